@@ -1,0 +1,22 @@
+# Every library that qsm stands on, as PkgConfig::NAME.
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+pkg_check_modules(RAFT REQUIRED IMPORTED_TARGET raft)
+if(RAFT_VERSION VERSION_LESS 0.22.1)
+  # Forget the find, so that configuring again sees an upgrade.
+  unset(RAFT_FOUND CACHE)
+  message(FATAL_ERROR
+    "qsm needs libraft 0.22.1 or later, and found ${RAFT_VERSION}. Older releases lose committed "
+    "writes. On Debian 12, install libraft-dev from bookworm-backports.")
+endif()
+
+pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET libpcap)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(UMAD REQUIRED IMPORTED_TARGET libibumad)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
+find_path(UTHASH_INCLUDE_DIR utlist.h REQUIRED)

@@ -1,0 +1,1 @@
+qsm_library(api qsm_mad PkgConfig::UV PkgConfig::JANSSON)

@@ -1,0 +1,32 @@
+/*
+ * Allocation that cannot fail, and a few macros. Out of memory ends the process: a standby takes
+ * over, which is safer than a master that carries on with half of a change.
+ */
+#ifndef QSM_BASE_UTIL_H
+#define QSM_BASE_UTIL_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h> /* MIN and MAX */
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+
+#define US_PER_MS UINT64_C(1000)
+#define US_PER_S UINT64_C(1000000)
+#define NEVER UINT64_MAX /* A deadline that does not come. */
+
+void *xmalloc(size_t size) __attribute__((returns_nonnull, malloc));
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+void *xrealloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull, malloc));
+char *xstrdup(const char *text) __attribute__((returns_nonnull, malloc));
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+
+/* Returns 'array', moved if need be so that it has room for element number 'count'. */
+void *xgrow(void *array, size_t count, size_t *capacity, size_t size)
+    __attribute__((returns_nonnull));
+
+#endif

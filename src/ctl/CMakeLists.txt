@@ -1,0 +1,1 @@
+qsm_library(ctl qsm_api qsm_transport)

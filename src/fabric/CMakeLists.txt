@@ -1,0 +1,1 @@
+qsm_library(fabric qsm_mad)

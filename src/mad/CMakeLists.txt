@@ -1,0 +1,1 @@
+qsm_library(mad qsm_base PkgConfig::UMAD)

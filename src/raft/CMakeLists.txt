@@ -1,0 +1,1 @@
+qsm_library(raft qsm_base PkgConfig::RAFT PkgConfig::UV PkgConfig::GNUTLS)

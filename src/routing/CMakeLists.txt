@@ -1,0 +1,1 @@
+qsm_library(routing qsm_fabric Threads::Threads)

@@ -1,0 +1,72 @@
+/*
+ * Unicast routing: a pure function from a graph of switches to their forwarding tables.
+ *
+ * Routes between hosts never form a credit loop on one virtual lane. Every table set is checked
+ * before it is returned. The same input always gives the same output. Any thread may call this.
+ */
+#ifndef QSM_ROUTING_ROUTING_H
+#define QSM_ROUTING_ROUTING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/bits.h"
+#include "base/error.h"
+
+#define ROUTING_NO_SWITCH UINT32_MAX
+
+/* What the engine keeps about a switch from one run to the next. Replicated with its table. */
+struct routing_memo {
+    uint32_t rank;                /* Its place in the order that routes obey; 0 if it has none. */
+    uint8_t lost[BITS_SIZE(256)]; /* Ports whose cable has failed and whose routes were moved. */
+};
+
+/* A switch's port. Both ends of a cable name each other. */
+struct routing_link {
+    uint32_t peer; /* Index of the switch behind it, or ROUTING_NO_SWITCH. May be its own. */
+    uint32_t mbps; /* Never zero where there is a peer. */
+    uint8_t peer_port;
+};
+
+struct routing_switch {
+    uint64_t guid;
+    unsigned n_ports;
+    const struct routing_link *links; /* Indexed by port, 0 to n_ports. */
+    const uint8_t *old_table;         /* Its routes until now, or NULL. */
+    size_t old_size;
+    struct routing_memo old_memo;
+};
+
+/* A port that owns the 2^lmc LIDs from 'lid' on. */
+struct routing_target {
+    uint32_t owner; /* Index of the switch that it is cabled to, or that it is. */
+    uint16_t lid;
+    uint8_t lmc;
+    uint8_t port; /* The owner's port that leads to it; 0 for the switch itself. */
+};
+
+/* Switches are sorted by GUID and all connected; targets are sorted by LID and do not overlap. */
+struct routing_input {
+    const struct routing_switch *switches;
+    size_t n_switches;
+    const struct routing_target *targets;
+    size_t n_targets;
+    size_t table_size; /* A multiple of 64, above every LID. */
+};
+
+/* Owns its arrays. The caller may take a table, and leave NULL in its place. */
+struct routing_output {
+    size_t n_switches;
+    uint8_t **tables; /* table_size exit ports each, 0xFF for none; NULL where old_table stands. */
+    struct routing_memo *memos;
+    bool reordered;  /* Old and new routes together may form a credit loop. */
+    char method[96]; /* What was done and why, for people; empty if the routes were only mended. */
+};
+
+/* Keeps every old route that still works. Returns 0, or -EINVAL if the tables fail the check. */
+int routing_compute(const struct routing_input *input, struct routing_output *output,
+                    struct error *error);
+void routing_output_close(struct routing_output *output);
+
+#endif

@@ -1,0 +1,1 @@
+qsm_library(sim qsm_mad PkgConfig::JANSSON)

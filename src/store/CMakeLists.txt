@@ -1,0 +1,1 @@
+qsm_library(store qsm_fabric PkgConfig::LZ4 PkgConfig::SQLITE)

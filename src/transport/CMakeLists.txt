@@ -1,0 +1,1 @@
+qsm_library(transport qsm_mad PkgConfig::UV PkgConfig::PCAP Threads::Threads)
