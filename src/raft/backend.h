@@ -1,0 +1,53 @@
+/*
+ * The daemon's raft_io: libraft's log on disk, and TLS links to the other members. The links also
+ * carry small messages that have nothing to do with Raft. Everything runs on the caller's loop.
+ *
+ * The order of calls is backend_new, cluster_new on backend_io, and later cluster_close, then
+ * backend_close from its callback (or at once, if cluster_new failed or was never called).
+ */
+#ifndef QSM_RAFT_BACKEND_H
+#define QSM_RAFT_BACKEND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <uv.h>
+
+#include "base/error.h"
+#include "raft/peers.h"
+
+enum { BACKEND_MAX_MESSAGE_SIZE = 65536 };
+
+struct backend;
+struct raft_io;
+
+/* 'bytes' last for the call. It may call backend_send. */
+typedef void backend_receive_fn(void *ctx, int member, const uint8_t *bytes, size_t size);
+
+struct backend_config {
+    const char *directory;     /* For the log alone. Made if missing; the caller locks it. */
+    const struct peers *peers; /* Borrowed for the backend's life. */
+    const uint8_t *key;        /* PEERS_KEY_SIZE bytes, copied. Unused with one member. */
+    backend_receive_fn *receive;
+    void *ctx;
+};
+
+/* Listens on our own address and starts dialling, unless we are the only member. Blocks only to
+ * look up our own address. Makes the process ignore SIGPIPE. After a failure the loop may hold
+ * handles that are closing, so run it once more before uv_loop_close. */
+int backend_new(uv_loop_t *loop, const struct backend_config *config, struct backend **backend,
+                struct error *error);
+
+/* Stops every callback at once. The memory goes as the loop runs out. Accepts NULL. */
+void backend_close(struct backend *backend);
+
+struct raft_io *backend_io(struct backend *backend);
+
+/* Sends a copy of 'bytes' to another member, in order, at most once, and never behind Raft's
+ * traffic. Returns 0, or drops it with -ENOTCONN, -EMSGSIZE or -ENOBUFS (the member is slow). */
+int backend_send(struct backend *backend, int member, const void *bytes, size_t size);
+
+/* Whether there is a link for backend_send. A silent member loses it within two seconds. */
+bool backend_connected(const struct backend *backend, int member);
+
+#endif
