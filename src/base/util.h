@@ -5,8 +5,10 @@
 #ifndef QSM_BASE_UTIL_H
 #define QSM_BASE_UTIL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/param.h> /* MIN and MAX */
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -28,5 +30,11 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((return
 /* Returns 'array', moved if need be so that it has room for element number 'count'. */
 void *xgrow(void *array, size_t count, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));
+
+/* Compares structs whole. Only for those whose padding is zeroed, as in rows and decoded MADs. */
+static inline bool bytes_equal(const void *a, const void *b, size_t size)
+{
+    return memcmp(a, b, size) == 0;
+}
 
 #endif

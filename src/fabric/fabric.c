@@ -1,0 +1,200 @@
+#include "fabric/fabric.h"
+
+#include "base/util.h"
+
+enum { N_TABLES = sizeof(struct fabric) / sizeof(struct table *) };
+
+/* struct fabric is nothing but tables, so that what treats them all alike need not list them. */
+union tables {
+    struct fabric fabric;
+    struct table *all[N_TABLES];
+};
+
+void fabric_assign(struct fabric *fabric, const struct fabric *other)
+{
+    union tables old = {*fabric};
+    union tables new = {*other};
+    for (size_t i = 0; i < N_TABLES; i++) {
+        table_share(new.all[i]);
+        table_free(old.all[i]);
+    }
+    *fabric = new.fabric;
+}
+
+void fabric_close(struct fabric *fabric)
+{
+    fabric_assign(fabric, &(struct fabric){0});
+}
+
+static void note_difference(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    (void)key, (void)old, (void)new;
+    *(bool *)ctx = true;
+}
+
+bool fabric_equal(const struct fabric *a, const struct fabric *b)
+{
+    union tables first = {*a};
+    union tables second = {*b};
+    bool differs = false;
+    for (size_t i = 0; i < N_TABLES && !differs; i++) {
+        table_diff(first.all[i], second.all[i], note_difference, &differs);
+    }
+    return !differs;
+}
+
+const struct fabric_node *fabric_node(const struct fabric *fabric, uint64_t guid)
+{
+    return table_get(fabric->nodes, guid);
+}
+
+const struct fabric_port *fabric_port(const struct fabric *fabric, uint64_t node_guid,
+                                      unsigned number)
+{
+    const struct fabric_node *node = fabric_node(fabric, node_guid);
+    return node != NULL && number <= node->n_ports ? &node->ports[number] : NULL;
+}
+
+const struct fabric_port *fabric_peer(const struct fabric *fabric, const struct fabric_port *port)
+{
+    return port->peer_guid != 0 ? fabric_port(fabric, port->peer_guid, port->peer_port) : NULL;
+}
+
+const struct fabric_address *fabric_address(const struct fabric *fabric, uint64_t port_guid)
+{
+    return table_get(fabric->addresses, port_guid);
+}
+
+const struct fabric_address *fabric_address_of_lid(const struct fabric *fabric, unsigned lid)
+{
+    return table_get(fabric->lids, lid);
+}
+
+const struct fabric_routes *fabric_routes(const struct fabric *fabric, uint64_t guid)
+{
+    return table_get(fabric->routes, guid);
+}
+
+const struct fabric_master *fabric_master(const struct fabric *fabric)
+{
+    return table_get(fabric->master, 0);
+}
+
+const struct fabric_settings *fabric_settings(const struct fabric *fabric)
+{
+    return table_get(fabric->settings, 0);
+}
+
+const struct fabric_port *fabric_port_at(const struct fabric *fabric,
+                                         const struct fabric_address *address)
+{
+    const struct fabric_port *port =
+        address != NULL ? fabric_port(fabric, address->node_guid, address->port) : NULL;
+    return port != NULL && port->guid == address->guid ? port : NULL;
+}
+
+const struct fabric_node *fabric_node_of(const struct fabric_port *port)
+{
+    return CONTAINER_OF(port - port->number, const struct fabric_node, ports);
+}
+
+uint32_t fabric_capabilities(const struct fabric_port *port)
+{
+    const struct fabric_node *node = fabric_node_of(port);
+    return (fabric_is_switch(node) ? &node->ports[0] : port)->info.capabilities;
+}
+
+size_t fabric_routes_size(const struct fabric_routes *routes)
+{
+    return routes != NULL ? row_size(routes) - offsetof(struct fabric_routes, ports) : 0;
+}
+
+uint8_t fabric_exit_port(const struct fabric_routes *routes, unsigned lid)
+{
+    return lid < fabric_routes_size(routes) ? routes->ports[lid] : MAD_LFT_NO_ROUTE;
+}
+
+struct fabric_keys fabric_keys(const struct fabric_pkeys *row)
+{
+    static const uint16_t full_default = MAD_PKEY_FULL | MAD_PKEY_DEFAULT;
+    if (row == NULL) {
+        return (struct fabric_keys){&full_default, 1};
+    }
+    size_t size = row_size(row) - offsetof(struct fabric_pkeys, keys);
+    return (struct fabric_keys){row->keys, size / sizeof(row->keys[0])};
+}
+
+struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsigned n_ports)
+{
+    struct fabric_node *node = row_new(sizeof(*node) + (n_ports + 1) * sizeof(node->ports[0]));
+    node->guid = guid;
+    node->n_ports = (uint8_t)n_ports;
+    for (unsigned i = 0; i <= n_ports; i++) {
+        node->ports[i].node_guid = guid;
+        node->ports[i].number = (uint8_t)i;
+    }
+    return table_put(&fabric->nodes, guid, node);
+}
+
+struct fabric_port *fabric_edit_port(struct fabric *fabric, uint64_t node_guid, unsigned number)
+{
+    struct fabric_node *node = table_edit(&fabric->nodes, node_guid);
+    return node != NULL && number <= node->n_ports ? &node->ports[number] : NULL;
+}
+
+struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid)
+{
+    struct fabric_work *work = table_edit(&fabric->work, guid);
+    if (work == NULL) {
+        work = table_put(&fabric->work, guid, row_new(sizeof(*work)));
+        work->guid = guid;
+    }
+    return work;
+}
+
+void fabric_remove_address(struct fabric *fabric, uint64_t port_guid)
+{
+    const struct fabric_address *old = fabric_address(fabric, port_guid);
+    for (unsigned i = 0; old != NULL && i < 1U << old->lmc; i++) {
+        /* Within one change, a LID's new owner may be written before its old one goes. */
+        if (fabric_address_of_lid(fabric, old->lid + i) == old) {
+            table_remove(&fabric->lids, old->lid + i);
+        }
+    }
+    table_remove(&fabric->addresses, port_guid);
+}
+
+void fabric_put_address(struct fabric *fabric, const struct fabric_address *address)
+{
+    struct fabric_address *row = row_new(sizeof(*row));
+    /* Field by field, because rows compare whole and the caller's padding could be anything. */
+    row->guid = address->guid;
+    row->node_guid = address->node_guid;
+    row->absent_since_s = address->absent_since_s;
+    row->lid = address->lid;
+    row->lmc = address->lmc;
+    row->port = address->port;
+    fabric_remove_address(fabric, row->guid);
+    table_put(&fabric->addresses, row->guid, row);
+    for (unsigned i = 0; i < 1U << row->lmc; i++) {
+        table_put(&fabric->lids, row->lid + i, row_share(row));
+    }
+}
+
+struct fabric_census fabric_census(const struct fabric *fabric)
+{
+    struct fabric_census census = {0};
+    TABLE_FOREACH (struct fabric_node, node, fabric->nodes) {
+        census.switches += node->type == MAD_NODE_SWITCH;
+        census.adapters += node->type == MAD_NODE_ADAPTER;
+        census.routers += node->type == MAD_NODE_ROUTER;
+        for (unsigned i = 0; i <= node->n_ports; i++) {
+            const struct fabric_port *port = &node->ports[i];
+            census.end_ports += fabric_is_end_port(port);
+            census.links += port->peer_guid != 0;
+            census.inactive_ports += port->peer_guid != 0 && port->info.state < MAD_PORT_ACTIVE;
+        }
+    }
+    census.links /= 2;
+    return census;
+}

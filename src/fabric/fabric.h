@@ -1,0 +1,187 @@
+/*
+ * The replicated state in memory: what the fabric is, and what it should be.
+ *
+ * A struct fabric is a handful of tables (fabric/table.h), so a copy costs almost nothing. The
+ * store holds the committed one. A writer edits a copy and proposes the difference; a worker reads
+ * a copy that nothing changes under it. Rows name each other by GUID, never by pointer.
+ */
+#ifndef QSM_FABRIC_FABRIC_H
+#define QSM_FABRIC_FABRIC_H
+
+#include "base/bits.h"
+#include "fabric/table.h"
+#include "mad/smp.h"
+
+enum {
+    FABRIC_NAME_SIZE = 64,
+    FABRIC_LFT_BLOCKS = (MAD_LID_UNICAST_MAX + 1) / MAD_LFT_BLOCK_SIZE,
+};
+
+/* A port as it was last read. Its state is 0 if it never was. */
+struct fabric_port {
+    uint64_t node_guid;
+    uint64_t guid;      /* Zero on a switch's external ports. */
+    uint64_t peer_guid; /* The node at the other end of its cable, or zero. */
+    uint8_t number, peer_port;
+    struct mad_port_info info;
+};
+
+/* A switch, adapter or router that the master can reach. Keyed by GUID. */
+struct fabric_node {
+    uint64_t guid, system_guid;
+    uint32_t vendor_id, revision;
+    uint16_t device_id, partition_cap;
+    uint8_t base_version, class_version;
+    uint8_t type; /* enum mad_node_type */
+    uint8_t n_ports;
+    uint8_t description[MAD_SMP_DATA_SIZE]; /* Whatever the node says; may have no NUL. */
+    struct mad_switch_info switch_info;
+    struct fabric_port ports[]; /* 0 to n_ports. Only a switch has a port 0. */
+};
+
+/* The address of an end port: an adapter's or router's port, or a switch's port 0. Keyed by port
+ * GUID, and kept while the port is away. */
+struct fabric_address {
+    uint64_t guid;
+    uint64_t node_guid;      /* With 'port', where it was seen last. */
+    uint64_t absent_since_s; /* Zero while it is in the fabric. */
+    uint16_t lid;
+    uint8_t lmc, port;
+};
+
+/* A wanted P_Key table, without the empty slots at its end. Keyed by the end port's GUID, also for
+ * the table of the switch port that faces it, and kept while the port is away. */
+struct fabric_pkeys {
+    uint64_t guid;
+    uint8_t enforce_inbound, enforce_outbound; /* On the switch port only. */
+    uint16_t keys[];
+};
+
+/* A switch's wanted linear forwarding table, in whole blocks. Keyed by GUID. */
+struct fabric_routes {
+    uint64_t guid;
+    uint32_t rank; /* With 'lost', the routing engine's memo. */
+    uint8_t lost[BITS_SIZE(256)];
+    uint8_t ports[];
+};
+
+/* Work on a node that was begun and is not confirmed, for a successor to finish. Keyed by GUID. */
+struct fabric_work {
+    uint64_t guid;
+    uint8_t needs_reading;
+    uint8_t unconfirmed_blocks[BITS_SIZE(FABRIC_LFT_BLOCKS)];
+};
+
+/* The port of a member of the cluster. Keyed by its GUID. */
+struct fabric_member {
+    uint64_t guid;
+    char name[FABRIC_NAME_SIZE];
+};
+
+enum fabric_succession { FABRIC_START, FABRIC_FAILOVER, FABRIC_HANDOVER, FABRIC_RESTART };
+
+/* The latest master and what its takeover cost. One row, with key 0. */
+struct fabric_master {
+    uint64_t id;
+    uint64_t guid, term, since_s;
+    char name[FABRIC_NAME_SIZE], previous[FABRIC_NAME_SIZE];
+    uint8_t succession;      /* enum fabric_succession */
+    uint8_t needs_full_read; /* The other tables may not tell the whole truth. */
+    uint8_t read_everything; /* The takeover did not rely on them. */
+    uint8_t finished;        /* The figures below are final. */
+    uint64_t election_us;    /* From the predecessor's last sign of life; zero if unknown. */
+    uint64_t takeover_us;    /* From winning to the last Set's answer. */
+    uint64_t gets, sets;
+};
+
+/* What holds for the whole fabric. One row, with key 0, from the first plan on. */
+struct fabric_settings {
+    uint64_t id;
+    uint64_t prefix;
+    uint8_t lmc;
+    uint8_t partitioned; /* The fabric came with partitions, which are kept as they were found. */
+    char routing[96];    /* How the routes were made, for people. */
+};
+
+/* Starts zeroed. */
+struct fabric {
+    struct table *nodes;        /* struct fabric_node */
+    struct table *addresses;    /* struct fabric_address; change with fabric_put_address() */
+    struct table *lids;         /* The same rows, by each LID that they own. */
+    struct table *pkeys;        /* struct fabric_pkeys; no row means a full member of 0x7fff */
+    struct table *switch_pkeys; /* struct fabric_pkeys; likewise, and not enforced */
+    struct table *routes;       /* struct fabric_routes */
+    struct table *work;         /* struct fabric_work */
+    struct table *members;      /* struct fabric_member */
+    struct table *master;       /* struct fabric_master */
+    struct table *settings;     /* struct fabric_settings */
+};
+
+/* Makes 'fabric' a copy of 'other', and lets go of what it held. */
+void fabric_assign(struct fabric *fabric, const struct fabric *other);
+void fabric_close(struct fabric *fabric);
+/* Whether the two hold the same rows. */
+bool fabric_equal(const struct fabric *a, const struct fabric *b);
+
+/* Look-ups return NULL for what is not there. */
+const struct fabric_node *fabric_node(const struct fabric *fabric, uint64_t guid);
+const struct fabric_port *fabric_port(const struct fabric *fabric, uint64_t node_guid,
+                                      unsigned number);
+const struct fabric_port *fabric_peer(const struct fabric *fabric, const struct fabric_port *port);
+const struct fabric_address *fabric_address(const struct fabric *fabric, uint64_t port_guid);
+const struct fabric_address *fabric_address_of_lid(const struct fabric *fabric, unsigned lid);
+const struct fabric_routes *fabric_routes(const struct fabric *fabric, uint64_t guid);
+const struct fabric_master *fabric_master(const struct fabric *fabric);
+const struct fabric_settings *fabric_settings(const struct fabric *fabric);
+
+/* The port that has 'address', if it is in the fabric. 'address' may be NULL. */
+const struct fabric_port *fabric_port_at(const struct fabric *fabric,
+                                         const struct fabric_address *address);
+
+/* The node that a port from the model lies in. */
+const struct fabric_node *fabric_node_of(const struct fabric_port *port);
+
+static inline bool fabric_is_switch(const struct fabric_node *node)
+{
+    return node->type == MAD_NODE_SWITCH;
+}
+
+/* Whether the port is in the fabric and takes a LID. */
+static inline bool fabric_is_end_port(const struct fabric_port *port)
+{
+    return port->guid != 0;
+}
+
+/* The CapabilityMask that holds for a port: on a switch, port 0's. */
+uint32_t fabric_capabilities(const struct fabric_port *port);
+
+size_t fabric_routes_size(const struct fabric_routes *routes);
+/* The exit port for 'lid', or MAD_LFT_NO_ROUTE. 'routes' may be NULL. */
+uint8_t fabric_exit_port(const struct fabric_routes *routes, unsigned lid);
+
+/* A P_Key table, borrowed from the model. Slots past 'count' are empty. */
+struct fabric_keys {
+    const uint16_t *keys;
+    size_t count;
+};
+
+/* The keys in 'row', or those that having no row stands for. */
+struct fabric_keys fabric_keys(const struct fabric_pkeys *row);
+
+/* Adds a node with no ports read, in place of any with that GUID. */
+struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsigned n_ports);
+struct fabric_port *fabric_edit_port(struct fabric *fabric, uint64_t node_guid, unsigned number);
+/* Returns the node's row of work, adding an empty one if need be. */
+struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid);
+
+/* These keep 'lids' in step. */
+void fabric_put_address(struct fabric *fabric, const struct fabric_address *address);
+void fabric_remove_address(struct fabric *fabric, uint64_t port_guid);
+
+struct fabric_census {
+    size_t switches, adapters, routers, end_ports, links, inactive_ports;
+};
+
+struct fabric_census fabric_census(const struct fabric *fabric);
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * A map from 64-bit keys to rows that is cheap to copy and cheap to compare.
+ *
+ * Copies share their rows until one of them is edited, so a copy is an immutable view that another
+ * thread may read or edit, and the difference between two relatives costs time in proportion to
+ * what changed. The order of rows depends on their keys alone, so it is the same on every member.
+ * NULL is the empty table. A pointer to a row lasts until its table is next changed.
+ */
+#ifndef QSM_FABRIC_TABLE_H
+#define QSM_FABRIC_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct table;
+
+/* A row is one zeroed block of plain data, without pointers. */
+void *row_new(size_t size) __attribute__((returns_nonnull));
+void *row_copy(const void *row) __attribute__((returns_nonnull));
+void *row_share(const void *row) __attribute__((returns_nonnull));
+void row_free(void *row);
+size_t row_size(const void *row);
+/* Whether two rows, either of which may be NULL, hold the same bytes. */
+bool row_equal(const void *a, const void *b);
+
+struct table *table_share(const struct table *table);
+void table_free(struct table *table);
+
+size_t table_count(const struct table *table);
+const void *table_get(const struct table *table, uint64_t key);
+/* Returns the row for writing, or NULL if there is none. */
+void *table_edit(struct table **table, uint64_t key);
+/* Takes 'row', and returns it. It stays writable unless it was shared. */
+void *table_put(struct table **table, uint64_t key, void *row) __attribute__((returns_nonnull));
+void table_remove(struct table **table, uint64_t key);
+
+/* Starts zeroed. Rows may be edited on the way, but none added or removed. */
+struct table_cursor {
+    uint32_t shard, slot;
+    uint64_t key; /* Of the row that was returned last. */
+};
+
+const void *table_next(const struct table *table, struct table_cursor *cursor);
+
+/* Declares 'row', a pointer to const 'type', for the loop's body. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define TABLE_FOREACH(type, row, table)                                                   \
+    for (struct table_cursor row##_at = {0}, *row##_once = &row##_at; row##_once != NULL; \
+         row##_once = NULL)                                                               \
+        for (const type *row; (row = table_next(table, &row##_at)) != NULL;)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Calls 'visit' for each key whose row differs. A missing row is NULL. */
+typedef void table_diff_fn(void *ctx, uint64_t key, const void *old, const void *new);
+void table_diff(const struct table *old, const struct table *new, table_diff_fn *visit, void *ctx);
+
+#endif

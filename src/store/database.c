@@ -1,0 +1,325 @@
+#include "store/database.h"
+
+#include <errno.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "store/records.h"
+
+enum { MAX_KINDS = 32, BUSY_TIMEOUT_MS = 60000, KEY_TEXT_SIZE = sizeof("0xffff ") - 1 };
+
+struct database {
+    sqlite3 *sqlite;
+    char *path;
+    sqlite3_stmt *put[MAX_KINDS], *remove[MAX_KINDS]; /* By kind, prepared on first use. */
+    struct buffer scratch, text;
+    int status; /* The first failure. Once there is one, nothing more is tried. */
+    char cause[256];
+};
+
+static bool fail(struct database *db, int status, const char *cause)
+{
+    if (db->status == SQLITE_OK) {
+        db->status = status;
+        snprintf(db->cause, sizeof(db->cause), "%s", cause);
+    }
+    return false;
+}
+
+/* Takes the result of an SQLite call, and tells whether all is still well. */
+static bool check(struct database *db, int status)
+{
+    if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE) {
+        return fail(db, status, sqlite3_errmsg(db->sqlite));
+    }
+    return db->status == SQLITE_OK;
+}
+
+static void execute(struct database *db, const char *sql)
+{
+    if (db->status == SQLITE_OK) {
+        check(db, sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL));
+    }
+}
+
+/* Takes 'sql', which comes from sqlite3_mprintf() or sqlite3_str_finish(). */
+static sqlite3_stmt *prepare(struct database *db, char *sql)
+{
+    sqlite3_stmt *statement = NULL;
+    if (db->status == SQLITE_OK) {
+        check(db, sqlite3_prepare_v2(db->sqlite, sql, -1, &statement, NULL));
+    }
+    sqlite3_free(sql);
+    return statement;
+}
+
+static bool step(struct database *db, sqlite3_stmt *statement)
+{
+    int status = db->status == SQLITE_OK ? sqlite3_step(statement) : SQLITE_DONE;
+    return check(db, status) && status == SQLITE_ROW;
+}
+
+static void run_once(struct database *db, char *sql)
+{
+    sqlite3_stmt *statement = prepare(db, sql);
+    step(db, statement);
+    sqlite3_finalize(statement);
+}
+
+static int64_t query_number(struct database *db, const char *sql)
+{
+    sqlite3_stmt *statement = prepare(db, sqlite3_mprintf("%s", sql));
+    int64_t number = step(db, statement) ? sqlite3_column_int64(statement, 0) : 0;
+    sqlite3_finalize(statement);
+    return number;
+}
+
+static const char *sql_type(enum column_type type)
+{
+    switch (type) {
+    case COLUMN_NUMBER:
+    case COLUMN_SHOWN:
+        return "INTEGER";
+    case COLUMN_GUID:
+    case COLUMN_STRING:
+    case COLUMN_TEXT:
+    case COLUMN_TAIL_KEYS:
+        return "TEXT";
+    default:
+        return "BLOB";
+    }
+}
+
+static void create_tables(struct database *db)
+{
+    execute(db, "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER);"
+                "INSERT INTO applied VALUES (0, 0)");
+    const struct record_kind *kind;
+    for (unsigned id = 1; (kind = schema_kind(id)) != NULL; id++) {
+        if (kind->name == NULL) {
+            continue;
+        }
+        sqlite3_str *sql = sqlite3_str_new(db->sqlite);
+        sqlite3_str_appendf(sql, "CREATE TABLE %s (", kind->name);
+        for (size_t i = 0; i < kind->n_columns; i++) {
+            sqlite3_str_appendf(sql, "%s %s, ", kind->columns[i].name,
+                                sql_type(kind->columns[i].type));
+        }
+        for (size_t i = 0; i < kind->n_keys; i++) {
+            sqlite3_str_appendf(sql, "%s%s", i == 0 ? "PRIMARY KEY (" : ", ",
+                                kind->columns[i].name);
+        }
+        sqlite3_str_appendall(sql, "))");
+        run_once(db, sqlite3_str_finish(sql));
+    }
+    run_once(db, sqlite3_mprintf("PRAGMA user_version = %d", STORE_FORMAT));
+    execute(db, "COMMIT");
+}
+
+/* Reads "0xffff 0x8001" into the stored form of a list of keys. */
+static bool parse_keys(const char *text, struct buffer *bytes)
+{
+    bytes->size = 0;
+    for (char *end; *text != '\0'; text = end) {
+        unsigned long key = strtoul(text, &end, 16);
+        if (end == text || key > UINT16_MAX) {
+            return false;
+        }
+        buffer_put(bytes, (uint8_t[]){key >> 8, key & 0xFF}, sizeof(uint16_t));
+    }
+    return true;
+}
+
+static bool read_value(struct database *db, sqlite3_stmt *row, int at, enum column_type type,
+                       struct value *value)
+{
+    *value = (struct value){0};
+    if (type == COLUMN_NUMBER || type == COLUMN_SHOWN) {
+        value->number = (uint64_t)sqlite3_column_int64(row, at);
+        return true;
+    }
+    if (type != COLUMN_GUID && type != COLUMN_TAIL_KEYS) {
+        value->bytes = sqlite3_column_blob(row, at);
+        value->size = sqlite3_column_bytes(row, at);
+        return true;
+    }
+    const char *text = (const char *)sqlite3_column_text(row, at);
+    if (type == COLUMN_GUID) {
+        return text != NULL && text_to_number(text, UINT64_MAX, &value->number) == 0;
+    }
+    bool parsed = text != NULL && parse_keys(text, &db->scratch);
+    *value = (struct value){.bytes = db->scratch.bytes, .size = db->scratch.size};
+    return parsed;
+}
+
+static void load_table(struct database *db, const struct record_kind *kind, struct fabric *fabric)
+{
+    sqlite3_stmt *row = prepare(db, sqlite3_mprintf("SELECT * FROM %s", kind->name));
+    while (step(db, row)) {
+        struct value values[SCHEMA_MAX_COLUMNS];
+        bool valid = sqlite3_column_count(row) == (int)kind->n_columns;
+        for (size_t i = 0; valid && i < kind->n_columns; i++) {
+            valid = read_value(db, row, (int)i, kind->columns[i].type, &values[i]);
+        }
+        if (!valid || records_put(fabric, kind, values) < 0) {
+            char cause[96];
+            snprintf(cause, sizeof(cause), "a row of table %s is damaged", kind->name);
+            fail(db, SQLITE_CORRUPT, cause);
+        }
+    }
+    sqlite3_finalize(row);
+}
+
+static void load(struct database *db, struct version *version)
+{
+    int64_t format = query_number(db, "PRAGMA user_version");
+    if (format != 0 && format != STORE_FORMAT) {
+        char cause[96];
+        snprintf(cause, sizeof(cause),
+                 "it has stored format %" PRId64 ", and this release reads only format %d", format,
+                 STORE_FORMAT);
+        fail(db, SQLITE_NOTADB, cause);
+    }
+    /* The log makes a change durable, so a commit here need not wait for the disk. */
+    execute(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    if (format == 0) {
+        create_tables(db);
+        return;
+    }
+    version->index = query_number(db, "SELECT log_index FROM applied");
+    version->change = query_number(db, "SELECT change FROM applied");
+    const struct record_kind *kind;
+    for (unsigned id = 1; (kind = schema_kind(id)) != NULL; id++) {
+        if (kind->name != NULL) {
+            load_table(db, kind, &version->fabric);
+        }
+    }
+}
+
+int database_open(const char *path, struct database **database, struct version *version,
+                  struct error *error)
+{
+    struct database *db = xcalloc(1, sizeof(*db));
+    db->path = xstrdup(path);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI;
+    if (check(db, sqlite3_open_v2(path, &db->sqlite, flags, NULL))) {
+        sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
+        load(db, version);
+    }
+    if (db->status != SQLITE_OK) {
+        error_format(error, "cannot open the database %s: %s", path, db->cause);
+        fabric_close(&version->fabric);
+        database_free(db);
+        return -EIO;
+    }
+    *database = db;
+    return 0;
+}
+
+void database_free(struct database *database)
+{
+    if (database == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < MAX_KINDS; i++) {
+        sqlite3_finalize(database->put[i]);
+        sqlite3_finalize(database->remove[i]);
+    }
+    sqlite3_close(database->sqlite);
+    buffer_close(&database->scratch);
+    buffer_close(&database->text);
+    free(database->path);
+    free(database);
+}
+
+static int bind_keys(struct database *db, sqlite3_stmt *statement, int at, struct value value)
+{
+    size_t count = value.size / sizeof(uint16_t);
+    db->text.size = 0;
+    char *text = (char *)buffer_extend(&db->text, count * KEY_TEXT_SIZE + 1);
+    for (size_t i = 0; i < count; i++) {
+        snprintf(text + i * KEY_TEXT_SIZE, KEY_TEXT_SIZE + 1, "0x%04x ",
+                 (uint16_t)mad_get_bits(value.bytes, i * 16, 16));
+    }
+    int length = count > 0 ? (int)(count * KEY_TEXT_SIZE - 1) : 0;
+    return sqlite3_bind_text(statement, at, text, length, SQLITE_TRANSIENT);
+}
+
+static int bind_value(struct database *db, sqlite3_stmt *statement, int at, enum column_type type,
+                      struct value value)
+{
+    char guid[sizeof("0x0123456789abcdef")];
+    switch (type) {
+    case COLUMN_NUMBER:
+    case COLUMN_SHOWN:
+        return sqlite3_bind_int64(statement, at, (sqlite3_int64)value.number);
+    case COLUMN_GUID:
+        snprintf(guid, sizeof(guid), GUID_FMT, value.number);
+        return sqlite3_bind_text(statement, at, guid, -1, SQLITE_TRANSIENT);
+    case COLUMN_STRING:
+    case COLUMN_TEXT:
+        return sqlite3_bind_text(statement, at, (const char *)value.bytes, (int)value.size,
+                                 SQLITE_TRANSIENT);
+    case COLUMN_TAIL_KEYS:
+        return bind_keys(db, statement, at, value);
+    default:
+        return sqlite3_bind_blob(statement, at, value.bytes, (int)value.size, SQLITE_TRANSIENT);
+    }
+}
+
+static void write_put(void *ctx, const struct record_kind *kind, const void *record, size_t size)
+{
+    struct database *db = ctx;
+    if (db->put[kind->id] == NULL) {
+        sqlite3_str *sql = sqlite3_str_new(db->sqlite);
+        sqlite3_str_appendf(sql, "INSERT OR REPLACE INTO %s VALUES (?", kind->name);
+        for (size_t i = 1; i < kind->n_columns; i++) {
+            sqlite3_str_appendall(sql, ", ?");
+        }
+        sqlite3_str_appendall(sql, ")");
+        db->put[kind->id] = prepare(db, sqlite3_str_finish(sql));
+    }
+    sqlite3_stmt *statement = db->put[kind->id];
+    for (size_t i = 0; i < kind->n_columns && db->status == SQLITE_OK; i++) {
+        const struct column *column = &kind->columns[i];
+        check(db, bind_value(db, statement, (int)i + 1, column->type,
+                             column_get(column, record, size, &db->scratch)));
+    }
+    step(db, statement);
+    sqlite3_reset(statement);
+}
+
+static void write_remove(void *ctx, const struct record_kind *kind, uint64_t key)
+{
+    struct database *db = ctx;
+    if (db->remove[kind->id] == NULL) {
+        db->remove[kind->id] = prepare(
+            db, sqlite3_mprintf("DELETE FROM %s WHERE %s = ?", kind->name, kind->columns[0].name));
+    }
+    sqlite3_stmt *statement = db->remove[kind->id];
+    if (db->status == SQLITE_OK) {
+        check(db,
+              bind_value(db, statement, 1, kind->columns[0].type, (struct value){.number = key}));
+    }
+    step(db, statement);
+    sqlite3_reset(statement);
+}
+
+int database_write(struct database *database, const struct version *old, const struct version *new,
+                   struct error *error)
+{
+    execute(database, "BEGIN IMMEDIATE");
+    records_diff(&old->fabric, &new->fabric,
+                 &(struct record_sink){database, false, write_put, write_remove});
+    run_once(database, sqlite3_mprintf("UPDATE applied SET log_index = %lld, change = %lld",
+                                       (sqlite3_int64) new->index, (sqlite3_int64) new->change));
+    execute(database, "COMMIT");
+    if (database->status != SQLITE_OK) {
+        return error_set(error, -EIO, "cannot write the database %s: %s", database->path,
+                         database->cause);
+    }
+    return 0;
+}

@@ -1,0 +1,21 @@
+/*
+ * The applied state in SQLite: one plain table for each kind of record, and the applied index,
+ * always written in one transaction. One thread at a time may use a database.
+ */
+#ifndef QSM_STORE_DATABASE_H
+#define QSM_STORE_DATABASE_H
+
+#include "store/change.h"
+
+struct database;
+
+/* Opens or creates the database, and reads all of it into 'version'. */
+int database_open(const char *path, struct database **database, struct version *version,
+                  struct error *error);
+void database_free(struct database *database);
+
+/* Makes a database that holds 'old' hold 'new'. */
+int database_write(struct database *database, const struct version *old, const struct version *new,
+                   struct error *error);
+
+#endif

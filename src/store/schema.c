@@ -1,0 +1,139 @@
+#include "store/schema.h"
+
+#include "base/util.h"
+
+#define COLUMN_AS(name, type, member)                                                        \
+    {                                                                                        \
+        name, COLUMN_##type, offsetof(struct ROW, member), sizeof(((struct ROW *)0)->member) \
+    }
+#define COLUMN(type, member) COLUMN_AS(#member, type, member)
+#define TAIL(type, member)                                      \
+    {                                                           \
+#member, COLUMN_##type, offsetof(struct ROW, member), 0 \
+    }
+
+#define ROW fabric_node
+static const struct column node_columns[] = {
+    COLUMN(GUID, guid),           COLUMN(NUMBER, type),          COLUMN(NUMBER, n_ports),
+    COLUMN(TEXT, description),    COLUMN(GUID, system_guid),     COLUMN(NUMBER, vendor_id),
+    COLUMN(NUMBER, device_id),    COLUMN(NUMBER, revision),      COLUMN(NUMBER, partition_cap),
+    COLUMN(NUMBER, base_version), COLUMN(NUMBER, class_version), COLUMN(SWITCH_INFO, switch_info),
+};
+#undef ROW
+
+#define ROW fabric_port
+static const struct column port_columns[] = {
+    COLUMN(GUID, node_guid),
+    COLUMN(NUMBER, number),
+    COLUMN(GUID, guid),
+    COLUMN(GUID, peer_guid),
+    COLUMN(NUMBER, peer_port),
+    COLUMN_AS("port_info", PORT_INFO, info),
+    COLUMN_AS("state", SHOWN, info.state),
+    COLUMN_AS("lid", SHOWN, info.lid),
+    COLUMN_AS("sm_lid", SHOWN, info.sm_lid),
+};
+#undef ROW
+
+#define ROW fabric_address
+static const struct column address_columns[] = {
+    COLUMN(GUID, guid),      COLUMN(NUMBER, lid),  COLUMN(NUMBER, lmc),
+    COLUMN(GUID, node_guid), COLUMN(NUMBER, port), COLUMN(NUMBER, absent_since_s),
+};
+#undef ROW
+
+#define ROW fabric_routes
+static const struct column routes_columns[] = {
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, rank),
+    COLUMN(BYTES, lost),
+    TAIL(TAIL, ports),
+};
+#undef ROW
+
+#define ROW routes_patch
+static const struct column patch_columns[] = {
+    COLUMN(GUID, guid),   COLUMN(NUMBER, rank),      COLUMN(BYTES, lost),
+    COLUMN(NUMBER, size), COLUMN(NUMBER, first_lid), TAIL(TAIL, ports),
+};
+#undef ROW
+
+#define ROW fabric_pkeys
+static const struct column pkeys_columns[] = {
+    COLUMN(GUID, guid),
+    TAIL(TAIL_KEYS, keys),
+};
+
+static const struct column switch_pkeys_columns[] = {
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, enforce_inbound),
+    COLUMN(NUMBER, enforce_outbound),
+    TAIL(TAIL_KEYS, keys),
+};
+#undef ROW
+
+#define ROW fabric_work
+static const struct column work_columns[] = {
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, needs_reading),
+    COLUMN(BYTES, unconfirmed_blocks),
+};
+#undef ROW
+
+#define ROW fabric_member
+static const struct column member_columns[] = {
+    COLUMN(GUID, guid),
+    COLUMN(STRING, name),
+};
+#undef ROW
+
+#define ROW fabric_master
+static const struct column master_columns[] = {
+    COLUMN(NUMBER, id),
+    COLUMN(STRING, name),
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, term),
+    COLUMN(NUMBER, since_s),
+    COLUMN(STRING, previous),
+    COLUMN(NUMBER, succession),
+    COLUMN(NUMBER, needs_full_read),
+    COLUMN(NUMBER, read_everything),
+    COLUMN(NUMBER, finished),
+    COLUMN(NUMBER, election_us),
+    COLUMN(NUMBER, takeover_us),
+    COLUMN(NUMBER, gets),
+    COLUMN(NUMBER, sets),
+};
+#undef ROW
+
+#define ROW fabric_settings
+static const struct column settings_columns[] = {
+    COLUMN(NUMBER, id),          COLUMN(GUID, prefix),    COLUMN(NUMBER, lmc),
+    COLUMN(NUMBER, partitioned), COLUMN(STRING, routing),
+};
+#undef ROW
+
+#define KIND(id, name, table, size, n_keys, columns)                                         \
+    {                                                                                        \
+        id, name, offsetof(struct fabric, table), size, n_keys, ARRAY_SIZE(columns), columns \
+    }
+
+static const struct record_kind kinds[] = {
+    KIND(RECORD_NODE, "nodes", nodes, sizeof(struct fabric_node), 1, node_columns),
+    KIND(RECORD_PORT, "ports", nodes, sizeof(struct fabric_port), 2, port_columns),
+    KIND(RECORD_ADDRESS, "addresses", addresses, sizeof(struct fabric_address), 1, address_columns),
+    KIND(RECORD_ROUTES, "routes", routes, offsetof(struct fabric_routes, ports), 1, routes_columns),
+    KIND(RECORD_ROUTES_PATCH, NULL, routes, offsetof(struct routes_patch, ports), 1, patch_columns),
+    KIND(6, "pkeys", pkeys, offsetof(struct fabric_pkeys, keys), 1, pkeys_columns),
+    KIND(7, "switch_pkeys", switch_pkeys, offsetof(struct fabric_pkeys, keys), 1,
+         switch_pkeys_columns),
+    KIND(8, "work", work, sizeof(struct fabric_work), 1, work_columns),
+    KIND(9, "members", members, sizeof(struct fabric_member), 1, member_columns),
+    KIND(10, "master", master, sizeof(struct fabric_master), 1, master_columns),
+    KIND(11, "settings", settings, sizeof(struct fabric_settings), 1, settings_columns),
+};
+
+const struct record_kind *schema_kind(uint64_t id)
+{
+    return id >= 1 && id <= ARRAY_SIZE(kinds) ? &kinds[id - 1] : NULL;
+}

@@ -1,0 +1,75 @@
+/*
+ * The stored format: every kind of record, as a list of columns.
+ *
+ * The log, snapshots and SQLite all work from these lists, so a new table of the model needs one
+ * more list and nothing else. Numbers of kinds and the order of columns are part of the format.
+ */
+#ifndef QSM_STORE_SCHEMA_H
+#define QSM_STORE_SCHEMA_H
+
+#include "base/buffer.h"
+#include "fabric/fabric.h"
+
+enum { STORE_FORMAT = 1, SCHEMA_MAX_COLUMNS = 24 };
+
+enum column_type {
+    COLUMN_NUMBER, /* Unsigned, of 1, 2, 4 or 8 bytes. */
+    COLUMN_GUID,   /* A number that SQLite holds as hexadecimal text. */
+    COLUMN_STRING, /* A char array that always ends in a NUL. */
+    COLUMN_TEXT,   /* Bytes that SQLite holds as text, stored without the zeros at their end. */
+    COLUMN_BYTES,  /* Bytes, likewise. */
+    COLUMN_PORT_INFO,
+    COLUMN_SWITCH_INFO,
+    COLUMN_TAIL,      /* The rest of the row. It must be the last column. */
+    COLUMN_TAIL_KEYS, /* The same, of 16-bit numbers. */
+    COLUMN_SHOWN,     /* A number out of another column, written to SQLite for people alone. */
+};
+
+struct column {
+    const char *name;
+    enum column_type type;
+    size_t offset, size;
+};
+
+struct record_kind {
+    unsigned id;
+    const char *name; /* Of its table in SQLite; NULL if it only ever travels in the log. */
+    size_t table;     /* Offset in struct fabric. The first column is the key there. */
+    size_t size;      /* Of a row without its tail. */
+    size_t n_keys;    /* Columns in SQLite's primary key. */
+    size_t n_columns;
+    const struct column *columns;
+};
+
+/* Kinds that are not simply one row of one table. */
+enum { RECORD_NODE = 1, RECORD_PORT, RECORD_ADDRESS, RECORD_ROUTES, RECORD_ROUTES_PATCH };
+
+/* Blocks of a forwarding table that changed. A new 'size' fills the table with "no route". */
+struct routes_patch {
+    uint64_t guid;
+    uint32_t rank;
+    uint8_t lost[BITS_SIZE(256)];
+    uint32_t size, first_lid;
+    uint8_t ports[];
+};
+
+/* Returns NULL past the last kind. A node's kind comes before its ports'. */
+const struct record_kind *schema_kind(uint64_t id);
+
+/* What a column holds: 'number' if column_is_number(), or else bytes. */
+struct value {
+    uint64_t number;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+bool column_is_number(const struct column *column);
+
+/* Reads a column of 'record', which is 'size' bytes long. The result may lie in 'scratch'. */
+struct value column_get(const struct column *column, const void *record, size_t size,
+                        struct buffer *scratch);
+
+/* Makes a row from one value for each column. Returns NULL if one does not fit. */
+void *record_build(const struct record_kind *kind, const struct value *values);
+
+#endif
