@@ -1,0 +1,54 @@
+/*
+ * The subnet administrator: answers hosts from the committed state, and replicates what they
+ * register before it confirms it. It does no I/O, and runs on the loop.
+ */
+#ifndef QSM_SA_SA_H
+#define QSM_SA_SA_H
+
+#include "base/runtime.h"
+#include "fabric/replica.h"
+
+struct sa;
+
+/* Copied by sa_new(); what it points to is borrowed for the administrator's life. */
+struct sa_io {
+    const struct runtime *runtime;
+    const struct replica *replica;
+    uint64_t port_guid; /* Ours. */
+    uint64_t sa_key;    /* Makes a request trusted. Zero if none is configured. */
+    void *ctx;
+    mad_send_fn *send;
+    /* Writes the SMInfo of up to 'room' known managers, ours among them. Returns how many. */
+    size_t (*managers)(void *ctx, struct mad_sm_info *infos, size_t room);
+};
+
+enum sa_role {
+    SA_SILENT,    /* Requests are dropped, so that hosts ask again. */
+    SA_READ_ONLY, /* A master that has handed over, until the hosts have heard of it. */
+    SA_MASTER,
+};
+
+struct sa_counters {
+    uint64_t requests, dropped, malformed;
+    size_t queued; /* Requests that wait now. A takeover slows down when this grows. */
+};
+
+struct sa *sa_new(const struct sa_io *io);
+/* Work that is still off the loop frees itself when it returns. */
+void sa_free(struct sa *sa);
+
+/* Leaving SA_MASTER forgets every proposal and unanswered request. */
+void sa_set_role(struct sa *sa, enum sa_role role);
+
+/* Takes any packet of the SA's class, also the answer to a Report or its time-out. */
+void sa_receive(struct sa *sa, const struct mad_packet *packet);
+
+/* Tells subscribers of a trap that a device sent. */
+void sa_forward_trap(struct sa *sa, const struct mad_notice *notice);
+
+/* Call after every turn of the loop. Returns when to call at the latest, or NEVER. */
+uint64_t sa_step(struct sa *sa);
+
+struct sa_counters sa_counters(const struct sa *sa);
+
+#endif
