@@ -1,0 +1,23 @@
+/*
+ * The one printer, which explains any bytes as a MAD, as far as they go. Its output is printable
+ * ASCII and never holds a key. It appends to a buffer, without a NUL.
+ */
+#ifndef QSM_MAD_PRINT_H
+#define QSM_MAD_PRINT_H
+
+#include "base/buffer.h"
+#include "mad/mad.h"
+
+/* One line, without a newline: method, attribute, route or peer, TID and status. A peer whose LID
+ * is zero is left out. */
+void mad_print_line(struct buffer *out, const struct mad_packet *packet);
+
+/* That line, then every header and field on indented lines, and a hex dump of what is not known.
+ * Every line ends in a newline. */
+void mad_print_full(struct buffer *out, const struct mad_packet *packet);
+
+/* Overwrites every key in a MAD, or in the start of one: each byte of a key that is not zero
+ * becomes '*'. Whatever shows or stores raw bytes calls this first. */
+void mad_mask_keys(uint8_t *bytes, size_t size);
+
+#endif

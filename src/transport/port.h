@@ -1,0 +1,72 @@
+/*
+ * The manager's InfiniBand port, through libibumad: SMPs on QP 0 and SA packets on QP 1.
+ *
+ * A thread waits on the device and queues what arrives; everything here is called, and calls back,
+ * on the loop. SMPs and SA packets have separate bounded queues, and SMPs always go first, so a
+ * flood of queries neither drops nor delays them.
+ */
+#ifndef QSM_TRANSPORT_PORT_H
+#define QSM_TRANSPORT_PORT_H
+
+#include <uv.h>
+
+#include "base/error.h"
+#include "mad/mad.h"
+
+enum {
+    PORT_QUEUE_PACKETS = 4096,    /* In each queue. What arrives at a full one is dropped. */
+    PORT_MAX_MESSAGE = 64 * 1024, /* A longer RMPP message is dropped on arrival. */
+    PORT_MAX_OUTSTANDING = 128,   /* Callers keep to this many unanswered requests: beyond it, */
+};                                /* ibsim can deadlock. */
+
+/* As the 'pkey_index' of a packet that we originate: wherever the default P_Key is now. */
+#define PORT_DEFAULT_PKEY_INDEX UINT16_MAX
+
+/* All zero takes the first InfiniBand port with a link, or else the first one without. */
+struct port_options {
+    const char *adapter;     /* As in /sys/class/infiniband, or NULL for any. */
+    unsigned number;         /* Zero for any, which on a switch is its port 0. */
+    const char *gsi_adapter; /* The device with QP 1, if that is another one. */
+};
+
+struct port_hooks {
+    void *ctx;
+    /* One packet, which may be malformed. This may send, and may close the port. */
+    void (*receive)(void *ctx, const struct mad_packet *packet);
+    /* After the last packet of a batch: the moment for work that many packets share. */
+    void (*batch_done)(void *ctx);
+    /* The device is gone, and nothing more will arrive. */
+    void (*failed)(void *ctx, const char *reason);
+};
+
+struct port_stats {
+    uint64_t sent, send_failures, received;
+    uint64_t smps_dropped, sa_dropped, too_long;
+    size_t sa_waiting; /* The length of the SA's queue now. */
+};
+
+struct port;
+
+/* Opens the device, and changes nothing on the fabric or the disk. */
+int port_open(uv_loop_t *loop, const struct port_options *options, struct port **result,
+              struct error *error);
+
+/* Sets IsSM on the port until it is closed. Returns -EBUSY if another manager has done so. */
+int port_claim_sm(struct port *port, struct error *error);
+
+/* Begins to deliver packets; until then they wait in the device. Every hook is needed. */
+void port_start(struct port *port, const struct port_hooks *hooks);
+
+/* Clears IsSM and closes the device. No hook is called after this; the loop's next turn frees the
+ * memory. Accepts NULL. */
+void port_close(struct port *port);
+
+/* The packet's class chooses the QP. The kernel is asked for no retries. A failure is counted, and
+ * acts as a loss. */
+void port_send(struct port *port, const struct mad_packet *packet);
+
+uint64_t port_guid(const struct port *port);
+const char *port_name(const struct port *port); /* Such as "mlx5_0 port 1". */
+struct port_stats port_stats(struct port *port);
+
+#endif
