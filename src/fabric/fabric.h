@@ -115,6 +115,14 @@ struct fabric {
     struct table *members;      /* struct fabric_member */
     struct table *master;       /* struct fabric_master */
     struct table *settings;     /* struct fabric_settings */
+
+    /* The rows of these are in fabric/registry.h. */
+    struct table *groups;        /* struct fabric_group */
+    struct table *memberships;   /* struct fabric_membership */
+    struct table *services;      /* struct fabric_service */
+    struct table *subscriptions; /* struct fabric_subscription */
+    struct table *aliases;       /* struct fabric_alias */
+    struct table *trees;         /* struct fabric_tree */
 };
 
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */

@@ -1,6 +1,7 @@
 #include "store/schema.h"
 
 #include "base/util.h"
+#include "fabric/registry.h"
 
 #define COLUMN_AS(name, type, member)                                                        \
     {                                                                                        \
@@ -113,6 +114,68 @@ static const struct column settings_columns[] = {
 };
 #undef ROW
 
+#define ROW fabric_group
+static const struct column group_columns[] = {
+    COLUMN(GUID, id),           COLUMN(BYTES, mgid),
+    COLUMN(NUMBER, mlid),       COLUMN(NUMBER, pkey),
+    COLUMN(NUMBER, qkey),       COLUMN(NUMBER, mtu),
+    COLUMN(NUMBER, rate),       COLUMN(NUMBER, lifetime),
+    COLUMN(NUMBER, sl),         COLUMN(NUMBER, traffic_class),
+    COLUMN(NUMBER, flow_label), COLUMN(NUMBER, hop_limit),
+    COLUMN(NUMBER, scope),      COLUMN(GUID, registrar),
+};
+#undef ROW
+
+#define ROW fabric_membership
+static const struct column membership_columns[] = {
+    COLUMN(GUID, id),        COLUMN(GUID, group_id),  COLUMN(NUMBER, mlid),
+    COLUMN(GUID, guid),      COLUMN(GUID, port_guid), COLUMN(NUMBER, join_state),
+    COLUMN(GUID, registrar),
+};
+#undef ROW
+
+#define ROW fabric_service
+static const struct column service_columns[] = {
+    COLUMN(GUID, id),
+    COLUMN(GUID, service_id),
+    COLUMN(BYTES, gid),
+    COLUMN(NUMBER, pkey),
+    COLUMN(TEXT, name),
+    COLUMN(BYTES, data),
+    COLUMN_AS("service_key", BYTES, key),
+    COLUMN(NUMBER, lease_s),
+    COLUMN(NUMBER, renewals),
+    COLUMN(GUID, port_guid),
+    COLUMN(GUID, registrar),
+};
+#undef ROW
+
+#define ROW fabric_subscription
+static const struct column subscription_columns[] = {
+    COLUMN(GUID, id),           COLUMN(GUID, guid),        COLUMN(GUID, port_guid),
+    COLUMN(BYTES, gid),         COLUMN(NUMBER, first_lid), COLUMN(NUMBER, last_lid),
+    COLUMN(NUMBER, is_generic), COLUMN(NUMBER, type),      COLUMN(NUMBER, trap),
+    COLUMN(NUMBER, producer),   COLUMN(NUMBER, qp),        COLUMN(NUMBER, response_time),
+    COLUMN(NUMBER, pkey),       COLUMN(NUMBER, sl),        COLUMN(NUMBER, has_grh),
+};
+#undef ROW
+
+#define ROW fabric_alias
+static const struct column alias_columns[] = {
+    COLUMN(GUID, guid),
+    COLUMN(GUID, port_guid),
+    COLUMN_AS("guid_index", NUMBER, index),
+    COLUMN(GUID, registrar),
+};
+#undef ROW
+
+#define ROW fabric_tree
+static const struct column tree_columns[] = {
+    COLUMN(GUID, guid),
+    TAIL(TAIL_KEYS, masks),
+};
+#undef ROW
+
 #define KIND(id, name, table, size, n_keys, columns)                                         \
     {                                                                                        \
         id, name, offsetof(struct fabric, table), size, n_keys, ARRAY_SIZE(columns), columns \
@@ -131,6 +194,13 @@ static const struct record_kind kinds[] = {
     KIND(9, "members", members, sizeof(struct fabric_member), 1, member_columns),
     KIND(10, "master", master, sizeof(struct fabric_master), 1, master_columns),
     KIND(11, "settings", settings, sizeof(struct fabric_settings), 1, settings_columns),
+    KIND(12, "multicast_groups", groups, sizeof(struct fabric_group), 1, group_columns),
+    KIND(13, "memberships", memberships, sizeof(struct fabric_membership), 1, membership_columns),
+    KIND(14, "services", services, sizeof(struct fabric_service), 1, service_columns),
+    KIND(15, "subscriptions", subscriptions, sizeof(struct fabric_subscription), 1,
+         subscription_columns),
+    KIND(16, "aliases", aliases, sizeof(struct fabric_alias), 1, alias_columns),
+    KIND(17, "trees", trees, offsetof(struct fabric_tree, masks), 1, tree_columns),
 };
 
 const struct record_kind *schema_kind(uint64_t id)
