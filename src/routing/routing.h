@@ -60,7 +60,12 @@ struct routing_output {
     size_t n_switches;
     uint8_t **tables; /* table_size exit ports each, 0xFF for none; NULL where old_table stands. */
     struct routing_memo *memos;
-    bool reordered;  /* Old and new routes together may form a credit loop. */
+    /*
+     * Old and new routes together may form a forwarding or credit loop. They cannot once the
+     * entries that change are cleared on the switches marked in 'clear_first', or on all.
+     */
+    bool reordered;
+    bool *clear_first;
     char method[96]; /* What was done and why, for people; empty if the routes were only mended. */
 };
 

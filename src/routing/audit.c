@@ -1,0 +1,205 @@
+#include "routing/audit.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+
+#include "routing/route_set.h"
+
+enum {
+    MAX_THREADS = 8,
+    ENTRIES_PER_THREAD = 1 << 20, /* Below this a thread costs more than it saves. */
+    BATCH = 64,                   /* Columns read together: one cache line of each table. */
+};
+
+void route_audit_init(struct route_audit *audit, const struct switch_graph *graph)
+{
+    audit->graph = graph;
+    audit->turns_size = BITS_SIZE(graph->max_ports + 1);
+    audit->loads = xcalloc(graph->n_channels, sizeof(*audit->loads));
+    audit->turns = xcalloc(graph->n_channels, audit->turns_size);
+    column_trace_init(&audit->trace, graph);
+}
+
+void route_audit_close(struct route_audit *audit)
+{
+    free(audit->loads);
+    free(audit->turns);
+    column_trace_close(&audit->trace);
+}
+
+static bool add_column(struct route_audit *audit, const struct destination *destination,
+                       const uint8_t *column)
+{
+    if (!column_trace_follow(&audit->trace, audit->graph, destination, column)) {
+        return false;
+    }
+    const struct route_audit local = *audit; /* Stores below cannot alias a copy. */
+    const uint32_t *first = local.graph->first;
+    const uint32_t n = destination->port != 0 ? local.graph->n : 0;
+    local.trace.flow[destination->owner] = 0;
+    for (uint32_t s = 0; s < n; s++) {
+        if (local.trace.flow[s] != 0) {
+            uint32_t channel = first[s] + column[s];
+            local.loads[channel] += local.trace.flow[s];
+            bits_set(local.turns + channel * local.turns_size, column[local.trace.next[s]]);
+        }
+    }
+    return true;
+}
+
+/* One thread's share of a survey. */
+struct share {
+    struct route_audit *audit;
+    const uint8_t *const *tables;
+    bool *broken;
+    size_t from, end;
+};
+
+static void *survey_share(void *context)
+{
+    const struct share *share = context;
+    const struct switch_graph *graph = share->audit->graph;
+    const size_t stride =
+        graph->n | BATCH; /* Not a large power of two, which caches handle badly. */
+    uint8_t *columns = xcalloc(BATCH, stride);
+    for (size_t from = share->from; from < share->end; from += BATCH) {
+        const struct destination *batch = &graph->destinations[from];
+        size_t count = MIN(BATCH, share->end - from);
+        for (uint32_t s = 0; s < graph->n; s++) {
+            const uint8_t *table = share->tables[s];
+            for (size_t i = 0; i < count; i++) {
+                columns[i * stride + s] = table[batch[i].lid];
+            }
+        }
+        for (size_t i = 0; i < count; i++) {
+            share->broken[from + i] = !add_column(share->audit, &batch[i], columns + i * stride);
+        }
+    }
+    free(columns);
+    return NULL;
+}
+
+static void merge(struct route_audit *audit, const struct route_audit *part)
+{
+    for (uint32_t channel = 0; channel < audit->graph->n_channels; channel++) {
+        audit->loads[channel] += part->loads[channel];
+    }
+    for (size_t i = 0; i < audit->graph->n_channels * audit->turns_size; i++) {
+        audit->turns[i] |= part->turns[i];
+    }
+}
+
+/* Sums and unions do not depend on how the work is split, so neither does the result. */
+void route_audit_survey(struct route_audit *audit, const uint8_t *const *tables, bool *broken)
+{
+    size_t total = audit->graph->n_destinations;
+    size_t count = MIN(total * audit->graph->n / ENTRIES_PER_THREAD, MAX_THREADS);
+    count = count > 1 ? MIN(count, (size_t)get_nprocs()) : 1;
+
+    struct route_audit parts[MAX_THREADS];
+    struct share shares[MAX_THREADS];
+    pthread_t threads[MAX_THREADS];
+    bool started[MAX_THREADS];
+    for (size_t i = 1; i < count; i++) {
+        route_audit_init(&parts[i], audit->graph);
+        shares[i] =
+            (struct share){&parts[i], tables, broken, total * i / count, total * (i + 1) / count};
+        started[i] = pthread_create(&threads[i], NULL, survey_share, &shares[i]) == 0;
+    }
+    survey_share(&(struct share){audit, tables, broken, 0, total / MAX(count, 1)});
+    for (size_t i = 1; i < count; i++) {
+        if (started[i]) {
+            pthread_join(threads[i], NULL);
+        } else {
+            survey_share(&shares[i]);
+        }
+        merge(audit, &parts[i]);
+        route_audit_close(&parts[i]);
+    }
+}
+
+/* Names the fault of the column that was traced last. */
+static int explain(const struct route_audit *audit, const struct destination *destination,
+                   const uint8_t *column, struct error *error)
+{
+    const struct switch_graph *graph = audit->graph;
+    uint32_t s = destination->owner;
+    for (uint32_t i = 0; i < graph->n; i++) {
+        if (audit->trace.waiting[i] != 0) {
+            return error_set(error, -EINVAL,
+                             "the route to LID %u loops through switch 0x%016" PRIx64,
+                             destination->lid, graph->input->switches[i].guid);
+        }
+        if (audit->trace.next[i] == graph->n && i != destination->owner) {
+            s = i;
+        }
+    }
+    return error_set(error, -EINVAL,
+                     "the route to LID %u has a dead end at switch 0x%016" PRIx64 ", port %u",
+                     destination->lid, graph->input->switches[s].guid, column[s]);
+}
+
+/* Searches depth first along the turns. Returns a channel of a credit loop, or n_channels. */
+static uint32_t find_credit_loop(const struct route_audit *audit)
+{
+    enum { UNSEEN, ON_PATH, CLEARED };
+    const struct switch_graph *graph = audit->graph;
+    uint8_t *marks = xcalloc(graph->n_channels, 1);
+    uint8_t *tried = xcalloc(graph->n_channels, 1); /* The last port tried after each channel. */
+    uint32_t *path = xcalloc(graph->n_channels, sizeof(*path));
+    uint32_t found = graph->n_channels;
+    for (uint32_t start = 0; start < graph->n_channels && found == graph->n_channels; start++) {
+        size_t depth = 0;
+        if (marks[start] == UNSEEN && graph->peer[start] != graph->n) {
+            marks[start] = ON_PATH;
+            path[depth++] = start;
+        }
+        while (depth > 0 && found == graph->n_channels) {
+            uint32_t channel = path[depth - 1];
+            uint32_t s = graph->peer[channel];
+            unsigned port = ++tried[channel];
+            uint32_t next = graph->first[s] + port;
+            if (next == graph->first[s + 1]) {
+                marks[path[--depth]] = CLEARED;
+            } else if (!route_audit_turns(audit, channel, port) || graph->peer[next] == graph->n) {
+                continue;
+            } else if (marks[next] == ON_PATH) {
+                found = next;
+            } else if (marks[next] == UNSEEN) {
+                marks[next] = ON_PATH;
+                path[depth++] = next;
+            }
+        }
+    }
+    free(marks);
+    free(tried);
+    free(path);
+    return found;
+}
+
+int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, const bool *pending,
+                       struct error *error)
+{
+    const struct switch_graph *graph = audit->graph;
+    uint8_t *column = xmalloc(graph->n);
+    int status = 0;
+    for (size_t i = 0; i < graph->n_destinations && status == 0; i++) {
+        if (pending[i]) {
+            column_read(tables, graph->n, graph->destinations[i].lid, column);
+            if (!add_column(audit, &graph->destinations[i], column)) {
+                status = explain(audit, &graph->destinations[i], column, error);
+            }
+        }
+    }
+    free(column);
+    uint32_t channel = status == 0 ? find_credit_loop(audit) : graph->n_channels;
+    if (channel != graph->n_channels) {
+        return error_set(error, -EINVAL,
+                         "routes between hosts form a credit loop through switch 0x%016" PRIx64,
+                         graph->input->switches[graph->peer[channel]].guid);
+    }
+    return status;
+}

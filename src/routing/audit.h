@@ -1,0 +1,39 @@
+/*
+ * The checker's working state. It follows columns as the switches would, and collects the load of
+ * each channel and the turns that routes between hosts take. It knows nothing of how they were
+ * made. A repair feeds it the columns that it keeps and then those that it mends, so that each is
+ * followed once.
+ */
+#ifndef QSM_ROUTING_AUDIT_H
+#define QSM_ROUTING_AUDIT_H
+
+#include "routing/graph.h"
+
+struct route_audit {
+    const struct switch_graph *graph;
+    uint32_t *loads;   /* By channel: pairs of a host and a host's LID. */
+    uint8_t *turns;    /* By channel: the set of ports by which its routes leave the next switch. */
+    size_t turns_size; /* Of one such set. */
+    struct column_trace trace;
+};
+
+void route_audit_init(struct route_audit *audit, const struct switch_graph *graph);
+void route_audit_close(struct route_audit *audit);
+
+/* Adds every column that delivers from every switch, and marks the other destinations 'broken'. */
+void route_audit_survey(struct route_audit *audit, const uint8_t *const *tables, bool *broken);
+
+/*
+ * Adds the columns marked 'pending', which completes the table set. Returns 0, or -EINVAL for a
+ * dead end, a forwarding loop or a credit loop.
+ */
+int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, const bool *pending,
+                       struct error *error);
+
+static inline bool route_audit_turns(const struct route_audit *audit, uint32_t channel,
+                                     unsigned port)
+{
+    return bits_get(audit->turns + channel * audit->turns_size, port);
+}
+
+#endif

@@ -1,0 +1,377 @@
+#include "routing/balance.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A hop costs as much as a channel that carries this share of the highest load. */
+#define HOP_SHARE 0.5
+
+/* The rest of a route, as seen from one switch. */
+struct way {
+    double cost; /* INFINITY if there is none. */
+    uint32_t hops;
+    uint32_t channel;
+};
+
+struct balancer {
+    const struct switch_graph *graph;
+    const struct switch_order *order;
+    struct route_set *routes;
+
+    uint32_t *loads; /* By channel. */
+    double *prices;  /* By channel. */
+    double peak;     /* No load over speed is higher. */
+    double hop_price;
+    double strain; /* The integral of all prices, counted from any moment. */
+
+    /* The column in hand. All but 'open' and 'path' are by switch. */
+    const struct destination *destination;
+    uint8_t *column;
+    uint8_t *before;  /* The entries that it had. */
+    uint8_t *sibling; /* The entries of the same port's previous LID. */
+    bool keep_before;
+    uint8_t *courses;
+    struct way *ways;     /* For a route that may still climb. */
+    struct way *descents; /* For one that may not. */
+    uint32_t *open;       /* The switches that had no route, from the top. */
+    uint32_t n_open;
+    uint32_t *path;
+    struct column_trace trace;
+};
+
+static const struct way no_way = {.cost = INFINITY};
+
+enum { STEEPNESS = 8 };
+
+static double steep(double x)
+{
+    x *= x;
+    x *= x;
+    return x * x;
+}
+
+static void add_load(struct balancer *b, uint32_t channel, int64_t amount)
+{
+    double slowness = b->graph->slowness[channel];
+    double old_area = b->prices[channel] * (b->loads[channel] + 1.0);
+    b->loads[channel] += amount;
+    double load =
+        b->loads[channel] + 1.0; /* The next route pays, so speed counts from the start. */
+    b->prices[channel] = steep(load * slowness) * slowness;
+    b->strain += (b->prices[channel] * load - old_area) / (STEEPNESS + 1) + b->hop_price * amount;
+    b->peak = MAX(b->peak, b->loads[channel] * slowness);
+}
+
+struct balancer *balancer_new(struct route_set *routes, const struct switch_order *order,
+                              const uint32_t *loads)
+{
+    const struct switch_graph *graph = routes->graph;
+    struct balancer *b = xmalloc(sizeof(*b));
+    *b = (struct balancer){
+        .graph = graph,
+        .order = order,
+        .routes = routes,
+        .loads = xcalloc(graph->n_channels, sizeof(uint32_t)),
+        .prices = xcalloc(graph->n_channels, sizeof(double)),
+        .column = xmalloc(graph->n),
+        .before = xmalloc(graph->n),
+        .sibling = xmalloc(graph->n),
+        .courses = xmalloc(graph->n + 1),
+        .ways = xcalloc(graph->n, sizeof(struct way)),
+        .descents = xcalloc(graph->n, sizeof(struct way)),
+        .open = xcalloc(graph->n, sizeof(uint32_t)),
+        .path = xcalloc(graph->n, sizeof(uint32_t)),
+    };
+    column_trace_init(&b->trace, graph);
+    for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
+        add_load(b, channel, loads != NULL ? loads[channel] : 0);
+    }
+    return b;
+}
+
+void balancer_free(struct balancer *b)
+{
+    if (b == NULL) {
+        return;
+    }
+    column_trace_close(&b->trace);
+    free(b->loads);
+    free(b->prices);
+    free(b->column);
+    free(b->before);
+    free(b->sibling);
+    free(b->courses);
+    free(b->ways);
+    free(b->descents);
+    free(b->open);
+    free(b->path);
+    free(b);
+}
+
+double balancer_measure(struct balancer *b)
+{
+    b->peak = 0;
+    for (uint32_t channel = 0; channel < b->graph->n_channels; channel++) {
+        b->peak = MAX(b->peak, b->loads[channel] * b->graph->slowness[channel]);
+    }
+    return b->peak;
+}
+
+static void classify(struct balancer *b)
+{
+    switch_order_classify(b->order, b->graph, b->destination, b->column, &b->trace, b->courses);
+}
+
+static void take_column(struct balancer *b, const struct destination *destination)
+{
+    b->destination = destination;
+    b->hop_price = steep(HOP_SHARE * b->peak + 1);
+    column_read(b->routes->tables, b->graph->n, destination->lid, b->column);
+    b->column[destination->owner] = destination->port;
+    memcpy(b->before, b->column, b->graph->n);
+    if (destination->offset > 0) {
+        column_read(b->routes->tables, b->graph->n, destination->lid - 1, b->sibling);
+    }
+    classify(b);
+}
+
+/* Adds or removes the load of the routes that classify() accepted. */
+static void weigh_column(struct balancer *b, int sign)
+{
+    const struct switch_graph *graph = b->graph;
+    uint32_t *flow = b->trace.flow;
+    if (b->destination->port == 0) {
+        return;
+    }
+    memcpy(flow, graph->hosts, graph->n * sizeof(*flow));
+    for (uint32_t i = 0; i < b->trace.length; i++) {
+        uint32_t s = b->trace.sequence[i];
+        if (flow[s] != 0 && b->courses[s] != COURSE_OPEN && s != b->destination->owner) {
+            flow[b->trace.next[s]] += flow[s];
+            add_load(b, graph->first[s] + b->column[s], sign * (int64_t)flow[s]);
+        }
+    }
+}
+
+static struct way way_by(const struct balancer *b, uint32_t channel, const struct way *rest)
+{
+    return (struct way){b->hop_price + b->prices[channel] + rest->cost, rest->hops + 1, channel};
+}
+
+/* Prices the route that 's' has, from that of its next switch. */
+static void price_route(struct balancer *b, uint32_t s)
+{
+    uint32_t channel = b->graph->first[s] + b->column[s];
+    b->ways[s] = way_by(b, channel, &b->ways[b->graph->peer[channel]]);
+    b->descents[s] = b->courses[s] == COURSE_DOWN ? b->ways[s] : no_way;
+}
+
+/* The cheapest of the exits from 'from' to 'end', given the 'rest' of the way from each peer. */
+static struct way cheapest(const struct balancer *b, uint32_t s, uint32_t from, uint32_t end,
+                           const struct way *rest)
+{
+    const struct order_exit *exits = b->order->exits;
+    uint32_t shunned = b->destination->offset > 0 ? b->graph->first[s] + b->sibling[s] : UINT32_MAX;
+    double least = INFINITY;
+    uint32_t best = end;
+    for (uint32_t i = from; i < end; i++) {
+        double cost = b->prices[exits[i].channel] + rest[exits[i].peer].cost;
+        if (exits[i].channel == shunned) {
+            cost += b->hop_price / 2 + b->prices[shunned];
+        }
+        best = cost < least ? i : best;
+        least = cost < least ? cost : least;
+    }
+    return best == end ? no_way : way_by(b, exits[best].channel, &rest[exits[best].peer]);
+}
+
+static struct way choose(const struct balancer *b, uint32_t s, bool may_climb)
+{
+    const struct switch_order *order = b->order;
+    struct way best = cheapest(b, s, order->down[s], order->up[s + 1], b->descents);
+    if (may_climb) {
+        struct way up = cheapest(b, s, order->up[s], order->down[s], b->ways);
+        best = up.cost < best.cost ? up : best;
+    }
+    /* A route that was mended further on needs no new entry here, and each entry costs a packet. */
+    uint32_t peer = b->keep_before ? switch_graph_peer(b->graph, s, b->before[s]) : b->graph->n;
+    if (peer != b->graph->n && (may_climb || order->place[peer] > order->place[s])) {
+        const struct way *rest = order->place[peer] > order->place[s] ? b->descents : b->ways;
+        struct way kept = way_by(b, b->graph->first[s] + b->before[s], &rest[peer]);
+        if (kept.cost < INFINITY && kept.hops <= best.hops) {
+            return kept;
+        }
+    }
+    return best;
+}
+
+/* Sends 'hosts' more along the route from 's', and brings the prices on it up to date. */
+static void send(struct balancer *b, uint32_t s, uint32_t hosts)
+{
+    uint32_t length = 0;
+    while (s != b->destination->owner) {
+        uint32_t channel = b->graph->first[s] + b->column[s];
+        if (hosts != 0) {
+            add_load(b, channel, hosts);
+        }
+        b->path[length++] = s;
+        s = b->graph->peer[channel];
+    }
+    while (length > 0) {
+        price_route(b, b->path[--length]);
+    }
+}
+
+/* Gives 's' a route. One that descends binds the switches below, which may then not climb. */
+static void route_from(struct balancer *b, uint32_t s)
+{
+    struct way way = choose(b, s, true);
+    while (way.cost < INFINITY) {
+        uint32_t next = b->graph->peer[way.channel];
+        b->column[s] = way.channel - b->graph->first[s];
+        b->courses[s] = b->order->place[next] < b->order->place[s] ? COURSE_UP : COURSE_DOWN;
+        if (b->courses[next] != COURSE_OPEN) {
+            return;
+        }
+        s = next;
+        way = choose(b, s, false);
+    }
+}
+
+/* Lists the open switches, and prices the others' routes and every possible descent. */
+static void price_column(struct balancer *b)
+{
+    uint32_t owner = b->destination->owner;
+    b->n_open = 0;
+    for (uint32_t i = 0; i < b->graph->n; i++) {
+        uint32_t s = b->order->switches[i];
+        b->ways[s] = b->descents[s] = no_way;
+        b->open[b->n_open] = s;
+        b->n_open += b->courses[s] == COURSE_OPEN;
+    }
+    b->ways[owner] = b->descents[owner] = (struct way){0};
+    for (uint32_t i = b->trace.length; i-- > 0;) {
+        uint32_t s = b->trace.sequence[i];
+        if (s != owner && (b->courses[s] == COURSE_DOWN || b->courses[s] == COURSE_UP)) {
+            price_route(b, s);
+        }
+    }
+    for (uint32_t i = b->n_open; i-- > 0;) {
+        if (b->order->place[b->open[i]] < b->order->place[owner]) {
+            b->descents[b->open[i]] = choose(b, b->open[i], false);
+        }
+    }
+}
+
+/* Goes from the top, so that what lies above a switch is settled, and nothing below it climbs. */
+static bool route_open_switches(struct balancer *b)
+{
+    bool connected = true;
+    price_column(b);
+    for (uint32_t i = 0; i < b->n_open; i++) {
+        uint32_t s = b->open[i];
+        uint32_t hosts = b->destination->port != 0 ? b->graph->hosts[s] : 0;
+        if (b->courses[s] == COURSE_OPEN) {
+            route_from(b, s);
+        }
+        if (b->courses[s] != COURSE_OPEN) {
+            send(b, s, hosts);
+        } else if (hosts != 0) {
+            connected = false;
+        }
+    }
+    return connected;
+}
+
+/* A port of 's' toward a switch that has a route: the old one if it will do. */
+static unsigned find_detour(const struct balancer *b, uint32_t s)
+{
+    const struct switch_graph *graph = b->graph;
+    if (b->courses[switch_graph_peer(graph, s, b->before[s])] != COURSE_OPEN) {
+        return b->before[s];
+    }
+    for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+        if (b->courses[graph->peer[channel]] != COURSE_OPEN) {
+            return channel - graph->first[s];
+        }
+    }
+    return NO_ROUTE;
+}
+
+/* Joins the switches to which the order offers no way to the others, ring by ring. */
+static void add_detours(struct balancer *b)
+{
+    for (uint32_t joined = 1; joined > 0;) {
+        uint32_t left = 0;
+        joined = 0;
+        for (uint32_t i = 0; i < b->n_open; i++) {
+            uint32_t s = b->open[i];
+            if (b->courses[s] != COURSE_OPEN) {
+                continue;
+            }
+            b->column[s] = find_detour(b, s);
+            if (b->column[s] == NO_ROUTE) {
+                b->open[left++] = s;
+            } else {
+                b->path[joined++] = s;
+            }
+        }
+        b->n_open = left;
+        for (uint32_t i = 0; i < joined; i++) {
+            b->courses[b->path[i]] = COURSE_DETOUR;
+        }
+    }
+}
+
+/* Takes back every route that classify() accepted, and routes the whole column again. */
+static bool route_anew(struct balancer *b)
+{
+    weigh_column(b, -1);
+    memset(b->courses, COURSE_OPEN, b->graph->n);
+    b->courses[b->destination->owner] = COURSE_DOWN;
+    b->trace.length = 0;
+    return route_open_switches(b);
+}
+
+void balancer_count(struct balancer *b, const struct destination *destination)
+{
+    take_column(b, destination);
+    weigh_column(b, 1);
+}
+
+bool balancer_complete(struct balancer *b, const struct destination *destination)
+{
+    take_column(b, destination);
+    b->keep_before = true;
+    if (!route_open_switches(b)) {
+        /* The only descent may lead through a switch that climbs, and that one must yield. */
+        for (uint32_t s = 0; s < b->graph->n; s++) {
+            b->column[s] = b->courses[s] == COURSE_OPEN ? NO_ROUTE : b->column[s];
+        }
+        classify(b);
+        if (!route_anew(b)) {
+            return false;
+        }
+    }
+    add_detours(b);
+    route_set_write(b->routes, destination->lid, b->column);
+    return true;
+}
+
+bool balancer_improve(struct balancer *b, const struct destination *destination)
+{
+    take_column(b, destination);
+    b->keep_before = false;
+    b->strain = 0;
+    route_anew(b);
+    add_detours(b);
+    if (b->strain < -b->hop_price * 1e-6) { /* More than rounding. */
+        route_set_write(b->routes, destination->lid, b->column);
+        return true;
+    }
+    classify(b);
+    weigh_column(b, -1);
+    balancer_count(b, destination);
+    return false;
+}

@@ -1,0 +1,23 @@
+/* Checks any set of forwarding tables, whoever made it. Any thread may call this. */
+#ifndef QSM_ROUTING_CHECK_H
+#define QSM_ROUTING_CHECK_H
+
+#include "routing/routing.h"
+
+/* A load counts the pairs of a host and a host's LID whose route leaves a switch by a cable. */
+struct routing_loads {
+    uint32_t **by_port; /* [switch][port]. */
+    size_t n_switches;
+    uint32_t max;
+};
+
+/*
+ * 'tables' has table_size entries for each switch; the input's old tables and memos are not read.
+ * Returns 0 if every LID of every target is reached from every switch, and the routes between hosts
+ * form no credit loop; then 'loads' is filled, and must be closed. Else -EINVAL names one fault.
+ */
+int routing_check(const struct routing_input *input, const uint8_t *const *tables,
+                  struct routing_loads *loads, struct error *error);
+void routing_loads_close(struct routing_loads *loads);
+
+#endif

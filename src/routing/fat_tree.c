@@ -1,0 +1,284 @@
+/*
+ * Take away the leaves of a fat tree, and it falls apart into planes, each a fat tree again. A
+ * switch has one neighbour in each plane above it. Planes are found from the cabling alone, so port
+ * numbers do not matter, and a missing cable leaves a gap instead of shifting the other choices.
+ */
+#include "routing/fat_tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The parallel cables from a switch to its parent in one plane. */
+struct bundle {
+    uint32_t parent;
+    uint8_t count;
+    uint8_t start; /* In the switch's part of 'ports'. */
+};
+
+struct tree_switch {
+    uint32_t plane;   /* Its own, named by a switch of its level. */
+    uint32_t slot;    /* Which of the planes above the next lower one that is. */
+    uint32_t width;   /* The number of planes directly above its own. */
+    uint32_t divisor; /* The product of the widths below. */
+    struct bundle *bundles;
+};
+
+struct fat_tree {
+    const struct switch_graph *graph;
+    const uint32_t *levels;
+    struct tree_switch *switches;
+    uint32_t *by_level; /* Lowest first. */
+    uint8_t *ports;     /* By channel: each switch's upward ports, bundle by bundle. */
+};
+
+static uint32_t parent_at(const struct fat_tree *tree, uint32_t s, uint32_t channel)
+{
+    uint32_t peer = tree->graph->peer[channel];
+    return peer != tree->graph->n && tree->levels[peer] > tree->levels[s] ? peer : tree->graph->n;
+}
+
+static uint32_t find_set(uint32_t *sets, uint32_t s)
+{
+    while (sets[s] != s) {
+        s = sets[s] = sets[sets[s]];
+    }
+    return s;
+}
+
+/* Joins the level by_level[from..end) to the planes above, which the next level up names. */
+static void join_level(struct fat_tree *tree, uint32_t *sets, uint32_t from, uint32_t end)
+{
+    const struct switch_graph *graph = tree->graph;
+    for (uint32_t i = from; i < end; i++) {
+        uint32_t s = tree->by_level[i];
+        for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+            if (parent_at(tree, s, channel) != graph->n) {
+                sets[find_set(sets, graph->peer[channel])] = find_set(sets, s);
+            }
+        }
+    }
+    uint32_t above = tree->levels[tree->by_level[from]] + 1;
+    for (uint32_t i = from; i < graph->n && tree->levels[tree->by_level[i]] <= above; i++) {
+        uint32_t s = tree->by_level[i];
+        if (i < end) {
+            tree->switches[s].plane = find_set(sets, s);
+        } else if (tree->switches[s].plane == s) {
+            tree->switches[s].slot = tree->switches[find_set(sets, s)].width++;
+        }
+    }
+}
+
+static void find_planes(struct fat_tree *tree)
+{
+    uint32_t n = tree->graph->n;
+    uint32_t *sets = xcalloc(n, sizeof(*sets));
+    for (uint32_t s = 0; s < n; s++) {
+        sets[s] = s;
+    }
+    for (uint32_t end = n, from = n; end > 0; end = from) {
+        while (from > 0 &&
+               tree->levels[tree->by_level[from - 1]] == tree->levels[tree->by_level[end - 1]]) {
+            from--;
+        }
+        join_level(tree, sets, from, end);
+    }
+    for (uint32_t s = 0; s < n; s++) {
+        tree->switches[s].slot = tree->switches[tree->switches[s].plane].slot;
+        tree->switches[s].width = tree->switches[tree->switches[s].plane].width;
+        tree->switches[s].divisor = 1;
+    }
+    free(sets);
+}
+
+/* Sorts the upward cables of 's' by plane. Returns false if they do not fit a fat tree. */
+static bool bundle_cables(struct fat_tree *tree, uint32_t s)
+{
+    const struct switch_graph *graph = tree->graph;
+    struct tree_switch *sw = &tree->switches[s];
+    if (sw->width > graph->max_ports) {
+        return false;
+    }
+    sw->bundles = xcalloc(sw->width, sizeof(*sw->bundles));
+    uint8_t used = 0;
+    for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+        uint32_t parent = parent_at(tree, s, channel);
+        if (parent == graph->n) {
+            continue;
+        }
+        struct bundle *bundle = &sw->bundles[tree->switches[parent].slot];
+        if (bundle->count > 0) {
+            if (bundle->parent != parent) {
+                return false;
+            }
+            continue;
+        }
+        *bundle = (struct bundle){.parent = parent, .start = used};
+        for (uint32_t other = channel; other < graph->first[s + 1]; other++) {
+            if (graph->peer[other] == parent) {
+                tree->ports[graph->first[s] + used++] = other - graph->first[s];
+                bundle->count++;
+            }
+        }
+        tree->switches[parent].divisor = MIN(sw->divisor * sw->width, UINT16_MAX + 1);
+    }
+    return true;
+}
+
+static bool has_level_cables(const struct switch_graph *graph, const uint32_t *levels)
+{
+    for (uint32_t s = 0; s < graph->n; s++) {
+        for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+            if (graph->peer[channel] != graph->n && levels[graph->peer[channel]] == levels[s]) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Sorts the switches so that leaves which meet at a lower level stand closer together. */
+static void sort_leaves(const struct fat_tree *tree, uint32_t *sorted)
+{
+    const struct switch_graph *graph = tree->graph;
+    uint32_t *sets = xcalloc(graph->n, sizeof(*sets));
+    uint64_t *keys = xcalloc(graph->n, sizeof(*keys));
+    for (uint32_t s = 0; s < graph->n; s++) {
+        sets[s] = sorted[s] = s;
+    }
+    for (uint32_t i = 0; i < graph->n; i++) {
+        uint32_t s = tree->by_level[i];
+        for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+            if (parent_at(tree, s, channel) != graph->n) {
+                uint32_t a = find_set(sets, s);
+                uint32_t b = find_set(sets, graph->peer[channel]);
+                sets[MAX(a, b)] = MIN(a, b);
+            }
+        }
+        if (i + 1 == graph->n || tree->levels[tree->by_level[i + 1]] != tree->levels[s]) {
+            for (uint32_t place = 0; place < graph->n; place++) {
+                keys[sorted[place]] = (uint64_t)find_set(sets, sorted[place]) << 32 | place;
+            }
+            sort_by_key(keys, graph->n, sorted);
+        }
+    }
+    free(sets);
+    free(keys);
+}
+
+/* Numbers host_lids. A port's further LIDs take its neighbours' ways, so each has its own. */
+static void number_hosts(const struct fat_tree *tree, uint32_t *numbers)
+{
+    const struct switch_graph *graph = tree->graph;
+    uint32_t *sorted = xcalloc(graph->n, sizeof(*sorted));
+    uint32_t *next = xcalloc(graph->n, sizeof(*next));
+    sort_leaves(tree, sorted);
+    for (uint32_t i = 0, count = 0; i < graph->n; i++) {
+        next[sorted[i]] = count;
+        count += tree->levels[sorted[i]] == 0 ? graph->hosts[sorted[i]] : 0;
+    }
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        const struct destination *host = &graph->host_lids[i];
+        numbers[i] = host->offset == 0 ? next[host->owner]++ : numbers[i - 1] + 1;
+    }
+    free(sorted);
+    free(next);
+}
+
+/* The cable of 'bundle' that 's' and its parent both use for the host with this number. */
+static uint8_t pick_cable(const struct fat_tree *tree, uint32_t s, const struct bundle *bundle,
+                          uint32_t number)
+{
+    const struct tree_switch *sw = &tree->switches[s];
+    uint32_t index = bundle->count > 1 ? number / sw->divisor / sw->width % bundle->count : 0;
+    return tree->ports[tree->graph->first[s] + bundle->start + index];
+}
+
+static void route_up(const struct fat_tree *tree, uint32_t s, const uint32_t *numbers,
+                     uint8_t *table)
+{
+    const struct switch_graph *graph = tree->graph;
+    const struct tree_switch *sw = &tree->switches[s];
+    for (size_t i = 0; sw->width > 0 && i < graph->n_host_lids; i++) {
+        const struct bundle *bundle = &sw->bundles[numbers[i] / sw->divisor % sw->width];
+        if (bundle->count > 0 && tree->levels[graph->host_lids[i].owner] == 0) {
+            table[graph->host_lids[i].lid] = pick_cable(tree, s, bundle, numbers[i]);
+        }
+    }
+}
+
+/* Each ancestor of a leaf is reached in one way only, so this visits it once. */
+static void route_down(const struct fat_tree *tree, const struct destination *host, uint32_t number,
+                       uint32_t *queue, struct route_set *routes)
+{
+    routes->owned[host->owner][host->lid] = host->port;
+    queue[0] = host->owner;
+    for (uint32_t i = 0, count = 1; i < count; i++) {
+        uint32_t s = queue[i];
+        const struct routing_link *links = tree->graph->input->switches[s].links;
+        for (uint32_t slot = 0; slot < tree->switches[s].width; slot++) {
+            const struct bundle *bundle = &tree->switches[s].bundles[slot];
+            if (bundle->count > 0) {
+                uint8_t port = pick_cable(tree, s, bundle, number);
+                routes->owned[bundle->parent][host->lid] = links[port].peer_port;
+                queue[count++] = bundle->parent;
+            }
+        }
+    }
+}
+
+static void route_hosts(const struct fat_tree *tree, struct route_set *routes)
+{
+    const struct switch_graph *graph = tree->graph;
+    uint32_t *numbers = xcalloc(graph->n_host_lids, sizeof(*numbers));
+    uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
+    number_hosts(tree, numbers);
+    route_set_init_empty(routes, graph);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        route_up(tree, s, numbers, routes->owned[s]);
+    }
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        if (tree->levels[graph->host_lids[i].owner] == 0) {
+            route_down(tree, &graph->host_lids[i], numbers[i], queue, routes);
+        }
+    }
+    free(numbers);
+    free(queue);
+}
+
+bool fat_tree_route(const struct switch_graph *graph, const uint32_t *levels,
+                    struct route_set *routes)
+{
+    if (has_level_cables(graph, levels)) {
+        return false;
+    }
+    struct fat_tree tree = {
+        .graph = graph,
+        .levels = levels,
+        .switches = xcalloc(graph->n, sizeof(struct tree_switch)),
+        .by_level = xcalloc(graph->n, sizeof(uint32_t)),
+        .ports = xmalloc(graph->n_channels),
+    };
+    uint64_t *keys = xcalloc(graph->n, sizeof(*keys));
+    for (uint32_t s = 0; s < graph->n; s++) {
+        keys[s] = levels[s];
+    }
+    sort_by_key(keys, graph->n, tree.by_level);
+    free(keys);
+
+    find_planes(&tree);
+    bool fits = true;
+    for (uint32_t i = 0; i < graph->n && fits; i++) {
+        fits = bundle_cables(&tree, tree.by_level[i]);
+    }
+    if (fits) {
+        route_hosts(&tree, routes);
+    }
+
+    for (uint32_t s = 0; s < graph->n; s++) {
+        free(tree.switches[s].bundles);
+    }
+    free(tree.switches);
+    free(tree.by_level);
+    free(tree.ports);
+    return fits;
+}

@@ -1,0 +1,76 @@
+/*
+ * The input of a routing run, laid out for the inner loops.
+ *
+ * A channel is one direction of a cable, numbered first[switch] + port. A column is one LID's exit
+ * port on every switch. Nothing changes after init, so threads share a graph freely.
+ */
+#ifndef QSM_ROUTING_GRAPH_H
+#define QSM_ROUTING_GRAPH_H
+
+#include "routing/routing.h"
+
+#define NO_ROUTE 0xFF
+
+/* One LID of a target. */
+struct destination {
+    uint32_t owner;
+    uint16_t lid;
+    uint8_t port;   /* 0 for a switch. Any other target counts as a host. */
+    uint8_t offset; /* From the target's first LID. */
+};
+
+struct switch_graph {
+    const struct routing_input *input;
+    uint32_t n; /* Switches. As an index, it means "no switch". */
+    uint32_t n_channels;
+    uint32_t n_cabled; /* Channels that lead to another switch. */
+    unsigned max_ports;
+    uint32_t *first;  /* n + 1 entries. */
+    uint32_t *peer;   /* By channel. A cable from a switch to itself leads nowhere. */
+    double *slowness; /* By channel: the fastest cable's speed over this one's. */
+    uint32_t *hosts;  /* By switch. */
+    uint32_t n_hosts;
+    struct destination *destinations; /* By LID. */
+    size_t n_destinations;
+    struct destination *host_lids; /* By switch, port and LID. */
+    size_t n_host_lids;
+};
+
+void switch_graph_init(struct switch_graph *graph, const struct routing_input *input);
+void switch_graph_close(struct switch_graph *graph);
+
+/* The switch behind 'port', which may be any table entry. */
+static inline uint32_t switch_graph_peer(const struct switch_graph *graph, uint32_t s,
+                                         unsigned port)
+{
+    uint32_t channel = graph->first[s] + port;
+    return channel < graph->first[s + 1] ? graph->peer[channel] : graph->n;
+}
+
+/*
+ * Searches breadth first from the 'count' switches in 'queue', and appends all others to it.
+ * 'distance' gets each switch's hops from the nearest of those.
+ */
+void switch_graph_search(const struct switch_graph *graph, uint32_t *queue, uint32_t count,
+                         uint32_t *distance);
+
+/* Fills 'sorted' with 0 to count - 1, by rising key and then by number. */
+void sort_by_key(const uint64_t *keys, uint32_t count, uint32_t *sorted);
+
+/* Where one column leads. */
+struct column_trace {
+    uint32_t *next;     /* By switch. "No switch" at the owner and at dead ends. */
+    uint32_t *flow;     /* By switch: the hosts whose route passes it, its own too. */
+    uint32_t *sequence; /* Each switch before its next one, without those that lie on a loop. */
+    uint32_t length;
+    uint32_t *waiting;
+};
+
+void column_trace_init(struct column_trace *trace, const struct switch_graph *graph);
+void column_trace_close(struct column_trace *trace);
+
+/* Returns whether 'column' delivers from every switch. */
+bool column_trace_follow(struct column_trace *trace, const struct switch_graph *graph,
+                         const struct destination *destination, const uint8_t *column);
+
+#endif

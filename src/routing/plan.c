@@ -1,0 +1,234 @@
+#include "routing/plan.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "routing/balance.h"
+#include "routing/fat_tree.h"
+#include "routing/levels.h"
+#include "routing/mend.h"
+
+/*
+ * Effort is counted in passes, each of which routes every host once. It follows from the fabric's
+ * size and never from a clock, so that the result repeats.
+ */
+enum {
+    WORK_LIMIT = 100 * 1000 * 1000, /* Channels looked at, in all passes. */
+    MIN_PASSES = 6,
+    MAX_PASSES = 160,
+    MAX_REFINING_PASSES = 24,
+};
+
+struct search {
+    const struct switch_graph *graph;
+    struct route_plan exact;    /* The closed form, mended and checked. */
+    struct route_plan weighted; /* The best order yet, with routes to hosts only. */
+    unsigned trials_left;
+    unsigned refining_passes;
+    double floor; /* No routes can have a lower peak. */
+    uint64_t *keys;
+};
+
+void route_plan_close(struct route_plan *plan)
+{
+    switch_order_close(&plan->order);
+    route_set_close(&plan->routes);
+    plan->peak = INFINITY;
+}
+
+/* Moves the better of the two into 'best', and closes the other. */
+static void keep_better(struct route_plan *best, struct route_plan *rival)
+{
+    if (rival->peak < best->peak) {
+        route_plan_close(best);
+        *best = *rival;
+        *rival = (struct route_plan){0};
+    }
+    route_plan_close(rival);
+}
+
+/* Whatever the routes, a switch's cables carry everything that comes to its hosts. */
+static double find_floor(const struct switch_graph *graph)
+{
+    double floor = 0;
+    for (size_t i = 0, end = 0; i < graph->n_host_lids; i = end) {
+        uint32_t s = graph->host_lids[i].owner;
+        double speed = 0;
+        while (end < graph->n_host_lids && graph->host_lids[end].owner == s) {
+            end++;
+        }
+        for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+            speed += graph->peer[channel] != graph->n ? 1 / graph->slowness[channel] : 0;
+        }
+        if (speed > 0) {
+            floor = MAX(floor, (double)(end - i) * (graph->n_hosts - graph->hosts[s]) / speed);
+        }
+    }
+    return floor;
+}
+
+static void set_effort(struct search *search)
+{
+    const struct switch_graph *graph = search->graph;
+    size_t affordable = WORK_LIMIT / (graph->n_host_lids * graph->n_cabled + 1);
+    /* Few switches have few orders that differ. */
+    size_t useful = MIN(MAX((size_t)graph->n * graph->n / 50, MIN_PASSES), MAX_PASSES);
+    size_t passes = MIN(affordable, useful);
+    search->refining_passes = MIN(passes / 2, MAX_REFINING_PASSES);
+    search->trials_left = passes - search->refining_passes;
+}
+
+static bool worth_trying(const struct search *search)
+{
+    double peak = MIN(search->exact.peak, search->weighted.peak);
+    return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
+}
+
+static void try_closed_form(struct search *search, const uint32_t *levels)
+{
+    struct route_plan plan = {.method = "closed form for a fat tree"};
+    struct error ignored; /* The weighted form takes over. */
+    if (!fat_tree_route(search->graph, levels, &plan.routes)) {
+        return;
+    }
+    levels_order_from_leaf(search->graph, levels, search->keys);
+    switch_order_init(&plan.order, search->graph, search->keys);
+    if (route_set_mend(&plan.routes, &plan.order, &plan.peak, &ignored) != 0) {
+        plan.peak = INFINITY;
+    }
+    keep_better(&search->exact, &plan);
+}
+
+/* Routes the hosts in the order that search->keys gives. */
+static void try_order(struct search *search, const char *method)
+{
+    const struct switch_graph *graph = search->graph;
+    struct route_plan plan = {.method = method};
+    switch_order_init(&plan.order, graph, search->keys);
+    route_set_init_empty(&plan.routes, graph);
+    struct balancer *balancer = balancer_new(&plan.routes, &plan.order, NULL);
+    bool connected = true;
+    for (size_t i = 0; i < graph->n_host_lids && connected; i++) {
+        connected = balancer_complete(balancer, &graph->host_lids[i]);
+    }
+    plan.peak = connected ? balancer_measure(balancer) : INFINITY;
+    balancer_free(balancer);
+    search->trials_left -= connected && search->trials_left > 0;
+    keep_better(&search->weighted, &plan);
+}
+
+static void try_levels(struct search *search, const uint32_t *levels)
+{
+    if (worth_trying(search)) {
+        levels_order_from_leaf(search->graph, levels, search->keys);
+        try_order(search, "weighted by load, in order from a leaf");
+    }
+    if (worth_trying(search)) {
+        levels_order_by_height(search->graph, levels, search->keys);
+        try_order(search, "weighted by load, in order of height");
+    }
+}
+
+/* An order by distance from one root connects every pair. The most central roots go first. */
+static void try_roots(struct search *search)
+{
+    const struct switch_graph *graph = search->graph;
+    uint32_t *roots = xcalloc(graph->n, sizeof(*roots));
+    uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
+    uint32_t *distance = xcalloc(graph->n, sizeof(*distance));
+    uint64_t *remoteness = xcalloc(graph->n, sizeof(*remoteness));
+    for (uint32_t root = 0; root < graph->n; root++) {
+        queue[0] = root;
+        switch_graph_search(graph, queue, 1, distance);
+        for (uint32_t s = 0; s < graph->n; s++) {
+            remoteness[root] += (uint64_t)distance[s] * graph->hosts[s];
+        }
+    }
+    sort_by_key(remoteness, graph->n, roots);
+    for (uint32_t i = 0; i < graph->n && worth_trying(search); i++) {
+        queue[0] = roots[i];
+        switch_graph_search(graph, queue, 1, distance);
+        for (uint32_t s = 0; s < graph->n; s++) {
+            search->keys[s] = (uint64_t)distance[s] << 40 | remoteness[s];
+        }
+        try_order(search, "weighted by load, in order from a central switch");
+    }
+    free(roots);
+    free(queue);
+    free(distance);
+    free(remoteness);
+}
+
+/* The first hosts were routed without knowing the later ones, so each gets further turns. */
+static void refine(struct route_plan *plan, unsigned passes, double floor)
+{
+    const struct switch_graph *graph = plan->routes.graph;
+    struct balancer *balancer = balancer_new(&plan->routes, &plan->order, NULL);
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        balancer_count(balancer, &graph->host_lids[i]);
+    }
+    for (bool moved = true; moved && passes > 0 && plan->peak > floor; passes--) {
+        moved = false;
+        for (size_t i = 0; i < graph->n_host_lids; i++) {
+            moved |= balancer_improve(balancer, &graph->host_lids[i]);
+        }
+        plan->peak = balancer_measure(balancer);
+    }
+    balancer_free(balancer);
+}
+
+static void try_all(struct search *search)
+{
+    const struct switch_graph *graph = search->graph;
+    uint32_t most = 0;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        most = MAX(most, graph->hosts[s]);
+    }
+    /* A switch with few hosts may be a spine with a service node, or a leaf that is nearly empty.
+     */
+    uint32_t *strict = xcalloc(graph->n, sizeof(*strict));
+    uint32_t *loose = xcalloc(graph->n, sizeof(*loose));
+    levels_find(graph, most / 4 + 1, strict);
+    levels_find(graph, 1, loose);
+    bool differ = memcmp(strict, loose, graph->n * sizeof(*loose)) != 0;
+
+    try_closed_form(search, strict);
+    if (differ && search->exact.peak == INFINITY) {
+        try_closed_form(search, loose);
+    }
+    try_levels(search, loose);
+    if (differ) {
+        try_levels(search, strict);
+    }
+    if (worth_trying(search)) {
+        try_roots(search);
+    }
+    free(strict);
+    free(loose);
+}
+
+int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, struct error *error)
+{
+    struct search search = {
+        .graph = graph,
+        .exact.peak = INFINITY,
+        .weighted.peak = INFINITY,
+        .floor = find_floor(graph),
+        .keys = xcalloc(graph->n, sizeof(uint64_t)),
+    };
+    struct route_plan *weighted = &search.weighted;
+    int status = 0;
+    set_effort(&search);
+    try_all(&search);
+    if (weighted->peak < INFINITY && search.refining_passes > 0) {
+        refine(weighted, search.refining_passes, search.floor);
+    }
+    if (weighted->peak < search.exact.peak) {
+        status = route_set_mend(&weighted->routes, &weighted->order, &weighted->peak, error);
+    }
+    keep_better(&search.exact, weighted);
+    *plan = search.exact;
+    free(search.keys);
+    return status;
+}

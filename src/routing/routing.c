@@ -1,0 +1,246 @@
+/* Decides between mending the old routes and routing anew, and keeps the memos that tell which. */
+#include "routing/routing.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "routing/mend.h"
+#include "routing/plan.h"
+#include "routing/transition.h"
+
+/* Switches that came after the last full routing rank from here on: below all the others. */
+#define GUEST_RANK (UINT32_C(1) << 24)
+
+static bool is_settled(const struct routing_memo *memo)
+{
+    return memo->rank != 0 && memo->rank < GUEST_RANK;
+}
+
+static bool is_cabled(const struct switch_graph *graph, uint32_t s, unsigned port)
+{
+    return switch_graph_peer(graph, s, port) != graph->n;
+}
+
+/* Whether a switch stood behind 'port', to judge by the old entries that name it. */
+static bool led_to_switch(const struct routing_switch *sw, unsigned port, const bool *is_target)
+{
+    const uint8_t *first = memchr(sw->old_table, (int)port, sw->old_size);
+    if (first == NULL) {
+        return false;
+    }
+    /* A host that left had one aligned run of LIDs, and nobody has them now. */
+    size_t lid = first - sw->old_table;
+    size_t count = (const uint8_t *)memrchr(first, (int)port, sw->old_size - lid) - first + 1;
+    return lid > UINT16_MAX || is_target[lid] || (count & (count - 1)) != 0 || lid % count != 0 ||
+           memcmp(first, first + 1, count - 1) != 0;
+}
+
+/* Fills the memos' lost ports, which stay so until a cable or a host is there again. */
+static void note_lost_ports(const struct switch_graph *graph, struct routing_memo *memos)
+{
+    bool *is_target = xcalloc(UINT16_MAX + 1, sizeof(*is_target));
+    bool *has_host = xcalloc(graph->n_channels, sizeof(*has_host));
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        const struct destination *destination = &graph->destinations[i];
+        is_target[destination->lid] = true;
+        has_host[graph->first[destination->owner] + destination->port] = true;
+    }
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        for (unsigned port = 1; port <= sw->n_ports; port++) {
+            if (is_cabled(graph, s, port) || has_host[graph->first[s] + port]) {
+                continue;
+            }
+            /* A guest awaits a cable on every free port. */
+            if (!is_settled(&memos[s]) ||
+                (is_settled(&sw->old_memo) && bits_get(sw->old_memo.lost, port)) ||
+                (sw->old_table != NULL && led_to_switch(sw, port, is_target))) {
+                bits_set(memos[s].lost, port);
+            }
+        }
+    }
+    free(is_target);
+    free(has_host);
+}
+
+/* What has happened since the memos were written. */
+struct news {
+    uint32_t settled;  /* Switches that took part in the last full routing. */
+    bool returned;     /* One of them has a lost cable back. */
+    bool guest_cabled; /* A guest has another cable. */
+};
+
+static struct news read_memos(const struct switch_graph *graph)
+{
+    struct news news = {0};
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        bool settled = is_settled(&sw->old_memo);
+        news.settled += settled;
+        for (unsigned port = 1; port <= sw->n_ports; port++) {
+            if (bits_get(sw->old_memo.lost, port) && is_cabled(graph, s, port)) {
+                *(settled ? &news.returned : &news.guest_cabled) = true;
+            }
+        }
+    }
+    return news;
+}
+
+/* Keeps the old ranks, and hangs the switches that have none below them, nearest first. */
+static void extend_order(const struct switch_graph *graph, bool rerank_guests,
+                         struct switch_order *order, struct routing_memo *memos)
+{
+    uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
+    uint32_t *distance = xcalloc(graph->n, sizeof(*distance));
+    uint64_t *keys = xcalloc(graph->n, sizeof(*keys));
+    uint32_t count = 0;
+    uint32_t last = GUEST_RANK - 1;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_memo *old = &graph->input->switches[s].old_memo;
+        if (is_settled(old) || (old->rank != 0 && !rerank_guests)) {
+            keys[s] = memos[s].rank = old->rank;
+            last = MAX(last, old->rank);
+            queue[count++] = s;
+        }
+    }
+    switch_graph_search(graph, queue, count, distance);
+    for (uint32_t i = count; i < graph->n; i++) {
+        keys[queue[i]] = memos[queue[i]].rank = ++last;
+    }
+    switch_order_init(order, graph, keys);
+    free(queue);
+    free(distance);
+    free(keys);
+}
+
+/* Drops the routes from and to guests, so that they spread over the cables that those have now. */
+static void release_guests(struct route_set *routes, const struct routing_memo *memos)
+{
+    const struct switch_graph *graph = routes->graph;
+    uint8_t *empty = memset(xmalloc(graph->n), NO_ROUTE, graph->n);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        if (!is_settled(&memos[s])) {
+            memset(route_set_edit(routes, s), NO_ROUTE, graph->input->table_size);
+        }
+    }
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        if (!is_settled(&memos[graph->host_lids[i].owner])) {
+            route_set_write(routes, graph->host_lids[i].lid, empty);
+        }
+    }
+    free(empty);
+}
+
+static int mend_old_routes(const struct switch_graph *graph, const struct news *news,
+                           struct route_plan *plan, struct routing_memo *memos, struct error *error)
+{
+    extend_order(graph, news->guest_cabled, &plan->order, memos);
+    route_set_init_old(&plan->routes, graph);
+    if (news->guest_cabled) {
+        release_guests(&plan->routes, memos);
+    }
+    return route_set_mend(&plan->routes, &plan->order, &plan->peak, error);
+}
+
+/* Whether some cable that the old routes could use now runs the other way in the order. */
+static bool order_changed(const struct switch_graph *graph, const struct switch_order *order)
+{
+    const struct routing_switch *switches = graph->input->switches;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        uint32_t rank = switches[s].old_memo.rank;
+        for (uint32_t i = order->up[s]; switches[s].old_table != NULL && i < order->down[s]; i++) {
+            const struct routing_switch *above = &switches[order->exits[i].peer];
+            if (above->old_table != NULL && (rank == 0 || above->old_memo.rank > rank)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void hand_over(struct route_plan *plan, struct routing_output *output)
+{
+    const struct switch_graph *graph = plan->routes.graph;
+    size_t size = graph->input->table_size;
+    /* Packets under way, and the entries of LIDs that left, still follow the old order. */
+    bool everywhere = output->method[0] != '\0' && order_changed(graph, &plan->order);
+    if (!everywhere) {
+        transition_find_conflicts(&plan->routes, &plan->order, output->clear_first);
+    }
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        uint8_t *table = plan->routes.owned[s];
+        if (table != NULL && (sw->old_table == NULL || sw->old_size != size ||
+                              memcmp(sw->old_table, table, size) != 0)) {
+            output->tables[s] = table;
+            plan->routes.owned[s] = NULL;
+            output->clear_first[s] |= everywhere && sw->old_table != NULL;
+        }
+        output->reordered |= output->clear_first[s];
+    }
+}
+
+static int route(const struct switch_graph *graph, struct route_plan *plan,
+                 struct routing_output *output, struct error *error)
+{
+    struct news news = read_memos(graph);
+    const char *reason = "a cable returned";
+    if (news.settled == 0) {
+        reason = "first routing";
+    } else if (news.settled < graph->n - news.settled) {
+        reason = "most switches are new";
+    } else if (!news.returned) {
+        int status = mend_old_routes(graph, &news, plan, output->memos, error);
+        if (status != -ENETUNREACH) {
+            return status;
+        }
+        route_plan_close(plan);
+        reason = "the old order cut hosts apart";
+    }
+    int status = route_plan_init(plan, graph, error);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        output->memos[s].rank = plan->order.place[s] + 1;
+    }
+    snprintf(output->method, sizeof(output->method), "%s: %s", reason, plan->method);
+    return status;
+}
+
+int routing_compute(const struct routing_input *input, struct routing_output *output,
+                    struct error *error)
+{
+    *output = (struct routing_output){
+        .n_switches = input->n_switches,
+        .tables = xcalloc(input->n_switches, sizeof(*output->tables)),
+        .memos = xcalloc(input->n_switches, sizeof(*output->memos)),
+        .clear_first = xcalloc(input->n_switches, sizeof(*output->clear_first)),
+    };
+    if (input->n_switches == 0) {
+        return 0;
+    }
+    struct switch_graph graph;
+    struct route_plan plan = {0};
+    switch_graph_init(&graph, input);
+    int status = route(&graph, &plan, output, error);
+    if (status == 0) {
+        note_lost_ports(&graph, output->memos);
+        hand_over(&plan, output);
+    } else {
+        routing_output_close(output);
+    }
+    route_plan_close(&plan);
+    switch_graph_close(&graph);
+    return status;
+}
+
+void routing_output_close(struct routing_output *output)
+{
+    for (size_t s = 0; s < output->n_switches; s++) {
+        free(output->tables[s]);
+    }
+    free(output->tables);
+    free(output->memos);
+    free(output->clear_first);
+    *output = (struct routing_output){0};
+}

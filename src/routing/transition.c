@@ -1,0 +1,69 @@
+/*
+ * An old entry is harmless if it could stand in the new column without raising its switch's course
+ * (down, then up, then detour). Along any mixture of such entries the course then never rises, and
+ * within a course the hops all go one way in the order, or follow new entries alone.
+ */
+#include "routing/transition.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK = 64 };
+
+static unsigned old_entry(const struct routing_switch *sw, size_t lid)
+{
+    return sw->old_table != NULL && lid < sw->old_size ? sw->old_table[lid] : NO_ROUTE;
+}
+
+/* Marks the LIDs for which some switch gives up an entry that still leads to another switch. */
+static void find_moved_lids(const struct route_set *routes, bool *moved)
+{
+    const struct switch_graph *graph = routes->graph;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const uint8_t *old = graph->input->switches[s].old_table;
+        const uint8_t *new = routes->owned[s];
+        size_t size = MIN(graph->input->switches[s].old_size, graph->input->table_size);
+        for (size_t from = 0; old != NULL && new != NULL &&from < size; from += CHUNK) {
+            size_t end = MIN(from + CHUNK, size);
+            if (memcmp(old + from, new + from, end - from) == 0) {
+                continue;
+            }
+            for (size_t lid = from; lid < end; lid++) {
+                moved[lid] |=
+                    old[lid] != new[lid] && switch_graph_peer(graph, s, old[lid]) != graph->n;
+            }
+        }
+    }
+}
+
+void transition_find_conflicts(const struct route_set *routes, const struct switch_order *order,
+                               bool *clear_first)
+{
+    const struct switch_graph *graph = routes->graph;
+    bool *moved = xcalloc(graph->input->table_size, sizeof(*moved));
+    uint8_t *column = xmalloc(graph->n);
+    uint8_t *courses = xmalloc(graph->n + 1);
+    struct column_trace trace;
+    column_trace_init(&trace, graph);
+    find_moved_lids(routes, moved);
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        const struct destination *destination = &graph->destinations[i];
+        if (!moved[destination->lid]) {
+            continue;
+        }
+        column_read(routes->tables, graph->n, destination->lid, column);
+        switch_order_classify(order, graph, destination, column, &trace, courses);
+        for (uint32_t s = 0; s < graph->n; s++) {
+            unsigned old = old_entry(&graph->input->switches[s], destination->lid);
+            uint32_t next = old != column[s] ? switch_graph_peer(graph, s, old) : graph->n;
+            if (next != graph->n) {
+                clear_first[s] |= s == destination->owner || courses[next] == COURSE_DETOUR ||
+                                  switch_order_step(order, s, next, courses[next]) > courses[s];
+            }
+        }
+    }
+    column_trace_close(&trace);
+    free(moved);
+    free(column);
+    free(courses);
+}
