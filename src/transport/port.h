@@ -15,9 +15,9 @@
 
 enum {
     PORT_QUEUE_PACKETS = 4096,    /* In each queue. What arrives at a full one is dropped. */
-    PORT_MAX_MESSAGE = 64 * 1024, /* A longer RMPP message is dropped on arrival. */
-    PORT_MAX_OUTSTANDING = 128,   /* Callers keep to this many unanswered requests: beyond it, */
-};                                /* ibsim can deadlock. */
+    PORT_MAX_MESSAGE = 16 * 1024, /* Twice the longest SA request. A longer one is dropped. */
+    PORT_MAX_OUTSTANDING = 128,   /* With more requests unanswered, ibsim can deadlock. */
+};
 
 /* As the 'pkey_index' of a packet that we originate: wherever the default P_Key is now. */
 #define PORT_DEFAULT_PKEY_INDEX UINT16_MAX
@@ -47,7 +47,8 @@ struct port_stats {
 
 struct port;
 
-/* Opens the device, and changes nothing on the fabric or the disk. */
+/* Opens the device, and changes nothing on the fabric or the disk. A process does this once.
+ * Returns -EBUSY if another manager has the port. */
 int port_open(uv_loop_t *loop, const struct port_options *options, struct port **result,
               struct error *error);
 
@@ -57,12 +58,12 @@ int port_claim_sm(struct port *port, struct error *error);
 /* Begins to deliver packets; until then they wait in the device. Every hook is needed. */
 void port_start(struct port *port, const struct port_hooks *hooks);
 
-/* Clears IsSM and closes the device. No hook is called after this; the loop's next turn frees the
- * memory. Accepts NULL. */
+/* Clears IsSM and stops the thread, which takes some tens of milliseconds. No hook is called after
+ * this; the loop's next turn frees the memory. Accepts NULL. */
 void port_close(struct port *port);
 
-/* The packet's class chooses the QP. The kernel is asked for no retries. A failure is counted, and
- * acts as a loss. */
+/* The packet's class chooses the QP. The kernel does not repeat a request. A failure is counted,
+ * and acts as a loss. */
 void port_send(struct port *port, const struct mad_packet *packet);
 
 uint64_t port_guid(const struct port *port);

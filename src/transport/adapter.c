@@ -1,0 +1,113 @@
+#include "transport/adapter.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "mad/smp.h"
+
+/* How well a port suits a manager, worst first. */
+enum fitness { ABSENT, ETHERNET, SM_DISABLED, UNLINKED, LINKED };
+
+struct choice {
+    enum fitness fitness;
+    struct adapter_port port;
+};
+
+static enum fitness fitness_of(const umad_port_t *port)
+{
+    /* libibumad says "IB" when the kernel does not name the link layer. */
+    if (strcmp(port->link_layer, "InfiniBand") != 0 && strcmp(port->link_layer, "IB") != 0) {
+        return ETHERNET;
+    }
+    if (be32toh(port->capmask) & MAD_CAP_SM_DISABLED) {
+        return SM_DISABLED;
+    }
+    return port->state >= MAD_PORT_INIT ? LINKED : UNLINKED;
+}
+
+/* Improves 'best' from one adapter's ports. A 'number' or 'guid' of zero stands for any. */
+static void consider(const char *adapter, unsigned number, uint64_t guid, struct choice *best)
+{
+    umad_ca_t ca = {0};
+    if (strlen(adapter) >= UMAD_CA_NAME_LEN || umad_get_ca(adapter, &ca) < 0) {
+        return;
+    }
+    for (unsigned i = 0; i < UMAD_CA_MAX_PORTS; i++) {
+        const umad_port_t *port = ca.ports[i];
+        if (port != NULL && (number == 0 || number == i) &&
+            (guid == 0 || guid == be64toh(port->port_guid)) && fitness_of(port) > best->fitness) {
+            *best = (struct choice){fitness_of(port),
+                                    {.number = (int)i, .guid = be64toh(port->port_guid)}};
+            snprintf(best->port.adapter, sizeof(best->port.adapter), "%s", adapter);
+        }
+    }
+    umad_release_ca(&ca);
+}
+
+static void consider_all(unsigned number, struct choice *best)
+{
+    struct umad_device_node *list = umad_get_ca_device_list();
+    umad_sort_ca_device_list(&list, 0);
+    for (const struct umad_device_node *node = list; node != NULL; node = node->next) {
+        consider(node->ca_name, number, 0, best);
+    }
+    umad_free_ca_device_list(list);
+}
+
+int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *found,
+                     struct error *error)
+{
+    struct choice best = {0};
+    if (adapter != NULL) {
+        consider(adapter, number, 0, &best);
+    } else {
+        consider_all(number, &best);
+    }
+    *found = best.port;
+    if (best.fitness >= UNLINKED) {
+        return 0;
+    }
+    if (best.fitness != ABSENT) {
+        return error_set(error, -ENODEV, "no InfiniBand port to manage from: %s port %d %s",
+                         found->adapter, found->number,
+                         best.fitness == ETHERNET ? "is Ethernet"
+                                                  : "may not run a subnet manager (IsSMDisabled)");
+    }
+    char numbered[16] = "";
+    if (number != 0) {
+        snprintf(numbered, sizeof(numbered), " %u", number);
+    }
+    return error_set(error, -ENODEV, "no InfiniBand port%s found on %s%s", numbered,
+                     adapter != NULL ? "adapter " : "this machine", adapter != NULL ? adapter : "");
+}
+
+int adapter_find_gsi(const char *adapter, uint64_t guid, struct adapter_port *found,
+                     struct error *error)
+{
+    struct choice best = {0};
+    consider(adapter, 0, guid, &best);
+    *found = best.port;
+    if (best.fitness < SM_DISABLED) {
+        return error_set(error, -ENODEV, "no InfiniBand port with GUID " GUID_FMT " on adapter %s",
+                         guid, adapter);
+    }
+    return 0;
+}
+
+uint16_t adapter_default_pkey_index(const struct adapter_port *port)
+{
+    umad_port_t now = {0};
+    if (umad_get_port(port->adapter, port->number, &now) < 0) {
+        return 0;
+    }
+    uint16_t index = 0, best_key = 0;
+    for (unsigned i = 0; i < now.pkeys_size; i++) {
+        if ((now.pkeys[i] & MAD_PKEY_DEFAULT) == MAD_PKEY_DEFAULT && now.pkeys[i] > best_key) {
+            best_key = now.pkeys[i];
+            index = (uint16_t)i;
+        }
+    }
+    umad_release_port(&now);
+    return index;
+}

@@ -1,0 +1,305 @@
+#include "transport/port.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "transport/device.h"
+#include "transport/queue.h"
+
+enum {
+    WAIT_MS = 50,    /* How soon a reader notices that it is to stop. */
+    READ_BATCH = 32, /* Packets that a reader takes before it wakes the loop. */
+    FAILURE_PAUSE_MS = 5,
+    MAX_FAILURES = 40, /* In a row. A single one means nothing: ibsim's poll fails at random. */
+    QUIET_MS = 5,
+    MAX_LEFTOVERS = 1024,
+    SMP_BATCH = 256,
+    SA_SLICE_NS = 1000000,
+    PKEY_INDEX_AGE_MS = 1000,
+};
+
+/* A device and the thread that waits on it. Each queue is fed by one reader only. */
+struct reader_thread {
+    struct port *port;
+    struct device device;
+    struct packet_queue *smps, *others;
+    uv_thread_t thread;
+};
+
+struct port {
+    uv_async_t wakeup;
+    struct port_hooks hooks;
+    struct reader_thread readers[2]; /* The first has QP 0, and the last QP 1. */
+    size_t n_readers;
+    struct packet_queue smps, sa;
+    int issm_fd;
+    bool started;
+    uint16_t default_pkey_index;
+    uint64_t pkey_index_due_ms;
+    uint64_t sent, send_failures, received;
+
+    /* Shared with the readers. */
+    atomic_bool closing;
+    atomic_int failure;
+    atomic_uint_fast64_t too_long;
+};
+
+/* Queues what has arrived, after waiting for the first packet. */
+static int read_batch(struct reader_thread *reader)
+{
+    struct port *port = reader->port;
+    int rc = 0, count = 0;
+    while (count < READ_BATCH && rc == 0) {
+        struct mad_packet packet;
+        rc = device_receive(&reader->device, count == 0 ? WAIT_MS : 0, PORT_MAX_MESSAGE, &packet);
+        if (rc == 0) {
+            bool is_smp = device_agent_for(&packet) != DEVICE_SA;
+            packet_queue_push(is_smp ? reader->smps : reader->others, &packet);
+            count++;
+        }
+    }
+    if (rc == -EMSGSIZE) {
+        port->too_long++;
+    }
+    if (count > 0) {
+        uv_async_send(&port->wakeup);
+    }
+    return rc == -ETIMEDOUT || rc == -EMSGSIZE ? 0 : rc;
+}
+
+/* Lets the replies in flight land: ibsim's exit handler can hang if one arrives while it runs. */
+static void discard_leftovers(struct device *device)
+{
+    struct mad_packet packet;
+    for (int i = 0; i < MAX_LEFTOVERS; i++) {
+        if (device_receive(device, QUIET_MS, PORT_MAX_MESSAGE, &packet) < 0) {
+            return;
+        }
+    }
+}
+
+static void run_reader(void *arg)
+{
+    struct reader_thread *reader = arg;
+    struct port *port = reader->port;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+
+    for (int failures = 0; !port->closing;) {
+        int rc = read_batch(reader);
+        if (rc == 0) {
+            failures = 0;
+        } else if (++failures < MAX_FAILURES) {
+            uv_sleep(FAILURE_PAUSE_MS);
+        } else {
+            port->failure = rc;
+            uv_async_send(&port->wakeup);
+            return;
+        }
+    }
+    discard_leftovers(&reader->device);
+}
+
+static bool deliver_one(struct port *port, struct packet_queue *queue)
+{
+    const struct mad_packet *packet = packet_queue_peek(queue);
+    if (packet == NULL || port->closing) {
+        return false;
+    }
+    port->received++;
+    port->hooks.receive(port->hooks.ctx, packet);
+    packet_queue_pop(queue);
+    return true;
+}
+
+static void end_batch(struct port *port, size_t count)
+{
+    if (count > 0 && !port->closing) {
+        port->hooks.batch_done(port->hooks.ctx);
+    }
+}
+
+static void deliver_smps(struct port *port)
+{
+    size_t count = 0;
+    while (count < SMP_BATCH && deliver_one(port, &port->smps)) {
+        count++;
+    }
+    end_batch(port, count);
+}
+
+/* Gives way as soon as an SMP waits, but serves at least one, so that neither side starves. */
+static void deliver_sa(struct port *port)
+{
+    uint64_t end_ns = uv_hrtime() + SA_SLICE_NS;
+    size_t count = 0;
+    while (deliver_one(port, &port->sa)) {
+        count++;
+        if (packet_queue_length(&port->smps) > 0 || uv_hrtime() >= end_ns) {
+            break;
+        }
+    }
+    end_batch(port, count);
+}
+
+static void on_wakeup(uv_async_t *wakeup)
+{
+    struct port *port = CONTAINER_OF(wakeup, struct port, wakeup);
+    deliver_smps(port);
+    deliver_sa(port);
+    if (port->closing) {
+        return;
+    }
+    int failure = atomic_exchange(&port->failure, 0);
+    if (packet_queue_length(&port->smps) + packet_queue_length(&port->sa) > 0) {
+        uv_async_send(wakeup); /* The rest waits until timers and sockets have had a turn. */
+    }
+    if (failure != 0) {
+        struct error error;
+        error_format(&error, "cannot receive on %s: %s", port_name(port), strerror(-failure));
+        port->hooks.failed(port->hooks.ctx, error.text);
+    }
+}
+
+static int open_devices(struct port *port, const struct port_options *options, struct error *error)
+{
+    struct adapter_port smi, gsi;
+    int rc = adapter_find_smi(options->adapter, options->number, &smi, error);
+    if (rc < 0) {
+        return rc;
+    }
+    port->readers[0] = (struct reader_thread){port, .smps = &port->smps, .others = &port->sa};
+    if (options->gsi_adapter == NULL || strcmp(options->gsi_adapter, smi.adapter) == 0) {
+        port->n_readers = 1;
+        return device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_SA, error);
+    }
+    port->n_readers = 2;
+    port->readers[0].others = &port->smps;
+    port->readers[1] = (struct reader_thread){port, .smps = &port->sa, .others = &port->sa};
+    rc = adapter_find_gsi(options->gsi_adapter, smi.guid, &gsi, error);
+    if (rc == 0) {
+        rc = device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_DIRECTED, error);
+    }
+    return rc < 0 ? rc : device_open(&port->readers[1].device, &gsi, DEVICE_SA, DEVICE_SA, error);
+}
+
+int port_open(uv_loop_t *loop, const struct port_options *options, struct port **result,
+              struct error *error)
+{
+    struct port *port = xcalloc(1, sizeof(*port));
+    int rc = open_devices(port, options, error);
+    if (rc == 0 && (rc = uv_async_init(loop, &port->wakeup, on_wakeup)) < 0) {
+        error_format(error, "cannot wait on %s: %s", port_name(port), uv_strerror(rc));
+    }
+    if (rc < 0) {
+        free(port);
+        return rc;
+    }
+    port->issm_fd = -1;
+    packet_queue_init(&port->smps, PORT_QUEUE_PACKETS);
+    packet_queue_init(&port->sa, PORT_QUEUE_PACKETS);
+    *result = port;
+    return 0;
+}
+
+int port_claim_sm(struct port *port, struct error *error)
+{
+    const char *path = port->readers[0].device.issm_path;
+    if (port->issm_fd < 0) {
+        port->issm_fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    }
+    if (port->issm_fd >= 0) {
+        return 0;
+    }
+    if (errno == EAGAIN) {
+        return error_set(error, -EBUSY, "another subnet manager is running on %s", port_name(port));
+    }
+    return error_set(error, -errno, "cannot open %s: %s", path, strerror(errno));
+}
+
+void port_start(struct port *port, const struct port_hooks *hooks)
+{
+    port->hooks = *hooks;
+    port->started = true;
+    for (size_t i = 0; i < port->n_readers; i++) {
+        if (uv_thread_create(&port->readers[i].thread, run_reader, &port->readers[i]) < 0) {
+            abort(); /* As for memory. */
+        }
+    }
+}
+
+static void on_closed(uv_handle_t *wakeup)
+{
+    struct port *port = CONTAINER_OF(wakeup, struct port, wakeup);
+    for (size_t i = 0; i < port->n_readers; i++) {
+        device_close(&port->readers[i].device);
+    }
+    packet_queue_close(&port->smps);
+    packet_queue_close(&port->sa);
+    free(port);
+}
+
+void port_close(struct port *port)
+{
+    if (port == NULL) {
+        return;
+    }
+    if (port->issm_fd >= 0) {
+        close(port->issm_fd);
+    }
+    port->closing = true;
+    for (size_t i = 0; i < port->n_readers && port->started; i++) {
+        uv_thread_join(&port->readers[i].thread);
+    }
+    uv_close((uv_handle_t *)&port->wakeup, on_closed);
+}
+
+/* A manager may move the key at any time, and looking takes a read of the whole table. */
+static uint16_t default_pkey_index(struct port *port, const struct device *device)
+{
+    uint64_t now_ms = uv_now(port->wakeup.loop);
+    if (now_ms >= port->pkey_index_due_ms) {
+        port->default_pkey_index = adapter_default_pkey_index(&device->where);
+        port->pkey_index_due_ms = now_ms + PKEY_INDEX_AGE_MS;
+    }
+    return port->default_pkey_index;
+}
+
+void port_send(struct port *port, const struct mad_packet *packet)
+{
+    bool is_smp = device_agent_for(packet) != DEVICE_SA;
+    struct device *device = &port->readers[is_smp ? 0 : port->n_readers - 1].device;
+    uint16_t pkey_index = packet->peer.pkey_index;
+    if (pkey_index == PORT_DEFAULT_PKEY_INDEX) {
+        pkey_index = is_smp ? 0 : default_pkey_index(port, device);
+    }
+    if (device_send(device, packet, pkey_index) < 0) {
+        port->send_failures++;
+    } else {
+        port->sent++;
+    }
+}
+
+uint64_t port_guid(const struct port *port)
+{
+    return port->readers[0].device.where.guid;
+}
+
+const char *port_name(const struct port *port)
+{
+    return port->readers[0].device.name;
+}
+
+struct port_stats port_stats(struct port *port)
+{
+    return (struct port_stats){.sent = port->sent,
+                               .send_failures = port->send_failures,
+                               .received = port->received,
+                               .smps_dropped = port->smps.dropped,
+                               .sa_dropped = port->sa.dropped,
+                               .too_long = port->too_long,
+                               .sa_waiting = packet_queue_length(&port->sa)};
+}
