@@ -14,7 +14,7 @@ struct api_client {
 };
 
 /* Makes one call. The caller owns '*result'. Returns -EREMOTEIO with the daemon's own text if that
- * refused, and -EINTR if a signal's handler ran. */
+ * refused. */
 int api_request(const struct api_client *client, const json_t *request, json_t **result,
                 struct error *error);
 

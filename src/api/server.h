@@ -40,6 +40,9 @@ void api_stream(struct api_call *call, json_t *item);
 /* False while the client is API_MAX_BACKLOG behind, or gone: items would be dropped. */
 bool api_can_stream(const struct api_call *call);
 
+/* Calls 'drained' whenever the client has been given every item so far. */
+void api_on_drained(struct api_call *call, void (*drained)(void *ctx), void *ctx);
+
 /* Calls 'hangup' if the client goes, or the server closes, before the call has ended. The call must
  * still be ended, which 'hangup' may do. It is never called from api_stream(). */
 void api_on_hangup(struct api_call *call, void (*hangup)(void *ctx), void *ctx);

@@ -1,1 +1,2 @@
 qsm_library(ctl qsm_api qsm_transport)
+qsm_program(qsmctl qsm_ctl)

@@ -1,0 +1,33 @@
+#include "api/protocol.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+int api_address(const char *path, struct sockaddr_un *address, struct error *error)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    size_t length = strlen(path);
+    if (length == 0) {
+        return error_set(error, -EINVAL, "the control socket's path is empty");
+    }
+    if (length >= sizeof(address->sun_path)) {
+        return error_set(error, -ENAMETOOLONG,
+                         "the control socket's path has %zu bytes, and the limit is %zu: %s",
+                         length, sizeof(address->sun_path) - 1, path);
+    }
+    memcpy(address->sun_path, path, length + 1);
+    return 0;
+}
+
+static int put_text(const char *text, size_t size, void *out)
+{
+    buffer_put(out, text, size);
+    return 0;
+}
+
+void api_put_line(struct buffer *out, const json_t *value)
+{
+    json_dump_callback(value, put_text, out, JSON_COMPACT);
+    buffer_put(out, "\n", 1);
+}

@@ -1,0 +1,52 @@
+#include "ctl/columns.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum { GAP = 2, CELL_SIZE = 512 };
+
+void columns_close(struct columns *columns)
+{
+    for (size_t i = 0; i < columns->n_cells; i++) {
+        free(columns->cells[i]);
+    }
+    free(columns->cells);
+}
+
+void columns_add(struct columns *columns, const char *format, ...)
+{
+    char cell[CELL_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cell, sizeof(cell), format, args);
+    va_end(args);
+    text_make_plain(cell);
+    columns->cells =
+        xgrow(columns->cells, columns->n_cells, &columns->capacity, sizeof(*columns->cells));
+    columns->cells[columns->n_cells++] = xstrdup(cell);
+}
+
+void columns_print(const struct columns *columns, FILE *out)
+{
+    size_t *widths = xcalloc(columns->count, sizeof(*widths));
+    for (size_t i = 0; i < columns->n_cells; i++) {
+        widths[i % columns->count] = MAX(widths[i % columns->count], strlen(columns->cells[i]));
+    }
+    size_t padding = 0; /* Held back until more text follows, so that no line ends in spaces. */
+    for (size_t i = 0; i < columns->n_cells; i++) {
+        const char *cell = columns->cells[i];
+        if (cell[0] != '\0') {
+            fprintf(out, "%*s%s", (int)padding, "", cell);
+            padding = 0;
+        }
+        padding += widths[i % columns->count] - strlen(cell) + GAP;
+        if ((i + 1) % columns->count == 0 || i + 1 == columns->n_cells) {
+            fputc('\n', out);
+            padding = 0;
+        }
+    }
+    free(widths);
+}

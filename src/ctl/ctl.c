@@ -1,0 +1,73 @@
+#include "ctl/ctl.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+
+int ctl_fail(const char *format, ...)
+{
+    char line[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    text_make_plain(line);
+    fprintf(stderr, "qsmctl: %s\n", line);
+    return CTL_FAILED;
+}
+
+int ctl_bad_usage(const struct ctl *ctl, const char *format, ...)
+{
+    char cause[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof(cause), format, args);
+    va_end(args);
+    if (ctl->command != NULL) {
+        ctl_fail("%s (see qsmctl %s --help)", cause, ctl->command->name);
+    } else {
+        ctl_fail("%s (see qsmctl --help)", cause);
+    }
+    return CTL_BAD_USAGE;
+}
+
+int ctl_next_option(const struct ctl *ctl, int argc, char **argv, const struct option *options)
+{
+    optopt = 0;
+    int option = getopt_long(argc, argv, ctl->command != NULL ? ":" : "+:", options, NULL);
+    if (option != ':' && option != '?') {
+        return option;
+    }
+    const char *word = argv[optind - 1];
+    if (option == ':') {
+        ctl_bad_usage(ctl, "%s needs a value", word);
+    } else if (optopt == 0 || (strncmp(word, "--", 2) == 0 && strchr(word, '=') != NULL)) {
+        ctl_bad_usage(ctl, "unknown option %s", word);
+    } else {
+        ctl_bad_usage(ctl, "unknown option -%c", optopt);
+    }
+    return '?';
+}
+
+json_t *ctl_call(const struct ctl *ctl, json_t *request)
+{
+    if (request == NULL) {
+        ctl_fail("an argument is not valid UTF-8");
+        return NULL;
+    }
+    struct api_client client = {.path = ctl->socket, .timeout_s = CTL_TIMEOUT_S};
+    struct error error;
+    json_t *result;
+    if (api_request(&client, request, &result, &error) < 0) {
+        ctl_fail("%s", error.text);
+    }
+    json_decref(request);
+    return result;
+}
+
+void ctl_print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+    putchar('\n');
+}

@@ -1,0 +1,45 @@
+/* qsmctl's commands, one in each file, and what they share. */
+#ifndef QSM_CTL_CTL_H
+#define QSM_CTL_CTL_H
+
+#include <getopt.h>
+
+#include "api/client.h"
+
+enum { CTL_OK, CTL_FAILED, CTL_BAD_USAGE }; /* Exit statuses. */
+enum { CTL_TIMEOUT_S = 30 };
+
+struct ctl {
+    const char *socket;
+    const struct ctl_command *command; /* NULL until one has been chosen. */
+};
+
+struct ctl_command {
+    const char *name, *arguments;
+    const char *summary;
+    const char *details; /* Whole lines for its --help, or NULL. */
+    /* argv[0] is the command's name. Returns the exit status. */
+    int (*run)(const struct ctl *ctl, int argc, char **argv);
+};
+
+extern const struct ctl_command ctl_status, ctl_handover;
+
+/* The whole program. */
+int ctl_main(int argc, char **argv);
+
+/* Each prints one plain line on stderr, and returns its exit status. */
+int ctl_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+int ctl_bad_usage(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* getopt_long() for long options only. Returns -1 at their end, and '?' once it has reported a bad
+ * one. Before a command has been chosen, it stops at the first word that is no option. */
+int ctl_next_option(const struct ctl *ctl, int argc, char **argv, const struct option *options);
+
+/* Sends 'request', whose reference it takes, and returns the result. Returns NULL once it has
+ * reported a failure. json_pack() gives a NULL request for text that is not UTF-8. */
+json_t *ctl_call(const struct ctl *ctl, json_t *request);
+
+/* Prints indented JSON, in ASCII. */
+void ctl_print_json(const json_t *value);
+
+#endif
