@@ -1,0 +1,351 @@
+/* Hosts as SA clients. Each owns a client of the kernel, and has at most one query of each kind
+ * out. */
+#include "sim/hosts.h"
+
+#include <stdlib.h>
+
+#include "mad/sa.h"
+#include "sim/core.h"
+
+enum {
+    PATH_MASK = 0x340C,
+    BROADCAST_MASK = 0x10083,
+    GROUP_MASK = 0x173F7,
+    FULL_MEMBER = 1,
+    /* The kernel sends ten times, at a tenth of the caller's timeout. */
+    SENDS = 10,
+    PATH_TIMEOUT_MS = 1000,
+    JOIN_TIMEOUT_MS = 3000,
+    EVENT_DELAY_US = 200,
+    PATH_RETRY_US = 100000,
+    LONGEST_BACKOFF_S = 16,
+};
+
+/* One thing that a host keeps asking for. */
+struct need {
+    struct timer timer;
+    uint32_t tid; /* Of the last query. */
+    struct sim_service service;
+    uint64_t waiting_since_us; /* NEVER while it is not waiting. */
+};
+
+struct host {
+    struct sim *sim;
+    struct sim_port *port;
+    struct sim_client *client;
+    uint32_t last_tid;
+    uint64_t interval_us, reregistrations;
+    struct mad_address sm; /* As cached. */
+    struct timer class_port_info;
+
+    struct need path;
+    const struct sim_port *destination;
+    bool has_path, path_failed;
+
+    struct need join;
+    unsigned n_joined, backoff_s;
+    uint16_t mlids[SIM_HOST_GROUPS];
+    struct mad_member_record broadcast;
+};
+
+/* Sends the record in 'bytes' to the SA, and returns the TID. */
+static uint32_t query(struct host *host, uint8_t method, uint16_t attribute, uint64_t mask,
+                      uint32_t timeout_ms, uint8_t bytes[MAD_SIZE])
+{
+    const struct mad_sa_header header = {
+        .base_version = UMAD_BASE_VERSION,
+        .mgmt_class = UMAD_CLASS_SUBN_ADM,
+        .class_version = UMAD_SA_CLASS_VERSION,
+        .method = method,
+        .tid = ++host->last_tid,
+        .attribute = attribute,
+        .component_mask = mask,
+    };
+    mad_sa_header_encode(&header, bytes);
+    const struct mad_packet packet = {
+        .peer = host->sm, .bytes = bytes, .size = MAD_SIZE, .timeout_ms = timeout_ms / SENDS};
+    sim_client_send(host->client, &packet, SENDS - 1);
+    return host->last_tid;
+}
+
+static void start_waiting(const struct host *host, struct need *need)
+{
+    need->waiting_since_us = MIN(need->waiting_since_us, host->sim->now_us);
+}
+
+static uint64_t waited_us(const struct host *host, const struct need *need)
+{
+    return need->waiting_since_us != NEVER ? host->sim->now_us - need->waiting_since_us : 0;
+}
+
+static void stop_waiting(const struct host *host, struct need *need)
+{
+    need->service.longest_us = MAX(need->service.longest_us, waited_us(host, need));
+    need->waiting_since_us = NEVER;
+}
+
+/* Counts how a query ended. Returns whether it succeeded. */
+static bool count_outcome(struct need *need, const struct mad_packet *packet, uint16_t status,
+                          bool is_right)
+{
+    struct sim_service *service = &need->service;
+    uint64_t *counter = packet->timed_out ? &service->timed_out
+                        : status != 0     ? &service->refused
+                        : !is_right       ? &service->wrong
+                                          : &service->answered;
+    ++*counter;
+    return counter == &service->answered;
+}
+
+/* IPoIB's first interface uses the first key of the table, as a full member would name it. */
+static uint16_t interface_pkey(const struct host *host)
+{
+    return host->port->pkeys[0] | MAD_PKEY_FULL;
+}
+
+static const struct sim_port *pick_destination(struct host *host)
+{
+    struct sim *sim = host->sim;
+    const struct sim_port *other = sim->end_ports[rng_below(&sim->rng, sim->n_end_ports)];
+    bool is_fit = other->node->info.type == MAD_NODE_ADAPTER && !other->node->impostor &&
+                  other->info.state == MAD_PORT_ACTIVE &&
+                  pkey_match(other, host->port->pkeys[0]) >= 0;
+    return is_fit && !host->path_failed ? other : host->port;
+}
+
+static void ask_path(struct timer *timer)
+{
+    struct host *host = CONTAINER_OF(timer, struct host, path.timer);
+    struct mad_path_record record = {.n_paths = 1, .pkey = interface_pkey(host)};
+    host->destination = pick_destination(host);
+    mad_gid_make(host->port->info.gid_prefix, host->port->guid, record.sgid);
+    mad_gid_make(host->port->info.gid_prefix, host->destination->guid, record.dgid);
+    uint8_t bytes[MAD_SIZE] = {0};
+    mad_path_record_encode(&record, bytes + MAD_SA_HEADER_SIZE);
+    start_waiting(host, &host->path);
+    host->path.tid =
+        query(host, UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, PATH_MASK, PATH_TIMEOUT_MS, bytes);
+}
+
+/* Hosts that started together drift apart. */
+static uint64_t next_query_us(struct host *host)
+{
+    uint64_t interval_us = host->interval_us;
+    return interval_us == NEVER ? NEVER
+                                : interval_us / 2 + 1 + rng_below(&host->sim->rng, interval_us + 1);
+}
+
+static void path_ended(struct host *host, const struct mad_packet *packet, uint16_t status,
+                       const uint8_t *data)
+{
+    struct mad_path_record record;
+    mad_path_record_decode(data, &record);
+    bool is_right = has_lid(host->port, record.slid) && has_lid(host->destination, record.dlid);
+    host->path_failed = !count_outcome(&host->path, packet, status, is_right);
+    uint64_t delay_us;
+    if (host->path_failed) {
+        delay_us = packet->timed_out || host->destination != host->port ? 0 : PATH_RETRY_US;
+    } else {
+        host->has_path = true;
+        stop_waiting(host, &host->path);
+        delay_us = next_query_us(host);
+    }
+    timer_start(host->sim, &host->path.timer, delay_us, ask_path);
+}
+
+/* ff12:401b:PKEY::ffff:ffff for broadcast, and ff12:401b:PKEY::1 for 224.0.0.1. */
+static void next_mgid(const struct host *host, uint8_t mgid[MAD_GID_SIZE])
+{
+    mad_gid_make(UINT64_C(0xff12401b) << 32 | (uint64_t)interface_pkey(host) << 16,
+                 host->n_joined == 0 ? UINT32_MAX : 1, mgid);
+}
+
+static void ask_join(struct timer *timer)
+{
+    struct host *host = CONTAINER_OF(timer, struct host, join.timer);
+    struct mad_member_record record = {0};
+    if (host->n_joined > 0) {
+        record = host->broadcast;
+        record.mlid = 0;
+        record.mtu_selector = record.rate_selector = UMAD_SA_SELECTOR_EXACTLY;
+    }
+    next_mgid(host, record.mgid);
+    mad_gid_make(host->port->info.gid_prefix, host->port->guid, record.port_gid);
+    record.pkey = interface_pkey(host);
+    record.join_state = FULL_MEMBER;
+    uint8_t bytes[MAD_SIZE] = {0};
+    mad_member_record_encode(&record, bytes + MAD_SA_HEADER_SIZE);
+    start_waiting(host, &host->join);
+    host->join.tid =
+        query(host, UMAD_METHOD_SET, UMAD_SA_ATTR_MCMEMBER_REC,
+              host->n_joined > 0 ? GROUP_MASK : BROADCAST_MASK, JOIN_TIMEOUT_MS, bytes);
+}
+
+static void join_ended(struct host *host, const struct mad_packet *packet, uint16_t status,
+                       const uint8_t *data)
+{
+    struct mad_member_record record;
+    uint8_t mgid[MAD_GID_SIZE];
+    mad_member_record_decode(data, &record);
+    next_mgid(host, mgid);
+    bool is_right = is_multicast_lid(record.mlid) && memcmp(record.mgid, mgid, sizeof(mgid)) == 0;
+    if (!count_outcome(&host->join, packet, status, is_right)) {
+        timer_start(host->sim, &host->join.timer, host->backoff_s * US_PER_S, ask_join);
+        host->backoff_s = MIN(host->backoff_s * 2, LONGEST_BACKOFF_S);
+        return;
+    }
+    if (host->n_joined == 0) {
+        host->broadcast = record;
+    }
+    host->mlids[host->n_joined++] = record.mlid;
+    host->backoff_s = 1;
+    if (host->n_joined < SIM_HOST_GROUPS) {
+        timer_start(host->sim, &host->join.timer, 0, ask_join);
+    } else {
+        stop_waiting(host, &host->join);
+    }
+}
+
+static void ask_class_port_info(struct timer *timer)
+{
+    uint8_t bytes[MAD_SIZE] = {0};
+    query(CONTAINER_OF(timer, struct host, class_port_info), UMAD_METHOD_GET,
+          UMAD_ATTR_CLASS_PORT_INFO, 0, PATH_TIMEOUT_MS, bytes);
+}
+
+static void receive(void *ctx, const struct mad_packet *packet)
+{
+    uint8_t bytes[MAD_SIZE] = {0};
+    memcpy(bytes, packet->bytes, MIN(packet->size, MAD_SIZE));
+    struct mad_header header;
+    mad_header_decode(bytes, &header);
+    struct host *host = ctx;
+    if ((uint32_t)header.tid == host->path.tid) {
+        path_ended(host, packet, header.status, bytes + MAD_SA_HEADER_SIZE);
+    } else if ((uint32_t)header.tid == host->join.tid) {
+        join_ended(host, packet, header.status, bytes + MAD_SA_HEADER_SIZE);
+    }
+}
+
+static void stop_asking(struct host *host)
+{
+    client_cancel_sends(host->client);
+    timer_stop(host->sim, &host->path.timer);
+    timer_stop(host->sim, &host->join.timer);
+    timer_stop(host->sim, &host->class_port_info);
+}
+
+void host_event(struct sim_port *port, bool is_reregistration)
+{
+    struct host *host = port->endpoint != NULL ? port->endpoint->host : NULL;
+    if (host == NULL) {
+        return;
+    }
+    host->reregistrations += is_reregistration;
+    host->sm = (struct mad_address){.lid = port->info.sm_lid, .qp = 1, .sl = port->info.sm_sl};
+    int index = pkey_match(port, MAD_PKEY_FULL | MAD_PKEY_DEFAULT);
+    host->sm.pkey_index = MAX(index, 0);
+    stop_asking(host);
+    host->has_path = host->path_failed = false;
+    host->n_joined = 0;
+    host->backoff_s = 1;
+    if (port->info.state == MAD_PORT_ACTIVE) {
+        timer_start(host->sim, &host->path.timer, EVENT_DELAY_US, ask_path);
+        timer_start(host->sim, &host->join.timer, EVENT_DELAY_US, ask_join);
+        timer_start(host->sim, &host->class_port_info, US_PER_S, ask_class_port_info);
+    } else {
+        stop_waiting(host, &host->path);
+        stop_waiting(host, &host->join);
+    }
+}
+
+void sim_host_start(struct sim_port *port, uint64_t interval_us)
+{
+    sim_host_stop(port);
+    struct host *host = port->endpoint->host = xmalloc(sizeof(*host));
+    *host = (struct host){
+        .sim = port->node->sim,
+        .port = port,
+        .client = client_attach_own(port, receive, host),
+        .interval_us = interval_us,
+        .path.waiting_since_us = NEVER,
+        .join.waiting_since_us = NEVER,
+    };
+    host_event(port, false);
+}
+
+void sim_host_stop(struct sim_port *port)
+{
+    struct host *host = port->endpoint->host;
+    if (host != NULL) {
+        stop_asking(host);
+        sim_client_detach(host->client);
+        free(host);
+        port->endpoint->host = NULL;
+    }
+}
+
+void sim_hosts_start(struct sim *sim, uint64_t interval_us)
+{
+    for (size_t i = 0; i < sim->n_end_ports; i++) {
+        struct sim_port *port = sim->end_ports[i];
+        if (port->node->info.type == MAD_NODE_ADAPTER && port->peer != NULL) {
+            sim_host_start(port, interval_us);
+        }
+    }
+}
+
+void sim_hosts_stop(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->n_end_ports; i++) {
+        sim_host_stop(sim->end_ports[i]);
+    }
+}
+
+static void add_service(const struct host *host, const struct need *need, struct sim_service *sum)
+{
+    sum->answered += need->service.answered;
+    sum->refused += need->service.refused;
+    sum->timed_out += need->service.timed_out;
+    sum->wrong += need->service.wrong;
+    sum->unserved_us = MAX(sum->unserved_us, waited_us(host, need));
+    sum->longest_us = MAX(sum->longest_us, MAX(need->service.longest_us, sum->unserved_us));
+}
+
+static void add_report(const struct sim_port *port, struct sim_host_report *report)
+{
+    const struct host *host = port->endpoint->host;
+    if (host == NULL) {
+        return;
+    }
+    report->running++;
+    report->reregistrations += host->reregistrations;
+    add_service(host, &host->path, &report->paths);
+    add_service(host, &host->join, &report->joins);
+    if (port->info.state == MAD_PORT_ACTIVE) {
+        report->active++;
+        report->stale += host->sm.lid != port->info.sm_lid || host->sm.sl != port->info.sm_sl;
+        report->served += host->has_path && !host->path_failed;
+        report->joined += host->n_joined == SIM_HOST_GROUPS;
+    }
+}
+
+void sim_host_report(const struct sim_port *port, struct sim_host_report *report)
+{
+    *report = (struct sim_host_report){0};
+    add_report(port, report);
+}
+
+void sim_hosts_report(const struct sim *sim, struct sim_host_report *report)
+{
+    *report = (struct sim_host_report){0};
+    for (size_t i = 0; i < sim->n_end_ports; i++) {
+        add_report(sim->end_ports[i], report);
+    }
+}
+
+uint16_t sim_host_mlid(const struct sim_port *port, unsigned group)
+{
+    const struct host *host = port->endpoint->host;
+    return host != NULL && group < host->n_joined ? host->mlids[group] : 0;
+}
