@@ -1,1 +1,6 @@
-qsm_library(sim qsm_mad PkgConfig::JANSSON)
+qsm_library(sim qsm_mad)
+
+# Where `qsm-sim exec` finds its library, in the build tree and once installed.
+set(preload_dir lib/qsm)
+add_subdirectory(preload)
+add_subdirectory(program)

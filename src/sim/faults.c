@@ -164,6 +164,11 @@ void sim_set_noise(struct sim *sim, const struct sim_noise *noise)
     sim->noise = *noise;
 }
 
+struct sim_noise *sim_noise(struct sim *sim)
+{
+    return &sim->noise;
+}
+
 void sim_heal(struct sim *sim)
 {
     sim->noise = (struct sim_noise){0};

@@ -36,6 +36,8 @@ struct sim_noise {
 };
 
 void sim_set_noise(struct sim *sim, const struct sim_noise *noise);
+/* The noise in force, to read or to change in part. */
+struct sim_noise *sim_noise(struct sim *sim);
 
 enum sim_fault {
     SIM_FAULT_CUT = 1 << 0,

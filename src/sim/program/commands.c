@@ -1,0 +1,190 @@
+/* Runs an operator's command inside the simulator, and sends back its text and exit code. */
+#include "sim/program/server.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "base/text.h"
+#include "sim/audit.h"
+
+enum { MAX_WORDS = 32 };
+
+bool command_take(struct command *command, const char *word)
+{
+    bool is_next = *command->words != NULL && strcmp(*command->words, word) == 0;
+    command->words += is_next;
+    return is_next;
+}
+
+int command_number(struct command *command, const char *what, uint64_t max, uint64_t *value)
+{
+    if (*command->words == NULL || text_to_number(*command->words++, max, value) < 0) {
+        return error_set(&command->error, -EINVAL, "expected %s, a number up to %" PRIu64, what,
+                         max);
+    }
+    return 0;
+}
+
+int command_node(struct command *command, struct sim_node **node)
+{
+    const char *name = *command->words;
+    if (name == NULL) {
+        return error_set(&command->error, -EINVAL, "expected the name of a node");
+    }
+    command->words++;
+    *node = sim_find(command->sim, name);
+    return *node != NULL ? 0
+                         : error_set(&command->error, -ENODEV, "no node is called \"%s\"", name);
+}
+
+int command_end(struct command *command)
+{
+    return *command->words == NULL
+               ? 0
+               : error_set(&command->error, -EINVAL, "unexpected \"%s\"", *command->words);
+}
+
+int parse_fraction(const char *text, double *fraction)
+{
+    char *end;
+    *fraction = strtod(text, &end);
+    return end != text && *end == '\0' && *fraction >= 0 && *fraction <= 1 ? 0 : -EINVAL;
+}
+
+static int command_audit(struct command *command)
+{
+    command->connection->json = command_take(command, "--json");
+    if (command_end(command) < 0) {
+        return -EINVAL;
+    }
+    if (!sim_asking(command->sim)) {
+        sim_ask_managers(command->sim);
+    }
+    command->connection->role = ROLE_AUDIT;
+    return 0;
+}
+
+static void switch_hosts(struct command *command, struct sim_node *node, bool on)
+{
+    for (size_t i = 0; i < sim_end_port_count(command->sim); i++) {
+        struct sim_port *port = sim_end_port_at(command->sim, i);
+        if (node != NULL && port->node != node) {
+            continue;
+        }
+        if (!on) {
+            sim_host_stop(port);
+        } else if (port->node->info.type == MAD_NODE_ADAPTER && port->peer != NULL) {
+            sim_host_start(port, command->server->host_interval_us);
+        }
+    }
+}
+
+static int command_hosts(struct command *command)
+{
+    struct sim_node *node = NULL;
+    bool json = command_take(command, "--json");
+    if (command_take(command, "--host") && command_node(command, &node) < 0) {
+        return -ENODEV;
+    }
+    bool start = command_take(command, "start"), stop = !start && command_take(command, "stop");
+    if (command_end(command) < 0) {
+        return -EINVAL;
+    }
+    if (start || stop) {
+        switch_hosts(command, node, start);
+    }
+    report_hosts(command->sim, node, json, command->out);
+    return 0;
+}
+
+static int command_talk(struct command *command)
+{
+    struct sim_node *a, *b;
+    if (command_node(command, &a) < 0 || command_node(command, &b) < 0 ||
+        command_end(command) < 0) {
+        return -EINVAL;
+    }
+    uint16_t pkey = sim_can_talk(sim_home_port(a), sim_home_port(b));
+    if (pkey == 0) {
+        fputs("no: they share no partition with a full member, or no route\n", command->out);
+        return EXIT_FAILURE;
+    }
+    fprintf(command->out, "yes, in partition 0x%04x\n", pkey);
+    return 0;
+}
+
+static int dispatch(struct command *command)
+{
+    static const struct {
+        const char *verb;
+        command_fn *run;
+    } verbs[] = {{"audit", command_audit},
+                 {"fault", command_fault},
+                 {"hosts", command_hosts},
+                 {"talk", command_talk},
+                 {"trace", command_trace}};
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+        if (command_take(command, verbs[i].verb)) {
+            return verbs[i].run(command);
+        }
+    }
+    return error_set(&command->error, -EINVAL, "the simulator does not know this command");
+}
+
+static int finish_audit(struct command *command)
+{
+    return report_audit(command->sim, command->connection->json, command->out) ? 0 : EXIT_FAILURE;
+}
+
+/* Ends the command, unless 'run' gives the connection a role in which it waits. */
+static void respond(struct connection *connection, command_fn *run, char **words)
+{
+    char *text;
+    size_t size;
+    struct command command = {.connection = connection,
+                              .server = connection->server,
+                              .sim = connection->server->sim,
+                              .words = words,
+                              .out = open_memstream(&text, &size)};
+    if (command.out == NULL) {
+        abort(); /* Out of memory. */
+    }
+    connection->role = ROLE_DONE;
+    int result = run(&command);
+    fclose(command.out);
+    connection_put(connection, FRAME_OUTPUT, text, size);
+    free(text);
+    if (result < 0) {
+        connection_put(connection, FRAME_ERROR, command.error.text, strlen(command.error.text));
+    }
+    if (connection->role == ROLE_DONE) {
+        connection_answer(connection, result < 0 ? EXIT_USAGE : result);
+    }
+}
+
+bool command_run(struct connection *connection, const uint8_t *body, size_t size)
+{
+    if (connection->role != ROLE_NEW || size == 0 || body[size - 1] != '\0') {
+        return false;
+    }
+    /* No command takes this many words, so one that is cut short here is still refused. */
+    char *words[MAX_WORDS + 1] = {NULL}, *text = xmemdup(body, size);
+    for (size_t i = 0, at = 0; i < MAX_WORDS && at < size; at += strlen(words[i++]) + 1) {
+        words[i] = text + at;
+    }
+    respond(connection, dispatch, words);
+    free(text);
+    return true;
+}
+
+void commands_finish_audits(struct server *server)
+{
+    struct connection *connection;
+    DL_FOREACH (server->connections, connection) {
+        if (connection->role == ROLE_AUDIT && !sim_asking(server->sim)) {
+            respond(connection, finish_audit, NULL);
+        }
+    }
+}

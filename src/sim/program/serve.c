@@ -1,0 +1,238 @@
+/*
+ * `qsm-sim serve`: loads a fabric, owns its socket, and keeps its clock at the real one. It waits
+ * in ppoll() rather than in libuv, whose timers count whole milliseconds: an SMP takes
+ * microseconds.
+ */
+#include "sim/program/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "sim/hosts.h"
+
+enum {
+    MAX_FILE_MB = 256,
+    MAX_CONNECTIONS = 1000,
+    /* Events this near are run at once, since going to sleep and waking would take longer. */
+    RUN_AHEAD_US = 200,
+    /* After this long without a turn, the fabric's clock slips instead of racing to catch up. */
+    LONGEST_STEP_US = 50000,
+};
+
+enum { WAIT_SIGNAL, WAIT_LISTENER, WAIT_CONNECTIONS };
+
+static int read_file(const char *path, struct buffer *text, struct error *error)
+{
+    enum { CHUNK = 1 << 20 };
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : 1;
+    while (got > 0 && text->size <= (size_t)MAX_FILE_MB * CHUNK) {
+        got = read(fd, buffer_extend(text, CHUNK), CHUNK);
+        text->size -= CHUNK - MAX(got, 0);
+    }
+    int result = got < 0   ? error_set(error, -EIO, "%s", strerror(errno))
+                 : got > 0 ? error_set(error, -EFBIG, "larger than %d MB", MAX_FILE_MB)
+                           : 0;
+    if (fd >= 0) {
+        close(fd);
+    }
+    return result;
+}
+
+static int load(const struct serve_options *options, struct sim **sim, struct error *error)
+{
+    struct error cause;
+    int result = sim_generate(options->fabric, &options->sim, sim, &cause);
+    /* What looks like a shape, and is no file either, keeps the list of shapes as its error. */
+    if (result == -ENOENT &&
+        (!strchr(options->fabric, ':') || access(options->fabric, F_OK) == 0)) {
+        struct buffer text = {0};
+        result = read_file(options->fabric, &text, &cause);
+        if (result == 0) {
+            result = sim_parse((char *)text.bytes, text.size, &options->sim, sim, &cause);
+        }
+        buffer_close(&text);
+    }
+    return result < 0 ? error_set(error, result, "%s: %s", options->fabric, cause.text) : 0;
+}
+
+static void remove_if_stale(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISSOCK(status.st_mode)) {
+        int fd = channel_connect(path);
+        if (fd >= 0) {
+            close(fd);
+        } else if (fd == -ECONNREFUSED) {
+            unlink(path);
+        }
+    }
+}
+
+static int open_listener(const char *path, struct error *error)
+{
+    struct sockaddr_un address;
+    int result = channel_address(path, &address), fd = -1;
+    if (result == 0) {
+        remove_if_stale(path);
+        umask(S_IXUSR | S_IRWXG | S_IRWXO);
+        fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+            listen(fd, SOMAXCONN) == 0) {
+            return fd;
+        }
+        result = -errno;
+    }
+    if (fd >= 0) {
+        close(fd);
+    }
+    return error_set(error, result, "cannot listen at %s: %s", path, strerror(-result));
+}
+
+static uint64_t monotonic_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * US_PER_S + now.tv_nsec / 1000;
+}
+
+struct loop {
+    struct server *server;
+    struct pollfd waits[WAIT_CONNECTIONS + MAX_CONNECTIONS];
+    uint64_t origin_us; /* The real time at which the fabric's clock showed zero. */
+};
+
+static uint64_t due_now_us(const struct loop *loop)
+{
+    return monotonic_us() - loop->origin_us;
+}
+
+/* A simulator that was stopped or busy must not time out requests whose answers it has not read. */
+static void catch_up(struct loop *loop)
+{
+    struct sim *sim = loop->server->sim;
+    uint64_t now_us = due_now_us(loop), next_us = sim_next_us(sim);
+    if (now_us > next_us && now_us - next_us > LONGEST_STEP_US) {
+        loop->origin_us += now_us - next_us - LONGEST_STEP_US;
+        now_us = next_us + LONGEST_STEP_US;
+    }
+    sim_advance(sim, now_us);
+}
+
+static void run_ahead(struct loop *loop)
+{
+    struct sim *sim = loop->server->sim;
+    uint64_t now_us = due_now_us(loop), limit_us = MIN(now_us, sim_now_us(sim)) + RUN_AHEAD_US;
+    while (sim_next_us(sim) <= limit_us) {
+        sim_advance(sim, sim_next_us(sim));
+    }
+}
+
+static void wait_for_work(struct loop *loop)
+{
+    size_t count = WAIT_CONNECTIONS;
+    struct connection *connection;
+    DL_FOREACH (loop->server->connections, connection) {
+        short events = POLLIN | (connection_backlog(connection) > 0 ? POLLOUT : 0);
+        loop->waits[count++] = (struct pollfd){.fd = connection->fd, .events = events};
+    }
+    uint64_t now_us = due_now_us(loop), next_us = sim_next_us(loop->server->sim);
+    uint64_t wait_us = next_us > now_us ? next_us - now_us : 0;
+    const struct timespec timeout = {wait_us / US_PER_S, wait_us % US_PER_S * 1000};
+    ppoll(loop->waits, count, next_us != NEVER ? &timeout : NULL, NULL);
+}
+
+static void read_connections(struct loop *loop)
+{
+    const struct pollfd *wait = &loop->waits[WAIT_CONNECTIONS];
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (loop->server->connections, connection, next) {
+        if (wait++->revents & ~POLLOUT) {
+            connection_read(connection);
+        }
+        /* At once, so that issm is free for a newer connection that asks in this same turn. */
+        if (connection->closing) {
+            connection_close(connection);
+        }
+    }
+}
+
+static void accept_connection(struct loop *loop)
+{
+    int fd = accept4(loop->waits[WAIT_LISTENER].fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0 && loop->server->n_connections == MAX_CONNECTIONS) {
+        close(fd);
+    } else if (fd >= 0) {
+        connection_open(loop->server, fd);
+    }
+}
+
+static void run(struct server *server, int signals, int listener)
+{
+    struct loop loop = {
+        .server = server,
+        .waits = {[WAIT_SIGNAL] = {signals, POLLIN, 0}, [WAIT_LISTENER] = {listener, POLLIN, 0}},
+        .origin_us = monotonic_us(),
+    };
+    while (loop.waits[WAIT_SIGNAL].revents == 0) {
+        wait_for_work(&loop);
+        catch_up(&loop);
+        read_connections(&loop);
+        if (loop.waits[WAIT_LISTENER].revents != 0) {
+            accept_connection(&loop);
+        }
+        run_ahead(&loop);
+        commands_finish_audits(server);
+        struct connection *connection;
+        DL_FOREACH (server->connections, connection) {
+            connection_flush(connection);
+        }
+    }
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (server->connections, connection, next) {
+        connection_close(connection);
+    }
+}
+
+static int open_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+int serve(const struct serve_options *options, struct error *error)
+{
+    struct server server = {.host_interval_us = options->host_interval_us};
+    int result = load(options, &server.sim, error);
+    if (result < 0) {
+        return result;
+    }
+    sim_set_noise(server.sim, &(struct sim_noise){.loss = options->loss});
+    if (!options->no_hosts) {
+        sim_hosts_start(server.sim, options->host_interval_us);
+    }
+    int signals = open_signals(), listener = open_listener(options->socket, error);
+    if (listener >= 0) {
+        printf("serving %zu nodes at %s\n", sim_node_count(server.sim), options->socket);
+        fflush(stdout);
+        run(&server, signals, listener);
+        unlink(options->socket);
+        close(listener);
+    }
+    close(signals);
+    sim_free(server.sim);
+    return MIN(listener, 0);
+}
