@@ -8,16 +8,16 @@
 #include "base/buffer.h"
 #include "mad/mad.h"
 
-/* One line, without a newline: method, attribute, route or peer, TID and status. A peer whose LID
- * is zero is left out. */
+/* One line, without a newline: method, attribute, route or peer, TID, and the status or the
+ * payload's main fields. A peer whose LID is zero is left out. */
 void mad_print_line(struct buffer *out, const struct mad_packet *packet);
 
 /* That line, then every header and field on indented lines, and a hex dump of what is not known.
  * Every line ends in a newline. */
 void mad_print_full(struct buffer *out, const struct mad_packet *packet);
 
-/* Overwrites every key in a MAD, or in the start of one: each byte of a key that is not zero
- * becomes '*'. Whatever shows or stores raw bytes calls this first. */
+/* Overwrites each key in a MAD, or in the start of one, with '*' bytes, unless it is zero. P_Keys
+ * and Q_Keys are not secrets, and stay. Whatever shows or stores raw bytes calls this first. */
 void mad_mask_keys(uint8_t *bytes, size_t size);
 
 #endif
