@@ -74,14 +74,14 @@ struct fabric_subscription {
     uint8_t gid[MAD_GID_SIZE]; /* What it wants to hear about; if zero, the LIDs say. */
     uint32_t producer, qp;
     uint16_t first_lid, last_lid, type, trap;
-    uint16_t pkey; /* The partition in which it asked. */
     uint8_t is_generic, response_time, sl, has_grh;
+    uint8_t trusted; /* It may hear of key violations. */
 };
 
 /* An entry of a port's GUIDInfo other than the first. Keyed by the alias. */
 struct fabric_alias {
     uint64_t guid;
-    uint64_t port_guid, registrar;
+    uint64_t port_guid;
     uint8_t index;
 };
 

@@ -16,6 +16,9 @@ struct sa_io {
     const struct replica *replica;
     uint64_t port_guid; /* Ours. */
     uint64_t sa_key;    /* Makes a request trusted. Zero if none is configured. */
+    /* The packet lifetime of one link, as a power of two, if lifetimes are to grow with a path's
+     * length. Zero gives every path the subnet's. */
+    uint8_t link_lifetime;
     void *ctx;
     mad_send_fn *send;
     /* Writes the SMInfo of up to 'room' known managers, ours among them. Returns how many. */
@@ -40,13 +43,15 @@ void sa_free(struct sa *sa);
 /* Leaving SA_MASTER forgets every proposal and unanswered request. */
 void sa_set_role(struct sa *sa, enum sa_role role);
 
-/* Takes any packet of the SA's class, also the answer to a Report or its time-out. */
+/* Takes any packet of the SA's class, also the answer to a Report or its time-out. A request waits
+ * for sa_step(). */
 void sa_receive(struct sa *sa, const struct mad_packet *packet);
 
 /* Tells subscribers of a trap that a device sent. */
 void sa_forward_trap(struct sa *sa, const struct mad_notice *notice);
 
-/* Call after every turn of the loop. Returns when to call at the latest, or NEVER. */
+/* Call after every turn of the loop, in every role: a standby counts down leases too. It works for
+ * a few milliseconds at most. Returns when to call at the latest, or NEVER. */
 uint64_t sa_step(struct sa *sa);
 
 struct sa_counters sa_counters(const struct sa *sa);

@@ -156,7 +156,7 @@ static const struct column subscription_columns[] = {
     COLUMN(BYTES, gid),         COLUMN(NUMBER, first_lid), COLUMN(NUMBER, last_lid),
     COLUMN(NUMBER, is_generic), COLUMN(NUMBER, type),      COLUMN(NUMBER, trap),
     COLUMN(NUMBER, producer),   COLUMN(NUMBER, qp),        COLUMN(NUMBER, response_time),
-    COLUMN(NUMBER, pkey),       COLUMN(NUMBER, sl),        COLUMN(NUMBER, has_grh),
+    COLUMN(NUMBER, trusted),    COLUMN(NUMBER, sl),        COLUMN(NUMBER, has_grh),
 };
 #undef ROW
 
@@ -165,7 +165,6 @@ static const struct column alias_columns[] = {
     COLUMN(GUID, guid),
     COLUMN(GUID, port_guid),
     COLUMN_AS("guid_index", NUMBER, index),
-    COLUMN(GUID, registrar),
 };
 #undef ROW
 

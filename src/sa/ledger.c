@@ -1,0 +1,210 @@
+#include "sa/ledger.h"
+
+#include "base/util.h"
+#include "sa/limits.h"
+
+static struct table **table_of(struct fabric *fabric, enum sa_table table)
+{
+    struct table **tables[SA_TABLES] = {&fabric->groups, &fabric->memberships, &fabric->services,
+                                        &fabric->subscriptions, &fabric->aliases};
+    return tables[table];
+}
+
+/* A view, which owns nothing: 'rest' with our tables from 'ours'. */
+static struct fabric overlay(struct fabric rest, struct fabric ours)
+{
+    for (enum sa_table table = 0; table < SA_TABLES; table++) {
+        *table_of(&rest, table) = *table_of(&ours, table);
+    }
+    return rest;
+}
+
+size_t sa_ledger_count(const struct sa_ledger *ledger, enum sa_tally tally, uint64_t key)
+{
+    const size_t *count = table_get(ledger->tallies[tally], key);
+    return count != NULL ? *count : 0;
+}
+
+static void add(struct sa_ledger *ledger, enum sa_tally tally, uint64_t key, int amount)
+{
+    size_t *count = table_edit(&ledger->tallies[tally], key);
+    if (count == NULL) {
+        count = table_put(&ledger->tallies[tally], key, row_new(sizeof(*count)));
+    }
+    *count += amount;
+    if (*count == 0) {
+        table_remove(&ledger->tallies[tally], key);
+    }
+}
+
+bool sa_is_solicited_node(const uint8_t mgid[MAD_GID_SIZE])
+{
+    /* ff1S:601b:PPPP::1:ffXX:XXXX (RFC 4391, section 4). */
+    return (mad_gid_prefix(mgid) & UINT64_C(0xfff0ffff0000ffff)) == UINT64_C(0xff10601b00000000) &&
+           mad_gid_guid(mgid) >> 24 == 0x1ff;
+}
+
+static void tally_row(struct sa_ledger *ledger, enum sa_table table, const void *row, int sign)
+{
+    if (row == NULL) {
+        return;
+    }
+    if (table == SA_GROUPS) {
+        const struct fabric_group *group = row;
+        add(ledger, SA_GROUPS_BY_MLID, group->mlid, sign);
+        if (!sa_is_solicited_node(group->mgid)) {
+            add(ledger, SA_MLIDS_BY_REGISTRAR, group->registrar, sign);
+        }
+    } else if (table == SA_MEMBERSHIPS) {
+        const struct fabric_membership *member = row;
+        add(ledger, SA_JOINS_BY_REGISTRAR, member->registrar, sign);
+        add(ledger, SA_JOINS_BY_GUID, member->guid, sign);
+        add(ledger, SA_MEMBERS_BY_GROUP, member->group_id, sign);
+        if (member->join_state & FABRIC_JOIN_KEEPS_GROUP) {
+            add(ledger, SA_KEEPERS_BY_GROUP, member->group_id, sign);
+        }
+    } else if (table == SA_SERVICES) {
+        const struct fabric_service *service = row;
+        add(ledger, SA_SERVICES_BY_REGISTRAR, service->registrar, sign);
+    } else if (table == SA_SUBSCRIPTIONS) {
+        const struct fabric_subscription *subscription = row;
+        add(ledger, SA_SUBSCRIPTIONS_BY_PORT, subscription->port_guid, sign);
+    }
+}
+
+struct recount {
+    struct sa_ledger *ledger;
+    enum sa_table table;
+};
+
+static void recount(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    const struct recount *at = ctx;
+    (void)key;
+    tally_row(at->ledger, at->table, new, 1);
+    tally_row(at->ledger, at->table, old, -1);
+}
+
+void sa_ledger_close(struct sa_ledger *ledger)
+{
+    fabric_close(&ledger->draft);
+    fabric_close(&ledger->base);
+    for (size_t i = 0; i < SA_TALLIES; i++) {
+        table_free(ledger->tallies[i]);
+    }
+}
+
+static void rebase(struct sa_ledger *ledger)
+{
+    struct fabric ours = overlay((struct fabric){0}, ledger->draft);
+    fabric_assign(&ledger->base, &ours);
+}
+
+void sa_ledger_follow(struct sa_ledger *ledger)
+{
+    const struct replica *replica = ledger->replica;
+    if (ledger->committed_edits < ledger->proposed_edits &&
+        replica->committed(replica->ctx, ledger->ticket)) {
+        ledger->committed_edits = ledger->proposed_edits;
+    }
+    bool is_settled = ledger->committed_edits == ledger->edits;
+    struct fabric next = is_settled ? *replica->state : overlay(*replica->state, ledger->draft);
+    if (bytes_equal(&next, &ledger->draft, sizeof(next))) {
+        return;
+    }
+    for (enum sa_table table = 0; table < SA_TABLES; table++) {
+        table_diff(*table_of(&ledger->draft, table), *table_of(&next, table), recount,
+                   &(struct recount){ledger, table});
+    }
+    if (next.nodes != ledger->draft.nodes) {
+        ledger->n_mlids = 0;
+    }
+    fabric_assign(&ledger->draft, &next);
+    if (is_settled) {
+        rebase(ledger);
+    }
+}
+
+void sa_ledger_propose(struct sa_ledger *ledger)
+{
+    if (ledger->committed_edits < ledger->proposed_edits ||
+        ledger->proposed_edits == ledger->edits) {
+        return;
+    }
+    struct fabric next = overlay((struct fabric){0}, ledger->draft);
+    ledger->ticket = ledger->replica->propose(ledger->replica->ctx, &ledger->base, &next);
+    ledger->proposed_edits = ledger->edits;
+    rebase(ledger);
+}
+
+void sa_ledger_forget(struct sa_ledger *ledger)
+{
+    ledger->committed_edits = ledger->proposed_edits = ledger->edits;
+    rebase(ledger);
+}
+
+/* Returns false if 'row', which may be NULL, is what the table has already. */
+static bool begin_edit(struct sa_ledger *ledger, enum sa_table table, uint64_t key, const void *row)
+{
+    const void *old = table_get(*table_of(&ledger->draft, table), key);
+    if (row_equal(old, row)) {
+        return false;
+    }
+    recount(&(struct recount){ledger, table}, key, old, row);
+    ledger->edits++;
+    return true;
+}
+
+void sa_ledger_put(struct sa_ledger *ledger, enum sa_table table, void *row)
+{
+    uint64_t key = *(const uint64_t *)row;
+    if (begin_edit(ledger, table, key, row)) {
+        table_put(table_of(&ledger->draft, table), key, row);
+    } else {
+        row_free(row);
+    }
+}
+
+void sa_ledger_remove(struct sa_ledger *ledger, enum sa_table table, uint64_t key)
+{
+    if (begin_edit(ledger, table, key, NULL)) {
+        table_remove(table_of(&ledger->draft, table), key);
+    }
+}
+
+void sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn *is_stale,
+                     const void *ctx)
+{
+    struct table *before = table_share(*table_of(&ledger->draft, table));
+    TABLE_FOREACH (void, row, before) {
+        if (is_stale(ledger, row, ctx)) {
+            sa_ledger_remove(ledger, table, row_at.key);
+        }
+    }
+    table_free(before);
+}
+
+unsigned sa_ledger_mlids(struct sa_ledger *ledger)
+{
+    if (ledger->n_mlids == 0) {
+        ledger->n_mlids = SA_MAX_MLIDS;
+        TABLE_FOREACH (struct fabric_node, node, ledger->draft.nodes) {
+            /* Multicast is optional, and a switch without it must not forbid it to the rest. */
+            if (fabric_is_switch(node) && node->switch_info.multicast_cap != 0) {
+                ledger->n_mlids = MIN(ledger->n_mlids, node->switch_info.multicast_cap);
+            }
+        }
+    }
+    return ledger->n_mlids;
+}
+
+uint16_t sa_ledger_free_mlid(struct sa_ledger *ledger)
+{
+    unsigned end = FABRIC_MLID_FIRST + sa_ledger_mlids(ledger);
+    for (unsigned mlid = FABRIC_MLID_FIRST; mlid < end; mlid++) {
+        if (sa_ledger_count(ledger, SA_GROUPS_BY_MLID, mlid) == 0) {
+            return mlid;
+        }
+    }
+    return 0;
+}

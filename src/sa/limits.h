@@ -1,0 +1,33 @@
+/* Every bound on what hosts can ask of the administrator. docs/administrator.md states them. */
+#ifndef QSM_SA_LIMITS_H
+#define QSM_SA_LIMITS_H
+
+enum {
+    /* Requests that wait for their turn. Any more are dropped. */
+    SA_MAX_QUEUED = 32768,
+    SA_MAX_QUEUED_PER_PORT = 1024,
+    SA_MAX_SEARCHES = 8192, /* Those that are answered off the loop. */
+    SA_MAX_SEARCHES_PER_PORT = 32,
+    SA_MAX_UNCOMMITTED = 16384,
+
+    SA_MAX_REQUEST_BYTES = 8448, /* Room for a MultiPathRecord with 510 GIDs. */
+    SA_MAX_REPLY_BYTES = 32 << 20,
+    SA_MAX_PATHS_TRIED = 1 << 20, /* For one request. */
+
+    /* What one port can have registered. Any more is refused. */
+    SA_MAX_JOINS_PER_PORT = 4096,
+    SA_MAX_SERVICES_PER_PORT = 1024,
+    SA_MAX_SUBSCRIPTIONS_PER_PORT = 256,
+    SA_MLID_SHARE_PER_PORT = 4, /* Its groups may take one MLID in this many. */
+    /* A switch of any size then has a table that fits one record of the log. */
+    SA_MAX_MLIDS = 8000,
+
+    /* How fast one port can change the replicated state. Any faster, and it is not answered. */
+    SA_CHANGES_AT_ONCE = 8192,
+    SA_CHANGES_PER_S = 200,
+
+    SA_MAX_NOTICES = 16384, /* A subscriber that is further behind loses the oldest. */
+    SA_MAX_REPORTS_IN_FLIGHT = 32,
+};
+
+#endif

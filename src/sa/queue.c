@@ -1,0 +1,56 @@
+#include "sa/queue.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "base/util.h"
+
+/* What one port has waiting; never nothing. */
+struct sa_lane {
+    uint64_t port_guid;
+    struct sa_link *links;
+    size_t count;
+    struct sa_lane *prev, *next;
+    UT_hash_handle hh;
+};
+
+bool sa_queue_push(struct sa_queue *queue, uint64_t port_guid, struct sa_link *link)
+{
+    struct sa_lane *lane;
+    HASH_FIND(hh, queue->lanes, &port_guid, sizeof(port_guid), lane);
+    /* The second half is kept for ports with nothing waiting, so a few floods cannot fill it. */
+    if (lane != NULL ? lane->count >= queue->limit_per_port || queue->count >= queue->limit / 2
+                     : queue->count >= queue->limit) {
+        return false;
+    }
+    if (lane == NULL) {
+        lane = xcalloc(1, sizeof(*lane));
+        lane->port_guid = port_guid;
+        HASH_ADD(hh, queue->lanes, port_guid, sizeof(port_guid), lane);
+        DL_APPEND(queue->turns, lane);
+    }
+    DL_APPEND(lane->links, link);
+    lane->count++;
+    queue->count++;
+    return true;
+}
+
+struct sa_link *sa_queue_pop(struct sa_queue *queue)
+{
+    struct sa_lane *lane = queue->turns;
+    if (lane == NULL) {
+        return NULL;
+    }
+    struct sa_link *link = lane->links;
+    DL_DELETE(lane->links, link);
+    DL_DELETE(queue->turns, lane);
+    queue->count--;
+    if (--lane->count > 0) {
+        DL_APPEND(queue->turns, lane);
+    } else {
+        HASH_DELETE(hh, queue->lanes, lane);
+        free(lane);
+    }
+    return link;
+}

@@ -1,0 +1,473 @@
+/*
+ * A request's way through the administrator. It waits in a queue where ports take turns, and then
+ * goes one of three ways: a quick read is answered at once; a search waits for the one worker; a
+ * write edits the ledger, and its answer waits until all that it saw there is committed.
+ */
+#include "sa/sa.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <uthash.h>
+#include <utlist.h>
+
+#include "base/log.h"
+#include "sa/limits.h"
+#include "sa/queue.h"
+#include "sa/reports.h"
+#include "sa/types.h"
+#include "sa/upkeep.h"
+
+enum { WELL_KNOWN_KEY = 1, REQUESTS_PER_STEP = 1024, STEP_US = 3000 };
+
+struct request {
+    struct sa_link link;
+    struct request_key {
+        uint64_t tid, source;
+    } key;
+    UT_hash_handle hh;
+    uint64_t edits; /* A write's answer goes once the ledger has committed this many. */
+    struct mad_address peer;
+    struct buffer reply;
+    size_t size;
+    uint8_t bytes[]; /* Padded to MAD_SIZE. */
+};
+
+/* A request on its way through the worker, with all that it reads. */
+struct search {
+    struct sa *sa; /* NULL once nobody wants the answer. */
+    struct sa_io io;
+    struct fabric fabric;
+    struct request *request;
+    struct sa_query query;
+};
+
+struct sa {
+    struct sa_io io;
+    enum sa_role role;
+    struct fabric seen; /* The committed state, as of the last look. */
+    struct sa_ledger ledger;
+    struct sa_upkeep upkeep;
+    struct sa_reports *reports;
+
+    struct sa_queue arrivals, searches;
+    struct search *search;
+    struct sa_link *uncommitted;
+    size_t n_uncommitted;
+    struct request *begun;  /* Searches and writes that are not answered yet, to know repeats by. */
+    struct table *spent_us; /* By port: until when its changes have used up its allowance. */
+
+    struct sa_counters counters;
+    struct log_limit log_limit;
+};
+
+static struct request *request_of(struct sa_link *link)
+{
+    return link != NULL ? CONTAINER_OF(link, struct request, link) : NULL;
+}
+
+static void free_request(struct request *request)
+{
+    buffer_close(&request->reply);
+    free(request);
+}
+
+static void drop(struct sa *sa, struct request *request)
+{
+    sa->counters.dropped++;
+    free_request(request);
+}
+
+static void answer(struct sa *sa, struct request *request)
+{
+    sa->io.send(sa->io.ctx, &(struct mad_packet){.peer = request->peer,
+                                                 .bytes = request->reply.bytes,
+                                                 .size = request->reply.size});
+    free_request(request);
+}
+
+/* Returns false for the repeat of a request that is still being worked on. */
+static bool begin(struct sa *sa, struct request *request)
+{
+    struct request *first;
+    HASH_FIND(hh, sa->begun, &request->key, sizeof(request->key), first);
+    if (first == NULL) {
+        HASH_ADD(hh, sa->begun, key, sizeof(request->key), request);
+    }
+    return first == NULL;
+}
+
+static struct request *end(struct sa *sa, struct request *request)
+{
+    assert(sa->begun != NULL);
+    HASH_DELETE(hh, sa->begun, request);
+    return request;
+}
+
+static bool may_log(struct sa *sa)
+{
+    return log_allow(&sa->log_limit, runtime_now_us(sa->io.runtime));
+}
+
+static bool is_write(const struct sa_query *query)
+{
+    return query->header.method == UMAD_METHOD_SET || query->header.method == UMAD_SA_METHOD_DELETE;
+}
+
+static void log_refusal(struct sa *sa, const struct sa_query *query)
+{
+    if (query->reason[0] != '\0' && may_log(sa)) {
+        const char *verb = !is_write(query)                          ? "query"
+                           : query->header.method == UMAD_METHOD_SET ? "Set"
+                                                                     : "Delete";
+        const struct fabric_node *node = fabric_node_of(query->requester);
+        log_warn("sa", "refused %s %s from port " GUID_FMT " (%.*s): %s", query->type->layout->name,
+                 verb, query->requester->guid, (int)sizeof(node->description), node->description,
+                 query->reason);
+    }
+}
+
+/* Returns false if the key is a wrong one. Such a request gets no answer, so guessing is slow. */
+static bool judge_key(struct sa_query *query)
+{
+    uint64_t key = query->header.sm_key;
+    if (key == 0) {
+        return true;
+    }
+    if (query->io->sa_key != 0) {
+        query->trust = key == query->io->sa_key ? SA_TRUSTED : SA_UNTRUSTED;
+        return query->trust == SA_TRUSTED;
+    }
+    struct fabric_keys keys = fabric_port_keys(query->fabric, query->requester);
+    query->trust = fabric_key_in(keys, MAD_PKEY_DEFAULT) & MAD_PKEY_FULL ? SA_READER : SA_UNTRUSTED;
+    return key == WELL_KNOWN_KEY;
+}
+
+/* Returns false if the request is to be dropped. */
+static bool open_query(struct sa *sa, struct request *request, const struct fabric *fabric,
+                       struct sa_query *query)
+{
+    *query = (struct sa_query){
+        .io = &sa->io,
+        .fabric = fabric,
+        .peer = &request->peer,
+        .requester = sa_port_of_lid(fabric, request->peer.lid).port,
+        .data = request->bytes + MAD_SA_HEADER_SIZE,
+        .size = request->size - MIN(request->size, MAD_SA_HEADER_SIZE),
+        .reply = &request->reply,
+    };
+    mad_sa_header_decode(request->bytes, &query->header);
+    query->type = sa_record_type(query->header.attribute);
+    query->mask = query->header.component_mask;
+    if (query->requester == NULL) {
+        return false;
+    }
+    bool accepted = judge_key(query);
+    if (!accepted && may_log(sa)) {
+        log_warn("sa", "ignored a request with a wrong SA_Key from port " GUID_FMT,
+                 query->requester->guid);
+    }
+    return accepted;
+}
+
+static enum sa_status check_method(const struct sa_query *query)
+{
+    const struct sa_record_type *type = query->type;
+    bool is_multi = query->header.method == UMAD_SA_METHOD_GET_MULTI;
+    switch (query->header.method) {
+    case UMAD_METHOD_GET:
+    case UMAD_SA_METHOD_GET_TABLE:
+    case UMAD_SA_METHOD_GET_MULTI:
+        return type != NULL && type->find != NULL && is_multi == (type->reply != NULL)
+                   ? SA_OK
+                   : SA_BAD_ATTRIBUTE;
+    case UMAD_METHOD_SET:
+        return type != NULL && type->set != NULL ? SA_OK : SA_BAD_ATTRIBUTE;
+    case UMAD_SA_METHOD_DELETE:
+        return type != NULL && type->remove != NULL ? SA_OK : SA_BAD_ATTRIBUTE;
+    default:
+        return SA_BAD_METHOD;
+    }
+}
+
+static enum sa_status check_form(const struct request *request, const struct sa_query *query)
+{
+    if (query->header.base_version != UMAD_BASE_VERSION ||
+        query->header.class_version != UMAD_SA_CLASS_VERSION) {
+        return SA_BAD_VERSION;
+    }
+    enum sa_status status = check_method(query);
+    if (status != SA_OK) {
+        return status;
+    }
+    bool has_record = is_write(query) || query->mask != 0;
+    size_t least = MAD_SA_HEADER_SIZE + (has_record ? query->type->layout->wire_size : 0);
+    bool is_too_long = request->size > MAD_SIZE && query->type->reply == NULL;
+    return request->size < least || is_too_long ? SA_INVALID : SA_OK;
+}
+
+static void serve_write(struct sa *sa, struct request *request, struct sa_query *query)
+{
+    const uint64_t cost_us = US_PER_S / SA_CHANGES_PER_S;
+    uint64_t now_us = runtime_now_us(sa->io.runtime);
+    const uint64_t *spent = table_get(sa->spent_us, query->requester->guid);
+    uint64_t spent_us = MAX(now_us, spent != NULL ? *spent : 0) + cost_us;
+    if (sa->role != SA_MASTER || sa->n_uncommitted >= SA_MAX_UNCOMMITTED ||
+        spent_us > now_us + SA_CHANGES_AT_ONCE * cost_us || !begin(sa, request)) {
+        drop(sa, request);
+        return;
+    }
+    uint64_t edits = sa->ledger.edits;
+    query->fabric = &sa->ledger.draft;
+    bool sets = query->header.method == UMAD_METHOD_SET;
+    sa_finish(query, (sets ? query->type->set : query->type->remove)(query, &sa->ledger));
+    log_refusal(sa, query);
+    if (sa->ledger.edits != edits) {
+        uint64_t *row = table_put(&sa->spent_us, query->requester->guid, row_new(sizeof(*row)));
+        *row = spent_us;
+    }
+    request->edits = sa->ledger.edits;
+    DL_APPEND(sa->uncommitted, &request->link);
+    sa->n_uncommitted++;
+}
+
+static void serve(struct sa *sa, struct request *request)
+{
+    struct sa_query query;
+    if (!open_query(sa, request, &sa->seen, &query)) {
+        drop(sa, request);
+        return;
+    }
+    enum sa_status status = check_form(request, &query);
+    if (status != SA_OK) {
+        sa->counters.malformed++;
+        sa_finish(&query, status);
+        answer(sa, request);
+    } else if (is_write(&query)) {
+        serve_write(sa, request, &query);
+    } else if (query.type->is_quick != NULL && query.type->is_quick(&query)) {
+        sa_finish(&query, query.type->find(&query));
+        log_refusal(sa, &query);
+        answer(sa, request);
+    } else if (!begin(sa, request)) {
+        drop(sa, request);
+    } else if (!sa_queue_push(&sa->searches, query.requester->guid, &request->link)) {
+        drop(sa, end(sa, request));
+    }
+}
+
+static void run_search(void *arg)
+{
+    struct sa_query *query = &((struct search *)arg)->query;
+    sa_finish(query, query->type->find(query));
+}
+
+static void start_search(struct sa *sa);
+
+static void finish_search(void *arg)
+{
+    struct search *search = arg;
+    struct sa *sa = search->sa;
+    if (sa != NULL) {
+        log_refusal(sa, &search->query);
+        answer(sa, end(sa, search->request));
+        sa->search = NULL;
+        start_search(sa);
+    } else {
+        free_request(search->request);
+    }
+    fabric_close(&search->fabric);
+    free(search);
+}
+
+static void start_search(struct sa *sa)
+{
+    while (sa->search == NULL && sa->searches.count > 0) {
+        struct search *search = xcalloc(1, sizeof(*search));
+        search->request = request_of(sa_queue_pop(&sa->searches));
+        if (!open_query(sa, search->request, &sa->seen, &search->query)) {
+            drop(sa, end(sa, search->request));
+            free(search);
+            continue;
+        }
+        search->sa = sa;
+        search->io = sa->io;
+        fabric_assign(&search->fabric, &sa->seen);
+        search->query.io = &search->io;
+        search->query.fabric = &search->fabric;
+        sa->search = search;
+        runtime_offload(sa->io.runtime, run_search, finish_search, search);
+    }
+}
+
+static struct request *take_uncommitted(struct sa *sa)
+{
+    struct sa_link *link = sa->uncommitted;
+    DL_DELETE(sa->uncommitted, link);
+    sa->n_uncommitted--;
+    return end(sa, request_of(link));
+}
+
+static bool can_confirm(struct sa *sa)
+{
+    return sa->uncommitted != NULL &&
+           request_of(sa->uncommitted)->edits <= sa->ledger.committed_edits;
+}
+
+static void forget_requests(struct sa *sa)
+{
+    while (sa->uncommitted != NULL) {
+        drop(sa, take_uncommitted(sa));
+    }
+    while (sa->arrivals.count > 0) {
+        drop(sa, request_of(sa_queue_pop(&sa->arrivals)));
+    }
+    while (sa->searches.count > 0) {
+        drop(sa, end(sa, request_of(sa_queue_pop(&sa->searches))));
+    }
+    if (sa->search != NULL) {
+        end(sa, sa->search->request);
+        sa->search->sa = NULL;
+        sa->search = NULL;
+    }
+}
+
+/* Catches up with the committed state. */
+static void look(struct sa *sa)
+{
+    const struct fabric *state = sa->io.replica->state;
+    sa_ledger_follow(&sa->ledger);
+    if (!bytes_equal(&sa->seen, state, sizeof(*state))) {
+        sa_upkeep_notice(&sa->upkeep, &sa->seen, state, runtime_now_us(sa->io.runtime));
+        sa_reports_notice(sa->reports, &sa->seen, state);
+        fabric_assign(&sa->seen, state);
+    }
+}
+
+struct sa *sa_new(const struct sa_io *io)
+{
+    struct sa *sa = xcalloc(1, sizeof(*sa));
+    sa->io = *io;
+    sa->ledger.replica = io->replica;
+    sa->reports = sa_reports_new(&sa->io);
+    sa->arrivals.limit = SA_MAX_QUEUED;
+    sa->arrivals.limit_per_port = SA_MAX_QUEUED_PER_PORT;
+    sa->searches.limit = SA_MAX_SEARCHES;
+    sa->searches.limit_per_port = SA_MAX_SEARCHES_PER_PORT;
+    return sa;
+}
+
+void sa_free(struct sa *sa)
+{
+    if (sa == NULL) {
+        return;
+    }
+    forget_requests(sa);
+    sa_reports_free(sa->reports);
+    sa_upkeep_close(&sa->upkeep);
+    sa_ledger_close(&sa->ledger);
+    fabric_close(&sa->seen);
+    table_free(sa->spent_us);
+    free(sa);
+}
+
+void sa_set_role(struct sa *sa, enum sa_role role)
+{
+    if (role == sa->role) {
+        return;
+    }
+    if (role == SA_MASTER) {
+        look(sa);
+        sa->upkeep.needs_sweep = true;
+        sa->upkeep.next_sweep_us = 0;
+        sa_reports_take_over(sa->reports);
+    } else {
+        forget_requests(sa);
+        sa_ledger_forget(&sa->ledger);
+    }
+    sa->role = role;
+}
+
+/* Whether the method is one that is never answered, not even to refuse it. */
+static bool is_one_way(unsigned method)
+{
+    return method & UMAD_METHOD_RESP_MASK || method == UMAD_METHOD_SEND ||
+           method == UMAD_METHOD_TRAP || method == UMAD_METHOD_TRAP_REPRESS;
+}
+
+void sa_receive(struct sa *sa, const struct mad_packet *packet)
+{
+    struct mad_header header;
+    if (packet->timed_out) {
+        return; /* Reports keep their own deadlines. */
+    }
+    if (packet->size < MAD_HEADER_SIZE || packet->size > SA_MAX_REQUEST_BYTES) {
+        sa->counters.malformed++;
+        return;
+    }
+    mad_header_decode(packet->bytes, &header);
+    if (header.method == UMAD_METHOD_REPORT_RESP) {
+        sa_reports_answered(sa->reports, header.tid, packet->peer.lid);
+        return;
+    }
+    if (is_one_way(header.method)) {
+        sa->counters.malformed++;
+        return;
+    }
+    sa->counters.requests++;
+    struct request *request = xmalloc(sizeof(*request) + MAX(packet->size, MAD_SIZE));
+    *request = (struct request){
+        .key = {header.tid, (uint64_t)packet->peer.lid << 32 | packet->peer.qp},
+        .peer = packet->peer,
+        .size = packet->size,
+    };
+    memcpy(request->bytes, packet->bytes, packet->size);
+    memset(request->bytes + packet->size, 0, MAD_SIZE - MIN(packet->size, MAD_SIZE));
+    const struct fabric_address *sender =
+        fabric_address_of_lid(sa->io.replica->state, packet->peer.lid);
+    if (sa->role == SA_SILENT || sender == NULL ||
+        !sa_queue_push(&sa->arrivals, sender->guid, &request->link)) {
+        drop(sa, request);
+    }
+}
+
+void sa_forward_trap(struct sa *sa, const struct mad_notice *notice)
+{
+    if (sa->role == SA_MASTER) {
+        sa_reports_forward(sa->reports, notice);
+    }
+}
+
+uint64_t sa_step(struct sa *sa)
+{
+    uint64_t now_us = runtime_now_us(sa->io.runtime);
+    uint64_t due_us = NEVER;
+    look(sa);
+    if (sa->role == SA_MASTER) {
+        due_us = sa_upkeep_step(&sa->upkeep, &sa->ledger, now_us);
+        uint64_t reports_us = sa_reports_step(sa->reports, now_us);
+        due_us = MIN(due_us, reports_us);
+    }
+    for (unsigned n = 0; n < REQUESTS_PER_STEP && (sa->arrivals.count > 0 || can_confirm(sa));
+         n++) {
+        if (sa->arrivals.count > 0) {
+            serve(sa, request_of(sa_queue_pop(&sa->arrivals)));
+        }
+        if (can_confirm(sa)) {
+            answer(sa, take_uncommitted(sa));
+        }
+        if (runtime_now_us(sa->io.runtime) - now_us >= STEP_US) {
+            break;
+        }
+    }
+    start_search(sa);
+    sa_ledger_propose(&sa->ledger);
+    return sa->arrivals.count > 0 || can_confirm(sa) ? now_us : due_us;
+}
+
+struct sa_counters sa_counters(const struct sa *sa)
+{
+    struct sa_counters counters = sa->counters;
+    counters.queued =
+        sa->arrivals.count + sa->searches.count + (sa->search != NULL) + sa->n_uncommitted;
+    return counters;
+}
