@@ -39,8 +39,8 @@ static void add(struct sa_ledger *ledger, enum sa_tally tally, uint64_t key, int
 
 bool sa_is_solicited_node(const uint8_t mgid[MAD_GID_SIZE])
 {
-    /* ff1S:601b:PPPP::1:ffXX:XXXX (RFC 4391, section 4). */
-    return (mad_gid_prefix(mgid) & UINT64_C(0xfff0ffff0000ffff)) == UINT64_C(0xff10601b00000000) &&
+    /* ff12:601b:PPPP::1:ffXX:XXXX (RFC 4391, section 4). */
+    return (mad_gid_prefix(mgid) & UINT64_C(0xffffffff0000ffff)) == UINT64_C(0xff12601b00000000) &&
            mad_gid_guid(mgid) >> 24 == 0x1ff;
 }
 

@@ -3,7 +3,7 @@
 
 enum { PORT_GUID = 8 };
 
-static void offer_node(struct sa_query *query, const struct sa_port *end, void *ctx)
+static void offer_node(struct sa_query *query, const struct sa_port *end, const void *ctx)
 {
     const struct fabric_node *node = fabric_node_of(end->port);
     struct mad_node_record record = {

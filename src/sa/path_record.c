@@ -42,11 +42,6 @@ struct ends {
     size_t count;
 };
 
-static const uint8_t *gid_field(const struct sa_query *query, unsigned field)
-{
-    return query->data + mad_path_record_layout.fields[field].first_bit / 8;
-}
-
 static bool names(const struct sa_query *query, unsigned gid, unsigned lid)
 {
     return sa_has(query, gid) || sa_has(query, lid);
@@ -57,7 +52,7 @@ static enum sa_status find_named(const struct sa_query *query, unsigned gid, uns
 {
     *end = (struct sa_end){0};
     enum sa_status status =
-        sa_has(query, gid) ? sa_end_of_gid(query, gid_field(query, gid), end) : SA_OK;
+        sa_has(query, gid) ? sa_end_of_gid(query, sa_field_bytes(query, gid), end) : SA_OK;
     if (status != SA_OK || !sa_has(query, lid) || (sa_has(query, gid) && end->at.port == NULL)) {
         return status;
     }
@@ -137,7 +132,7 @@ static enum sa_status join_ends(struct sa_path_search *search, const struct ends
 
 static bool wants_group(const struct sa_query *query)
 {
-    return sa_has(query, DGID) ? sa_is_multicast(gid_field(query, DGID))
+    return sa_has(query, DGID) ? sa_is_multicast(sa_field_bytes(query, DGID))
                                : sa_has(query, DLID) && sa_field(query, DLID) > MAD_LID_UNICAST_MAX;
 }
 
@@ -188,7 +183,7 @@ static enum sa_status find_group(const struct sa_path_search *search)
         return status;
     }
     if (sa_has(query, DGID)) {
-        const struct fabric_group *group = fabric_group(query->fabric, gid_field(query, DGID));
+        const struct fabric_group *group = fabric_group(query->fabric, sa_field_bytes(query, DGID));
         if (group != NULL) {
             offer_group(search, &from, group);
         }

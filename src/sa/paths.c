@@ -20,9 +20,10 @@ static uint64_t field_or_zero(const struct sa_query *query, unsigned field)
 enum sa_status sa_path_search_init(struct sa_path_search *search, struct sa_query *query,
                                    const struct sa_path_fields *fields)
 {
+    unsigned low_bits = query->type->layout->fields[fields->service_id_low].bits;
     *search = (struct sa_path_search){
         .query = query,
-        .service_id = field_or_zero(query, fields->service_id_high) << 32 |
+        .service_id = field_or_zero(query, fields->service_id_high) << low_bits |
                       field_or_zero(query, fields->service_id_low),
         .pkey = field_or_zero(query, fields->pkey),
         .sl = field_or_zero(query, fields->sl),

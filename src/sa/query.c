@@ -15,6 +15,11 @@ uint64_t sa_field(const struct sa_query *query, unsigned field)
     return mad_get_bits(query->data, at->first_bit, at->bits);
 }
 
+const uint8_t *sa_field_bytes(const struct sa_query *query, unsigned field)
+{
+    return query->data + query->type->layout->fields[field].first_bit / 8;
+}
+
 static bool field_equal(const struct mad_field *field, const uint8_t *a, const uint8_t *b)
 {
     size_t first = field->first_bit / 8;
@@ -220,7 +225,7 @@ bool sa_names_lid(const struct sa_query *query)
     return sa_has(query, LID_FIELD);
 }
 
-void sa_each_port(struct sa_query *query, sa_visit_fn *visit, void *ctx)
+void sa_each_port(struct sa_query *query, sa_visit_fn *visit, const void *ctx)
 {
     if (sa_names_lid(query)) {
         struct sa_port end = sa_port_of_lid(query->fabric, sa_field(query, LID_FIELD));
@@ -236,6 +241,23 @@ void sa_each_port(struct sa_query *query, sa_visit_fn *visit, void *ctx)
         visit(query, &ends[i], ctx);
     }
     free(ends);
+}
+
+static void visit_ports(struct sa_query *query, const struct sa_port *end, const void *ctx)
+{
+    sa_visit_fn *visit = *(sa_visit_fn *const *)ctx;
+    const struct fabric_node *node = fabric_node_of(end->port);
+    visit(query, end, NULL);
+    for (unsigned i = 1; fabric_is_switch(node) && i <= node->n_ports; i++) {
+        if (node->ports[i].info.state != 0 && sa_sees_port(query, &node->ports[i])) {
+            visit(query, &(struct sa_port){&node->ports[i], end->address, end->guid}, NULL);
+        }
+    }
+}
+
+void sa_each_physical_port(struct sa_query *query, sa_visit_fn *visit)
+{
+    sa_each_port(query, visit_ports, &visit);
 }
 
 bool sa_always(const struct sa_query *query)

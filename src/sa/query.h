@@ -77,8 +77,9 @@ static inline bool sa_has(const struct sa_query *query, unsigned field)
     return query->header.component_mask >> field & 1;
 }
 
-/* The number in a field of the request. */
+/* The number, or the bytes, in a field of the request. */
 uint64_t sa_field(const struct sa_query *query, unsigned field);
+const uint8_t *sa_field_bytes(const struct sa_query *query, unsigned field);
 
 /* The first field of 'mask' in which 'record' differs from the request, or NULL. */
 const struct mad_field *sa_mismatch(const struct sa_query *query, uint64_t mask,
@@ -144,8 +145,10 @@ struct sa_port *sa_visible_ports(const struct sa_query *query, size_t *count);
  * For records whose first field is a LID. Visits the port that the request names by any of its
  * LIDs, or else every one that the requester sees.
  */
-typedef void sa_visit_fn(struct sa_query *query, const struct sa_port *end, void *ctx);
-void sa_each_port(struct sa_query *query, sa_visit_fn *visit, void *ctx);
+typedef void sa_visit_fn(struct sa_query *query, const struct sa_port *end, const void *ctx);
+void sa_each_port(struct sa_query *query, sa_visit_fn *visit, const void *ctx);
+/* The same, but a switch is visited once for each of its ports that the requester sees. */
+void sa_each_physical_port(struct sa_query *query, sa_visit_fn *visit);
 
 /* The usual answers to 'is_quick'. */
 bool sa_names_lid(const struct sa_query *query);

@@ -362,6 +362,7 @@ static void send_report(struct sa_reports *reports, struct subscriber *subscribe
     uint8_t bytes[MAD_SIZE] = {0};
     mad_sa_header_encode(&header, bytes);
     mad_notice_encode(&notice, bytes + MAD_SA_HEADER_SIZE);
+    /* The SA's form of a Notice has the issuer's GID after the rest. */
     mad_gid_make(sa_prefix(io->replica->state), issuer->guid,
                  bytes + MAD_SA_HEADER_SIZE + mad_notice_layout.wire_size);
     io->send(io->ctx, &(struct mad_packet){.peer = address_of(reports, row),

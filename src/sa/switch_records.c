@@ -1,0 +1,85 @@
+/* What only a switch has: SwitchInfoRecord, and the records of its two forwarding tables. */
+#include "sa/types.h"
+
+enum { INFO_OFFSET = 4 };
+
+static void offer_info(struct sa_query *query, const struct sa_port *end, const void *ctx)
+{
+    const struct fabric_node *node = fabric_node_of(end->port);
+    (void)ctx;
+    if (fabric_is_switch(node)) {
+        uint8_t wire[MAD_SA_DATA_SIZE];
+        mad_switch_info_record_encode(&(struct mad_switch_info_record){.lid = end->address->lid},
+                                      wire);
+        mad_switch_info_encode(&node->switch_info, wire + INFO_OFFSET);
+        sa_offer(query, wire);
+    }
+}
+
+static enum sa_status find_info(struct sa_query *query)
+{
+    sa_each_port(query, offer_info, NULL);
+    return SA_OK;
+}
+
+const struct sa_record_type sa_switch_info_record = {
+    .attribute = UMAD_SA_ATTR_SWITCH_INFO_REC,
+    .layout = &mad_switch_info_record_layout,
+    .is_quick = sa_names_lid,
+    .find = find_info,
+};
+
+static void offer_routes(struct sa_query *query, const struct sa_port *end, const void *ctx)
+{
+    const struct fabric_routes *routes = fabric_routes(query->fabric, end->port->node_guid);
+    (void)ctx;
+    for (size_t block = 0; block < fabric_routes_size(routes) / MAD_LFT_BLOCK_SIZE; block++) {
+        struct mad_lft_record record = {.lid = end->address->lid, .block = block};
+        memcpy(record.ports, routes->ports + block * MAD_LFT_BLOCK_SIZE, MAD_LFT_BLOCK_SIZE);
+        SA_EMIT(sa_offer, query, lft_record, &record);
+    }
+}
+
+static enum sa_status find_routes(struct sa_query *query)
+{
+    sa_each_port(query, offer_routes, NULL);
+    return SA_OK;
+}
+
+const struct sa_record_type sa_lft_record = {
+    .attribute = UMAD_SA_ATTR_LINEAR_FT_REC,
+    .layout = &mad_lft_record_layout,
+    .is_quick = sa_names_lid,
+    .find = find_routes,
+};
+
+static void offer_tree(struct sa_query *query, const struct sa_port *end, const void *ctx)
+{
+    const struct fabric_tree *tree = table_get(query->fabric->trees, end->port->node_guid);
+    unsigned positions = fabric_tree_positions(fabric_node_of(end->port));
+    size_t n_blocks = fabric_tree_size(tree) / positions / FABRIC_MLID_BLOCK_SIZE;
+    (void)ctx;
+    for (size_t n = 0; n < n_blocks * positions; n++) {
+        struct mad_mft_record record = {
+            .lid = end->address->lid, .block = n / positions, .position = n % positions};
+        for (size_t i = 0; i < FABRIC_MLID_BLOCK_SIZE; i++) {
+            size_t mlid = record.block * FABRIC_MLID_BLOCK_SIZE + i;
+            mad_set_bits(record.masks, i * FABRIC_MASK_PORTS, FABRIC_MASK_PORTS,
+                         tree->masks[mlid * positions + record.position]);
+        }
+        SA_EMIT(sa_offer, query, mft_record, &record);
+    }
+}
+
+static enum sa_status find_trees(struct sa_query *query)
+{
+    sa_each_port(query, offer_tree, NULL);
+    return SA_OK;
+}
+
+const struct sa_record_type sa_mft_record = {
+    .attribute = UMAD_SA_ATTR_MCAST_FT_REC,
+    .layout = &mad_mft_record_layout,
+    .is_quick = sa_names_lid,
+    .find = find_trees,
+};
