@@ -98,6 +98,25 @@ const struct fabric_node *fabric_node_of(const struct fabric_port *port)
     return CONTAINER_OF(port - port->number, const struct fabric_node, ports);
 }
 
+struct mad_node_info fabric_node_info(const struct fabric_port *port)
+{
+    const struct fabric_node *node = fabric_node_of(port);
+    return (struct mad_node_info){
+        .base_version = node->base_version,
+        .class_version = node->class_version,
+        .type = node->type,
+        .n_ports = node->n_ports,
+        .system_guid = node->system_guid,
+        .node_guid = node->guid,
+        .port_guid = port->guid,
+        .partition_cap = node->partition_cap,
+        .device_id = node->device_id,
+        .revision = node->revision,
+        .local_port = port->number,
+        .vendor_id = node->vendor_id,
+    };
+}
+
 uint32_t fabric_capabilities(const struct fabric_port *port)
 {
     const struct fabric_node *node = fabric_node_of(port);
@@ -122,6 +141,16 @@ struct fabric_keys fabric_keys(const struct fabric_pkeys *row)
     }
     size_t size = row_size(row) - offsetof(struct fabric_pkeys, keys);
     return (struct fabric_keys){row->keys, size / sizeof(row->keys[0])};
+}
+
+bool fabric_keys_have_partitions(struct fabric_keys keys)
+{
+    for (size_t i = 0; i < keys.count; i++) {
+        if (keys.keys[i] != 0 && keys.keys[i] != (MAD_PKEY_FULL | MAD_PKEY_DEFAULT)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsigned n_ports)

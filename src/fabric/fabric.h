@@ -69,6 +69,8 @@ struct fabric_routes {
 struct fabric_work {
     uint64_t guid;
     uint8_t needs_reading;
+    uint8_t clear_first;      /* Old and new routes together could form a credit loop. */
+    uint8_t tree_unconfirmed; /* Its multicast table may not be the wanted one. */
     uint8_t unconfirmed_blocks[BITS_SIZE(FABRIC_LFT_BLOCKS)];
 };
 
@@ -122,6 +124,7 @@ struct fabric {
     struct table *services;      /* struct fabric_service */
     struct table *subscriptions; /* struct fabric_subscription */
     struct table *aliases;       /* struct fabric_alias */
+    struct table *set_aliases;   /* The aliases that ports have acknowledged. */
     struct table *trees;         /* struct fabric_tree */
 };
 
@@ -160,6 +163,9 @@ static inline bool fabric_is_end_port(const struct fabric_port *port)
     return port->guid != 0;
 }
 
+/* The NodeInfo that a node gives when it is asked through that end port. */
+struct mad_node_info fabric_node_info(const struct fabric_port *port);
+
 /* The CapabilityMask that holds for a port: on a switch, port 0's. */
 uint32_t fabric_capabilities(const struct fabric_port *port);
 
@@ -175,6 +181,9 @@ struct fabric_keys {
 
 /* The keys in 'row', or those that having no row stands for. */
 struct fabric_keys fabric_keys(const struct fabric_pkeys *row);
+
+/* Whether there is any key but full membership of the default partition. */
+bool fabric_keys_have_partitions(struct fabric_keys keys);
 
 /* Adds a node with no ports read, in place of any with that GUID. */
 struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsigned n_ports);

@@ -77,6 +77,8 @@ static const struct column switch_pkeys_columns[] = {
 static const struct column work_columns[] = {
     COLUMN(GUID, guid),
     COLUMN(NUMBER, needs_reading),
+    COLUMN(NUMBER, clear_first),
+    COLUMN(NUMBER, tree_unconfirmed),
     COLUMN(BYTES, unconfirmed_blocks),
 };
 #undef ROW
@@ -200,6 +202,7 @@ static const struct record_kind kinds[] = {
          subscription_columns),
     KIND(16, "aliases", aliases, sizeof(struct fabric_alias), 1, alias_columns),
     KIND(17, "trees", trees, offsetof(struct fabric_tree, masks), 1, tree_columns),
+    KIND(18, "set_aliases", set_aliases, sizeof(struct fabric_alias), 1, alias_columns),
 };
 
 const struct record_kind *schema_kind(uint64_t id)
