@@ -6,7 +6,8 @@
 
 #include "ctl/columns.h"
 
-static const struct ctl_command *const commands[] = {&ctl_status, &ctl_handover};
+static const struct ctl_command *const commands[] = {&ctl_status, &ctl_handover, &ctl_trace,
+                                                     &ctl_decode};
 
 static const char *gap_before(const char *arguments)
 {

@@ -22,7 +22,7 @@ struct ctl_command {
     int (*run)(const struct ctl *ctl, int argc, char **argv);
 };
 
-extern const struct ctl_command ctl_status, ctl_handover;
+extern const struct ctl_command ctl_status, ctl_handover, ctl_trace, ctl_decode;
 
 /* The whole program. */
 int ctl_main(int argc, char **argv);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/bits.h"
+#include "base/log.h"
 #include "mad/print_fields.h"
 #include "mad/print_parts.h"
 
@@ -228,6 +229,18 @@ void mad_print_line(struct buffer *out, const struct mad_packet *packet)
     printer_init(&printer, out, packet);
     put_line(&printer);
     free(printer.bytes);
+}
+
+void mad_print_heading(struct buffer *out, bool sent, uint64_t guid,
+                       const struct mad_packet *packet, size_t whole_size)
+{
+    mad_put(out, "%s", sent ? "sent " : packet->timed_out ? "lost " : "recv ");
+    if (guid != 0) {
+        mad_put(out, GUID_FMT " ", guid);
+    }
+    if (whole_size > packet->size && !packet->timed_out) {
+        mad_put(out, "[first %zu of %zu bytes] ", packet->size, whole_size);
+    }
 }
 
 static void put_peer(const struct printer *printer)

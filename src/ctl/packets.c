@@ -1,0 +1,51 @@
+#include "ctl/packets.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "mad/print.h"
+
+int packets_take_option(const struct ctl *ctl, int option, struct mad_filter *filter,
+                        json_t *request)
+{
+    if (option == 'e') {
+        filter->errors_only = true;
+        json_object_set_new(request, "errors", json_true());
+        return CTL_OK;
+    }
+    if (option != 'a' && option != 'g' && option != 'l') {
+        return CTL_BAD_USAGE;
+    }
+    const char *condition = option == 'a' ? "attribute" : option == 'g' ? "guid" : "lid";
+    struct error error;
+    if (mad_filter_set(filter, condition, optarg, &error) < 0) {
+        return ctl_bad_usage(ctl, "%s", error.text);
+    }
+    json_object_set_new(request, condition, json_string(optarg));
+    return CTL_OK;
+}
+
+static void print_time(uint64_t time_us)
+{
+    time_t seconds = (time_t)(time_us / US_PER_S);
+    struct tm parts = {0};
+    gmtime_r(&seconds, &parts);
+    printf("%02d:%02d:%02d.%06" PRIu64 "Z ", parts.tm_hour, parts.tm_min, parts.tm_sec,
+           time_us % US_PER_S);
+}
+
+void packets_print(const struct captured_packet *captured, uint64_t guid, bool full)
+{
+    struct buffer text = {0};
+    if (captured->time_us != 0) {
+        print_time(captured->time_us);
+        if (captured->own_lid != 0 && captured->own_lid != MAD_LID_PERMISSIVE) {
+            printf("lid %u ", captured->own_lid);
+        }
+        mad_print_heading(&text, captured->sent, guid, &captured->packet, captured->whole_size);
+    }
+    (full ? mad_print_full : mad_print_line)(&text, &captured->packet);
+    buffer_put(&text, "\n", 1);
+    fwrite(text.bytes, 1, text.size, stdout);
+    buffer_close(&text);
+}
