@@ -47,7 +47,7 @@ struct raft_io *backend_io(struct backend *backend);
  * traffic. Returns 0, or drops it with -ENOTCONN, -EMSGSIZE or -ENOBUFS (the member is slow). */
 int backend_send(struct backend *backend, int member, const void *bytes, size_t size);
 
-/* Whether there is a link for backend_send. A silent member loses it within two seconds. */
+/* Whether there is a link for backend_send. A dead machine loses it within two seconds. */
 bool backend_connected(const struct backend *backend, int member);
 
 #endif

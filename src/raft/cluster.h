@@ -59,9 +59,11 @@ struct cluster_state {
     /* The latest sign of life from a leader of a term before this one, or from this term's while
      * another member leads it. We count as alive for as long as we led with a quorum. */
     uint64_t heard_term, heard_us;
+    bool joining; /* We started with no log, and may not vote yet. */
 };
 
-/* Takes over 'io', which must outlive the cluster. 'runtime' is borrowed, the rest is copied. */
+/* Takes over 'io', which must outlive the cluster. 'runtime' is borrowed, the rest is copied.
+ * The hook 'restore' may run before this returns. After a failure, 'io' is still the caller's. */
 int cluster_new(const struct cluster_config *config, struct raft_io *io,
                 const struct runtime *runtime, const struct cluster_hooks *hooks,
                 struct cluster **cluster, struct error *error);
@@ -87,7 +89,8 @@ uint64_t cluster_lease_end_us(const struct cluster *cluster);
 /* Says that there is something to send: renews the lease if it is over or half spent. */
 void cluster_want_lease(struct cluster *cluster);
 
-/* Drops the lease and moves leadership. Watch cluster_state() for the outcome. */
+/* Drops the lease and moves leadership. Watch cluster_state() for the outcome. Returns -EPERM
+ * unless leading, or -EINVAL unless 'member' is another member. */
 int cluster_transfer(struct cluster *cluster, int member);
 
 #endif

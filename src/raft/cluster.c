@@ -1,0 +1,424 @@
+/*
+ * A member as its owner sees it: start and stop, entries in and out, the lease, and transfers.
+ * member.h lists the other parts.
+ *
+ * A command in the log is its length, its bytes, and zeros up to a multiple of 8. When an entry of
+ * our own commits, a majority received it after we submitted it, and none of them votes for a while
+ * (election.c). That is the lease.
+ */
+#include "raft/cluster.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "raft/member.h"
+
+enum {
+    ENTRY_ALIGNMENT = 8,
+    APPLY_BYTES = 8 << 20, /* In one go, so that a long log does not hold the loop. */
+    LEASE_US = CLUSTER_LEASE_MS * US_PER_MS,
+    DISK_FULL_US = 2000000,
+    UNUSED_TICK_MS = 3600000,
+};
+
+/* What a raft_io loads. */
+struct stored {
+    raft_term term;
+    raft_id vote;
+    struct raft_snapshot *snapshot;
+    raft_index start_index;
+    struct raft_entry *entries;
+    size_t count;
+};
+
+static void stored_close(struct stored *stored)
+{
+    snapshot_free(stored->snapshot);
+    for (size_t i = 0; i < stored->count; i++) {
+        if (i + 1 == stored->count || stored->entries[i].batch != stored->entries[i + 1].batch) {
+            free(stored->entries[i].batch);
+        }
+    }
+    free(stored->entries);
+}
+
+static int read_disk(struct raft_io *io, struct stored *stored)
+{
+    int status = io->load(io, &stored->term, &stored->vote, &stored->snapshot, &stored->start_index,
+                          &stored->entries, &stored->count);
+    if (status != 0) {
+        *stored = (struct stored){0};
+    }
+    return status;
+}
+
+/* Loads the log, after giving an empty one its first entry. */
+static int load(struct cluster *cluster, struct stored *stored)
+{
+    struct raft_io *io = cluster->io;
+    int status = read_disk(io, stored);
+    if (status != 0 || stored->snapshot != NULL || stored->count > 0) {
+        return status;
+    }
+    struct raft_configuration configuration;
+    member_list(cluster, &configuration);
+    status = stored->term != 0 ? io->set_term(io, 0) : 0;
+    if (status == 0) {
+        status = io->bootstrap(io, &configuration);
+    }
+    raft_configuration_close(&configuration);
+    return status != 0 ? status : read_disk(io, stored);
+}
+
+static int check_members(const struct cluster *cluster, const struct raft_configuration *stored,
+                         struct error *error)
+{
+    bool same = stored->n == (unsigned)cluster->config.n_members;
+    struct buffer names = {0};
+    for (unsigned i = 0; i < stored->n; i++) {
+        const char *name = stored->servers[i].address;
+        same = same && strcmp(name, cluster->config.names[i]) == 0;
+        buffer_put(&names, ", ", i > 0 ? 2 : 0);
+        buffer_put(&names, name, strlen(name));
+    }
+    buffer_put(&names, "", 1);
+    int status =
+        same ? 0
+             : error_set(error, -EINVAL, "the Raft log belongs to a cluster with other members: %s",
+                         (const char *)names.bytes);
+    buffer_close(&names);
+    return status;
+}
+
+static int check_stored(const struct cluster *cluster, const struct stored *stored,
+                        struct error *error)
+{
+    if (stored->term == 0) {
+        return error_set(error, -EIO, "the Raft log is damaged: its term is missing");
+    }
+    if (stored->snapshot != NULL) {
+        return snapshot_is_intact(&stored->snapshot->bufs[0])
+                   ? check_members(cluster, &stored->snapshot->configuration, error)
+                   : error_set(error, -EIO, "the Raft snapshot is damaged: wrong checksum");
+    }
+    struct raft_configuration configuration;
+    if (stored->count == 0 || stored->entries[0].type != RAFT_CHANGE ||
+        raft_configuration_decode(&stored->entries[0].buf, &configuration) != 0) {
+        return error_set(error, -EIO, "the Raft log is damaged: its start is missing");
+    }
+    int status = check_members(cluster, &configuration, error);
+    raft_configuration_close(&configuration);
+    return status;
+}
+
+static void start(struct cluster *cluster, struct stored *stored)
+{
+    struct raft_event event = {
+        .type = RAFT_START,
+        .start = {.term = stored->term & ~STORED_TERM_JOINING,
+                  .voted_for = stored->vote,
+                  .start_index = stored->start_index,
+                  .entries = stored->entries,
+                  .n_entries = (unsigned)stored->count},
+    };
+    /* libraft elects a sole member without a new term, but each spell as leader should have one. */
+    event.start.term += cluster->config.n_members == 1;
+    cluster->stored_term = stored->term;
+    cluster->stored_vote = stored->vote;
+
+    journal_reset(&cluster->journal, stored->start_index - 1);
+    for (size_t i = 0; i < stored->count; i++) {
+        journal_put(&cluster->journal, stored->start_index + i, &stored->entries[i]);
+    }
+    struct raft_snapshot *snapshot = stored->snapshot;
+    struct raft_snapshot_metadata metadata = {.configuration_index = FIRST_INDEX};
+    if (snapshot != NULL) {
+        metadata.index = snapshot->index;
+        metadata.term = snapshot->term;
+        member_list(cluster, &metadata.configuration);
+        event.start.metadata = &metadata;
+        snapshot_restore(cluster, snapshot->index, snapshot->term, snapshot->bufs[0]);
+        snapshot->bufs[0].base = NULL;
+    }
+    election_init(cluster);
+    join_init(cluster, stored->term);
+    member_step(cluster, &event);
+}
+
+static int open_log(struct cluster *cluster, struct error *error)
+{
+    struct raft_io *io = cluster->io;
+    struct stored stored = {0};
+    if (io->init(io, cluster->raft.id, cluster->raft.address) != 0 || load(cluster, &stored) != 0) {
+        return error_set(error, -EIO, "cannot load the Raft log: %s", io->errmsg);
+    }
+    int status = check_stored(cluster, &stored, error);
+    if (status == 0 && io->start(io, UNUSED_TICK_MS, NULL, member_receive) != 0) {
+        status = error_set(error, -EIO, "cannot start Raft: %s", io->errmsg);
+    }
+    if (status == 0) {
+        start(cluster, &stored);
+    }
+    stored_close(&stored);
+    return status;
+}
+
+void cluster_release(struct cluster *cluster)
+{
+    if (--cluster->holds > 0) {
+        return;
+    }
+    runtime_fn *closed = cluster->closed;
+    void *arg = cluster->closed_arg;
+    raft_close(&cluster->raft, NULL);
+    journal_reset(&cluster->journal, 0);
+    free(cluster);
+    if (closed != NULL) {
+        closed(arg);
+    }
+}
+
+int cluster_new(const struct cluster_config *config, struct raft_io *io,
+                const struct runtime *runtime, const struct cluster_hooks *hooks,
+                struct cluster **cluster, struct error *error)
+{
+    struct cluster *new = xmalloc(sizeof *new);
+    *new = (struct cluster){
+        .io = io,
+        .runtime = runtime,
+        .hooks = *hooks,
+        .config = *config,
+        .transfer.heir = CLUSTER_NOBODY,
+        .holds = 1,
+    };
+    if (raft_init(&new->raft, NULL, NULL, member_id(config->self), config->names[config->self])) {
+        abort(); /* Out of memory. */
+    }
+    raft_set_election_timeout(&new->raft, CONTACT_MS);
+    raft_set_heartbeat_timeout(&new->raft, HEARTBEAT_MS);
+    raft_set_pre_vote(&new->raft, true);
+
+    io->version = 0; /* Tells libraft's own raft_io that 'data' is not a struct raft. */
+    io->data = new;
+    int status = open_log(new, error);
+    if (status != 0) {
+        cluster_release(new);
+        return status;
+    }
+    *cluster = new;
+    return 0;
+}
+
+static void on_io_closed(struct raft_io *io)
+{
+    cluster_release(io->data);
+}
+
+void cluster_close(struct cluster *cluster, runtime_fn *closed, void *arg)
+{
+    cluster->closing = true;
+    cluster->closed = closed;
+    cluster->closed_arg = arg;
+    cluster->io->close(cluster->io, on_io_closed);
+}
+
+static bool is_leader(const struct cluster *cluster)
+{
+    return member_running(cluster) && cluster->raft.state == RAFT_LEADER;
+}
+
+/* Earlier terms' entries are known to have committed only once one of ours has. */
+static bool is_leading(const struct cluster *cluster)
+{
+    return is_leader(cluster) && cluster->applied_term == cluster->raft.current_term &&
+           cluster->transfer.heir == CLUSTER_NOBODY;
+}
+
+static void submit(struct cluster *cluster, enum raft_entry_type type, const uint8_t *bytes,
+                   size_t size)
+{
+    static const uint8_t zeros[ENTRY_ALIGNMENT];
+    struct buffer padded = {0};
+    buffer_put_number(&padded, size);
+    buffer_put(&padded, bytes, size);
+    buffer_put(&padded, zeros, -padded.size % ENTRY_ALIGNMENT);
+    struct raft_entry entry = {
+        cluster->raft.current_term, type, {padded.bytes, padded.size}, padded.bytes};
+    member_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
+}
+
+static void apply_command(struct cluster *cluster, const struct journal_entry *entry)
+{
+    struct reader reader = {.next = entry->bytes, .left = entry->entry.buf.len};
+    size_t size = reader_number(&reader);
+    const uint8_t *bytes = reader_take(&reader, size);
+    if (bytes == NULL) {
+        member_fail(cluster, "the Raft log is damaged", "an entry is shorter than it says");
+        return;
+    }
+    cluster->hooks.apply(cluster->hooks.ctx, cluster->applied_index, bytes, size);
+}
+
+static bool can_apply(const struct cluster *cluster)
+{
+    return member_running(cluster) && !cluster->raft.snapshot.installing &&
+           cluster->applied_index < cluster->raft.commit_index;
+}
+
+static void apply_committed(struct cluster *cluster)
+{
+    for (size_t bytes = 0; bytes < APPLY_BYTES && can_apply(cluster);) {
+        const struct journal_entry *entry =
+            journal_get(&cluster->journal, ++cluster->applied_index);
+        cluster->applied_term = entry->entry.term;
+        cluster->snapshots.bytes_since += entry->entry.buf.len;
+        bytes += entry->entry.buf.len;
+        if (is_leading(cluster) && cluster->applied_index > cluster->lease_floor) {
+            cluster->lease_end_us = entry->submitted_us + LEASE_US;
+        }
+        if (entry->entry.type == RAFT_COMMAND) {
+            apply_command(cluster, entry);
+        }
+    }
+}
+
+static void advance_transfer(struct cluster *cluster)
+{
+    int heir = cluster->transfer.heir;
+    bool late = member_now_us(cluster) >= cluster->transfer.end_us;
+    bool over;
+    if (cluster->raft.state != RAFT_LEADER ||
+        cluster->raft.current_term != cluster->transfer.term) {
+        over = late || member_leader(cluster) != CLUSTER_NOBODY;
+    } else if (cluster->transfer.started) {
+        over = raft_transferee(&cluster->raft) == 0;
+    } else if (member_match(cluster, heir) == journal_last(&cluster->journal)) {
+        /* Left to wait by itself, libraft calls on the heir too early, and only once. */
+        member_step(cluster, &(struct raft_event){.type = RAFT_TRANSFER,
+                                                  .transfer.server_id = member_id(heir)});
+        cluster->transfer.started = true;
+        over = false;
+    } else {
+        over = late;
+    }
+    if (over) {
+        cluster->transfer.heir = CLUSTER_NOBODY;
+    }
+}
+
+/* The newest entry, if it is of this term. */
+static const struct journal_entry *own_last_entry(const struct cluster *cluster)
+{
+    const struct journal_entry *last =
+        journal_get(&cluster->journal, journal_last(&cluster->journal));
+    return last != NULL && last->entry.term == cluster->raft.current_term ? last : NULL;
+}
+
+void cluster_settle(struct cluster *cluster)
+{
+    if (is_leader(cluster) && own_last_entry(cluster) == NULL) {
+        submit(cluster, RAFT_BARRIER, NULL, 0);
+    }
+    if (member_running(cluster) && cluster->transfer.heir != CLUSTER_NOBODY) {
+        advance_transfer(cluster);
+    }
+    apply_committed(cluster);
+}
+
+uint64_t cluster_step(struct cluster *cluster)
+{
+    if (!member_running(cluster)) {
+        return NEVER;
+    }
+    uint64_t join_us = join_tick(cluster);
+    uint64_t election_us = election_tick(cluster);
+    cluster_settle(cluster);
+    if (member_running(cluster)) {
+        snapshot_take_if_due(cluster);
+    }
+    return can_apply(cluster) ? member_now_us(cluster) : MIN(join_us, election_us);
+}
+
+const char *cluster_failure(const struct cluster *cluster)
+{
+    return cluster->failed ? cluster->failure.text : NULL;
+}
+
+struct cluster_state cluster_state(const struct cluster *cluster)
+{
+    return (struct cluster_state){
+        .leader = member_running(cluster) ? member_leader(cluster) : CLUSTER_NOBODY,
+        .term = cluster->raft.current_term,
+        .leading = is_leading(cluster),
+        .transferring = cluster->transfer.heir != CLUSTER_NOBODY,
+        .commit_index = cluster->raft.commit_index,
+        .heard_term = cluster->election.heard_term,
+        .heard_us = cluster->election.heard_us,
+        .joining = cluster->join.phase != JOIN_DONE,
+    };
+}
+
+/* Reserved space also runs out in a burst of writes, but then the writes go on finishing. */
+static bool disk_is_full(const struct cluster *cluster)
+{
+    return cluster->io->capacity == 0 &&
+           cluster->raft.last_stored < journal_last(&cluster->journal) &&
+           member_now_us(cluster) - cluster->written_us > DISK_FULL_US;
+}
+
+int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size)
+{
+    if (!is_leading(cluster)) {
+        return -EPERM;
+    }
+    if (size > CLUSTER_MAX_ENTRY_SIZE) {
+        return -EMSGSIZE;
+    }
+    if (disk_is_full(cluster)) {
+        return -ENOSPC;
+    }
+    submit(cluster, RAFT_COMMAND, bytes, size);
+    return 0;
+}
+
+uint64_t cluster_lease_end_us(const struct cluster *cluster)
+{
+    if (!is_leading(cluster)) {
+        return 0;
+    }
+    return cluster->config.n_members == 1 ? member_now_us(cluster) + LEASE_US
+                                          : cluster->lease_end_us;
+}
+
+void cluster_want_lease(struct cluster *cluster)
+{
+    if (!is_leading(cluster) || cluster->config.n_members == 1) {
+        return;
+    }
+    const struct journal_entry *last = own_last_entry(cluster);
+    if (last == NULL || journal_last(&cluster->journal) <= cluster->lease_floor ||
+        member_now_us(cluster) - last->submitted_us >= LEASE_US / 2) {
+        submit(cluster, RAFT_BARRIER, NULL, 0);
+    }
+}
+
+int cluster_transfer(struct cluster *cluster, int member)
+{
+    if (member < 0 || member >= cluster->config.n_members || member == cluster->config.self) {
+        return -EINVAL;
+    }
+    if (!is_leading(cluster)) {
+        return -EPERM;
+    }
+    /* The heir may act on this long after we have given up, but only while its log is as long as
+     * any: so until an entry commits that we submit later. */
+    cluster->lease_end_us = 0;
+    cluster->lease_floor = journal_last(&cluster->journal);
+    cluster->transfer.heir = member;
+    cluster->transfer.started = false;
+    cluster->transfer.term = cluster->raft.current_term;
+    cluster->transfer.end_us = member_now_us(cluster) + CONTACT_MS * US_PER_MS;
+    advance_transfer(cluster);
+    return 0;
+}

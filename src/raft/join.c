@@ -1,0 +1,160 @@
+/*
+ * A member with an empty directory cannot tell a new cluster from a lost disk, and in the second
+ * case it has forgotten its votes and what it acknowledged. So it first asks the others:
+ *
+ * - If every one of them answers, and none has a log, the cluster is new and it votes at once.
+ * - Otherwise it waits for enough voters to include one of every majority that it may have been in.
+ *   It takes their highest term, so that it follows no replaced leader, and votes again only when
+ *   it holds all that the leader held when it asked.
+ *
+ * Questions and answers are one kind of message, a report: a RequestVote with no candidate.
+ */
+#include "base/log.h"
+#include "raft/member.h"
+
+enum { ASK_US = 20000, FIRST_COMPLAINT_US = 2000000, COMPLAINT_US = 60000000 };
+
+static void send_report(struct cluster *cluster, int member, bool is_question)
+{
+    member_send(cluster, &(struct raft_message){
+                             .type = RAFT_REQUEST_VOTE,
+                             .server_id = member_id(member),
+                             .request_vote = {.term = cluster->raft.current_term,
+                                              .last_log_index = journal_last(&cluster->journal),
+                                              .pre_vote = cluster->join.phase != JOIN_DONE,
+                                              .disrupt_leader = is_question},
+                         });
+}
+
+void join_init(struct cluster *cluster, uint64_t stored_term)
+{
+    bool joining = stored_term == FIRST_TERM || stored_term & STORED_TERM_JOINING;
+    if (joining && cluster->config.n_members > 1) {
+        cluster->join.phase = JOIN_ASKING;
+        cluster->join.complain_us = member_now_us(cluster) + FIRST_COMPLAINT_US;
+    }
+}
+
+static void decide(struct cluster *cluster)
+{
+    struct join *join = &cluster->join;
+    struct raft *raft = &cluster->raft;
+    int n_members = cluster->config.n_members;
+    bool history = join->history || journal_last(&cluster->journal) > FIRST_INDEX;
+    bool all = __builtin_popcount(join->answered) == n_members - 1;
+    bool enough = __builtin_popcount(join->voters) >= n_members - n_members / 2;
+    if (!all && !(history && enough)) {
+        return;
+    }
+    raft->current_term = MAX(raft->current_term, join->highest_term);
+    raft->voted_for = raft->id; /* We may have voted in this term, and forgotten. */
+    if (history) {
+        log_info("raft", "the cluster has a log that we lack; catching up before we vote");
+        join->phase = JOIN_CATCHING_UP;
+    } else {
+        log_info("raft", "no member has a log; forming a new cluster");
+        join->phase = JOIN_DONE;
+        election_found(cluster);
+    }
+    member_store_vote(cluster);
+}
+
+static void note_report(struct cluster *cluster, int member, const struct raft_request_vote *report)
+{
+    struct join *join = &cluster->join;
+    if (join->phase == JOIN_ASKING) {
+        join->answered |= 1U << member;
+        join->voters |= (unsigned)!report->pre_vote << member;
+        join->history |= report->last_log_index > FIRST_INDEX;
+        join->highest_term = MAX(join->highest_term, report->term);
+        decide(cluster);
+    } else if (member == member_leader(cluster) && report->term == cluster->raft.current_term &&
+               join->goal_term != report->term) {
+        join->goal_term = report->term;
+        join->goal_index = report->last_log_index;
+    }
+}
+
+/* libraft never sends again what a member has acknowledged, so we do. */
+static void resend(struct cluster *cluster, int member, uint64_t has)
+{
+    uint64_t match = member_match(cluster, member);
+    const struct journal_entry *previous = journal_get(&cluster->journal, has);
+    if (has >= match) {
+        return;
+    }
+    if (previous == NULL && has < cluster->snapshots.index) {
+        snapshot_send(cluster, member);
+        return;
+    }
+    member_send(cluster,
+                &(struct raft_message){
+                    .type = RAFT_APPEND_ENTRIES,
+                    .server_id = member_id(member),
+                    .append_entries = {.term = cluster->raft.current_term,
+                                       .prev_log_index = has,
+                                       .prev_log_term = previous != NULL ? previous->entry.term
+                                                                         : cluster->snapshots.term,
+                                       .leader_commit = cluster->raft.commit_index,
+                                       .n_entries = MIN(match - has, member_window(cluster))},
+                });
+}
+
+bool join_admit(struct cluster *cluster, const struct raft_message *message)
+{
+    const struct raft_request_vote *report = &message->request_vote;
+    int sender = member_number(message->server_id);
+    if (message->type != RAFT_REQUEST_VOTE || report->candidate_id != 0) {
+        bool is_vote = message->type == RAFT_REQUEST_VOTE || message->type == RAFT_TIMEOUT_NOW;
+        return cluster->join.phase == JOIN_DONE ||
+               (cluster->join.phase == JOIN_CATCHING_UP && !is_vote);
+    }
+    if (report->disrupt_leader) {
+        send_report(cluster, sender, false);
+        if (report->term == cluster->raft.current_term) {
+            resend(cluster, sender, report->last_log_index);
+        }
+    }
+    if (cluster->join.phase != JOIN_DONE) {
+        note_report(cluster, sender, report);
+    }
+    return false;
+}
+
+static void ask(struct cluster *cluster, uint64_t now_us)
+{
+    struct join *join = &cluster->join;
+    bool complain = join->phase == JOIN_ASKING && now_us >= join->complain_us;
+    for (int i = 0; i < cluster->config.n_members; i++) {
+        if (i == cluster->config.self) {
+            continue;
+        }
+        send_report(cluster, i, true);
+        if (complain && !(join->answered >> i & 1)) {
+            log_warn("raft", "waiting for %s: a member with no log must hear from the others first",
+                     cluster->config.names[i]);
+            join->complain_us = now_us + COMPLAINT_US;
+        }
+    }
+    join->ask_us = now_us + ASK_US;
+}
+
+uint64_t join_tick(struct cluster *cluster)
+{
+    struct join *join = &cluster->join;
+    const struct raft *raft = &cluster->raft;
+    if (join->phase == JOIN_CATCHING_UP && join->goal_term == raft->current_term &&
+        MIN(raft->last_stored, raft->commit_index) >= join->goal_index) {
+        log_info("raft", "caught up at index %" PRIu64 "; voting from now on", join->goal_index);
+        join->phase = JOIN_DONE;
+        member_store_vote(cluster);
+    }
+    if (join->phase == JOIN_DONE) {
+        return NEVER;
+    }
+    uint64_t now_us = member_now_us(cluster);
+    if (now_us >= join->ask_us) {
+        ask(cluster, now_us);
+    }
+    return join->ask_us;
+}

@@ -1,0 +1,38 @@
+/*
+ * The connections between members. Each member dials every other once for each lane, sends on what
+ * it dialled, and receives on what it accepted, so no lane ever waits behind another. The TLS
+ * identity names both ends, the lane and the member list; the handshake proves it.
+ */
+#ifndef QSM_RAFT_LINKS_H
+#define QSM_RAFT_LINKS_H
+
+#include "raft/channel.h"
+#include "raft/peers.h"
+
+enum lane { LANE_RAFT, LANE_SNAPSHOT, LANE_MESSAGE, N_LANES };
+
+struct links;
+
+struct links_hooks {
+    void *ctx;
+    /* Takes 'body'. Returns false if the frame makes no sense. */
+    bool (*received)(void *ctx, int member, enum lane lane, const uint8_t *head, size_t size,
+                     struct buffer *body);
+    /* The member's connection to us for LANE_RAFT has ended. */
+    void (*hung_up)(void *ctx, int member);
+};
+
+/* Borrows 'peers', and copies the rest. */
+int links_new(uv_loop_t *loop, const struct peers *peers, const uint8_t *key,
+              const struct links_hooks *hooks, struct links **links, struct error *error);
+
+/* No hook runs after this. The memory goes as the loop runs out. Accepts NULL. */
+void links_close(struct links *links);
+
+/* The open channel on which to send to 'member', or NULL. Valid until the loop turns. */
+struct channel *links_channel(const struct links *links, int member, enum lane lane);
+
+/* The largest body that a lane accepts. */
+size_t links_max_body_size(enum lane lane);
+
+#endif

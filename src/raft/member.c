@@ -1,0 +1,282 @@
+/*
+ * The driver: each event goes through raft_step, and what libraft wants in return goes to the
+ * raft_io. The term and the vote reach the disk before any message that depends on them leaves.
+ */
+#include "raft/member.h"
+
+#include <stdlib.h>
+
+#include "raft/message.h"
+
+enum { MAX_WINDOW_ENTRIES = 64 };
+
+struct append {
+    struct raft_io_append request;
+    struct cluster *cluster;
+    uint64_t index;
+    struct raft_entry *entries;
+    unsigned count;
+};
+
+struct send {
+    struct raft_io_send request;
+    struct raft_message message;
+};
+
+void member_fail(struct cluster *cluster, const char *what, const char *why)
+{
+    if (member_running(cluster)) {
+        error_format(&cluster->failure, "%s: %s", what, why);
+        cluster->failed = true;
+    }
+}
+
+void member_list(const struct cluster *cluster, struct raft_configuration *configuration)
+{
+    raft_configuration_init(configuration);
+    for (int i = 0; i < cluster->config.n_members; i++) {
+        if (raft_configuration_add(configuration, member_id(i), cluster->config.names[i],
+                                   RAFT_VOTER) != 0) {
+            abort(); /* Out of memory: the names are distinct. */
+        }
+    }
+}
+
+int member_leader(const struct cluster *cluster)
+{
+    switch (cluster->raft.state) {
+    case RAFT_LEADER:
+        return cluster->config.self;
+    case RAFT_FOLLOWER:
+        return member_number(cluster->raft.follower_state.current_leader.id);
+    default:
+        return CLUSTER_NOBODY;
+    }
+}
+
+unsigned member_window(const struct cluster *cluster)
+{
+    return WINDOW_BYTES / MAX(cluster->journal.largest, WINDOW_BYTES / MAX_WINDOW_ENTRIES);
+}
+
+uint64_t member_match(const struct cluster *cluster, int member)
+{
+    raft_index match;
+    return raft_match_index(&cluster->raft, member_id(member), &match) == 0 ? match : 0;
+}
+
+void member_store_vote(struct cluster *cluster)
+{
+    struct raft_io *io = cluster->io;
+    uint64_t term = cluster->raft.current_term;
+    if (cluster->join.phase != JOIN_DONE) {
+        term |= STORED_TERM_JOINING;
+    }
+    int status = 0;
+    /* Storing a term erases the vote, so an unchanged term is never stored again. */
+    if (term != cluster->stored_term) {
+        status = io->set_term(io, term);
+        cluster->stored_term = term;
+        cluster->stored_vote = 0;
+    }
+    if (status == 0 && cluster->raft.voted_for != cluster->stored_vote) {
+        status = io->set_vote(io, cluster->raft.voted_for);
+        cluster->stored_vote = cluster->raft.voted_for;
+    }
+    if (status != 0) {
+        member_fail(cluster, "cannot store the Raft term", io->errmsg);
+    }
+}
+
+static void on_sent(struct raft_io_send *request, int status)
+{
+    (void)status;
+    struct send *send = CONTAINER_OF(request, struct send, request);
+    if (send->message.type == RAFT_APPEND_ENTRIES) {
+        journal_release(send->message.append_entries.entries,
+                        send->message.append_entries.n_entries);
+    }
+    free(send);
+}
+
+void member_send(struct cluster *cluster, const struct raft_message *message)
+{
+    int member = member_number(message->server_id);
+    if (!member_running(cluster)) {
+        return;
+    }
+    if (message->type == RAFT_INSTALL_SNAPSHOT) {
+        snapshot_send(cluster, member);
+        return;
+    }
+    struct send *send = xmalloc(sizeof *send);
+    send->message = *message;
+    send->message.server_address = cluster->config.names[member];
+    if (message->type == RAFT_APPEND_ENTRIES) {
+        struct raft_append_entries *append = &send->message.append_entries;
+        append->entries =
+            journal_hold(&cluster->journal, append->prev_log_index + 1, append->n_entries);
+    }
+    int status = cluster->io->send(cluster->io, &send->request, &send->message, on_sent);
+    if (status != 0) {
+        on_sent(&send->request, status);
+    }
+}
+
+/* The index of the last entry of 'append' that has not been replaced since, or zero. */
+static uint64_t last_surviving(const struct append *append)
+{
+    for (unsigned i = append->count; i-- > 0;) {
+        if (journal_get(&append->cluster->journal, append->index + i) == append->entries[i].batch) {
+            return append->index + i;
+        }
+    }
+    return 0;
+}
+
+static void on_appended(struct raft_io_append *request, int status)
+{
+    struct append *append = CONTAINER_OF(request, struct append, request);
+    struct cluster *cluster = append->cluster;
+    uint64_t index = last_surviving(append);
+    journal_release(append->entries, append->count);
+    free(append);
+
+    cluster->written_us = member_now_us(cluster);
+    if (status != 0) {
+        member_fail(cluster, "cannot write the Raft log", raft_strerror(status));
+    } else if (index > cluster->raft.last_stored) {
+        member_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_ENTRIES,
+                                                  .persisted_entries.index = index});
+        cluster_settle(cluster);
+    }
+}
+
+static void keep_entries(struct cluster *cluster, const struct raft_update *update, uint64_t now_us)
+{
+    if (cluster->raft.last_stored >= journal_last(&cluster->journal)) {
+        cluster->written_us = now_us;
+    }
+    for (unsigned i = 0; i < update->entries.n; i++) {
+        struct journal_entry *entry =
+            journal_put(&cluster->journal, update->entries.index + i, &update->entries.batch[i]);
+        entry->submitted_us = cluster->raft.state == RAFT_LEADER ? now_us : 0;
+    }
+    free(update->entries.batch[0].batch);
+}
+
+static void write_entries(struct cluster *cluster, uint64_t index, unsigned count)
+{
+    struct raft_io *io = cluster->io;
+    struct append *append = xmalloc(sizeof *append);
+    *append = (struct append){
+        .cluster = cluster,
+        .index = index,
+        .entries = journal_hold(&cluster->journal, index, count),
+        .count = count,
+    };
+    int status = io->truncate(io, index);
+    if (status == 0) {
+        status = io->append(io, &append->request, append->entries, count, on_appended);
+    }
+    if (status != 0) {
+        on_appended(&append->request, status);
+    }
+}
+
+void member_step(struct cluster *cluster, struct raft_event *event)
+{
+    struct raft *raft = &cluster->raft;
+    if (!member_running(cluster)) {
+        return;
+    }
+    /* The lease counts from this reading, so it comes before anything is sent. */
+    uint64_t now_us = member_now_us(cluster);
+    int state = raft->state;
+    uint64_t term = raft->current_term, vote = raft->voted_for;
+    struct raft_update update;
+    event->time = now_us / US_PER_MS;
+    raft_set_max_inflight_entries(raft, member_window(cluster));
+    int status = raft_step(raft, event, &update);
+    if (status != 0) {
+        member_fail(cluster, "the Raft log contradicts the cluster's", raft_strerror(status));
+        return;
+    }
+
+    member_store_vote(cluster);
+    election_observe(cluster, state, term, vote);
+    if (update.flags & RAFT_UPDATE_ENTRIES) {
+        keep_entries(cluster, &update, now_us);
+    }
+    if (update.flags & RAFT_UPDATE_SNAPSHOT) {
+        snapshot_install(cluster, &update);
+    }
+    for (unsigned i = 0; i < update.messages.n; i++) {
+        member_send(cluster, &update.messages.batch[i]);
+    }
+    if (update.flags & RAFT_UPDATE_ENTRIES) {
+        write_entries(cluster, update.entries.index, update.entries.n);
+    }
+}
+
+/* Tells a leader that has been replaced. libraft's own reply has an uninitialised log index. */
+static bool refuse_old_leader(struct cluster *cluster, raft_id sender, uint64_t term)
+{
+    if (term >= cluster->raft.current_term) {
+        return false;
+    }
+    member_send(cluster, &(struct raft_message){
+                             .type = RAFT_APPEND_ENTRIES_RESULT,
+                             .server_id = sender,
+                             .append_entries_result.term = cluster->raft.current_term,
+                         });
+    return true;
+}
+
+/* Amends a message where libraft would misread it. Returns whether libraft may see it. */
+static bool admit(struct cluster *cluster, struct raft_message *message)
+{
+    int sender = member_number(message->server_id);
+    if (message->type == RAFT_APPEND_ENTRIES) {
+        /* libraft would move its commit index back to the end of a short message. */
+        struct raft_append_entries *append = &message->append_entries;
+        append->leader_commit =
+            MIN(append->leader_commit, append->prev_log_index + append->n_entries);
+        return !refuse_old_leader(cluster, message->server_id, append->term);
+    }
+    if (message->type == RAFT_INSTALL_SNAPSHOT) {
+        struct raft_install_snapshot *install = &message->install_snapshot;
+        raft_configuration_close(&install->conf);
+        member_list(cluster, &install->conf);
+        install->conf_index = FIRST_INDEX;
+        /* The disk takes one snapshot at a time. The leader sends this one again. */
+        return !refuse_old_leader(cluster, message->server_id, install->term) &&
+               !cluster->snapshots.saving && !cluster->raft.snapshot.installing;
+    }
+    if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
+        /* These refusals count only as signs of life. One would restart a snapshot at every
+         * heartbeat. The other comes from a member that lost its log, and join.c sees to that. */
+        struct raft_append_entries_result *result = &message->append_entries_result;
+        if (result->rejected != 0 && (snapshot_is_under_way(cluster, sender) ||
+                                      result->last_log_index < member_match(cluster, sender))) {
+            result->rejected = result->last_log_index = 0;
+        }
+    }
+    return true;
+}
+
+void member_receive(struct raft_io *io, struct raft_message *message)
+{
+    struct cluster *cluster = io->data;
+    if (member_running(cluster) && join_admit(cluster, message) && admit(cluster, message) &&
+        election_admit(cluster, message)) {
+        member_step(cluster,
+                    &(struct raft_event){.type = RAFT_RECEIVE, .receive.message = message});
+        if (message->type == RAFT_APPEND_ENTRIES) {
+            free(message->append_entries.entries);
+        }
+    } else {
+        message_discard(message);
+    }
+    cluster_settle(cluster);
+}

@@ -1,0 +1,300 @@
+/*
+ * Snapshots. Whatever takes time in proportion to their size happens off the loop.
+ *
+ * A stored snapshot is the state machine's image, one more byte, and the SHA-256 of both. That byte
+ * is the image's first, whose place holds a zero: libraft unpacks a file that starts like an lz4
+ * frame. Everything of ours is at the end, so the image is handed back without a copy.
+ */
+#include <gnutls/crypto.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "raft/member.h"
+
+enum {
+    DEFAULT_ENTRIES = 4096,
+    /* The log may grow to this or to the size of the last snapshot, whichever is more. */
+    MIN_LOG_BYTES = 32 << 20,
+    /* Some entries stay, so that a member that is a little behind needs no snapshot. */
+    TRAILING_BYTES = 8 << 20,
+    DIGEST_SIZE = 32,
+    ARRIVAL_US = 100000, /* From the end of a send until the member's replies show it. */
+};
+
+/* A snapshot on its way to the disk. */
+struct save {
+    struct raft_io_snapshot_put request;
+    struct cluster *cluster;
+    struct raft_snapshot snapshot;
+    struct raft_buffer data;
+    void *view;
+    unsigned trailing; /* Zero for one from the leader, which replaces the whole log. */
+};
+
+/* A snapshot on its way from the disk to a member. */
+struct delivery {
+    struct raft_io_snapshot_get get;
+    struct raft_io_send send;
+    struct cluster *cluster;
+    struct raft_snapshot *snapshot;
+    struct raft_message message;
+    bool intact;
+};
+
+static void digest(const void *bytes, size_t size, uint8_t result[DIGEST_SIZE])
+{
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, bytes, size, result) != 0) {
+        abort();
+    }
+}
+
+bool snapshot_is_intact(const struct raft_buffer *data)
+{
+    if (data->len <= DIGEST_SIZE) {
+        return false;
+    }
+    uint8_t expected[DIGEST_SIZE];
+    size_t size = data->len - DIGEST_SIZE;
+    digest(data->base, size, expected);
+    return memcmp(expected, (const uint8_t *)data->base + size, DIGEST_SIZE) == 0;
+}
+
+void snapshot_restore(struct cluster *cluster, uint64_t index, uint64_t term,
+                      struct raft_buffer data)
+{
+    struct buffer image = {data.base, data.len - DIGEST_SIZE - 1, data.len};
+    image.bytes[0] = image.bytes[image.size];
+    cluster->applied_index = cluster->snapshots.index = index;
+    cluster->applied_term = cluster->snapshots.term = term;
+    cluster->snapshots.size = data.len;
+    cluster->snapshots.bytes_since = 0;
+    cluster->hooks.restore(cluster->hooks.ctx, &image);
+}
+
+void snapshot_free(struct raft_snapshot *snapshot)
+{
+    if (snapshot != NULL) {
+        raft_configuration_close(&snapshot->configuration);
+        free(snapshot->bufs[0].base);
+        free(snapshot->bufs);
+        free(snapshot);
+    }
+}
+
+/* Tells libraft, which takes the configuration. */
+static void finish_save(struct save *save)
+{
+    struct cluster *cluster = save->cluster;
+    const struct raft_snapshot *snapshot = &save->snapshot;
+    struct raft_snapshot_metadata metadata = {snapshot->index, snapshot->term,
+                                              snapshot->configuration, FIRST_INDEX};
+    log_debug("raft", "%s a snapshot of %zu bytes at index %llu",
+              save->trailing == 0 ? "installed" : "saved", save->data.len, snapshot->index);
+    if (save->trailing == 0) {
+        snapshot_restore(cluster, snapshot->index, snapshot->term, save->data);
+        member_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_SNAPSHOT,
+                                                  .persisted_snapshot = {metadata, 0, true}});
+        return;
+    }
+    cluster->snapshots.saving = false;
+    cluster->snapshots.index = snapshot->index;
+    cluster->snapshots.term = snapshot->term;
+    cluster->snapshots.size = save->data.len;
+    free(save->data.base);
+    member_step(cluster, &(struct raft_event){.type = RAFT_SNAPSHOT,
+                                              .snapshot = {metadata, save->trailing}});
+    journal_compact(&cluster->journal, snapshot->index - save->trailing);
+}
+
+static void on_saved(struct raft_io_snapshot_put *request, int status)
+{
+    struct save *save = CONTAINER_OF(request, struct save, request);
+    struct cluster *cluster = save->cluster;
+    if (status != 0) {
+        member_fail(cluster, "cannot store a snapshot", raft_strerror(status));
+    }
+    if (member_running(cluster)) {
+        finish_save(save);
+    } else {
+        raft_configuration_close(&save->snapshot.configuration);
+        free(save->data.base);
+    }
+    free(save);
+    cluster_settle(cluster);
+}
+
+static void start_save(struct save *save)
+{
+    struct raft_io *io = save->cluster->io;
+    save->snapshot.configuration_index = FIRST_INDEX;
+    save->snapshot.bufs = &save->data;
+    save->snapshot.n_bufs = 1;
+    int status = RAFT_CANCELED;
+    if (member_running(save->cluster)) {
+        status = io->snapshot_put(io, save->trailing, &save->request, &save->snapshot, on_saved);
+    }
+    if (status != 0) {
+        on_saved(&save->request, status);
+    }
+}
+
+void snapshot_install(struct cluster *cluster, const struct raft_update *update)
+{
+    const struct raft_snapshot_metadata *metadata = &update->snapshot.metadata;
+    struct save *save = xmalloc(sizeof *save);
+    *save = (struct save){
+        .cluster = cluster,
+        .snapshot = {metadata->index, metadata->term, metadata->configuration},
+        .data = update->snapshot.chunk,
+    };
+    journal_reset(&cluster->journal, metadata->index);
+    start_save(save);
+}
+
+static void write_image(void *arg)
+{
+    struct save *save = arg;
+    struct buffer image = {0};
+    save->cluster->hooks.snapshot_write(save->view, &image);
+    size_t size = image.size;
+    buffer_extend(&image, 1 + DIGEST_SIZE);
+    image.bytes[size] = size > 0 ? image.bytes[0] : 0;
+    image.bytes[0] = 0;
+    digest(image.bytes, size + 1, image.bytes + size + 1);
+    save->data = (struct raft_buffer){image.bytes, image.size};
+}
+
+static void on_image_written(void *arg)
+{
+    struct save *save = arg;
+    struct cluster *cluster = save->cluster;
+    cluster->hooks.snapshot_end(save->view);
+    start_save(save);
+    cluster_release(cluster);
+}
+
+/* At least one: to a raft_io, none means that the snapshot replaces the log. */
+static unsigned count_trailing(const struct cluster *cluster, unsigned limit)
+{
+    unsigned count = 1;
+    for (size_t bytes = 0; count < limit; count++) {
+        const struct journal_entry *entry =
+            journal_get(&cluster->journal, cluster->applied_index - count);
+        if (entry == NULL || (bytes += entry->entry.buf.len) > TRAILING_BYTES) {
+            break;
+        }
+    }
+    return count;
+}
+
+void snapshot_take_if_due(struct cluster *cluster)
+{
+    struct snapshots *snapshots = &cluster->snapshots;
+    unsigned interval = cluster->config.snapshot_entries;
+    interval = interval != 0 ? interval : DEFAULT_ENTRIES;
+    bool due = cluster->applied_index - snapshots->index >= interval ||
+               snapshots->bytes_since >= MAX(snapshots->size, MIN_LOG_BYTES);
+    /* A log that ends before its snapshot does not load, so our own writes must have caught up. */
+    if (!due || snapshots->saving || cluster->raft.snapshot.installing ||
+        cluster->raft.last_stored < cluster->applied_index) {
+        return;
+    }
+    void *view = cluster->hooks.snapshot_begin(cluster->hooks.ctx);
+    if (view == NULL) {
+        return;
+    }
+    struct save *save = xmalloc(sizeof *save);
+    *save = (struct save){
+        .cluster = cluster,
+        .snapshot = {.index = cluster->applied_index, .term = cluster->applied_term},
+        .view = view,
+        .trailing = count_trailing(cluster, interval / 4),
+    };
+    member_list(cluster, &save->snapshot.configuration);
+    snapshots->saving = true;
+    snapshots->bytes_since = 0;
+    cluster->holds++;
+    runtime_offload(cluster->runtime, write_image, on_image_written, save);
+}
+
+static void on_delivered(struct raft_io_send *request, int status)
+{
+    (void)status;
+    struct delivery *delivery = CONTAINER_OF(request, struct delivery, send);
+    struct cluster *cluster = delivery->cluster;
+    cluster->snapshots.busy_until_us[member_number(delivery->message.server_id)] =
+        member_now_us(cluster) + ARRIVAL_US;
+    snapshot_free(delivery->snapshot);
+    free(delivery);
+}
+
+static void check_delivery(void *arg)
+{
+    struct delivery *delivery = arg;
+    delivery->intact = snapshot_is_intact(&delivery->snapshot->bufs[0]);
+}
+
+static void on_delivery_checked(void *arg)
+{
+    struct delivery *delivery = arg;
+    struct cluster *cluster = delivery->cluster;
+    const struct raft_snapshot *snapshot = delivery->snapshot;
+    /* The disk may hold a newer snapshot than libraft knows of, so all of this comes from there. */
+    struct raft_install_snapshot *install = &delivery->message.install_snapshot;
+    install->last_index = snapshot->index;
+    install->last_term = snapshot->term;
+    install->conf = snapshot->configuration;
+    install->conf_index = snapshot->configuration_index;
+    install->data = snapshot->bufs[0];
+
+    if (!delivery->intact) {
+        member_fail(cluster, "the Raft snapshot is damaged", "wrong checksum");
+    }
+    if (!member_running(cluster) ||
+        cluster->io->send(cluster->io, &delivery->send, &delivery->message, on_delivered) != 0) {
+        on_delivered(&delivery->send, RAFT_CANCELED);
+    }
+    cluster_release(cluster);
+}
+
+static void on_loaded(struct raft_io_snapshot_get *request, struct raft_snapshot *snapshot,
+                      int status)
+{
+    struct delivery *delivery = CONTAINER_OF(request, struct delivery, get);
+    struct cluster *cluster = delivery->cluster;
+    if (status != 0) {
+        free(snapshot);
+        member_fail(cluster, "cannot read the Raft snapshot", raft_strerror(status));
+        on_delivered(&delivery->send, status);
+        return;
+    }
+    delivery->snapshot = snapshot;
+    cluster->holds++;
+    runtime_offload(cluster->runtime, check_delivery, on_delivery_checked, delivery);
+}
+
+bool snapshot_is_under_way(const struct cluster *cluster, int member)
+{
+    return member_now_us(cluster) < cluster->snapshots.busy_until_us[member];
+}
+
+void snapshot_send(struct cluster *cluster, int member)
+{
+    if (snapshot_is_under_way(cluster, member)) {
+        return;
+    }
+    struct delivery *delivery = xmalloc(sizeof *delivery);
+    *delivery = (struct delivery){
+        .cluster = cluster,
+        .message = {.type = RAFT_INSTALL_SNAPSHOT,
+                    .server_id = member_id(member),
+                    .server_address = cluster->config.names[member],
+                    .install_snapshot.term = cluster->raft.current_term},
+    };
+    cluster->snapshots.busy_until_us[member] = NEVER;
+    int status = cluster->io->snapshot_get(cluster->io, &delivery->get, on_loaded);
+    if (status != 0) {
+        on_loaded(&delivery->get, NULL, status);
+    }
+}
