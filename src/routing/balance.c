@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A hop costs as much as a channel that carries this share of the highest load. */
-#define HOP_SHARE 0.5
+#include "routing/prices.h"
 
 /* The rest of a route, as seen from one switch. */
 struct way {
@@ -18,50 +17,26 @@ struct balancer {
     const struct switch_graph *graph;
     const struct switch_order *order;
     struct route_set *routes;
-
-    uint32_t *loads; /* By channel. */
-    double *prices;  /* By channel. */
-    double peak;     /* No load over speed is higher. */
-    double hop_price;
-    double strain; /* The integral of all prices, counted from any moment. */
+    struct channel_prices prices;
 
     /* The column in hand. All but 'open' and 'path' are by switch. */
     const struct destination *destination;
     uint8_t *column;
     uint8_t *before;  /* The entries that it had. */
     uint8_t *sibling; /* The entries of the same port's previous LID. */
-    bool keep_before;
+    double loyalty;   /* An old entry stays unless it costs this many times as much as the best. */
     uint8_t *courses;
     struct way *ways;     /* For a route that may still climb. */
     struct way *descents; /* For one that may not. */
     uint32_t *open;       /* The switches that had no route, from the top. */
     uint32_t n_open;
+    uint32_t *expected; /* Hosts that used to climb through an open switch, its own included. */
+    uint32_t *carrier;  /* The open switch that carries them until this one chooses. */
     uint32_t *path;
     struct column_trace trace;
 };
 
 static const struct way no_way = {.cost = INFINITY};
-
-enum { STEEPNESS = 8 };
-
-static double steep(double x)
-{
-    x *= x;
-    x *= x;
-    return x * x;
-}
-
-static void add_load(struct balancer *b, uint32_t channel, int64_t amount)
-{
-    double slowness = b->graph->slowness[channel];
-    double old_area = b->prices[channel] * (b->loads[channel] + 1.0);
-    b->loads[channel] += amount;
-    double load =
-        b->loads[channel] + 1.0; /* The next route pays, so speed counts from the start. */
-    b->prices[channel] = steep(load * slowness) * slowness;
-    b->strain += (b->prices[channel] * load - old_area) / (STEEPNESS + 1) + b->hop_price * amount;
-    b->peak = MAX(b->peak, b->loads[channel] * slowness);
-}
 
 struct balancer *balancer_new(struct route_set *routes, const struct switch_order *order,
                               const uint32_t *loads)
@@ -72,8 +47,6 @@ struct balancer *balancer_new(struct route_set *routes, const struct switch_orde
         .graph = graph,
         .order = order,
         .routes = routes,
-        .loads = xcalloc(graph->n_channels, sizeof(uint32_t)),
-        .prices = xcalloc(graph->n_channels, sizeof(double)),
         .column = xmalloc(graph->n),
         .before = xmalloc(graph->n),
         .sibling = xmalloc(graph->n),
@@ -81,12 +54,12 @@ struct balancer *balancer_new(struct route_set *routes, const struct switch_orde
         .ways = xcalloc(graph->n, sizeof(struct way)),
         .descents = xcalloc(graph->n, sizeof(struct way)),
         .open = xcalloc(graph->n, sizeof(uint32_t)),
+        .expected = xcalloc(graph->n + 1, sizeof(uint32_t)),
+        .carrier = xcalloc(graph->n, sizeof(uint32_t)),
         .path = xcalloc(graph->n, sizeof(uint32_t)),
     };
     column_trace_init(&b->trace, graph);
-    for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
-        add_load(b, channel, loads != NULL ? loads[channel] : 0);
-    }
+    channel_prices_init(&b->prices, graph, loads);
     return b;
 }
 
@@ -96,8 +69,7 @@ void balancer_free(struct balancer *b)
         return;
     }
     column_trace_close(&b->trace);
-    free(b->loads);
-    free(b->prices);
+    channel_prices_close(&b->prices);
     free(b->column);
     free(b->before);
     free(b->sibling);
@@ -105,17 +77,15 @@ void balancer_free(struct balancer *b)
     free(b->ways);
     free(b->descents);
     free(b->open);
+    free(b->expected);
+    free(b->carrier);
     free(b->path);
     free(b);
 }
 
 double balancer_measure(struct balancer *b)
 {
-    b->peak = 0;
-    for (uint32_t channel = 0; channel < b->graph->n_channels; channel++) {
-        b->peak = MAX(b->peak, b->loads[channel] * b->graph->slowness[channel]);
-    }
-    return b->peak;
+    return channel_prices_measure(&b->prices);
 }
 
 static void classify(struct balancer *b)
@@ -126,7 +96,7 @@ static void classify(struct balancer *b)
 static void take_column(struct balancer *b, const struct destination *destination)
 {
     b->destination = destination;
-    b->hop_price = steep(HOP_SHARE * b->peak + 1);
+    channel_prices_begin_trial(&b->prices);
     column_read(b->routes->tables, b->graph->n, destination->lid, b->column);
     b->column[destination->owner] = destination->port;
     memcpy(b->before, b->column, b->graph->n);
@@ -149,14 +119,15 @@ static void weigh_column(struct balancer *b, int sign)
         uint32_t s = b->trace.sequence[i];
         if (flow[s] != 0 && b->courses[s] != COURSE_OPEN && s != b->destination->owner) {
             flow[b->trace.next[s]] += flow[s];
-            add_load(b, graph->first[s] + b->column[s], sign * (int64_t)flow[s]);
+            channel_prices_add(&b->prices, graph->first[s] + b->column[s], sign * (int64_t)flow[s]);
         }
     }
 }
 
 static struct way way_by(const struct balancer *b, uint32_t channel, const struct way *rest)
 {
-    return (struct way){b->hop_price + b->prices[channel] + rest->cost, rest->hops + 1, channel};
+    return (struct way){b->prices.hop + b->prices.price[channel] + rest->cost, rest->hops + 1,
+                        channel};
 }
 
 /* Prices the route that 's' has, from that of its next switch. */
@@ -176,14 +147,26 @@ static struct way cheapest(const struct balancer *b, uint32_t s, uint32_t from, 
     double least = INFINITY;
     uint32_t best = end;
     for (uint32_t i = from; i < end; i++) {
-        double cost = b->prices[exits[i].channel] + rest[exits[i].peer].cost;
+        double cost = b->prices.price[exits[i].channel] + rest[exits[i].peer].cost;
         if (exits[i].channel == shunned) {
-            cost += b->hop_price / 2 + b->prices[shunned];
+            cost += b->prices.hop / 2 + b->prices.price[shunned];
         }
         best = cost < least ? i : best;
         least = cost < least ? cost : least;
     }
     return best == end ? no_way : way_by(b, exits[best].channel, &rest[exits[best].peer]);
+}
+
+static struct way way_through(const struct balancer *b, uint32_t s, unsigned port, bool may_climb)
+{
+    uint32_t peer = switch_graph_peer(b->graph, s, port);
+    if (peer == b->graph->n) {
+        return no_way;
+    }
+    if (b->order->place[peer] > b->order->place[s]) {
+        return way_by(b, b->graph->first[s] + port, &b->descents[peer]);
+    }
+    return may_climb ? way_by(b, b->graph->first[s] + port, &b->ways[peer]) : no_way;
 }
 
 static struct way choose(const struct balancer *b, uint32_t s, bool may_climb)
@@ -195,25 +178,18 @@ static struct way choose(const struct balancer *b, uint32_t s, bool may_climb)
         best = up.cost < best.cost ? up : best;
     }
     /* A route that was mended further on needs no new entry here, and each entry costs a packet. */
-    uint32_t peer = b->keep_before ? switch_graph_peer(b->graph, s, b->before[s]) : b->graph->n;
-    if (peer != b->graph->n && (may_climb || order->place[peer] > order->place[s])) {
-        const struct way *rest = order->place[peer] > order->place[s] ? b->descents : b->ways;
-        struct way kept = way_by(b, b->graph->first[s] + b->before[s], &rest[peer]);
-        if (kept.cost < INFINITY && kept.hops <= best.hops) {
-            return kept;
-        }
-    }
-    return best;
+    struct way kept = way_through(b, s, b->before[s], may_climb);
+    return kept.cost < best.cost * b->loyalty && kept.hops <= best.hops ? kept : best;
 }
 
 /* Sends 'hosts' more along the route from 's', and brings the prices on it up to date. */
-static void send(struct balancer *b, uint32_t s, uint32_t hosts)
+static void send(struct balancer *b, uint32_t s, int64_t hosts)
 {
     uint32_t length = 0;
     while (s != b->destination->owner) {
         uint32_t channel = b->graph->first[s] + b->column[s];
         if (hosts != 0) {
-            add_load(b, channel, hosts);
+            channel_prices_add(&b->prices, channel, hosts);
         }
         b->path[length++] = s;
         s = b->graph->peer[channel];
@@ -264,20 +240,48 @@ static void price_column(struct balancer *b)
     }
 }
 
+/* The switch that 's' used to climb to, or "no switch". */
+static uint32_t old_parent(const struct balancer *b, uint32_t s)
+{
+    uint32_t next = b->trace.next[s];
+    return next != b->graph->n && b->order->place[next] < b->order->place[s] ? next : b->graph->n;
+}
+
+/*
+ * A switch chooses before those below it, so it cannot know what they will send. It carries what
+ * they sent before until each of them chooses, or all spines would pick the same idle channel.
+ */
+static void expect_old_flows(struct balancer *b)
+{
+    for (uint32_t i = 0; i < b->n_open; i++) {
+        uint32_t s = b->open[i];
+        b->expected[s] = b->destination->port != 0 ? b->graph->hosts[s] : 0;
+    }
+    for (uint32_t i = b->n_open; i-- > 0;) {
+        uint32_t s = b->open[i];
+        uint32_t parent = old_parent(b, s);
+        b->carrier[s] = b->courses[parent] == COURSE_OPEN ? parent : b->graph->n;
+        b->expected[b->carrier[s]] += b->expected[s];
+    }
+}
+
 /* Goes from the top, so that what lies above a switch is settled, and nothing below it climbs. */
 static bool route_open_switches(struct balancer *b)
 {
     bool connected = true;
     price_column(b);
+    expect_old_flows(b);
     for (uint32_t i = 0; i < b->n_open; i++) {
         uint32_t s = b->open[i];
-        uint32_t hosts = b->destination->port != 0 ? b->graph->hosts[s] : 0;
+        if (b->expected[s] != 0 && b->courses[b->carrier[s]] != COURSE_OPEN) {
+            send(b, b->carrier[s], -(int64_t)b->expected[s]);
+        }
         if (b->courses[s] == COURSE_OPEN) {
             route_from(b, s);
         }
         if (b->courses[s] != COURSE_OPEN) {
-            send(b, s, hosts);
-        } else if (hosts != 0) {
+            send(b, s, b->expected[s]);
+        } else if (b->destination->port != 0 && b->graph->hosts[s] != 0) {
             connected = false;
         }
     }
@@ -343,7 +347,7 @@ void balancer_count(struct balancer *b, const struct destination *destination)
 bool balancer_complete(struct balancer *b, const struct destination *destination)
 {
     take_column(b, destination);
-    b->keep_before = true;
+    b->loyalty = INFINITY;
     if (!route_open_switches(b)) {
         /* The only descent may lead through a switch that climbs, and that one must yield. */
         for (uint32_t s = 0; s < b->graph->n; s++) {
@@ -359,19 +363,61 @@ bool balancer_complete(struct balancer *b, const struct destination *destination
     return true;
 }
 
-bool balancer_improve(struct balancer *b, const struct destination *destination)
+static bool exceeds(const struct balancer *b, double limit)
+{
+    for (uint32_t s = 0; s < b->graph->n; s++) {
+        if (s != b->destination->owner && b->trace.flow[s] != 0) {
+            uint32_t channel = b->graph->first[s] + b->column[s];
+            if (b->prices.loads[channel] * b->graph->slowness[channel] > limit) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool balancer_lift(struct balancer *b, const struct destination *destination, double limit)
 {
     take_column(b, destination);
-    b->keep_before = false;
-    b->strain = 0;
+    if (!exceeds(b, limit)) {
+        return false;
+    }
+    weigh_column(b, -1);
+    return true;
+}
+
+/* Routes the column in hand anew, and keeps that if it evens the loads. Returns whether it did. */
+static bool improve_column(struct balancer *b)
+{
+    double peak = b->prices.peak;
     route_anew(b);
     add_detours(b);
-    if (b->strain < -b->hop_price * 1e-6) { /* More than rounding. */
-        route_set_write(b->routes, destination->lid, b->column);
+    b->prices.peak = peak;
+    if (channel_prices_eased(&b->prices)) {
+        route_set_write(b->routes, b->destination->lid, b->column);
         return true;
     }
     classify(b);
     weigh_column(b, -1);
-    balancer_count(b, destination);
+    balancer_count(b, b->destination);
+    b->prices.peak = peak;
     return false;
+}
+
+void balancer_refine(struct balancer *b, struct refinement how)
+{
+    const struct switch_graph *graph = b->graph;
+    b->loyalty = how.loyalty;
+    bool moved = true;
+    for (unsigned pass = 0; pass < how.passes && moved && balancer_measure(b) > how.goal; pass++) {
+        double limit = how.only_above * b->prices.peak;
+        moved = false;
+        for (size_t i = 0; i < graph->n_host_lids && how.columns > 0; i++) {
+            take_column(b, &graph->host_lids[i]);
+            if (exceeds(b, limit)) {
+                moved |= improve_column(b);
+                how.columns--;
+            }
+        }
+    }
 }

@@ -1,9 +1,4 @@
-/*
- * Chooses routes within an order, one column at a time, by the load that is already placed.
- *
- * A channel's price rises steeply with its load over its speed, and each hop has a price too. So a
- * route is a shortest one, unless a longer one spares a channel that is among the busiest.
- */
+/* Chooses the cheapest routes within an order, one column at a time, by the load already placed. */
 #ifndef QSM_ROUTING_BALANCE_H
 #define QSM_ROUTING_BALANCE_H
 
@@ -26,8 +21,20 @@ void balancer_count(struct balancer *balancer, const struct destination *destina
  */
 bool balancer_complete(struct balancer *balancer, const struct destination *destination);
 
-/* Routes a complete column anew, and keeps that if it evens the loads. Returns whether it did. */
-bool balancer_improve(struct balancer *balancer, const struct destination *destination);
+/* Takes back a complete column's load, if it uses a channel whose load over speed is above 'limit'.
+ */
+bool balancer_lift(struct balancer *balancer, const struct destination *destination, double limit);
+
+struct refinement {
+    double goal;       /* Stop once no load over speed is higher. */
+    double only_above; /* Skip columns that stay under this share of the highest load. */
+    double loyalty;    /* Keep an entry unless it costs this many times as much as the best. */
+    unsigned passes;   /* Limits of effort: passes over all hosts, and columns routed in them. */
+    size_t columns;
+};
+
+/* Routes the hosts' columns anew, one by one, and keeps each result that evens the loads. */
+void balancer_refine(struct balancer *balancer, struct refinement how);
 
 /* Finds the highest load over speed, which also sets the price of a hop from now on. */
 double balancer_measure(struct balancer *balancer);

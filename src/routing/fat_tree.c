@@ -26,15 +26,19 @@ struct tree_switch {
 struct fat_tree {
     const struct switch_graph *graph;
     const uint32_t *levels;
+    uint32_t top; /* The level at which all leaves meet. What lies beyond, as an empty pod, is left
+                     out. */
     struct tree_switch *switches;
     uint32_t *by_level; /* Lowest first. */
+    uint32_t *by_pod;   /* Leaves that meet at a lower level stand closer together. */
     uint8_t *ports;     /* By channel: each switch's upward ports, bundle by bundle. */
 };
 
 static uint32_t parent_at(const struct fat_tree *tree, uint32_t s, uint32_t channel)
 {
     uint32_t peer = tree->graph->peer[channel];
-    return peer != tree->graph->n && tree->levels[peer] > tree->levels[s] ? peer : tree->graph->n;
+    bool climbs = peer != tree->graph->n && tree->levels[peer] > tree->levels[s];
+    return climbs && tree->levels[peer] <= tree->top ? peer : tree->graph->n;
 }
 
 static uint32_t find_set(uint32_t *sets, uint32_t s)
@@ -62,7 +66,7 @@ static void join_level(struct fat_tree *tree, uint32_t *sets, uint32_t from, uin
         uint32_t s = tree->by_level[i];
         if (i < end) {
             tree->switches[s].plane = find_set(sets, s);
-        } else if (tree->switches[s].plane == s) {
+        } else if (tree->switches[s].plane == s && above <= tree->top) {
             tree->switches[s].slot = tree->switches[find_set(sets, s)].width++;
         }
     }
@@ -124,6 +128,20 @@ static bool bundle_cables(struct fat_tree *tree, uint32_t s)
     return true;
 }
 
+/* Any fabric would be a fat tree if enough of its cables could count as missing. */
+static bool is_mostly_cabled(const struct fat_tree *tree)
+{
+    size_t wanted = 0;
+    size_t present = 0;
+    for (uint32_t s = 0; s < tree->graph->n; s++) {
+        wanted += tree->switches[s].width;
+        for (uint32_t slot = 0; slot < tree->switches[s].width; slot++) {
+            present += tree->switches[s].bundles[slot].count > 0;
+        }
+    }
+    return present * 4 >= wanted * 3;
+}
+
 static bool has_level_cables(const struct switch_graph *graph, const uint32_t *levels)
 {
     for (uint32_t s = 0; s < graph->n; s++) {
@@ -136,9 +154,10 @@ static bool has_level_cables(const struct switch_graph *graph, const uint32_t *l
     return false;
 }
 
-/* Sorts the switches so that leaves which meet at a lower level stand closer together. */
-static void sort_leaves(const struct fat_tree *tree, uint32_t *sorted)
+/* Joins the switches level by level, until all below are one. Fills 'top' and 'by_pod'. */
+static void find_pods(struct fat_tree *tree)
 {
+    uint32_t *sorted = tree->by_pod;
     const struct switch_graph *graph = tree->graph;
     uint32_t *sets = xcalloc(graph->n, sizeof(*sets));
     uint64_t *keys = xcalloc(graph->n, sizeof(*keys));
@@ -159,6 +178,14 @@ static void sort_leaves(const struct fat_tree *tree, uint32_t *sorted)
                 keys[sorted[place]] = (uint64_t)find_set(sets, sorted[place]) << 32 | place;
             }
             sort_by_key(keys, graph->n, sorted);
+            uint32_t joined = 0;
+            while (joined <= i && find_set(sets, tree->by_level[joined]) == find_set(sets, s)) {
+                joined++;
+            }
+            if (joined > i) {
+                tree->top = tree->levels[s] + 1;
+                break;
+            }
         }
     }
     free(sets);
@@ -169,18 +196,19 @@ static void sort_leaves(const struct fat_tree *tree, uint32_t *sorted)
 static void number_hosts(const struct fat_tree *tree, uint32_t *numbers)
 {
     const struct switch_graph *graph = tree->graph;
-    uint32_t *sorted = xcalloc(graph->n, sizeof(*sorted));
     uint32_t *next = xcalloc(graph->n, sizeof(*next));
-    sort_leaves(tree, sorted);
+    uint32_t full = graph->most_hosts;
     for (uint32_t i = 0, count = 0; i < graph->n; i++) {
-        next[sorted[i]] = count;
-        count += tree->levels[sorted[i]] == 0 ? graph->hosts[sorted[i]] : 0;
+        uint32_t s = tree->by_pod[i];
+        uint32_t hosts = tree->levels[s] == 0 ? graph->hosts[s] : 0;
+        next[s] = count;
+        /* A few empty ports keep their numbers, so that they shift no other leaf's routes. */
+        count += hosts * 4 >= full * 3 ? full : hosts;
     }
     for (size_t i = 0; i < graph->n_host_lids; i++) {
         const struct destination *host = &graph->host_lids[i];
         numbers[i] = host->offset == 0 ? next[host->owner]++ : numbers[i - 1] + 1;
     }
-    free(sorted);
     free(next);
 }
 
@@ -256,6 +284,8 @@ bool fat_tree_route(const struct switch_graph *graph, const uint32_t *levels,
         .levels = levels,
         .switches = xcalloc(graph->n, sizeof(struct tree_switch)),
         .by_level = xcalloc(graph->n, sizeof(uint32_t)),
+        .top = UINT32_MAX,
+        .by_pod = xcalloc(graph->n, sizeof(uint32_t)),
         .ports = xmalloc(graph->n_channels),
     };
     uint64_t *keys = xcalloc(graph->n, sizeof(*keys));
@@ -265,11 +295,13 @@ bool fat_tree_route(const struct switch_graph *graph, const uint32_t *levels,
     sort_by_key(keys, graph->n, tree.by_level);
     free(keys);
 
+    find_pods(&tree);
     find_planes(&tree);
     bool fits = true;
     for (uint32_t i = 0; i < graph->n && fits; i++) {
         fits = bundle_cables(&tree, tree.by_level[i]);
     }
+    fits = fits && is_mostly_cabled(&tree);
     if (fits) {
         route_hosts(&tree, routes);
     }
@@ -279,6 +311,7 @@ bool fat_tree_route(const struct switch_graph *graph, const uint32_t *levels,
     }
     free(tree.switches);
     free(tree.by_level);
+    free(tree.by_pod);
     free(tree.ports);
     return fits;
 }

@@ -63,6 +63,7 @@ static void list_destinations(struct switch_graph *graph)
         assert(target->owner < graph->n);
         assert(target->lid + (1U << target->lmc) <= input->table_size);
         graph->hosts[target->owner] += target->port != 0;
+        graph->most_hosts = MAX(graph->most_hosts, graph->hosts[target->owner]);
         graph->n_hosts += target->port != 0;
         for (unsigned offset = 0; offset < 1U << target->lmc; offset++) {
             struct destination one = {target->owner, target->lid + offset, target->port, offset};

@@ -19,6 +19,11 @@ struct destination {
     uint8_t offset; /* From the target's first LID. */
 };
 
+struct switch_exit {
+    uint32_t from;
+    uint8_t port;
+};
+
 struct switch_graph {
     const struct routing_input *input;
     uint32_t n; /* Switches. As an index, it means "no switch". */
@@ -30,6 +35,7 @@ struct switch_graph {
     double *slowness; /* By channel: the fastest cable's speed over this one's. */
     uint32_t *hosts;  /* By switch. */
     uint32_t n_hosts;
+    uint32_t most_hosts;              /* On one switch. */
     struct destination *destinations; /* By LID. */
     size_t n_destinations;
     struct destination *host_lids; /* By switch, port and LID. */

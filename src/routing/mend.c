@@ -25,23 +25,54 @@ static bool climbs_again(const struct route_audit *audit, const struct switch_or
     return false;
 }
 
-static int mend_columns(struct balancer *balancer, const struct switch_graph *graph,
-                        const bool *broken, struct error *error)
+/* A mended column gets a second turn if it loads a channel this much more than any that stayed. */
+#define OVERLOAD 1.15
+
+static int complete(struct balancer *balancer, const struct destination *destination,
+                    struct error *error)
 {
-    /* Everything that stays is counted before anything moves. */
-    for (size_t i = 0; i < graph->n_destinations; i++) {
-        if (broken[i] && graph->destinations[i].port != 0) {
-            balancer_count(balancer, &graph->destinations[i]);
-        }
-    }
-    for (size_t i = 0; i < graph->n_destinations; i++) {
-        if (broken[i] && !balancer_complete(balancer, &graph->destinations[i])) {
-            return error_set(error, -ENETUNREACH,
-                             "the order of switches cuts a host off from LID %u",
-                             graph->destinations[i].lid);
-        }
+    if (!balancer_complete(balancer, destination)) {
+        return error_set(error, -ENETUNREACH, "the order of switches cuts a host off from LID %u",
+                         destination->lid);
     }
     return 0;
+}
+
+static int mend_hosts(struct balancer *balancer, struct route_set *routes, const bool *broken,
+                      struct error *error)
+{
+    const struct switch_graph *graph = routes->graph;
+    const struct destination **hosts = xcalloc(graph->n_host_lids, sizeof(*hosts));
+    size_t count = 0;
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        if (broken[i] && graph->destinations[i].port != 0) {
+            hosts[count++] = &graph->destinations[i];
+        }
+    }
+    /* Everything that stays is counted before anything moves. */
+    uint8_t *before = xcalloc(count, graph->n);
+    for (size_t i = 0; i < count; i++) {
+        column_read(routes->tables, graph->n, hosts[i]->lid, before + i * graph->n);
+        balancer_count(balancer, hosts[i]);
+    }
+    double limit = OVERLOAD * balancer_measure(balancer);
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++) {
+        status = complete(balancer, hosts[i], error);
+    }
+    /* A channel looks idle while its own routes are broken, and so draws those of earlier columns.
+     */
+    bool overloaded = balancer_measure(balancer) > limit;
+    for (size_t i = 0; i < count && status == 0 && overloaded; i++) {
+        if (balancer_lift(balancer, hosts[i], limit)) {
+            route_set_write(routes, hosts[i]->lid, before + i * graph->n);
+            balancer_count(balancer, hosts[i]);
+            status = complete(balancer, hosts[i], error);
+        }
+    }
+    free(before);
+    free(hosts);
+    return status;
 }
 
 int route_set_mend(struct route_set *routes, const struct switch_order *order, double *peak,
@@ -59,7 +90,12 @@ int route_set_mend(struct route_set *routes, const struct switch_order *order, d
     }
 
     struct balancer *balancer = balancer_new(routes, order, audit.loads);
-    int status = mend_columns(balancer, graph, broken, error);
+    int status = mend_hosts(balancer, routes, broken, error);
+    for (size_t i = 0; i < graph->n_destinations && status == 0; i++) {
+        if (broken[i] && graph->destinations[i].port == 0) {
+            status = complete(balancer, &graph->destinations[i], error);
+        }
+    }
     if (status == 0) {
         status = route_audit_finish(&audit, routes->tables, broken, error);
     }

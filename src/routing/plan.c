@@ -8,17 +8,21 @@
 #include "routing/fat_tree.h"
 #include "routing/levels.h"
 #include "routing/mend.h"
+#include "routing/roots.h"
 
 /*
  * Effort is counted in passes, each of which routes every host once. It follows from the fabric's
  * size and never from a clock, so that the result repeats.
  */
 enum {
-    WORK_LIMIT = 100 * 1000 * 1000, /* Channels looked at, in all passes. */
+    WORK_LIMIT = 40 * 1000 * 1000, /* Channels looked at, in all passes. */
     MIN_PASSES = 6,
-    MAX_PASSES = 160,
-    MAX_REFINING_PASSES = 24,
+    MAX_PASSES = 64,
+    MAX_REFINING_PASSES = 16,
 };
+
+/* The closed form also avoids contention, which is worth this much more load. */
+#define EXACT_MARGIN 1.01
 
 struct search {
     const struct switch_graph *graph;
@@ -73,15 +77,15 @@ static void set_effort(struct search *search)
     const struct switch_graph *graph = search->graph;
     size_t affordable = WORK_LIMIT / (graph->n_host_lids * graph->n_cabled + 1);
     /* Few switches have few orders that differ. */
-    size_t useful = MIN(MAX((size_t)graph->n * graph->n / 50, MIN_PASSES), MAX_PASSES);
+    size_t useful = MIN(MAX((size_t)graph->n * graph->n / 80, MIN_PASSES), MAX_PASSES);
     size_t passes = MIN(affordable, useful);
-    search->refining_passes = MIN(passes / 2, MAX_REFINING_PASSES);
+    search->refining_passes = MIN(passes * 2 / 5, MAX_REFINING_PASSES);
     search->trials_left = passes - search->refining_passes;
 }
 
 static bool worth_trying(const struct search *search)
 {
-    double peak = MIN(search->exact.peak, search->weighted.peak);
+    double peak = MIN(search->exact.peak / EXACT_MARGIN, search->weighted.peak);
     return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
 }
 
@@ -130,66 +134,69 @@ static void try_levels(struct search *search, const uint32_t *levels)
     }
 }
 
-/* An order by distance from one root connects every pair. The most central roots go first. */
+/* These orders connect every pair on any fabric. The most central roots go first. */
 static void try_roots(struct search *search)
 {
     const struct switch_graph *graph = search->graph;
     uint32_t *roots = xcalloc(graph->n, sizeof(*roots));
-    uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
-    uint32_t *distance = xcalloc(graph->n, sizeof(*distance));
-    uint64_t *remoteness = xcalloc(graph->n, sizeof(*remoteness));
-    for (uint32_t root = 0; root < graph->n; root++) {
-        queue[0] = root;
-        switch_graph_search(graph, queue, 1, distance);
-        for (uint32_t s = 0; s < graph->n; s++) {
-            remoteness[root] += (uint64_t)distance[s] * graph->hosts[s];
-        }
-    }
-    sort_by_key(remoteness, graph->n, roots);
+    roots_sort(graph, roots);
     for (uint32_t i = 0; i < graph->n && worth_trying(search); i++) {
-        queue[0] = roots[i];
-        switch_graph_search(graph, queue, 1, distance);
-        for (uint32_t s = 0; s < graph->n; s++) {
-            search->keys[s] = (uint64_t)distance[s] << 40 | remoteness[s];
+        roots_order_by_growth(graph, roots[i], search->keys);
+        try_order(search, "weighted by load, in an order grown from a central switch");
+        if (i % 4 == 0 && worth_trying(search)) {
+            roots_order_by_distance(graph, roots[i], search->keys);
+            try_order(search, "weighted by load, in order from a central switch");
         }
-        try_order(search, "weighted by load, in order from a central switch");
     }
     free(roots);
-    free(queue);
-    free(distance);
-    free(remoteness);
 }
 
-/* The first hosts were routed without knowing the later ones, so each gets further turns. */
-static void refine(struct route_plan *plan, unsigned passes, double floor)
+/* Refines a draft of the plan's routes, and takes it if it is better. Returns whether it was. */
+static bool refine(struct route_plan *plan, struct refinement how)
 {
     const struct switch_graph *graph = plan->routes.graph;
-    struct balancer *balancer = balancer_new(&plan->routes, &plan->order, NULL);
+    if (plan->peak <= how.goal || how.passes == 0) {
+        return false;
+    }
+    struct route_set draft;
+    route_set_init_like(&draft, &plan->routes);
+    struct balancer *balancer = balancer_new(&draft, &plan->order, NULL);
     for (size_t i = 0; i < graph->n_host_lids; i++) {
         balancer_count(balancer, &graph->host_lids[i]);
     }
-    for (bool moved = true; moved && passes > 0 && plan->peak > floor; passes--) {
-        moved = false;
-        for (size_t i = 0; i < graph->n_host_lids; i++) {
-            moved |= balancer_improve(balancer, &graph->host_lids[i]);
-        }
-        plan->peak = balancer_measure(balancer);
+    balancer_refine(balancer, how);
+    double peak = balancer_measure(balancer);
+    bool better = peak < plan->peak;
+    if (better) {
+        route_set_absorb(&plan->routes, &draft);
+        plan->peak = peak;
     }
     balancer_free(balancer);
+    route_set_close(&draft);
+    return better;
+}
+
+/* Moves few entries of a checked plan off its busiest channels, and checks it again. */
+static int relieve(struct route_plan *plan, double goal, struct error *error)
+{
+    struct refinement how = {
+        .goal = goal,
+        .only_above = 0.95,
+        .loyalty = 1.25,
+        .passes = 2,
+        .columns = WORK_LIMIT / (plan->routes.graph->n_cabled + 1),
+    };
+    return refine(plan, how) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error) : 0;
 }
 
 static void try_all(struct search *search)
 {
     const struct switch_graph *graph = search->graph;
-    uint32_t most = 0;
-    for (uint32_t s = 0; s < graph->n; s++) {
-        most = MAX(most, graph->hosts[s]);
-    }
     /* A switch with few hosts may be a spine with a service node, or a leaf that is nearly empty.
      */
     uint32_t *strict = xcalloc(graph->n, sizeof(*strict));
     uint32_t *loose = xcalloc(graph->n, sizeof(*loose));
-    levels_find(graph, most / 4 + 1, strict);
+    levels_find(graph, graph->most_hosts / 4 + 1, strict);
     levels_find(graph, 1, loose);
     bool differ = memcmp(strict, loose, graph->n * sizeof(*loose)) != 0;
 
@@ -221,14 +228,23 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, s
     int status = 0;
     set_effort(&search);
     try_all(&search);
-    if (weighted->peak < INFINITY && search.refining_passes > 0) {
-        refine(weighted, search.refining_passes, search.floor);
+    if (weighted->peak < INFINITY) {
+        /* The first hosts were routed without knowing the later ones, so each gets further turns.
+         */
+        refine(weighted, (struct refinement){.goal = search.floor,
+                                             .loyalty = 1,
+                                             .passes = search.refining_passes,
+                                             .columns = SIZE_MAX});
+    } else {
+        /* Unless the closed form is perfect, the fabric was too large to try the weighted one. */
+        status = relieve(&search.exact, search.floor * EXACT_MARGIN, error);
     }
-    if (weighted->peak < search.exact.peak) {
+    bool exact = search.exact.peak <= weighted->peak * EXACT_MARGIN;
+    if (!exact) {
         status = route_set_mend(&weighted->routes, &weighted->order, &weighted->peak, error);
     }
-    keep_better(&search.exact, weighted);
-    *plan = search.exact;
+    *plan = exact ? search.exact : *weighted;
+    route_plan_close(exact ? weighted : &search.exact);
     free(search.keys);
     return status;
 }

@@ -57,6 +57,23 @@ void route_set_init_old(struct route_set *routes, const struct switch_graph *gra
     clear_lids(routes, from, size);
 }
 
+void route_set_init_like(struct route_set *routes, const struct route_set *other)
+{
+    init_arrays(routes, other->graph);
+    memcpy(routes->tables, other->tables, other->graph->n * sizeof(*routes->tables));
+}
+
+void route_set_absorb(struct route_set *routes, struct route_set *draft)
+{
+    for (uint32_t s = 0; s < routes->graph->n; s++) {
+        if (draft->owned[s] != NULL) {
+            free(routes->owned[s]);
+            routes->tables[s] = routes->owned[s] = draft->owned[s];
+            draft->owned[s] = NULL;
+        }
+    }
+}
+
 void route_set_close(struct route_set *routes)
 {
     for (uint32_t s = 0; routes->owned != NULL && s < routes->graph->n; s++) {

@@ -15,6 +15,12 @@ void route_set_init_empty(struct route_set *routes, const struct switch_graph *g
 /* Starts from the old tables, less the entries of LIDs that are no target. */
 void route_set_init_old(struct route_set *routes, const struct switch_graph *graph);
 
+/* A draft that borrows the tables of 'other'. */
+void route_set_init_like(struct route_set *routes, const struct route_set *other);
+
+/* Takes the tables that were changed in 'draft', which was made like 'routes'. */
+void route_set_absorb(struct route_set *routes, struct route_set *draft);
+
 void route_set_close(struct route_set *routes);
 
 /* The table of switch 's', ready to be written. */

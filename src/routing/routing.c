@@ -8,10 +8,17 @@
 
 #include "routing/mend.h"
 #include "routing/plan.h"
+#include "routing/refill.h"
 #include "routing/transition.h"
 
 /* Switches that came after the last full routing rank from here on: below all the others. */
 #define GUEST_RANK (UINT32_C(1) << 24)
+
+#define FEW_ENTRIES 4096 /* So few may always move, whatever their share of all. */
+
+/* How many times the best peak load is accepted: on a whole fabric, and while cables are out. */
+#define NEARLY 1.2
+#define TOLERABLE 2.0
 
 static bool is_settled(const struct routing_memo *memo)
 {
@@ -67,21 +74,33 @@ static void note_lost_ports(const struct switch_graph *graph, struct routing_mem
 
 /* What has happened since the memos were written. */
 struct news {
-    uint32_t settled;  /* Switches that took part in the last full routing. */
-    bool returned;     /* One of them has a lost cable back. */
+    uint32_t settled;             /* Switches that took part in the last full routing. */
+    struct switch_exit *returned; /* Their lost ports that have a cable again. Owned. */
+    size_t n_returned;
+    bool still_lost;   /* Some of their ports are. */
     bool guest_cabled; /* A guest has another cable. */
 };
 
 static struct news read_memos(const struct switch_graph *graph)
 {
     struct news news = {0};
+    size_t capacity = 0;
     for (uint32_t s = 0; s < graph->n; s++) {
         const struct routing_switch *sw = &graph->input->switches[s];
         bool settled = is_settled(&sw->old_memo);
         news.settled += settled;
         for (unsigned port = 1; port <= sw->n_ports; port++) {
-            if (bits_get(sw->old_memo.lost, port) && is_cabled(graph, s, port)) {
-                *(settled ? &news.returned : &news.guest_cabled) = true;
+            if (!bits_get(sw->old_memo.lost, port)) {
+                continue;
+            }
+            if (!is_cabled(graph, s, port)) {
+                news.still_lost |= settled;
+            } else if (!settled) {
+                news.guest_cabled = true;
+            } else {
+                news.returned =
+                    xgrow(news.returned, news.n_returned, &capacity, sizeof(*news.returned));
+                news.returned[news.n_returned++] = (struct switch_exit){s, port};
             }
         }
     }
@@ -165,7 +184,7 @@ static void hand_over(struct route_plan *plan, struct routing_output *output)
     const struct switch_graph *graph = plan->routes.graph;
     size_t size = graph->input->table_size;
     /* Packets under way, and the entries of LIDs that left, still follow the old order. */
-    bool everywhere = output->method[0] != '\0' && order_changed(graph, &plan->order);
+    bool everywhere = order_changed(graph, &plan->order);
     if (!everywhere) {
         transition_find_conflicts(&plan->routes, &plan->order, output->clear_first);
     }
@@ -182,17 +201,67 @@ static void hand_over(struct route_plan *plan, struct routing_output *output)
     }
 }
 
-static int route(const struct switch_graph *graph, struct route_plan *plan,
+static size_t count_moved_entries(const struct route_set *routes)
+{
+    const struct switch_graph *graph = routes->graph;
+    size_t count = 0;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        size_t size = sw->old_table != NULL ? MIN(sw->old_size, graph->input->table_size) : 0;
+        for (size_t lid = 0; lid < size; lid++) {
+            count += sw->old_table[lid] != routes->tables[s][lid];
+        }
+    }
+    return count;
+}
+
+/* Whether 'fresh' moves about as many entries as the failures of the returned cables did. */
+static bool is_in_proportion(const struct route_set *fresh, const struct news *news)
+{
+    const struct switch_graph *graph = fresh->graph;
+    size_t entries = graph->n * graph->n_destinations;
+    size_t allowed = news->still_lost ? 0 : entries / 8;
+    allowed =
+        MAX(allowed, entries * MIN(16 * news->n_returned, graph->n_cabled / 4) / graph->n_cabled);
+    return count_moved_entries(fresh) <= MAX(allowed, FEW_ENTRIES);
+}
+
+/*
+ * A fresh plan restores the tables from before a failure. But if hosts have come or gone since, or
+ * other cables are still out, it moves nearly every route. Then this puts the old routes in its
+ * place, some moved to the returned cables, and returns true: if they are nearly as good.
+ */
+static bool refill_instead(const struct switch_graph *graph, const struct news *news,
+                           struct route_plan *fresh, struct routing_memo *memos)
+{
+    if (news->settled < graph->n || is_in_proportion(&fresh->routes, news)) {
+        return false;
+    }
+    struct route_plan old = {0};
+    struct error ignored; /* The fresh plan stands. */
+    bool good = mend_old_routes(graph, news, &old, memos, &ignored) == 0;
+    if (good) {
+        route_set_refill(&old.routes, &old.order, news->returned, news->n_returned, fresh->peak);
+        good = route_set_mend(&old.routes, &old.order, &old.peak, &ignored) == 0 &&
+               old.peak <= (news->still_lost ? TOLERABLE : NEARLY) * fresh->peak;
+    }
+    route_plan_close(good ? fresh : &old);
+    if (good) {
+        *fresh = old;
+    }
+    return good;
+}
+
+static int route(const struct switch_graph *graph, const struct news *news, struct route_plan *plan,
                  struct routing_output *output, struct error *error)
 {
-    struct news news = read_memos(graph);
     const char *reason = "a cable returned";
-    if (news.settled == 0) {
+    if (news->settled == 0) {
         reason = "first routing";
-    } else if (news.settled < graph->n - news.settled) {
+    } else if (news->settled < graph->n - news->settled) {
         reason = "most switches are new";
-    } else if (!news.returned) {
-        int status = mend_old_routes(graph, &news, plan, output->memos, error);
+    } else if (news->n_returned == 0) {
+        int status = mend_old_routes(graph, news, plan, output->memos, error);
         if (status != -ENETUNREACH) {
             return status;
         }
@@ -200,6 +269,10 @@ static int route(const struct switch_graph *graph, struct route_plan *plan,
         reason = "the old order cut hosts apart";
     }
     int status = route_plan_init(plan, graph, error);
+    if (status == 0 && news->n_returned > 0 && refill_instead(graph, news, plan, output->memos)) {
+        snprintf(output->method, sizeof(output->method), "%s: some routes moved to it", reason);
+        return 0;
+    }
     for (uint32_t s = 0; s < graph->n; s++) {
         output->memos[s].rank = plan->order.place[s] + 1;
     }
@@ -222,13 +295,15 @@ int routing_compute(const struct routing_input *input, struct routing_output *ou
     struct switch_graph graph;
     struct route_plan plan = {0};
     switch_graph_init(&graph, input);
-    int status = route(&graph, &plan, output, error);
+    struct news news = read_memos(&graph);
+    int status = route(&graph, &news, &plan, output, error);
     if (status == 0) {
         note_lost_ports(&graph, output->memos);
         hand_over(&plan, output);
     } else {
         routing_output_close(output);
     }
+    free(news.returned);
     route_plan_close(&plan);
     switch_graph_close(&graph);
     return status;

@@ -15,7 +15,13 @@ static unsigned old_entry(const struct routing_switch *sw, size_t lid)
     return sw->old_table != NULL && lid < sw->old_size ? sw->old_table[lid] : NO_ROUTE;
 }
 
-/* Marks the LIDs for which some switch gives up an entry that still leads to another switch. */
+/* Unlike the graph, this counts a cable to the same switch: an old entry may name one. */
+static uint32_t leads_to(const struct routing_switch *sw, unsigned port)
+{
+    return port != 0 && port <= sw->n_ports ? sw->links[port].peer : ROUTING_NO_SWITCH;
+}
+
+/* Marks the LIDs for which some switch gives up an entry that still leads to a switch. */
 static void find_moved_lids(const struct route_set *routes, bool *moved)
 {
     const struct switch_graph *graph = routes->graph;
@@ -29,8 +35,8 @@ static void find_moved_lids(const struct route_set *routes, bool *moved)
                 continue;
             }
             for (size_t lid = from; lid < end; lid++) {
-                moved[lid] |=
-                    old[lid] != new[lid] && switch_graph_peer(graph, s, old[lid]) != graph->n;
+                moved[lid] |= old[lid] != new[lid] &&
+                              leads_to(&graph->input->switches[s], old[lid]) != ROUTING_NO_SWITCH;
             }
         }
     }
@@ -54,10 +60,12 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
         column_read(routes->tables, graph->n, destination->lid, column);
         switch_order_classify(order, graph, destination, column, &trace, courses);
         for (uint32_t s = 0; s < graph->n; s++) {
-            unsigned old = old_entry(&graph->input->switches[s], destination->lid);
-            uint32_t next = old != column[s] ? switch_graph_peer(graph, s, old) : graph->n;
-            if (next != graph->n) {
-                clear_first[s] |= s == destination->owner || courses[next] == COURSE_DETOUR ||
+            const struct routing_switch *sw = &graph->input->switches[s];
+            unsigned old = old_entry(sw, destination->lid);
+            uint32_t next = leads_to(sw, old);
+            if (old != column[s] && next != ROUTING_NO_SWITCH) {
+                clear_first[s] |= s == destination->owner || next == s ||
+                                  courses[next] == COURSE_DETOUR ||
                                   switch_order_step(order, s, next, courses[next]) > courses[s];
             }
         }

@@ -1,0 +1,237 @@
+/* Runs after a change. net_route() also verifies that no loop can form on the way. */
+#include <string.h>
+
+#include "check.h"
+#include "net.h"
+
+static struct net *routed(struct net *net)
+{
+    net_route(net);
+    return net;
+}
+
+/* Routes, and expects that only what was broken or missing has changed. */
+static struct outcome mend(struct net *net)
+{
+    struct outcome outcome = net_route(net);
+    assert_string_equal(outcome.method, "");
+    assert_int_equal(outcome.bystanders, 0);
+    return outcome;
+}
+
+static void unchanged_input_gives_no_table(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_torus(4));
+    assert_int_equal(mend(net).tables, 0);
+    net_free(net);
+}
+
+static void a_failed_cable_spreads_its_routes_over_the_rest(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_two_levels(16, 8, 8, 1));
+    net->cables[37].off = true;
+    struct outcome outcome = mend(net);
+    assert_in_range(outcome.max_load, 120 * 8 / 7, 144);
+    assert_in_range(outcome.blocks, 15, 24);
+    assert_int_equal(outcome.cleared, 1); /* The leaf through which the spine now sends. */
+    net_free(net);
+}
+
+static void a_failed_parallel_cable_needs_no_clearing(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_two_levels(6, 6, 3, 2));
+    net->cables[5].off = true;
+    struct outcome outcome = mend(net);
+    assert_int_equal(outcome.tables, 2);
+    assert_false(outcome.reordered);
+    net_free(net);
+}
+
+static void any_cable_of_a_tree_fails_and_returns_without_a_trace(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_three_levels(4));
+    uint64_t digest = net_digest(net);
+    for (unsigned i = 0; i < net->n_cables; i++) {
+        net->cables[i].off = true;
+        assert_int_not_equal(mend(net).tables, 0);
+        net->cables[i].off = false;
+        assert_non_null(strstr(net_route(net).method, "a cable returned"));
+        assert_int_equal(net_digest(net), digest);
+    }
+    net_free(net);
+}
+
+static void any_switch_of_a_tree_fails_and_returns_without_a_trace(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_three_levels(4));
+    uint64_t digest = net_digest(net);
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        net->switches[s].off = true;
+        mend(net);
+        net->switches[s].off = false;
+        net_route(net);
+        assert_int_equal(net_digest(net), digest);
+    }
+    net_free(net);
+}
+
+static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(24, 16, 12, 1);
+    uint32_t balanced = net_route(net).max_load;
+    net->cables[30].off = true;
+    struct outcome failed = mend(net);
+    net->hosts[3].off = true;
+    mend(net);
+    net->cables[30].off = false;
+    struct outcome returned = net_route(net);
+    assert_non_null(strstr(returned.method, "some routes moved"));
+    assert_true(failed.max_load > balanced + 16);
+    assert_in_range(returned.max_load, 1, balanced + 16);
+    assert_in_range(returned.blocks, 1, 2 * failed.blocks);
+    assert_int_equal(mend(net).tables, 0);
+    net_free(net);
+}
+
+static void a_host_that_comes_or_goes_moves_no_other_route(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_two_levels(8, 4, 4, 1));
+    net->hosts[9].off = true;
+    assert_false(mend(net).reordered);
+    net->hosts[9].off = false;
+    assert_int_equal(mend(net).max_load, 28);
+    net_add_host(net, 10); /* On a spine. */
+    assert_false(mend(net).reordered);
+    net_free(net);
+}
+
+static void hosts_that_start_one_by_one_end_up_balanced(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_two_levels(8, 0, 4, 1));
+    struct outcome outcome = {0};
+    for (unsigned i = 0; i < 32; i++) {
+        net_add_host(net, i * 3 % 8);
+        outcome = mend(net);
+    }
+    assert_in_range(outcome.max_load, 28, 40);
+    net_free(net);
+}
+
+static void tables_grow_and_shrink_with_the_highest_lid(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_torus(3));
+    net->next_lid = 1000;
+    unsigned host = net_add_host(net, 4);
+    assert_int_equal(mend(net).tables, 9);
+    assert_int_equal(net->switches[0].size, 1024);
+    net->hosts[host].off = true;
+    assert_int_equal(mend(net).blocks, 0);
+    assert_int_equal(net->switches[0].size, 64);
+    net_free(net);
+}
+
+static void a_new_rack_spreads_over_its_cables_and_moves_no_other_route(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_two_levels(7, 4, 4, 1));
+    size_t old_lids = net->next_lid;
+    uint8_t before[11][64];
+    for (unsigned s = 0; s < 11; s++) {
+        memcpy(before[s], net->switches[s].table, old_lids);
+    }
+    unsigned rack = net_add_switch(net, 4);
+    for (unsigned spine = 7; spine < 11; spine++) {
+        net->cables[net_add_cable(net, rack, spine)].off = true;
+    }
+    for (unsigned cables = 1; cables <= 4; cables++) {
+        net->cables[27 + cables].off = false;
+        struct outcome outcome = net_route(net);
+        assert_string_equal(outcome.method, "");
+        assert_in_range(outcome.max_load, 4 * 28 / cables, 4 * 28 / cables + 8);
+        for (unsigned s = 0; s < 11; s++) {
+            assert_memory_equal(before[s], net->switches[s].table, old_lids);
+        }
+    }
+    net_free(net);
+}
+
+static void a_fabric_that_mostly_appears_later_is_routed_anew(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(8, 4, 4, 1);
+    for (unsigned i = 0; i < net->n_cables; i++) {
+        net->cables[i].off = true;
+    }
+    net_route(net);
+    for (unsigned i = 0; i < net->n_cables; i++) {
+        net->cables[i].off = false;
+    }
+    struct outcome outcome = net_route(net);
+    assert_non_null(strstr(outcome.method, "most switches are new"));
+    assert_int_equal(outcome.max_load, 28);
+    net_free(net);
+}
+
+static void another_order_is_chosen_when_the_old_one_cuts_hosts_apart(void **state)
+{
+    (void)state;
+    unsigned reorders = 0;
+    for (unsigned cut = 0; cut < 6; cut++) {
+        struct net *net = net_two_levels(6, 1, 0, 0);
+        for (unsigned s = 0; s < 6; s++) {
+            net_add_cable(net, s, (s + 1) % 6);
+        }
+        net_route(net);
+        net->cables[cut].off = true;
+        struct outcome outcome = net_route(net);
+        if (strstr(outcome.method, "the old order cut hosts apart") != NULL) {
+            assert_true(outcome.reordered);
+            reorders++;
+        }
+        net_free(net);
+    }
+    assert_int_equal(reorders, 4); /* Only the lowest switch has a second way up. */
+}
+
+static void tables_of_unknown_origin_are_cleared_and_replaced(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_torus(3));
+    uint64_t digest = net_digest(net);
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        net->switches[s].memo = (struct routing_memo){0};
+        memset(net->switches[s].table, 3, net->switches[s].size);
+    }
+    assert_int_equal(net_route(net).cleared, 9);
+    assert_int_equal(net_digest(net), digest);
+    net_free(net);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(unchanged_input_gives_no_table),
+        cmocka_unit_test(a_failed_cable_spreads_its_routes_over_the_rest),
+        cmocka_unit_test(a_failed_parallel_cable_needs_no_clearing),
+        cmocka_unit_test(any_cable_of_a_tree_fails_and_returns_without_a_trace),
+        cmocka_unit_test(any_switch_of_a_tree_fails_and_returns_without_a_trace),
+        cmocka_unit_test(a_cable_that_returns_to_a_changed_fabric_moves_few_routes),
+        cmocka_unit_test(a_host_that_comes_or_goes_moves_no_other_route),
+        cmocka_unit_test(hosts_that_start_one_by_one_end_up_balanced),
+        cmocka_unit_test(tables_grow_and_shrink_with_the_highest_lid),
+        cmocka_unit_test(a_new_rack_spreads_over_its_cables_and_moves_no_other_route),
+        cmocka_unit_test(a_fabric_that_mostly_appears_later_is_routed_anew),
+        cmocka_unit_test(another_order_is_chosen_when_the_old_one_cuts_hosts_apart),
+        cmocka_unit_test(tables_of_unknown_origin_are_cleared_and_replaced),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
