@@ -13,16 +13,17 @@ static void unreference(struct journal_entry *entry)
     }
 }
 
-static void truncate_to(struct journal *journal, size_t count)
+void journal_truncate(struct journal *journal, uint64_t index)
 {
-    while (journal->count > count) {
+    assert(index > journal->offset);
+    while (journal_last(journal) >= index) {
         unreference(journal->entries[--journal->count]);
     }
 }
 
 void journal_reset(struct journal *journal, uint64_t offset)
 {
-    truncate_to(journal, 0);
+    journal_truncate(journal, journal->offset + 1);
     free(journal->entries);
     *journal = (struct journal){.offset = offset};
 }
@@ -43,7 +44,7 @@ struct journal_entry *journal_get(const struct journal *journal, uint64_t index)
 struct journal_entry *journal_put(struct journal *journal, uint64_t index,
                                   const struct raft_entry *entry)
 {
-    assert(index > journal->offset && index <= journal_last(journal) + 1);
+    assert(index <= journal_last(journal) + 1);
     struct journal_entry *copy = xmalloc(sizeof *copy + entry->buf.len);
     *copy = (struct journal_entry){
         .entry = {entry->term, entry->type, {copy->bytes, entry->buf.len}, copy},
@@ -51,7 +52,7 @@ struct journal_entry *journal_put(struct journal *journal, uint64_t index,
     };
     memcpy(copy->bytes, entry->buf.base, entry->buf.len);
 
-    truncate_to(journal, index - journal->offset - 1);
+    journal_truncate(journal, index);
     journal->entries =
         xgrow(journal->entries, journal->count, &journal->capacity, sizeof *journal->entries);
     journal->entries[journal->count++] = copy;

@@ -35,6 +35,9 @@ struct journal_entry *journal_get(const struct journal *journal, uint64_t index)
 struct journal_entry *journal_put(struct journal *journal, uint64_t index,
                                   const struct raft_entry *entry);
 
+/* Drops the entries from 'index' on. */
+void journal_truncate(struct journal *journal, uint64_t index);
+
 /* Drops the entries up to and including 'index'. */
 void journal_compact(struct journal *journal, uint64_t index);
 
