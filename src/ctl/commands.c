@@ -6,8 +6,9 @@
 
 #include "ctl/columns.h"
 
-static const struct ctl_command *const commands[] = {&ctl_status, &ctl_handover, &ctl_trace,
-                                                     &ctl_decode};
+static const struct ctl_command *const commands[] = {&ctl_status,   &ctl_handover,      &ctl_groups,
+                                                     &ctl_services, &ctl_subscriptions, &ctl_path,
+                                                     &ctl_trace,    &ctl_decode};
 
 static const char *gap_before(const char *arguments)
 {

@@ -23,6 +23,7 @@ struct ctl_command {
 };
 
 extern const struct ctl_command ctl_status, ctl_handover, ctl_trace, ctl_decode;
+extern const struct ctl_command ctl_groups, ctl_services, ctl_subscriptions, ctl_path;
 
 /* The whole program. */
 int ctl_main(int argc, char **argv);

@@ -294,7 +294,7 @@ static bool applies(const struct mad_parts *parts, const struct mad_field *field
     }
     bool in_rmpp =
         field->first_bit >= MAD_HEADER_SIZE * 8 && field->first_bit < MAD_RMPP_PAYLOAD_OFFSET * 8;
-    return !in_rmpp || parts->header.rmpp_flags & UMAD_RMPP_FLAG_ACTIVE;
+    return !parts->is_sa || !in_rmpp || parts->header.rmpp_flags & UMAD_RMPP_FLAG_ACTIVE;
 }
 
 /* Prints the fields that are whole, and moves '*done' past them. */

@@ -85,7 +85,8 @@ void mad_mask_keys(uint8_t *bytes, size_t size)
         size_t done = hide_records(&parts, bytes, size);
         /* An SMP holds one attribute, and the rest of it is routes or unused. */
         if (done < size && (parts.layout == NULL || parts.is_sa)) {
-            hide(bytes, size, done, size - done);
+            bool may_be_cut = size != MAD_SIZE && size - done >= KEY_SIZE;
+            hide(bytes, size, done, may_be_cut ? SIZE_MAX : size - done);
         }
     }
 }

@@ -1,1 +1,2 @@
-qsm_unit_tests(qsm_mad)
+pkg_check_modules(IBMAD REQUIRED IMPORTED_TARGET libibmad)
+qsm_unit_tests(qsm_mad PkgConfig::IBMAD)
