@@ -1,5 +1,9 @@
 /* qsmctl handover: makes another member the master. */
+#include <stdlib.h>
+
+#include "base/text.h"
 #include "ctl/ctl.h"
+#include "ctl/status.h"
 
 static int run(const struct ctl *ctl, int argc, char **argv)
 {
@@ -15,7 +19,10 @@ static int run(const struct ctl *ctl, int argc, char **argv)
     if (result == NULL) {
         return CTL_FAILED;
     }
-    ctl_print_json(result);
+    char *description = status_describe_takeover(json_object_get(result, "last_takeover"));
+    text_make_plain(description);
+    printf("%s is master. Last takeover: %s\n", argv[optind], description);
+    free(description);
     json_decref(result);
     return CTL_OK;
 }

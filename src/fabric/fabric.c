@@ -26,21 +26,22 @@ void fabric_close(struct fabric *fabric)
     fabric_assign(fabric, &(struct fabric){0});
 }
 
-static void note_difference(void *ctx, uint64_t key, const void *old, const void *new)
+const char *fabric_succession_name(unsigned succession)
 {
-    (void)key, (void)old, (void)new;
-    *(bool *)ctx = true;
+    static const char *const names[] = {"start", "failover", "handover", "restart"};
+    return succession < ARRAY_SIZE(names) ? names[succession] : "takeover";
 }
 
 bool fabric_equal(const struct fabric *a, const struct fabric *b)
 {
     union tables first = {*a};
     union tables second = {*b};
-    bool differs = false;
-    for (size_t i = 0; i < N_TABLES && !differs; i++) {
-        table_diff(first.all[i], second.all[i], note_difference, &differs);
+    for (size_t i = 0; i < N_TABLES; i++) {
+        if (!table_equal(first.all[i], second.all[i])) {
+            return false;
+        }
     }
-    return !differs;
+    return true;
 }
 
 const struct fabric_node *fabric_node(const struct fabric *fabric, uint64_t guid)

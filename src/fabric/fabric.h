@@ -82,6 +82,8 @@ struct fabric_member {
 
 enum fabric_succession { FABRIC_START, FABRIC_FAILOVER, FABRIC_HANDOVER, FABRIC_RESTART };
 
+const char *fabric_succession_name(unsigned succession);
+
 /* The latest master and what its takeover cost. One row, with key 0. */
 struct fabric_master {
     uint64_t id;

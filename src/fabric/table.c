@@ -286,3 +286,18 @@ void table_diff(const struct table *old, const struct table *new, table_diff_fn 
         }
     }
 }
+
+static void note_difference(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    (void)key, (void)old, (void)new;
+    *(bool *)ctx = false;
+}
+
+bool table_equal(const struct table *a, const struct table *b)
+{
+    bool equal = table_count(a) == table_count(b);
+    if (equal) {
+        table_diff(a, b, note_difference, &equal);
+    }
+    return equal;
+}

@@ -55,4 +55,7 @@ const void *table_next(const struct table *table, struct table_cursor *cursor);
 typedef void table_diff_fn(void *ctx, uint64_t key, const void *old, const void *new);
 void table_diff(const struct table *old, const struct table *new, table_diff_fn *visit, void *ctx);
 
+/* Whether the two hold the same rows. */
+bool table_equal(const struct table *a, const struct table *b);
+
 #endif

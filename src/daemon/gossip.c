@@ -1,0 +1,132 @@
+/* Members report on themselves, so that any of them can show the whole cluster. Unknown messages
+ * and fields are ignored, which lets releases differ. */
+#include <stdlib.h>
+
+#include "daemon/node_state.h"
+
+enum {
+    REPORT_MS = 500,
+    /* A report that differs only in how far we have applied the log waits this long. */
+    PROGRESS_MS = 50,
+    STALE_MS = 1500,
+    MAX_READ_BACKS = 4096,
+};
+
+static void hear(struct node *node, int member, json_t *message);
+
+void gossip_tell(struct node *node, int member, json_t *message)
+{
+    if (member == node->config.cluster.self) {
+        hear(node, member, message);
+    } else {
+        char *text = json_dumps(message, JSON_COMPACT);
+        node->io.tell(node->io.ctx, member, text, strlen(text));
+        free(text);
+    }
+    json_decref(message);
+}
+
+static void tell_all(struct node *node, json_t *message)
+{
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        gossip_tell(node, i, json_incref(message));
+    }
+    json_decref(message);
+}
+
+void gossip_ask_read_back(struct node *node, uint64_t guid)
+{
+    tell_all(node, json_pack("{s:s, s:I}", "type", "read_back", "guid", (json_int_t)guid));
+}
+
+static void hear_read_back(struct node *node, int member, json_t *message)
+{
+    (void)member;
+    if (table_count(node->read_backs) < MAX_READ_BACKS) {
+        table_put(&node->read_backs, json_integer_value(json_object_get(message, "guid")),
+                  row_new(0));
+    }
+}
+
+static void hear_report(struct node *node, int member, json_t *message)
+{
+    json_int_t guid;
+    json_int_t applied;
+    int state;
+    int priority;
+    int link_up;
+    if (json_unpack(message, "{s:I, s:i, s:i, s:b, s:I}", "guid", &guid, "state", &state,
+                    "priority", &priority, "link_up", &link_up, "applied", &applied) < 0 ||
+        guid == 0) {
+        return;
+    }
+    bool is_news = gossip_report(node, member).heard_us == 0;
+    node->reports[member] = (struct report){
+        .heard_us = node_now_us(node),
+        .info = {.guid = guid, .state = state, .priority = priority},
+        .link_up = link_up,
+        .applied_index = applied,
+    };
+    sm_set_member(node->sm, node_name(node, member), guid);
+    if (is_news) {
+        node->reports[node->config.cluster.self].heard_us = 0; /* So that it hears of us at once. */
+    }
+}
+
+static void hear(struct node *node, int member, json_t *message)
+{
+    static const struct {
+        const char *type;
+        void (*hear)(struct node *node, int member, json_t *message);
+    } kinds[] = {
+        {"report", hear_report},
+        {"read_back", hear_read_back},
+        {"handover", handover_hear_request},
+        {"handover_refused", handover_hear_refusal},
+    };
+    const char *type = json_string_value(json_object_get(message, "type"));
+    for (size_t i = 0; type != NULL && i < ARRAY_SIZE(kinds); i++) {
+        if (strcmp(type, kinds[i].type) == 0) {
+            kinds[i].hear(node, member, message);
+        }
+    }
+}
+
+void node_hear(struct node *node, int member, const uint8_t *bytes, size_t size)
+{
+    json_t *message = json_loadb((const char *)bytes, size, 0, NULL);
+    hear(node, member, message);
+    json_decref(message);
+}
+
+struct report gossip_report(const struct node *node, int member)
+{
+    uint64_t now_us = node_now_us(node);
+    if (member == node->config.cluster.self) {
+        struct sm_status status = sm_status(node->sm);
+        return (struct report){now_us, status.info, status.link_up,
+                               store_version(node->store)->index};
+    }
+    const struct report *report = &node->reports[member];
+    return now_us - report->heard_us < STALE_MS * US_PER_MS ? *report : (struct report){0};
+}
+
+uint64_t gossip_step(struct node *node)
+{
+    int self = node->config.cluster.self;
+    const struct report *sent = &node->reports[self];
+    struct report now = gossip_report(node, self);
+    uint64_t wait_ms = now.applied_index != sent->applied_index ? PROGRESS_MS : REPORT_MS;
+    if (node->config.cluster.n_members == 1) {
+        return NEVER;
+    }
+    if (sent->heard_us != 0 && now.info.state == sent->info.state && now.link_up == sent->link_up &&
+        now.heard_us < sent->heard_us + wait_ms * US_PER_MS) {
+        return sent->heard_us + wait_ms * US_PER_MS;
+    }
+    tell_all(node, json_pack("{s:s, s:I, s:i, s:i, s:b, s:I}", "type", "report", "guid",
+                             (json_int_t)now.info.guid, "state", now.info.state, "priority",
+                             now.info.priority, "link_up", now.link_up, "applied",
+                             (json_int_t)now.applied_index));
+    return now.heard_us + REPORT_MS * US_PER_MS;
+}

@@ -1,0 +1,101 @@
+#include "daemon/loop.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/util.h"
+
+struct job {
+    uv_work_t request;
+    runtime_fn *work, *done;
+    void *arg;
+};
+
+/* This clock counts the time that the machine is suspended, which the lease must. */
+static uint64_t now_us(void *ctx)
+{
+    struct timespec now;
+    (void)ctx;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * US_PER_S + now.tv_nsec / 1000;
+}
+
+static uint64_t wall_s(void *ctx)
+{
+    (void)ctx;
+    return time(NULL);
+}
+
+static void do_work(uv_work_t *request)
+{
+    struct job *job = CONTAINER_OF(request, struct job, request);
+    job->work(job->arg);
+}
+
+static void finish_work(uv_work_t *request, int status)
+{
+    struct job *job = CONTAINER_OF(request, struct job, request);
+    (void)status;
+    job->done(job->arg);
+    free(job);
+}
+
+static void offload(void *ctx, runtime_fn *work, runtime_fn *done, void *arg)
+{
+    struct job *job = xcalloc(1, sizeof(*job));
+    job->work = work;
+    job->done = done;
+    job->arg = arg;
+    uv_queue_work(&((struct loop *)ctx)->uv, &job->request, do_work, finish_work);
+}
+
+void loop_init(struct loop *loop)
+{
+    /* libraft's disk writes share the pool, and must not wait behind routing or a snapshot. */
+    setenv("UV_THREADPOOL_SIZE", "16", 0);
+    *loop = (struct loop){.runtime = {loop, now_us, wall_s, offload}};
+    uv_loop_init(&loop->uv);
+    uv_loop_configure(&loop->uv, UV_METRICS_IDLE_TIME);
+    uv_prepare_init(&loop->uv, &loop->prepare);
+    uv_timer_init(&loop->uv, &loop->timer);
+}
+
+static void wake(uv_timer_t *timer)
+{
+    (void)timer;
+}
+
+static void before_sleep(uv_prepare_t *prepare)
+{
+    struct loop *loop = CONTAINER_OF(prepare, struct loop, prepare);
+    uint64_t due_us = loop->step(loop->arg);
+    uint64_t now = now_us(NULL);
+    uint64_t busy_us = now - uv_metrics_idle_time(&loop->uv) / 1000;
+    if (loop->busy_us != 0 && busy_us > loop->busy_us) {
+        loop->longest_pause_us = MAX(loop->longest_pause_us, busy_us - loop->busy_us);
+    }
+    loop->busy_us = busy_us;
+    if (due_us != NEVER && uv_is_active((uv_handle_t *)prepare)) {
+        uv_update_time(&loop->uv);
+        uv_timer_start(&loop->timer, wake, due_us > now ? (due_us - now) / US_PER_MS + 1 : 0, 0);
+    }
+}
+
+void loop_start_stepping(struct loop *loop, uint64_t (*step)(void *arg), void *arg)
+{
+    loop->step = step;
+    loop->arg = arg;
+    uv_prepare_start(&loop->prepare, before_sleep);
+}
+
+void loop_stop_stepping(struct loop *loop)
+{
+    uv_close((uv_handle_t *)&loop->prepare, NULL);
+    uv_close((uv_handle_t *)&loop->timer, NULL);
+}
+
+void loop_run_out(struct loop *loop)
+{
+    uv_run(&loop->uv, UV_RUN_DEFAULT);
+    uv_loop_close(&loop->uv);
+}

@@ -1,0 +1,28 @@
+/* The runtime on libuv, and a step function that runs after every turn of the loop. */
+#ifndef QSM_DAEMON_LOOP_H
+#define QSM_DAEMON_LOOP_H
+
+#include <stdbool.h>
+#include <uv.h>
+
+#include "base/runtime.h"
+
+struct loop {
+    uv_loop_t uv;
+    struct runtime runtime;
+    uv_prepare_t prepare;
+    uv_timer_t timer;
+    uint64_t (*step)(void *arg); /* Returns when to be called again at the latest, or NEVER. */
+    void *arg;
+    uint64_t busy_us;          /* A clock that stands still while the loop sleeps. */
+    uint64_t longest_pause_us; /* Of any one turn. */
+};
+
+void loop_init(struct loop *loop);
+void loop_start_stepping(struct loop *loop, uint64_t (*step)(void *arg), void *arg);
+void loop_stop_stepping(struct loop *loop);
+
+/* Runs until every handle is closed and all work has come back, and closes the loop. */
+void loop_run_out(struct loop *loop);
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * One whole member of the cluster: its Raft, its replica, its manager and its administrator, wired
+ * together. It does no I/O but SQLite's, so that several can run in one simulated process.
+ * Everything is called on the loop.
+ */
+#ifndef QSM_DAEMON_NODE_H
+#define QSM_DAEMON_NODE_H
+
+#include <jansson.h>
+
+#include "fabric/fabric.h"
+#include "raft/cluster.h"
+#include "sm/sm.h"
+
+struct node;
+
+struct node_config {
+    struct cluster_config cluster;
+    const char *database;
+    bool has_log; /* Raft has run here before. */
+    uint64_t port_guid;
+    int priority, lmc; /* See struct sm_config. */
+    uint64_t sa_key;   /* With 'link_lifetime', see struct sa_io. */
+    uint8_t link_lifetime;
+};
+
+/* Copied by node_new(); what it points to is borrowed for the node's life. */
+struct node_io {
+    const struct runtime *runtime;
+    struct raft_io *raft;
+    void *ctx;
+    /* 'guid' is the node that the packet concerns, or zero. */
+    void (*send)(void *ctx, const struct mad_packet *packet, uint64_t guid);
+    /* Sends a small message to another member, which may never get it. */
+    void (*tell)(void *ctx, int member, const void *bytes, size_t size);
+};
+
+/* After a failure, work may still have to come back from the runtime. */
+int node_new(const struct node_config *config, const struct node_io *io, struct node **node,
+             struct error *error);
+
+/* Stops sending at once, frees the node once its work has come back, and then calls 'closed'. */
+void node_close(struct node *node, runtime_fn *closed, void *arg);
+
+/* Call after every turn of the loop. Returns when to call at the latest, or NEVER. */
+uint64_t node_step(struct node *node);
+
+/* Why the node cannot go on, or NULL. */
+const char *node_failure(const struct node *node);
+
+void node_receive(struct node *node, const struct mad_packet *packet);
+/* Takes what another member's 'tell' sent. */
+void node_hear(struct node *node, int member, const uint8_t *bytes, size_t size);
+
+/* The committed state. The pointer stays the same for the node's life. */
+const struct fabric *node_state(const struct node *node);
+struct sm_status node_sm_status(const struct node *node);
+
+/* What "qsmctl status" shows. */
+json_t *node_status(const struct node *node);
+
+/* 'error' is NULL once the heir is master and has finished its takeover. */
+typedef void node_handover_fn(void *arg, const char *error);
+
+/* Moves mastership to the member called 'heir', or with NULL from us to any fit member. Works
+ * through any member. 'done' is called once, perhaps before this returns. */
+void node_hand_over(struct node *node, const char *heir, node_handover_fn *done, void *arg);
+
+#endif

@@ -1,0 +1,85 @@
+/* What the parts of a node share. */
+#ifndef QSM_DAEMON_NODE_STATE_H
+#define QSM_DAEMON_NODE_STATE_H
+
+#include "daemon/node.h"
+#include "daemon/proposer.h"
+#include "sa/sa.h"
+#include "store/store.h"
+
+/* What a member last said of itself. */
+struct report {
+    uint64_t heard_us; /* Zero if it never has. */
+    struct mad_sm_info info;
+    bool link_up;
+    uint64_t applied_index;
+};
+
+/* A handover as the member that was asked for it sees it. */
+struct handover_request {
+    node_handover_fn *done; /* NULL if there is none. */
+    void *arg;
+    int heir;
+    uint64_t id, deadline_us;
+};
+
+/* A handover as the leader carries it out. */
+struct handover_duty {
+    enum { DUTY_NONE, DUTY_OFFERING, DUTY_TRANSFERRING } stage;
+    int heir, asker;
+    uint64_t id, deadline_us;
+};
+
+struct node {
+    struct node_config config;
+    struct node_io io;
+    struct store *store;
+    struct cluster *cluster;
+    struct proposer proposer;
+    struct replica replica;
+    struct sm *sm;
+    struct sa *sa;
+
+    uint64_t term;
+    bool leading;             /* The manager has been told so. */
+    uint64_t reads_until_us;  /* After a handover, the administrator answers reads until then. */
+    struct table *read_backs; /* Nodes that a master may have written to after its lease. */
+    uint64_t malformed;
+
+    struct report reports[CLUSTER_MAX_MEMBERS]; /* Our own is the one that we sent last. */
+    struct handover_request request;
+    struct handover_duty duty;
+    uint64_t abdicate_after_us;
+
+    runtime_fn *closed;
+    void *closed_arg;
+};
+
+static inline uint64_t node_now_us(const struct node *node)
+{
+    return runtime_now_us(node->io.runtime);
+}
+
+static inline const char *node_name(const struct node *node, int member)
+{
+    return node->config.cluster.names[member];
+}
+
+/* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
+
+/* Takes the reference to 'message'. A message to ourselves is delivered at once. */
+void gossip_tell(struct node *node, int member, json_t *message);
+void gossip_ask_read_back(struct node *node, uint64_t guid);
+uint64_t gossip_step(struct node *node);
+/* Our own state now, or the member's report if it is recent, or else one that was never heard. */
+struct report gossip_report(const struct node *node, int member);
+
+/* handover.c */
+
+void handover_hear_request(struct node *node, int asker, json_t *message);
+void handover_hear_refusal(struct node *node, int leader, json_t *message);
+uint64_t handover_step(struct node *node);
+/* Fails the request that is open, if there is one. */
+void handover_close(struct node *node);
+
+#endif

@@ -1,0 +1,133 @@
+/* The answer to "status". docs/commands.md lists its fields, which scripts rely on. */
+#include "base/log.h"
+#include "daemon/node_state.h"
+
+static json_t *guid_json(uint64_t guid)
+{
+    return guid != 0 ? json_sprintf(GUID_FMT, guid) : json_null();
+}
+
+static json_t *milliseconds(uint64_t us)
+{
+    uint64_t tenths = (us + 50) / 100;
+    return json_real((double)tenths / 10);
+}
+
+static uint64_t recorded_guid(const struct fabric *state, const char *name)
+{
+    TABLE_FOREACH (struct fabric_member, member, state->members) {
+        if (strcmp(member->name, name) == 0) {
+            return member->guid;
+        }
+    }
+    return 0;
+}
+
+static const char *role_name(const struct report *report)
+{
+    static const char *const names[] = {"not active", "discovering", "standby", "master"};
+    return report->heard_us == 0 || report->info.state >= ARRAY_SIZE(names)
+               ? "unreachable"
+               : names[report->info.state];
+}
+
+static json_t *member_json(const struct node *node, int member, uint64_t newest_index)
+{
+    const struct fabric *state = node_state(node);
+    struct report report = gossip_report(node, member);
+    bool heard = report.heard_us != 0;
+    uint64_t guid = heard ? report.info.guid : recorded_guid(state, node_name(node, member));
+    const struct fabric_address *address = fabric_address(state, guid);
+    return json_pack(
+        "{s:s, s:s, s:b, s:o, s:o?, s:o?, s:o?, s:o?}", "name", node_name(node, member), "role",
+        role_name(&report), "leader", cluster_state(node->cluster).leader == member, "port_guid",
+        guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
+        heard ? json_boolean(report.link_up) : NULL, "applied_index",
+        heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
+        heard ? json_integer((json_int_t)(newest_index - report.applied_index)) : NULL);
+}
+
+static json_t *members_json(const struct node *node)
+{
+    uint64_t newest_index = 0;
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        uint64_t index = gossip_report(node, i).applied_index;
+        newest_index = MAX(newest_index, index);
+    }
+    json_t *members = json_array();
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        json_array_append_new(members, member_json(node, i, newest_index));
+    }
+    return members;
+}
+
+static json_t *fabric_json(const struct fabric *state)
+{
+    const struct fabric_settings *settings = fabric_settings(state);
+    if (settings == NULL) {
+        return json_null();
+    }
+    struct fabric_census census = fabric_census(state);
+    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:i, s:s, s:s}", "switches",
+                     (json_int_t)census.switches, "adapters", (json_int_t)census.adapters,
+                     "routers", (json_int_t)census.routers, "end_ports",
+                     (json_int_t)census.end_ports, "links", (json_int_t)census.links,
+                     "inactive_ports", (json_int_t)census.inactive_ports, "lids",
+                     (json_int_t)table_count(state->lids), "unfinished_nodes",
+                     (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix),
+                     "lmc", settings->lmc, "partitions", settings->partitioned ? "kept" : "default",
+                     "routing", settings->routing);
+}
+
+static json_t *takeover_json(const struct fabric_master *master)
+{
+    if (master == NULL) {
+        return json_null();
+    }
+    return json_pack(
+        "{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
+        fabric_succession_name(master->succession), "master", master->name, "previous",
+        master->previous[0] != '\0' ? master->previous : NULL, "time", (json_int_t)master->since_s,
+        "finished", master->finished, "read_everything", master->read_everything, "election_ms",
+        master->election_us != 0 ? milliseconds(master->election_us) : NULL, "takeover_ms",
+        milliseconds(master->takeover_us), "smps", (json_int_t)(master->gets + master->sets),
+        "gets", (json_int_t)master->gets, "sets", (json_int_t)master->sets);
+}
+
+static json_t *foreign_json(const struct sm_status *sm)
+{
+    json_t *managers = json_array();
+    for (size_t i = 0; i < sm->n_foreign; i++) {
+        json_array_append_new(managers, json_pack("{s:o, s:i, s:s}", "port_guid",
+                                                  guid_json(sm->foreign[i].guid), "priority",
+                                                  sm->foreign[i].priority, "state",
+                                                  mad_sm_state_name(sm->foreign[i].state)));
+    }
+    return managers;
+}
+
+static json_t *counters_json(const struct node *node, const struct sm_status *sm)
+{
+    struct sa_counters sa = sa_counters(node->sa);
+    return json_pack("{s:I, s:I, s:I, s:I, s:i, s:I, s:I, s:I, s:I}", "gets",
+                     (json_int_t)sm->smps.gets, "sets", (json_int_t)sm->smps.sets, "retries",
+                     (json_int_t)sm->smps.retries, "unanswered", (json_int_t)sm->smps.unanswered,
+                     "window", sm->window, "traps", (json_int_t)sm->traps, "sa_requests",
+                     (json_int_t)sa.requests, "sa_dropped", (json_int_t)sa.dropped, "malformed",
+                     (json_int_t)(node->malformed + sm->malformed + sa.malformed));
+}
+
+json_t *node_status(const struct node *node)
+{
+    struct cluster_state cluster = cluster_state(node->cluster);
+    struct sm_status sm = sm_status(node->sm);
+    bool has_master = cluster.leader != CLUSTER_NOBODY &&
+                      gossip_report(node, cluster.leader).info.state == MAD_SM_MASTER;
+    return json_pack("{s:s, s:s, s:s?, s:b, s:I, s:o, s:o, s:o, s:o, s:o}", "node",
+                     node_name(node, node->config.cluster.self), "version", QSM_VERSION, "master",
+                     has_master ? node_name(node, cluster.leader) : NULL, "quorum",
+                     cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "members",
+                     members_json(node), "fabric", fabric_json(node_state(node)), "last_takeover",
+                     takeover_json(fabric_master(node_state(node))), "foreign_managers",
+                     foreign_json(&sm), "counters", counters_json(node, &sm));
+}

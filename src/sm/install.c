@@ -1,0 +1,159 @@
+#include "sm/install.h"
+
+#include <infiniband/umad_str.h>
+
+enum {
+    DEVICES_PER_STEP = 512,
+    /* Devices are taken in hand only while fewer requests than this wait. */
+    MAX_QUEUED = 4096,
+};
+
+static const struct phase {
+    void (*visit)(struct device *device);
+    enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED } when;
+} phases[] = {
+    {install_note_tables, REHEARSED},
+    {install_pkeys, BOTH},
+    {install_addresses, BOTH},
+    {install_clear_routes, PERFORMED},
+    {install_routes, PERFORMED},
+    {install_read_tree, PERFORMED},
+    {install_cut_branches, PERFORMED},
+    {install_add_branches, PERFORMED},
+    {install_aliases, BOTH},
+    {install_arm, BOTH},
+    {install_check_steady, PERFORMED},
+    {install_activate, BOTH},
+    {install_note_leftovers, PERFORMED},
+};
+
+void install_begin(struct master *master, bool rehearsing)
+{
+    master->round.install.rehearsing = rehearsing;
+    master->round.install.phase = master->round.install.next = 0;
+}
+
+enum install_state install_step(struct master *master)
+{
+    struct round *round = &master->round;
+    struct install *install = &round->install;
+    size_t budget = DEVICES_PER_STEP;
+    for (; install->phase < ARRAY_SIZE(phases); install->phase++, install->next = 0) {
+        const struct phase *phase = &phases[install->phase];
+        if (!(phase->when & (install->rehearsing ? REHEARSED : PERFORMED))) {
+            continue;
+        }
+        while (install->next < round->n_reached) {
+            if (queue_length(master->queue) >= MAX_QUEUED) {
+                return INSTALL_WAITING;
+            }
+            if (budget-- == 0) {
+                return INSTALL_BUSY;
+            }
+            struct device *device = round->reached[install->next++];
+            if (!device->visit.lost && device_node(device) != NULL) {
+                phase->visit(device);
+            }
+        }
+        if (queue_length(master->queue) > 0) {
+            return INSTALL_WAITING;
+        }
+    }
+    return INSTALL_DONE;
+}
+
+void install_each_end_port(struct device *device,
+                           void (*visit)(struct device *device, const struct fabric_port *port))
+{
+    const struct master *master = device->master;
+    const struct fabric_node *node = device_node(device);
+    bool is_switch = fabric_is_switch(node);
+    unsigned own = is_switch ? 0 : master->own.local_port;
+    visit(device, &node->ports[own]);
+    for (unsigned i = MAX(own, 1); i <= (is_switch ? node->n_ports : own); i++) {
+        const struct fabric_port *peer = fabric_peer(&master->round.draft, &node->ports[i]);
+        if (peer != NULL && fabric_is_end_port(peer) && peer->guid != master->own.port_guid) {
+            visit(device, peer);
+        }
+    }
+}
+
+void install_set(struct master *master, const struct operation *operation,
+                 const struct fabric_port *port, uint32_t modifier)
+{
+    struct round *round = &master->round;
+    if (round->install.rehearsing) {
+        /* A switch's port is read again with the adapter behind it, which costs less. */
+        const struct fabric_port *peer = fabric_peer(&round->draft, port);
+        bool faces_adapter = peer != NULL && fabric_is_end_port(peer) && !fabric_is_end_port(port);
+        fabric_edit_work(&round->draft, faces_adapter ? peer->node_guid : port->node_guid)
+            ->needs_reading = true;
+    } else if (!round_request(master, operation, port, modifier)) {
+        round_leave(round, port->node_guid);
+    }
+}
+
+const struct fabric_port *install_subject(const struct request *request)
+{
+    const struct device *device = request->owner;
+    return fabric_port(&device->master->round.draft, request->guid, request->port);
+}
+
+/* The device that the port lies on, or NULL if it is an adapter's that is reached from outside. */
+static struct device *edge_of(const struct master *master, const struct fabric_port *port)
+{
+    return port != NULL &&
+                   (fabric_is_switch(fabric_node_of(port)) || port->guid == master->own.port_guid)
+               ? device_find(master, port->node_guid)
+               : NULL;
+}
+
+bool install_is_sound(const struct master *master, const struct fabric_port *port)
+{
+    const struct fabric_port *ends[] = {port, fabric_peer(&master->round.draft, port)};
+    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+        const struct device *device = edge_of(master, ends[i]);
+        if (device != NULL &&
+            (device->visit.lost || bits_get(device->visit.failed, ends[i]->number) ||
+             bits_get(device->visit.blocked, ends[i]->number))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* What was waiting in a failed lane is never sent, so all that it led to must be read again. */
+static void leave_end_port(struct device *device, const struct fabric_port *port)
+{
+    round_leave(&device->master->round, port->node_guid);
+}
+
+bool install_succeeded(const struct request *request, const struct answer *answer)
+{
+    struct device *device = request->owner;
+    struct master *master = device->master;
+    if (answer->outcome == ANSWER_OK) {
+        master->last_set_us = request->operation->method == UMAD_METHOD_SET
+                                  ? runtime_now_us(master->io->runtime)
+                                  : master->last_set_us;
+        return true;
+    }
+    const char *attribute =
+        umad_attribute_str(UMAD_CLASS_SUBN_DIRECTED_ROUTE, htobe16(request->operation->attribute));
+    bits_set(device->visit.failed, request->exit != 0 ? request->exit : request->port);
+    round_leave(&master->round, request->guid);
+    if (answer->outcome == ANSWER_REFUSED) {
+        master_warn(master, GUID_FMT " port %u refuses %s with status %#06x", request->guid,
+                    request->port, attribute, answer->status);
+        return false;
+    }
+    master_warn(master, GUID_FMT " port %u does not answer %s", request->guid, request->port,
+                attribute);
+    master->round.trunks_changed = true; /* Or so it may be: have every switch asked. */
+    if (request->exit == 0) {
+        device->visit.lost = true;
+        queue_cancel(master->queue, &device->lane);
+        install_each_end_port(device, leave_end_port);
+    }
+    return false;
+}

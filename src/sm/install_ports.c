@@ -1,0 +1,350 @@
+/* Everything that is set through PortInfo: addresses, link parameters, and Armed and Active. */
+#include "sm/install.h"
+
+/* OpenSM's defaults. The times are exponents: 4.096 microseconds times 2^N. */
+enum {
+    SUBNET_TIMEOUT = 18,
+    TRUNK_HOQ_LIFE = 18,
+    LEAF_HOQ_LIFE = 16,
+    VL_STALL_COUNT = 7,
+    ERROR_THRESHOLD = 8,
+};
+
+static struct master *master_of(const struct request *request)
+{
+    return ((struct device *)request->owner)->master;
+}
+
+/* A port's address, or NULL if there was no LID for it, or its GUID is another port's. */
+static const struct fabric_address *address_of(const struct fabric *draft,
+                                               const struct fabric_port *port)
+{
+    const struct fabric_address *address = fabric_address(draft, port->guid);
+    return address != NULL && address->node_guid == port->node_guid && address->port == port->number
+               ? address
+               : NULL;
+}
+
+/* Our own LID, or zero if there was none to give us. */
+static uint16_t own_lid(const struct master *master)
+{
+    const struct fabric_address *own = fabric_address(&master->round.draft, master->own.port_guid);
+    return own != NULL ? own->lid : 0;
+}
+
+static void want_address(const struct master *master, const struct fabric_port *port,
+                         struct mad_port_info *info)
+{
+    const struct fabric_address *address = address_of(&master->round.draft, port);
+    if (address != NULL) {
+        info->lid = address->lid;
+        info->lmc = address->lmc;
+        info->sm_lid = own_lid(master);
+        info->gid_prefix = fabric_settings(&master->round.draft)->prefix;
+    }
+}
+
+/* A link that is up keeps its MTU and lanes, because a change would take it down. */
+static void want_link(const struct fabric *draft, const struct fabric_port *port,
+                      struct mad_port_info *info)
+{
+    const struct fabric_port *peer = port->number == 0 ? port : fabric_peer(draft, port);
+    if (peer == NULL || port->info.state != MAD_PORT_INIT ||
+        (port->number == 0 && !fabric_node_of(port)->switch_info.enhanced_port0)) {
+        return;
+    }
+    bool decided = peer->info.state > MAD_PORT_INIT;
+    info->neighbor_mtu =
+        MIN(port->info.mtu_cap, decided ? peer->info.neighbor_mtu : peer->info.mtu_cap);
+    info->operational_vls =
+        MIN(port->info.vl_cap, decided ? peer->info.operational_vls : peer->info.vl_cap);
+}
+
+static void want_enforcement(const struct fabric *draft, const struct fabric_port *port,
+                             struct mad_port_info *info)
+{
+    const struct fabric_port *peer = fabric_peer(draft, port);
+    const struct mad_switch_info *able = &fabric_node_of(port)->switch_info;
+    const struct fabric_pkeys *row = table_get(draft->switch_pkeys, peer->guid);
+    bool has_table = row != NULL && able->enforcement_cap > 0;
+    info->enforce_inbound = has_table && row->enforce_inbound && able->can_enforce_inbound;
+    info->enforce_outbound = has_table && row->enforce_outbound && able->can_enforce_outbound;
+}
+
+static bool is_owed(const struct master *master, const struct fabric_port *port)
+{
+    return table_get(master->owed, port->guid) != NULL;
+}
+
+static bool must_register_again(const struct master *master, const struct fabric_port *port)
+{
+    return fabric_is_end_port(port) && port->info.state == MAD_PORT_ACTIVE &&
+           port->info.capabilities & MAD_CAP_CLIENT_REREGISTER &&
+           (is_owed(master, port) || port->info.sm_lid != own_lid(master));
+}
+
+/* A Set writes the whole attribute, so it starts from what was read, less the commands in it. */
+static void fill_with_state(const struct request *request, unsigned state, uint8_t *data)
+{
+    const struct master *master = master_of(request);
+    const struct fabric *draft = &master->round.draft;
+    const struct fabric_port *port = install_subject(request);
+    const struct fabric_port *peer = fabric_peer(draft, port);
+    struct mad_port_info info = port->info;
+    info.state = (uint8_t)state;
+    info.physical_state = info.link_down_default = 0;
+    info.width_enabled = info.speed_enabled = info.extended_speed_enabled = 0;
+    info.reserved1 = info.reserved2 = info.reserved3 = info.reserved4 = 0;
+    want_link(draft, port, &info);
+    if (port->info.state == MAD_PORT_INIT) {
+        info.local_phy_errors = info.overrun_errors = ERROR_THRESHOLD;
+    }
+    if (fabric_is_end_port(port)) {
+        want_address(master, port, &info);
+        info.sm_sl = 0;
+        info.subnet_timeout = SUBNET_TIMEOUT;
+        info.client_reregister = must_register_again(master, port);
+    } else {
+        want_enforcement(draft, port, &info);
+    }
+    if (port->number != 0 && fabric_node_of(port)->type != MAD_NODE_ADAPTER &&
+        port->info.state == MAD_PORT_INIT) {
+        bool is_trunk = !fabric_is_end_port(port) && !fabric_is_end_port(peer);
+        info.hoq_life = is_trunk ? TRUNK_HOQ_LIFE : LEAF_HOQ_LIFE;
+        info.vl_stall_count = fabric_is_end_port(port) ? info.vl_stall_count : VL_STALL_COUNT;
+    }
+    mad_port_info_encode(&info, data);
+}
+
+static void fill_plain(void *owner, const struct request *request, uint8_t *data)
+{
+    (void)owner;
+    fill_with_state(request, MAD_PORT_NO_CHANGE, data);
+}
+
+static void fill_armed(void *owner, const struct request *request, uint8_t *data)
+{
+    (void)owner;
+    fill_with_state(request, MAD_PORT_ARMED, data);
+}
+
+static void fill_active(void *owner, const struct request *request, uint8_t *data)
+{
+    (void)owner;
+    fill_with_state(request, MAD_PORT_ACTIVE, data);
+}
+
+static void answered(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct device *device = owner;
+    struct master *master = device->master;
+    if (!install_succeeded(request, answer)) {
+        return;
+    }
+    struct fabric_port *port = fabric_edit_port(&master->round.draft, request->guid, request->port);
+    unsigned state = port->info.state;
+    port_info_record(answer->data, port);
+    if (port->info.state < state) {
+        /* The link has been down since it was read, and anything may be behind it now. */
+        bits_set(device->visit.failed, request->exit != 0 ? request->exit : request->port);
+        round_leave(&master->round, request->guid);
+    }
+    if (fabric_is_end_port(port)) {
+        table_remove(&master->owed, port->guid);
+    } else {
+        struct mad_port_info wanted = port->info;
+        want_enforcement(&master->round.draft, port, &wanted);
+        device->ignores_enforcement |= request->operation->method == UMAD_METHOD_SET &&
+                                       !bytes_equal(&wanted, &port->info, sizeof(wanted));
+    }
+}
+
+/* A device refuses the state that it is in already, so a repeated Set may fail though it worked. */
+static void state_answered(void *owner, const struct request *request, const struct answer *answer)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, NULL, answered};
+    if (answer->outcome == ANSWER_REFUSED) {
+        device_request(owner, &get, request->exit, install_subject(request), request->modifier);
+    } else {
+        answered(owner, request, answer);
+    }
+}
+
+static const struct operation set_plain = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, fill_plain,
+                                           answered};
+static const struct operation set_armed = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, fill_armed,
+                                           state_answered};
+static const struct operation set_active = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, fill_active,
+                                            state_answered};
+
+bool install_wakes_host(const struct request *request)
+{
+    return request->operation == &set_plain &&
+           must_register_again(master_of(request), install_subject(request));
+}
+
+static bool was_read(const struct round *round, const struct fabric_port *port)
+{
+    return table_get(round->findings, port_key(port->node_guid, port->number)) != NULL;
+}
+
+static void address_end_port(struct device *device, const struct fabric_port *port)
+{
+    struct master *master = device->master;
+    struct round *round = &master->round;
+    if (address_of(&round->draft, port) == NULL || !install_is_sound(master, port) ||
+        (table_get(round->left.work, port->node_guid) != NULL && port->number != 0 &&
+         !was_read(round, port))) {
+        return;
+    }
+    struct mad_port_info wanted = port->info;
+    want_address(master, port, &wanted);
+    want_link(&round->draft, port, &wanted);
+    if (round->install.rehearsing) {
+        /* Every successor points every port at itself, so that alone is no work to hand on. */
+        wanted.sm_lid = port->info.sm_lid;
+    }
+    if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) ||
+        (!round->install.rehearsing && is_owed(master, port))) {
+        install_set(master, &set_plain, port, port_info_modifier(port));
+    }
+}
+
+void install_addresses(struct device *device)
+{
+    struct master *master = device->master;
+    const struct round *round = &master->round;
+    const struct fabric_node *node = device_node(device);
+    install_each_end_port(device, address_end_port);
+    bool keys_changed = round->before.switch_pkeys != round->draft.switch_pkeys;
+    for (unsigned i = 1; fabric_is_switch(node) && i <= node->n_ports; i++) {
+        const struct fabric_port *port = &node->ports[i];
+        if (port->peer_guid == 0 || !(keys_changed || bits_get(device->visit.done, i))) {
+            continue;
+        }
+        struct mad_port_info wanted = port->info;
+        want_link(&round->draft, port, &wanted);
+        if (port->info.state > MAD_PORT_INIT && !device->ignores_enforcement &&
+            fabric_is_end_port(fabric_peer(&round->draft, port))) {
+            want_enforcement(&round->draft, port, &wanted);
+        }
+        if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) && install_is_sound(master, port)) {
+            install_set(master, &set_plain, port, port_info_modifier(port));
+        }
+    }
+}
+
+/* Whether a switch has all its routes, or an end port its address. */
+static bool is_ready(const struct master *master, const struct fabric_port *port)
+{
+    const struct fabric *draft = &master->round.draft;
+    if (fabric_is_end_port(port)) {
+        return address_of(draft, port) != NULL && was_read(&master->round, port);
+    }
+    const struct device *device = device_find(master, port->node_guid);
+    return bits_get(device->visit.done, port->number) && !bits_get(device->visit.failed, 0) &&
+           !device->visit.unsteady;
+}
+
+static void move_port(struct device *device, const struct fabric_port *port, unsigned from)
+{
+    struct master *master = device->master;
+    if (port->info.state != from) {
+        return;
+    }
+    const struct fabric_port *peer =
+        port->number == 0 ? port : fabric_peer(&master->round.draft, port);
+    if (peer == NULL || peer->info.state < from || !is_ready(master, port) ||
+        !is_ready(master, peer) || !install_is_sound(master, port) ||
+        (port->number == 0 && !fabric_node_of(port)->switch_info.enhanced_port0)) {
+        return;
+    }
+    install_set(master, from == MAD_PORT_INIT ? &set_armed : &set_active, port,
+                port_info_modifier(port));
+}
+
+static void arm_port(struct device *device, const struct fabric_port *port)
+{
+    move_port(device, port, MAD_PORT_INIT);
+}
+
+static void activate_port(struct device *device, const struct fabric_port *port)
+{
+    move_port(device, port, MAD_PORT_ARMED);
+}
+
+static void each_port(struct device *device,
+                      void (*visit)(struct device *device, const struct fabric_port *port))
+{
+    const struct fabric_node *node = device_node(device);
+    /* A device that was not read has no link that is ready. */
+    if (bits_used(device->visit.done, sizeof(device->visit.done)) == 0) {
+        return;
+    }
+    install_each_end_port(device, visit);
+    for (unsigned i = 1; fabric_is_switch(node) && i <= node->n_ports; i++) {
+        visit(device, &node->ports[i]);
+    }
+}
+
+void install_arm(struct device *device)
+{
+    each_port(device, arm_port);
+}
+
+static void got_steadiness(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct device *device = owner;
+    struct mad_switch_info info;
+    if (install_succeeded(request, answer)) {
+        mad_switch_info_decode(answer->data, &info);
+        device->visit.unsteady = info.port_state_change;
+    }
+}
+
+/* A host that rebooted between the survey and Armed has lost its P_Keys, and would show no sign of
+ * it once Active. After this look, a link that drops is in Init, and refuses to become Active. */
+void install_check_steady(struct device *device)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_SWITCH_INFO, NULL,
+                                         got_steadiness};
+    const struct fabric_node *node = device_node(device);
+    for (unsigned i = 1; fabric_is_switch(node) && i <= node->n_ports; i++) {
+        if (node->ports[i].info.state == MAD_PORT_ARMED && bits_get(device->visit.done, i)) {
+            device_request(device, &get, 0, &node->ports[0], 0);
+            return;
+        }
+    }
+}
+
+void install_activate(struct device *device)
+{
+    each_port(device, activate_port);
+}
+
+static void note_port(struct device *device, const struct fabric_port *port)
+{
+    const struct master *master = device->master;
+    struct round *round = &device->master->round;
+    struct mad_port_info wanted = port->info;
+    bool has_link = port->number != 0 && port->info.state != MAD_PORT_DOWN;
+    bool has_states =
+        has_link || (port->number == 0 && fabric_node_of(port)->switch_info.enhanced_port0);
+    if (fabric_is_end_port(port)) {
+        want_address(master, port, &wanted);
+    }
+    if (wanted.lid != port->info.lid || wanted.sm_lid != port->info.sm_lid ||
+        (has_states && port->info.state != MAD_PORT_ACTIVE) || (has_link && port->peer_guid == 0) ||
+        (!has_link && port->peer_guid != 0)) {
+        round_leave(round, port->node_guid);
+    }
+}
+
+void install_note_leftovers(struct device *device)
+{
+    const struct fabric_node *node = device_node(device);
+    install_each_end_port(device, note_port);
+    for (unsigned i = 1; fabric_is_switch(node) && i <= node->n_ports; i++) {
+        note_port(device, &node->ports[i]);
+    }
+}

@@ -1,0 +1,230 @@
+/* Writes the blocks of linear forwarding tables that are unconfirmed, and reads others back. */
+#include "fabric/registry.h"
+#include "sm/install.h"
+
+enum {
+    /* Two at a time keep a switch busy without overrunning it. */
+    BLOCKS_IN_FLIGHT = 2,
+    PACKET_LIFE_TIME = 18, /* OpenSM's default: about a second. */
+};
+
+static struct fabric *draft_of(const struct device *device)
+{
+    return &device->master->round.draft;
+}
+
+static const uint8_t *wanted_block(const struct device *device, unsigned block)
+{
+    return fabric_routes(draft_of(device), device->guid)->ports + block * MAD_LFT_BLOCK_SIZE;
+}
+
+static unsigned count_blocks(const struct device *device)
+{
+    unsigned top = switch_wanted_top(draft_of(device), device_node(device));
+    return top > 0 ? top / MAD_LFT_BLOCK_SIZE + 1 : 0;
+}
+
+static void request_block(struct device *device, const struct operation *operation, unsigned block)
+{
+    device_request(device, operation, 0, &device_node(device)->ports[0], block);
+}
+
+static struct mad_switch_info wanted_switch_info(const struct device *device)
+{
+    const struct fabric_node *node = device_node(device);
+    struct mad_switch_info info = node->switch_info;
+    info.linear_top = switch_wanted_top(draft_of(device), node);
+    info.life_time = PACKET_LIFE_TIME;
+    if (node->ports[0].info.capabilities & MAD_CAP_MULTICAST_TOP) {
+        size_t n_mlids = fabric_tree_size(table_get(draft_of(device)->trees, node->guid)) /
+                         fabric_tree_positions(node);
+        info.multicast_top = FABRIC_MLID_FIRST - 1 + MIN(n_mlids, info.multicast_cap);
+    }
+    return info;
+}
+
+void install_note_tables(struct device *device)
+{
+    struct round *round = &device->master->round;
+    const struct fabric_node *node = device_node(device);
+    if (!fabric_is_switch(node)) {
+        return;
+    }
+    for (unsigned block = 0; device->visit.rebooted && block < count_blocks(device); block++) {
+        bits_set(fabric_edit_work(&round->draft, device->guid)->unconfirmed_blocks, block);
+    }
+    if (device->visit.rebooted && table_get(round->draft.trees, device->guid) != NULL) {
+        fabric_edit_work(&round->draft, device->guid)->tree_unconfirmed = true;
+    }
+}
+
+static void clear_next(struct device *device);
+
+static void fill_cleared(void *owner, const struct request *request, uint8_t *data)
+{
+    (void)request;
+    memcpy(data, ((struct device *)owner)->visit.block, MAD_LFT_BLOCK_SIZE);
+}
+
+static void cleared(void *owner, const struct request *request, const struct answer *answer)
+{
+    if (install_succeeded(request, answer)) {
+        clear_next(owner);
+    }
+}
+
+static void got_old_block(void *owner, const struct request *request, const struct answer *answer)
+{
+    static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_LINEAR_FT, fill_cleared,
+                                         cleared};
+    struct device *device = owner;
+    if (!install_succeeded(request, answer)) {
+        return;
+    }
+    const uint8_t *wanted = wanted_block(device, request->modifier);
+    for (size_t i = 0; i < MAD_LFT_BLOCK_SIZE; i++) {
+        device->visit.block[i] = answer->data[i] == wanted[i] ? wanted[i] : MAD_LFT_NO_ROUTE;
+    }
+    if (memcmp(device->visit.block, answer->data, MAD_LFT_BLOCK_SIZE) != 0) {
+        request_block(device, &set, request->modifier);
+    } else {
+        clear_next(device);
+    }
+}
+
+static void clear_next(struct device *device)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_LINEAR_FT, NULL,
+                                         got_old_block};
+    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
+    for (unsigned count = count_blocks(device); device->visit.next_block < count;) {
+        unsigned block = device->visit.next_block++;
+        if (bits_get(work->unconfirmed_blocks, block)) {
+            request_block(device, &get, block);
+            return;
+        }
+    }
+}
+
+/* The block is read first, because a predecessor may have written some of them already. */
+void install_clear_routes(struct device *device)
+{
+    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
+    if (work != NULL && work->clear_first && fabric_is_switch(device_node(device))) {
+        clear_next(device);
+    }
+}
+
+static void write_next(struct device *device);
+
+static void fill_block(void *owner, const struct request *request, uint8_t *data)
+{
+    memcpy(data, wanted_block(owner, request->modifier), MAD_LFT_BLOCK_SIZE);
+}
+
+static void written(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct device *device = owner;
+    if (install_succeeded(request, answer)) {
+        bits_clear(fabric_edit_work(draft_of(device), device->guid)->unconfirmed_blocks,
+                   request->modifier);
+        write_next(device);
+    }
+}
+
+static const struct operation set_block = {UMAD_METHOD_SET, UMAD_SM_ATTR_LINEAR_FT, fill_block,
+                                           written};
+
+static void read_back(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct device *device = owner;
+    bool answered = install_succeeded(request, answer);
+    if (answered &&
+        memcmp(answer->data, wanted_block(device, request->modifier), MAD_LFT_BLOCK_SIZE) == 0) {
+        write_next(device);
+        return;
+    }
+    bits_set(fabric_edit_work(draft_of(device), device->guid)->unconfirmed_blocks,
+             request->modifier);
+    if (answered) {
+        master_warn(device->master, "switch " GUID_FMT " has wrong routes in block %u: repairing",
+                    device->guid, request->modifier);
+        request_block(device, &set_block, request->modifier);
+    }
+}
+
+static void write_next(struct device *device)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_LINEAR_FT, NULL, read_back};
+    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
+    for (unsigned count = count_blocks(device); device->visit.next_block < count;) {
+        unsigned block = device->visit.next_block++;
+        bool unconfirmed = work != NULL && bits_get(work->unconfirmed_blocks, block);
+        if (unconfirmed || bits_get(device->visit.verify_blocks, block)) {
+            bits_clear(device->visit.verify_blocks, block);
+            request_block(device, unconfirmed ? &set_block : &get, block);
+            return;
+        }
+    }
+}
+
+static void write_blocks(struct device *device)
+{
+    device->visit.next_block = 0;
+    for (unsigned i = 0; i < BLOCKS_IN_FLIGHT; i++) {
+        write_next(device);
+    }
+}
+
+static void fill_switch_info(void *owner, const struct request *request, uint8_t *data)
+{
+    struct mad_switch_info info = wanted_switch_info(owner);
+    (void)request;
+    mad_switch_info_encode(&info, data);
+}
+
+static void tops_written(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct device *device = owner;
+    if (install_succeeded(request, answer)) {
+        switch_info_record(answer->data, table_edit(&draft_of(device)->nodes, device->guid));
+        write_blocks(device);
+    }
+}
+
+void install_routes(struct device *device)
+{
+    static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SWITCH_INFO,
+                                         fill_switch_info, tops_written};
+    const struct fabric_node *node = device_node(device);
+    if (!fabric_is_switch(node)) {
+        return;
+    }
+    struct mad_switch_info wanted = wanted_switch_info(device);
+    if (wanted.linear_top != node->switch_info.linear_top ||
+        wanted.multicast_top != node->switch_info.multicast_top) {
+        request_block(device, &set, 0);
+    } else {
+        write_blocks(device);
+    }
+}
+
+void install_settle_routes(struct device *device)
+{
+    struct fabric *draft = draft_of(device);
+    const struct fabric_work *work = table_get(draft->work, device->guid);
+    unsigned count = fabric_is_switch(device_node(device)) ? count_blocks(device) : 0;
+    bool verifying = bits_used(device->visit.verify_blocks, BITS_SIZE(count)) > 0;
+    if (!verifying && (work == NULL || bits_used(work->unconfirmed_blocks,
+                                                 sizeof(work->unconfirmed_blocks)) == 0)) {
+        return;
+    }
+    uint8_t *blocks = fabric_edit_work(draft, device->guid)->unconfirmed_blocks;
+    for (unsigned block = 0; block < FABRIC_LFT_BLOCKS; block++) {
+        if (block >= count) {
+            bits_clear(blocks, block);
+        } else if (bits_get(device->visit.verify_blocks, block)) {
+            bits_set(blocks, block);
+        }
+    }
+}

@@ -1,0 +1,498 @@
+#include "sm/master.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sm/edge.h"
+#include "sm/install.h"
+#include "sm/plan.h"
+#include "sm/report.h"
+#include "sm/rivals.h"
+#include "sm/survey.h"
+
+enum {
+    PERIODIC_MS = 10000,
+    /* Periodic checks read back everything once in this many: ten minutes. */
+    SLICES = 60,
+    /* Traps are lost while their way to us is broken, so every switch is asked after that. */
+    FOLLOW_UP_MS = 200,
+    FIRST_RETRY_MS = 50,
+    /* Registrations that come in a burst share a round. */
+    REGISTRATION_REST_MS = 10,
+    TRAP_LINK_STATE = 128,
+    TRAP_LOCAL_CHANGE = 144,
+};
+
+static uint64_t now_us(const struct master *master)
+{
+    return runtime_now_us(master->io->runtime);
+}
+
+static const struct fabric *committed(const struct master *master)
+{
+    return master->io->replica->state;
+}
+
+static void propose(struct master *master, const struct fabric *base, const struct fabric *next)
+{
+    const struct replica *replica = master->io->replica;
+    master->ticket = fabric_equal(base, next) ? 0 : replica->propose(replica->ctx, base, next);
+}
+
+static bool has_committed(const struct master *master)
+{
+    const struct replica *replica = master->io->replica;
+    return master->ticket == 0 || replica->committed(replica->ctx, master->ticket);
+}
+
+static void record_accession(struct master *master, const struct accession *accession)
+{
+    const struct fabric_master *old = fabric_master(committed(master));
+    struct fabric next = {0};
+    fabric_assign(&next, committed(master));
+    struct fabric_master *row = table_put(&next.master, 0, row_new(sizeof(*row)));
+    row->guid = master->own.port_guid;
+    row->term = accession->term;
+    row->since_s = master->io->runtime->wall_s(master->io->runtime->ctx);
+    snprintf(row->name, sizeof(row->name), "%s", master->config->name);
+    snprintf(row->previous, sizeof(row->previous), "%s", old != NULL ? old->name : "");
+    row->succession = accession->succession;
+    row->needs_full_read = row->read_everything = !accession->trusted;
+    row->election_us = accession->election_us;
+    master->wake_all = !accession->trusted || old->guid != row->guid || !old->finished;
+    propose(master, committed(master), &next);
+    fabric_close(&next);
+}
+
+struct master *master_new(const struct sm_config *config, const struct sm_io *io,
+                          struct queue *queue, struct rivals *rivals, struct table *const *members,
+                          const struct accession *accession)
+{
+    struct master *master = xcalloc(1, sizeof(*master));
+    master->config = config;
+    master->io = io;
+    master->queue = queue;
+    master->rivals = rivals;
+    master->members = members;
+    master->own = accession->own;
+    master->scouting = accession->scouting;
+    master->root = device_obtain(master, accession->own.node_guid);
+    master->taking_over = true;
+    master->began_us = accession->began_us;
+    master->counters_before = queue_counters(queue);
+    master->periodic_due_us = NEVER;
+    master->retry_wait_us = FIRST_RETRY_MS * US_PER_MS;
+    if (!master->scouting) {
+        record_accession(master, accession);
+    }
+    return master;
+}
+
+/* Ends the round wherever it is, and forgets the switches that have left. */
+static void close_round(struct master *master)
+{
+    struct round *round = &master->round;
+    for (struct device *device = master->devices, *next; device != NULL; device = next) {
+        next = device->hh.next;
+        queue_cancel(master->queue, &device->lane);
+        if (device != master->root && fabric_node(committed(master), device->guid) == NULL) {
+            device_free(device);
+        } else {
+            row_free(device->visit.tree);
+            memset(&device->visit, 0, sizeof(device->visit));
+        }
+    }
+    edge_abandon(round, NULL);
+    fabric_close(&round->before);
+    fabric_close(&round->base);
+    fabric_close(&round->draft);
+    fabric_close(&round->left);
+    table_free(round->findings);
+    table_free(round->install.alias_ports);
+    free(round->reached);
+    memset(round, 0, sizeof(*round));
+    master->state = IDLE;
+}
+
+void master_free(struct master *master)
+{
+    if (master == NULL) {
+        return;
+    }
+    close_round(master);
+    if (master->plan != NULL) {
+        master->plan->master = NULL;
+    }
+    while (master->devices != NULL) {
+        device_free(master->devices);
+    }
+    fabric_close(&master->wishes);
+    table_free(master->owed);
+    table_free(master->planned_memberships);
+    table_free(master->planned_aliases);
+    free(master);
+}
+
+static void verify_blocks(struct device *device, size_t first, size_t step)
+{
+    const struct fabric *draft = &device->master->round.draft;
+    size_t count = fabric_routes_size(fabric_routes(draft, device->guid)) / MAD_LFT_BLOCK_SIZE;
+    for (size_t block = first; block < count; block += step) {
+        bits_set(device->visit.verify_blocks, block);
+    }
+}
+
+static void doubt_node(struct master *master, uint64_t guid, bool tables)
+{
+    survey_want_node(master, guid, true);
+    if (tables && fabric_routes(&master->round.draft, guid) != NULL) {
+        struct device *device = device_obtain(master, guid);
+        verify_blocks(device, 0, 1);
+        device->visit.verify_tree = true;
+    }
+}
+
+/* One slice of every forwarding table, and everything about one slice of the switches. */
+static void doubt_slice(struct master *master)
+{
+    const struct table *routes = master->round.draft.routes;
+    size_t index = 0;
+    TABLE_FOREACH (struct fabric_routes, row, routes) {
+        struct device *device = device_obtain(master, row->guid);
+        size_t step = MAX(MIN(fabric_routes_size(row) / MAD_LFT_BLOCK_SIZE, SLICES), 1);
+        verify_blocks(device, master->n_periodic % step, step);
+        step = MIN(table_count(routes), SLICES);
+        if (index++ % step == master->n_periodic % step) {
+            doubt_node(master, row->guid, false);
+            device->visit.verify_tree = true;
+        }
+    }
+    if (routes == NULL) {
+        doubt_node(master, master->root->guid, false);
+    }
+    master->n_periodic++;
+}
+
+static void gather_doubts(struct master *master, uint64_t now)
+{
+    struct round *round = &master->round;
+    bool retrying = now >= master->retry_due_us;
+    TABLE_FOREACH (struct fabric_work, work, round->before.work) {
+        if (retrying && work->needs_reading) {
+            survey_want_node(master, work->guid, false);
+        } else if (work->needs_reading) {
+            round_leave(round, work->guid);
+        }
+    }
+    master->retry_due_us = retrying ? NEVER : master->retry_due_us;
+    TABLE_FOREACH (struct fabric_work, wish, master->wishes.work) {
+        doubt_node(master, wish->guid, wish->tree_unconfirmed);
+    }
+    fabric_close(&master->wishes);
+    TABLE_FOREACH (struct fabric_routes, row, round->before.routes) {
+        struct device *device = device_obtain(master, row->guid);
+        if (round->full) {
+            doubt_node(master, row->guid, true);
+        } else if (device->suspect) {
+            survey_want_check(device);
+        }
+        device->suspect = false;
+    }
+    round->check_all = now >= MIN(master->check_due_us, master->periodic_due_us);
+    master->check_due_us = round->check_all ? NEVER : master->check_due_us;
+    if (now >= master->periodic_due_us) {
+        master->periodic_due_us = NEVER;
+        doubt_slice(master);
+    }
+}
+
+/* A member that has moved to another port is listed with that one alone. */
+static void put_members(struct master *master)
+{
+    struct fabric *draft = &master->round.draft;
+    TABLE_FOREACH (struct fabric_member, member, *master->members) {
+        TABLE_FOREACH (struct fabric_member, old, master->round.before.members) {
+            if (old->guid != member->guid && strcmp(old->name, member->name) == 0) {
+                table_remove(&draft->members, old->guid);
+            }
+        }
+    }
+    TABLE_FOREACH (struct fabric_member, member, *master->members) {
+        if (!row_equal(member, table_get(draft->members, member->guid))) {
+            table_put(&draft->members, member->guid, row_share(member));
+        }
+    }
+}
+
+static void begin_round(struct master *master, uint64_t now)
+{
+    struct round *round = &master->round;
+    fabric_assign(&round->before, committed(master));
+    fabric_assign(&round->base, committed(master));
+    fabric_assign(&round->draft, committed(master));
+    round->full = master->scouting || fabric_master(&round->draft)->needs_full_read;
+    master->wants_round = false;
+    master->state = SURVEYING;
+    put_members(master);
+    gather_doubts(master, now);
+    survey_begin(master);
+}
+
+static void schedule_retry(struct master *master, uint64_t now)
+{
+    if (master->retry_due_us == NEVER) {
+        master->retry_due_us = now + master->retry_wait_us;
+        master->retry_wait_us = MIN(master->retry_wait_us * 2, PERIODIC_MS * US_PER_MS);
+    }
+}
+
+static void end_round(struct master *master)
+{
+    uint64_t now = now_us(master);
+    if (master->round.trunks_changed || master->taking_over) {
+        master->check_due_us = MIN(master->check_due_us, now + FOLLOW_UP_MS * US_PER_MS);
+    }
+    master->periodic_due_us = MIN(master->periodic_due_us, now + PERIODIC_MS * US_PER_MS);
+    master->rest_until_us = now + REGISTRATION_REST_MS * US_PER_MS;
+    if (committed(master)->work != NULL) {
+        schedule_retry(master, now);
+    } else {
+        master->retry_due_us = NEVER;
+        master->retry_wait_us = FIRST_RETRY_MS * US_PER_MS;
+    }
+    master->taking_over = false;
+    close_round(master);
+}
+
+/* Drops the draft. What made the round necessary is still on the switches or in the replica. */
+static void abandon_round(struct master *master, const char *reason)
+{
+    log_error("sm", "giving up this round, and trying again: %s", reason);
+    close_round(master);
+    schedule_retry(master, now_us(master));
+    master->check_due_us = master->not_before_us = master->retry_due_us;
+}
+
+static void make_plan(void *arg)
+{
+    plan_make(arg);
+}
+
+static void take_plan(void *arg)
+{
+    struct plan *plan = arg;
+    struct master *master = plan->master;
+    if (master != NULL) {
+        master->plan = NULL;
+        if (plan->rc < 0) {
+            abandon_round(master, plan->error.text);
+        } else {
+            fabric_assign(&master->round.draft, &plan->draft);
+            table_free(master->owed);
+            master->owed = table_share(plan->owed);
+            table_free(master->planned_memberships);
+            master->planned_memberships = table_share(plan->before.memberships);
+            table_free(master->planned_aliases);
+            master->planned_aliases = table_share(plan->before.aliases);
+            master->wake_all = false;
+            report_plan(master, plan);
+            install_index_aliases(master);
+            install_begin(master, true);
+            master->state = REHEARSING;
+        }
+    }
+    plan_free(plan);
+}
+
+static void begin_plan(struct master *master)
+{
+    struct round *round = &master->round;
+    struct plan *plan = xcalloc(1, sizeof(*plan));
+    plan->master = master;
+    fabric_assign(&plan->before, &round->before);
+    fabric_assign(&plan->draft, &round->draft);
+    fabric_close(&round->draft); /* So that the plan edits its rows in place. */
+    plan->findings = table_share(round->findings);
+    plan->owed = table_share(master->owed);
+    bool on_switch = master->own.type == MAD_NODE_SWITCH;
+    plan->own = (struct place){master->own.node_guid, on_switch ? 0 : master->own.local_port};
+    plan->switches = xcalloc(round->n_reached, sizeof(*plan->switches));
+    for (size_t i = on_switch ? 0 : 1; i < round->n_reached; i++) {
+        plan->switches[plan->n_switches++] = round->reached[i]->guid;
+    }
+    plan->full = round->full;
+    plan->wake_all = master->wake_all;
+    plan->memberships_changed =
+        master->taking_over || master->planned_memberships != round->before.memberships;
+    plan->lmc = master->config->lmc;
+    plan->now_s = master->io->runtime->wall_s(master->io->runtime->ctx);
+    master->plan = plan;
+    master->state = PLANNING;
+    runtime_offload(master->io->runtime, make_plan, take_plan, plan);
+}
+
+/* Leaves in the draft's table of work only what is still to do. */
+static void strike_out_work(struct master *master)
+{
+    struct round *round = &master->round;
+    for (size_t i = 0; i < round->n_reached; i++) {
+        if (device_node(round->reached[i]) != NULL) {
+            install_settle_routes(round->reached[i]);
+        }
+    }
+    struct table *work = round->draft.work;
+    round->draft.work = NULL;
+    TABLE_FOREACH (struct fabric_work, row, work) {
+        bool has_blocks = bits_used(row->unconfirmed_blocks, sizeof(row->unconfirmed_blocks)) > 0;
+        bool needs_reading = table_get(round->left.work, row->guid) != NULL;
+        bool has_tree = row->tree_unconfirmed && table_get(round->draft.trees, row->guid) != NULL;
+        if (fabric_node(&round->draft, row->guid) != NULL &&
+            (has_blocks || needs_reading || has_tree)) {
+            struct fabric_work *kept = table_put(&round->draft.work, row->guid, row_copy(row));
+            kept->needs_reading = needs_reading;
+            kept->clear_first &= has_blocks;
+        }
+    }
+    table_free(work);
+}
+
+static void confirm(struct master *master)
+{
+    struct round *round = &master->round;
+    install_settle_aliases(master);
+    strike_out_work(master);
+    if (master->taking_over) {
+        struct fabric_master *row = table_edit(&round->draft.master, 0);
+        struct queue_counters counters = queue_counters(master->queue);
+        row->needs_full_read = false;
+        row->finished = true;
+        row->takeover_us =
+            (master->last_set_us != 0 ? master->last_set_us : now_us(master)) - master->began_us;
+        row->gets = counters.gets - master->counters_before.gets;
+        row->sets = counters.sets - master->counters_before.sets;
+        report_takeover(&round->draft);
+    }
+    propose(master, &round->base, &round->draft);
+    master->state = CONFIRMING;
+}
+
+/* When the next round is due. */
+static uint64_t round_due_us(const struct master *master)
+{
+    const struct fabric *state = committed(master);
+    uint64_t due_us = MIN(MIN(master->check_due_us, master->periodic_due_us), master->retry_due_us);
+    if (state->memberships != master->planned_memberships ||
+        state->aliases != master->planned_aliases) {
+        due_us = MIN(due_us, master->rest_until_us);
+    }
+    return MAX(master->wants_round ? 0 : due_us, master->not_before_us);
+}
+
+bool master_is_settled(const struct master *master)
+{
+    return master->state == IDLE && !master->taking_over && round_due_us(master) > now_us(master);
+}
+
+static uint64_t step_survey(struct master *master, uint64_t now)
+{
+    enum survey_state state = survey_step(master);
+    if (state == SURVEY_FAILED) {
+        abandon_round(master, "the fabric keeps changing while it is read");
+    } else if (state == SURVEY_DONE && rivals_master(master->rivals) >= 0) {
+        master->verdict = VERDICT_RIVAL;
+    } else if (state == SURVEY_DONE && master->scouting) {
+        master->verdict = VERDICT_NO_RIVAL;
+    } else if (state == SURVEY_DONE) {
+        begin_plan(master);
+    }
+    return state == SURVEY_BUSY ? now : NEVER;
+}
+
+static uint64_t step_install(struct master *master, uint64_t now)
+{
+    enum install_state state = install_step(master);
+    if (state == INSTALL_DONE && master->state == REHEARSING) {
+        propose(master, &master->round.base, &master->round.draft);
+        master->state = COMMITTING;
+    } else if (state == INSTALL_DONE) {
+        confirm(master);
+    }
+    return state == INSTALL_BUSY ? now : NEVER;
+}
+
+static uint64_t step_state(struct master *master, uint64_t now)
+{
+    if (!has_committed(master)) {
+        return NEVER;
+    }
+    switch (master->state) {
+    case IDLE:
+        if (master->holding && !master->taking_over) {
+            return NEVER;
+        }
+        if (now < round_due_us(master)) {
+            return round_due_us(master);
+        }
+        begin_round(master, now);
+        break;
+    case SURVEYING:
+        return step_survey(master, now);
+    case PLANNING:
+        break;
+    case COMMITTING:
+        if (master->ticket != 0) {
+            /* The committed rows take the place of ours, so that there is only one copy. */
+            fabric_assign(&master->round.base, committed(master));
+            fabric_assign(&master->round.draft, committed(master));
+        }
+        install_begin(master, false);
+        master->state = INSTALLING;
+        break;
+    case REHEARSING:
+    case INSTALLING:
+        return step_install(master, now);
+    case CONFIRMING:
+        end_round(master);
+        break;
+    }
+    return NEVER;
+}
+
+uint64_t master_step(struct master *master)
+{
+    uint64_t due_us = NEVER;
+    for (int before = -1; master->verdict == VERDICT_NONE && before != (int)master->state;) {
+        before = (int)master->state;
+        due_us = step_state(master, now_us(master));
+    }
+    return due_us;
+}
+
+void master_trap(struct master *master, const struct mad_notice *notice)
+{
+    if (!notice->is_generic ||
+        (notice->trap != TRAP_LINK_STATE && notice->trap != TRAP_LOCAL_CHANGE)) {
+        return;
+    }
+    const struct fabric *state = committed(master);
+    const struct fabric_port *port =
+        fabric_port_at(state, fabric_address_of_lid(state, notice->issuer_lid));
+    if (port == NULL) {
+        master->check_due_us = MIN(master->check_due_us, now_us(master) + FOLLOW_UP_MS * US_PER_MS);
+        return;
+    }
+    if (notice->trap == TRAP_LINK_STATE && port->number == 0) {
+        device_obtain(master, port->node_guid)->suspect = true;
+    } else {
+        fabric_edit_work(&master->wishes, port->node_guid);
+    }
+    master->wants_round = true;
+}
+
+void master_read_back(struct master *master, uint64_t node_guid)
+{
+    if (fabric_node(committed(master), node_guid) != NULL) {
+        fabric_edit_work(&master->wishes, node_guid)->tree_unconfirmed = true;
+        master->wants_round = true;
+    }
+}

@@ -1,0 +1,32 @@
+/* One spell as master: decides when a round is due and what it doubts, and drives it to its end. */
+#ifndef QSM_SM_MASTER_H
+#define QSM_SM_MASTER_H
+
+#include "sm/round.h"
+
+/* How a master comes to its office. */
+struct accession {
+    struct mad_node_info own;
+    uint64_t term;
+    enum fabric_succession succession;
+    bool trusted;  /* Nobody but the recorded master has written to the fabric since the record. */
+    bool scouting; /* See struct master. */
+    uint64_t began_us, election_us;
+};
+
+/* Everything but 'accession' is borrowed for the master's life. */
+struct master *master_new(const struct sm_config *config, const struct sm_io *io,
+                          struct queue *queue, struct rivals *rivals, struct table *const *members,
+                          const struct accession *accession);
+void master_free(struct master *master);
+
+/* Returns when to call again at the latest. Once there is a verdict, free the master. */
+uint64_t master_step(struct master *master);
+
+/* Whether no round is under way or due. */
+bool master_is_settled(const struct master *master);
+
+void master_trap(struct master *master, const struct mad_notice *notice);
+void master_read_back(struct master *master, uint64_t node_guid);
+
+#endif

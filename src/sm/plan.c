@@ -1,0 +1,98 @@
+#include "sm/plan.h"
+
+#include <stdlib.h>
+
+static int by_value(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a;
+    uint64_t y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+size_t plan_switch_index(const struct plan *plan, uint64_t guid)
+{
+    const uint64_t *found =
+        bsearch(&guid, plan->switches, plan->n_switches, sizeof(guid), by_value);
+    return found != NULL ? (size_t)(found - plan->switches) : SIZE_MAX;
+}
+
+const struct fabric_port *plan_end_port(const struct plan *plan, size_t index)
+{
+    return fabric_port(&plan->draft, plan->end_ports[index].node_guid,
+                       plan->end_ports[index].number);
+}
+
+const struct finding *plan_finding(const struct plan *plan, const struct fabric_port *port)
+{
+    return table_get(plan->findings, port_key(port->node_guid, port->number));
+}
+
+/* A fabric that is running keeps its prefix and LMC, since changing them would stop every job. */
+static void adopt_settings(struct plan *plan)
+{
+    struct fabric_settings *settings =
+        table_put(&plan->draft.settings, 0, row_new(sizeof(*settings)));
+    settings->prefix = MAD_DEFAULT_PREFIX;
+    for (size_t i = 0; i < plan->n_end_ports; i++) {
+        const struct fabric_port *port = plan_end_port(plan, i);
+        const struct finding *finding = plan_finding(plan, port);
+        if (port->number != 0 && finding != NULL && finding->running) {
+            settings->prefix =
+                port->info.gid_prefix != 0 ? port->info.gid_prefix : settings->prefix;
+            settings->lmc = port->info.lmc;
+            break;
+        }
+    }
+    if (plan->lmc >= 0) {
+        settings->lmc = (uint8_t)plan->lmc;
+    }
+}
+
+static void note_new_cabling(void *ctx, uint64_t key, const void *old_row, const void *new_row)
+{
+    const struct fabric_node *old = old_row;
+    const struct fabric_node *new = new_row;
+    bool *changed = ctx;
+    (void)key;
+    *changed |= old == NULL || new == NULL || old->n_ports != new->n_ports;
+    for (unsigned i = 0; !*changed && i <= new->n_ports; i++) {
+        *changed = old->ports[i].peer_guid != new->ports[i].peer_guid ||
+                   old->ports[i].peer_port != new->ports[i].peer_port;
+    }
+}
+
+void plan_make(struct plan *plan)
+{
+    qsort(plan->switches, plan->n_switches, sizeof(*plan->switches), by_value);
+    bool recabled = false;
+    if (plan->wake_all || plan->findings != NULL ||
+        plan->n_switches != table_count(plan->before.routes) ||
+        !table_equal(plan->before.nodes, plan->draft.nodes) ||
+        !table_equal(plan->before.members, plan->draft.members)) {
+        plan_prune(plan);
+        if (fabric_settings(&plan->draft) == NULL) {
+            adopt_settings(plan);
+        }
+        plan_pkeys(plan);
+        plan_lids(plan);
+        table_diff(plan->before.nodes, plan->draft.nodes, note_new_cabling, &recabled);
+        recabled |= !table_equal(plan->before.addresses, plan->draft.addresses);
+    }
+    if (recabled) {
+        plan->rc = plan_routes(plan);
+    }
+    if (plan->rc == 0 && (recabled || plan->memberships_changed)) {
+        plan_trees(plan);
+    }
+}
+
+void plan_free(struct plan *plan)
+{
+    fabric_close(&plan->before);
+    fabric_close(&plan->draft);
+    table_free(plan->findings);
+    table_free(plan->owed);
+    free(plan->switches);
+    free(plan->end_ports);
+    free(plan);
+}

@@ -1,0 +1,60 @@
+/*
+ * Turns what a survey found into what the fabric should be: LIDs, P_Keys, routes and multicast
+ * trees. A plan owns all that it touches, so it runs off the loop.
+ */
+#ifndef QSM_SM_PLAN_H
+#define QSM_SM_PLAN_H
+
+#include "base/error.h"
+#include "sm/round.h"
+
+struct place {
+    uint64_t node_guid;
+    uint8_t number;
+};
+
+struct plan {
+    struct master *master; /* Only for the loop. NULL once nobody waits for the result. */
+
+    struct fabric before; /* The state that the survey began from. */
+    struct fabric draft;  /* The survey's result, and then the plan's. */
+    struct table *findings;
+    struct table *owed; /* See struct master. The plan adds to it. */
+    struct place own;
+    uint64_t *switches; /* Those that the survey reached. Sorted by the plan. */
+    size_t n_switches;
+    bool full;     /* Somebody else may have been master, so ports that are running are right. */
+    bool wake_all; /* Every end port must hear of its master. */
+    bool memberships_changed;
+    int lmc;
+    uint64_t now_s;
+
+    struct place *end_ports; /* Nearest first, and those of one switch together. */
+    size_t n_end_ports, end_ports_capacity;
+
+    int rc;
+    struct error error;
+    size_t without_lid;
+};
+
+void plan_make(struct plan *plan);
+void plan_free(struct plan *plan);
+
+/* The steps of a plan, in their order. */
+
+/* Drops what is no longer connected to our port, and lists the end ports. */
+void plan_prune(struct plan *plan);
+void plan_pkeys(struct plan *plan);
+void plan_lids(struct plan *plan);
+int plan_routes(struct plan *plan);
+void plan_trees(struct plan *plan);
+
+/* For the steps. */
+
+/* The index of a GUID in 'switches', or SIZE_MAX. */
+size_t plan_switch_index(const struct plan *plan, uint64_t guid);
+const struct fabric_port *plan_end_port(const struct plan *plan, size_t index);
+/* What this round read of a port, or NULL. */
+const struct finding *plan_finding(const struct plan *plan, const struct fabric_port *port);
+
+#endif

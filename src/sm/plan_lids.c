@@ -1,0 +1,204 @@
+/*
+ * Gives every end port its LID. In order of precedence, a port gets:
+ *
+ *   1. the LID that it is running with, if another manager may have given it;
+ *   2. the LID that the replica has for it;
+ *   3. the LID that was found on it, if that is nobody else's;
+ *   4. the lowest free one;
+ *   5. that of the port which has been away longest.
+ */
+#include <stdlib.h>
+
+#include "sm/plan.h"
+
+struct lids {
+    struct plan *plan;
+    unsigned limit; /* The first LID that some switch could not forward. */
+    unsigned lmc;
+    unsigned next_free[SM_MAX_LMC + 1];                 /* For each size of range. */
+    uint8_t in_use[BITS_SIZE(MAD_LID_UNICAST_MAX + 1)]; /* By a port that is running. */
+    struct fabric_address *absent;                      /* Longest away first. Made on demand. */
+    size_t n_absent, next_absent;
+};
+
+static unsigned lmc_of(const struct lids *lids, const struct fabric_port *port)
+{
+    return port->number == 0 ? 0 : lids->lmc;
+}
+
+static bool is_valid(const struct lids *lids, unsigned lid, unsigned lmc)
+{
+    return lid != 0 && lid % (1U << lmc) == 0 && lid + (1U << lmc) <= lids->limit;
+}
+
+static bool is_free(const struct lids *lids, unsigned lid, unsigned lmc)
+{
+    for (unsigned i = 0; i < 1U << lmc; i++) {
+        if (fabric_address_of_lid(&lids->plan->draft, lid + i) != NULL) {
+            return false;
+        }
+    }
+    return is_valid(lids, lid, lmc);
+}
+
+static void give(struct lids *lids, const struct fabric_port *port, unsigned lid)
+{
+    fabric_put_address(&lids->plan->draft, &(struct fabric_address){
+                                               .guid = port->guid,
+                                               .node_guid = port->node_guid,
+                                               .lid = (uint16_t)lid,
+                                               .lmc = (uint8_t)lmc_of(lids, port),
+                                               .port = port->number,
+                                           });
+}
+
+/* Claims the LIDs that a running port has. Returns false if an earlier one has any of them. */
+static bool claim(struct lids *lids, const struct fabric_port *port)
+{
+    unsigned lid = port->info.lid;
+    unsigned count = 1U << lmc_of(lids, port);
+    bool unique = is_valid(lids, lid, lmc_of(lids, port));
+    for (unsigned i = 0; unique && i < count; i++) {
+        unique = !bits_get(lids->in_use, lid + i);
+    }
+    for (unsigned i = 0; unique && i < count; i++) {
+        bits_set(lids->in_use, lid + i);
+    }
+    return unique;
+}
+
+/* Changing the LID of a running port would end its connections, so the record gives way. */
+static void adopt_running(struct lids *lids, bool as_recorded)
+{
+    struct plan *plan = lids->plan;
+    for (size_t i = 0; i < plan->n_end_ports; i++) {
+        const struct fabric_port *port = plan_end_port(plan, i);
+        const struct finding *finding = plan_finding(plan, port);
+        const struct fabric_address *old = fabric_address(&plan->before, port->guid);
+        bool matches = old != NULL && old->lid == port->info.lid;
+        if (finding == NULL || !finding->running || matches != as_recorded || !claim(lids, port) ||
+            matches) {
+            continue;
+        }
+        for (unsigned j = 0; j < 1U << lmc_of(lids, port); j++) {
+            const struct fabric_address *holder =
+                fabric_address_of_lid(&plan->draft, port->info.lid + j);
+            if (holder != NULL) {
+                fabric_remove_address(&plan->draft, holder->guid);
+            }
+        }
+        give(lids, port, port->info.lid);
+    }
+}
+
+static int by_absence(const void *a, const void *b)
+{
+    const struct fabric_address *x = a;
+    const struct fabric_address *y = b;
+    return x->absent_since_s != y->absent_since_s ? (x->absent_since_s > y->absent_since_s ? 1 : -1)
+                                                  : x->lid - y->lid;
+}
+
+/* Frees the LIDs of the port that has been away longest. Returns false if all are present. */
+static bool evict(struct lids *lids)
+{
+    struct fabric *draft = &lids->plan->draft;
+    if (lids->absent == NULL) {
+        lids->absent = xcalloc(table_count(draft->addresses), sizeof(*lids->absent));
+        TABLE_FOREACH (struct fabric_address, address, draft->addresses) {
+            if (address->absent_since_s != 0 && address->lid < lids->limit) {
+                lids->absent[lids->n_absent++] = *address;
+            }
+        }
+        qsort(lids->absent, lids->n_absent, sizeof(*lids->absent), by_absence);
+    }
+    if (lids->next_absent == lids->n_absent) {
+        return false;
+    }
+    const struct fabric_address *victim = &lids->absent[lids->next_absent++];
+    fabric_remove_address(draft, victim->guid);
+    for (unsigned lmc = 0; lmc <= SM_MAX_LMC; lmc++) {
+        lids->next_free[lmc] = MIN(lids->next_free[lmc], (unsigned)victim->lid >> lmc << lmc);
+    }
+    return true;
+}
+
+static void allocate(struct lids *lids, const struct fabric_port *port)
+{
+    unsigned lmc = lmc_of(lids, port);
+    unsigned *lid = &lids->next_free[lmc];
+    do {
+        for (; *lid < lids->limit; *lid += 1U << lmc) {
+            if (is_free(lids, *lid, lmc)) {
+                give(lids, port, *lid);
+                return;
+            }
+        }
+    } while (evict(lids));
+    lids->plan->without_lid++;
+}
+
+static void owe(struct plan *plan, const struct fabric_port *port)
+{
+    table_put(&plan->owed, port->guid, row_new(0));
+}
+
+/* Records where each known port now is, or that it is away. */
+static void track(struct lids *lids)
+{
+    struct plan *plan = lids->plan;
+    for (size_t i = 0; i < plan->n_end_ports; i++) {
+        const struct fabric_port *port = plan_end_port(plan, i);
+        const struct fabric_address *address = fabric_address(&plan->draft, port->guid);
+        bool returns = address == NULL || address->absent_since_s != 0;
+        /* A port that was out of reach has lost its registrations, and does not know it. */
+        if (plan->wake_all || (returns && port->info.state == MAD_PORT_ACTIVE)) {
+            owe(plan, port);
+        }
+        if (address != NULL && address->lmc != lmc_of(lids, port)) {
+            fabric_remove_address(&plan->draft, port->guid); /* Its GUID is on another kind now. */
+        } else if (address != NULL && (returns || fabric_port_at(&plan->draft, address) == NULL)) {
+            give(lids, port, address->lid);
+        }
+    }
+    TABLE_FOREACH (struct fabric_address, address, plan->before.addresses) {
+        const struct fabric_address *now = fabric_address(&plan->draft, address->guid);
+        if (now != NULL && now->absent_since_s == 0 && fabric_port_at(&plan->draft, now) == NULL) {
+            struct fabric_address away = *now;
+            away.absent_since_s = MAX(plan->now_s, 1);
+            fabric_put_address(&plan->draft, &away);
+        }
+    }
+}
+
+void plan_lids(struct plan *plan)
+{
+    struct lids *lids = xcalloc(1, sizeof(*lids));
+    lids->plan = plan;
+    lids->lmc = fabric_settings(&plan->draft)->lmc;
+    lids->limit = MAD_LID_UNICAST_MAX + 1;
+    for (size_t i = 0; i < plan->n_switches; i++) {
+        unsigned cap = fabric_node(&plan->draft, plan->switches[i])->switch_info.linear_cap;
+        lids->limit = cap > 0 ? MIN(lids->limit, cap) : lids->limit;
+    }
+    track(lids);
+    if (plan->full) {
+        adopt_running(lids, true);
+        adopt_running(lids, false);
+    }
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < plan->n_end_ports; i++) {
+            const struct fabric_port *port = plan_end_port(plan, i);
+            if (fabric_address(&plan->draft, port->guid) != NULL) {
+                continue;
+            }
+            if (pass == 1) {
+                allocate(lids, port);
+            } else if (is_free(lids, port->info.lid, lmc_of(lids, port))) {
+                give(lids, port, port->info.lid);
+            }
+        }
+    }
+    free(lids->absent);
+    free(lids);
+}

@@ -1,0 +1,195 @@
+/*
+ * What the parts of a master share. Nothing outside src/sm includes this.
+ *
+ * A master works in rounds, one at a time. A round edits a draft of the replicated state:
+ *
+ *   survey    walks out from our port, reading only what is in doubt   (survey.c, edge.c)
+ *   plan      gives LIDs, P_Keys and routes, off the loop              (plan.c)
+ *   commit    replicates the draft, with the work that it will take
+ *   install   sends the difference between wanted and installed        (install.c)
+ *   confirm   replicates the answers, and strikes out the work
+ *
+ * Whatever fails stays in the replicated table of work, where a later round or a successor finds
+ * it. So a round never has to undo anything, and may be dropped at any point.
+ */
+#ifndef QSM_SM_ROUND_H
+#define QSM_SM_ROUND_H
+
+#include <uthash.h>
+
+#include "base/log.h"
+#include "sm/sm.h"
+
+typedef uint8_t port_set[BITS_SIZE(256)];
+
+/* How far a round has come with one of a device's requests. */
+enum progress { UNWANTED, WANTED, ASKED, DONE };
+
+/*
+ * What one round knows of a device. An edge is one of its ports together with the link, and with
+ * the adapter port at the far end if there is one. On a switch, edge 0 is the switch itself.
+ */
+struct visit {
+    enum progress check;    /* Get SwitchInfo. */
+    enum progress identify; /* Get NodeInfo, to be sure that the lane leads here. */
+    enum progress mark;     /* Commit "needs reading". */
+    enum progress clear;    /* Clear PortStateChange. */
+    bool read;              /* All edges are wanted. */
+    bool rebooted;
+    port_set wanted, asked, done;
+    port_set deep;    /* Read through to the far end, even if the link has stayed up. */
+    port_set blocked; /* The link is up, but SMPs do not come back through it. */
+
+    unsigned walk; /* The last one that reached it. */
+    struct device *parent;
+    uint8_t parent_port;
+    bool lost;         /* Its lane has failed in this walk, or in the install. */
+    unsigned failures; /* Walks in which it failed while the way to it was sound. */
+
+    port_set failed;
+    uint8_t verify_blocks[BITS_SIZE(FABRIC_LFT_BLOCKS)];
+    unsigned next_block;
+    uint8_t block[MAD_LFT_BLOCK_SIZE]; /* The one that is being cleared. */
+    bool verify_tree;
+    bool unsteady;            /* A link has changed since the survey. */
+    struct fabric_tree *tree; /* Its multicast table as far as it is known. An owned row. */
+};
+
+/* A switch, or the adapter that we run on. Every other port is reached through one of these. */
+struct device {
+    uint64_t guid;
+    struct master *master;
+    struct lane lane;
+    bool suspect;             /* A trap came from it since the round began. */
+    bool ignores_enforcement; /* It acknowledged partition enforcement, and did not keep it. */
+    struct visit visit;
+    UT_hash_handle hh;
+};
+
+/* The P_Key tables of an end port, and of the switch port that faces it, as a survey found them. */
+struct finding {
+    bool running;
+    bool has_switch_keys;
+    uint16_t n_keys, n_switch_keys;
+    uint16_t keys[]; /* The port's, then the switch's. */
+};
+
+struct round {
+    struct fabric before; /* The state as the round began. */
+    struct fabric base;   /* The state as of its last commit. */
+    struct fabric draft;
+    struct fabric left; /* Only 'work': nodes that will still need reading afterwards. */
+    struct table *findings;
+    bool full;      /* The replica is not trusted: everything is read. */
+    bool check_all; /* Every switch is asked for its SwitchInfo. */
+    bool trunks_changed;
+
+    /* The devices that the present walk has reached, in order. */
+    struct device **reached;
+    size_t n_reached, reached_capacity;
+
+    struct survey {
+        size_t next; /* In 'reached'. */
+        unsigned walk;
+        bool again;   /* The walk relied on something that proved wrong. */
+        bool lenient; /* Links that only one end has confirmed are followed too. */
+        bool one_sided;
+        bool wants_marks;
+        uint64_t marks_ticket;
+        struct reading *readings;
+    } survey;
+
+    struct install {
+        bool rehearsing; /* Nothing is sent; nodes that would get a Set are marked as work. */
+        size_t phase, next;
+        bool trees_stuck;          /* A branch could not be cut, so none may be added. */
+        struct table *alias_ports; /* By port GUID. Private to install_aliases.c. */
+    } install;
+};
+
+/* Why a master has stopped. */
+enum verdict { VERDICT_NONE, VERDICT_LINK_DOWN, VERDICT_USURPED, VERDICT_RIVAL, VERDICT_NO_RIVAL };
+
+struct master {
+    const struct sm_config *config;
+    const struct sm_io *io;
+    struct queue *queue;
+    struct rivals *rivals;
+    struct mad_node_info own;
+    bool scouting; /* It sends no Set, commits nothing, and ends after one survey. */
+    enum verdict verdict;
+
+    enum { IDLE, SURVEYING, PLANNING, REHEARSING, COMMITTING, INSTALLING, CONFIRMING } state;
+    struct round round;
+    struct plan *plan;
+    uint64_t ticket;
+
+    struct device *devices, *root;
+    struct table *owed; /* End ports that have yet to hear that they must register again. */
+    struct table *const *members;
+    /* Only 'work': nodes that traps and peers want read. 'tree_unconfirmed' asks for all tables. */
+    struct fabric wishes;
+    struct table *planned_memberships, *planned_aliases; /* As the last plan saw them. */
+
+    bool taking_over; /* The first round has not ended. */
+    bool wake_all;    /* The next plan owes every end port a Set. */
+    bool wants_round;
+    bool holding;          /* No round may begin, because we are handing over. */
+    uint64_t check_due_us; /* For a round that asks every switch. */
+    uint64_t retry_due_us; /* For one that takes up the work that others left. */
+    uint64_t periodic_due_us, retry_wait_us;
+    uint64_t rest_until_us; /* Registrations wait until then. */
+    uint64_t not_before_us; /* Everything does. */
+    unsigned n_periodic;
+    uint64_t began_us, last_set_us;
+    struct queue_counters counters_before;
+    struct log_limit log_limit;
+};
+
+/* Logs something that the fabric can cause again and again. */
+#define master_warn(master, ...)                                                      \
+    do {                                                                              \
+        if (log_allow(&(master)->log_limit, runtime_now_us((master)->io->runtime))) { \
+            log_warn("sm", __VA_ARGS__);                                              \
+        }                                                                             \
+    } while (0)
+
+struct device *device_find(const struct master *master, uint64_t guid);
+struct device *device_obtain(struct master *master, uint64_t guid);
+void device_free(struct device *device);
+
+/* The device's node in the draft, or NULL. */
+const struct fabric_node *device_node(const struct device *device);
+
+/* Sends a request down the device's lane, and on through 'exit' unless that is 0. */
+void device_request(struct device *device, const struct operation *operation, uint8_t exit,
+                    const struct fabric_port *subject, uint32_t modifier);
+
+/* Sends a request to a port of the draft, by whichever lane leads there. Its owner is the device
+ * of that lane. Returns false if there is no way. */
+bool round_request(struct master *master, const struct operation *operation,
+                   const struct fabric_port *port, uint32_t modifier);
+
+/* Whether the present walk has reached the device, which may be NULL. */
+bool device_is_reached(const struct device *device);
+
+/* Leaves a node to be read in a later round. */
+void round_leave(struct round *round, uint64_t guid);
+
+/* The key of a port in tables that are not replicated. */
+uint64_t port_key(uint64_t node_guid, unsigned number);
+
+/* PortInfo's attribute modifier for a port of the draft. */
+uint32_t port_info_modifier(const struct fabric_port *port);
+
+/* Decodes what a device said, less what differs from one reading to the next. */
+void port_info_record(const uint8_t *data, struct fabric_port *port);
+void switch_info_record(const uint8_t *data, struct fabric_node *node);
+
+/* The node's SwitchInfo as a Set that changes nothing. */
+struct mad_switch_info switch_info_echo(const struct fabric_node *node);
+
+/* The highest LID that a switch should forward. */
+uint16_t switch_wanted_top(const struct fabric *fabric, const struct fabric_node *node);
+
+#endif

@@ -1,0 +1,196 @@
+/* Takes packets to the part that wants them, and lets no Set out without the lease. */
+#include "sm/sm.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "sm/install.h"
+#include "sm/state.h"
+
+/* While the administrator is congested, hosts are still woken this often. */
+enum { PACE_US = 1000 };
+
+static uint64_t now_us(const struct sm *sm)
+{
+    return runtime_now_us(sm->io.runtime);
+}
+
+static bool may_set(void *ctx, const struct request *request)
+{
+    struct sm *sm = ctx;
+    uint64_t end_us = sm->io.lease_end_us(sm->io.ctx, true);
+    uint64_t now = now_us(sm);
+    if (now >= end_us) {
+        return false;
+    }
+    if (install_wakes_host(request) && sm->io.congested(sm->io.ctx)) {
+        if (now < sm->paced_us) {
+            return false;
+        }
+        sm->paced_us = now + PACE_US;
+    }
+    return true;
+}
+
+static void send_request(void *ctx, const struct request *request, const struct mad_packet *packet)
+{
+    struct sm *sm = ctx;
+    sm->io.send(sm->io.ctx, packet, request->guid);
+    /* The process may have been paused between the check and the send. */
+    if (request->operation->method == UMAD_METHOD_SET &&
+        now_us(sm) >= sm->io.lease_end_us(sm->io.ctx, false)) {
+        sm->io.overran(sm->io.ctx, request->guid);
+    }
+}
+
+struct sm *sm_new(const struct sm_config *config, const struct sm_io *io)
+{
+    struct sm *sm = xcalloc(1, sizeof(*sm));
+    sm->config = *config;
+    sm->io = *io;
+    sm->queue = queue_new(io->runtime, &(struct queue_hooks){sm, may_set, send_request});
+    sm_set_member(sm, config->name, config->port_guid);
+    return sm;
+}
+
+void sm_free(struct sm *sm)
+{
+    if (sm != NULL) {
+        candidacy_enter(sm, SM_FOLLOWING, 0);
+        queue_free(sm->queue);
+        table_free(sm->members);
+        free(sm);
+    }
+}
+
+static void reply(struct sm *sm, const struct mad_packet *request, const struct mad_smp *smp)
+{
+    uint8_t bytes[MAD_SIZE];
+    struct mad_packet packet = {.peer = request->peer, .bytes = bytes, .size = sizeof(bytes)};
+    if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && smp->dr_dlid == MAD_LID_PERMISSIVE) {
+        packet.peer.lid = MAD_LID_PERMISSIVE;
+    }
+    mad_smp_encode(smp, bytes);
+    sm->io.send(sm->io.ctx, &packet, 0);
+}
+
+/* Only a master represses a trap. A device repeats it until then, to whoever is master by then. */
+static void take_trap(struct sm *sm, const struct mad_packet *packet, struct mad_smp *smp)
+{
+    struct mad_notice notice;
+    if (sm->stage != SM_MASTER) {
+        return;
+    }
+    mad_notice_decode(smp->data, &notice);
+    sm->traps++;
+    master_trap(sm->master, &notice);
+    sm->io.trap(sm->io.ctx, &notice);
+    mad_smp_make_reply(smp, 0);
+    reply(sm, packet, smp);
+}
+
+void sm_receive(struct sm *sm, const struct mad_packet *packet)
+{
+    struct mad_header header;
+    struct mad_smp smp;
+    if (packet->timed_out) {
+        if (mad_parse_header(packet, &header) == 0 && !(header.method & UMAD_METHOD_RESP_MASK) &&
+            header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
+            queue_returned(sm->queue, header.tid);
+        }
+        return;
+    }
+    bool is_valid = mad_parse_smp(packet, &smp) == 0;
+    if (is_valid && smp.method == UMAD_METHOD_GET_RESP) {
+        queue_receive(sm->queue, &smp);
+    } else if (is_valid && smp.method == UMAD_METHOD_TRAP && smp.attribute == UMAD_ATTR_NOTICE) {
+        take_trap(sm, packet, &smp);
+    } else if (is_valid && (smp.method == UMAD_METHOD_GET || smp.method == UMAD_METHOD_SET)) {
+        if (smp.attribute == UMAD_SM_ATTR_SM_INFO) {
+            sminfo_answer(sm, &smp);
+        } else {
+            mad_smp_make_reply(&smp, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+        }
+        reply(sm, packet, &smp);
+    } else {
+        sm->malformed++;
+    }
+}
+
+uint64_t sm_step(struct sm *sm)
+{
+    uint64_t due_us = candidacy_step(sm);
+    sminfo_step(sm);
+    uint64_t unanswered = queue_counters(sm->queue).unanswered;
+    uint64_t queue_due_us = queue_step(sm->queue);
+    uint64_t now = now_us(sm);
+    if (queue_counters(sm->queue).unanswered != unanswered) {
+        return now; /* Giving up on a request may have let a round go on. */
+    }
+    return MIN(MIN(due_us, queue_due_us), sm->paced_us > now ? sm->paced_us : NEVER);
+}
+
+struct sm_status sm_status(const struct sm *sm)
+{
+    return (struct sm_status){
+        .stage = sm->stage,
+        .info = sminfo_own(sm),
+        .link_up = sm->own_port.state >= MAD_PORT_INIT,
+        .settled = sm->stage == SM_MASTER && master_is_settled(sm->master),
+        .handover = sm->handover,
+        .smps = queue_counters(sm->queue),
+        .window = queue_window(sm->queue),
+        .traps = sm->traps,
+        .malformed = sm->malformed,
+        .n_foreign = sm->rivals.count,
+        .foreign = sm->rivals.infos,
+    };
+}
+
+void sm_lead(struct sm *sm, const struct sm_term *term)
+{
+    candidacy_enter(sm, SM_LOOKING, 0);
+    sm->term = *term;
+    sm->has_leader = true;
+    sm->scouted = false;
+    sm->led_since_us = now_us(sm);
+}
+
+void sm_follow(struct sm *sm, bool has_leader)
+{
+    sm->has_leader = has_leader;
+    if (sm->stage != SM_FOLLOWING) {
+        if (sm->stage == SM_MASTER) {
+            log_info("sm", "no longer master");
+        }
+        candidacy_enter(sm, SM_FOLLOWING, 0);
+        sm->rivals.count = 0;
+    }
+}
+
+void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid)
+{
+    const struct fabric_member *known = table_get(sm->members, port_guid);
+    if (known != NULL && strcmp(known->name, name) == 0) {
+        return;
+    }
+    uint64_t old_guid = 0;
+    TABLE_FOREACH (struct fabric_member, member, sm->members) {
+        old_guid = strcmp(member->name, name) == 0 ? member->guid : old_guid;
+    }
+    table_remove(&sm->members, old_guid);
+    struct fabric_member *member = table_put(&sm->members, port_guid, row_new(sizeof(*member)));
+    member->guid = port_guid;
+    snprintf(member->name, sizeof(member->name), "%s", name);
+    rivals_forget(&sm->rivals, port_guid);
+    if (sm->master != NULL) {
+        sm->master->wants_round = true;
+    }
+}
+
+void sm_read_back(struct sm *sm, uint64_t node_guid)
+{
+    if (sm->stage == SM_MASTER) {
+        master_read_back(sm->master, node_guid);
+    }
+}

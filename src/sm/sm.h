@@ -1,0 +1,97 @@
+/*
+ * The subnet manager of one member: answers SMInfo, and while its member leads the cluster, keeps
+ * the fabric as the replicated state wants it. It does no I/O, and runs on the loop.
+ */
+#ifndef QSM_SM_SM_H
+#define QSM_SM_SM_H
+
+#include "base/runtime.h"
+#include "fabric/replica.h"
+#include "sm/queue.h"
+
+enum { SM_DEFAULT_PRIORITY = 14, SM_MAX_LMC = 7, SM_MAX_FOREIGN = 16 };
+
+struct sm;
+
+struct sm_config {
+    const char *name; /* Of our member. Borrowed. */
+    uint64_t port_guid;
+    int priority; /* Negative if none was given. */
+    int lmc;      /* For a fabric that the cluster has never managed. Negative to keep its own. */
+};
+
+/* Copied by sm_new(); what it points to is borrowed for the manager's life. */
+struct sm_io {
+    const struct runtime *runtime;
+    const struct replica *replica;
+    void *ctx;
+    /* 'guid' is the node that the packet concerns, or zero. */
+    void (*send)(void *ctx, const struct mad_packet *packet, uint64_t guid);
+    /* Until when no other member can be master. With 'renew', there is more to send. */
+    uint64_t (*lease_end_us)(void *ctx, bool renew);
+    /* A Set for that node may have left after the lease. The next master should read it back. */
+    void (*overran)(void *ctx, uint64_t guid);
+    /* Whether the administrator has so much to do that no more hosts should be woken just now. */
+    bool (*congested)(void *ctx);
+    void (*trap)(void *ctx, const struct mad_notice *notice);
+};
+
+/* What the cluster knows as our member begins to lead it. */
+struct sm_term {
+    uint64_t term;
+    uint64_t heard_term, heard_us; /* The last sign of life from a leader before us. */
+};
+
+enum sm_stage {
+    SM_FOLLOWING, /* Another member leads, or none. */
+    SM_LOOKING,   /* We lead, and are reading our own port. */
+    SM_NO_LINK,   /* We lead, but our port is down. Another member would do better. */
+    SM_SCOUTING,  /* Somebody else has managed this fabric, and may still. We only read. */
+    SM_WATCHING,  /* A foreign manager is master. We wait for it to go or to hand over. */
+    SM_MASTER,
+};
+
+enum sm_handover { SM_HANDOVER_NONE, SM_HANDOVER_BUSY, SM_HANDOVER_ACCEPTED, SM_HANDOVER_FAILED };
+
+struct sm_status {
+    enum sm_stage stage;
+    struct mad_sm_info info; /* What we say on the wire. */
+    bool link_up;
+    bool settled; /* We are master, and have nothing in hand. */
+    enum sm_handover handover;
+    struct queue_counters smps;
+    unsigned window;
+    uint64_t traps, malformed;
+    size_t n_foreign;
+    const struct mad_sm_info *foreign; /* Managers outside the cluster, if we lead. */
+};
+
+struct sm *sm_new(const struct sm_config *config, const struct sm_io *io);
+/* Work that is still off the loop frees itself when it returns. */
+void sm_free(struct sm *sm);
+
+/* Takes any packet of the two subnet management classes. */
+void sm_receive(struct sm *sm, const struct mad_packet *packet);
+
+/* Call after every turn of the loop. Returns when to call at the latest, or NEVER. */
+uint64_t sm_step(struct sm *sm);
+
+struct sm_status sm_status(const struct sm *sm);
+
+/* Our member leads, and its replica holds all that was ever committed. */
+void sm_lead(struct sm *sm, const struct sm_term *term);
+/* It does not. Whatever a master was doing is dropped at once. */
+void sm_follow(struct sm *sm, bool has_leader);
+
+/* Names the port of a member, which must be a full member of the default partition. */
+void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid);
+
+/* Has the master read back everything about a node. */
+void sm_read_back(struct sm *sm, uint64_t node_guid);
+
+/* Lets the master finish what it is doing, and then offers mastership to that port. Once the offer
+ * is accepted, the caller moves the leadership. If it has failed, the caller cancels it. */
+void sm_hand_over(struct sm *sm, uint64_t heir_guid);
+void sm_cancel_handover(struct sm *sm);
+
+#endif
