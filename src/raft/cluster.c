@@ -19,6 +19,8 @@ enum {
     APPLY_BYTES = 8 << 20, /* In one go, so that a long log does not hold the loop. */
     LEASE_US = CLUSTER_LEASE_MS * US_PER_MS,
     DISK_FULL_US = 2000000,
+    /* libraft can miss that a snapshot was lost. One that is still on its way is not sent twice. */
+    SNAPSHOT_RETRY_MS = 2000,
     UNUSED_TICK_MS = 3600000,
 };
 
@@ -197,6 +199,7 @@ int cluster_new(const struct cluster_config *config, struct raft_io *io,
     }
     raft_set_election_timeout(&new->raft, CONTACT_MS);
     raft_set_heartbeat_timeout(&new->raft, HEARTBEAT_MS);
+    raft_set_install_snapshot_timeout(&new->raft, SNAPSHOT_RETRY_MS);
     raft_set_pre_vote(&new->raft, true);
 
     io->version = 0; /* Tells libraft's own raft_io that 'data' is not a struct raft. */

@@ -233,13 +233,28 @@ static bool refuse_old_leader(struct cluster *cluster, raft_id sender, uint64_t 
     return true;
 }
 
+/* libraft refuses entries that follow one which our snapshot has replaced, and the leader then goes
+ * further back for ever. As a heartbeat at the snapshot, the message tells it where we are. */
+static void skip_compacted(const struct cluster *cluster, struct raft_message *message)
+{
+    struct raft_append_entries *append = &message->append_entries;
+    if (append->prev_log_index <= cluster->journal.offset &&
+        append->prev_log_index < cluster->snapshots.index) {
+        message_discard(message);
+        *append = (struct raft_append_entries){.term = append->term,
+                                               .prev_log_index = cluster->snapshots.index,
+                                               .prev_log_term = cluster->snapshots.term};
+    }
+}
+
 /* Amends a message where libraft would misread it. Returns whether libraft may see it. */
 static bool admit(struct cluster *cluster, struct raft_message *message)
 {
     int sender = member_number(message->server_id);
     if (message->type == RAFT_APPEND_ENTRIES) {
-        /* libraft would move its commit index back to the end of a short message. */
         struct raft_append_entries *append = &message->append_entries;
+        skip_compacted(cluster, message);
+        /* libraft would move its commit index back to the end of a short message. */
         append->leader_commit =
             MIN(append->leader_commit, append->prev_log_index + append->n_entries);
         return !refuse_old_leader(cluster, message->server_id, append->term);
