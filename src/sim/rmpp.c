@@ -97,10 +97,11 @@ static void receive_ack(struct sim_client *client, uint16_t lid, const struct ma
         }
     }
     if (send == NULL || ack->rmpp_segment <= send->last_acked ||
-        ack->rmpp_segment > send->last_sent || ack->rmpp_length < send->window_end) {
+        ack->rmpp_segment > send->n_segments || ack->rmpp_length < send->window_end) {
         return;
     }
     send->last_acked = ack->rmpp_segment;
+    send->last_sent = MAX(send->last_sent, send->last_acked);
     send->window_end = ack->rmpp_length;
     send->retries_left = send->retries;
     if (send->last_acked == send->n_segments) {
