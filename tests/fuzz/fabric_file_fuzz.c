@@ -2,7 +2,7 @@
  * together. */
 #include <assert.h>
 
-#include "fuzz/fuzz.h"
+#include "fuzz.h"
 #include "sim/audit.h"
 
 static void check_cables(const struct sim_node *node)
