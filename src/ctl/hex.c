@@ -6,9 +6,10 @@
 #include "base/buffer.h"
 #include "mad/print_parts.h"
 
+enum { MAX_REPEATED_TO = 64 << 10 }; /* So that a few lines cannot stand for gigabytes. */
 enum { DUMP_ROW = 16, MIN_OFFSET_DIGITS = 4, WORD_DUMP_OFFSET_DIGITS = 7 };
 
-static const char separators[] = " \t\r,:;-{}[]\"'";
+static const char separators[] = " \t,:;-{}[]\"'";
 
 struct hex {
     hex_packet_fn *emit;
@@ -80,7 +81,7 @@ static int read_row(struct hex *hex, const char *text)
 {
     hex->row.size = 0;
     for (;;) {
-        size_t gap = strspn(text, hex->has_offsets ? " \t\r" : separators);
+        size_t gap = strspn(text, hex->has_offsets ? " \t" : separators);
         text += gap;
         if (text[0] == '\0' || text[0] == '#' ||
             (hex->has_offsets && begins_text_column(hex, text, gap))) {
@@ -100,7 +101,7 @@ static int read_row(struct hex *hex, const char *text)
 static const char *read_offset(const char *text, size_t *offset)
 {
     const char *digits = skip_prefix(text), *end = digits + count_digits(digits);
-    if (end - digits < MIN_OFFSET_DIGITS || end - digits > 8 || strchr(" \t\r:", *end) == NULL) {
+    if (end - digits < MIN_OFFSET_DIGITS || end - digits > 8 || strchr(" \t:", *end) == NULL) {
         return NULL;
     }
     *offset = strtoul(digits, NULL, 16);
@@ -134,7 +135,7 @@ static int read_dump_line(struct hex *hex, const char *text)
         return refuse(hex, "plain hexdump and od reorder bytes or count in octal: use hexdump -C");
     }
     while (hex->repeats && hex->row.size > 0 && hex->packet.size < offset &&
-           offset <= HEX_MAX_MESSAGE) {
+           offset <= MAX_REPEATED_TO) {
         buffer_put(&hex->packet, hex->row.bytes, hex->row.size);
     }
     hex->repeats = false;
@@ -165,7 +166,7 @@ static bool begins_packet(const struct hex *hex)
 
 static int read_line(struct hex *hex, const char *text)
 {
-    text += strspn(text, " \t\r");
+    text += strspn(text, " \t");
     if (text[0] == '\0' || text[0] == '#') {
         hex->after_gap = true;
         return 0;
@@ -186,18 +187,38 @@ static int read_line(struct hex *hex, const char *text)
     return 0;
 }
 
+/* A copy without what editors and web pages add. The caller frees it. */
+static char *tidy(const char *text, size_t size)
+{
+    static const char *const swaps[][2] = {
+        {"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}, {"\ufeff", ""}};
+    struct buffer copy = {0};
+    for (size_t at = 0; at < size;) {
+        size_t i = 0;
+        while (i < ARRAY_SIZE(swaps) &&
+               (strlen(swaps[i][0]) > size - at ||
+                memcmp(text + at, swaps[i][0], strlen(swaps[i][0])) != 0)) {
+            i++;
+        }
+        if (i < ARRAY_SIZE(swaps)) {
+            buffer_put(&copy, swaps[i][1], strlen(swaps[i][1]));
+            at += strlen(swaps[i][0]);
+        } else {
+            buffer_put(&copy, text + at++, 1);
+        }
+    }
+    buffer_put(&copy, "", 1);
+    return (char *)copy.bytes;
+}
+
 int hex_read(const char *text, size_t size, hex_packet_fn *packet, void *ctx, struct error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (memchr(text, '\0', size) != NULL) {
         return error_set(error, -EINVAL,
                          "this is neither a capture file nor hex in ASCII or UTF-8");
     }
     struct hex hex = {.emit = packet, .ctx = ctx, .error = error};
-    char *copy = xasprintf("%.*s", (int)size, text), *rest = copy;
-    if (strncmp(rest, byte_order_mark, strlen(byte_order_mark)) == 0) {
-        rest += strlen(byte_order_mark);
-    }
+    char *copy = tidy(text, size), *rest = copy;
     int rc = 0;
     while (rest != NULL && rc == 0) {
         hex.line_number++;

@@ -7,8 +7,6 @@
 
 #include "base/error.h"
 
-enum { HEX_MAX_MESSAGE = 16 << 20 };
-
 typedef void hex_packet_fn(void *ctx, const uint8_t *bytes, size_t size);
 
 /* Calls 'packet' for each one in 'text', up to the first line that is not hex. */

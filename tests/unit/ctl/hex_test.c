@@ -34,6 +34,7 @@ static void plain_hex_may_be_grouped_in_any_way(void **state)
         "018101aB",
         "01 81\r\n01 AB\r\n",
         "\xef\xbb\xbf# A Get.\n0181 01ab # Its header.",
+        "# Old line ends.\r01\u00a081\r01ab",
         "01:81:01:ab",
         "{0x1, 0x81,\n 0x01, 0xab};",
         "\"\\x01\\x81\\x01\\xab\"",

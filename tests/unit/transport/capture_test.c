@@ -66,8 +66,9 @@ static void a_query_reads_back_with_its_time_and_address(void **state)
         .lid = 300, .qp = 77, .sl = 5, .has_grh = true, .gid = {0xfe, [15] = 1}};
     struct file file = {0};
     struct captured_packet back = {0};
-    write_one(&file, &(struct captured_packet){.time_us = TIME_US,
-                                               .packet = {peer, query, sizeof(query)}});
+    write_one(&file, &(struct captured_packet){
+                         .time_us = TIME_US,
+                         .packet = {.peer = peer, .bytes = query, .size = sizeof(query)}});
     assert_int_equal(read_one(&file, &back), 1);
     assert_false(back.sent);
     assert_int_equal(back.time_us, TIME_US);

@@ -45,7 +45,7 @@ static void failed(void *ctx, const char *reason)
 static int set_up(void **state)
 {
     (void)state;
-    fake_umad = (struct fake_umad){.ports = {{"mlx5_0", 1, 0xa1}}};
+    fake_umad = (struct fake_umad){.ports = {{"mlx5_0", 1, .guid = 0xa1}}};
     memset(&rig, 0, sizeof(rig));
     return uv_loop_init(&rig.loop);
 }
@@ -99,11 +99,11 @@ static void expect_refusal(struct port_options options, int code, const char *te
 static void the_first_linked_infiniband_port_is_chosen(void **state)
 {
     (void)state;
-    fake_umad = (struct fake_umad){.ports = {{"mlx5_0", 1, 0xa1, .ethernet = true},
-                                             {"mlx5_1", 1, 0xb1, .sm_disabled = true},
-                                             {"mlx5_2", 1, 0xc1, .unlinked = true},
-                                             {"mlx5_2", 2, 0xc2},
-                                             {"mlx5_3", 1, 0xd1}}};
+    fake_umad = (struct fake_umad){.ports = {{"mlx5_0", 1, .guid = 0xa1, .ethernet = true},
+                                             {"mlx5_1", 1, .guid = 0xb1, .sm_disabled = true},
+                                             {"mlx5_2", 1, .guid = 0xc1, .unlinked = true},
+                                             {"mlx5_2", 2, .guid = 0xc2},
+                                             {"mlx5_3", 1, .guid = 0xd1}}};
     assert_int_equal(open_port((struct port_options){0}), 0);
     assert_string_equal(port_name(rig.port), "mlx5_2 port 2");
     assert_int_equal(port_guid(rig.port), 0xc2);
@@ -163,8 +163,8 @@ static void issm_is_held_from_the_claim_until_the_close(void **state)
 static void a_split_port_uses_one_device_for_each_qp(void **state)
 {
     (void)state;
-    fake_umad =
-        (struct fake_umad){.ports = {{"mlx5_0", 1, 0xa1, .sm_disabled = true}, {"smi0", 1, 0xa1}}};
+    fake_umad = (struct fake_umad){
+        .ports = {{"mlx5_0", 1, .guid = 0xa1, .sm_disabled = true}, {"smi0", 1, .guid = 0xa1}}};
     start((struct port_options){.gsi_adapter = "mlx5_0"});
     assert_int_equal(fake_umad.agents[SA].fd, 0);
     assert_int_equal(fake_umad.agents[SA].version, 2);
@@ -217,7 +217,8 @@ static void a_reply_goes_to_the_whole_address_of_its_request(void **state)
 static void our_own_sa_packets_use_the_default_partition(void **state)
 {
     (void)state;
-    fake_umad.ports[0] = (struct fake_port){"mlx5_0", 1, 0xa1, .pkeys = {0x8001, 0x7fff, 0xffff}};
+    fake_umad.ports[0] =
+        (struct fake_port){"mlx5_0", 1, .guid = 0xa1, .pkeys = {0x8001, 0x7fff, 0xffff}};
     start((struct port_options){0});
     fake_umad.send_errno = EINVAL;
     send_packet(SA, (struct mad_address){.lid = 3, .pkey_index = PORT_DEFAULT_PKEY_INDEX}, MAD_SIZE,
