@@ -6,9 +6,24 @@
 
 #include "ctl/columns.h"
 
-static const struct ctl_command *const commands[] = {&ctl_status,   &ctl_handover,      &ctl_groups,
-                                                     &ctl_services, &ctl_subscriptions, &ctl_path,
-                                                     &ctl_trace,    &ctl_decode};
+static const struct ctl_command *const first[] = {&ctl_status, &ctl_handover, NULL};
+static const struct ctl_command *const last[] = {
+    &ctl_groups, &ctl_services, &ctl_subscriptions, &ctl_path, &ctl_trace, &ctl_decode, NULL};
+
+/* Every command in the order of the help, and then NULL. */
+static const struct ctl_command *command_at(size_t index)
+{
+    static const struct ctl_command *const *const lists[] = {
+        first, ctl_config_commands, ctl_steering_commands, ctl_operations_commands, last};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        for (const struct ctl_command *const *command = lists[i]; *command != NULL; command++) {
+            if (index-- == 0) {
+                return *command;
+            }
+        }
+    }
+    return NULL;
+}
 
 static const char *gap_before(const char *arguments)
 {
@@ -19,8 +34,8 @@ static int print_help(void)
 {
     puts("Usage: qsmctl [--socket PATH] COMMAND ...\n\nCommands:");
     struct columns columns = {.count = 2};
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-        const struct ctl_command *command = commands[i];
+    for (size_t i = 0; command_at(i) != NULL; i++) {
+        const struct ctl_command *command = command_at(i);
         columns_add(&columns, "  %s%s%s", command->name, gap_before(command->arguments),
                     command->arguments);
         columns_add(&columns, "%s", command->summary);
@@ -46,9 +61,9 @@ static int print_command_help(const struct ctl_command *command)
 
 static int run_command(struct ctl *ctl, int argc, char **argv)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-        if (strcmp(commands[i]->name, argv[0]) == 0) {
-            ctl->command = commands[i];
+    for (size_t i = 0; command_at(i) != NULL; i++) {
+        if (strcmp(command_at(i)->name, argv[0]) == 0) {
+            ctl->command = command_at(i);
         }
     }
     if (ctl->command == NULL) {

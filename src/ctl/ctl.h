@@ -7,7 +7,7 @@
 #include "api/client.h"
 
 enum { CTL_OK, CTL_FAILED, CTL_BAD_USAGE }; /* Exit statuses. */
-enum { CTL_TIMEOUT_S = 30 };
+enum { CTL_TIMEOUT_S = 120 };
 
 struct ctl {
     const char *socket;
@@ -25,6 +25,10 @@ struct ctl_command {
 extern const struct ctl_command ctl_status, ctl_handover, ctl_trace, ctl_decode;
 extern const struct ctl_command ctl_groups, ctl_services, ctl_subscriptions, ctl_path;
 
+/* The rest, by area. Each list ends with NULL. */
+extern const struct ctl_command *const ctl_config_commands[], *const ctl_steering_commands[],
+                                                                  *const ctl_operations_commands[];
+
 /* The whole program. */
 int ctl_main(int argc, char **argv);
 
@@ -39,6 +43,11 @@ int ctl_next_option(const struct ctl *ctl, int argc, char **argv, const struct o
 /* Sends 'request', whose reference it takes, and returns the result. Returns NULL once it has
  * reported a failure. json_pack() gives a NULL request for text that is not UTF-8. */
 json_t *ctl_call(const struct ctl *ctl, json_t *request);
+
+/* Waits until the fabric has the edit that gave 'result'. After a while it lists the nodes that do
+ * not have it yet, which the master keeps trying. Prints the outcome unless 'quiet', and returns
+ * whether it is complete. */
+bool ctl_await_fabric(const struct ctl *ctl, const json_t *result, bool quiet);
 
 /* Prints indented JSON, in ASCII. */
 void ctl_print_json(const json_t *value);

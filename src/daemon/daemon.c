@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/command.h"
 #include "daemon/data_dir.h"
 #include "daemon/loop.h"
 #include "daemon/node.h"
@@ -144,6 +145,20 @@ static void answer_handover(void *ctx, struct api_call *call, json_t *request)
                    xmemdup(&(struct handover_call){daemon, call}, sizeof(struct handover_call)));
 }
 
+static void command_done(void *arg, json_t *result, const char *error)
+{
+    if (error != NULL) {
+        api_fail(arg, "%s", error);
+    } else {
+        api_reply(arg, result);
+    }
+}
+
+static void answer_command(void *ctx, struct api_call *call, json_t *request)
+{
+    node_call(((struct daemon *)ctx)->node, request, command_done, call);
+}
+
 static void close_backend(void *arg)
 {
     backend_close(((struct daemon *)arg)->backend);
@@ -273,6 +288,9 @@ static void serve(struct daemon *daemon)
     sa_commands_register(daemon->api, &daemon->sa_commands);
     api_register(daemon->api, "status", answer_status, daemon);
     api_register(daemon->api, "handover", answer_handover, daemon);
+    for (size_t i = 0; command_at(i) != NULL; i++) {
+        api_register(daemon->api, command_at(i)->name, answer_command, daemon);
+    }
     port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, end_batch, fail});
     uv_signal_start(&daemon->signals[0], take_signal, SIGTERM);
     uv_signal_start(&daemon->signals[1], take_signal, SIGINT);

@@ -81,6 +81,8 @@ static void hear(struct node *node, int member, json_t *message)
     } kinds[] = {
         {"report", hear_report},
         {"read_back", hear_read_back},
+        {"part", parcel_hear_part},
+        {"receipt", parcel_hear_receipt},
         {"handover", handover_hear_request},
         {"handover_refused", handover_hear_refusal},
     };
@@ -109,6 +111,19 @@ struct report gossip_report(const struct node *node, int member)
     }
     const struct report *report = &node->reports[member];
     return now_us - report->heard_us < STALE_MS * US_PER_MS ? *report : (struct report){0};
+}
+
+int gossip_master(const struct node *node)
+{
+    int leader = cluster_state(node->cluster).leader;
+    int master = CLUSTER_NOBODY;
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        if (gossip_report(node, i).info.state == MAD_SM_MASTER &&
+            (master == CLUSTER_NOBODY || i == leader)) {
+            master = i;
+        }
+    }
+    return master;
 }
 
 uint64_t gossip_step(struct node *node)

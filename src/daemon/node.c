@@ -176,6 +176,7 @@ void node_close(struct node *node, runtime_fn *closed, void *arg)
     node->closed = closed;
     node->closed_arg = arg;
     handover_close(node);
+    calls_close(node);
     sm_free(node->sm);
     sa_free(node->sa);
     proposer_drop(&node->proposer);
@@ -243,9 +244,12 @@ uint64_t node_step(struct node *node)
     if (node_failure(node) != NULL) {
         return NEVER;
     }
+    /* Calls come both before the manager, which they may let go on, and after it. */
+    sooner(&due_us, calls_step(node));
     sooner(&due_us, step_manager(node));
     sooner(&due_us, handover_step(node));
     follow_leadership(node);
+    sooner(&due_us, calls_step(node));
     sooner(&due_us, step_administrator(node));
     sooner(&due_us, proposer_step(&node->proposer, node->cluster));
     sooner(&due_us, gossip_step(node));

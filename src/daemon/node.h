@@ -59,6 +59,13 @@ struct sm_status node_sm_status(const struct node *node);
 /* What "qsmctl status" shows. */
 json_t *node_status(const struct node *node);
 
+/* Takes the reference to 'result', which is NULL if there is an 'error'. */
+typedef void node_call_fn(void *arg, json_t *result, const char *error);
+
+/* Runs the command (daemon/command.h) that 'request' names. 'done' is called once, perhaps before
+ * this returns. Nobody may change the request meanwhile. */
+void node_call(struct node *node, json_t *request, node_call_fn *done, void *arg);
+
 /* 'error' is NULL once the heir is master and has finished its takeover. */
 typedef void node_handover_fn(void *arg, const char *error);
 

@@ -51,6 +51,11 @@ struct node {
     struct handover_duty duty;
     uint64_t abdicate_after_us;
 
+    struct parcel *parcels;
+    struct call *calls;
+    size_t n_calls;
+    uint64_t last_call_id;
+
     runtime_fn *closed;
     void *closed_arg;
 };
@@ -73,6 +78,23 @@ void gossip_ask_read_back(struct node *node, uint64_t guid);
 uint64_t gossip_step(struct node *node);
 /* Our own state now, or the member's report if it is recent, or else one that was never heard. */
 struct report gossip_report(const struct node *node, int member);
+/* The member that says it is master, the leader first, or CLUSTER_NOBODY. */
+int gossip_master(const struct node *node);
+
+/* parcel.c */
+
+/* Takes the bytes of 'text', which must be ASCII. */
+void parcel_send(struct node *node, int member, uint64_t id, bool is_reply, struct buffer *text);
+void parcel_hear_part(struct node *node, int member, json_t *message);
+void parcel_hear_receipt(struct node *node, int member, json_t *message);
+void parcel_drop_stalled(struct node *node, uint64_t now_us);
+
+/* calls.c. The first two take a whole parcel, and may keep its bytes. */
+
+void calls_take_request(struct node *node, int member, uint64_t id, struct buffer *text);
+void calls_take_reply(struct node *node, int member, uint64_t id, struct buffer *text);
+uint64_t calls_step(struct node *node);
+void calls_close(struct node *node);
 
 /* handover.c */
 

@@ -121,11 +121,10 @@ json_t *node_status(const struct node *node)
 {
     struct cluster_state cluster = cluster_state(node->cluster);
     struct sm_status sm = sm_status(node->sm);
-    bool has_master = cluster.leader != CLUSTER_NOBODY &&
-                      gossip_report(node, cluster.leader).info.state == MAD_SM_MASTER;
+    int master = gossip_master(node);
     return json_pack("{s:s, s:s, s:s?, s:b, s:I, s:o, s:o, s:o, s:o, s:o}", "node",
                      node_name(node, node->config.cluster.self), "version", QSM_VERSION, "master",
-                     has_master ? node_name(node, cluster.leader) : NULL, "quorum",
+                     master != CLUSTER_NOBODY ? node_name(node, master) : NULL, "quorum",
                      cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "members",
                      members_json(node), "fabric", fabric_json(node_state(node)), "last_takeover",
                      takeover_json(fabric_master(node_state(node))), "foreign_managers",

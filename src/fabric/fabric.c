@@ -1,5 +1,6 @@
 #include "fabric/fabric.h"
 
+#include "base/text.h"
 #include "base/util.h"
 
 enum { N_TABLES = sizeof(struct fabric) / sizeof(struct table *) };
@@ -99,6 +100,14 @@ const struct fabric_node *fabric_node_of(const struct fabric_port *port)
     return CONTAINER_OF(port - port->number, const struct fabric_node, ports);
 }
 
+const char *fabric_describe(const struct fabric_node *node, char text[MAD_SMP_DATA_SIZE + 1])
+{
+    memcpy(text, node->description, MAD_SMP_DATA_SIZE);
+    text[MAD_SMP_DATA_SIZE] = '\0';
+    text_make_plain(text);
+    return text;
+}
+
 struct mad_node_info fabric_node_info(const struct fabric_port *port)
 {
     const struct fabric_node *node = fabric_node_of(port);
@@ -180,6 +189,18 @@ struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid)
         work->guid = guid;
     }
     return work;
+}
+
+struct fabric_orders *fabric_edit_orders(struct fabric *fabric)
+{
+    struct fabric_orders *orders = table_edit(&fabric->orders, 0);
+    return orders != NULL ? orders : table_put(&fabric->orders, 0, row_new(sizeof(*orders)));
+}
+
+bool fabric_needs_plan(const struct fabric *fabric)
+{
+    const struct fabric_orders *orders = table_get(fabric->orders, 0);
+    return orders != NULL && orders->needs_plan;
 }
 
 void fabric_remove_address(struct fabric *fabric, uint64_t port_guid)

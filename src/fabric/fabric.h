@@ -9,6 +9,9 @@
 #define QSM_FABRIC_FABRIC_H
 
 #include "base/bits.h"
+#include "fabric/config.h"
+#include "fabric/operations.h"
+#include "fabric/steering.h"
 #include "fabric/table.h"
 #include "mad/smp.h"
 
@@ -60,8 +63,8 @@ struct fabric_pkeys {
 /* A switch's wanted linear forwarding table, in whole blocks. Keyed by GUID. */
 struct fabric_routes {
     uint64_t guid;
-    uint32_t rank; /* With 'lost', the routing engine's memo. */
-    uint8_t lost[BITS_SIZE(256)];
+    uint32_t rank; /* With 'lost' and 'spare', the routing engine's memo. */
+    uint8_t lost[BITS_SIZE(256)], spare[BITS_SIZE(256)];
     uint8_t ports[];
 };
 
@@ -107,6 +110,13 @@ struct fabric_settings {
     char routing[96];    /* How the routes were made, for people. */
 };
 
+/* One row, with key 0. */
+struct fabric_orders {
+    uint64_t id;
+    uint64_t n_events;  /* Ever recorded. */
+    uint8_t needs_plan; /* An operator has changed something that the master has yet to act on. */
+};
+
 /* Starts zeroed. */
 struct fabric {
     struct table *nodes;        /* struct fabric_node */
@@ -119,6 +129,8 @@ struct fabric {
     struct table *members;      /* struct fabric_member */
     struct table *master;       /* struct fabric_master */
     struct table *settings;     /* struct fabric_settings */
+    struct table *orders;       /* struct fabric_orders */
+    struct table *events;       /* struct fabric_event, in fabric/events.h */
 
     /* The rows of these are in fabric/registry.h. */
     struct table *groups;        /* struct fabric_group */
@@ -128,6 +140,10 @@ struct fabric {
     struct table *aliases;       /* struct fabric_alias */
     struct table *set_aliases;   /* The aliases that ports have acknowledged. */
     struct table *trees;         /* struct fabric_tree */
+
+    struct fabric_config_tables config;
+    struct fabric_steering_tables steering;
+    struct fabric_operations_tables operations;
 };
 
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */
@@ -165,6 +181,9 @@ static inline bool fabric_is_end_port(const struct fabric_port *port)
     return port->guid != 0;
 }
 
+/* Writes the node's description as plain text, and returns 'text'. */
+const char *fabric_describe(const struct fabric_node *node, char text[MAD_SMP_DATA_SIZE + 1]);
+
 /* The NodeInfo that a node gives when it is asked through that end port. */
 struct mad_node_info fabric_node_info(const struct fabric_port *port);
 
@@ -192,6 +211,10 @@ struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsign
 struct fabric_port *fabric_edit_port(struct fabric *fabric, uint64_t node_guid, unsigned number);
 /* Returns the node's row of work, adding an empty one if need be. */
 struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid);
+
+/* Likewise. */
+struct fabric_orders *fabric_edit_orders(struct fabric *fabric);
+bool fabric_needs_plan(const struct fabric *fabric);
 
 /* These keep 'lids' in step. */
 void fabric_put_address(struct fabric *fabric, const struct fabric_address *address);

@@ -1,1 +1,1 @@
-qsm_library(sa qsm_fabric)
+qsm_library(sa qsm_policy)

@@ -1,1 +1,1 @@
-qsm_library(sm qsm_routing)
+qsm_library(sm qsm_routing qsm_policy)

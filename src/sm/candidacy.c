@@ -239,6 +239,7 @@ uint64_t candidacy_step(struct sm *sm)
                                                   got_own_node};
     static const struct operation poll = {UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, NULL, got_poll};
     if (sm->master != NULL) {
+        sm->master->paused = sm->paused;
         uint64_t due_us = master_step(sm->master);
         if (sm->master->verdict == VERDICT_NONE) {
             return due_us;

@@ -370,8 +370,9 @@ static void confirm(struct master *master)
             (master->last_set_us != 0 ? master->last_set_us : now_us(master)) - master->began_us;
         row->gets = counters.gets - master->counters_before.gets;
         row->sets = counters.sets - master->counters_before.sets;
-        report_takeover(&round->draft);
+        report_takeover(master);
     }
+    report_events(master);
     propose(master, &round->base, &round->draft);
     master->state = CONFIRMING;
 }
@@ -385,7 +386,12 @@ static uint64_t round_due_us(const struct master *master)
         state->aliases != master->planned_aliases) {
         due_us = MIN(due_us, master->rest_until_us);
     }
-    return MAX(master->wants_round ? 0 : due_us, master->not_before_us);
+    return MAX(master->wants_round || fabric_needs_plan(state) ? 0 : due_us, master->not_before_us);
+}
+
+bool master_is_between_rounds(const struct master *master)
+{
+    return master->state == IDLE && has_committed(master);
 }
 
 bool master_is_settled(const struct master *master)
@@ -412,6 +418,7 @@ static uint64_t step_install(struct master *master, uint64_t now)
 {
     enum install_state state = install_step(master);
     if (state == INSTALL_DONE && master->state == REHEARSING) {
+        report_events(master);
         propose(master, &master->round.base, &master->round.draft);
         master->state = COMMITTING;
     } else if (state == INSTALL_DONE) {
@@ -427,7 +434,7 @@ static uint64_t step_state(struct master *master, uint64_t now)
     }
     switch (master->state) {
     case IDLE:
-        if (master->holding && !master->taking_over) {
+        if (master->paused || (master->holding && !master->taking_over)) {
             return NEVER;
         }
         if (now < round_due_us(master)) {

@@ -23,7 +23,10 @@ void master_free(struct master *master);
 /* Returns when to call again at the latest. Once there is a verdict, free the master. */
 uint64_t master_step(struct master *master);
 
-/* Whether no round is under way or due. */
+/* Whether no round is under way, and all that it proposed has committed. */
+bool master_is_between_rounds(const struct master *master);
+
+/* Whether none is due either. */
 bool master_is_settled(const struct master *master);
 
 void master_trap(struct master *master, const struct mad_notice *notice);

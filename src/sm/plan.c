@@ -27,27 +27,6 @@ const struct finding *plan_finding(const struct plan *plan, const struct fabric_
     return table_get(plan->findings, port_key(port->node_guid, port->number));
 }
 
-/* A fabric that is running keeps its prefix and LMC, since changing them would stop every job. */
-static void adopt_settings(struct plan *plan)
-{
-    struct fabric_settings *settings =
-        table_put(&plan->draft.settings, 0, row_new(sizeof(*settings)));
-    settings->prefix = MAD_DEFAULT_PREFIX;
-    for (size_t i = 0; i < plan->n_end_ports; i++) {
-        const struct fabric_port *port = plan_end_port(plan, i);
-        const struct finding *finding = plan_finding(plan, port);
-        if (port->number != 0 && finding != NULL && finding->running) {
-            settings->prefix =
-                port->info.gid_prefix != 0 ? port->info.gid_prefix : settings->prefix;
-            settings->lmc = port->info.lmc;
-            break;
-        }
-    }
-    if (plan->lmc >= 0) {
-        settings->lmc = (uint8_t)plan->lmc;
-    }
-}
-
 static void note_new_cabling(void *ctx, uint64_t key, const void *old_row, const void *new_row)
 {
     const struct fabric_node *old = old_row;
@@ -64,15 +43,16 @@ static void note_new_cabling(void *ctx, uint64_t key, const void *old_row, const
 void plan_make(struct plan *plan)
 {
     qsort(plan->switches, plan->n_switches, sizeof(*plan->switches), by_value);
-    bool recabled = false;
-    if (plan->wake_all || plan->findings != NULL ||
+    bool recabled = fabric_needs_plan(&plan->before);
+    if (recabled) {
+        fabric_edit_orders(&plan->draft)->needs_plan = false;
+    }
+    if (recabled || plan->wake_all || plan->findings != NULL ||
         plan->n_switches != table_count(plan->before.routes) ||
         !table_equal(plan->before.nodes, plan->draft.nodes) ||
         !table_equal(plan->before.members, plan->draft.members)) {
         plan_prune(plan);
-        if (fabric_settings(&plan->draft) == NULL) {
-            adopt_settings(plan);
-        }
+        plan_settings(plan);
         plan_pkeys(plan);
         plan_lids(plan);
         table_diff(plan->before.nodes, plan->draft.nodes, note_new_cabling, &recabled);
@@ -84,6 +64,7 @@ void plan_make(struct plan *plan)
     if (plan->rc == 0 && (recabled || plan->memberships_changed)) {
         plan_trees(plan);
     }
+    plan_events(plan);
 }
 
 void plan_free(struct plan *plan)

@@ -44,10 +44,13 @@ void plan_free(struct plan *plan);
 
 /* Drops what is no longer connected to our port, and lists the end ports. */
 void plan_prune(struct plan *plan);
+void plan_settings(struct plan *plan);
 void plan_pkeys(struct plan *plan);
 void plan_lids(struct plan *plan);
 int plan_routes(struct plan *plan);
 void plan_trees(struct plan *plan);
+/* Records what came and went. */
+void plan_events(struct plan *plan);
 
 /* For the steps. */
 

@@ -35,6 +35,7 @@ static struct routing_switch *describe_switches(const struct plan *plan)
             switches[i].old_size = fabric_routes_size(routes);
             switches[i].old_memo.rank = routes->rank;
             memcpy(switches[i].old_memo.lost, routes->lost, sizeof(routes->lost));
+            memcpy(switches[i].old_memo.spare, routes->spare, sizeof(routes->spare));
         }
     }
     return switches;
@@ -95,10 +96,12 @@ static void take_output(struct plan *plan, struct routing_output *output, size_t
             output->tables[i] = NULL;
         }
         const struct fabric_routes *old = fabric_routes(draft, plan->switches[i]);
-        if (old->rank != memo->rank || memcmp(old->lost, memo->lost, sizeof(old->lost)) != 0) {
+        if (old->rank != memo->rank || memcmp(old->lost, memo->lost, sizeof(old->lost)) != 0 ||
+            memcmp(old->spare, memo->spare, sizeof(old->spare)) != 0) {
             struct fabric_routes *routes = table_edit(&draft->routes, plan->switches[i]);
             routes->rank = memo->rank;
             memcpy(routes->lost, memo->lost, sizeof(routes->lost));
+            memcpy(routes->spare, memo->spare, sizeof(routes->spare));
         }
     }
     if (output->method[0] != '\0') {

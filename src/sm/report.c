@@ -1,98 +1,43 @@
 #include "sm/report.h"
 
-/* A plan that changes more than this many things is logged as counts alone. */
-enum { MAX_LINES = 8 };
+#include "fabric/events.h"
 
-struct tally {
-    const struct plan *plan;
-    size_t arrived, left, links_up, links_down;
-    bool verbose;
-};
-
-static void note_address(void *ctx, uint64_t guid, const void *old_row, const void *new_row)
+static uint64_t count_events(const struct fabric *fabric)
 {
-    struct tally *tally = ctx;
-    const struct fabric_address *old = old_row;
-    const struct fabric_address *new = new_row;
-    bool was_here = old != NULL && old->absent_since_s == 0;
-    bool is_here = new != NULL &&new->absent_since_s == 0;
-    tally->arrived += is_here && !was_here;
-    tally->left += was_here && !is_here;
-    if (tally->verbose && is_here && !was_here) {
-        log_info("sm", "port " GUID_FMT " (%.64s) has arrived, with LID %u", guid,
-                 fabric_node(&tally->plan->draft, new->node_guid)->description, new->lid);
-    } else if (tally->verbose && was_here && !is_here) {
-        log_info("sm", "port " GUID_FMT " with LID %u has left", guid, old->lid);
-    }
+    const struct fabric_orders *orders = table_get(fabric->orders, 0);
+    return orders != NULL ? orders->n_events : 0;
 }
 
-static void count_links(struct tally *tally, const struct fabric_node *node,
-                        const struct fabric_node *other, bool up)
+void report_events(struct master *master)
 {
-    for (unsigned i = 1; node != NULL && i <= node->n_ports; i++) {
-        const struct fabric_port *port = &node->ports[i];
-        bool stays = other != NULL && i <= other->n_ports &&
-                     other->ports[i].peer_guid == port->peer_guid &&
-                     other->ports[i].peer_port == port->peer_port;
-        bool first_end =
-            port->peer_guid > node->guid || (port->peer_guid == node->guid && port->peer_port > i);
-        if (stays || !first_end) {
-            continue;
-        }
-        *(up ? &tally->links_up : &tally->links_down) += 1;
-        if (tally->verbose) {
-            log_info("sm", "the link from " GUID_FMT " port %u to " GUID_FMT " port %u is %s",
-                     node->guid, i, port->peer_guid, port->peer_port, up ? "up" : "down");
+    const struct round *round = &master->round;
+    for (uint64_t i = count_events(&round->base) + 1; i <= count_events(&round->draft); i++) {
+        const struct fabric_event *event = table_get(round->draft.events, i);
+        if (event != NULL && log_allow(&master->log_limit, runtime_now_us(master->io->runtime))) {
+            log_info("sm", "%s: %s", event->kind, event->text);
         }
     }
-}
-
-static void note_node(void *ctx, uint64_t guid, const void *old, const void *new)
-{
-    (void)guid;
-    count_links(ctx, old, new, false);
-    count_links(ctx, new, old, true);
-}
-
-static size_t count_changes(struct tally *tally)
-{
-    table_diff(tally->plan->before.nodes, tally->plan->draft.nodes, note_node, tally);
-    table_diff(tally->plan->before.addresses, tally->plan->draft.addresses, note_address, tally);
-    return tally->arrived + tally->left + tally->links_up + tally->links_down;
 }
 
 void report_plan(struct master *master, const struct plan *plan)
 {
-    const struct fabric_settings *old = fabric_settings(&plan->before);
-    const struct fabric_settings *new = fabric_settings(&plan->draft);
-    struct tally tally = {.plan = plan};
-    size_t changes = count_changes(&tally);
-    if (changes > MAX_LINES) {
-        log_info("sm", "%zu end ports have arrived and %zu left; %zu links are up and %zu down",
-                 tally.arrived, tally.left, tally.links_up, tally.links_down);
-    } else if (changes > 0 && log_allow(&master->log_limit, runtime_now_us(master->io->runtime))) {
-        count_changes(&(struct tally){.plan = plan, .verbose = true});
-    }
-    if (new->routing[0] != '\0' && (old == NULL || strcmp(old->routing, new->routing) != 0)) {
-        log_info("sm", "routes: %s", new->routing);
-    }
-    if (new->partitioned && (old == NULL || !old->partitioned)) {
-        log_warn("sm", "the fabric has partitions: keeping its P_Key tables, and making new ports "
-                       "limited members of the default partition only");
-    }
-    if (master->taking_over && plan->lmc >= 0 && plan->lmc != new->lmc) {
+    unsigned lmc = fabric_settings(&plan->draft)->lmc;
+    if (master->taking_over && plan->lmc >= 0 && (unsigned)plan->lmc != lmc) {
         log_warn("sm", "keeping LMC %u although %d was asked for, since a change would move LIDs",
-                 new->lmc, plan->lmc);
+                 lmc, plan->lmc);
     }
     if (plan->without_lid > 0) {
         master_warn(master, "there are no LIDs left: %zu end ports stay down", plan->without_lid);
     }
 }
 
-void report_takeover(const struct fabric *fabric)
+void report_takeover(struct master *master)
 {
-    const struct fabric_master *master = fabric_master(fabric);
-    log_info("sm", "%s finished in %" PRIu64 " ms, with %" PRIu64 " Gets and %" PRIu64 " Sets",
-             fabric_succession_name(master->succession), master->takeover_us / US_PER_MS,
-             master->gets, master->sets);
+    struct fabric *draft = &master->round.draft;
+    const struct fabric_master *row = fabric_master(draft);
+    fabric_add_event(draft, row->since_s, "master", row->guid,
+                     "%s has taken over after a %s, in %" PRIu64 " ms, with %" PRIu64
+                     " Gets and %" PRIu64 " Sets",
+                     row->name, fabric_succession_name(row->succession),
+                     row->takeover_us / US_PER_MS, row->gets, row->sets);
 }

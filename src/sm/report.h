@@ -5,6 +5,11 @@
 #include "sm/plan.h"
 
 void report_plan(struct master *master, const struct plan *plan);
-void report_takeover(const struct fabric *fabric);
+
+/* Adds the takeover that the draft records to its history. */
+void report_takeover(struct master *master);
+
+/* Logs the events that the draft has gained since the last commit. */
+void report_events(struct master *master);
 
 #endif

@@ -134,6 +134,7 @@ struct master {
     bool taking_over; /* The first round has not ended. */
     bool wake_all;    /* The next plan owes every end port a Set. */
     bool wants_round;
+    bool paused;           /* No round may begin, because an operator is editing the state. */
     bool holding;          /* No round may begin, because we are handing over. */
     uint64_t check_due_us; /* For a round that asks every switch. */
     uint64_t retry_due_us; /* For one that takes up the work that others left. */

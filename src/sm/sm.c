@@ -194,3 +194,9 @@ void sm_read_back(struct sm *sm, uint64_t node_guid)
         master_read_back(sm->master, node_guid);
     }
 }
+
+bool sm_pause(struct sm *sm, bool paused)
+{
+    sm->paused = paused;
+    return sm->stage != SM_MASTER || master_is_between_rounds(sm->master);
+}

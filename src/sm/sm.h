@@ -89,6 +89,10 @@ void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid);
 /* Has the master read back everything about a node. */
 void sm_read_back(struct sm *sm, uint64_t node_guid);
 
+/* Keeps new rounds from beginning, or lets them again. Returns whether none is under way, so that
+ * the caller is for now the only writer of the manager's tables. */
+bool sm_pause(struct sm *sm, bool paused);
+
 /* Lets the master finish what it is doing, and then offers mastership to that port. Once the offer
  * is accepted, the caller moves the leadership. If it has failed, the caller cancels it. */
 void sm_hand_over(struct sm *sm, uint64_t heir_guid);

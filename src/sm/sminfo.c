@@ -112,7 +112,8 @@ static bool command(struct sm *sm, uint64_t port_guid, enum mad_sm_command what)
 
 void sminfo_step(struct sm *sm)
 {
-    if (sm->stage != SM_MASTER || sm->master->state != IDLE || sm->master->taking_over) {
+    if (sm->stage != SM_MASTER || sm->master->state != IDLE || sm->master->taking_over ||
+        sm->paused) {
         return;
     }
     if (sm->heir_guid != 0) {

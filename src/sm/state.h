@@ -21,6 +21,7 @@ struct sm {
     uint64_t led_since_us;
     uint64_t resigned_us; /* When we last stopped being a master whose replica was sound. */
     struct master *master;
+    bool paused;
 
     /* Our own port, and who seems to manage it. */
     struct lane local;

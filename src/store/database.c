@@ -9,12 +9,13 @@
 #include "base/text.h"
 #include "store/records.h"
 
-enum { MAX_KINDS = 32, BUSY_TIMEOUT_MS = 60000, KEY_TEXT_SIZE = sizeof("0xffff ") - 1 };
+enum { BUSY_TIMEOUT_MS = 60000, KEY_TEXT_SIZE = sizeof("0xffff ") - 1 };
 
 struct database {
     sqlite3 *sqlite;
     char *path;
-    sqlite3_stmt *put[MAX_KINDS], *remove[MAX_KINDS]; /* By kind, prepared on first use. */
+    sqlite3_stmt *put[SCHEMA_MAX_KINDS],
+        *remove[SCHEMA_MAX_KINDS]; /* By kind, prepared on first use. */
     struct buffer scratch, text;
     int status; /* The first failure. Once there is one, nothing more is tried. */
     char cause[256];
@@ -97,8 +98,7 @@ static void create_tables(struct database *db)
 {
     execute(db, "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER);"
                 "INSERT INTO applied VALUES (0, 0)");
-    const struct record_kind *kind;
-    for (unsigned id = 1; (kind = schema_kind(id)) != NULL; id++) {
+    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
         if (kind->name == NULL) {
             continue;
         }
@@ -191,8 +191,7 @@ static void load(struct database *db, struct version *version)
     }
     version->index = query_number(db, "SELECT log_index FROM applied");
     version->change = query_number(db, "SELECT change FROM applied");
-    const struct record_kind *kind;
-    for (unsigned id = 1; (kind = schema_kind(id)) != NULL; id++) {
+    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
         if (kind->name != NULL) {
             load_table(db, kind, &version->fabric);
         }
@@ -224,7 +223,7 @@ void database_free(struct database *database)
     if (database == NULL) {
         return;
     }
-    for (size_t i = 0; i < MAX_KINDS; i++) {
+    for (size_t i = 0; i < SCHEMA_MAX_KINDS; i++) {
         sqlite3_finalize(database->put[i]);
         sqlite3_finalize(database->remove[i]);
     }

@@ -64,6 +64,7 @@ static void put_patch(const struct record_sink *sink, const struct fabric_routes
     patch->guid = routes->guid;
     patch->rank = routes->rank;
     memcpy(patch->lost, routes->lost, sizeof(patch->lost));
+    memcpy(patch->spare, routes->spare, sizeof(patch->spare));
     patch->size = (uint32_t)fabric_routes_size(routes);
     patch->first_lid = (uint32_t)first;
     memcpy(patch->ports, routes->ports + first, end - first);
@@ -100,8 +101,8 @@ static void diff_routes(void *ctx, uint64_t key, const void *old_row, const void
 void records_diff(const struct fabric *old, const struct fabric *new,
                   const struct record_sink *sink)
 {
-    const struct record_kind *kind;
-    for (unsigned id = 1; (kind = schema_kind(id)) != NULL; id++) {
+    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
+        unsigned id = kind->id;
         if (id != RECORD_PORT && id != RECORD_ROUTES_PATCH) {
             table_diff_fn *visit = id == RECORD_NODE     ? diff_node
                                    : id == RECORD_ROUTES ? diff_routes
@@ -162,6 +163,7 @@ static bool put_patched_routes(struct fabric *fabric, const struct routes_patch 
     }
     routes->rank = patch->rank;
     memcpy(routes->lost, patch->lost, sizeof(routes->lost));
+    memcpy(routes->spare, patch->spare, sizeof(routes->spare));
     memcpy(routes->ports + patch->first_lid, patch->ports, length);
     return true;
 }

@@ -1,17 +1,9 @@
-#include "store/schema.h"
+#include "store/schema_lists.h"
 
-#include "base/util.h"
+#include <assert.h>
+
+#include "fabric/events.h"
 #include "fabric/registry.h"
-
-#define COLUMN_AS(name, type, member)                                                        \
-    {                                                                                        \
-        name, COLUMN_##type, offsetof(struct ROW, member), sizeof(((struct ROW *)0)->member) \
-    }
-#define COLUMN(type, member) COLUMN_AS(#member, type, member)
-#define TAIL(type, member)                                      \
-    {                                                           \
-#member, COLUMN_##type, offsetof(struct ROW, member), 0 \
-    }
 
 #define ROW fabric_node
 static const struct column node_columns[] = {
@@ -45,16 +37,14 @@ static const struct column address_columns[] = {
 
 #define ROW fabric_routes
 static const struct column routes_columns[] = {
-    COLUMN(GUID, guid),
-    COLUMN(NUMBER, rank),
-    COLUMN(BYTES, lost),
-    TAIL(TAIL, ports),
+    COLUMN(GUID, guid),   COLUMN(NUMBER, rank), COLUMN(BYTES, lost),
+    COLUMN(BYTES, spare), TAIL(TAIL, ports),
 };
 #undef ROW
 
 #define ROW routes_patch
 static const struct column patch_columns[] = {
-    COLUMN(GUID, guid),   COLUMN(NUMBER, rank),      COLUMN(BYTES, lost),
+    COLUMN(GUID, guid),   COLUMN(NUMBER, rank),      COLUMN(BYTES, lost), COLUMN(BYTES, spare),
     COLUMN(NUMBER, size), COLUMN(NUMBER, first_lid), TAIL(TAIL, ports),
 };
 #undef ROW
@@ -106,6 +96,21 @@ static const struct column master_columns[] = {
     COLUMN(NUMBER, takeover_us),
     COLUMN(NUMBER, gets),
     COLUMN(NUMBER, sets),
+};
+#undef ROW
+
+#define ROW fabric_orders
+static const struct column orders_columns[] = {
+    COLUMN(NUMBER, id),
+    COLUMN(NUMBER, needs_plan),
+    COLUMN(NUMBER, n_events),
+};
+#undef ROW
+
+#define ROW fabric_event
+static const struct column event_columns[] = {
+    COLUMN(NUMBER, number), COLUMN(NUMBER, time_s), COLUMN(STRING, kind),
+    COLUMN(GUID, guid),     COLUMN(STRING, text),
 };
 #undef ROW
 
@@ -177,11 +182,6 @@ static const struct column tree_columns[] = {
 };
 #undef ROW
 
-#define KIND(id, name, table, size, n_keys, columns)                                         \
-    {                                                                                        \
-        id, name, offsetof(struct fabric, table), size, n_keys, ARRAY_SIZE(columns), columns \
-    }
-
 static const struct record_kind kinds[] = {
     KIND(RECORD_NODE, "nodes", nodes, sizeof(struct fabric_node), 1, node_columns),
     KIND(RECORD_PORT, "ports", nodes, sizeof(struct fabric_port), 2, port_columns),
@@ -203,9 +203,32 @@ static const struct record_kind kinds[] = {
     KIND(16, "aliases", aliases, sizeof(struct fabric_alias), 1, alias_columns),
     KIND(17, "trees", trees, offsetof(struct fabric_tree, masks), 1, tree_columns),
     KIND(18, "set_aliases", set_aliases, sizeof(struct fabric_alias), 1, alias_columns),
+    KIND(19, "orders", orders, sizeof(struct fabric_orders), 1, orders_columns),
+    KIND(20, "events", events, sizeof(struct fabric_event), 1, event_columns),
 };
+
+static const struct record_kinds core_kinds = {kinds, ARRAY_SIZE(kinds)};
+
+static const struct record_kinds *const groups[] = {
+    &core_kinds, &schema_config_kinds, &schema_steering_kinds, &schema_operations_kinds};
+
+_Static_assert(ARRAY_SIZE(groups) * SCHEMA_GROUP_SIZE <= SCHEMA_MAX_KINDS, "too many groups");
 
 const struct record_kind *schema_kind(uint64_t id)
 {
-    return id >= 1 && id <= ARRAY_SIZE(kinds) ? &kinds[id - 1] : NULL;
+    uint64_t group = id / SCHEMA_GROUP_SIZE;
+    uint64_t index = id % SCHEMA_GROUP_SIZE - 1;
+    return group < ARRAY_SIZE(groups) && index < groups[group]->count ? &groups[group]->kinds[index]
+                                                                      : NULL;
+}
+
+const struct record_kind *schema_next(const struct record_kind *kind)
+{
+    for (unsigned id = kind != NULL ? kind->id + 1 : 1; id < SCHEMA_MAX_KINDS; id++) {
+        if (schema_kind(id) != NULL) {
+            assert(schema_kind(id)->id == id);
+            return schema_kind(id);
+        }
+    }
+    return NULL;
 }

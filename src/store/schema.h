@@ -10,7 +10,7 @@
 #include "base/buffer.h"
 #include "fabric/fabric.h"
 
-enum { STORE_FORMAT = 1, SCHEMA_MAX_COLUMNS = 24 };
+enum { STORE_FORMAT = 1, SCHEMA_MAX_COLUMNS = 32, SCHEMA_MAX_KINDS = 128 };
 
 enum column_type {
     COLUMN_NUMBER, /* Unsigned, of 1, 2, 4 or 8 bytes. */
@@ -48,13 +48,16 @@ enum { RECORD_NODE = 1, RECORD_PORT, RECORD_ADDRESS, RECORD_ROUTES, RECORD_ROUTE
 struct routes_patch {
     uint64_t guid;
     uint32_t rank;
-    uint8_t lost[BITS_SIZE(256)];
+    uint8_t lost[BITS_SIZE(256)], spare[BITS_SIZE(256)];
     uint32_t size, first_lid;
     uint8_t ports[];
 };
 
-/* Returns NULL past the last kind. A node's kind comes before its ports'. */
+/* Returns NULL if there is no such kind. */
 const struct record_kind *schema_kind(uint64_t id);
+
+/* From NULL through every kind to NULL. A node's kind comes before its ports'. */
+const struct record_kind *schema_next(const struct record_kind *kind);
 
 /* What a column holds: 'number' if column_is_number(), or else bytes. */
 struct value {

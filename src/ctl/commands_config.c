@@ -1,0 +1,3 @@
+#include "ctl/ctl.h"
+
+const struct ctl_command *const ctl_config_commands[] = {NULL};

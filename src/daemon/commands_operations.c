@@ -1,0 +1,3 @@
+#include "daemon/command.h"
+
+const struct command commands_operations[] = {{0}};

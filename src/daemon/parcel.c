@@ -1,0 +1,120 @@
+/* Carries JSON of any size between members, over messages that are small and can be lost. Each part
+ * waits for the receipt of the one before. If one is lost, the parcel never arrives. */
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "daemon/node_state.h"
+
+/* Escaping can double a part, and it must still fit a message. */
+enum { PART_SIZE = 30000, STALL_MS = 5000, MAX_SIZE = 512 << 20 };
+
+struct parcel {
+    struct parcel *prev, *next;
+    bool incoming, is_reply;
+    int member;
+    uint64_t id, deadline_us;
+    struct buffer text;
+    size_t sent;
+};
+
+static void free_parcel(struct node *node, struct parcel *parcel)
+{
+    DL_DELETE(node->parcels, parcel);
+    buffer_close(&parcel->text);
+    free(parcel);
+}
+
+static struct parcel *add_parcel(struct node *node, bool incoming, int member, uint64_t id,
+                                 bool is_reply)
+{
+    struct parcel *parcel = xcalloc(1, sizeof(*parcel));
+    *parcel =
+        (struct parcel){.incoming = incoming, .is_reply = is_reply, .member = member, .id = id};
+    DL_APPEND(node->parcels, parcel);
+    return parcel;
+}
+
+static struct parcel *find_parcel(const struct node *node, bool incoming, int member,
+                                  json_t *message)
+{
+    struct parcel *parcel;
+    DL_FOREACH (node->parcels, parcel) {
+        if (parcel->incoming == incoming && parcel->member == member &&
+            parcel->id == (uint64_t)json_integer_value(json_object_get(message, "id")) &&
+            parcel->is_reply == json_is_true(json_object_get(message, "reply"))) {
+            break;
+        }
+    }
+    return parcel;
+}
+
+static void send_part(struct node *node, struct parcel *parcel)
+{
+    size_t at = parcel->sent;
+    size_t size = MIN(parcel->text.size - at, PART_SIZE);
+    parcel->sent += size;
+    parcel->deadline_us = node_now_us(node) + STALL_MS * US_PER_MS;
+    bool last = parcel->sent == parcel->text.size;
+    gossip_tell(node, parcel->member,
+                json_pack("{s:s, s:I, s:b, s:I, s:b, s:s%}", "type", "part", "id",
+                          (json_int_t)parcel->id, "reply", parcel->is_reply, "at", (json_int_t)at,
+                          "last", last, "text", parcel->text.bytes + at, size));
+    if (last) {
+        free_parcel(node, parcel);
+    }
+}
+
+void parcel_send(struct node *node, int member, uint64_t id, bool is_reply, struct buffer *text)
+{
+    struct parcel *parcel = add_parcel(node, false, member, id, is_reply);
+    parcel->text = *text;
+    *text = (struct buffer){0};
+    send_part(node, parcel);
+}
+
+void parcel_hear_receipt(struct node *node, int member, json_t *message)
+{
+    struct parcel *parcel = find_parcel(node, false, member, message);
+    if (parcel != NULL) {
+        send_part(node, parcel);
+    }
+}
+
+void parcel_hear_part(struct node *node, int member, json_t *message)
+{
+    json_int_t id;
+    json_int_t at;
+    int is_reply;
+    int last;
+    const char *text;
+    size_t size;
+    if (json_unpack(message, "{s:I, s:b, s:I, s:b, s:s%}", "id", &id, "reply", &is_reply, "at", &at,
+                    "last", &last, "text", &text, &size) < 0) {
+        return;
+    }
+    struct parcel *parcel = find_parcel(node, true, member, message);
+    parcel = parcel != NULL ? parcel : add_parcel(node, true, member, id, is_reply);
+    if ((size_t)at != parcel->text.size || parcel->text.size > MAX_SIZE) {
+        free_parcel(node, parcel);
+        return;
+    }
+    buffer_put(&parcel->text, text, size);
+    parcel->deadline_us = node_now_us(node) + STALL_MS * US_PER_MS;
+    if (last) {
+        (is_reply ? calls_take_reply : calls_take_request)(node, member, id, &parcel->text);
+        free_parcel(node, parcel);
+    } else {
+        gossip_tell(node, member,
+                    json_pack("{s:s, s:I, s:b}", "type", "receipt", "id", id, "reply", is_reply));
+    }
+}
+
+void parcel_drop_stalled(struct node *node, uint64_t now_us)
+{
+    for (struct parcel *parcel = node->parcels, *next; parcel != NULL; parcel = next) {
+        next = parcel->next;
+        if (now_us >= parcel->deadline_us) {
+            free_parcel(node, parcel);
+        }
+    }
+}

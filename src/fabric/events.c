@@ -1,0 +1,24 @@
+#include "fabric/events.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+const struct fabric_event *fabric_add_event(struct fabric *fabric, uint64_t time_s,
+                                            const char *kind, uint64_t guid, const char *format,
+                                            ...)
+{
+    struct fabric_event *event = row_new(sizeof(*event));
+    event->number = ++fabric_edit_orders(fabric)->n_events;
+    event->time_s = time_s;
+    event->guid = guid;
+    snprintf(event->kind, sizeof(event->kind), "%s", kind);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(event->text, sizeof(event->text), format, args);
+    va_end(args);
+    text_make_plain(event->text);
+    table_remove(&fabric->events, event->number - FABRIC_MAX_EVENTS);
+    return table_put(&fabric->events, event->number, event);
+}

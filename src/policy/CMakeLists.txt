@@ -1,0 +1,1 @@
+qsm_library(policy qsm_fabric)
