@@ -1,9 +1,11 @@
 #include "routing/audit.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sysinfo.h>
 
 #include "routing/route_set.h"
@@ -11,7 +13,7 @@
 enum {
     MAX_THREADS = 8,
     ENTRIES_PER_THREAD = 1 << 20, /* Below this a thread costs more than it saves. */
-    BATCH = 64,                   /* Columns read together: one cache line of each table. */
+    BLOCK = 64,
 };
 
 void route_audit_init(struct route_audit *audit, const struct switch_graph *graph)
@@ -30,12 +32,10 @@ void route_audit_close(struct route_audit *audit)
     column_trace_close(&audit->trace);
 }
 
-static bool add_column(struct route_audit *audit, const struct destination *destination,
+/* Adds the column that was traced last, which delivers. */
+static void add_column(struct route_audit *audit, const struct destination *destination,
                        const uint8_t *column)
 {
-    if (!column_trace_follow(&audit->trace, audit->graph, destination, column)) {
-        return false;
-    }
     const struct route_audit local = *audit; /* Stores below cannot alias a copy. */
     const uint32_t *first = local.graph->first;
     const uint32_t n = destination->port != 0 ? local.graph->n : 0;
@@ -47,7 +47,6 @@ static bool add_column(struct route_audit *audit, const struct destination *dest
             bits_set(local.turns + channel * local.turns_size, column[local.trace.next[s]]);
         }
     }
-    return true;
 }
 
 /* One thread's share of a survey. */
@@ -58,24 +57,82 @@ struct share {
     size_t from, end;
 };
 
+/* Exchanges the bits of 'b' under 'mask' with those of 'a' that lie 'shift' higher. */
+static inline void exchange(uint64_t *a, uint64_t *b, unsigned shift, uint64_t mask)
+{
+    uint64_t difference = (*a >> shift ^ *b) & mask;
+    *a ^= difference << shift;
+    *b ^= difference;
+}
+
+/* Copies 8 entries from 'lid' on, of 8 tables, into 8 columns. */
+static void transpose_square(const uint8_t *const *tables, size_t lid, uint8_t *columns,
+                             size_t stride)
+{
+    uint64_t rows[8];
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) {
+        memcpy(&rows[i], tables[i] + lid, 8);
+        rows[i] = le64toh(rows[i]);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        exchange(&rows[i], &rows[i + 4], 32, UINT64_C(0x00000000FFFFFFFF));
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        exchange(&rows[i + (i & 2)], &rows[i + (i & 2) + 2], 16, UINT64_C(0x0000FFFF0000FFFF));
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        exchange(&rows[2 * i], &rows[2 * i + 1], 8, UINT64_C(0x00FF00FF00FF00FF));
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++) {
+        rows[i] = htole64(rows[i]);
+        memcpy(columns + i * stride, &rows[i], 8);
+    }
+}
+
+/* Reads the columns of one block of LIDs: a cache line of each table. */
+static void read_block(const uint8_t *const *tables, uint32_t n, size_t block, uint8_t *columns,
+                       size_t stride)
+{
+    uint32_t squares = n - n % 8;
+    for (uint32_t s = 0; s < squares; s += 8) {
+        for (size_t i = 0; i < BLOCK; i += 8) {
+            transpose_square(tables + s, block * BLOCK + i, columns + i * stride + s, stride);
+        }
+    }
+    for (size_t i = 0; i < BLOCK; i++) {
+        column_read(tables + squares, n - squares, block * BLOCK + i,
+                    columns + i * stride + squares);
+    }
+}
+
 static void *survey_share(void *context)
 {
     const struct share *share = context;
     const struct switch_graph *graph = share->audit->graph;
-    const size_t stride =
-        graph->n | BATCH; /* Not a large power of two, which caches handle badly. */
-    uint8_t *columns = xcalloc(BATCH, stride);
-    for (size_t from = share->from; from < share->end; from += BATCH) {
-        const struct destination *batch = &graph->destinations[from];
-        size_t count = MIN(BATCH, share->end - from);
-        for (uint32_t s = 0; s < graph->n; s++) {
-            const uint8_t *table = share->tables[s];
-            for (size_t i = 0; i < count; i++) {
-                columns[i * stride + s] = table[batch[i].lid];
-            }
+    struct column_trace *trace = &share->audit->trace;
+    const size_t stride = graph->n | BLOCK; /* No large power of two, which caches handle badly. */
+    uint8_t *columns = xcalloc(BLOCK, stride);
+    bool sorted = false;
+    for (size_t i = share->from; i < share->end; i++) {
+        const struct destination *destination = &graph->destinations[i];
+        const uint8_t *column = columns + destination->lid % BLOCK * stride;
+        if (i == share->from || destination[-1].lid / BLOCK != destination->lid / BLOCK) {
+            read_block(share->tables, graph->n, destination->lid / BLOCK, columns, stride);
         }
-        for (size_t i = 0; i < count; i++) {
-            share->broken[from + i] = !add_column(share->audit, &batch[i], columns + i * stride);
+        bool repeated = sorted && column_trace_repeat(trace, graph, destination, column);
+        share->broken[i] = !repeated && !column_trace_follow(trace, graph, destination, column);
+        if (!share->broken[i]) {
+            add_column(share->audit, destination, column);
+        }
+        sorted =
+            !share->broken[i] && i + 1 < share->end && destination[1].owner == destination->owner;
+        if (sorted && !repeated) {
+            column_trace_sort(trace, graph);
         }
     }
     free(columns);
@@ -189,7 +246,9 @@ int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, 
     for (size_t i = 0; i < graph->n_destinations && status == 0; i++) {
         if (pending[i]) {
             column_read(tables, graph->n, graph->destinations[i].lid, column);
-            if (!add_column(audit, &graph->destinations[i], column)) {
+            if (column_trace_follow(&audit->trace, graph, &graph->destinations[i], column)) {
+                add_column(audit, &graph->destinations[i], column);
+            } else {
                 status = explain(audit, &graph->destinations[i], column, error);
             }
         }

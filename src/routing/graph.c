@@ -138,6 +138,7 @@ void column_trace_init(struct column_trace *trace, const struct switch_graph *gr
         .next = xcalloc(graph->n + 1, sizeof(uint32_t)),
         .flow = xcalloc(graph->n + 1, sizeof(uint32_t)),
         .sequence = xcalloc(graph->n + 1, sizeof(uint32_t)),
+        .depth = xcalloc(graph->n + 1, sizeof(uint32_t)),
         .waiting = xcalloc(graph->n + 1, sizeof(uint32_t)),
     };
 }
@@ -148,6 +149,7 @@ void column_trace_close(struct column_trace *trace)
     free(trace->flow);
     free(trace->sequence);
     free(trace->waiting);
+    free(trace->depth);
 }
 
 /* A topological sort. It runs for every entry of every table, so its loops do not branch. */
@@ -184,4 +186,40 @@ bool column_trace_follow(struct column_trace *trace, const struct switch_graph *
     }
     trace->length = length;
     return length == n && ends == 1 && column[owner] == destination->port;
+}
+
+void column_trace_sort(struct column_trace *trace, const struct switch_graph *graph)
+{
+    const uint32_t n = graph->n;
+    uint32_t *depth = trace->depth;
+    uint32_t *starts = trace->waiting; /* All zero after a column that delivers. */
+    depth[n] = UINT32_MAX;
+    for (uint32_t i = n; i-- > 0;) {
+        uint32_t s = trace->sequence[i];
+        depth[s] = depth[trace->next[s]] + 1; /* The owner's wraps to zero. */
+        starts[depth[s]]++;
+    }
+    for (uint32_t hops = 0, start = n; start > 0; hops++) {
+        start = starts[hops] = start - starts[hops];
+    }
+    for (uint32_t s = 0; s < n; s++) {
+        trace->sequence[starts[depth[s]]++] = s;
+    }
+}
+
+bool column_trace_repeat(struct column_trace *trace, const struct switch_graph *graph,
+                         const struct destination *destination, const uint8_t *column)
+{
+    const struct switch_graph local = *graph;
+    const struct column_trace t = *trace;
+    memcpy(t.flow, local.hosts, local.n * sizeof(*t.flow));
+    for (uint32_t i = 0; i + 1 < local.n; i++) {
+        uint32_t s = t.sequence[i];
+        uint32_t to = t.next[s] = switch_graph_peer(&local, s, column[s]);
+        if (t.depth[to] >= t.depth[s]) {
+            return false;
+        }
+        t.flow[to] += t.flow[s];
+    }
+    return t.depth[destination->owner] == 0 && column[destination->owner] == destination->port;
 }

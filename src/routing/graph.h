@@ -69,7 +69,8 @@ struct column_trace {
     uint32_t *flow;     /* By switch: the hosts whose route passes it, its own too. */
     uint32_t *sequence; /* Each switch before its next one, without those that lie on a loop. */
     uint32_t length;
-    uint32_t *waiting;
+    uint32_t *waiting; /* By switch: not zero if it lies on a loop. */
+    uint32_t *depth;   /* By switch, after column_trace_sort(): its hops to the owner. */
 };
 
 void column_trace_init(struct column_trace *trace, const struct switch_graph *graph);
@@ -77,6 +78,16 @@ void column_trace_close(struct column_trace *trace);
 
 /* Returns whether 'column' delivers from every switch. */
 bool column_trace_follow(struct column_trace *trace, const struct switch_graph *graph,
+                         const struct destination *destination, const uint8_t *column);
+
+/* Sorts the trace of a column that delivers, farthest switch first, for column_trace_repeat(). */
+void column_trace_sort(struct column_trace *trace, const struct switch_graph *graph);
+
+/*
+ * A faster column_trace_follow() for another LID on the sorted trace's switch. It returns true only
+ * if every hop gets nearer by the same distances, as in a regular fabric; else the trace is spoilt.
+ */
+bool column_trace_repeat(struct column_trace *trace, const struct switch_graph *graph,
                          const struct destination *destination, const uint8_t *column);
 
 #endif

@@ -1,5 +1,6 @@
 #include "routing/plan.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,8 @@ enum {
 
 /* The closed form also avoids contention, which is worth this much more load. */
 #define EXACT_MARGIN 1.01
+
+#define POOR 2.5 /* Times the floor. */
 
 struct search {
     const struct switch_graph *graph;
@@ -83,9 +86,14 @@ static void set_effort(struct search *search)
     search->trials_left = passes - search->refining_passes;
 }
 
+static double best_peak(const struct search *search)
+{
+    return MIN(search->exact.peak / EXACT_MARGIN, search->weighted.peak);
+}
+
 static bool worth_trying(const struct search *search)
 {
-    double peak = MIN(search->exact.peak / EXACT_MARGIN, search->weighted.peak);
+    double peak = best_peak(search);
     return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
 }
 
@@ -192,8 +200,7 @@ static int relieve(struct route_plan *plan, double goal, struct error *error)
 static void try_all(struct search *search)
 {
     const struct switch_graph *graph = search->graph;
-    /* A switch with few hosts may be a spine with a service node, or a leaf that is nearly empty.
-     */
+    /* A switch with few hosts may be a spine with a service node, or a nearly empty leaf. */
     uint32_t *strict = xcalloc(graph->n, sizeof(*strict));
     uint32_t *loose = xcalloc(graph->n, sizeof(*loose));
     levels_find(graph, graph->most_hosts / 4 + 1, strict);
@@ -207,6 +214,11 @@ static void try_all(struct search *search)
     try_levels(search, loose);
     if (differ) {
         try_levels(search, strict);
+    }
+    /* A poor result, as with hosts on all spines of three levels, earns a trial at any size. */
+    if (best_peak(search) > POOR * search->floor) {
+        search->trials_left = MAX(search->trials_left, 1);
+        search->refining_passes = MAX(search->refining_passes, 1);
     }
     if (worth_trying(search)) {
         try_roots(search);
@@ -228,14 +240,14 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, s
     int status = 0;
     set_effort(&search);
     try_all(&search);
-    if (weighted->peak < INFINITY) {
-        /* The first hosts were routed without knowing the later ones, so each gets further turns.
-         */
+    if (weighted->routes.graph != NULL) {
+        /* The first hosts were routed without knowing the later ones, so all get more turns. */
         refine(weighted, (struct refinement){.goal = search.floor,
                                              .loyalty = 1,
                                              .passes = search.refining_passes,
                                              .columns = SIZE_MAX});
     } else {
+        assert(search.exact.routes.graph != NULL);
         /* Unless the closed form is perfect, the fabric was too large to try the weighted one. */
         status = relieve(&search.exact, search.floor * EXACT_MARGIN, error);
     }

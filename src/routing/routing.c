@@ -44,8 +44,8 @@ static bool led_to_switch(const struct routing_switch *sw, unsigned port, const 
            memcmp(first, first + 1, count - 1) != 0;
 }
 
-/* Fills the memos' lost ports, which stay so until a cable or a host is there again. */
-static void note_lost_ports(const struct switch_graph *graph, struct routing_memo *memos)
+/* Fills the memos' spare and lost ports. One stays lost until a cable or a host is there again. */
+static void note_ports(const struct switch_graph *graph, struct routing_memo *memos)
 {
     bool *is_target = xcalloc(UINT16_MAX + 1, sizeof(*is_target));
     bool *has_host = xcalloc(graph->n_channels, sizeof(*has_host));
@@ -57,7 +57,11 @@ static void note_lost_ports(const struct switch_graph *graph, struct routing_mem
     for (uint32_t s = 0; s < graph->n; s++) {
         const struct routing_switch *sw = &graph->input->switches[s];
         for (unsigned port = 1; port <= sw->n_ports; port++) {
-            if (is_cabled(graph, s, port) || has_host[graph->first[s] + port]) {
+            if (is_cabled(graph, s, port)) {
+                continue;
+            }
+            bits_set(memos[s].spare, port);
+            if (has_host[graph->first[s] + port]) {
                 continue;
             }
             /* A guest awaits a cable on every free port. */
@@ -77,9 +81,18 @@ struct news {
     uint32_t settled;             /* Switches that took part in the last full routing. */
     struct switch_exit *returned; /* Their lost ports that have a cable again. Owned. */
     size_t n_returned;
-    bool still_lost;   /* Some of their ports are. */
+    bool still_lost;   /* Others have not. */
     bool guest_cabled; /* A guest has another cable. */
 };
+
+/* A new cable between settled switches was most likely down at first, so it counts as returned. */
+static bool is_late_cable(const struct switch_graph *graph, uint32_t s, unsigned port)
+{
+    const struct routing_switch *switches = graph->input->switches;
+    return bits_get(switches[s].old_memo.spare, port) && is_cabled(graph, s, port) &&
+           is_settled(&switches[s].old_memo) &&
+           is_settled(&switches[switch_graph_peer(graph, s, port)].old_memo);
+}
 
 static struct news read_memos(const struct switch_graph *graph)
 {
@@ -90,7 +103,7 @@ static struct news read_memos(const struct switch_graph *graph)
         bool settled = is_settled(&sw->old_memo);
         news.settled += settled;
         for (unsigned port = 1; port <= sw->n_ports; port++) {
-            if (!bits_get(sw->old_memo.lost, port)) {
+            if (!bits_get(sw->old_memo.lost, port) && !is_late_cable(graph, s, port)) {
                 continue;
             }
             if (!is_cabled(graph, s, port)) {
@@ -298,7 +311,7 @@ int routing_compute(const struct routing_input *input, struct routing_output *ou
     struct news news = read_memos(&graph);
     int status = route(&graph, &news, &plan, output, error);
     if (status == 0) {
-        note_lost_ports(&graph, output->memos);
+        note_ports(&graph, output->memos);
         hand_over(&plan, output);
     } else {
         routing_output_close(output);

@@ -18,8 +18,10 @@
 
 /* What the engine keeps about a switch from one run to the next. Replicated with its table. */
 struct routing_memo {
-    uint32_t rank;                /* Its place in the order that routes obey; 0 if it has none. */
-    uint8_t lost[BITS_SIZE(256)]; /* Ports whose cable has failed and whose routes were moved. */
+    uint32_t rank; /* Its place in the order that routes obey; 0 if it has none. */
+    /* Ports whose cable has failed; on a switch newer than the last full routing, all free ones. */
+    uint8_t lost[BITS_SIZE(256)];
+    uint8_t spare[BITS_SIZE(256)]; /* Ports that lead to no other switch. */
 };
 
 /* A switch's port. Both ends of a cable name each other. */

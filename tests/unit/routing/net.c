@@ -111,7 +111,7 @@ struct net *net_ring_with_chords(struct rng *rng, unsigned switches, unsigned ch
     for (unsigned s = 0; s < switches; s++) {
         net_add_cable(net, s, (s + 1) % switches);
     }
-    for (unsigned i = 0; i < chords; i++) {
+    for (unsigned i = 0; i < chords && switches > 0; i++) {
         unsigned from = rng_below(rng, switches);
         net_add_cable(net, from, rng_below(rng, switches));
     }

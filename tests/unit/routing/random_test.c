@@ -107,6 +107,24 @@ static void routes_stay_sound_through_any_changes(void **state)
     }
 }
 
+static void a_failure_in_a_tree_moves_only_the_routes_that_it_broke(void **state)
+{
+    (void)state;
+    for (last_seed = 1; last_seed <= SEEDS; last_seed++) {
+        struct rng rng = {last_seed};
+        struct net *net = last_seed % 8 == 0 ? net_three_levels(6) : net_two_levels(7, 3, 5, 1);
+        net_scramble(net, &rng);
+        net_route(net);
+        for (unsigned step = 0; step < 2; step++) {
+            net->cables[rng_below(&rng, net->n_cables)].off = true;
+            struct outcome outcome = net_route(net);
+            assert_string_equal(outcome.method, "");
+            assert_int_equal(outcome.bystanders, 0);
+        }
+        net_free(net);
+    }
+}
+
 static void a_cable_that_returns_brings_back_the_first_tables(void **state)
 {
     (void)state;
@@ -141,6 +159,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(routes_stay_sound_through_any_changes, name_the_seed),
+        cmocka_unit_test_teardown(a_failure_in_a_tree_moves_only_the_routes_that_it_broke,
+                                  name_the_seed),
         cmocka_unit_test_teardown(a_cable_that_returns_brings_back_the_first_tables, name_the_seed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

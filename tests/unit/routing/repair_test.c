@@ -99,6 +99,17 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
     net_free(net);
 }
 
+static void a_cable_that_was_down_at_first_takes_its_share(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(8, 4, 4, 1);
+    net->cables[13].off = true;
+    assert_true(net_route(net).max_load > 28);
+    net->cables[13].off = false;
+    assert_int_equal(net_route(net).max_load, 28);
+    net_free(net);
+}
+
 static void a_host_that_comes_or_goes_moves_no_other_route(void **state)
 {
     (void)state;
@@ -225,6 +236,7 @@ int main(void)
         cmocka_unit_test(any_cable_of_a_tree_fails_and_returns_without_a_trace),
         cmocka_unit_test(any_switch_of_a_tree_fails_and_returns_without_a_trace),
         cmocka_unit_test(a_cable_that_returns_to_a_changed_fabric_moves_few_routes),
+        cmocka_unit_test(a_cable_that_was_down_at_first_takes_its_share),
         cmocka_unit_test(a_host_that_comes_or_goes_moves_no_other_route),
         cmocka_unit_test(hosts_that_start_one_by_one_end_up_balanced),
         cmocka_unit_test(tables_grow_and_shrink_with_the_highest_lid),
