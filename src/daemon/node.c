@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "daemon/node_state.h"
 
 enum {
@@ -183,6 +184,21 @@ void node_close(struct node *node, runtime_fn *closed, void *arg)
     cluster_close(node->cluster, close_store, node);
 }
 
+/* Commits the backup that we were given, if nothing has ever been committed. */
+static bool has_restored(struct node *node)
+{
+    if (node->config.restore == NULL || store_version(node->store)->change != 0) {
+        return true;
+    }
+    if (node->restore_term != node->term) {
+        node->restore_term = node->term;
+        log_info("node", "restoring the backup");
+        proposer_drop(&node->proposer);
+        propose(node, node_state(node), node->config.restore);
+    }
+    return false;
+}
+
 /* The manager leads once the replica holds all that any leader has committed. */
 static void follow_leadership(struct node *node)
 {
@@ -201,6 +217,9 @@ static void follow_leadership(struct node *node)
     }
     sm_follow(node->sm, state.leader != CLUSTER_NOBODY);
     if (state.leading && node->proposer.in_flight == 0 && store_caught_up(node->store)) {
+        if (!has_restored(node)) {
+            return;
+        }
         node->leading = true;
         sm_lead(node->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us});
     }

@@ -22,6 +22,10 @@ struct node_config {
     int priority, lmc; /* See struct sm_config. */
     uint64_t sa_key;   /* With 'link_lifetime', see struct sa_io. */
     uint8_t link_lifetime;
+    uint64_t m_key; /* One more M_Key to try on ports that do not answer, or zero. */
+    /* Becomes the state, if the cluster has never had one. May be NULL. Borrowed for the node's
+     * life. */
+    const struct fabric *restore;
 };
 
 /* Copied by node_new(); what it points to is borrowed for the node's life. */

@@ -40,7 +40,7 @@ struct node {
     struct sm *sm;
     struct sa *sa;
 
-    uint64_t term;
+    uint64_t term, restore_term;
     bool leading;             /* The manager has been told so. */
     uint64_t reads_until_us;  /* After a handover, the administrator answers reads until then. */
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */

@@ -5,6 +5,16 @@
 
 #include "fabric/table.h"
 
+/* What holds for the whole fabric. One row, with key 0, from the first plan on. */
+struct fabric_settings {
+    uint64_t id;
+    uint64_t prefix;
+    uint8_t lmc;
+    uint8_t has_priority, priority; /* The cluster's, if an operator has set one. */
+    uint8_t partitioned; /* The fabric came with partitions, which are kept as they were found. */
+    char routing[96];    /* How the routes were made, for people. */
+};
+
 /* Nothing but tables, as in struct fabric. */
 struct fabric_config_tables {
     struct table *rows;

@@ -1,5 +1,6 @@
 #include "fabric/fabric.h"
 
+#include "base/rng.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -93,6 +94,11 @@ const struct fabric_port *fabric_port_at(const struct fabric *fabric,
     const struct fabric_port *port =
         address != NULL ? fabric_port(fabric, address->node_guid, address->port) : NULL;
     return port != NULL && port->guid == address->guid ? port : NULL;
+}
+
+uint64_t fabric_port_key(uint64_t node_guid, unsigned number)
+{
+    return rng_mix(node_guid) + number;
 }
 
 const struct fabric_node *fabric_node_of(const struct fabric_port *port)

@@ -101,13 +101,11 @@ struct fabric_master {
     uint64_t gets, sets;
 };
 
-/* What holds for the whole fabric. One row, with key 0, from the first plan on. */
-struct fabric_settings {
-    uint64_t id;
-    uint64_t prefix;
-    uint8_t lmc;
-    uint8_t partitioned; /* The fabric came with partitions, which are kept as they were found. */
-    char routing[96];    /* How the routes were made, for people. */
+/* How the cluster stands toward foreign managers. */
+enum fabric_stance {
+    FABRIC_UNDECIDED, /* It has yet to see the fabric. */
+    FABRIC_SHADOW, /* It reads the fabric and writes nothing, until an operator says otherwise. */
+    FABRIC_COMPETING, /* It is master unless a foreign manager outranks it. */
 };
 
 /* One row, with key 0. */
@@ -115,6 +113,7 @@ struct fabric_orders {
     uint64_t id;
     uint64_t n_events;  /* Ever recorded. */
     uint8_t needs_plan; /* An operator has changed something that the master has yet to act on. */
+    uint8_t stance;     /* enum fabric_stance */
 };
 
 /* Starts zeroed. */
@@ -141,6 +140,12 @@ struct fabric {
     struct table *set_aliases;   /* The aliases that ports have acknowledged. */
     struct table *trees;         /* struct fabric_tree */
 
+    /* The rows of these are in fabric/control.h. */
+    struct table *secrets;    /* struct fabric_secrets */
+    struct table *old_keys;   /* struct fabric_old_key */
+    struct table *port_rules; /* struct fabric_port_rule */
+    struct table *alarms;     /* struct fabric_alarm */
+
     struct fabric_config_tables config;
     struct fabric_steering_tables steering;
     struct fabric_operations_tables operations;
@@ -166,6 +171,9 @@ const struct fabric_settings *fabric_settings(const struct fabric *fabric);
 /* The port that has 'address', if it is in the fabric. 'address' may be NULL. */
 const struct fabric_port *fabric_port_at(const struct fabric *fabric,
                                          const struct fabric_address *address);
+
+/* One number for a port of a node, to key tables by. It is part of the stored format. */
+uint64_t fabric_port_key(uint64_t node_guid, unsigned number);
 
 /* The node that a port from the model lies in. */
 const struct fabric_node *fabric_node_of(const struct fabric_port *port);

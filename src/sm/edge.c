@@ -167,7 +167,8 @@ static struct fabric_port *put_end_port(struct reading *reading)
     memcpy(node->description, reading->description, sizeof(node->description));
     memcpy(&port->info, &reading->port.info, sizeof(port->info));
     port->guid = reading->node.port_guid;
-    table_put(&round->findings, port_key(node->guid, port->number), reading_finding(reading));
+    table_put(&round->findings, fabric_port_key(node->guid, port->number),
+              reading_finding(reading));
     return port;
 }
 

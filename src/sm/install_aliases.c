@@ -74,7 +74,7 @@ static void visit_end_port(struct device *device, const struct fabric_port *port
         return;
     }
     const struct finding *finding =
-        table_get(round->findings, port_key(port->node_guid, port->number));
+        table_get(round->findings, fabric_port_key(port->node_guid, port->number));
     uint32_t blocks = aliases->changed_blocks;
     blocks |= finding != NULL && !finding->running ? aliases->used_blocks : 0;
     for (unsigned block = 0; block * GUIDS_PER_BLOCK < port->info.guid_cap; block++) {

@@ -66,7 +66,7 @@ static void visit_end_port(struct device *device, const struct fabric_port *port
     struct master *master = device->master;
     const struct round *round = &master->round;
     const struct finding *finding =
-        table_get(round->findings, port_key(port->node_guid, port->number));
+        table_get(round->findings, fabric_port_key(port->node_guid, port->number));
     if (finding == NULL && round->before.pkeys == round->draft.pkeys &&
         round->before.switch_pkeys == round->draft.switch_pkeys) {
         return;

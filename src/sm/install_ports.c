@@ -185,7 +185,7 @@ bool install_wakes_host(const struct request *request)
 
 static bool was_read(const struct round *round, const struct fabric_port *port)
 {
-    return table_get(round->findings, port_key(port->node_guid, port->number)) != NULL;
+    return table_get(round->findings, fabric_port_key(port->node_guid, port->number)) != NULL;
 }
 
 static void address_end_port(struct device *device, const struct fabric_port *port)

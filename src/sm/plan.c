@@ -24,7 +24,7 @@ const struct fabric_port *plan_end_port(const struct plan *plan, size_t index)
 
 const struct finding *plan_finding(const struct plan *plan, const struct fabric_port *port)
 {
-    return table_get(plan->findings, port_key(port->node_guid, port->number));
+    return table_get(plan->findings, fabric_port_key(port->node_guid, port->number));
 }
 
 static void note_new_cabling(void *ctx, uint64_t key, const void *old_row, const void *new_row)

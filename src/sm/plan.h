@@ -24,7 +24,9 @@ struct plan {
     uint64_t *switches; /* Those that the survey reached. Sorted by the plan. */
     size_t n_switches;
     bool full;     /* Somebody else may have been master, so ports that are running are right. */
-    bool wake_all; /* Every end port must hear of its master. */
+    bool degraded; /* There is no quorum, and the replica may be behind. Implies 'full' at first. */
+    bool after_rival; /* A foreign manager has been master since our last plan. */
+    bool wake_all;    /* Every end port must hear of its master. */
     bool memberships_changed;
     int lmc;
     uint64_t now_s;

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/rng.h"
-
 struct device *device_find(const struct master *master, uint64_t guid)
 {
     struct device *device;
@@ -69,11 +67,6 @@ void round_leave(struct round *round, uint64_t guid)
 {
     fabric_edit_work(&round->left, guid)->needs_reading = true;
     fabric_edit_work(&round->draft, guid)->needs_reading = true;
-}
-
-uint64_t port_key(uint64_t node_guid, unsigned number)
-{
-    return rng_mix(node_guid) + number;
 }
 
 uint32_t port_info_modifier(const struct fabric_port *port)

@@ -177,9 +177,6 @@ bool device_is_reached(const struct device *device);
 /* Leaves a node to be read in a later round. */
 void round_leave(struct round *round, uint64_t guid);
 
-/* The key of a port in tables that are not replicated. */
-uint64_t port_key(uint64_t node_guid, unsigned number);
-
 /* PortInfo's attribute modifier for a port of the draft. */
 uint32_t port_info_modifier(const struct fabric_port *port);
 

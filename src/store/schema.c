@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "fabric/control.h"
 #include "fabric/events.h"
 #include "fabric/registry.h"
 
@@ -104,6 +105,7 @@ static const struct column orders_columns[] = {
     COLUMN(NUMBER, id),
     COLUMN(NUMBER, needs_plan),
     COLUMN(NUMBER, n_events),
+    COLUMN(NUMBER, stance),
 };
 #undef ROW
 
@@ -114,10 +116,36 @@ static const struct column event_columns[] = {
 };
 #undef ROW
 
-#define ROW fabric_settings
-static const struct column settings_columns[] = {
-    COLUMN(NUMBER, id),          COLUMN(GUID, prefix),    COLUMN(NUMBER, lmc),
-    COLUMN(NUMBER, partitioned), COLUMN(STRING, routing),
+#define ROW fabric_secrets
+static const struct column secrets_columns[] = {
+    COLUMN(NUMBER, id),
+    COLUMN(GUID, sm_key),
+    COLUMN(NUMBER, sets_m_key),
+    COLUMN(GUID, m_key),
+    COLUMN(NUMBER, m_key_protection),
+    COLUMN(NUMBER, m_key_lease_s),
+};
+#undef ROW
+
+#define ROW fabric_old_key
+static const struct column old_key_columns[] = {
+    COLUMN(GUID, m_key),
+};
+#undef ROW
+
+#define ROW fabric_port_rule
+static const struct column port_rule_columns[] = {
+    COLUMN(GUID, id),
+    COLUMN(GUID, node_guid),
+    COLUMN(NUMBER, number),
+    COLUMN(NUMBER, state),
+};
+#undef ROW
+
+#define ROW fabric_alarm
+static const struct column alarm_columns[] = {
+    COLUMN(GUID, id),        COLUMN(STRING, kind), COLUMN(GUID, guid),
+    COLUMN(NUMBER, since_s), COLUMN(STRING, text),
 };
 #undef ROW
 
@@ -194,17 +222,20 @@ static const struct record_kind kinds[] = {
     KIND(8, "work", work, sizeof(struct fabric_work), 1, work_columns),
     KIND(9, "members", members, sizeof(struct fabric_member), 1, member_columns),
     KIND(10, "master", master, sizeof(struct fabric_master), 1, master_columns),
-    KIND(11, "settings", settings, sizeof(struct fabric_settings), 1, settings_columns),
-    KIND(12, "multicast_groups", groups, sizeof(struct fabric_group), 1, group_columns),
-    KIND(13, "memberships", memberships, sizeof(struct fabric_membership), 1, membership_columns),
-    KIND(14, "services", services, sizeof(struct fabric_service), 1, service_columns),
-    KIND(15, "subscriptions", subscriptions, sizeof(struct fabric_subscription), 1,
+    KIND(11, "multicast_groups", groups, sizeof(struct fabric_group), 1, group_columns),
+    KIND(12, "memberships", memberships, sizeof(struct fabric_membership), 1, membership_columns),
+    KIND(13, "services", services, sizeof(struct fabric_service), 1, service_columns),
+    KIND(14, "subscriptions", subscriptions, sizeof(struct fabric_subscription), 1,
          subscription_columns),
-    KIND(16, "aliases", aliases, sizeof(struct fabric_alias), 1, alias_columns),
-    KIND(17, "trees", trees, offsetof(struct fabric_tree, masks), 1, tree_columns),
-    KIND(18, "set_aliases", set_aliases, sizeof(struct fabric_alias), 1, alias_columns),
-    KIND(19, "orders", orders, sizeof(struct fabric_orders), 1, orders_columns),
-    KIND(20, "events", events, sizeof(struct fabric_event), 1, event_columns),
+    KIND(15, "aliases", aliases, sizeof(struct fabric_alias), 1, alias_columns),
+    KIND(16, "trees", trees, offsetof(struct fabric_tree, masks), 1, tree_columns),
+    KIND(17, "set_aliases", set_aliases, sizeof(struct fabric_alias), 1, alias_columns),
+    KIND(18, "orders", orders, sizeof(struct fabric_orders), 1, orders_columns),
+    KIND(19, "events", events, sizeof(struct fabric_event), 1, event_columns),
+    KIND(20, "secrets", secrets, sizeof(struct fabric_secrets), 1, secrets_columns),
+    KIND(21, "old_keys", old_keys, sizeof(struct fabric_old_key), 1, old_key_columns),
+    KIND(22, "port_rules", port_rules, sizeof(struct fabric_port_rule), 1, port_rule_columns),
+    KIND(23, "alarms", alarms, sizeof(struct fabric_alarm), 1, alarm_columns),
 };
 
 static const struct record_kinds core_kinds = {kinds, ARRAY_SIZE(kinds)};

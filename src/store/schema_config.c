@@ -1,4 +1,16 @@
 /* The stored form of fabric/config.h. */
 #include "store/schema_lists.h"
 
-const struct record_kinds schema_config_kinds = {NULL, 0};
+#define ROW fabric_settings
+static const struct column settings_columns[] = {
+    COLUMN(NUMBER, id),           COLUMN(GUID, prefix),     COLUMN(NUMBER, lmc),
+    COLUMN(NUMBER, has_priority), COLUMN(NUMBER, priority), COLUMN(NUMBER, partitioned),
+    COLUMN(STRING, routing),
+};
+#undef ROW
+
+static const struct record_kind kinds[] = {
+    KIND(33, "settings", settings, sizeof(struct fabric_settings), 1, settings_columns),
+};
+
+const struct record_kinds schema_config_kinds = {kinds, ARRAY_SIZE(kinds)};
