@@ -15,9 +15,21 @@ struct fabric_settings {
     char routing[96];    /* How the routes were made, for people. */
 };
 
+/* While there is this row, with key 0, no running port gains a P_Key: the policy may be stale. */
+struct fabric_hold {
+    uint64_t id;
+    char reason[96];
+};
+
 /* Nothing but tables, as in struct fabric. */
 struct fabric_config_tables {
-    struct table *rows;
+    struct table *hold; /* struct fabric_hold */
 };
+
+struct fabric;
+
+/* Holds keys back until the operator confirms, or until a master has read the fabric and found that
+ * no port lacks one. 'reason' completes "keys are held back because ...". */
+void fabric_hold_keys(struct fabric *fabric, const char *reason);
 
 #endif

@@ -9,8 +9,16 @@ static const struct column settings_columns[] = {
 };
 #undef ROW
 
+#define ROW fabric_hold
+static const struct column hold_columns[] = {
+    COLUMN(NUMBER, id),
+    COLUMN(STRING, reason),
+};
+#undef ROW
+
 static const struct record_kind kinds[] = {
     KIND(33, "settings", settings, sizeof(struct fabric_settings), 1, settings_columns),
+    KIND(34, "key_hold", config.hold, sizeof(struct fabric_hold), 1, hold_columns),
 };
 
 const struct record_kinds schema_config_kinds = {kinds, ARRAY_SIZE(kinds)};
