@@ -338,8 +338,10 @@ static json_t *show_path(struct job *job)
         return NULL;
     }
     struct fabric_path out, back;
-    fabric_trace(fabric, from, to, dlid, &out);
-    fabric_trace(fabric, to, from, slid, &back);
+    struct fabric_tracer tracer = {.fabric = fabric};
+    fabric_trace(&tracer, from, to, dlid, &out);
+    fabric_trace(&tracer, to, from, slid, &back);
+    fabric_tracer_reset(&tracer);
     json_t *pkeys = json_array();
     for (uint16_t key = 0; (key = fabric_next_path_key(fabric, from, to, key)) != 0;) {
         json_array_append_new(pkeys, hex16_json(key));

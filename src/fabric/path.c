@@ -18,57 +18,121 @@ uint32_t fabric_port_mbps(const struct fabric_port *port)
     return mad_link_mbps(&port->info, fabric_capabilities(port));
 }
 
-static void reach(struct fabric_path *path, const struct fabric_port *port)
+struct limits {
+    uint32_t mbps; /* Zero while no port has said. */
+    uint8_t mtu;
+};
+
+/* What lies behind a port. Port 0 of a switch leads to itself. */
+struct link {
+    struct station *next; /* NULL until the link has been looked at. */
+    const struct fabric_port *peer;
+    struct limits limits;
+};
+
+/* A node. Its row is never shared, so it stays where it is. */
+struct station {
+    const struct fabric_node *node;
+    const uint8_t *routes;
+    uint16_t n_routes;
+    uint8_t n_ports;
+    bool is_switch;
+    struct link links[];
+};
+
+static struct limits least(struct limits a, struct limits b)
 {
-    uint8_t mtu = fabric_port_mtu(port);
-    uint32_t mbps = fabric_port_mbps(port);
-    path->end = port;
-    if (mtu != 0 && mtu < path->mtu) {
-        path->mtu = mtu;
-    }
-    if (mbps != 0 && (mbps < path->mbps || path->mbps == 0)) {
-        path->mbps = mbps;
-    }
+    return (struct limits){a.mbps == 0 || b.mbps == 0 ? a.mbps | b.mbps : MIN(a.mbps, b.mbps),
+                           MIN(a.mtu, b.mtu)};
 }
 
-static enum fabric_path_outcome follow(const struct fabric *fabric, const struct fabric_port *to,
-                                       unsigned lid, struct fabric_path *path)
+static struct limits limits_of(const struct fabric_port *port)
 {
-    while (path->end != to) {
-        const struct fabric_node *node = fabric_node_of(path->end);
-        if (fabric_is_switch(node)) {
-            unsigned exit = fabric_exit_port(fabric_routes(fabric, node->guid), lid);
-            if (exit > node->n_ports) {
-                return FABRIC_PATH_NO_ROUTE;
-            }
-            reach(path, &node->ports[exit]);
-            if (exit == 0) {
-                return path->end == to ? FABRIC_PATH_ARRIVES : FABRIC_PATH_STRAYS;
-            }
+    uint8_t mtu = fabric_port_mtu(port);
+    return (struct limits){fabric_port_mbps(port), mad_mtu_bytes(mtu) != 0 ? mtu : LARGEST_MTU};
+}
+
+void fabric_tracer_reset(struct fabric_tracer *tracer)
+{
+    table_free(tracer->stations);
+    tracer->stations = NULL;
+}
+
+static struct station *station_of(struct fabric_tracer *tracer, const struct fabric_port *port)
+{
+    struct station *station = (struct station *)table_get(tracer->stations, port->node_guid);
+    if (station == NULL) {
+        const struct fabric_node *node = fabric_node_of(port);
+        const struct fabric_routes *routes = fabric_routes(tracer->fabric, node->guid);
+        station = row_new(sizeof(*station) + (node->n_ports + 1) * sizeof(station->links[0]));
+        station->node = node;
+        station->routes = routes != NULL ? routes->ports : NULL;
+        station->n_routes = fabric_routes_size(routes);
+        station->n_ports = node->n_ports;
+        station->is_switch = fabric_is_switch(node);
+        table_put(&tracer->stations, node->guid, station);
+    }
+    return station;
+}
+
+/* Returns NULL if the port has no cable. */
+static const struct link *link_of(struct fabric_tracer *tracer, struct station *at, unsigned exit)
+{
+    struct link *link = &at->links[exit];
+    if (link->next == NULL) {
+        const struct fabric_port *port = &at->node->ports[exit];
+        const struct fabric_port *peer = exit == 0 ? port : fabric_peer(tracer->fabric, port);
+        if (peer == NULL) {
+            return NULL;
+        }
+        *link =
+            (struct link){station_of(tracer, peer), peer, least(limits_of(port), limits_of(peer))};
+    }
+    return link;
+}
+
+static enum fabric_path_outcome follow(struct fabric_tracer *tracer, const struct fabric_port *to,
+                                       unsigned lid, struct fabric_path *path,
+                                       struct limits *limits)
+{
+    struct station *at = station_of(tracer, path->end);
+    for (unsigned exit = path->end->number; path->end != to;) {
+        if (at->is_switch) {
+            exit = lid < at->n_routes ? at->routes[lid] : MAD_LFT_NO_ROUTE;
         } else if (path->n_links > 0) {
             return FABRIC_PATH_STRAYS;
         }
-        const struct fabric_port *peer = fabric_peer(fabric, path->end);
-        if (peer == NULL) {
+        if (exit > at->n_ports) {
+            return FABRIC_PATH_NO_ROUTE;
+        }
+        const struct link *link = link_of(tracer, at, exit);
+        path->end = &at->node->ports[exit];
+        if (link == NULL) {
             return FABRIC_PATH_NO_LINK;
+        }
+        *limits = least(*limits, link->limits);
+        if (exit == 0) {
+            return path->end == to ? FABRIC_PATH_ARRIVES : FABRIC_PATH_STRAYS;
         }
         if (path->n_links == FABRIC_PATH_MAX_LINKS) {
             return FABRIC_PATH_LOOPS;
         }
         path->exits[path->n_links++] = path->end;
-        reach(path, peer);
+        path->end = link->peer;
+        at = link->next;
     }
     return FABRIC_PATH_ARRIVES;
 }
 
-void fabric_trace(const struct fabric *fabric, const struct fabric_port *from,
+void fabric_trace(struct fabric_tracer *tracer, const struct fabric_port *from,
                   const struct fabric_port *to, unsigned lid, struct fabric_path *path)
 {
-    path->mtu = LARGEST_MTU;
-    path->mbps = 0;
+    struct limits limits = limits_of(from);
+    path->end = from;
     path->n_links = 0;
-    reach(path, from);
-    path->outcome = follow(fabric, to, lid, path);
+    path->outcome = follow(tracer, to, lid, path, &limits);
+    path->mtu = limits.mtu;
+    path->mbps = limits.mbps;
 }
 
 struct fabric_keys fabric_port_keys(const struct fabric *fabric, const struct fabric_port *port)

@@ -26,8 +26,21 @@ struct fabric_path {
     const struct fabric_port *exits[FABRIC_PATH_MAX_LINKS]; /* By which it enters each link. */
 };
 
+/*
+ * Remembers in a compact form each link that it has crossed. A path through the model itself misses
+ * the processor's cache a dozen times for each hop, and through this two or three times.
+ * Starts zeroed but for 'fabric'. Reset it when the fabric's nodes or routes change, and at the
+ * end.
+ */
+struct fabric_tracer {
+    const struct fabric *fabric;
+    struct table *stations;
+};
+
+void fabric_tracer_reset(struct fabric_tracer *tracer);
+
 /* Follows the tables from one end port to 'lid', which is one of those of the end port 'to'. */
-void fabric_trace(const struct fabric *fabric, const struct fabric_port *from,
+void fabric_trace(struct fabric_tracer *tracer, const struct fabric_port *from,
                   const struct fabric_port *to, unsigned lid, struct fabric_path *path);
 
 /* What a port can carry: an MTU code and Mb/s. Zero if it does not say. */

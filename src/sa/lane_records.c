@@ -20,10 +20,8 @@ static void offer_maps(struct sa_query *query, const struct sa_port *at, const v
         return;
     }
     for (unsigned in = 0; in <= node->n_ports; in++) {
-        if (in == 0 || in != record.out_port) {
-            record.in_port = in;
-            SA_EMIT(sa_offer, query, sl_to_vl_record, &record);
-        }
+        record.in_port = in;
+        SA_EMIT(sa_offer, query, sl_to_vl_record, &record);
     }
 }
 

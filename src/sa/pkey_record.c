@@ -1,5 +1,9 @@
 /* P_KeyTableRecord: every port's wanted table, in blocks. */
+#include <byteswap.h>
+
 #include "sa/types.h"
+
+enum { BLOCK = 1 };
 
 static void offer_table(struct sa_query *query, const struct sa_port *at, const void *ctx)
 {
@@ -9,9 +13,14 @@ static void offer_table(struct sa_query *query, const struct sa_port *at, const 
         fabric_is_end_port(at->port) ? node->partition_cap : node->switch_info.enforcement_cap;
     (void)ctx;
     for (size_t first = 0; first < slots; first += MAD_PKEY_BLOCK_SIZE) {
-        struct mad_pkey_record record = {.lid = at->address->lid,
-                                         .block = first / MAD_PKEY_BLOCK_SIZE,
-                                         .port = at->port->number};
+        uint16_t number = first / MAD_PKEY_BLOCK_SIZE;
+        if (sa_has(query, BLOCK) && sa_field(query, BLOCK) != number) {
+            continue;
+        }
+        /* Against the specification, OpenSM answers with the block number's low byte first, and
+         * saquery reads it so. Both have it the right way round in a request. */
+        struct mad_pkey_record record = {
+            .lid = at->address->lid, .block = bswap_16(number), .port = at->port->number};
         uint16_t block[MAD_PKEY_BLOCK_SIZE] = {0};
         for (size_t i = first; i < MIN(keys.count, first + MAD_PKEY_BLOCK_SIZE); i++) {
             block[i - first] = keys.keys[i];
@@ -26,6 +35,7 @@ static enum sa_status find(struct sa_query *query)
     if (query->trust == SA_UNTRUSTED) {
         return sa_refuse(query, SA_INVALID, "P_Key tables are shown only with the SA_Key");
     }
+    query->mask &= ~SA_BIT(BLOCK);
     sa_each_physical_port(query, offer_table);
     return SA_OK;
 }

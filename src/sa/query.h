@@ -55,6 +55,7 @@ struct sa_record_type {
 struct sa_query {
     const struct sa_io *io; /* Its hooks are for quick queries only. */
     const struct fabric *fabric;
+    struct fabric_tracer *tracer;
     const struct sa_record_type *type;
     struct mad_sa_header header;
     const struct mad_address *peer;

@@ -37,6 +37,7 @@ struct search {
     struct sa *sa; /* NULL once nobody wants the answer. */
     struct sa_io io;
     struct fabric fabric;
+    struct fabric_tracer tracer;
     struct request *request;
     struct sa_query query;
 };
@@ -45,6 +46,7 @@ struct sa {
     struct sa_io io;
     enum sa_role role;
     struct fabric seen; /* The committed state, as of the last look. */
+    struct fabric_tracer tracer;
     struct sa_ledger ledger;
     struct sa_upkeep upkeep;
     struct sa_reports *reports;
@@ -143,14 +145,14 @@ static bool judge_key(struct sa_query *query)
 }
 
 /* Returns false if the request is to be dropped. */
-static bool open_query(struct sa *sa, struct request *request, const struct fabric *fabric,
-                       struct sa_query *query)
+static bool open_query(struct sa *sa, struct request *request, struct sa_query *query)
 {
     *query = (struct sa_query){
         .io = &sa->io,
-        .fabric = fabric,
+        .fabric = &sa->seen,
+        .tracer = &sa->tracer,
         .peer = &request->peer,
-        .requester = sa_port_of_lid(fabric, request->peer.lid).port,
+        .requester = sa_port_of_lid(&sa->seen, request->peer.lid).port,
         .data = request->bytes + MAD_SA_HEADER_SIZE,
         .size = request->size - MIN(request->size, MAD_SA_HEADER_SIZE),
         .reply = &request->reply,
@@ -233,7 +235,7 @@ static void serve_write(struct sa *sa, struct request *request, struct sa_query 
 static void serve(struct sa *sa, struct request *request)
 {
     struct sa_query query;
-    if (!open_query(sa, request, &sa->seen, &query)) {
+    if (!open_query(sa, request, &query)) {
         drop(sa, request);
         return;
     }
@@ -257,8 +259,9 @@ static void serve(struct sa *sa, struct request *request)
 
 static void run_search(void *arg)
 {
-    struct sa_query *query = &((struct search *)arg)->query;
-    sa_finish(query, query->type->find(query));
+    struct search *search = arg;
+    sa_finish(&search->query, search->query.type->find(&search->query));
+    fabric_tracer_reset(&search->tracer);
 }
 
 static void start_search(struct sa *sa);
@@ -284,7 +287,7 @@ static void start_search(struct sa *sa)
     while (sa->search == NULL && sa->searches.count > 0) {
         struct search *search = xcalloc(1, sizeof(*search));
         search->request = request_of(sa_queue_pop(&sa->searches));
-        if (!open_query(sa, search->request, &sa->seen, &search->query)) {
+        if (!open_query(sa, search->request, &search->query)) {
             drop(sa, end(sa, search->request));
             free(search);
             continue;
@@ -294,6 +297,8 @@ static void start_search(struct sa *sa)
         fabric_assign(&search->fabric, &sa->seen);
         search->query.io = &search->io;
         search->query.fabric = &search->fabric;
+        search->tracer.fabric = &search->fabric;
+        search->query.tracer = &search->tracer;
         sa->search = search;
         runtime_offload(sa->io.runtime, run_search, finish_search, search);
     }
@@ -336,6 +341,9 @@ static void look(struct sa *sa)
 {
     const struct fabric *state = sa->io.replica->state;
     sa_ledger_follow(&sa->ledger);
+    if (sa->seen.nodes != state->nodes || sa->seen.routes != state->routes) {
+        fabric_tracer_reset(&sa->tracer);
+    }
     if (!bytes_equal(&sa->seen, state, sizeof(*state))) {
         sa_upkeep_notice(&sa->upkeep, &sa->seen, state, runtime_now_us(sa->io.runtime));
         sa_reports_notice(sa->reports, &sa->seen, state);
@@ -347,6 +355,7 @@ struct sa *sa_new(const struct sa_io *io)
 {
     struct sa *sa = xcalloc(1, sizeof(*sa));
     sa->io = *io;
+    sa->tracer.fabric = &sa->seen;
     sa->ledger.replica = io->replica;
     sa->reports = sa_reports_new(&sa->io);
     sa->arrivals.limit = SA_MAX_QUEUED;
@@ -365,6 +374,7 @@ void sa_free(struct sa *sa)
     sa_reports_free(sa->reports);
     sa_upkeep_close(&sa->upkeep);
     sa_ledger_close(&sa->ledger);
+    fabric_tracer_reset(&sa->tracer);
     fabric_close(&sa->seen);
     table_free(sa->spent_us);
     free(sa);

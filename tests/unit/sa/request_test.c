@@ -27,7 +27,7 @@ static void every_table_has_its_records(void **state)
         {UMAD_SA_ATTR_LINK_REC, 12, 3, 1},
         {UMAD_SA_ATTR_SWITCH_INFO_REC, 3, 1, 0},
         {UMAD_SA_ATTR_LINEAR_FT_REC, 3, 1, 0},
-        {UMAD_SA_ATTR_SLVL_REC, 4 + 3 * 343, 343, 1},
+        {UMAD_SA_ATTR_SLVL_REC, 4 + 3 * 361, 361, 1},
         {UMAD_SA_ATTR_VL_ARB_REC, 4 * 61, 4 * 19, 4},
         {PKEYS, 8 + 3 * 19, 19, 2},
         {UMAD_SA_ATTR_GUID_INFO_REC, 14, 2, 2},
