@@ -57,7 +57,8 @@ struct sm_status {
     enum sm_stage stage;
     struct mad_sm_info info; /* What we say on the wire. */
     bool link_up;
-    bool settled; /* We are master, and have nothing in hand. */
+    bool settled;  /* We are master, and have nothing in hand. */
+    bool degraded; /* We are master, or on the way to it, without the cluster. */
     enum sm_handover handover;
     struct queue_counters smps;
     unsigned window;

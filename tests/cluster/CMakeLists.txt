@@ -1,0 +1,1 @@
+qsm_unit_tests(qsm_daemon qsm_sim raft_helpers)

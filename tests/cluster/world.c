@@ -1,0 +1,525 @@
+#include "cluster/world.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "cluster/promises.h"
+
+enum {
+    EPOCH_S = 1000, /* The members' clock starts here, because zero means "never" to them. */
+    HOST_QUERY_MS = 2000,
+    MAX_WORK_US = 2000,
+    /* A member that asks to be stepped at once this often is spinning. */
+    MAX_STEPS_AT_ONCE = 100000,
+};
+
+static const char *const names[WORLD_MAX_MEMBERS] = {"a", "b", "c", "d", "e"};
+
+/* One run of a member's process. Work can come back to it after the member has started again. */
+struct life {
+    struct member *member;
+    struct runtime runtime;
+    bool dead;
+    unsigned holds; /* The node, and each event that names this life. */
+    unsigned steps_at_once;
+};
+
+struct event {
+    uint64_t at_us, order;
+    struct member *member;
+    runtime_fn *fn;
+    void *arg;
+};
+
+/* Something on its way to a life: work, a message or a packet. */
+struct parcel {
+    struct life *life;
+    runtime_fn *work, *done;
+    void *arg;
+    int from;
+    struct mad_packet packet;
+    uint8_t bytes[];
+};
+
+uint64_t world_now_us(const struct world *world)
+{
+    return EPOCH_S * US_PER_S + sim_now_us(world->sim);
+}
+
+void world_fail(struct world *world, const char *format, ...)
+{
+    char text[400];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    if (world->failure.text[0] == '\0') {
+        error_format(&world->failure, "at %.6f s: %s", (double)sim_now_us(world->sim) / 1e6, text);
+        log_error("world", "%s", text);
+    }
+}
+
+static bool is_before(const struct event *a, const struct event *b)
+{
+    return a->at_us != b->at_us ? a->at_us < b->at_us : a->order < b->order;
+}
+
+static void push_event(struct world *world, struct event event)
+{
+    event.order = world->n_scheduled++;
+    world->events = xgrow(world->events, world->n_events, &world->events_capacity, sizeof(event));
+    size_t i = world->n_events++;
+    for (; i > 0 && is_before(&event, &world->events[(i - 1) / 2]); i = (i - 1) / 2) {
+        world->events[i] = world->events[(i - 1) / 2];
+    }
+    world->events[i] = event;
+}
+
+static struct event pop_event(struct world *world)
+{
+    struct event *heap = world->events;
+    struct event first = heap[0];
+    struct event last = heap[--world->n_events];
+    size_t i = 0;
+    for (size_t child; (child = 2 * i + 1) < world->n_events; i = child) {
+        child += child + 1 < world->n_events && is_before(&heap[child + 1], &heap[child]);
+        if (!is_before(&heap[child], &last)) {
+            break;
+        }
+        heap[i] = heap[child];
+    }
+    heap[i] = last;
+    return first;
+}
+
+static void schedule(void *ctx, int member, uint64_t delay_us, runtime_fn *fn, void *arg)
+{
+    struct world *world = ctx;
+    push_event(world,
+               (struct event){world_now_us(world) + delay_us, 0, &world->members[member], fn, arg});
+}
+
+static uint64_t net_now_us(void *ctx)
+{
+    return world_now_us(ctx);
+}
+
+static void release(void *arg)
+{
+    struct life *life = arg;
+    if (--life->holds == 0) {
+        free(life);
+    }
+}
+
+static struct parcel *post(struct life *life, uint64_t delay_us, runtime_fn *deliver,
+                           const void *bytes, size_t size)
+{
+    struct parcel *parcel = xcalloc(1, sizeof(*parcel) + size);
+    parcel->life = life;
+    parcel->packet.bytes = size > 0 ? memcpy(parcel->bytes, bytes, size) : parcel->bytes;
+    parcel->packet.size = size;
+    life->holds++;
+    schedule(life->member->world, life->member->number, delay_us, deliver, parcel);
+    return parcel;
+}
+
+static void free_parcel(struct parcel *parcel)
+{
+    release(parcel->life);
+    free(parcel);
+}
+
+static uint64_t life_now_us(void *ctx)
+{
+    const struct member *member = ((struct life *)ctx)->member;
+    /* A member that was paused in the middle of a step finishes it in the future. */
+    uint64_t now_us = world_now_us(member->world);
+    return MAX(now_us, member->paused_until_us);
+}
+
+static uint64_t life_wall_s(void *ctx)
+{
+    struct world *world = ((struct life *)ctx)->member->world;
+    return (uint64_t)((int64_t)(1800000000 + world_now_us(world) / US_PER_S) +
+                      world->wall_offset_s);
+}
+
+static void deliver_work(void *arg)
+{
+    struct parcel *parcel = arg;
+    parcel->work(parcel->arg);
+    parcel->done(parcel->arg);
+    free_parcel(parcel);
+}
+
+static void offload(void *ctx, runtime_fn *work, runtime_fn *done, void *arg)
+{
+    struct life *life = ctx;
+    struct parcel *parcel =
+        post(life, 1 + rng_below(&life->member->world->rng, MAX_WORK_US), deliver_work, NULL, 0);
+    parcel->work = work;
+    parcel->done = done;
+    parcel->arg = arg;
+}
+
+static void deliver_message(void *arg)
+{
+    struct parcel *parcel = arg;
+    if (!parcel->life->dead) {
+        node_hear(parcel->life->member->node, parcel->from, parcel->bytes, parcel->packet.size);
+    }
+    free_parcel(parcel);
+}
+
+static void tell(void *ctx, int to, const void *bytes, size_t size)
+{
+    const struct life *life = ctx;
+    struct world *world = life->member->world;
+    struct life *other = world->members[to].life;
+    if (!life->dead && other != NULL &&
+        !memory_net_host(world->net, life->member->number)->cut[to]) {
+        uint64_t delay_us = life_now_us(ctx) - world_now_us(world) + 100;
+        post(other, delay_us, deliver_message, bytes, size)->from = life->member->number;
+    }
+}
+
+static void post_packet(struct life *life, uint64_t delay_us, runtime_fn *deliver,
+                        const struct mad_packet *packet)
+{
+    struct parcel *parcel = post(life, delay_us, deliver, packet->bytes, packet->size);
+    parcel->packet = *packet;
+    parcel->packet.bytes = parcel->bytes;
+}
+
+static void deliver_packet(void *arg)
+{
+    struct parcel *parcel = arg;
+    if (!parcel->life->dead) {
+        node_receive(parcel->life->member->node, &parcel->packet);
+    }
+    free_parcel(parcel);
+}
+
+static void receive_packet(void *ctx, const struct mad_packet *packet)
+{
+    post_packet(ctx, 0, deliver_packet, packet);
+}
+
+static void put_on_wire(struct member *member, const struct mad_packet *packet)
+{
+    struct mad_packet copy = *packet;
+    if (copy.peer.pkey_index == UINT16_MAX) {
+        /* As the transport does: wherever the default key is now. */
+        copy.peer.pkey_index = 0;
+        for (uint16_t i = 0; i < member->port->n_pkeys; i++) {
+            copy.peer.pkey_index = member->port->pkeys[i] == 0xFFFF ? i : copy.peer.pkey_index;
+        }
+    }
+    sim_client_send(member->client, &copy, 0);
+}
+
+static void send_late(void *arg)
+{
+    struct parcel *parcel = arg;
+    if (!parcel->life->dead) {
+        put_on_wire(parcel->life->member, &parcel->packet);
+    }
+    free_parcel(parcel);
+}
+
+static void keep_disk(struct member *member, sqlite3 *from)
+{
+    snprintf(member->database, sizeof(member->database), "file:/%p-%" PRIu64 "?vfs=memdb",
+             (void *)member->world, member->world->n_lives++);
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    sqlite3_open_v2(member->database, &member->disk, flags, NULL);
+    if (from != NULL) {
+        sqlite3_backup *backup = sqlite3_backup_init(member->disk, "main", from, "main");
+        sqlite3_backup_step(backup, -1);
+        sqlite3_backup_finish(backup);
+    }
+}
+
+/* The process dies. Its node is freed later, since this may happen in the middle of a step. */
+static void die(struct member *member, bool hang_up)
+{
+    sqlite3 *old = member->disk;
+    log_info("world", "%s crashes", names[member->number]);
+    member->life->dead = true;
+    member->fuse = 0;
+    member->paused_until_us = 0;
+    memory_net_crash(member->world->net, member->number, hang_up);
+    sim_client_detach(member->client);
+    keep_disk(member, old); /* What the dying node still writes goes to the old one. */
+    sqlite3_close(old);
+}
+
+static void bury(struct member *member)
+{
+    struct node *node = member->node;
+    struct life *life = member->life;
+    member->node = NULL;
+    member->life = NULL;
+    member->due_us = NEVER;
+    node_close(node, release, life);
+}
+
+static void reconnect(void *arg)
+{
+    world_isolate(arg, false);
+}
+
+static void send_packet(void *ctx, const struct mad_packet *packet, uint64_t guid)
+{
+    struct life *life = ctx;
+    struct member *member = life->member;
+    struct world *world = member->world;
+    if (life->dead) {
+        return;
+    }
+    promises_check_send(member, packet, guid);
+    if (member->fuse > 0 && packet->timeout_ms > 0 && --member->fuse == 0) {
+        if (member->fuse_us == 0) {
+            die(member, rng_chance(&world->rng, 0.5));
+            return;
+        }
+        world_pause(member, member->fuse_us);
+        promises_excuse_late_packet(member, packet);
+        /* Raft's messages from the rest of this step must not arrive before their time. */
+        world_isolate(member, true);
+        schedule(world, member->number, member->fuse_us, reconnect, member);
+    }
+    if (member->paused_until_us > world_now_us(world)) {
+        post_packet(life, 0, send_late, packet);
+    } else {
+        put_on_wire(member, packet);
+    }
+}
+
+static void step(struct member *member)
+{
+    struct world *world = member->world;
+    struct life *life = member->life;
+    if (life == NULL) {
+        return;
+    }
+    if (!life->dead) {
+        uint64_t due_us = node_step(member->node);
+        life->steps_at_once = due_us <= world_now_us(world) ? life->steps_at_once + 1 : 0;
+        member->due_us = MAX(due_us, world_now_us(world) + 1);
+    }
+    if (!life->dead &&
+        (node_failure(member->node) != NULL || life->steps_at_once > MAX_STEPS_AT_ONCE)) {
+        world_fail(world, "%s stops: %s", names[member->number],
+                   node_failure(member->node) != NULL ? node_failure(member->node) : "it spins");
+        die(member, true);
+    }
+    if (life->dead) {
+        bury(member);
+    }
+}
+
+static void run_events(struct world *world)
+{
+    uint64_t now_us = world_now_us(world);
+    while (world->n_events > 0 && world->events[0].at_us <= now_us) {
+        struct event event = pop_event(world);
+        if (event.member->paused_until_us > now_us) {
+            event.at_us = event.member->paused_until_us;
+            push_event(world, event);
+        } else {
+            world->current = event.member;
+            event.fn(event.arg);
+            event.member->due_us = event.member->node != NULL ? now_us : NEVER;
+        }
+    }
+    for (int i = 0; i < world->n_members; i++) {
+        struct member *member = &world->members[i];
+        if (member->life != NULL && MAX(member->due_us, member->paused_until_us) <= now_us) {
+            world->current = member;
+            step(member);
+        }
+    }
+    world->current = NULL;
+}
+
+void world_run(struct world *world, uint64_t duration_us)
+{
+    uint64_t end_us = world_now_us(world) + duration_us;
+    for (;;) {
+        uint64_t sim_us = sim_next_us(world->sim);
+        uint64_t next_us = sim_us != NEVER ? sim_us + EPOCH_S * US_PER_S : NEVER;
+        next_us = world->n_events > 0 ? MIN(next_us, world->events[0].at_us) : next_us;
+        for (int i = 0; i < world->n_members; i++) {
+            const struct member *member = &world->members[i];
+            next_us = MIN(next_us, MAX(member->due_us, member->paused_until_us));
+        }
+        sim_advance(world->sim,
+                    MAX(MIN(next_us, end_us), world_now_us(world)) - EPOCH_S * US_PER_S);
+        if (next_us > end_us) {
+            return;
+        }
+        run_events(world);
+    }
+}
+
+void world_start(struct member *member)
+{
+    struct world *world = member->world;
+    struct life *life = xcalloc(1, sizeof(*life));
+    struct error error;
+    assert(member->life == NULL);
+    *life = (struct life){member, {life, life_now_us, life_wall_s, offload}, false, 1, 0};
+    log_info("world", "%s starts", names[member->number]);
+    member->life = life;
+    member->client = sim_manager_attach(member->port, receive_packet, life);
+    member->config.database = member->database;
+    member->config.port_guid = member->port->guid;
+    struct node_io io = {&life->runtime, memory_net_boot(world->net, member->number), life,
+                         send_packet, tell};
+    if (node_new(&member->config, &io, &member->node, &error) < 0) {
+        fprintf(stderr, "%s does not start: %s\n", names[member->number], error.text);
+        abort();
+    }
+    member->config.has_log = true;
+    member->due_us = world_now_us(world);
+}
+
+void world_start_all(struct world *world)
+{
+    for (int i = 0; i < world->n_members; i++) {
+        if (world->members[i].node == NULL) {
+            world_start(&world->members[i]);
+        }
+    }
+}
+
+void world_crash(struct member *member, bool hang_up)
+{
+    if (member->life != NULL) {
+        die(member, hang_up);
+        bury(member);
+    }
+}
+
+void world_pause(struct member *member, uint64_t duration_us)
+{
+    log_info("world", "%s pauses for %" PRIu64 " ms", names[member->number],
+             duration_us / US_PER_MS);
+    member->paused_until_us =
+        MAX(member->paused_until_us, world_now_us(member->world) + duration_us);
+}
+
+void world_set_fuse(struct member *member, unsigned count, uint64_t pause_us)
+{
+    member->fuse = count;
+    member->fuse_us = pause_us;
+}
+
+void world_wipe(struct member *member)
+{
+    memory_net_wipe(member->world->net, member->number);
+    sqlite3_close(member->disk);
+    keep_disk(member, NULL);
+    member->config.has_log = false;
+}
+
+void world_cut(struct world *world, int from, int to, bool cut)
+{
+    memory_net_host(world->net, from)->cut[to] = cut;
+}
+
+void world_isolate(struct member *member, bool cut)
+{
+    for (int i = 0; i < member->world->n_members; i++) {
+        if (i != member->number) {
+            world_cut(member->world, member->number, i, cut);
+            world_cut(member->world, i, member->number, cut);
+        }
+    }
+}
+
+static void print_log(void *ctx, enum log_level level, const char *module, const char *line)
+{
+    const struct world *world = ctx;
+    (void)level;
+    fprintf(stderr, "%11.6f %s %s: %s\n", (double)sim_now_us(world->sim) / 1e6,
+            world->current != NULL ? names[world->current->number] : "-", module, line);
+}
+
+/* The port of the adapter that is 'fraction' of the way through the fabric's adapters. */
+static struct sim_port *pick_port(const struct sim *sim, size_t numerator, size_t denominator)
+{
+    size_t n_adapters = 0;
+    for (size_t i = 0; i < sim_node_count(sim); i++) {
+        n_adapters += sim_node_at(sim, i)->info.type == MAD_NODE_ADAPTER;
+    }
+    size_t wanted = numerator * n_adapters / denominator;
+    for (size_t i = 0;; i++) {
+        struct sim_node *node = sim_node_at(sim, i);
+        if (node->info.type == MAD_NODE_ADAPTER && wanted-- == 0) {
+            return sim_home_port(node);
+        }
+    }
+}
+
+struct world *world_new(const struct world_options *options)
+{
+    struct world *world = xcalloc(1, sizeof(*world));
+    struct sim_options sim_options = {options->seed, options->uniform};
+    struct error error;
+    const char *fabric = options->fabric;
+    if ((strchr(fabric, '\n') != NULL
+             ? sim_parse(fabric, strlen(fabric), &sim_options, &world->sim, &error)
+             : sim_generate(fabric, &sim_options, &world->sim, &error)) < 0) {
+        fprintf(stderr, "bad fabric: %s\n", error.text);
+        abort();
+    }
+    log_set_level(getenv("QSM_LOG") != NULL ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
+    log_set_sink(print_log, world);
+    world->rng.state = rng_mix(options->seed);
+    world->n_members = options->n_members > 0 ? options->n_members : 3;
+    world->net =
+        memory_net_new(&(struct memory_net_config){options->seed, world, net_now_us, schedule});
+    for (int i = 0; i < world->n_members; i++) {
+        struct member *member = &world->members[i];
+        *member = (struct member){
+            .world = world,
+            .number = i,
+            .port = pick_port(world->sim, i, world->n_members),
+            .config = {.cluster = {.names = names, .n_members = world->n_members, .self = i},
+                       .priority = -1,
+                       .lmc = -1},
+            .due_us = NEVER,
+        };
+        keep_disk(member, NULL);
+    }
+    world->has_hosts = !options->quiet_hosts;
+    if (world->has_hosts) {
+        sim_hosts_start(world->sim, HOST_QUERY_MS * US_PER_MS);
+    }
+    promises_watch(world);
+    return world;
+}
+
+void world_free(struct world *world)
+{
+    for (int i = 0; i < world->n_members; i++) {
+        world_crash(&world->members[i], false);
+        sqlite3_close(world->members[i].disk);
+    }
+    while (world->n_events > 0) {
+        struct event event = pop_event(world);
+        event.fn(event.arg);
+    }
+    log_set_sink(NULL, NULL);
+    promises_free(world->promises);
+    memory_net_free(world->net);
+    sim_free(world->sim);
+    free(world->events);
+    free(world);
+}
