@@ -169,7 +169,7 @@ bool fabric_keys_have_partitions(struct fabric_keys keys)
     return false;
 }
 
-struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsigned n_ports)
+struct fabric_node *fabric_put_node(struct fabric *fabric, uint64_t guid, unsigned n_ports)
 {
     struct fabric_node *node = row_new(sizeof(*node) + (n_ports + 1) * sizeof(node->ports[0]));
     node->guid = guid;

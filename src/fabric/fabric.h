@@ -215,7 +215,7 @@ struct fabric_keys fabric_keys(const struct fabric_pkeys *row);
 bool fabric_keys_have_partitions(struct fabric_keys keys);
 
 /* Adds a node with no ports read, in place of any with that GUID. */
-struct fabric_node *fabric_add_node(struct fabric *fabric, uint64_t guid, unsigned n_ports);
+struct fabric_node *fabric_put_node(struct fabric *fabric, uint64_t guid, unsigned n_ports);
 struct fabric_port *fabric_edit_port(struct fabric *fabric, uint64_t node_guid, unsigned number);
 /* Returns the node's row of work, adding an empty one if need be. */
 struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid);

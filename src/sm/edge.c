@@ -146,7 +146,7 @@ static struct fabric_node *put_node(struct fabric *draft, const struct mad_node_
 {
     struct fabric_node *node = table_edit(&draft->nodes, info->node_guid);
     if (node == NULL || !has_shape(node, info)) {
-        node = fabric_add_node(draft, info->node_guid, info->n_ports);
+        node = fabric_put_node(draft, info->node_guid, info->n_ports);
     }
     describe(node, info);
     return node;

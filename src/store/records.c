@@ -117,7 +117,7 @@ static bool put_node(struct fabric *fabric, const struct fabric_node *record)
 {
     struct fabric_node *node = table_edit(&fabric->nodes, record->guid);
     if (node == NULL || node->n_ports != record->n_ports) {
-        node = fabric_add_node(fabric, record->guid, record->n_ports);
+        node = fabric_put_node(fabric, record->guid, record->n_ports);
     }
     memcpy(node, record, sizeof(*node));
     return true;

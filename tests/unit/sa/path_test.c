@@ -276,7 +276,7 @@ static void a_table_of_too_many_pairs_is_refused_unbuilt(void **state)
 {
     struct world *w = *state;
     for (unsigned lid = 100; lid < 1200; lid++) {
-        fabric_add_node(w->fabric, GUID(lid), 1)->ports[1].guid = GUID(lid);
+        fabric_put_node(w->fabric, GUID(lid), 1)->ports[1].guid = GUID(lid);
         fabric_put_address(w->fabric, &(struct fabric_address){GUID(lid), GUID(lid), 0, lid, 0, 1});
     }
     assert_int_equal(ask(w, TABLE, 0, PATH(0)), SA_NO_RESOURCES);

@@ -91,7 +91,7 @@ static void keep_line(void *ctx, enum log_level level, const char *module, const
 static void add_node(struct fabric *fabric, unsigned lid)
 {
     bool is_switch = lid > N_HOSTS;
-    struct fabric_node *node = fabric_add_node(fabric, NODE(lid), is_switch ? 18 : 1);
+    struct fabric_node *node = fabric_put_node(fabric, NODE(lid), is_switch ? 18 : 1);
     node->type = is_switch ? MAD_NODE_SWITCH : MAD_NODE_ADAPTER;
     node->partition_cap = is_switch ? 8 : 64;
     node->switch_info.multicast_cap = is_switch ? WORLD_MLIDS : 0;
