@@ -8,7 +8,7 @@ typedef bool node_test_fn(const struct sim_node *node);
 
 static uint64_t between(struct sim *sim, uint64_t low, uint64_t high)
 {
-    return low + rng_below(&sim->rng, high - low + 1);
+    return low + rng_below(&sim->fault_rng, high - low + 1);
 }
 
 /* These two give every candidate the same chance, in one pass. */
@@ -18,7 +18,7 @@ static struct sim_port *pick_port(struct sim *sim, port_test_fn *test)
     size_t seen = 0;
     for (size_t i = 0; i < sim->n_nodes; i++) {
         PORT_FOREACH (port, sim->nodes[i]) {
-            if (test(port) && rng_below(&sim->rng, ++seen) == 0) {
+            if (test(port) && rng_below(&sim->fault_rng, ++seen) == 0) {
                 picked = port;
             }
         }
@@ -31,7 +31,7 @@ static struct sim_node *pick_node(struct sim *sim, node_test_fn *test)
     struct sim_node *picked = NULL;
     size_t seen = 0;
     for (size_t i = 0; i < sim->n_nodes; i++) {
-        if (test(sim->nodes[i]) && rng_below(&sim->rng, ++seen) == 0) {
+        if (test(sim->nodes[i]) && rng_below(&sim->fault_rng, ++seen) == 0) {
             picked = sim->nodes[i];
         }
     }
@@ -205,7 +205,7 @@ unsigned sim_random_fault(struct sim *sim, unsigned kinds, struct error *what)
     };
     _Static_assert((1 << ARRAY_SIZE(faults)) - 1 == SIM_FAULT_ANY, "a fault is missing");
     for (kinds &= SIM_FAULT_ANY; kinds != 0;) {
-        unsigned kind = rng_below(&sim->rng, ARRAY_SIZE(faults));
+        unsigned kind = rng_below(&sim->fault_rng, ARRAY_SIZE(faults));
         if (kinds >> kind & 1 && faults[kind](sim, what)) {
             return 1U << kind;
         }

@@ -33,6 +33,7 @@ void timers_close(struct sim *sim);
 struct sim {
     struct sim_options options;
     struct rng rng;
+    struct rng fault_rng; /* Apart, so that traffic does not change which faults a seed picks. */
     uint64_t now_us, timers_started;
     struct timer **heap;
     size_t n_timers, heap_capacity;
@@ -118,8 +119,8 @@ static inline unsigned first_port(const struct sim_node *node)
     return sim_is_switch(node) ? 0 : 1;
 }
 
-#define PORT_FOREACH(port, node)                                   \
-    for (struct sim_port *port = (node)->ports + first_port(node); \
+#define PORT_FOREACH(port, node)                                      \
+    for (struct sim_port * (port) = (node)->ports + first_port(node); \
          (port) <= (node)->ports + (node)->info.n_ports; (port)++)
 
 /* The end port that a packet reaches when it enters through 'port' and stays. */

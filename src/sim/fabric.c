@@ -15,6 +15,7 @@ struct sim *fabric_new(const struct sim_options *options)
     struct sim *sim = xcalloc(1, sizeof(*sim));
     sim->options = *options;
     sim->rng.state = options->seed;
+    sim->fault_rng.state = rng_mix(~options->seed);
     return sim;
 }
 

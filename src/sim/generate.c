@@ -1,6 +1,7 @@
 /* Fabrics of regular shapes, from a short name. Every link is 4x EDR. */
 #include "sim/core.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -130,6 +131,7 @@ static void build_torus(struct builder *builder, unsigned side, struct rng *rng)
 /* A ring with random chords. */
 static void build_irregular(struct builder *builder, unsigned count, struct rng *rng)
 {
+    assert(count >= 2);
     for (unsigned i = 0; i < count; i++) {
         add_switch(builder, 24, 1 + rng_below(rng, 6), "sw%u", i);
     }

@@ -347,7 +347,10 @@ static int read_lines(struct parser *parser, const char *text, size_t size)
             if (length == MAX_LINE) {
                 return fail(parser, "longer than %d bytes", MAX_LINE);
             }
-            line[length++] = *text;
+            /* Text that was copied from a web page or a mail has no-break spaces. */
+            bool is_space = length > 0 && line[length - 1] == '\xC2' && *text == '\xA0';
+            length -= is_space;
+            line[length++] = is_space ? ' ' : *text;
         }
         line[length] = '\0';
         text += text < end && *text == '\r';

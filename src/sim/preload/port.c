@@ -274,9 +274,8 @@ static int read_packet(int fd, struct ib_user_mad *umad, int *length)
         if (*length < MAD_SIZE) {
             return -EINVAL;
         }
-        recvmsg(fd, &message, MSG_PEEK);
         *length = size;
-        return -ENOSPC;
+        return recvmsg(fd, &message, MSG_PEEK) < 0 ? -EIO : -ENOSPC;
     }
     parts[1].iov_len = frame.size;
     got = recvmsg(fd, &message, 0) - (ssize_t)sizeof(frame);

@@ -101,6 +101,37 @@ static void only_smps_cross_a_link_that_is_not_active(void **state)
     assert_int_equal(rig_get_by_lid(rig, rig->manager.port->info.lid, UMAD_SM_ATTR_SM_INFO), 0);
 }
 
+static void data_activates_an_armed_port_unless_its_sl_is_dropped(void **state)
+{
+    struct rig *rig = *state;
+    const uint8_t sl0_to_vl15[MAD_SMP_DATA_SIZE] = {0xF0}, all_to_vl0[MAD_SMP_DATA_SIZE] = {0};
+    rig->manager.port->info.state = MAD_PORT_ARMED;
+    assert_int_equal(rig_set(rig, "", UMAD_SM_ATTR_SLVL_TABLE, 0, sl0_to_vl15), 0);
+    assert_false(sa_answers(rig, 0));
+    assert_int_equal(rig_set(rig, "", UMAD_SM_ATTR_SLVL_TABLE, 0, all_to_vl0), 0);
+    assert_true(sa_answers(rig, 0));
+    assert_int_equal(rig->manager.port->info.state, MAD_PORT_ACTIVE);
+}
+
+static void a_multicast_packet_follows_the_tables_and_names_its_sender(void **state)
+{
+    struct rig *rig = *state;
+    uint8_t bytes[MAD_SIZE] = {0};
+    mad_header_encode(&(struct mad_header){1, UMAD_CLASS_SUBN_ADM, 2, .method = UMAD_METHOD_SEND},
+                      bytes);
+    const struct mad_packet packet = {
+        .peer = {.lid = GROUP_MLID, .qp = 1, .has_grh = true}, .bytes = bytes, .size = MAD_SIZE};
+    const struct sim_port *exits[] = {rig_port(rig, "leaf0", 4), rig_port(rig, "spine1", 4),
+                                      rig->manager.port->peer};
+    for (size_t i = 0; i < ARRAY_SIZE(exits); i++) {
+        sim_mft_set(exits[i]->node, GROUP_MLID, exits[i]->number, true);
+        assert_int_equal(sim_client_send(rig->inbox.client, &packet, 0), 0);
+        rig_run(rig, 1);
+        assert_int_equal(rig->manager.inbox.count, i == ARRAY_SIZE(exits) - 1);
+    }
+    assert_int_equal(mad_gid_guid(rig->manager.inbox.packet.peer.gid), rig->port->guid);
+}
+
 static void repress(struct manager *manager, uint64_t tid_offset)
 {
     struct mad_smp smp;
@@ -238,6 +269,8 @@ int main(void)
         CONFIGURED(lid_and_directed_parts_combine),
         CONFIGURED(qp1_needs_a_shared_partition_with_a_full_member),
         CONFIGURED(only_smps_cross_a_link_that_is_not_active),
+        CONFIGURED(data_activates_an_armed_port_unless_its_sl_is_dropped),
+        CONFIGURED(a_multicast_packet_follows_the_tables_and_names_its_sender),
         CONFIGURED(a_trap_repeats_until_its_own_tid_is_repressed),
         FRESH(a_burst_overflows_a_slow_switch),
         CONFIGURED(noise_loses_repeats_and_delays),

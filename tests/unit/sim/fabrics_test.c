@@ -23,7 +23,7 @@ static const char site[] =
     "\r\nNon-Chassis Nodes\r\n\r\n"
     "caguid=0xb0\r\nCa\t3 \"H-b0\"\t\t# \"node\"\r\n"
     "[1](b7) \t\"S-a0\"[1][ext 6]\t\t# lid 4 lmc 2 \"rack\" lid 12 4xNDR\r\n"
-    "[2](b8) \t\"S-a0\"[2]\t\t# lid 8 lmc 0 \"rack\" lid 12 2xHDR\r\n"
+    "[2](b8) \t\"S-a0\"[2]\t\t# lid\u00a08 lmc 0 \"rack\" lid 12 2xHDR\r\n"
     "rtguid=0xc0\r\nRt\t1 \"R-c0\"\t\t# \"gateway\"";
 
 static uint32_t mbps(const struct sim_port *port)
