@@ -57,7 +57,12 @@ static void offer_tree(struct sa_query *query, const struct sa_port *end, const 
 {
     const struct fabric_tree *tree = table_get(query->fabric->trees, end->port->node_guid);
     unsigned positions = fabric_tree_positions(fabric_node_of(end->port));
-    size_t n_blocks = fabric_tree_size(tree) / positions / FABRIC_MLID_BLOCK_SIZE;
+    size_t used = fabric_tree_size(tree);
+    while (used > 0 && tree->masks[used - 1] == 0) {
+        used--;
+    }
+    size_t n_blocks = MIN(howmany(used, positions * FABRIC_MLID_BLOCK_SIZE),
+                          fabric_tree_size(tree) / positions / FABRIC_MLID_BLOCK_SIZE);
     (void)ctx;
     for (size_t n = 0; n < n_blocks * positions; n++) {
         struct mad_mft_record record = {
