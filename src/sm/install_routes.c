@@ -1,11 +1,21 @@
-/* Writes the blocks of linear forwarding tables that are unconfirmed, and reads others back. */
+/*
+ * Brings linear forwarding tables to the wanted ones, in two phases, so that no loop forms between.
+ *
+ * The first reads the blocks that are in doubt, and the unconfirmed ones of switches that are
+ * marked 'clear_first', and takes out every entry but the wanted one. Because it goes by what it
+ * reads, it suits whatever a predecessor or a stranger has left. The second writes the unconfirmed
+ * blocks.
+ */
 #include "fabric/registry.h"
 #include "sm/install.h"
 
 enum {
     /* Two at a time keep a switch busy without overrunning it. */
     BLOCKS_IN_FLIGHT = 2,
-    PACKET_LIFE_TIME = 18, /* OpenSM's default: about a second. */
+    /* After so many rounds, one deaf switch no longer keeps all the others without routes. */
+    MAX_FAILED_CLEARINGS = 4,
+    ALL_CLEAR = FABRIC_LFT_BLOCKS + 1, /* As 'next_block': the first phase has succeeded. */
+    PACKET_LIFE_TIME = 18,             /* OpenSM's default: about a second. */
 };
 
 static struct fabric *draft_of(const struct device *device)
@@ -51,11 +61,32 @@ void install_note_tables(struct device *device)
         return;
     }
     for (unsigned block = 0; device->visit.rebooted && block < count_blocks(device); block++) {
-        bits_set(fabric_edit_work(&round->draft, device->guid)->unconfirmed_blocks, block);
+        struct fabric_work *work = fabric_edit_work(&round->draft, device->guid);
+        bits_set(work->unconfirmed_blocks, block);
+        work->clear_first = true;
     }
     if (device->visit.rebooted && table_get(round->draft.trees, device->guid) != NULL) {
         fabric_edit_work(&round->draft, device->guid)->tree_unconfirmed = true;
     }
+}
+
+static bool is_unconfirmed(const struct device *device, unsigned block)
+{
+    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
+    return work != NULL && bits_get(work->unconfirmed_blocks, block);
+}
+
+static void confirm_block(struct device *device, unsigned block)
+{
+    if (is_unconfirmed(device, block)) {
+        bits_clear(fabric_edit_work(draft_of(device), device->guid)->unconfirmed_blocks, block);
+    }
+}
+
+static bool must_clear(const struct device *device)
+{
+    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
+    return work != NULL && work->clear_first;
 }
 
 static void clear_next(struct device *device);
@@ -78,15 +109,31 @@ static void got_old_block(void *owner, const struct request *request, const stru
     static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_LINEAR_FT, fill_cleared,
                                          cleared};
     struct device *device = owner;
+    unsigned block = request->modifier;
     if (!install_succeeded(request, answer)) {
         return;
     }
-    const uint8_t *wanted = wanted_block(device, request->modifier);
+    const uint8_t *wanted = wanted_block(device, block);
+    bits_clear(device->visit.verify_blocks, block);
+    if (memcmp(answer->data, wanted, MAD_LFT_BLOCK_SIZE) == 0) {
+        confirm_block(device, block);
+        clear_next(device);
+        return;
+    }
+    if (!is_unconfirmed(device, block)) {
+        master_warn(device->master, "switch " GUID_FMT " has wrong routes in block %u: repairing",
+                    device->guid, block);
+    }
+    bool harmful = false;
     for (size_t i = 0; i < MAD_LFT_BLOCK_SIZE; i++) {
         device->visit.block[i] = answer->data[i] == wanted[i] ? wanted[i] : MAD_LFT_NO_ROUTE;
+        harmful |= device->visit.block[i] != answer->data[i];
     }
-    if (memcmp(device->visit.block, answer->data, MAD_LFT_BLOCK_SIZE) != 0) {
-        request_block(device, &set, request->modifier);
+    struct fabric_work *work = fabric_edit_work(draft_of(device), device->guid);
+    bits_set(work->unconfirmed_blocks, block);
+    if (harmful) {
+        work->clear_first = true;
+        request_block(device, &set, block);
     } else {
         clear_next(device);
     }
@@ -96,23 +143,42 @@ static void clear_next(struct device *device)
 {
     static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_LINEAR_FT, NULL,
                                          got_old_block};
-    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
+    bool clearing = must_clear(device);
     for (unsigned count = count_blocks(device); device->visit.next_block < count;) {
         unsigned block = device->visit.next_block++;
-        if (bits_get(work->unconfirmed_blocks, block)) {
+        if (bits_get(device->visit.verify_blocks, block) ||
+            (clearing && is_unconfirmed(device, block))) {
             request_block(device, &get, block);
             return;
         }
     }
+    device->visit.next_block = ALL_CLEAR;
 }
 
-/* The block is read first, because a predecessor may have written some of them already. */
 void install_clear_routes(struct device *device)
 {
-    const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
-    if (work != NULL && work->clear_first && fabric_is_switch(device_node(device))) {
+    const struct fabric_node *node = device_node(device);
+    if (fabric_is_switch(node) && switch_info_echo(node).linear_top > 0) {
         clear_next(device);
+    } else {
+        /* It forwards nothing, so there is nothing to clear, and what is in doubt is written. */
+        install_settle_routes(device);
+        memset(device->visit.verify_blocks, 0, sizeof(device->visit.verify_blocks));
+        device->visit.next_block = ALL_CLEAR;
     }
+}
+
+/* Decides, once all clearing has ended, whether new routes may be written in this round. */
+static bool is_stuck(struct round *round)
+{
+    bool stuck = false;
+    for (size_t i = 0; i < round->n_reached; i++) {
+        struct device *device = round->reached[i];
+        bool failed = device->visit.next_block != ALL_CLEAR && must_clear(device);
+        device->failed_clearings = failed ? device->failed_clearings + 1 : 0;
+        stuck |= failed && device->failed_clearings <= MAX_FAILED_CLEARINGS;
+    }
+    return stuck;
 }
 
 static void write_next(struct device *device);
@@ -124,45 +190,22 @@ static void fill_block(void *owner, const struct request *request, uint8_t *data
 
 static void written(void *owner, const struct request *request, const struct answer *answer)
 {
-    struct device *device = owner;
     if (install_succeeded(request, answer)) {
-        bits_clear(fabric_edit_work(draft_of(device), device->guid)->unconfirmed_blocks,
-                   request->modifier);
-        write_next(device);
-    }
-}
-
-static const struct operation set_block = {UMAD_METHOD_SET, UMAD_SM_ATTR_LINEAR_FT, fill_block,
-                                           written};
-
-static void read_back(void *owner, const struct request *request, const struct answer *answer)
-{
-    struct device *device = owner;
-    bool answered = install_succeeded(request, answer);
-    if (answered &&
-        memcmp(answer->data, wanted_block(device, request->modifier), MAD_LFT_BLOCK_SIZE) == 0) {
-        write_next(device);
-        return;
-    }
-    bits_set(fabric_edit_work(draft_of(device), device->guid)->unconfirmed_blocks,
-             request->modifier);
-    if (answered) {
-        master_warn(device->master, "switch " GUID_FMT " has wrong routes in block %u: repairing",
-                    device->guid, request->modifier);
-        request_block(device, &set_block, request->modifier);
+        confirm_block(owner, request->modifier);
+        write_next(owner);
     }
 }
 
 static void write_next(struct device *device)
 {
-    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_LINEAR_FT, NULL, read_back};
+    static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_LINEAR_FT, fill_block,
+                                         written};
     const struct fabric_work *work = table_get(draft_of(device)->work, device->guid);
-    for (unsigned count = count_blocks(device); device->visit.next_block < count;) {
+    for (unsigned count = work != NULL ? count_blocks(device) : 0;
+         device->visit.next_block < count;) {
         unsigned block = device->visit.next_block++;
-        bool unconfirmed = work != NULL && bits_get(work->unconfirmed_blocks, block);
-        if (unconfirmed || bits_get(device->visit.verify_blocks, block)) {
-            bits_clear(device->visit.verify_blocks, block);
-            request_block(device, unconfirmed ? &set_block : &get, block);
+        if (bits_get(work->unconfirmed_blocks, block)) {
+            request_block(device, &set, block);
             return;
         }
     }
@@ -197,7 +240,11 @@ void install_routes(struct device *device)
     static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SWITCH_INFO,
                                          fill_switch_info, tops_written};
     const struct fabric_node *node = device_node(device);
-    if (!fabric_is_switch(node)) {
+    struct round *round = &device->master->round;
+    if (round->install.clearing == CLEARING_OPEN) {
+        round->install.clearing = is_stuck(round) ? CLEARING_STUCK : CLEARING_DONE;
+    }
+    if (!fabric_is_switch(node) || round->install.clearing == CLEARING_STUCK) {
         return;
     }
     struct mad_switch_info wanted = wanted_switch_info(device);

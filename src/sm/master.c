@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "sm/adopt_tables.h"
 #include "sm/edge.h"
 #include "sm/install.h"
 #include "sm/plan.h"
@@ -108,6 +109,7 @@ static void close_round(struct master *master)
     fabric_close(&round->draft);
     fabric_close(&round->left);
     table_free(round->findings);
+    table_free(round->adoption.reading);
     table_free(round->install.alias_ports);
     free(round->reached);
     memset(round, 0, sizeof(*round));
@@ -294,7 +296,7 @@ static void take_plan(void *arg)
             master->planned_memberships = table_share(plan->before.memberships);
             table_free(master->planned_aliases);
             master->planned_aliases = table_share(plan->before.aliases);
-            master->wake_all = false;
+            master->wake_all = master->after_rival = false;
             report_plan(master, plan);
             install_index_aliases(master);
             install_begin(master, true);
@@ -321,6 +323,7 @@ static void begin_plan(struct master *master)
         plan->switches[plan->n_switches++] = round->reached[i]->guid;
     }
     plan->full = round->full;
+    plan->after_rival = master->after_rival;
     plan->wake_all = master->wake_all;
     plan->memberships_changed =
         master->taking_over || master->planned_memberships != round->before.memberships;
@@ -404,14 +407,24 @@ static uint64_t step_survey(struct master *master, uint64_t now)
     enum survey_state state = survey_step(master);
     if (state == SURVEY_FAILED) {
         abandon_round(master, "the fabric keeps changing while it is read");
-    } else if (state == SURVEY_DONE && rivals_master(master->rivals) >= 0) {
+    } else if (state == SURVEY_DONE && !master->scouting && rivals_master(master->rivals) >= 0) {
         master->verdict = VERDICT_RIVAL;
-    } else if (state == SURVEY_DONE && master->scouting) {
-        master->verdict = VERDICT_NO_RIVAL;
     } else if (state == SURVEY_DONE) {
-        begin_plan(master);
+        master->state = ADOPTING;
     }
     return state == SURVEY_BUSY ? now : NEVER;
+}
+
+static void step_adoption(struct master *master)
+{
+    if (!adopt_tables_step(master)) {
+        return;
+    }
+    if (master->scouting) {
+        master->verdict = rivals_master(master->rivals) >= 0 ? VERDICT_RIVAL : VERDICT_NO_RIVAL;
+    } else {
+        begin_plan(master);
+    }
 }
 
 static uint64_t step_install(struct master *master, uint64_t now)
@@ -444,6 +457,9 @@ static uint64_t step_state(struct master *master, uint64_t now)
         break;
     case SURVEYING:
         return step_survey(master, now);
+    case ADOPTING:
+        step_adoption(master);
+        break;
     case PLANNING:
         break;
     case COMMITTING:

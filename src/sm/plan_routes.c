@@ -91,7 +91,8 @@ static void take_output(struct plan *plan, struct routing_output *output, size_t
     for (size_t i = 0; i < plan->n_switches; i++) {
         const struct routing_memo *memo = &output->memos[i];
         if (output->tables[i] != NULL) {
-            put_table(draft, plan->switches[i], output->tables[i], table_size, output->reordered);
+            put_table(draft, plan->switches[i], output->tables[i], table_size,
+                      output->clear_first[i]);
             free(output->tables[i]);
             output->tables[i] = NULL;
         }

@@ -4,6 +4,7 @@
  * A master works in rounds, one at a time. A round edits a draft of the replicated state:
  *
  *   survey    walks out from our port, reading only what is in doubt   (survey.c, edge.c)
+ *   adopt     reads the routes that another manager has left           (adopt_tables.c)
  *   plan      gives LIDs, P_Keys and routes, off the loop              (plan.c)
  *   commit    replicates the draft, with the work that it will take
  *   install   sends the difference between wanted and installed        (install.c)
@@ -60,8 +61,9 @@ struct device {
     uint64_t guid;
     struct master *master;
     struct lane lane;
-    bool suspect;             /* A trap came from it since the round began. */
-    bool ignores_enforcement; /* It acknowledged partition enforcement, and did not keep it. */
+    bool suspect;              /* A trap came from it since the round began. */
+    bool ignores_enforcement;  /* It acknowledged partition enforcement, and did not keep it. */
+    unsigned failed_clearings; /* Rounds in a row in which its old routes could not be cleared. */
     struct visit visit;
     UT_hash_handle hh;
 };
@@ -99,10 +101,17 @@ struct round {
         struct reading *readings;
     } survey;
 
+    struct adoption {
+        bool begun;
+        struct table *reading; /* struct fabric_routes, while blocks are missing. */
+    } adoption;
+
     struct install {
         bool rehearsing; /* Nothing is sent; nodes that would get a Set are marked as work. */
         size_t phase, next;
-        bool trees_stuck;          /* A branch could not be cut, so none may be added. */
+        bool trees_stuck; /* A branch could not be cut, so none may be added. */
+        /* Whether old routes were cleared, so that new ones may be written. */
+        enum { CLEARING_OPEN, CLEARING_DONE, CLEARING_STUCK } clearing;
         struct table *alias_ports; /* By port GUID. Private to install_aliases.c. */
     } install;
 };
@@ -119,7 +128,16 @@ struct master {
     bool scouting; /* It sends no Set, commits nothing, and ends after one survey. */
     enum verdict verdict;
 
-    enum { IDLE, SURVEYING, PLANNING, REHEARSING, COMMITTING, INSTALLING, CONFIRMING } state;
+    enum {
+        IDLE,
+        SURVEYING,
+        ADOPTING,
+        PLANNING,
+        REHEARSING,
+        COMMITTING,
+        INSTALLING,
+        CONFIRMING
+    } state;
     struct round round;
     struct plan *plan;
     uint64_t ticket;
@@ -133,6 +151,7 @@ struct master {
 
     bool taking_over; /* The first round has not ended. */
     bool wake_all;    /* The next plan owes every end port a Set. */
+    bool after_rival; /* A foreign manager has been master since our last plan. */
     bool wants_round;
     bool paused;           /* No round may begin, because an operator is editing the state. */
     bool holding;          /* No round may begin, because we are handing over. */
