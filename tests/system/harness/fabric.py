@@ -7,7 +7,6 @@ import sysconfig
 import tempfile
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +56,10 @@ class Fabric(ABC):
         self.cut(host)
         self.reboot(host)
 
+    def spread(self, count: int) -> list[str]:
+        """Hosts that are far apart. The last one is left to the observer."""
+        return [self.hosts[i * (len(self.hosts) - 1) // count] for i in range(count)]
+
     def prepare_for_manager(self, host: str) -> None:
         """Called before a manager starts on `host` again."""
 
@@ -89,11 +92,12 @@ class Fabric(ABC):
         """Like survey, and asserts that the fabric is right."""
         return self.survey().check()
 
-    @cached_property
-    def tap_library(self) -> Path:
-        library = self.directory / "tap.so"
-        run("cc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", HERE / "tap.c", "-o", library,
-            "-Wl,--no-as-needed", "-libumad")
+    def shim(self, name: str) -> Path:
+        """Compiles NAME.c of this folder into a library to preload."""
+        library = self.directory / f"{name}.so"
+        if not library.exists():
+            run("cc", "-O1", "-D_GNU_SOURCE", "-shared", "-fPIC", HERE / f"{name}.c", "-o", library,
+                "-libumad")
         return library
 
     def print_logs(self) -> None:
@@ -127,7 +131,7 @@ class Ibsim(Fabric):
         wait_for(lambda: self.simulator.running and "#done" in self.simulator.output[start:],
                  self.patience_s)
         answer = self.simulator.output[start:]
-        assert not line or "> # " not in "> " + answer, f"ibsim refused {line}: {answer}"
+        assert not line or "# " not in answer, f"ibsim refused {line}: {answer}"
 
     def on_host(self, host: str, *preload: Path) -> list[object]:
         umad2sim = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/umad2sim/libumad2sim.so"

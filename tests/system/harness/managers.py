@@ -6,12 +6,13 @@ import os
 import shutil
 import socket
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from .fabric import Fabric
+from .fabric import Fabric, Ibsim
 from .process import Done, Process, eventually, program, run
 from .survey import Survey
 from .traffic import Meter, Tap
@@ -28,16 +29,25 @@ def free_addresses(count: int) -> list[str]:
     host = socket.inet_ntoa((0x7F400000 + os.getpid()).to_bytes(4, "big"))
     with ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server((host, 0))) for _ in range(count)]
-        return [f"{host}:{listener.getsockname()[1]}" for listener in listeners]
+        ports = [listener.getsockname()[1] for listener in listeners]
+    return [f"{host}:{port}" for port in ports]
 
 
-class Manager(Process):
+class Manager(Process, ABC):
     def __init__(self, fabric: Fabric, name: str, host: str) -> None:
         super().__init__(name, fabric.directory / name)
         self.fabric, self.host = fabric, host
         self.tap = Tap(self.home / "tap")
+        self.shims = [fabric.shim("tap")]
         self.has_run = False
         fabric.processes.append(self)
+
+    @abstractmethod
+    def start(self) -> "Manager":
+        """Returns at once."""
+
+    def meter(self) -> Meter:
+        return Meter([self.tap])
 
     def launch(self, command: Sequence[object]) -> None:
         if self.has_run:
@@ -45,7 +55,7 @@ class Manager(Process):
         self.has_run = True
         super().launch(["env", f"QSM_TAP={self.tap.path}", f"OSM_CACHE_DIR={self.home}",
                         f"OSM_TMP_DIR={self.home}",
-                        *self.fabric.on_host(self.host, self.fabric.tap_library), *command])
+                        *self.fabric.on_host(self.host, *self.shims), *command])
 
 
 class Node(Manager):
@@ -93,7 +103,7 @@ class Cluster:
     def __init__(self, fabric: Fabric, *options: object, size: int = 3,
                  hosts: Sequence[str] = ()) -> None:
         self.fabric = fabric
-        hosts = hosts or [fabric.hosts[i * (len(fabric.hosts) - 1) // size] for i in range(size)]
+        hosts = hosts or fabric.spread(size)
         taken = sum(isinstance(process, Node) for process in fabric.processes)
         names = [f"sm{taken + i}" for i in range(1, len(hosts) + 1)]
         self.key = write_key(fabric.directory / f"{names[0]}.key")
@@ -175,6 +185,8 @@ class OpenSM(Manager):
 
     def __init__(self, fabric: Fabric, host: str, partitions: str = "", **settings: object) -> None:
         super().__init__(fabric, f"opensm-{len(fabric.processes)}", host)
+        if isinstance(fabric, Ibsim):
+            self.shims.append(fabric.shim("expiry"))
         self.partitions = self.home / "partitions.conf"
         if partitions:
             self.partitions.write_text(partitions)
@@ -196,7 +208,7 @@ class OpenSM(Manager):
         """Waits until it is master of a fabric that is right, credit loops aside."""
         def check() -> Survey:
             assert self.running
-            survey = self.fabric.survey().check(allow_credit_loop=True)
+            survey = self.fabric.survey().check(strict=False)
             assert survey.masters[0].name == self.host
             return survey
         return eventually(check, self.fabric.patience_s)

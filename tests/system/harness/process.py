@@ -90,7 +90,7 @@ class Process:
         with open(self.output_path, "ab") as output:
             self.popen = subprocess.Popen(words, cwd=self.home, env=ENVIRONMENT, stdout=output,
                                           stderr=output, stdin=subprocess.PIPE, bufsize=0,
-                                          start_new_session=True)
+                                          process_group=0)
 
     @property
     def output(self) -> str:

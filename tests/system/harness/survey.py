@@ -29,6 +29,7 @@ class EndPort:
 @dataclass
 class Routes:
     broken: int  # Pairs of a switch and a LID that it cannot reach.
+    broken_between_hosts: int  # Those of them in which both have hosts.
     credit_loop: bool
     loads: Counter[Port]  # For each exit to another switch, the routes between hosts that take it.
 
@@ -60,21 +61,23 @@ class Survey:
     def port(self, name: str, number: int = 1) -> EndPort:
         return next(port for port in self.end_ports if (port.name, port.place[1]) == (name, number))
 
-    def check(self, allow_credit_loop: bool = False) -> "Survey":
+    def check(self, strict: bool = True) -> "Survey":
+        """Unless it is strict, it allows credit loops, and broken routes that carry no data."""
         assert not self.inactive, f"these linked ports are not Active: {self.inactive[:8]}"
         lids = [lid for port in self.end_ports for lid in port.lids]
         assert 0 not in lids and len(set(lids)) == len(lids), "a LID is missing, or given twice"
         assert len(self.masters) == 1, f"the masters are {[port.name for port in self.masters]}"
         astray = [port.name for port in self.end_ports if port.sm_lid != self.masters[0].lid]
         assert not astray, f"these ports do not point at the master: {astray[:8]}"
-        assert not self.routes.broken, f"{self.routes.broken} routes are broken"
-        assert allow_credit_loop or not self.routes.credit_loop, "the routes have a credit loop"
+        broken = self.routes.broken if strict else self.routes.broken_between_hosts
+        assert not broken, f"{broken} routes are broken"
+        assert not (strict and self.routes.credit_loop), "the routes have a credit loop"
         return self
 
     def next_hops(self, target: EndPort, lid: int) -> list[tuple[Port, int]]:
         """Each switch that reaches `lid`, nearest first, as its exit and the switch it leads to."""
         last, last_exit = target.place if target.place[1] == 0 else self.peers[target.place]
-        senders = defaultdict(list)
+        senders: dict[int, list[Port]] = defaultdict(list)
         for guid, table in self.tables.items():
             way = guid, table[lid] if lid < len(table) else 255
             if guid == last:
@@ -92,7 +95,7 @@ class Survey:
         sources = Counter(self.peers[port.place][0] for port in self.host_ports)
         loads: Counter[Port] = Counter()
         waits_for: dict[Port, set[Port]] = defaultdict(set)
-        broken = 0
+        broken = between_hosts = 0
         for target in self.end_ports:
             for lid in target.lids:
                 hops = self.next_hops(target, lid)
@@ -100,6 +103,7 @@ class Survey:
                 if target.place[1] == 0:
                     continue
                 exits, flows = {way[0]: way for way, _ in hops}, sources.copy()
+                between_hosts += len((sources.keys() & self.tables.keys()) - exits.keys())
                 for way, onward in reversed(hops[1:]):
                     if flow := flows[way[0]]:
                         flows[onward] += flow
@@ -108,5 +112,5 @@ class Survey:
         try:
             graphlib.TopologicalSorter(waits_for).prepare()
         except graphlib.CycleError:
-            return Routes(broken, True, loads)
-        return Routes(broken, False, loads)
+            return Routes(broken, between_hosts, True, loads)
+        return Routes(broken, between_hosts, False, loads)
