@@ -277,7 +277,7 @@ static void apply_committed(struct cluster *cluster)
         cluster->applied_term = entry->entry.term;
         cluster->snapshots.bytes_since += entry->entry.buf.len;
         bytes += entry->entry.buf.len;
-        if (is_leading(cluster) && cluster->applied_index > cluster->lease_floor) {
+        if (is_leading(cluster)) {
             cluster->lease_end_us = entry->submitted_us + LEASE_US;
         }
         if (entry->entry.type == RAFT_COMMAND) {
@@ -400,8 +400,7 @@ void cluster_want_lease(struct cluster *cluster)
         return;
     }
     const struct journal_entry *last = own_last_entry(cluster);
-    if (last == NULL || journal_last(&cluster->journal) <= cluster->lease_floor ||
-        member_now_us(cluster) - last->submitted_us >= LEASE_US / 2) {
+    if (last == NULL || member_now_us(cluster) - last->submitted_us >= LEASE_US / 2) {
         submit(cluster, RAFT_BARRIER, NULL, 0);
     }
 }
@@ -415,9 +414,9 @@ int cluster_transfer(struct cluster *cluster, int member)
         return -EPERM;
     }
     /* The heir may act on this long after we have given up, but only while its log is as long as
-     * any: so until an entry commits that we submit later. */
+     * any: so until an entry commits that we submit later. No earlier one brings the lease back. */
+    _Static_assert((int)CONTACT_MS > (int)CLUSTER_LEASE_MS, "giving up must outlast a lease");
     cluster->lease_end_us = 0;
-    cluster->lease_floor = journal_last(&cluster->journal);
     cluster->transfer.heir = member;
     cluster->transfer.started = false;
     cluster->transfer.term = cluster->raft.current_term;

@@ -164,7 +164,7 @@ static void step_down(struct cluster *cluster, uint64_t term)
         election->heard_us = led_us;
     }
     election->quiet_us = MAX(election->quiet_us, cluster->lease_end_us);
-    cluster->lease_end_us = cluster->lease_floor = 0;
+    cluster->lease_end_us = 0;
 }
 
 static void retry_later(struct cluster *cluster)

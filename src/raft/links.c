@@ -159,8 +159,13 @@ static void connect_lanes(struct peer *peer, const struct addrinfo *addresses)
                                                .lost = on_outbound_lost};
     struct links *links = peer->links;
     const struct addrinfo *address = addresses;
-    for (unsigned i = 0; i < peer->failures % 60; i++) {
-        address = address->ai_next != NULL ? address->ai_next : addresses;
+    for (unsigned i = 0; i < peer->failures; i++) {
+        if (address->ai_next == NULL) {
+            address = addresses;
+            peer->failures = 0;
+        } else {
+            address = address->ai_next;
+        }
     }
     for (int lane = 0; lane < N_LANES; lane++) {
         struct outbound *outbound = &peer->out[lane];

@@ -15,6 +15,7 @@
 
 #include <raft.h>
 
+#include "base/log.h"
 #include "base/rng.h"
 #include "raft/cluster.h"
 #include "raft/journal.h"
@@ -47,6 +48,7 @@ struct snapshots {
     size_t size;
     size_t bytes_since;
     uint64_t busy_until_us[CLUSTER_MAX_MEMBERS]; /* One is on its way to that member. */
+    struct log_limit unreadable;
 };
 
 struct join {
@@ -74,7 +76,6 @@ struct cluster {
     uint64_t written_us; /* When the disk was last idle, or finished a write. */
 
     uint64_t lease_end_us;
-    uint64_t lease_floor; /* Entries up to this index grant no lease. */
     struct {
         int heir; /* Or CLUSTER_NOBODY. */
         bool started;

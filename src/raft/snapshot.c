@@ -145,7 +145,9 @@ void snapshot_install(struct cluster *cluster, const struct raft_update *update)
     struct save *save = xmalloc(sizeof *save);
     *save = (struct save){
         .cluster = cluster,
-        .snapshot = {metadata->index, metadata->term, metadata->configuration},
+        .snapshot = {.index = metadata->index,
+                     .term = metadata->term,
+                     .configuration = metadata->configuration},
         .data = update->snapshot.chunk,
     };
     journal_reset(&cluster->journal, metadata->index);
@@ -264,8 +266,13 @@ static void on_loaded(struct raft_io_snapshot_get *request, struct raft_snapshot
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, get);
     struct cluster *cluster = delivery->cluster;
     if (status != 0) {
+        /* The read may have raced with the removal of an old one. The member will ask again. */
+        if (member_running(cluster) &&
+            log_allow(&cluster->snapshots.unreadable, member_now_us(cluster))) {
+            log_warn("raft", "cannot read the snapshot for %s: %s",
+                     delivery->message.server_address, raft_strerror(status));
+        }
         free(snapshot);
-        member_fail(cluster, "cannot read the Raft snapshot", raft_strerror(status));
         on_delivered(&delivery->send, status);
         return;
     }

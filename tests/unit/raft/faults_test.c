@@ -157,6 +157,13 @@ static void leases_never_overlap_and_nothing_committed_is_lost(void **state)
                                  installs > n_seeds && transfers > n_seeds));
 }
 
+static void a_member_catches_up_where_libraft_alone_would_stall(void **state)
+{
+    (void)state;
+    rig_free(run_storm(41).rig);  /* A snapshot is lost, and the leader takes another. */
+    rig_free(run_storm(347).rig); /* The follower compacts past what the leader knows of it. */
+}
+
 static void a_seed_replays_exactly(void **state)
 {
     (void)state;
@@ -175,6 +182,7 @@ int main(int argc, char **argv)
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(leases_never_overlap_and_nothing_committed_is_lost),
+        cmocka_unit_test(a_member_catches_up_where_libraft_alone_would_stall),
         cmocka_unit_test(a_seed_replays_exactly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
