@@ -1,0 +1,287 @@
+#include "policy/grants.h"
+
+#include <infiniband/umad_sa_mcm.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "fabric/blob.h"
+
+enum {
+    IPOIB_QKEY = 0x0B1B,
+    SIGNATURE_IPV4 = 0x401B,
+    SIGNATURE_IPV6 = 0x601B,
+    MAX_GROUPS = 0xFFFF - FABRIC_MLID_FIRST,
+};
+
+/* A grant in a blob. Sorting by it puts the mentions of one partition together, the last one last.
+ */
+static uint64_t pack(const struct grant *grant)
+{
+    return (uint64_t)grant->pkey << 48 | (uint64_t)grant->mention << 8 | grant->membership << 1 |
+           grant->indx0;
+}
+
+static struct grant unpack(uint64_t value, enum subject subject)
+{
+    return (struct grant){.mention = (uint32_t)(value >> 8),
+                          .pkey = value >> 48,
+                          .membership = value >> 1 & MEMBERSHIP_BOTH,
+                          .subject = subject,
+                          .indx0 = value & 1};
+}
+
+static void store_subject(const struct partitions *partitions, enum subject subject,
+                          struct blob_pair *pairs, struct table **table)
+{
+    size_t count = 0, kept = 0;
+    for (size_t i = 0; i < partitions->n_members; i++) {
+        const struct partition_member *member = &partitions->members[i];
+        const struct partition_rule *rule = &partitions->rules[member->rule];
+        struct grant grant = {i + 1, rule->pkey, member->membership, subject, rule->indx0};
+        if (member->subject == subject) {
+            pairs[count++] = (struct blob_pair){member->guid, pack(&grant)};
+        }
+    }
+    qsort(pairs, count, sizeof(*pairs), blob_compare_pairs);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 == count || pairs[i + 1].key != pairs[i].key ||
+            unpack(pairs[i + 1].value, subject).pkey != unpack(pairs[i].value, subject).pkey) {
+            pairs[kept++] = pairs[i];
+        }
+    }
+    blob_put_pairs(table, subject, pairs, kept);
+}
+
+bool grants_is_ipoib(const uint8_t mgid[MAD_GID_SIZE])
+{
+    unsigned signature = mad_get_bits(mgid, 16, 16);
+    return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
+}
+
+/* RFC 4391, section 4. The scope and the key are left to make_group(). */
+static const uint8_t broadcast_mgid[MAD_GID_SIZE] = {0xFF, 0x12,        0x40, 0x1B, 0xFF,
+                                                     0xFF, [12] = 0xFF, 0xFF, 0xFF, 0xFF};
+
+static struct fabric_group *make_group(const uint8_t *mgid, uint16_t pkey, unsigned scope,
+                                       const struct group_flags *flags)
+{
+    struct fabric_group *group = row_new(sizeof(*group));
+    memcpy(group->mgid, mgid, MAD_GID_SIZE);
+    mad_set_bits(group->mgid, 12, 4, scope);
+    group->pkey = pkey | MAD_PKEY_FULL;
+    group->qkey = flags->qkey;
+    if (grants_is_ipoib(mgid)) {
+        mad_set_bits(group->mgid, 32, 16, group->pkey);
+        group->qkey = flags->qkey != 0 ? flags->qkey : IPOIB_QKEY;
+    }
+    group->id = fabric_group_id(group->mgid);
+    group->flow_label = flags->flow_label;
+    group->mtu = flags->mtu;
+    group->rate = flags->rate;
+    group->sl = flags->sl;
+    group->traffic_class = flags->traffic_class;
+    group->scope = (uint8_t)scope;
+    group->hop_limit = scope == UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL ? 0 : UINT8_MAX;
+    return group;
+}
+
+struct fabric_group *grants_broadcast_group(uint16_t pkey, unsigned scope)
+{
+    return make_group(broadcast_mgid, pkey, scope, &partitions_default_flags);
+}
+
+/* One group for each scope. The first definition of an MGID counts. */
+static void add_groups(struct table **groups, const uint8_t *mgid, uint16_t pkey,
+                       const struct group_flags *flags)
+{
+    unsigned scopes = flags->scopes != 0 ? flags->scopes : 1 << UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL;
+    for (unsigned scope = 0; scopes >> scope != 0; scope++) {
+        struct fabric_group *group =
+            scopes >> scope & 1 ? make_group(mgid, pkey, scope, flags) : NULL;
+        if (group != NULL && table_get(*groups, group->id) == NULL) {
+            table_put(groups, group->id, group);
+        } else {
+            row_free(group);
+        }
+    }
+}
+
+/* What keeps an IPoIB group from working beside its partition's broadcast group, or NULL. */
+static const char *ipoib_conflict(const struct partition_mgid *entry,
+                                  const struct partition_rule *rule)
+{
+    unsigned pkey = mad_get_bits(entry->mgid, 32, 16);
+    if (!grants_is_ipoib(entry->mgid)) {
+        return NULL;
+    }
+    if (pkey != 0 && pkey != (rule->pkey | MAD_PKEY_FULL) &&
+        !bytes_equal(entry->mgid, broadcast_mgid, MAD_GID_SIZE)) {
+        return "key";
+    }
+    return entry->flags.mtu != rule->flags.mtu     ? "MTU"
+           : entry->flags.rate != rule->flags.rate ? "rate"
+                                                   : NULL;
+}
+
+static int store_groups(const struct partitions *partitions, struct source *source,
+                        struct table **groups)
+{
+    for (size_t i = 0, next = 0; i < partitions->n_rules; i++) {
+        const struct partition_rule *rule = &partitions->rules[i];
+        if (rule->ipoib) {
+            add_groups(groups, broadcast_mgid, rule->pkey, &rule->flags);
+        }
+        for (; next < partitions->n_mgids && partitions->mgids[next].rule == i &&
+               table_count(*groups) <= MAX_GROUPS;
+             next++) {
+            const struct partition_mgid *entry = &partitions->mgids[next];
+            const char *conflict = ipoib_conflict(entry, rule);
+            if (conflict != NULL) {
+                source_warn(source, entry->at,
+                            "this IPoIB group is not made, because its %s is not its partition's",
+                            conflict);
+            } else {
+                add_groups(groups, entry->mgid, rule->pkey, &entry->flags);
+            }
+        }
+        if (table_count(*groups) > MAX_GROUPS) {
+            return source_fail(source, rule->at, "a subnet has room for only %d multicast groups",
+                               MAX_GROUPS);
+        }
+    }
+    return 0;
+}
+
+int grants_store(const struct partitions *partitions, struct source *source, struct fabric *fabric)
+{
+    struct fabric_config_tables *config = &fabric->config;
+    table_free(config->partitions);
+    table_free(config->grants);
+    table_free(config->groups);
+    config->grants = config->groups = NULL;
+    config->partitions = table_share(partitions->by_key);
+    if (!grants_exist(fabric)) {
+        struct fabric_partition *row =
+            table_put(&config->partitions, MAD_PKEY_DEFAULT, row_new(sizeof(*row)));
+        row->pkey = MAD_PKEY_DEFAULT;
+        snprintf(row->name, sizeof(row->name), "Default");
+    }
+    struct blob_pair *pairs = xcalloc(partitions->n_members + 1, sizeof(*pairs));
+    for (enum subject subject = SUBJECT_ALL; subject <= SUBJECT_GUID; subject++) {
+        store_subject(partitions, subject, pairs, &config->grants);
+    }
+    free(pairs);
+    return store_groups(partitions, source, &config->groups);
+}
+
+bool grants_exist(const struct fabric *fabric)
+{
+    return fabric_partition(fabric, MAD_PKEY_DEFAULT) != NULL;
+}
+
+struct table *grants_groups(const struct fabric *fabric)
+{
+    const struct fabric_options *options = fabric_options(fabric);
+    struct table *groups = NULL;
+    TABLE_FOREACH (struct fabric_group, stored, fabric->config.groups) {
+        struct fabric_group *group = table_put(&groups, stored->id, row_copy(stored));
+        group->lifetime = options->ports.subnet_timeout;
+        group->sl = options->qos != FABRIC_QOS_OFF ? group->sl : 0;
+    }
+    return groups;
+}
+
+void grants_close(struct grants *grants)
+{
+    free(grants->list);
+    free(grants->places);
+}
+
+static void empty(struct grants *grants)
+{
+    if (grants->places == NULL) {
+        grants->places = xcalloc(MAD_PKEY_DEFAULT + 1, sizeof(*grants->places));
+    }
+    while (grants->count > 0) {
+        grants->places[grants->list[--grants->count].pkey] = 0;
+    }
+}
+
+static struct grant *obtain(struct grants *grants, uint16_t pkey)
+{
+    if (grants->places[pkey] == 0) {
+        grants->list = xgrow(grants->list, grants->count, &grants->capacity, sizeof(*grants->list));
+        grants->list[grants->count++] = (struct grant){.pkey = pkey};
+        grants->places[pkey] = (uint16_t)grants->count;
+    }
+    return &grants->list[grants->places[pkey] - 1];
+}
+
+static void gather(struct grants *grants, const struct fabric *fabric, enum subject subject,
+                   uint64_t guid)
+{
+    struct blob_cursor cursor = blob_seek(fabric->config.grants, subject, guid);
+    for (struct blob_pair pair; blob_next(&cursor, &pair) && pair.key == guid;) {
+        struct grant grant = unpack(pair.value, subject);
+        struct grant *known = obtain(grants, grant.pkey & MAD_PKEY_DEFAULT);
+        *known = grant.mention > known->mention ? grant : *known;
+    }
+}
+
+void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_t guid,
+                     unsigned type)
+{
+    empty(grants);
+    obtain(grants, MAD_PKEY_DEFAULT)->membership = MEMBERSHIP_LIMITED;
+    gather(grants, fabric, SUBJECT_GUID, guid);
+    gather(grants, fabric, type, 0);
+    gather(grants, fabric, SUBJECT_ALL, 0);
+    if (table_get(fabric->members, guid) != NULL) {
+        gather(grants, fabric, SUBJECT_SELF, 0);
+        /* Limited members can talk to full ones only, and every port must reach the master. */
+        grants->list[0].membership = MAX(grants->list[0].membership, MEMBERSHIP_FULL);
+    }
+    unsigned most = fabric_options(fabric)->allow_both_pkeys ? MEMBERSHIP_BOTH : MEMBERSHIP_FULL;
+    uint32_t last_indx0 = 0;
+    for (size_t i = 0; i < grants->count; i++) {
+        last_indx0 = grants->list[i].indx0 ? MAX(last_indx0, grants->list[i].mention) : last_indx0;
+    }
+    for (size_t i = 0; i < grants->count; i++) {
+        grants->list[i].membership = MIN(grants->list[i].membership, most);
+        grants->list[i].indx0 &= grants->list[i].mention == last_indx0;
+    }
+}
+
+void grants_of_table(struct grants *grants, struct fabric_keys keys)
+{
+    empty(grants);
+    for (size_t i = 0; i < keys.count; i++) {
+        if (keys.keys[i] & MAD_PKEY_DEFAULT) {
+            obtain(grants, keys.keys[i] & MAD_PKEY_DEFAULT)->membership |=
+                keys.keys[i] & MAD_PKEY_FULL ? MEMBERSHIP_FULL : MEMBERSHIP_LIMITED;
+        }
+    }
+}
+
+enum membership grants_membership(const struct grants *grants, uint16_t pkey)
+{
+    unsigned place = grants->places[pkey & MAD_PKEY_DEFAULT];
+    return place != 0 ? grants->list[place - 1].membership : MEMBERSHIP_NONE;
+}
+
+unsigned grants_node_type(const struct fabric *fabric, const struct fabric_address *address)
+{
+    const struct fabric_node *node = fabric_node(fabric, address->node_guid);
+    return node != NULL                                    ? node->type
+           : address->node_guid != 0 && address->port == 0 ? MAD_NODE_SWITCH
+                                                           : MAD_NODE_ADAPTER;
+}
+
+size_t grants_room(const struct fabric *fabric, const struct fabric_port *port)
+{
+    enum { MOST_THAT_ARE_READ = 1024 };
+    const struct fabric_port *peer = fabric_peer(fabric, port);
+    size_t room = MIN(MAX(fabric_node_of(port)->partition_cap, 1), MOST_THAT_ARE_READ);
+    size_t facing = peer != NULL ? fabric_node_of(peer)->switch_info.enforcement_cap : 0;
+    return facing > 0 && fabric_options(fabric)->enforcement != 0 ? MIN(room, facing) : room;
+}

@@ -1,0 +1,66 @@
+/*
+ * The partition policy in the replicated state, and what it gives each port.
+ *
+ * For each kind of subject, a blob lists pairs of a GUID (zero for a keyword) and a grant: the last
+ * mention of that subject in one partition, with its place in the file. So a port's keys cost one
+ * search, however large the policy.
+ */
+#ifndef QSM_POLICY_GRANTS_H
+#define QSM_POLICY_GRANTS_H
+
+#include "fabric/registry.h"
+#include "policy/partitions.h"
+
+/* Replaces the policy in 'fabric'. After a failure, 'fabric' is only good for closing. */
+int grants_store(const struct partitions *partitions, struct source *source, struct fabric *fabric);
+
+/* Whether there is a policy. */
+bool grants_exist(const struct fabric *fabric);
+
+struct grant {
+    uint32_t mention; /* One more than its index in the members, or zero if it is implied. */
+    uint16_t pkey;    /* Without a membership bit. */
+    uint8_t membership, subject;
+    bool indx0;
+};
+
+/* What the policy gives one port. Starts zeroed, and may be filled again and again. */
+struct grants {
+    struct grant *list; /* The default partition first. At most one has 'indx0'. */
+    size_t count, capacity;
+    uint16_t *places; /* By key: one more than its index in 'list', or zero. */
+};
+
+void grants_close(struct grants *grants);
+
+/* 'type' is an enum mad_node_type. "Both" comes as "full" unless the options allow it. */
+void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_t guid,
+                     unsigned type);
+
+/* The same from a P_Key table. */
+void grants_of_table(struct grants *grants, struct fabric_keys keys);
+
+enum membership grants_membership(const struct grants *grants, uint16_t pkey);
+
+/* The type of node that has the address, as far as is known. */
+unsigned grants_node_type(const struct fabric *fabric, const struct fabric_address *address);
+
+/* How many keys fit both an end port's table and that of the switch port which faces it. */
+size_t grants_room(const struct fabric *fabric, const struct fabric_port *port);
+
+/* Refuses a stored policy that a port in the fabric has no room for, unless the policy in 'old'
+ * asked as much of it. Warns of likely slips. */
+int grants_review(const struct partitions *partitions, struct source *source,
+                  const struct fabric *fabric, const struct fabric *old);
+
+/* The groups that the policy asks for, with the SL and lifetime that the options give them, keyed
+ * by ID and with no MLID. The caller frees the table. */
+struct table *grants_groups(const struct fabric *fabric);
+
+/* Whether an MGID has the signature of IPv4 or IPv6. */
+bool grants_is_ipoib(const uint8_t mgid[MAD_GID_SIZE]);
+
+/* Returns a row for a partition's IPoIB broadcast group, as a rule with no flags makes it. */
+struct fabric_group *grants_broadcast_group(uint16_t pkey, unsigned scope);
+
+#endif

@@ -1,0 +1,109 @@
+/* Holds a partition policy against the fabric as it is. */
+#include "base/log.h"
+#include "policy/grants.h"
+
+struct review {
+    const struct partitions *partitions;
+    struct source *source;
+    const struct fabric *fabric, *old;
+    struct grants grants;
+    bool has_warned_of_switch;
+    uint8_t has_member[BITS_SIZE(MAD_PKEY_DEFAULT + 1)], has_full[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
+};
+
+/* Many sites write ALL for more partitions than a switch's own port holds, and OpenSM lets them.
+ * Those keys carry no jobs, so they are only worth a warning. */
+static int review_port(struct review *review, const struct fabric_port *port)
+{
+    const struct fabric_node *node = fabric_node_of(port);
+    size_t room = grants_room(review->fabric, port), needed = 0, essential = 0;
+    uint32_t last = 0;
+    grants_for_port(&review->grants, review->fabric, port->guid, node->type);
+    for (size_t i = 0; i < review->grants.count; i++) {
+        const struct grant *grant = &review->grants.list[i];
+        size_t keys = grant->membership == MEMBERSHIP_BOTH ? 2 : 1;
+        needed += keys;
+        essential += i == 0 || !fabric_is_switch(node) || grant->subject != SUBJECT_ALL ? keys : 0;
+        last = MAX(last, grant->mention);
+    }
+    size_t n_partitions = review->grants.count;
+    if (needed <= room) {
+        return 0;
+    }
+    grants_for_port(&review->grants, review->old, port->guid, node->type);
+    if (grants_exist(review->old) && review->grants.count >= n_partitions) {
+        return 0; /* It came later, and has its alarm. */
+    }
+    char description[MAD_SMP_DATA_SIZE + 1];
+    const char *at = review->partitions->members[last - 1].at;
+    if (essential > room) {
+        return source_fail(review->source, at,
+                           "port " GUID_FMT " (%s) would need %zu keys, and its table holds %zu",
+                           port->guid, fabric_describe(node, description), needed, room);
+    }
+    if (!review->has_warned_of_switch) {
+        review->has_warned_of_switch = true;
+        source_warn(review->source, at,
+                    "ALL includes switches, and " GUID_FMT " (%s) gets only %zu of its %zu keys: "
+                    "ALL_CAS names the hosts alone",
+                    port->guid, fabric_describe(node, description), room, needed);
+    }
+    return 0;
+}
+
+static void review_member(struct review *review, const struct partition_member *member)
+{
+    const struct fabric *fabric = review->fabric;
+    uint16_t pkey = review->partitions->rules[member->rule].pkey;
+    bits_set(review->has_member, pkey);
+    if (member->membership != MEMBERSHIP_LIMITED) {
+        bits_set(review->has_full, pkey);
+    }
+    if (member->subject != SUBJECT_GUID || fabric->nodes == NULL ||
+        fabric_port_at(fabric, fabric_address(fabric, member->guid)) != NULL) {
+        return;
+    }
+    const struct fabric_node *node = fabric_node(fabric, member->guid);
+    for (unsigned i = 0; node != NULL && i <= node->n_ports; i++) {
+        if (fabric_is_end_port(&node->ports[i])) {
+            source_warn(review->source, member->at,
+                        GUID_FMT " is a node GUID, and names no port: its port %u is " GUID_FMT,
+                        member->guid, i, node->ports[i].guid);
+            return;
+        }
+    }
+    source_warn(review->source, member->at, GUID_FMT " is not in the fabric", member->guid);
+}
+
+static void review_rule(struct review *review, const struct partition_rule *rule)
+{
+    if (rule->pkey != MAD_PKEY_DEFAULT && bits_get(review->has_member, rule->pkey) &&
+        !bits_get(review->has_full, rule->pkey)) {
+        bits_set(review->has_full, rule->pkey); /* Once is enough. */
+        source_warn(review->source, rule->at,
+                    "partition 0x%04x has no full member, so nobody in it can talk", rule->pkey);
+    }
+    if (rule->flags.sl != 0 && fabric_options(review->fabric)->qos == FABRIC_QOS_OFF) {
+        source_warn(review->source, rule->at,
+                    "the SL has no effect while the setting qos is FALSE");
+    }
+}
+
+int grants_review(const struct partitions *partitions, struct source *source,
+                  const struct fabric *fabric, const struct fabric *old)
+{
+    struct review review = {partitions, source, fabric, .old = old};
+    int rc = 0;
+    TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
+        const struct fabric_port *port = fabric_port_at(fabric, address);
+        rc = rc == 0 && port != NULL ? review_port(&review, port) : rc;
+    }
+    grants_close(&review.grants);
+    for (size_t i = 0; rc == 0 && i < partitions->n_members; i++) {
+        review_member(&review, &partitions->members[i]);
+    }
+    for (size_t i = 0; rc == 0 && i < partitions->n_rules; i++) {
+        review_rule(&review, &partitions->rules[i]);
+    }
+    return rc;
+}

@@ -1,0 +1,27 @@
+/*
+ * The files of an OpenSM that are no policy: opensm.conf, and the caches guid2lid and guid2mkey.
+ * No message from here holds the value of a key.
+ */
+#ifndef QSM_POLICY_OPENSM_H
+#define QSM_POLICY_OPENSM_H
+
+#include "policy/settings.h"
+
+/* Hears of an option that is not carried over, and why. */
+typedef void opensm_skip_fn(void *ctx, struct span name, const char *reason);
+
+/* Adds the file's settings to 'settings', and puts its keys into 'fabric'. */
+int opensm_read_conf(const struct source *source, struct settings *settings, struct fabric *fabric,
+                     opensm_skip_fn *skip, void *ctx);
+
+/* Adds an absent port for each line, unless the port or its LIDs are taken in 'fabric'. */
+int opensm_read_lids(struct source *source, struct fabric *fabric, size_t *n_added);
+
+/* Adds each key to those that are tried on a port which does not answer. */
+int opensm_read_m_keys(const struct source *source, struct fabric *fabric);
+
+void opensm_print_conf(const struct fabric *fabric, struct buffer *out);
+void opensm_print_lids(const struct fabric *fabric, struct buffer *out);
+void opensm_print_m_keys(const struct fabric *fabric, struct buffer *out);
+
+#endif

@@ -1,0 +1,317 @@
+#include "policy/settings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum type { NUMBER, PREFIX, SWITCH, ENFORCEMENT, VL_LIST, ARBITRATION };
+
+#define OPTION(member) offsetof(struct fabric_options, member)
+#define LANES(member) offsetof(struct fabric_lanes, member)
+
+/* Each but the prefix and the lists is one byte of its row. */
+static const struct setting {
+    const char *name;
+    enum type type;
+    uint8_t min, max;
+    size_t offset;
+    size_t given; /* The offset of a flag that says that it is given, or zero. */
+    const char *fallback;
+} plain[] = {
+    {"subnet_prefix", PREFIX, 0, 0, OPTION(prefix), OPTION(has_prefix), NULL},
+    {"lmc", NUMBER, 0, 7, OPTION(lmc), OPTION(has_lmc), NULL},
+    {"sm_priority", NUMBER, 0, 15, OPTION(priority), OPTION(has_priority), NULL},
+    {"subnet_timeout", NUMBER, 0, 31, OPTION(ports.subnet_timeout), 0, NULL},
+    {"head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.hoq_life), 0, NULL},
+    {"leaf_head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.leaf_hoq_life), 0, NULL},
+    {"vl_stall_count", NUMBER, 0, 7, OPTION(ports.vl_stall_count), 0, NULL},
+    {"leaf_vl_stall_count", NUMBER, 0, 7, OPTION(ports.leaf_vl_stall_count), 0, NULL},
+    {"local_phy_errors_threshold", NUMBER, 0, 15, OPTION(ports.local_phy_errors), 0, NULL},
+    {"overrun_errors_threshold", NUMBER, 0, 15, OPTION(ports.overrun_errors), 0, NULL},
+    {"max_op_vls", NUMBER, 1, 5, OPTION(max_op_vls), 0, NULL},
+    {"part_enforce", ENFORCEMENT, 0, 0, OPTION(enforcement), 0, NULL},
+    {"allow_both_pkeys", SWITCH, 0, 0, OPTION(allow_both_pkeys), 0, NULL},
+    {"qos", SWITCH, 0, 0, OPTION(qos), 0, NULL},
+};
+
+/* These come once for all ports, and then once for each kind. The defaults are OpenSM's. */
+static const struct setting per_kind[] = {
+    {"max_vls", NUMBER, 1, 15, LANES(max_vls), 0, "15"},
+    {"high_limit", NUMBER, 0, 255, LANES(high_limit), 0, "0"},
+    {"vlarb_high", ARBITRATION, 0, 0, LANES(high), 0,
+     "0:4,1:0,2:0,3:0,4:0,5:0,6:0,7:0,8:0,9:0,10:0,11:0,12:0,13:0,14:0"},
+    {"vlarb_low", ARBITRATION, 0, 0, LANES(low), 0,
+     "0:0,1:4,2:4,3:4,4:4,5:4,6:4,7:4,8:4,9:4,10:4,11:4,12:4,13:4,14:4"},
+    {"sl2vl", VL_LIST, 0, 0, LANES(vls), 0, "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,7"},
+};
+static const char *const kind_prefixes[] = {"qos_", "qos_ca_", "qos_sw0_", "qos_swe_", "qos_rtr_"};
+
+static const char *const switch_words[] = {"FALSE", "TRUE", NULL};
+static const char *const enforcement_words[] = {"off", "in", "out", "both", NULL};
+
+enum { N_PLAIN = ARRAY_SIZE(plain), N_PER_KIND = ARRAY_SIZE(per_kind), MAX_VL = 15 };
+_Static_assert(N_PLAIN + N_PER_KIND * (1 + FABRIC_PORT_KINDS) == SETTINGS_COUNT, "miscounted");
+
+static const struct setting *setting_at(size_t index)
+{
+    return index < N_PLAIN ? &plain[index] : &per_kind[(index - N_PLAIN) % N_PER_KIND];
+}
+
+struct setting_name settings_name(size_t index)
+{
+    struct setting_name name;
+    snprintf(name.text, sizeof(name.text), "%s%s",
+             index < N_PLAIN ? "" : kind_prefixes[(index - N_PLAIN) / N_PER_KIND],
+             setting_at(index)->name);
+    return name;
+}
+
+int settings_find(struct span name)
+{
+    int index = SETTINGS_COUNT - 1;
+    for (; index >= 0; index--) {
+        const char *ending = setting_at(index)->name;
+        if (name.size >= strlen(ending) && name.at[name.size - 1] == ending[strlen(ending) - 1] &&
+            span_is(name, settings_name(index).text)) {
+            break;
+        }
+    }
+    return index;
+}
+
+static int read_word(const struct source *source, struct span value, const char *const *words,
+                     uint8_t *field)
+{
+    for (*field = 0; words[*field] != NULL; ++*field) {
+        if (span_is_in_any_case(value, words[*field])) {
+            return 0;
+        }
+    }
+    return source_fail(source, value.at, "expected %s, not %s",
+                       words == switch_words ? "TRUE or FALSE" : "both, in, out or off",
+                       span_quote(value).text);
+}
+
+/* A short list is filled up with zeros, as in OpenSM. */
+static int read_list(const struct source *source, struct span value, bool has_weights,
+                     uint8_t *field)
+{
+    size_t room = has_weights ? FABRIC_ARBITRATION_ENTRIES : FABRIC_SLS;
+    for (size_t i = 0; value.size > 0; i++) {
+        struct span weight = span_take(&value, ',');
+        struct span vl = has_weights ? span_take(&weight, ':') : weight;
+        uint64_t number;
+        if (i == room) {
+            return source_fail(source, vl.at, "the list has more than %zu entries", room);
+        }
+        if (weight.at == NULL) {
+            return source_fail(source, vl.at, "expected VL:WEIGHT, not %s", span_quote(vl).text);
+        }
+        if (source_number(source, vl, "a VL", 0, MAX_VL - has_weights, &number) < 0) {
+            return -EINVAL;
+        }
+        *field++ = (uint8_t)number;
+        if (has_weights) {
+            if (source_number(source, span_trim(weight), "a weight", 0, UINT8_MAX, &number) < 0) {
+                return -EINVAL;
+            }
+            *field++ = (uint8_t)number;
+        }
+    }
+    return 0;
+}
+
+/* Writes the setting's part of 'row', which must be zero there. */
+static int read_value(size_t index, const struct source *source, struct span value, void *row)
+{
+    const struct setting *setting = setting_at(index);
+    uint8_t *field = (uint8_t *)row + setting->offset;
+    uint64_t number = 0;
+    int rc;
+    switch (setting->type) {
+    case NUMBER:
+        rc = source_number(source, value, settings_name(index).text, setting->min, setting->max,
+                           &number);
+        *field = (uint8_t)number;
+        return rc;
+    case PREFIX:
+        /* Above this, a GID would be a multicast one. */
+        rc = source_number(source, value, setting->name, 1, (UINT64_C(0xFF) << 56) - 1, &number);
+        memcpy(field, &number, sizeof(number));
+        return rc;
+    case SWITCH:
+        return read_word(source, value, switch_words, field);
+    case ENFORCEMENT:
+        return read_word(source, value, enforcement_words, field);
+    default:
+        return read_list(source, value, setting->type == ARBITRATION, field);
+    }
+}
+
+static void print_value(size_t index, const void *row, char text[SETTINGS_VALUE_SIZE])
+{
+    const struct setting *setting = setting_at(index);
+    const uint8_t *field = (const uint8_t *)row + setting->offset;
+    struct buffer out = {0};
+    uint64_t prefix;
+    switch (setting->type) {
+    case NUMBER:
+        policy_print(&out, "%u", *field);
+        break;
+    case PREFIX:
+        memcpy(&prefix, field, sizeof(prefix));
+        policy_print(&out, "0x%016" PRIx64, prefix);
+        break;
+    case SWITCH:
+        policy_print(&out, "%s", *field <= 1 ? switch_words[*field] : "");
+        break;
+    case ENFORCEMENT:
+        policy_print(&out, "%s", enforcement_words[*field]);
+        break;
+    case VL_LIST:
+        for (size_t sl = 0; sl < FABRIC_SLS; sl++) {
+            policy_print(&out, "%s%u", sl > 0 ? "," : "", field[sl]);
+        }
+        break;
+    case ARBITRATION:
+        for (size_t i = 0;
+             i == 0 || i < bits_used(field, sizeof(uint8_t[2]) * FABRIC_ARBITRATION_ENTRIES);
+             i += 2) {
+            policy_print(&out, "%s%u:%u", i > 0 ? "," : "", field[i], field[i + 1]);
+        }
+        break;
+    }
+    buffer_put(&out, "", 1);
+    snprintf(text, SETTINGS_VALUE_SIZE, "%s", (const char *)out.bytes);
+    buffer_close(&out);
+}
+
+int settings_set(struct settings *settings, size_t index, const struct source *source,
+                 struct span value)
+{
+    const struct setting *setting = setting_at(index);
+    struct fabric_options options = {0};
+    struct fabric_lanes lanes = {0};
+    void *row = index < N_PLAIN ? (void *)&options : (void *)&lanes;
+    if (value.size == 0) {
+        return source_fail(source, value.at, "%s has no value", settings_name(index).text);
+    }
+    if (span_is(value, "(null)") || (setting == &per_kind[0] && span_is(value, "0")) ||
+        (setting == &per_kind[1] && span_is(value, "-1"))) {
+        settings->values[index][0] = '\0';
+        return 0;
+    }
+    int rc = read_value(index, source, value, row);
+    if (rc == 0) {
+        print_value(index, row, settings->values[index]);
+    }
+    return rc;
+}
+
+int settings_parse(struct settings *settings, const struct source *source)
+{
+    struct span rest = source->text;
+    for (struct span line; span_take_line(&rest, &line);) {
+        struct span name = span_take_word(&line);
+        int index = settings_find(name);
+        if (index < 0) {
+            /* Only the name is shown, since the rest may be a key. */
+            return source_fail(source, name.at,
+                               "expected a setting and its value, and %s is none (qsmctl import "
+                               "reads a whole opensm.conf)",
+                               span_quote(span_take(&name, '=')).text);
+        }
+        if (settings_set(settings, index, source, line) < 0) {
+            return -EINVAL;
+        }
+    }
+    return 0;
+}
+
+void settings_print(const struct settings *settings, struct buffer *out)
+{
+    for (size_t i = 0; i < SETTINGS_COUNT; i++) {
+        if (settings->values[i][0] != '\0') {
+            policy_print(out, "%s %s\n", settings_name(i).text, settings->values[i]);
+        }
+    }
+}
+
+/* 'text' has been checked. */
+static void store_value(size_t index, const char *text, void *row)
+{
+    struct error unused;
+    read_value(index, &(struct source){.name = "", .text = span_of(text), .error = &unused},
+               span_of(text), row);
+}
+
+static size_t index_for_kind(size_t kind, size_t which)
+{
+    return N_PLAIN + (1 + kind) * N_PER_KIND + which;
+}
+
+static void store_lanes(const struct settings *settings, uint64_t kind, struct fabric *fabric)
+{
+    struct fabric_lanes *lanes = table_put(&fabric->config.lanes, kind, row_new(sizeof(*lanes)));
+    lanes->kind = kind;
+    for (size_t i = 0; i < N_PER_KIND; i++) {
+        const char *own = settings->values[index_for_kind(kind, i)];
+        const char *common = settings->values[N_PLAIN + i];
+        store_value(N_PLAIN + i,
+                    *own != '\0'      ? own
+                    : *common != '\0' ? common
+                                      : per_kind[i].fallback,
+                    lanes);
+    }
+}
+
+void settings_store(const struct settings *settings, struct fabric *fabric)
+{
+    unsigned old_qos = fabric_options(fabric)->qos;
+    struct fabric_options *options =
+        table_put(&fabric->config.options, 0, row_new(sizeof(*options)));
+    memcpy(options, fabric_options(NULL), sizeof(*options));
+    for (size_t i = 0; i < N_PLAIN; i++) {
+        if (settings->values[i][0] != '\0') {
+            store_value(i, settings->values[i], options);
+        }
+        if (plain[i].given != 0) {
+            ((uint8_t *)options)[plain[i].given] = settings->values[i][0] != '\0';
+        }
+    }
+    for (uint64_t kind = 0; kind < FABRIC_PORT_KINDS; kind++) {
+        if (options->qos == FABRIC_QOS_ON) {
+            store_lanes(settings, kind, fabric);
+        } else if (options->qos != old_qos) {
+            table_remove(&fabric->config.lanes, kind);
+        }
+    }
+    if (bytes_equal(options, fabric_options(NULL), sizeof(*options))) {
+        table_remove(&fabric->config.options, 0);
+    }
+}
+
+void settings_in_force(const struct fabric *fabric, struct settings *settings)
+{
+    const struct fabric_settings *found = fabric_settings(fabric);
+    struct fabric_options options = *fabric_options(fabric);
+    if (found != NULL && found->planned) {
+        options.prefix = options.has_prefix ? options.prefix : found->found_prefix;
+        options.lmc = options.has_lmc ? options.lmc : found->found_lmc;
+        options.has_prefix = options.has_lmc = true;
+    }
+    if (found != NULL && found->has_priority) {
+        options.priority = found->priority;
+        options.has_priority = true;
+    }
+    memset(settings, 0, sizeof(*settings));
+    for (size_t i = 0; i < N_PLAIN; i++) {
+        if (plain[i].given == 0 || ((const uint8_t *)&options)[plain[i].given]) {
+            print_value(i, &options, settings->values[i]);
+        }
+    }
+    TABLE_FOREACH (struct fabric_lanes, lanes, fabric->config.lanes) {
+        for (size_t i = 0; lanes->sample_guid == 0 && i < N_PER_KIND; i++) {
+            print_value(N_PLAIN + i, lanes, settings->values[index_for_kind(lanes->kind, i)]);
+        }
+    }
+}
