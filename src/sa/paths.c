@@ -1,5 +1,7 @@
 #include "sa/paths.h"
 
+#include <assert.h>
+
 #include "mad/rate.h"
 #include "sa/limits.h"
 #include "sa/policy.h"
@@ -66,6 +68,7 @@ enum sa_status sa_end_of_gid(const struct sa_query *query, const uint8_t gid[MAD
 void sa_nth_pair(size_t n, size_t n_first, size_t n_second, size_t *first, size_t *second)
 {
     size_t fewer = MIN(n_first, n_second);
+    assert(fewer > 0);
     size_t in_short = n % fewer;
     size_t in_long = (in_short + n / fewer) % MAX(n_first, n_second);
     *first = n_first == fewer ? in_short : in_long;

@@ -1,6 +1,7 @@
 #include "sa/query.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,6 +52,7 @@ const struct mad_field *sa_mismatch(const struct sa_query *query, uint64_t mask,
 
 static const struct sa_record_type *reply_type(const struct sa_query *query)
 {
+    assert(query->type != NULL);
     return query->type->reply != NULL ? query->type->reply : query->type;
 }
 

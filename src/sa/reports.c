@@ -65,12 +65,12 @@ static void move_to(struct sa_reports *reports, struct subscriber *subscriber,
                     struct subscriber **list)
 {
     if (subscriber->list != NULL) {
-        DL_DELETE(*subscriber->list, subscriber);
+        CDL_DELETE(*subscriber->list, subscriber);
     }
     reports->n_sent += (list == &reports->sent) - (subscriber->list == &reports->sent);
     subscriber->list = list;
     if (list != NULL) {
-        DL_APPEND(*list, subscriber);
+        CDL_APPEND(*list, subscriber);
     }
 }
 
@@ -402,7 +402,8 @@ void sa_reports_answered(struct sa_reports *reports, uint64_t tid, unsigned lid)
     const struct fabric *fabric = reports->io->replica->state;
     const struct fabric_address *sender = fabric_address_of_lid(fabric, lid);
     struct subscriber *subscriber;
-    DL_FOREACH (reports->sent, subscriber) {
+    CDL_FOREACH(reports->sent, subscriber)
+    {
         /* The kernel has the upper half of a TID for itself. */
         if (subscriber->tid == (uint32_t)tid &&
             fabric_address_of_guid(fabric, subscriber->key.guid) == sender) {
@@ -413,17 +414,22 @@ void sa_reports_answered(struct sa_reports *reports, uint64_t tid, unsigned lid)
     }
 }
 
+static bool is_due(const struct subscriber *first, uint64_t now_us)
+{
+    return first != NULL && first->due_us <= now_us;
+}
+
 /* Moves on those whose time has come. Returns when the next pause ends. */
 static uint64_t run_timers(struct sa_reports *reports, uint64_t now_us)
 {
-    while (reports->sent != NULL && reports->sent->due_us <= now_us) {
+    while (is_due(reports->sent, now_us)) {
         unsigned doublings = MIN(reports->sent->tries - 1, MAX_DOUBLINGS);
         reports->sent->due_us = now_us + (ANSWER_MS * US_PER_MS << doublings);
         move_to(reports, reports->sent, &reports->paused[doublings]);
     }
     uint64_t due_us = NEVER;
     for (size_t i = 0; i < ARRAY_SIZE(reports->paused); i++) {
-        while (reports->paused[i] != NULL && reports->paused[i]->due_us <= now_us) {
+        while (is_due(reports->paused[i], now_us)) {
             move_to(reports, reports->paused[i], &reports->ready);
         }
         due_us = MIN(due_us, reports->paused[i] != NULL ? reports->paused[i]->due_us : NEVER);

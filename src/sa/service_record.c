@@ -59,10 +59,12 @@ static enum sa_status find(struct sa_query *query)
 /* Fills in 'service', which comes zeroed. */
 static enum sa_status read_service(struct sa_query *query, struct fabric_service *service)
 {
-    if (!sa_has(query, ID) || !sa_has(query, GID)) {
+    /* OpenSM ignores the mask of a Delete, and its clients count on that. */
+    bool has_all = query->header.method == UMAD_SA_METHOD_DELETE;
+    if (!has_all && (!sa_has(query, ID) || !sa_has(query, GID))) {
         return sa_refuse(query, SA_INVALID, "it lacks the ServiceID or the ServiceGID");
     }
-    bool has_pkey = sa_has(query, PKEY) && sa_field(query, PKEY) & MAD_PKEY_DEFAULT;
+    bool has_pkey = (has_all || sa_has(query, PKEY)) && sa_field(query, PKEY) & MAD_PKEY_DEFAULT;
     service->service_id = sa_field(query, ID);
     service->pkey = has_pkey ? sa_field(query, PKEY) : MAD_PKEY_FULL | MAD_PKEY_DEFAULT;
     service->lease_s = sa_has(query, LEASE) ? sa_field(query, LEASE) : FABRIC_LEASE_FOREVER;

@@ -52,6 +52,9 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
     table_diff(old->pkeys, new->pkeys, note_change, upkeep);
     table_diff(old->settings, new->settings, note_change, upkeep);
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
+    if (old->pkeys != new->pkeys || old->settings != new->settings) {
+        upkeep->next_sweep_us = 0; /* A host that is refused its broadcast group waits long. */
+    }
 }
 
 static void expire_leases(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us)
@@ -73,7 +76,7 @@ static void expire_leases(struct sa_upkeep *upkeep, struct sa_ledger *ledger, ui
 static bool has_left(const struct fabric *fabric, uint64_t guid, uint64_t port_guid)
 {
     const struct fabric_address *address = fabric_address_of_guid(fabric, guid);
-    return address == NULL || address->guid != port_guid || address->absent_since_s != 0;
+    return address == NULL || address->guid != port_guid || (address->absent_since_s != 0 && !address->may_be_running);
 }
 
 static bool lacks_key(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey)
@@ -166,6 +169,9 @@ static void provide_groups(struct sa_ledger *ledger, const struct table *wanted)
 static void sweep(struct sa_ledger *ledger)
 {
     struct table *wanted = sa_policy_groups(&ledger->draft, sa_ledger_mlids(ledger) / 2);
+    TABLE_FOREACH (struct fabric_group, group, ledger->draft.inherited_groups) {
+        table_put(&wanted, group->id, row_share(group));
+    }
     sa_ledger_prune(ledger, SA_ALIASES, is_stale_alias, NULL);
     sa_ledger_prune(ledger, SA_SUBSCRIPTIONS, is_stale_subscription, NULL);
     sa_ledger_prune(ledger, SA_SERVICES, is_stale_service, NULL);

@@ -116,14 +116,14 @@ def test_no_confirmed_join_is_lost_when_the_master_dies_in_a_storm(on_qsm_sim):
     # The hosts are stopped before anyone takes over, or they would join again and hide a loss.
     for node in standbys:
         node.pause()
-    confirmed = hosts(fabric)["joined"]
+    confirmed = hosts(fabric)["joins"]["answered"]
     fabric.command("hosts", "stop")
     fabric.fault("heal")
     for node in standbys:
         node.resume()
     eventually(cluster.at_rest)
     groups = listing(cluster, "groups")["rows"]
-    assert len(groups) == 2 and all(group["members"] >= confirmed for group in groups)
+    assert len(groups) == 2 and sum(group["members"] for group in groups) >= confirmed
 
     fabric.command("hosts", "start")
     eventually(fabric.served)
