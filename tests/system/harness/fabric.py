@@ -167,8 +167,9 @@ class QsmSim(Fabric):
         self.options, self.socket = options, self.directory / "socket"
 
     def start(self) -> None:
+        start = len(self.simulator.output)
         self.simulator.launch(self.words("serve", self.file, *self.options))
-        wait_for(lambda: self.simulator.running and "serving" in self.simulator.output)
+        wait_for(lambda: self.simulator.running and "serving" in self.simulator.output[start:])
 
     def words(self, verb: str, *words: object) -> list[object]:
         return [program("qsm-sim"), verb, "--socket", self.socket, *words]

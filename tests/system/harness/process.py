@@ -127,8 +127,8 @@ class Process:
     def terminate(self) -> None:
         """Asks for a clean exit, at which a sanitized program reports its leaks."""
         if self.running:
+            self.resume()  # First, because a later SIGCONT can hang LeakSanitizer.
             self.signal(signal.SIGTERM)
-            self.resume()
             code = self.wait()
             assert code == 0, f"{self.name} exited with {code}: {self.output[-2000:]}"
 
