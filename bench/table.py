@@ -33,7 +33,8 @@ def method(results: Results, arguments: list[str]) -> list[str]:
         "survey of the fabric then checks the result. Memory is that of the largest process. The "
         "busiest link counts routes between hosts, in one direction.",
         "qsm runs as three nodes with its defaults. OpenSM brings the fabric up alone, gets two "
-        f"standbys for handover and failover, and is tuned with {tuning}."]
+        f"standbys for handover and failover, and is tuned with {tuning}. Its handover is a "
+        "raised priority and SIGHUP, and includes the wait for that signal to be noticed."]
 
 
 def cell(results: Results, scenario: str, figure: str, fabric: str, manager: str) -> str:
