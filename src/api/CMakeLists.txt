@@ -1,1 +1,1 @@
-qsm_library(api qsm_mad PkgConfig::UV PkgConfig::JANSSON)
+qsm_library(api qsm_fabric PkgConfig::UV PkgConfig::JANSSON PkgConfig::MICROHTTPD)

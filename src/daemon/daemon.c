@@ -9,38 +9,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/command.h"
-#include "daemon/data_dir.h"
-#include "daemon/loop.h"
-#include "daemon/node.h"
-#include "daemon/options.h"
-#include "daemon/sa_commands.h"
+#include "daemon/daemon_state.h"
 #include "daemon/trace.h"
 #include "raft/backend.h"
+#include "store/schema.h"
 
 enum { EXIT_BAD_USAGE = 2, PARTING_MS = 5000 };
-
-struct daemon {
-    struct options options;
-    struct peers peers;
-    struct data_dir dir;
-    struct loop loop;
-    struct port *port;
-    struct api_server *api;
-    struct trace *trace;
-    struct sa_commands sa_commands;
-    struct backend *backend;
-    struct node *node;
-    uv_signal_t signals[2];
-    uint64_t stop_due_us; /* NEVER until we are told to stop. */
-    int exit_status;
-};
-
-/* An operator's handover, on its way. */
-struct handover_call {
-    struct daemon *daemon;
-    struct api_call *call;
-};
 
 static void resolve_device(void *ctx, uint64_t guid, struct mad_device *device)
 {
@@ -72,8 +46,14 @@ static void send_packet(void *ctx, const struct mad_packet *packet, uint64_t gui
 static void receive_packet(void *ctx, const struct mad_packet *packet)
 {
     struct daemon *daemon = ctx;
+    if (daemon->node == NULL) {
+        restore_receive(daemon, packet);
+        return;
+    }
     trace_received(daemon->trace, packet);
-    node_receive(daemon->node, packet);
+    if (!drill_receive(daemon, packet)) {
+        node_receive(daemon->node, packet);
+    }
 }
 
 static void end_batch(void *ctx)
@@ -97,66 +77,9 @@ static void tell_member(void *ctx, int member, const void *bytes, size_t size)
 static void hear_member(void *ctx, int member, const uint8_t *bytes, size_t size)
 {
     struct daemon *daemon = ctx;
-    if (daemon->node != NULL) {
+    if (daemon->node != NULL && !drill_hear(daemon, member, bytes, size)) {
         node_hear(daemon->node, member, bytes, size);
     }
-}
-
-static json_t *make_status(struct daemon *daemon)
-{
-    json_t *status = node_status(daemon->node);
-    json_t *counters = json_object_get(status, "counters");
-    struct port_stats port = port_stats(daemon->port);
-    json_object_set_new(status, "port", json_string(port_name(daemon->port)));
-    json_object_set_new(
-        counters, "port_dropped",
-        json_integer((json_int_t)(port.smps_dropped + port.sa_dropped + port.too_long)));
-    json_object_set_new(counters, "longest_pause_ms",
-                        json_integer((json_int_t)(daemon->loop.longest_pause_us / US_PER_MS)));
-    return status;
-}
-
-static void answer_status(void *ctx, struct api_call *call, json_t *request)
-{
-    (void)request;
-    api_reply(call, make_status(ctx));
-}
-
-static void handed_over(void *arg, const char *error)
-{
-    struct handover_call *handover = arg;
-    if (error != NULL) {
-        api_fail(handover->call, "%s", error);
-    } else {
-        api_reply(handover->call, make_status(handover->daemon));
-    }
-    free(handover);
-}
-
-static void answer_handover(void *ctx, struct api_call *call, json_t *request)
-{
-    struct daemon *daemon = ctx;
-    const char *name = json_string_value(json_object_get(request, "name"));
-    if (name == NULL) {
-        api_fail(call, "a handover needs the name of a member");
-        return;
-    }
-    node_hand_over(daemon->node, name, handed_over,
-                   xmemdup(&(struct handover_call){daemon, call}, sizeof(struct handover_call)));
-}
-
-static void command_done(void *arg, json_t *result, const char *error)
-{
-    if (error != NULL) {
-        api_fail(arg, "%s", error);
-    } else {
-        api_reply(arg, result);
-    }
-}
-
-static void answer_command(void *ctx, struct api_call *call, json_t *request)
-{
-    node_call(((struct daemon *)ctx)->node, request, command_done, call);
 }
 
 static void close_backend(void *arg)
@@ -178,21 +101,52 @@ static void stop(struct daemon *daemon)
     } else {
         close_backend(daemon);
     }
+    web_close(daemon);
+    drill_close(daemon);
     api_close(daemon->api);
     trace_free(daemon->trace);
+}
+
+static void note_lost_links(struct daemon *daemon)
+{
+    if (node_state(daemon->node)->nodes != daemon->seen.nodes) {
+        struct backup view = daemon_view(daemon);
+        fabric_assign(&daemon->seen, &(struct fabric){.nodes = view.fabric.nodes,
+                                                      .operations = view.fabric.operations});
+        daemon->nodes_changed_us = daemon_now_us(daemon);
+        backup_close(&view);
+    }
+}
+
+static void check_health(struct daemon *daemon)
+{
+    unsigned format = fabric_upkeep(node_state(daemon->node))->format;
+    if (node_failure(daemon->node) != NULL) {
+        fail(daemon, node_failure(daemon->node));
+    } else if (format > STORE_FORMAT) {
+        struct error error;
+        error_format(&error,
+                     "the cluster has gone on to stored format %u, and this release reads up to "
+                     "format %d: upgrade this member",
+                     format, STORE_FORMAT);
+        fail(daemon, error.text);
+    }
 }
 
 static uint64_t step(void *arg)
 {
     struct daemon *daemon = arg;
-    uint64_t due_us = node_step(daemon->node);
-    if (node_failure(daemon->node) != NULL) {
-        fail(daemon, node_failure(daemon->node));
-    }
-    if (runtime_now_us(&daemon->loop.runtime) >= daemon->stop_due_us) {
+    uint64_t drill_us = drill_step(daemon);
+    uint64_t backup_us = backups_step(daemon);
+    uint64_t node_us = node_step(daemon->node);
+    uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
+    note_lost_links(daemon);
+    restore_step(daemon);
+    check_health(daemon);
+    if (daemon_now_us(daemon) >= daemon->stop_due_us) {
         stop(daemon);
     }
-    return MIN(due_us, daemon->stop_due_us);
+    return MIN(MIN(MIN(drill_us, backup_us), MIN(node_us, service_us)), daemon->stop_due_us);
 }
 
 static void parted(void *arg, const char *error)
@@ -214,13 +168,12 @@ static void take_signal(uv_signal_t *handle, int number)
         daemon->stop_due_us = 0;
         return;
     }
-    daemon->stop_due_us = runtime_now_us(&daemon->loop.runtime) + PARTING_MS * US_PER_MS;
+    daemon->stop_due_us = daemon_now_us(daemon) + PARTING_MS * US_PER_MS;
     node_hand_over(daemon->node, NULL, parted, daemon);
 }
 
-/* Checks all that can be checked before anything on disk or on the fabric is touched. */
-static int prepare(struct daemon *daemon, uint8_t key[PEERS_KEY_SIZE], uint64_t *sa_key,
-                   struct error *error)
+/* Checks the settings, and reads the files that they name. This is all that --check does. */
+static int prepare(struct daemon *daemon, uint8_t key[PEERS_KEY_SIZE], struct error *error)
 {
     const struct options *options = &daemon->options;
     int rc = peers_parse(options->peers, options->name, &daemon->peers, error);
@@ -233,15 +186,29 @@ static int prepare(struct daemon *daemon, uint8_t key[PEERS_KEY_SIZE], uint64_t 
         rc = peers_read_key(options->cluster_key, key, error);
     }
     if (rc == 0 && options->sa_key != NULL) {
-        rc = options_read_key(options->sa_key, sa_key, error);
+        rc = options_read_key(options->sa_key, &daemon->sa_key, error);
+    }
+    if (rc == 0 && options->m_key != NULL) {
+        rc = options_read_key(options->m_key, &daemon->m_key, error);
+    }
+    return rc == 0 ? web_prepare(daemon, error) : rc;
+}
+
+/* Checks the rest that can be checked before anything on disk or on the fabric is changed. */
+static int inspect(struct daemon *daemon, struct error *error)
+{
+    int rc = data_dir_check(&daemon->dir, daemon->options.data_dir, &daemon->peers, error);
+    if (rc == 0) {
+        rc = restore_load(daemon, error);
     }
     if (rc == 0) {
-        rc = data_dir_check(&daemon->dir, options->data_dir, &daemon->peers, error);
+        rc = port_open(&daemon->loop.uv, &daemon->options.port, &daemon->port, error);
     }
     if (rc == 0) {
-        rc = port_open(&daemon->loop.uv, &options->port, &daemon->port, error);
+        port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, end_batch, fail});
+        rc = restore_check_fabric(daemon, error);
     }
-    return rc;
+    return rc == 0 ? web_listen(daemon, error) : rc;
 }
 
 static int listen_for_commands(struct daemon *daemon, struct error *error)
@@ -254,8 +221,7 @@ static int listen_for_commands(struct daemon *daemon, struct error *error)
     return api_listen(&daemon->loop.uv, daemon->options.socket, &daemon->api, error);
 }
 
-static int start_node(struct daemon *daemon, const uint8_t *key, uint64_t sa_key,
-                      struct error *error)
+static int start_node(struct daemon *daemon, const uint8_t *key, struct error *error)
 {
     int rc = backend_new(
         &daemon->loop.uv,
@@ -273,7 +239,9 @@ static int start_node(struct daemon *daemon, const uint8_t *key, uint64_t sa_key
         .port_guid = port_guid(daemon->port),
         .priority = daemon->options.priority,
         .lmc = daemon->options.lmc,
-        .sa_key = sa_key,
+        .sa_key = daemon->sa_key,
+        .m_key = daemon->m_key,
+        .restore = restore_state(daemon),
         .link_lifetime = (uint8_t)daemon->options.link_lifetime,
     };
     struct node_io io = {&daemon->loop.runtime, backend_io(daemon->backend), daemon, send_packet,
@@ -286,25 +254,28 @@ static void serve(struct daemon *daemon)
     daemon->trace = trace_new(daemon->api, resolve_device, daemon);
     daemon->sa_commands = (struct sa_commands){node_state(daemon->node), &daemon->loop.runtime};
     sa_commands_register(daemon->api, &daemon->sa_commands);
-    api_register(daemon->api, "status", answer_status, daemon);
-    api_register(daemon->api, "handover", answer_handover, daemon);
-    for (size_t i = 0; command_at(i) != NULL; i++) {
-        api_register(daemon->api, command_at(i)->name, answer_command, daemon);
-    }
-    port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, end_batch, fail});
+    daemon_register_calls(daemon);
+    drill_start(daemon);
     uv_signal_start(&daemon->signals[0], take_signal, SIGTERM);
     uv_signal_start(&daemon->signals[1], take_signal, SIGINT);
     loop_start_stepping(&daemon->loop, step, daemon);
     log_info("daemon", "qsmd " QSM_VERSION " is member %s of %d, on %s (" GUID_FMT ")",
              daemon->options.name, daemon->peers.n_members, port_name(daemon->port),
              port_guid(daemon->port));
+    service_ready(&daemon->service);
 }
 
 static int start(struct daemon *daemon, struct error *error)
 {
     uint8_t key[PEERS_KEY_SIZE] = {0};
-    uint64_t sa_key = 0;
-    int rc = prepare(daemon, key, &sa_key, error);
+    int rc = prepare(daemon, key, error);
+    if (daemon->options.check) {
+        explicit_bzero(key, sizeof(key));
+        return rc == 0 ? restore_load(daemon, error) : rc;
+    }
+    if (rc == 0) {
+        rc = inspect(daemon, error);
+    }
     if (rc == 0) {
         rc = port_claim_sm(daemon->port, error);
     }
@@ -312,10 +283,13 @@ static int start(struct daemon *daemon, struct error *error)
         rc = data_dir_create(&daemon->dir, &daemon->peers, error);
     }
     if (rc == 0) {
+        rc = backups_start(daemon, error);
+    }
+    if (rc == 0) {
         rc = listen_for_commands(daemon, error);
     }
     if (rc == 0) {
-        rc = start_node(daemon, key, sa_key, error);
+        rc = start_node(daemon, key, error);
     }
     explicit_bzero(key, sizeof(key));
     return rc;
@@ -334,9 +308,11 @@ int daemon_main(int argc, char **argv)
     struct error error;
     int rc = options_parse(argc, argv, &daemon.options, &error);
     if (rc != OPTIONS_RUN) {
+        options_close(&daemon.options);
         return rc < 0 ? complain(&error, EXIT_BAD_USAGE) : EXIT_SUCCESS;
     }
     log_set_level(daemon.options.log_level);
+    service_adapt_log();
     signal(SIGPIPE, SIG_IGN);
     umask(0077); /* The state holds keys. */
     loop_init(&daemon.loop);
@@ -347,11 +323,18 @@ int daemon_main(int argc, char **argv)
     if (start(&daemon, &error) < 0) {
         daemon.exit_status = complain(&error, EXIT_FAILURE);
         stop(&daemon);
+    } else if (daemon.options.check) {
+        printf("The settings of member %s are valid.\n", daemon.options.name);
+        stop(&daemon);
     } else {
         serve(&daemon);
     }
     loop_run_out(&daemon.loop);
+    backups_close(&daemon);
+    restore_close(&daemon);
+    fabric_close(&daemon.seen);
     data_dir_close(&daemon.dir);
     peers_close(&daemon.peers);
+    options_close(&daemon.options);
     return daemon.exit_status;
 }

@@ -65,6 +65,12 @@ static void wake(uv_timer_t *timer)
     (void)timer;
 }
 
+static void wake_at(struct loop *loop, uint64_t due_us, uint64_t now)
+{
+    uv_update_time(&loop->uv);
+    uv_timer_start(&loop->timer, wake, due_us > now ? (due_us - now) / US_PER_MS + 1 : 0, 0);
+}
+
 static void before_sleep(uv_prepare_t *prepare)
 {
     struct loop *loop = CONTAINER_OF(prepare, struct loop, prepare);
@@ -76,9 +82,17 @@ static void before_sleep(uv_prepare_t *prepare)
     }
     loop->busy_us = busy_us;
     if (due_us != NEVER && uv_is_active((uv_handle_t *)prepare)) {
-        uv_update_time(&loop->uv);
-        uv_timer_start(&loop->timer, wake, due_us > now ? (due_us - now) / US_PER_MS + 1 : 0, 0);
+        wake_at(loop, due_us, now);
     }
+}
+
+void loop_turn(struct loop *loop, uint64_t until_us)
+{
+    wake_at(loop, until_us, now_us(NULL));
+    /* If it is due before the loop sleeps, the repeat still ends that sleep. */
+    uv_timer_set_repeat(&loop->timer, 1);
+    uv_run(&loop->uv, UV_RUN_ONCE);
+    uv_timer_stop(&loop->timer);
 }
 
 void loop_start_stepping(struct loop *loop, uint64_t (*step)(void *arg), void *arg)

@@ -22,6 +22,9 @@ void loop_init(struct loop *loop);
 void loop_start_stepping(struct loop *loop, uint64_t (*step)(void *arg), void *arg);
 void loop_stop_stepping(struct loop *loop);
 
+/* Before stepping has begun: turns the loop once, waiting until 'until_us' at most. */
+void loop_turn(struct loop *loop, uint64_t until_us);
+
 /* Runs until every handle is closed and all work has come back, and closes the loop. */
 void loop_run_out(struct loop *loop);
 

@@ -2,116 +2,157 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <libgen.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "api/protocol.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/config_file.h"
 #include "sm/sm.h"
 
-enum { MAX_PRIORITY = 15, MAX_LIFETIME = 31 };
+#define DEFAULT_CONFIG "/etc/qsm/qsmd.conf"
+#define DEFAULT_DATA_DIR "/var/lib/qsm"
 
-static const char help[] =
-    "Usage: qsmd --name NAME [OPTION]...\n"
-    "Runs one member of an InfiniBand subnet manager cluster, in the foreground.\n"
-    "\n"
-    "  --name NAME           This member's name\n"
-    "  --data-dir DIR        Where it keeps its state (default /var/lib/qsm)\n"
-    "  --socket PATH         The control socket (default " API_DEFAULT_SOCKET ")\n"
-    "  --peers LIST          Every member, as a=HOST:PORT,b=HOST:PORT,...\n"
-    "                        Without it, this member is a cluster of one\n"
-    "  --cluster-key FILE    32 random bytes in base64, the same on every member\n"
-    "  --adapter NAME        The InfiniBand adapter (default: the first with a link)\n"
-    "  --port NUMBER         Its port\n"
-    "  --gsi-adapter NAME    The device with QP 1, if that is another one\n"
-    "  --priority P          0 to 15 (default 14). Giving one lets a running master of\n"
-    "                        lower rank hand over to a new cluster\n"
-    "  --lmc N               2^N LIDs for each adapter port, 0 to 7. It counts only when the\n"
-    "                        cluster first takes the fabric (default: what the fabric has)\n"
-    "  --sa-key FILE         A 64-bit key that makes SA requests trusted\n"
-    "  --link-lifetime N     Let a path's packet lifetime grow by 4.096 us * 2^N for each link\n"
-    "  --log-level LEVEL     debug, info, warn or error (default info)\n"
-    "  --help, --version\n";
+enum { MAX_PRIORITY = 15, MAX_LIFETIME = 31, HOUR_S = 3600, YEAR_S = 365 * 24 * HOUR_S };
+enum { DEFAULT_KEEP = 48, MAX_KEEP = 10000, HELP_INDENT = 24 };
 
-static const struct option table[] = {
-    {"name", required_argument, NULL, 'n'},        {"data-dir", required_argument, NULL, 'd'},
-    {"socket", required_argument, NULL, 's'},      {"peers", required_argument, NULL, 'p'},
-    {"cluster-key", required_argument, NULL, 'k'}, {"adapter", required_argument, NULL, 'a'},
-    {"port", required_argument, NULL, 'o'},        {"gsi-adapter", required_argument, NULL, 'g'},
-    {"priority", required_argument, NULL, 'r'},    {"lmc", required_argument, NULL, 'l'},
-    {"sa-key", required_argument, NULL, 'y'},      {"link-lifetime", required_argument, NULL, 't'},
-    {"log-level", required_argument, NULL, 'v'},   {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'V'},           {0},
+enum type { TEXT, PATH, NUMBER, LEVEL, FLAG, HELP, VERSION };
+
+struct setting {
+    const char *name, *value_name;
+    enum type type;
+    size_t offset; /* In struct options. */
+    int min, max;
+    const char *help; /* May have several lines. */
 };
 
-static int take_number(const char *name, int min, int max, int *value, struct error *error)
+#define AT(member) offsetof(struct options, member)
+
+/* Those before "config" may stand in the file too. */
+static const struct setting settings[] = {
+    {"name", "NAME", TEXT, AT(name), 0, 0, "This member's name"},
+    {"data-dir", "DIR", PATH, AT(data_dir), 0, 0,
+     "Where it keeps its state (default " DEFAULT_DATA_DIR ")"},
+    {"socket", "PATH", PATH, AT(socket), 0, 0,
+     "The control socket (default " API_DEFAULT_SOCKET ")"},
+    {"peers", "LIST", TEXT, AT(peers), 0, 0,
+     "Every member, as a=HOST:PORT,b=HOST:PORT,...\n"
+     "Without it, this member is a cluster of one"},
+    {"cluster-key", "FILE", PATH, AT(cluster_key), 0, 0,
+     "32 random bytes in base64, the same on every member"},
+    {"adapter", "NAME", TEXT, AT(port.adapter), 0, 0,
+     "The InfiniBand adapter (default: the first with a link)"},
+    {"port", "NUMBER", NUMBER, AT(port.number), 1, MAD_MAX_PORTS, "Its port"},
+    {"gsi-adapter", "NAME", TEXT, AT(port.gsi_adapter), 0, 0,
+     "The device with QP 1, if that is another one"},
+    {"priority", "P", NUMBER, AT(priority), 0, MAX_PRIORITY,
+     "0 to 15 (default 14). Giving one lets a running master\n"
+     "of lower rank hand over to a new cluster"},
+    {"lmc", "N", NUMBER, AT(lmc), 0, SM_MAX_LMC,
+     "2^N LIDs for each adapter port, 0 to 7. It counts only\n"
+     "when the cluster first takes the fabric (default: what\n"
+     "the fabric has)"},
+    {"sa-key", "FILE", PATH, AT(sa_key), 0, 0, "A 64-bit key that makes SA requests trusted"},
+    {"m-key", "FILE", PATH, AT(m_key), 0, 0, "One more M_Key to try on ports that do not answer"},
+    {"link-lifetime", "N", NUMBER, AT(link_lifetime), 1, MAX_LIFETIME,
+     "Let a path's packet lifetime grow by 4.096 us * 2^N\n"
+     "for each link"},
+    {"http", "[ADDRESS:]PORT", TEXT, AT(http), 0, 0,
+     "Serve the web page, metrics and the JSON API (default:\n"
+     "off). A port alone means 127.0.0.1"},
+    {"node-name-map", "FILE", PATH, AT(node_name_map), 0, 0, "Names for nodes, to show over HTTP"},
+    {"backup-dir", "DIR", PATH, AT(backup_dir), 0, 0,
+     "Write scheduled backups here (default: none)"},
+    {"backup-interval", "S", NUMBER, AT(backup_interval_s), 1, YEAR_S,
+     "Seconds between them (default 3600)"},
+    {"backup-keep", "N", NUMBER, AT(backup_keep), 1, MAX_KEEP, "How many to keep (default 48)"},
+    {"restore", "BACKUP", PATH, AT(restore), 0, 0,
+     "Begin from this backup, unless there is a state already"},
+    {"log-level", "LEVEL", LEVEL, AT(log_level), 0, 0, "debug, info, warn or error (default info)"},
+    {"config", "FILE", PATH, AT(config), 0, 0,
+     "Read the settings above from FILE; options override it\n"
+     "(default without --name: " DEFAULT_CONFIG ")"},
+    {"force-restore", NULL, FLAG, AT(force_restore), 0, 0,
+     "Restore a backup even if it is from another fabric"},
+    {"check", NULL, FLAG, AT(check), 0, 0, "Check the settings and the files they name, and exit"},
+    {"help", NULL, HELP, 0, 0, 0, "Show this help"},
+    {"version", NULL, VERSION, 0, 0, 0, "Show the version"},
+};
+
+enum { N_SETTINGS = ARRAY_SIZE(settings) };
+
+struct parsing {
+    struct options *options;
+    bool given[N_SETTINGS]; /* On the command line. */
+};
+
+static void print_help(void)
 {
-    uint64_t number;
-    if (text_to_number(optarg, max, &number) < 0 || (int)number < min) {
-        return error_set(error, -EINVAL, "--%s takes a number from %d to %d, not \"%s\"", name, min,
-                         max, optarg);
+    puts("Usage: qsmd [OPTION]...\n"
+         "Runs one member of an InfiniBand subnet manager cluster, in the foreground.\n");
+    for (const struct setting *setting = settings; setting < settings + N_SETTINGS; setting++) {
+        int column = printf("  --%s %s", setting->name,
+                            setting->value_name != NULL ? setting->value_name : "");
+        for (const char *line = setting->help; *line != '\0'; column = 0) {
+            int length = (int)strcspn(line, "\n");
+            printf("%*s %.*s\n", HELP_INDENT - column, "", length, line);
+            line += length + (line[length] == '\n');
+        }
     }
-    *value = (int)number;
-    return OPTIONS_RUN;
 }
 
-static int take_text(const char *name, const char **value, struct error *error)
+/* 'dashes' is what stands before the setting's name where it was given. */
+static int take(struct options *options, const struct setting *setting, const char *dashes,
+                const char *value, struct error *error)
 {
-    *value = optarg;
-    return optarg[0] != '\0' ? OPTIONS_RUN : error_set(error, -EINVAL, "--%s is empty", name);
-}
-
-static int take_option(int option, const char *name, struct options *options, struct error *error)
-{
-    switch (option) {
-    case 'n':
-        return take_text(name, &options->name, error);
-    case 'd':
-        return take_text(name, &options->data_dir, error);
-    case 's':
-        return take_text(name, &options->socket, error);
-    case 'p':
-        return take_text(name, &options->peers, error);
-    case 'k':
-        return take_text(name, &options->cluster_key, error);
-    case 'a':
-        return take_text(name, &options->port.adapter, error);
-    case 'g':
-        return take_text(name, &options->port.gsi_adapter, error);
-    case 'y':
-        return take_text(name, &options->sa_key, error);
-    case 'o':
-        return take_number(name, 1, MAD_MAX_PORTS, (int *)&options->port.number, error);
-    case 'r':
-        return take_number(name, 0, MAX_PRIORITY, &options->priority, error);
-    case 'l':
-        return take_number(name, 0, SM_MAX_LMC, &options->lmc, error);
-    case 't':
-        return take_number(name, 1, MAX_LIFETIME, &options->link_lifetime, error);
-    case 'v':
-        options->log_level = log_parse_level(optarg);
-        return options->log_level >= 0
+    void *field = (char *)options + setting->offset;
+    uint64_t number;
+    switch (setting->type) {
+    case TEXT:
+    case PATH:
+        free(*(char **)field);
+        *(char **)field = xstrdup(value);
+        return value[0] != '\0' ? OPTIONS_RUN
+                                : error_set(error, -EINVAL, "%s%s is empty", dashes, setting->name);
+    case NUMBER:
+        if (text_to_number(value, setting->max, &number) < 0 || (int)number < setting->min) {
+            return error_set(error, -EINVAL, "%s%s takes a number from %d to %d, not \"%s\"",
+                             dashes, setting->name, setting->min, setting->max, value);
+        }
+        *(int *)field = (int)number;
+        return OPTIONS_RUN;
+    case LEVEL:
+        *(int *)field = log_parse_level(value);
+        return *(int *)field >= 0
                    ? OPTIONS_RUN
-                   : error_set(error, -EINVAL,
-                               "--log-level takes debug, info, warn or error, not \"%s\"", optarg);
-    case 'V':
+                   : error_set(error, -EINVAL, "%s%s takes debug, info, warn or error, not \"%s\"",
+                               dashes, setting->name, value);
+    case FLAG:
+        *(bool *)field = true;
+        return OPTIONS_RUN;
+    case VERSION:
         puts("qsmd " QSM_VERSION);
         return OPTIONS_DONE;
     default:
-        fputs(help, stdout);
+        print_help();
         return OPTIONS_DONE;
     }
 }
 
-int options_parse(int argc, char **argv, struct options *options, struct error *error)
+static int read_command_line(int argc, char **argv, struct parsing *parsing, struct error *error)
 {
-    *options = (struct options){.data_dir = "/var/lib/qsm",
-                                .socket = API_DEFAULT_SOCKET,
-                                .priority = -1,
-                                .lmc = -1,
-                                .log_level = LOG_LEVEL_INFO};
+    enum { FIRST_VALUE = 256 }; /* Distinct values make getopt refuse an ambiguous prefix. */
+    struct option table[N_SETTINGS + 1] = {0};
+    for (int i = 0; i < N_SETTINGS; i++) {
+        table[i] = (struct option){settings[i].name,
+                                   settings[i].value_name != NULL ? required_argument : no_argument,
+                                   NULL, FIRST_VALUE + i};
+    }
     optind = opterr = 0;
-    for (int at = 1, index, option; (option = getopt_long(argc, argv, "+:", table, &index)) != -1;
+    for (int at = 1, option; (option = getopt_long(argc, argv, "+:", table, NULL)) != -1;
          at = optind) {
         if (option == '?') {
             return error_set(error, -EINVAL, "unknown option \"%s\" (see qsmd --help)", argv[at]);
@@ -119,19 +160,79 @@ int options_parse(int argc, char **argv, struct options *options, struct error *
         if (option == ':') {
             return error_set(error, -EINVAL, "%s needs a value", argv[at]);
         }
-        int rc = take_option(option, table[index].name, options, error);
+        parsing->given[option - FIRST_VALUE] = true;
+        int rc = take(parsing->options, &settings[option - FIRST_VALUE], "--", optarg, error);
         if (rc != OPTIONS_RUN) {
             return rc;
         }
     }
-    if (optind < argc) {
-        return error_set(error, -EINVAL, "unexpected argument \"%s\" (see qsmd --help)",
-                         argv[optind]);
+    return optind < argc ? error_set(error, -EINVAL, "unexpected argument \"%s\" (see qsmd --help)",
+                                     argv[optind])
+                         : OPTIONS_RUN;
+}
+
+/* A setting that an option overrides is still checked. Paths start from the file's directory. */
+static int take_from_file(void *ctx, size_t index, const char *value, struct error *error)
+{
+    struct parsing *parsing = ctx;
+    struct options overridden = {0};
+    char *config = xstrdup(parsing->options->config);
+    bool is_relative = settings[index].type == PATH && value[0] != '/' && value[0] != '\0';
+    char *whole = is_relative ? xasprintf("%s/%s", dirname(config), value) : xstrdup(value);
+    int rc = take(parsing->given[index] ? &overridden : parsing->options, &settings[index], "",
+                  whole, error);
+    options_close(&overridden);
+    free(whole);
+    free(config);
+    return rc;
+}
+
+static int read_file(struct parsing *parsing, struct error *error)
+{
+    const char *names[N_SETTINGS];
+    size_t count = 0;
+    for (; settings[count].offset != AT(config); count++) {
+        names[count] = settings[count].name;
     }
-    if (options->name == NULL) {
-        return error_set(error, -EINVAL, "--name is missing (see qsmd --help)");
+    return config_file_read(parsing->options->config, names, count, take_from_file, parsing, error);
+}
+
+int options_parse(int argc, char **argv, struct options *options, struct error *error)
+{
+    *options = (struct options){.data_dir = xstrdup(DEFAULT_DATA_DIR),
+                                .socket = xstrdup(API_DEFAULT_SOCKET),
+                                .priority = -1,
+                                .lmc = -1,
+                                .backup_interval_s = HOUR_S,
+                                .backup_keep = DEFAULT_KEEP,
+                                .log_level = LOG_LEVEL_INFO};
+    struct parsing parsing = {.options = options};
+    int rc = read_command_line(argc, argv, &parsing, error);
+    if (rc != OPTIONS_RUN) {
+        return rc;
     }
-    return OPTIONS_RUN;
+    if (options->config == NULL && options->name == NULL) {
+        if (access(DEFAULT_CONFIG, F_OK) < 0 && errno == ENOENT) {
+            return error_set(error, -EINVAL,
+                             "--name is missing, and there is no " DEFAULT_CONFIG
+                             " (see qsmd --help)");
+        }
+        options->config = xstrdup(DEFAULT_CONFIG);
+    }
+    rc = options->config != NULL ? read_file(&parsing, error) : OPTIONS_RUN;
+    if (rc == OPTIONS_RUN && options->name == NULL) {
+        return error_set(error, -EINVAL, "%s sets no name, and --name is missing", options->config);
+    }
+    return rc;
+}
+
+void options_close(struct options *options)
+{
+    for (size_t i = 0; i < N_SETTINGS; i++) {
+        if (settings[i].type == TEXT || settings[i].type == PATH) {
+            free(*(char **)(void *)((char *)options + settings[i].offset));
+        }
+    }
 }
 
 int options_read_key(const char *path, uint64_t *key, struct error *error)

@@ -4,9 +4,37 @@
 
 #include "fabric/table.h"
 
+/* One row, with key 0. Times are zero for what has never happened. */
+struct fabric_upkeep {
+    uint64_t id;
+    uint64_t backup_s;   /* When a backup was last written whole, through any member. */
+    uint64_t restored_s; /* When the backup was taken that this state began from. */
+    uint32_t format;     /* The newest stored format that the operator has let members write. */
+};
+
+/* A cable that was in the fabric, and whose ports have had none since. Each member notes these for
+ * itself, and they travel in its backups, never in the log. Keyed by fabric_port_key()
+ * of its first end. */
+struct fabric_lost_link {
+    uint64_t id;
+    uint64_t node_guid, peer_guid;
+    uint64_t since_s;
+    uint8_t port, peer_port;
+};
+
 /* Nothing but tables, as in struct fabric. */
 struct fabric_operations_tables {
-    struct table *rows;
+    struct table *upkeep;     /* struct fabric_upkeep */
+    struct table *lost_links; /* struct fabric_lost_link */
 };
+
+struct fabric;
+
+/* Without the row, these give one that says format 1. */
+const struct fabric_upkeep *fabric_upkeep(const struct fabric *fabric);
+struct fabric_upkeep *fabric_edit_upkeep(struct fabric *fabric);
+
+/* Brings the lost links of 'fabric' up to date with what has changed since it had 'old_nodes'. */
+void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes, uint64_t now_s);
 
 #endif

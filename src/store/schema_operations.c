@@ -1,4 +1,26 @@
 /* The stored form of fabric/operations.h. */
 #include "store/schema_lists.h"
 
-const struct record_kinds schema_operations_kinds = {NULL, 0};
+#define ROW fabric_upkeep
+static const struct column upkeep_columns[] = {
+    COLUMN(NUMBER, id),
+    COLUMN(NUMBER, backup_s),
+    COLUMN(NUMBER, restored_s),
+    COLUMN(NUMBER, format),
+};
+#undef ROW
+
+#define ROW fabric_lost_link
+static const struct column lost_link_columns[] = {
+    COLUMN(GUID, id),        COLUMN(GUID, node_guid),   COLUMN(NUMBER, port),
+    COLUMN(GUID, peer_guid), COLUMN(NUMBER, peer_port), COLUMN(NUMBER, since_s),
+};
+#undef ROW
+
+static const struct record_kind kinds[] = {
+    KIND(97, "upkeep", operations.upkeep, sizeof(struct fabric_upkeep), 1, upkeep_columns),
+    KIND(98, "lost_links", operations.lost_links, sizeof(struct fabric_lost_link), 1,
+         lost_link_columns),
+};
+
+const struct record_kinds schema_operations_kinds = {kinds, ARRAY_SIZE(kinds)};

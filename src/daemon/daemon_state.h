@@ -1,0 +1,90 @@
+/* What the parts of qsmd around its node share. Everything here is used on the loop. */
+#ifndef QSM_DAEMON_DAEMON_STATE_H
+#define QSM_DAEMON_DAEMON_STATE_H
+
+#include "api/server.h"
+#include "daemon/data_dir.h"
+#include "daemon/loop.h"
+#include "daemon/node.h"
+#include "daemon/options.h"
+#include "daemon/sa_commands.h"
+#include "daemon/service.h"
+#include "store/backup.h"
+
+struct daemon {
+    struct options options;
+    struct peers peers;
+    uint64_t sa_key, m_key;
+    struct data_dir dir;
+    struct loop loop;
+    struct port *port;
+    struct api_server *api;
+    struct trace *trace;
+    struct sa_commands sa_commands;
+    struct backend *backend;
+    struct node *node; /* NULL until it has started, and once we stop. */
+    struct service service;
+    struct restore *restore;   /* NULL unless a backup waits to be committed. */
+    struct schedule *schedule; /* NULL without scheduled backups. */
+    struct drill *drill;
+    struct web *web; /* NULL without HTTP. */
+    unsigned n_web_jobs;
+    struct fabric seen; /* The nodes as of the last step, and the links lost since we started. */
+    uint64_t nodes_changed_us;
+    uv_signal_t signals[2];
+    uint64_t stop_due_us; /* NEVER until we are told to stop. */
+    int exit_status;
+};
+
+static inline uint64_t daemon_now_us(const struct daemon *daemon)
+{
+    return runtime_now_us(&daemon->loop.runtime);
+}
+
+/* daemon_calls.c: the control socket's commands that need more than the replicated state. */
+
+void daemon_register_calls(struct daemon *daemon);
+json_t *daemon_status(const struct daemon *daemon);
+/* The committed state as of now, with the lost links. The caller closes it. */
+struct backup daemon_view(const struct daemon *daemon);
+
+/* backups.c: backups on request and on schedule. */
+
+void backups_answer(void *ctx, struct api_call *call, json_t *request);
+/* Creates the directory for scheduled backups, if there are to be any. */
+int backups_start(struct daemon *daemon, struct error *error);
+uint64_t backups_step(struct daemon *daemon);
+/* Call once the loop has run out. */
+void backups_close(struct daemon *daemon);
+
+/* restore.c: beginning from a backup. */
+
+/* Reads the backup, unless there is none or the data directory has a state already. */
+int restore_load(struct daemon *daemon, struct error *error);
+/* Looks at the fabric, turning the loop meanwhile, and refuses a backup of another one. */
+int restore_check_fabric(struct daemon *daemon, struct error *error);
+/* Takes a packet that arrives before there is a node. */
+void restore_receive(struct daemon *daemon, const struct mad_packet *packet);
+/* The state to begin from, or NULL. */
+const struct fabric *restore_state(const struct daemon *daemon);
+/* Logs the outcome, once the cluster has a state. */
+void restore_step(struct daemon *daemon);
+void restore_close(struct daemon *daemon);
+
+/* drill.c: a member's parts in a drill. */
+
+void drill_start(struct daemon *daemon);
+/* These return whether the packet or the message was the drill's. */
+bool drill_receive(struct daemon *daemon, const struct mad_packet *packet);
+bool drill_hear(struct daemon *daemon, int member, const uint8_t *bytes, size_t size);
+uint64_t drill_step(struct daemon *daemon);
+void drill_close(struct daemon *daemon);
+
+/* web.c: what is served over HTTP. */
+
+/* Checks the address and reads the node-name map, if HTTP is wanted. */
+int web_prepare(struct daemon *daemon, struct error *error);
+int web_listen(struct daemon *daemon, struct error *error);
+void web_close(struct daemon *daemon);
+
+#endif

@@ -1,0 +1,230 @@
+/*
+ * A member's parts in a drill, which qsmctl directs through any one member.
+ *
+ * As the witness, it asks the SA for a path again and again, over the fabric and at the address
+ * that its own port was given, and times the longest gap between answers. As the victim, it stands
+ * still for a while: it sends nothing and answers nobody, as if its machine had hung.
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "daemon/daemon_state.h"
+#include "daemon/directed.h"
+#include "fabric/control.h"
+#include "mad/sa.h"
+#include "raft/backend.h"
+
+enum {
+    MARK = 'D', /* Begins our messages between members. The node's own are JSON. */
+    ASK_EVERY_MS = 10,
+    ANSWER_MS = 200,
+    WATCH_AT_MOST_S = 120, /* In case qsmctl has gone. */
+    DROP_OUT_S = 3,        /* Well over an election, and well under the unit's watchdog. */
+    RELAY_MS = 5000,
+    TID_MARK = 0x5D11, /* The upper half of our 32-bit TIDs. */
+    BY_LIDS = 0x30,    /* A PathRecord's component mask for DLID and SLID. */
+};
+
+struct drill {
+    uint64_t watch_until_us, ask_due_us; /* Zero while we are not the witness. */
+    uint64_t answered_us, longest_gap_us, n_answers;
+    uint16_t serial;
+    bool drops_out;
+
+    struct api_call *call; /* Waits for another member's reply, or is NULL. */
+    uint64_t call_due_us;  /* Also tells its reply from an earlier call's. */
+};
+
+static uint32_t next_tid(struct drill *drill)
+{
+    return (uint32_t)TID_MARK << 16 | drill->serial++;
+}
+
+static void ask_own_port(struct daemon *daemon)
+{
+    const struct fabric *state = node_state(daemon->node);
+    const struct fabric_secrets *secrets = table_get(state->secrets, 0);
+    const struct fabric_address *own = fabric_address(state, port_guid(daemon->port));
+    bool has_key = secrets != NULL && secrets->sets_m_key;
+    directed_get(daemon->port,
+                 (struct mad_smp){.tid = next_tid(daemon->drill),
+                                  .attribute = UMAD_SM_ATTR_PORT_INFO,
+                                  .modifier = own != NULL ? own->port : 0,
+                                  .m_key = has_key ? secrets->m_key : daemon->m_key},
+                 ANSWER_MS);
+}
+
+static void ask_for_path(struct daemon *daemon, const struct mad_port_info *own)
+{
+    uint8_t bytes[MAD_SIZE] = {0};
+    mad_sa_header_encode(&(struct mad_sa_header){.base_version = UMAD_BASE_VERSION,
+                                                 .mgmt_class = UMAD_CLASS_SUBN_ADM,
+                                                 .class_version = UMAD_SA_CLASS_VERSION,
+                                                 .method = UMAD_METHOD_GET,
+                                                 .tid = next_tid(daemon->drill),
+                                                 .attribute = UMAD_SA_ATTR_PATH_REC,
+                                                 .component_mask = BY_LIDS},
+                         bytes);
+    mad_path_record_encode(&(struct mad_path_record){.dlid = own->sm_lid, .slid = own->lid},
+                           bytes + MAD_SA_HEADER_SIZE);
+    port_send(daemon->port, &(struct mad_packet){.peer = {.lid = own->sm_lid,
+                                                          .qp = 1,
+                                                          .sl = own->sm_sl,
+                                                          .pkey_index = PORT_DEFAULT_PKEY_INDEX},
+                                                 .bytes = bytes,
+                                                 .size = sizeof(bytes),
+                                                 .timeout_ms = ANSWER_MS});
+}
+
+static uint64_t longest_gap_us(const struct daemon *daemon)
+{
+    return MAX(daemon->drill->longest_gap_us, daemon_now_us(daemon) - daemon->drill->answered_us);
+}
+
+bool drill_receive(struct daemon *daemon, const struct mad_packet *packet)
+{
+    struct drill *drill = daemon->drill;
+    struct mad_header header;
+    struct mad_smp smp;
+    if (drill->watch_until_us == 0 || mad_parse_header(packet, &header) < 0 ||
+        (uint32_t)header.tid >> 16 != TID_MARK ||
+        (header.method != UMAD_METHOD_GET_RESP && !packet->timed_out)) {
+        return false;
+    }
+    if (header.attribute == UMAD_SM_ATTR_PORT_INFO && directed_answer(packet, &smp)) {
+        struct mad_port_info own;
+        mad_port_info_decode(smp.data, &own);
+        ask_for_path(daemon, &own);
+    } else if (header.attribute == UMAD_SA_ATTR_PATH_REC && !packet->timed_out &&
+               header.status == 0) {
+        drill->longest_gap_us = longest_gap_us(daemon);
+        drill->answered_us = daemon_now_us(daemon);
+        drill->n_answers++;
+    }
+    return true;
+}
+
+/* Plays a part, and returns the reply: an object, or the text of a refusal. */
+static json_t *play(struct daemon *daemon, const char *part)
+{
+    struct drill *drill = daemon->drill;
+    uint64_t now_us = daemon_now_us(daemon);
+    if (strcmp(part, "watch") == 0) {
+        drill->watch_until_us = now_us + WATCH_AT_MOST_S * US_PER_S;
+        drill->ask_due_us = drill->answered_us = now_us;
+        drill->longest_gap_us = drill->n_answers = 0;
+    } else if (strcmp(part, "rest") == 0) {
+        drill->watch_until_us = 0;
+    } else if (strcmp(part, "drop-out") == 0) {
+        drill->drops_out = true;
+    } else if (strcmp(part, "report") != 0) {
+        return json_string("a drill has no such part");
+    } else if (drill->watch_until_us == 0) {
+        return json_string("the witness has stopped watching: is another drill running?");
+    }
+    return json_pack("{s:I, s:I}", "answers", (json_int_t)drill->n_answers, "longest_gap_ms",
+                     (json_int_t)(longest_gap_us(daemon) / US_PER_MS));
+}
+
+/* Takes the reference to 'reply'. */
+static void end_call(struct api_call *call, json_t *reply)
+{
+    if (json_is_string(reply)) {
+        api_fail(call, "%s", json_string_value(reply));
+        json_decref(reply);
+    } else {
+        api_reply(call, reply);
+    }
+}
+
+/* Takes the reference to 'message'. */
+static void tell(struct daemon *daemon, int member, json_t *message)
+{
+    char bytes[512] = {MARK};
+    size_t size = json_dumpb(message, bytes + 1, sizeof(bytes) - 1, JSON_COMPACT);
+    if (size < sizeof(bytes)) {
+        backend_send(daemon->backend, member, bytes, size + 1);
+    }
+    json_decref(message);
+}
+
+bool drill_hear(struct daemon *daemon, int member, const uint8_t *bytes, size_t size)
+{
+    struct drill *drill = daemon->drill;
+    if (size == 0 || bytes[0] != MARK) {
+        return false;
+    }
+    json_t *message = json_loadb((const char *)bytes + 1, size - 1, 0, NULL);
+    json_int_t id = json_integer_value(json_object_get(message, "id"));
+    const char *part = json_string_value(json_object_get(message, "part"));
+    if (part != NULL) {
+        tell(daemon, member, json_pack("{s:I, s:o}", "id", id, "reply", play(daemon, part)));
+    } else if (drill->call != NULL && (uint64_t)id == drill->call_due_us) {
+        end_call(drill->call, json_incref(json_object_get(message, "reply")));
+        drill->call = NULL;
+    }
+    json_decref(message);
+    return true;
+}
+
+static void answer(void *ctx, struct api_call *call, json_t *request)
+{
+    struct daemon *daemon = ctx;
+    struct drill *drill = daemon->drill;
+    const char *name = "", *part = "";
+    json_unpack(request, "{s:s, s:s}", "member", &name, "part", &part);
+    int member = peers_find(&daemon->peers, name);
+    if (member == CLUSTER_NOBODY) {
+        api_fail(call, "no member is called \"%.64s\"", name);
+    } else if (member == daemon->peers.self) {
+        end_call(call, play(daemon, part));
+    } else if (drill->call != NULL) {
+        api_fail(call, "another drill is running");
+    } else {
+        drill->call = call;
+        drill->call_due_us = daemon_now_us(daemon) + RELAY_MS * US_PER_MS;
+        tell(daemon, member,
+             json_pack("{s:I, s:s}", "id", (json_int_t)drill->call_due_us, "part", part));
+    }
+}
+
+void drill_start(struct daemon *daemon)
+{
+    daemon->drill = xcalloc(1, sizeof(*daemon->drill));
+    api_register(daemon->api, "drill", answer, daemon);
+}
+
+uint64_t drill_step(struct daemon *daemon)
+{
+    struct drill *drill = daemon->drill;
+    if (drill->drops_out) {
+        drill->drops_out = false;
+        log_warn("drill", "dropping out for %d s, as a drill asks", DROP_OUT_S);
+        sleep(DROP_OUT_S);
+        daemon->loop.busy_us = 0; /* This is not one of the pauses that the status counts. */
+        return 0;
+    }
+    uint64_t now_us = daemon_now_us(daemon);
+    if (drill->call != NULL && now_us >= drill->call_due_us) {
+        api_fail(drill->call, "a member does not answer");
+        drill->call = NULL;
+    }
+    if (now_us >= drill->watch_until_us) {
+        drill->watch_until_us = 0;
+    } else if (now_us >= drill->ask_due_us) {
+        drill->ask_due_us = now_us + ASK_EVERY_MS * US_PER_MS;
+        ask_own_port(daemon);
+    }
+    return drill->watch_until_us != 0 ? drill->ask_due_us
+           : drill->call != NULL      ? drill->call_due_us
+                                      : NEVER;
+}
+
+void drill_close(struct daemon *daemon)
+{
+    if (daemon->drill != NULL && daemon->drill->call != NULL) {
+        api_fail(daemon->drill->call, "this node is shutting down");
+    }
+    free(daemon->drill);
+}

@@ -1,0 +1,240 @@
+/*
+ * Beginning from a backup. The node commits it only to a cluster that has never had a state, so
+ * the option is harmless afterwards, and a restore that was cut short simply happens again.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "daemon/daemon_state.h"
+#include "daemon/directed.h"
+#include "fabric/control.h"
+#include "fabric/events.h"
+
+#define INSIST "; --force-restore restores it all the same"
+
+enum { ANSWER_MS = 250, ROUNDS = 4, MAX_KEYS = 16 };
+
+struct restore {
+    struct backup backup;
+    bool reported;
+    uint64_t keys[MAX_KEYS]; /* M_Keys that the fabric may have. */
+    size_t n_keys, good_key;
+    uint32_t first_tid, next_tid; /* Of the tries of the Get in hand. */
+    struct mad_smp answer;        /* Its TID is zero until it has come. */
+};
+
+/* Switches, and all other nodes, that answered, and how many of each the backup has. */
+struct sighting {
+    unsigned seen[2], known[2];
+    uint64_t first_guid;
+};
+
+/* Leaves out what held only for the cluster and the moment that the backup is from. */
+static void make_fit_to_begin_from(struct backup *backup, uint64_t now_s)
+{
+    struct fabric *state = &backup->fabric;
+    struct table **stale[] = {&state->work, &state->members, &state->alarms,
+                              &state->operations.lost_links};
+    for (size_t i = 0; i < ARRAY_SIZE(stale); i++) {
+        table_free(*stale[i]);
+        *stale[i] = NULL;
+    }
+    struct fabric_master *master = table_edit(&state->master, 0);
+    if (master != NULL) {
+        master->needs_full_read = true;
+        master->term = 0;
+    }
+    fabric_edit_upkeep(state)->restored_s = backup->time_s;
+    fabric_edit_upkeep(state)->backup_s = backup->time_s;
+    fabric_hold_keys(state, "the policy comes from a backup");
+    fabric_add_event(state, now_s, "restore", 0,
+                     "restored from a backup that was %" PRIu64 " s old",
+                     now_s - MIN(now_s, backup->time_s));
+}
+
+static bool has_state(const struct daemon *daemon)
+{
+    struct backup own = {0};
+    struct error ignored; /* The node reports what is wrong with its database. */
+    backup_read_data_dir(daemon->options.data_dir, &own, &ignored);
+    bool found = !fabric_equal(&own.fabric, &(struct fabric){0});
+    backup_close(&own);
+    return found;
+}
+
+int restore_load(struct daemon *daemon, struct error *error)
+{
+    const struct options *options = &daemon->options;
+    if (options->restore == NULL) {
+        return 0;
+    }
+    if (has_state(daemon)) {
+        log_info("restore", "%s has a state already, so %s is not used", options->data_dir,
+                 options->restore);
+        return 0;
+    }
+    daemon->restore = xcalloc(1, sizeof(*daemon->restore));
+    int rc = backup_load(options->restore, &daemon->restore->backup, error);
+    if (rc == 0) {
+        make_fit_to_begin_from(&daemon->restore->backup, daemon->loop.runtime.wall_s(NULL));
+    }
+    return rc;
+}
+
+void restore_receive(struct daemon *daemon, const struct mad_packet *packet)
+{
+    struct restore *restore = daemon->restore;
+    struct mad_smp smp;
+    if (restore != NULL && directed_answer(packet, &smp) &&
+        (uint32_t)smp.tid >= restore->first_tid) {
+        restore->answer = smp;
+    }
+}
+
+static void list_keys(struct restore *restore, uint64_t given)
+{
+    const struct fabric_secrets *secrets = table_get(restore->backup.fabric.secrets, 0);
+    restore->keys[restore->n_keys++] = secrets != NULL ? secrets->m_key : 0;
+    if (given != 0) {
+        restore->keys[restore->n_keys++] = given;
+    }
+    TABLE_FOREACH (struct fabric_old_key, old, restore->backup.fabric.old_keys) {
+        if (restore->n_keys < MAX_KEYS) {
+            restore->keys[restore->n_keys++] = old->m_key;
+        }
+    }
+}
+
+/* Returns the attribute, or NULL if no key gets an answer. */
+static const uint8_t *ask(struct daemon *daemon, struct mad_smp smp)
+{
+    struct restore *restore = daemon->restore;
+    restore->first_tid = ++restore->next_tid;
+    restore->answer.tid = 0;
+    for (size_t try = 0; try < ROUNDS * restore->n_keys; try++) {
+        size_t key = (restore->good_key + try) % restore->n_keys;
+        smp.tid = restore->next_tid++;
+        smp.m_key = restore->keys[key];
+        directed_get(daemon->port, smp, ANSWER_MS);
+        uint64_t end_us = daemon_now_us(daemon) + ANSWER_MS * US_PER_MS;
+        while (restore->answer.tid == 0 && daemon_now_us(daemon) < end_us) {
+            loop_turn(&daemon->loop, end_us);
+        }
+        if (restore->answer.tid != 0) {
+            restore->good_key = key;
+            return restore->answer.data;
+        }
+    }
+    return NULL;
+}
+
+static bool identify(struct daemon *daemon, unsigned hops, uint8_t first, uint8_t second,
+                     struct mad_node_info *info)
+{
+    const uint8_t *data = ask(daemon, (struct mad_smp){.attribute = UMAD_SM_ATTR_NODE_INFO,
+                                                       .hop_count = hops,
+                                                       .initial_path = {0, first, second}});
+    if (data != NULL) {
+        mad_node_info_decode(data, info);
+    }
+    return data != NULL;
+}
+
+static void count(const struct fabric *backup, const struct mad_node_info *info,
+                  struct sighting *sighting)
+{
+    bool is_switch = info->type == MAD_NODE_SWITCH;
+    sighting->seen[is_switch]++;
+    sighting->known[is_switch] += fabric_node(backup, info->node_guid) != NULL ||
+                                  fabric_address(backup, info->port_guid) != NULL;
+}
+
+/* Counts our switch and its neighbours. Our own adapter proves nothing: it may have been moved. */
+static void look_around(struct daemon *daemon, struct sighting *sighting)
+{
+    const struct fabric *backup = &daemon->restore->backup.fabric;
+    struct mad_node_info own, near, far;
+    if (!identify(daemon, 0, 0, 0, &own)) {
+        return;
+    }
+    unsigned hops = own.type != MAD_NODE_SWITCH;
+    if (!identify(daemon, hops, own.local_port, 0, &near)) {
+        return;
+    }
+    count(backup, &near, sighting);
+    sighting->first_guid = near.node_guid;
+    for (unsigned port = 1; near.type == MAD_NODE_SWITCH && port <= near.n_ports; port++) {
+        struct mad_port_info link = {0};
+        const uint8_t *data = ask(daemon, (struct mad_smp){.attribute = UMAD_SM_ATTR_PORT_INFO,
+                                                           .modifier = port,
+                                                           .hop_count = hops,
+                                                           .initial_path = {0, own.local_port}});
+        if (data == NULL) {
+            return;
+        }
+        mad_port_info_decode(data, &link);
+        if (link.state >= MAD_PORT_INIT && port != near.local_port &&
+            identify(daemon, hops + 1, hops == 1 ? own.local_port : port, port, &far)) {
+            count(backup, &far, sighting);
+        }
+    }
+}
+
+int restore_check_fabric(struct daemon *daemon, struct error *error)
+{
+    const char *path = daemon->options.restore;
+    struct sighting sighting = {0};
+    if (daemon->restore == NULL || daemon->options.force_restore) {
+        return 0;
+    }
+    list_keys(daemon->restore, daemon->m_key);
+    look_around(daemon, &sighting);
+    if (sighting.first_guid == 0) {
+        return error_set(error, -ENOLINK,
+                         "cannot tell whether %s is a backup of this fabric, as nothing answers "
+                         "on %s: the link is down, or --m-key is needed" INSIST,
+                         path, port_name(daemon->port));
+    }
+    /* Since the backup, the switches may have been replaced, or the hosts, but hardly both. */
+    for (size_t i = 0; i < ARRAY_SIZE(sighting.seen); i++) {
+        if (sighting.known[i] > 0 && 2 * sighting.known[i] >= sighting.seen[i]) {
+            return 0;
+        }
+    }
+    return error_set(
+        error, -EXDEV,
+        "%s is a backup of another fabric: it has %u of the %u nodes at and around " GUID_FMT
+            INSIST,
+        path, sighting.known[0] + sighting.known[1], sighting.seen[0] + sighting.seen[1],
+        sighting.first_guid);
+}
+
+const struct fabric *restore_state(const struct daemon *daemon)
+{
+    return daemon->restore != NULL ? &daemon->restore->backup.fabric : NULL;
+}
+
+void restore_step(struct daemon *daemon)
+{
+    struct restore *restore = daemon->restore;
+    const struct fabric *state = node_state(daemon->node);
+    if (restore == NULL || restore->reported || fabric_settings(state) == NULL) {
+        return;
+    }
+    restore->reported = true;
+    if (fabric_upkeep(state)->restored_s == restore->backup.time_s) {
+        log_info("restore", "the cluster's state comes from %s", daemon->options.restore);
+    } else {
+        log_warn("restore", "the cluster has a state of its own, so %s was NOT restored",
+                 daemon->options.restore);
+    }
+}
+
+void restore_close(struct daemon *daemon)
+{
+    if (daemon->restore != NULL) {
+        backup_close(&daemon->restore->backup);
+        free(daemon->restore);
+    }
+}

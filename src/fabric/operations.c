@@ -1,0 +1,67 @@
+#include "fabric/operations.h"
+
+#include "fabric/fabric.h"
+
+static const struct fabric_upkeep first_upkeep = {.format = 1};
+
+const struct fabric_upkeep *fabric_upkeep(const struct fabric *fabric)
+{
+    const struct fabric_upkeep *row = table_get(fabric->operations.upkeep, 0);
+    return row != NULL ? row : &first_upkeep;
+}
+
+struct fabric_upkeep *fabric_edit_upkeep(struct fabric *fabric)
+{
+    struct fabric_upkeep *row = table_edit(&fabric->operations.upkeep, 0);
+    if (row == NULL) {
+        row = table_put(&fabric->operations.upkeep, 0, row_new(sizeof(*row)));
+        row->format = first_upkeep.format;
+    }
+    return row;
+}
+
+struct noting {
+    struct fabric *fabric;
+    uint64_t now_s;
+};
+
+static void note_node(void *ctx, uint64_t guid, const void *old_row, const void *new_row)
+{
+    const struct noting *noting = ctx;
+    const struct fabric_node *old = old_row;
+    (void)new_row;
+    for (unsigned i = 1; old != NULL && i <= old->n_ports; i++) {
+        const struct fabric_port *was = &old->ports[i];
+        const struct fabric_port *is = fabric_port(noting->fabric, guid, i);
+        bool is_first_end = was->peer_guid > guid || (was->peer_guid == guid && was->peer_port > i);
+        if (is_first_end && (is == NULL || is->peer_guid == 0)) {
+            struct fabric_lost_link *link = row_new(sizeof(*link));
+            link->id = fabric_port_key(guid, i);
+            link->node_guid = guid;
+            link->port = (uint8_t)i;
+            link->peer_guid = was->peer_guid;
+            link->peer_port = was->peer_port;
+            link->since_s = noting->now_s;
+            table_put(&noting->fabric->operations.lost_links, link->id, link);
+        }
+    }
+}
+
+static bool has_cable(const struct fabric *fabric, uint64_t node_guid, unsigned number)
+{
+    const struct fabric_port *port = fabric_port(fabric, node_guid, number);
+    return port != NULL && port->peer_guid != 0;
+}
+
+void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes, uint64_t now_s)
+{
+    table_diff(old_nodes, fabric->nodes, note_node, &(struct noting){fabric, now_s});
+    struct table *candidates = table_share(fabric->operations.lost_links);
+    TABLE_FOREACH (struct fabric_lost_link, link, candidates) {
+        if (has_cable(fabric, link->node_guid, link->port) ||
+            has_cable(fabric, link->peer_guid, link->peer_port)) {
+            table_remove(&fabric->operations.lost_links, link->id);
+        }
+    }
+    table_free(candidates);
+}

@@ -1,0 +1,214 @@
+#include "store/backup.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <lz4frame.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "store/database.h"
+#include "store/schema.h"
+
+#define MAGIC "qsm backup\n"
+
+enum { MAGIC_SIZE = sizeof(MAGIC) - 1, STEP_SIZE = 1 << 20 };
+
+void backup_close(struct backup *backup)
+{
+    fabric_close(&backup->fabric);
+}
+
+static void put_text(struct buffer *content, const char *text)
+{
+    buffer_put_number(content, strlen(text));
+    buffer_put(content, text, strlen(text));
+}
+
+void backup_encode(const struct backup *backup, struct buffer *bytes)
+{
+    static const LZ4F_preferences_t preferences = {
+        .frameInfo = {.blockSizeID = LZ4F_max4MB,
+                      .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
+    struct buffer content = {0};
+    buffer_put_number(&content, STORE_FORMAT);
+    buffer_put_number(&content, backup->time_s);
+    put_text(&content, QSM_VERSION);
+    put_text(&content, backup->member);
+    /* The place in this cluster's log means nothing to the cluster that restores it. */
+    change_encode_snapshot(&(struct version){backup->fabric, 1, 1}, &content);
+
+    buffer_put(bytes, MAGIC, MAGIC_SIZE);
+    size_t room = LZ4F_compressFrameBound(content.size, &preferences);
+    size_t packed = LZ4F_compressFrame(buffer_extend(bytes, room), room, content.bytes,
+                                       content.size, &preferences);
+    assert(!LZ4F_isError(packed));
+    bytes->size -= room - packed;
+    buffer_close(&content);
+}
+
+/* Returns what is wrong with the frame, or NULL. */
+static const char *unpack(struct reader frame, struct buffer *content)
+{
+    LZ4F_dctx *context;
+    size_t wanted = LZ4F_createDecompressionContext(&context, LZ4F_VERSION);
+    assert(!LZ4F_isError(wanted));
+    size_t taken, made;
+    do {
+        taken = frame.left;
+        made = STEP_SIZE;
+        wanted = LZ4F_decompress(context, buffer_extend(content, STEP_SIZE), &made, frame.next,
+                                 &taken, NULL);
+        content->size -= STEP_SIZE - made;
+        reader_take(&frame, taken);
+    } while (wanted != 0 && !LZ4F_isError(wanted) && taken + made > 0 &&
+             content->size <= BACKUP_MAX_SIZE);
+    LZ4F_freeDecompressionContext(context);
+    return LZ4F_isError(wanted)              ? "has been altered: its checksum does not match"
+           : content->size > BACKUP_MAX_SIZE ? "holds more than 1 GB"
+           : wanted != 0                     ? "is truncated"
+           : frame.left > 0                  ? "has been altered: it goes on after its end"
+                                             : NULL;
+}
+
+static void take_text(struct reader *content, char *text, size_t room)
+{
+    size_t size = reader_number(content);
+    const uint8_t *bytes = reader_take(content, size);
+    snprintf(text, room, "%.*s", bytes != NULL ? (int)size : 0,
+             bytes != NULL ? (const char *)bytes : "");
+    text_make_plain(text);
+}
+
+static int read_content(struct reader content, const char *name, struct backup *backup,
+                        struct error *error)
+{
+    backup->format = reader_number(&content);
+    backup->time_s = reader_number(&content);
+    take_text(&content, backup->release, sizeof(backup->release));
+    take_text(&content, backup->member, sizeof(backup->member));
+    if (backup->format > STORE_FORMAT) {
+        return error_set(error, -EBADMSG,
+                         "%s is from a newer release, %s: it has stored format %" PRIu64
+                         ", and this release reads up to format %d",
+                         name, backup->release, backup->format, STORE_FORMAT);
+    }
+    struct follower follower = {0};
+    int rc =
+        content.failed ? -EBADMSG : follower_restore(&follower, content.next, content.left, error);
+    if (rc < 0 || follower.current.index == 0) {
+        rc = error_set(error, -EBADMSG, "%s is damaged: its records make no sense", name);
+    }
+    fabric_assign(&backup->fabric, &follower.current.fabric);
+    follower_close(&follower);
+    return rc;
+}
+
+int backup_decode(const uint8_t *bytes, size_t size, const char *name, struct backup *backup,
+                  struct error *error)
+{
+    if (size == 0) {
+        return error_set(error, -EBADMSG, "%s is empty", name);
+    }
+    size_t start = MIN(size, MAGIC_SIZE);
+    if (memcmp(bytes, MAGIC, start) != 0) {
+        return error_set(error, -EBADMSG, "%s is not a backup of qsm", name);
+    }
+    struct buffer content = {0};
+    const char *fault = unpack((struct reader){bytes + start, size - start, false}, &content);
+    int rc = fault != NULL ? error_set(error, -EBADMSG, "%s %s", name, fault)
+                           : read_content((struct reader){content.bytes, content.size, false}, name,
+                                          backup, error);
+    buffer_close(&content);
+    return rc;
+}
+
+int backup_load(const char *path, struct backup *backup, struct error *error)
+{
+    struct buffer bytes = {0};
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        return error_set(error, -errno, "cannot read the backup %s: %m", path);
+    }
+    size_t got;
+    do { /* What does not begin as a backup is not worth reading to its end. */
+        got = fread(buffer_extend(&bytes, STEP_SIZE), 1, STEP_SIZE, file);
+        bytes.size -= STEP_SIZE - got;
+    } while (got == STEP_SIZE && bytes.size <= BACKUP_MAX_SIZE &&
+             memcmp(bytes.bytes, MAGIC, MAGIC_SIZE) == 0);
+    int rc = ferror(file) ? error_set(error, -EIO, "cannot read the backup %s: %m", path)
+             : bytes.size > BACKUP_MAX_SIZE
+                 ? error_set(error, -EFBIG, "%s is larger than 1 GB", path)
+                 : backup_decode(bytes.bytes, bytes.size, path, backup, error);
+    fclose(file);
+    buffer_close(&bytes);
+    return rc;
+}
+
+static bool write_whole(int fd, const struct buffer *bytes)
+{
+    for (size_t done = 0; done < bytes->size;) {
+        ssize_t written = write(fd, bytes->bytes + done, bytes->size - done);
+        if (written < 0) {
+            return false;
+        }
+        done += written;
+    }
+    return fsync(fd) == 0;
+}
+
+static bool sync_directory_of(const char *path)
+{
+    char *copy = xstrdup(path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+    if (fd >= 0) {
+        close(fd);
+    }
+    free(copy);
+    return synced;
+}
+
+int backup_save(const char *path, const struct buffer *bytes, struct error *error)
+{
+    struct stat found;
+    if (lstat(path, &found) == 0 && !S_ISREG(found.st_mode)) {
+        return error_set(error, -EINVAL, "cannot write the backup %s: it is not a regular file",
+                         path);
+    }
+    char *partial = xasprintf("%s.partial-XXXXXX", path);
+    int fd = mkostemp(partial, O_CLOEXEC); /* With mode 0600. */
+    int rc = 0;
+    if (fd < 0 || !write_whole(fd, bytes) || rename(partial, path) < 0 ||
+        !sync_directory_of(path)) {
+        rc = error_set(error, -EIO, "cannot write the backup %s: %m", path);
+    }
+    if (fd >= 0) {
+        close(fd);
+    }
+    if (fd >= 0 && rc < 0) {
+        unlink(partial);
+    }
+    free(partial);
+    return rc;
+}
+
+int backup_read_data_dir(const char *directory, struct backup *backup, struct error *error)
+{
+    /* SQLite would take a relative path that begins with "file:" for a URI. */
+    char *path = xasprintf("%s%s/state.db", directory[0] == '/' ? "" : "./", directory);
+    struct database *database = NULL;
+    struct version version = {0};
+    int rc = access(path, R_OK | W_OK) < 0 /* Opening would create it. */
+                 ? error_set(error, -errno, "cannot open the database %s: %m", path)
+                 : database_open(path, &database, &version, error);
+    backup->fabric = version.fabric;
+    database_free(database);
+    free(path);
+    return rc;
+}

@@ -1,0 +1,191 @@
+#include "store/backup_diff.h"
+
+#include <arpa/inet.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "fabric/registry.h"
+#include "store/schema.h"
+
+struct comparison {
+    backup_difference_fn *report;
+    void *ctx;
+    enum backup_topic topic;
+    const char *noun; /* What a row of the table in hand is called. */
+};
+
+const char *backup_topic_name(enum backup_topic topic)
+{
+    static const char *const names[] = {"cabling", "lids", "tables", "registrations",
+                                        "configuration"};
+    return names[topic];
+}
+
+PRINTF_LIKE(4, 5)
+static void tell(const struct comparison *comparison, bool was, bool is, const char *format, ...)
+{
+    struct backup_difference difference = {
+        .topic = comparison->topic,
+        .how = !was  ? BACKUP_ADDED
+               : !is ? BACKUP_REMOVED
+                     : BACKUP_CHANGED,
+    };
+    va_list args;
+    va_start(args, format);
+    vsnprintf(difference.text, sizeof(difference.text), format, args);
+    va_end(args);
+    text_make_plain(difference.text);
+    comparison->report(comparison->ctx, &difference);
+}
+
+/* Tells of each cable of 'node' that 'other' lacks, at its first end only. */
+static void tell_cables(const struct comparison *comparison, const struct fabric_node *node,
+                        const struct fabric_node *other, bool is_new)
+{
+    for (unsigned i = 1; node != NULL && i <= node->n_ports; i++) {
+        const struct fabric_port *port = &node->ports[i];
+        bool in_both = other != NULL && i <= other->n_ports &&
+                       other->ports[i].peer_guid == port->peer_guid &&
+                       other->ports[i].peer_port == port->peer_port;
+        if (!in_both && port->peer_guid >= node->guid) {
+            tell(comparison, !is_new, is_new,
+                 "link from " GUID_FMT " port %u to " GUID_FMT " port %u", node->guid, i,
+                 port->peer_guid, port->peer_port);
+        }
+    }
+}
+
+static void compare_node(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    char description[MAD_SMP_DATA_SIZE + 1];
+    if (old == NULL || new == NULL) {
+        tell(ctx, old != NULL, new != NULL, "node " GUID_FMT " (%s)", guid,
+             fabric_describe(old != NULL ? old : new, description));
+    }
+    tell_cables(ctx, old, new, false);
+    tell_cables(ctx, new, old, true);
+}
+
+static void compare_address(void *ctx, uint64_t guid, const void *old_row, const void *new_row)
+{
+    const struct fabric_address *old = old_row, *new = new_row;
+    if (old == NULL || new == NULL) {
+        tell(ctx, old != NULL, new != NULL, "LID %u of port " GUID_FMT,
+             (old != NULL ? old : new)->lid, guid);
+    } else if (old->lid != new->lid || old->lmc != new->lmc) {
+        tell(ctx, true, true, "LID of port " GUID_FMT ", from %u to %u", guid, old->lid, new->lid);
+    }
+}
+
+static void compare_routes(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    size_t moved = 0;
+    for (unsigned lid = 1;
+         old != NULL && new != NULL &&lid < MAX(fabric_routes_size(old), fabric_routes_size(new));
+         lid++) {
+        moved += fabric_exit_port(old, lid) != fabric_exit_port(new, lid);
+    }
+    if (moved > 0) {
+        tell(ctx, true, true, "%zu routes of switch " GUID_FMT, moved, guid);
+    } else if (old == NULL || new == NULL) {
+        tell(ctx, old != NULL, new != NULL, "routes of switch " GUID_FMT, guid);
+    }
+}
+
+static void compare_by_guid(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    tell(ctx, old != NULL, new != NULL, "%s " GUID_FMT, ((struct comparison *)ctx)->noun, guid);
+}
+
+static void compare_group(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    const struct fabric_group *group = old != NULL ? old : new;
+    char mgid[INET6_ADDRSTRLEN];
+    (void)id;
+    tell(ctx, old != NULL, new != NULL, "multicast group %s",
+         inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid)));
+}
+
+static void compare_membership(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    const struct fabric_membership *member = old != NULL ? old : new;
+    (void)id;
+    tell(ctx, old != NULL, new != NULL, "member " GUID_FMT " of MLID 0x%04x", member->guid,
+         member->mlid);
+}
+
+/* A renewed lease is the same service. */
+static void compare_service(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    const struct fabric_service *service = old != NULL ? old : new;
+    (void)id;
+    if (old == NULL || new == NULL) {
+        tell(ctx, old != NULL, new != NULL, "service " GUID_FMT " (%.64s)", service->service_id,
+             service->name);
+    }
+}
+
+static void compare_subscription(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    const struct fabric_subscription *subscription = old != NULL ? old : new;
+    (void)id;
+    tell(ctx, old != NULL, new != NULL, "subscription of " GUID_FMT " to trap %u",
+         subscription->guid, subscription->trap);
+}
+
+static bool lies_in(size_t offset, size_t start, size_t size)
+{
+    return offset >= start && offset < start + size;
+}
+
+/* Names the tables of operators' making that differ, and so shows none of the keys in them. */
+static void compare_configuration(struct comparison *comparison, const struct fabric *old,
+                                  const struct fabric *new)
+{
+    comparison->topic = BACKUP_CONFIGURATION;
+    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
+        size_t at = kind->table;
+        const struct table *const *a = (const void *)((const char *)old + at);
+        const struct table *const *b = (const void *)((const char *)new + at);
+        bool is_configuration =
+            lies_in(at, offsetof(struct fabric, config), sizeof(old->config)) ||
+            lies_in(at, offsetof(struct fabric, steering), sizeof(old->steering)) ||
+            at == offsetof(struct fabric, settings) || at == offsetof(struct fabric, secrets) ||
+            at == offsetof(struct fabric, port_rules);
+        if (is_configuration && !table_equal(*a, *b)) {
+            tell(comparison, true, true, "table %s", kind->name);
+        }
+    }
+}
+
+void backup_diff(const struct fabric *old, const struct fabric *new, backup_difference_fn *report,
+                 void *ctx)
+{
+    const struct {
+        enum backup_topic topic;
+        const struct table *old, *new;
+        table_diff_fn *compare;
+        const char *noun;
+    } parts[] = {
+        {BACKUP_CABLING, old->nodes, new->nodes, compare_node, NULL},
+        {BACKUP_LIDS, old->addresses, new->addresses, compare_address, NULL},
+        {BACKUP_TABLES, old->routes, new->routes, compare_routes, NULL},
+        {BACKUP_TABLES, old->pkeys, new->pkeys, compare_by_guid, "P_Keys of port"},
+        {BACKUP_TABLES, old->switch_pkeys, new->switch_pkeys, compare_by_guid,
+         "P_Keys of the switch port that faces"},
+        {BACKUP_REGISTRATIONS, old->groups, new->groups, compare_group, NULL},
+        {BACKUP_REGISTRATIONS, old->memberships, new->memberships, compare_membership, NULL},
+        {BACKUP_REGISTRATIONS, old->services, new->services, compare_service, NULL},
+        {BACKUP_REGISTRATIONS, old->subscriptions, new->subscriptions, compare_subscription, NULL},
+        {BACKUP_REGISTRATIONS, old->aliases, new->aliases, compare_by_guid, "alias"},
+    };
+    struct comparison comparison = {.report = report, .ctx = ctx};
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        comparison.topic = parts[i].topic;
+        comparison.noun = parts[i].noun;
+        table_diff(parts[i].old, parts[i].new, parts[i].compare, &comparison);
+    }
+    compare_configuration(&comparison, old, new);
+}
