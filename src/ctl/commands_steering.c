@@ -1,3 +1,4 @@
-#include "ctl/ctl.h"
+#include "ctl/routes.h"
 
-const struct ctl_command *const ctl_steering_commands[] = {NULL};
+const struct ctl_command *const ctl_steering_commands[] = {&ctl_routes, &ctl_drain, &ctl_undrain,
+                                                           NULL};

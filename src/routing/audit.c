@@ -262,3 +262,21 @@ int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, 
     }
     return status;
 }
+
+int route_audit_all(struct route_audit *audit, const uint8_t *const *tables, struct error *error)
+{
+    bool *broken = xcalloc(audit->graph->n_destinations, sizeof(*broken));
+    route_audit_survey(audit, tables, broken);
+    int status = route_audit_finish(audit, tables, broken, error);
+    audit->n_broken = 0;
+    for (size_t i = 0; i < audit->graph->n_destinations; i++) {
+        audit->n_broken += broken[i];
+    }
+    free(broken);
+    return status;
+}
+
+bool route_audit_has_credit_loop(const struct route_audit *audit)
+{
+    return find_credit_loop(audit) != audit->graph->n_channels;
+}

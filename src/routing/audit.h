@@ -14,6 +14,7 @@ struct route_audit {
     uint32_t *loads;   /* By channel: pairs of a host and a host's LID. */
     uint8_t *turns;    /* By channel: the set of ports by which its routes leave the next switch. */
     size_t turns_size; /* Of one such set. */
+    size_t n_broken;   /* After route_audit_all(): columns that do not deliver. */
     struct column_trace trace;
 };
 
@@ -29,6 +30,12 @@ void route_audit_survey(struct route_audit *audit, const uint8_t *const *tables,
  */
 int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, const bool *pending,
                        struct error *error);
+
+/* Adds a whole table set. Returns as route_audit_finish() does. */
+int route_audit_all(struct route_audit *audit, const uint8_t *const *tables, struct error *error);
+
+/* Among the columns that have been added. */
+bool route_audit_has_credit_loop(const struct route_audit *audit);
 
 static inline bool route_audit_turns(const struct route_audit *audit, uint32_t channel,
                                      unsigned port)

@@ -23,18 +23,12 @@ int routing_check(const struct routing_input *input, const uint8_t *const *table
 {
     struct switch_graph graph;
     struct route_audit audit;
-    switch_graph_init(&graph, input);
+    switch_graph_init(&graph, input, true);
     route_audit_init(&audit, &graph);
-    bool *broken = xcalloc(graph.n_destinations, sizeof(*broken));
-
-    *loads = (struct routing_loads){0};
-    route_audit_survey(&audit, tables, broken);
-    int status = route_audit_finish(&audit, tables, broken, error);
-    if (status == 0) {
-        copy_loads(&audit, loads);
-    }
-
-    free(broken);
+    int status = route_audit_all(&audit, tables, error);
+    *loads = (struct routing_loads){.broken_lids = audit.n_broken,
+                                    .credit_loop = route_audit_has_credit_loop(&audit)};
+    copy_loads(&audit, loads);
     route_audit_close(&audit);
     switch_graph_close(&graph);
     return status;

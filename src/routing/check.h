@@ -9,12 +9,15 @@ struct routing_loads {
     uint32_t **by_port; /* [switch][port]. */
     size_t n_switches;
     uint32_t max;
+    size_t broken_lids; /* Some switch does not reach them. Their routes count for nothing else. */
+    bool credit_loop;
 };
 
 /*
  * 'tables' has table_size entries for each switch; the input's old tables and memos are not read.
  * Returns 0 if every LID of every target is reached from every switch, and the routes between hosts
- * form no credit loop; then 'loads' is filled, and must be closed. Else -EINVAL names one fault.
+ * form no credit loop. Else -EINVAL names one fault. Either way 'loads' is filled, and must be
+ * closed.
  */
 int routing_check(const struct routing_input *input, const uint8_t *const *tables,
                   struct routing_loads *loads, struct error *error);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void number_channels(struct switch_graph *graph)
+static void number_channels(struct switch_graph *graph, bool with_drained)
 {
     const struct routing_switch *switches = graph->input->switches;
     uint32_t fastest = 0;
@@ -21,7 +21,8 @@ static void number_channels(struct switch_graph *graph)
         for (unsigned port = 0; port <= switches[s].n_ports; port++, channel++) {
             const struct routing_link *link = &switches[s].links[port];
             graph->peer[channel] = graph->n;
-            if (port != 0 && link->peer != ROUTING_NO_SWITCH && link->peer != s) {
+            if (port != 0 && link->peer != ROUTING_NO_SWITCH && link->peer != s &&
+                (with_drained || !link->drained || link->lifeline)) {
                 assert(link->peer < graph->n && link->mbps != 0);
                 graph->peer[channel] = link->peer;
                 graph->slowness[channel] = link->mbps;
@@ -76,10 +77,11 @@ static void list_destinations(struct switch_graph *graph)
     qsort(graph->host_lids, graph->n_host_lids, sizeof(*graph->host_lids), by_place);
 }
 
-void switch_graph_init(struct switch_graph *graph, const struct routing_input *input)
+void switch_graph_init(struct switch_graph *graph, const struct routing_input *input,
+                       bool with_drained)
 {
     *graph = (struct switch_graph){.input = input, .n = input->n_switches};
-    number_channels(graph);
+    number_channels(graph, with_drained);
     list_destinations(graph);
 }
 

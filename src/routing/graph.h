@@ -42,7 +42,9 @@ struct switch_graph {
     size_t n_host_lids;
 };
 
-void switch_graph_init(struct switch_graph *graph, const struct routing_input *input);
+/* Unless 'with_drained', a drained cable that is no lifeline leads nowhere. */
+void switch_graph_init(struct switch_graph *graph, const struct routing_input *input,
+                       bool with_drained);
 void switch_graph_close(struct switch_graph *graph);
 
 /* The switch behind 'port', which may be any table entry. */

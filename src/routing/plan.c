@@ -35,6 +35,7 @@ struct search {
     unsigned refining_passes;
     double floor; /* No routes can have a lower peak. */
     uint64_t *keys;
+    const char *unheeded;
 };
 
 void route_plan_close(struct route_plan *plan)
@@ -94,17 +95,25 @@ static double best_peak(const struct search *search)
 static bool worth_trying(const struct search *search)
 {
     double peak = best_peak(search);
+    if (search->graph->input->engine == FABRIC_ENGINE_FAT_TREE && search->exact.peak < INFINITY) {
+        return false;
+    }
     return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
 }
 
-static void try_closed_form(struct search *search, const uint32_t *levels)
+/* If 'rooted', search->keys give the order. */
+static void try_closed_form(struct search *search, const uint32_t *levels, bool rooted)
 {
-    struct route_plan plan = {.method = "closed form for a fat tree"};
+    struct route_plan plan = {.method = rooted ? "closed form for a fat tree, under the named roots"
+                                               : "closed form for a fat tree"};
     struct error ignored; /* The weighted form takes over. */
-    if (!fat_tree_route(search->graph, levels, &plan.routes)) {
+    if (search->graph->input->engine == FABRIC_ENGINE_WEIGHTED || search->exact.peak < INFINITY ||
+        !fat_tree_route(search->graph, levels, &plan.routes)) {
         return;
     }
-    levels_order_from_leaf(search->graph, levels, search->keys);
+    if (!rooted) {
+        levels_order_from_leaf(search->graph, levels, search->keys);
+    }
     switch_order_init(&plan.order, search->graph, search->keys);
     if (route_set_mend(&plan.routes, &plan.order, &plan.peak, &ignored) != 0) {
         plan.peak = INFINITY;
@@ -134,11 +143,11 @@ static void try_levels(struct search *search, const uint32_t *levels)
 {
     if (worth_trying(search)) {
         levels_order_from_leaf(search->graph, levels, search->keys);
-        try_order(search, "weighted by load, in order from a leaf");
+        try_order(search, "weighted, in order from a leaf");
     }
     if (worth_trying(search)) {
         levels_order_by_height(search->graph, levels, search->keys);
-        try_order(search, "weighted by load, in order of height");
+        try_order(search, "weighted, in order of height");
     }
 }
 
@@ -150,10 +159,10 @@ static void try_roots(struct search *search)
     roots_sort(graph, roots);
     for (uint32_t i = 0; i < graph->n && worth_trying(search); i++) {
         roots_order_by_growth(graph, roots[i], search->keys);
-        try_order(search, "weighted by load, in an order grown from a central switch");
+        try_order(search, "weighted, grown from the centre");
         if (i % 4 == 0 && worth_trying(search)) {
             roots_order_by_distance(graph, roots[i], search->keys);
-            try_order(search, "weighted by load, in order from a central switch");
+            try_order(search, "weighted, from the centre out");
         }
     }
     free(roots);
@@ -197,19 +206,30 @@ static int relieve(struct route_plan *plan, double goal, struct error *error)
     return refine(plan, how) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error) : 0;
 }
 
-static void try_all(struct search *search)
+/* Returns false if there are no named roots, or if their order does not connect all hosts. */
+static bool try_named_roots(struct search *search, const uint32_t *strict, const uint32_t *loose)
 {
-    const struct switch_graph *graph = search->graph;
-    /* A switch with few hosts may be a spine with a service node, or a nearly empty leaf. */
-    uint32_t *strict = xcalloc(graph->n, sizeof(*strict));
-    uint32_t *loose = xcalloc(graph->n, sizeof(*loose));
-    levels_find(graph, graph->most_hosts / 4 + 1, strict);
-    levels_find(graph, 1, loose);
-    bool differ = memcmp(strict, loose, graph->n * sizeof(*loose)) != 0;
+    if (!roots_order_by_name(search->graph, search->keys)) {
+        return false;
+    }
+    try_closed_form(search, strict, true);
+    try_closed_form(search, loose, true);
+    if (worth_trying(search)) {
+        try_order(search, "weighted, under the named roots");
+    }
+    if (best_peak(search) == INFINITY) {
+        search->unheeded =
+            "routes that climb to the named roots and descend do not connect all hosts";
+    }
+    return search->unheeded == NULL;
+}
 
-    try_closed_form(search, strict);
-    if (differ && search->exact.peak == INFINITY) {
-        try_closed_form(search, loose);
+static void try_own_orders(struct search *search, const uint32_t *strict, const uint32_t *loose)
+{
+    bool differ = memcmp(strict, loose, search->graph->n * sizeof(*loose)) != 0;
+    try_closed_form(search, strict, false);
+    if (differ) {
+        try_closed_form(search, loose, false);
     }
     try_levels(search, loose);
     if (differ) {
@@ -223,8 +243,36 @@ static void try_all(struct search *search)
     if (worth_trying(search)) {
         try_roots(search);
     }
+}
+
+static void try_all(struct search *search)
+{
+    const struct switch_graph *graph = search->graph;
+    /* A switch with few hosts may be a spine with a service node, or a nearly empty leaf. */
+    uint32_t *strict = xcalloc(graph->n, sizeof(*strict));
+    uint32_t *loose = xcalloc(graph->n, sizeof(*loose));
+    levels_find(graph, graph->most_hosts / 4 + 1, strict);
+    levels_find(graph, 1, loose);
+    if (!try_named_roots(search, strict, loose)) {
+        try_own_orders(search, strict, loose);
+    }
+    if (graph->input->engine == FABRIC_ENGINE_FAT_TREE && search->exact.peak == INFINITY) {
+        search->unheeded = "the fabric is no fat tree";
+    }
     free(strict);
     free(loose);
+}
+
+static const char *explain(const struct search *search, bool exact)
+{
+    if (search->graph->input->engine == (exact ? FABRIC_ENGINE_FAT_TREE : FABRIC_ENGINE_WEIGHTED)) {
+        return ", as chosen";
+    }
+    if (exact) {
+        return "";
+    }
+    return search->exact.peak < INFINITY ? ", which suits this tree better"
+                                         : ", as this is no fat tree";
 }
 
 int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, struct error *error)
@@ -256,6 +304,8 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, s
         status = route_set_mend(&weighted->routes, &weighted->order, &weighted->peak, error);
     }
     *plan = exact ? search.exact : *weighted;
+    plan->why = explain(&search, exact);
+    plan->unheeded = search.unheeded;
     route_plan_close(exact ? weighted : &search.exact);
     free(search.keys);
     return status;

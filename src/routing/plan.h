@@ -8,8 +8,9 @@
 struct route_plan {
     struct switch_order order;
     struct route_set routes;
-    double peak;        /* The highest load over speed. */
-    const char *method; /* Static text, for people. */
+    double peak; /* The highest load over speed. */
+    /* Static text, for people: the form, why it was this one, and what stood against a choice. */
+    const char *method, *why, *unheeded;
 };
 
 /* Old tables and memos play no part. Returns 0 or -EINVAL; 'plan' must be closed either way. */

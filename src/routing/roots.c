@@ -64,3 +64,24 @@ void roots_order_by_growth(const struct switch_graph *graph, uint32_t root, uint
     free(pull);
     free(rim);
 }
+
+bool roots_order_by_name(const struct switch_graph *graph, uint64_t *keys)
+{
+    uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
+    uint32_t *distance = xcalloc(graph->n, sizeof(*distance));
+    uint32_t count = 0;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        if (graph->input->switches[s].is_root) {
+            queue[count++] = s;
+        }
+    }
+    if (count > 0) {
+        switch_graph_search(graph, queue, count, distance);
+    }
+    for (uint32_t s = 0; s < graph->n; s++) {
+        keys[s] = distance[s];
+    }
+    free(queue);
+    free(distance);
+    return count > 0;
+}

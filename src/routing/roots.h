@@ -15,4 +15,7 @@ void roots_order_by_distance(const struct switch_graph *graph, uint32_t root, ui
  */
 void roots_order_by_growth(const struct switch_graph *graph, uint32_t root, uint64_t *keys);
 
+/* By hops from the nearest root that the operator has named. Returns false if there is none. */
+bool roots_order_by_name(const struct switch_graph *graph, uint64_t *keys);
+
 #endif

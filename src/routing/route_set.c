@@ -35,6 +35,17 @@ static void clear_lids(struct route_set *routes, size_t from, size_t end)
     }
 }
 
+static void clear_unused_lids(struct route_set *routes)
+{
+    const struct switch_graph *graph = routes->graph;
+    size_t from = 0;
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        clear_lids(routes, from, graph->destinations[i].lid);
+        from = graph->destinations[i].lid + 1;
+    }
+    clear_lids(routes, from, graph->input->table_size);
+}
+
 void route_set_init_old(struct route_set *routes, const struct switch_graph *graph)
 {
     size_t size = graph->input->table_size;
@@ -49,12 +60,20 @@ void route_set_init_old(struct route_set *routes, const struct switch_graph *gra
             routes->tables[s] = sw->old_table;
         }
     }
-    size_t from = 0;
-    for (size_t i = 0; i < graph->n_destinations; i++) {
-        clear_lids(routes, from, graph->destinations[i].lid);
-        from = graph->destinations[i].lid + 1;
+    clear_unused_lids(routes);
+}
+
+void route_set_init_loaded(struct route_set *routes, const struct switch_graph *graph)
+{
+    route_set_init_empty(routes, graph);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        if (sw->loaded_table != NULL) {
+            memcpy(routes->owned[s], sw->loaded_table,
+                   MIN(graph->input->table_size, sw->loaded_size));
+        }
     }
-    clear_lids(routes, from, size);
+    clear_unused_lids(routes);
 }
 
 void route_set_init_like(struct route_set *routes, const struct route_set *other)

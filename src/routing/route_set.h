@@ -15,6 +15,9 @@ void route_set_init_empty(struct route_set *routes, const struct switch_graph *g
 /* Starts from the old tables, less the entries of LIDs that are no target. */
 void route_set_init_old(struct route_set *routes, const struct switch_graph *graph);
 
+/* Likewise from the loaded ones, which it copies. */
+void route_set_init_loaded(struct route_set *routes, const struct switch_graph *graph);
+
 /* A draft that borrows the tables of 'other'. */
 void route_set_init_like(struct route_set *routes, const struct route_set *other);
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "routing/foreign.h"
 #include "routing/mend.h"
 #include "routing/plan.h"
 #include "routing/refill.h"
@@ -25,9 +26,11 @@ static bool is_settled(const struct routing_memo *memo)
     return memo->rank != 0 && memo->rank < GUEST_RANK;
 }
 
+/* To the memos a drained cable has failed, so that it returns when it is undrained. */
 static bool is_cabled(const struct switch_graph *graph, uint32_t s, unsigned port)
 {
-    return switch_graph_peer(graph, s, port) != graph->n;
+    return switch_graph_peer(graph, s, port) != graph->n &&
+           !graph->input->switches[s].links[port].drained;
 }
 
 /* Whether a switch stood behind 'port', to judge by the old entries that name it. */
@@ -83,6 +86,8 @@ struct news {
     size_t n_returned;
     bool still_lost;   /* Others have not. */
     bool guest_cabled; /* A guest has another cable. */
+    bool foreign;      /* Some old table obeys no order that we know. */
+    bool draining;     /* A cable that was in use has been drained. */
 };
 
 /* A new cable between settled switches was most likely down at first, so it counts as returned. */
@@ -102,7 +107,9 @@ static struct news read_memos(const struct switch_graph *graph)
         const struct routing_switch *sw = &graph->input->switches[s];
         bool settled = is_settled(&sw->old_memo);
         news.settled += settled;
+        news.foreign |= sw->old_table != NULL && sw->old_memo.rank == 0;
         for (unsigned port = 1; port <= sw->n_ports; port++) {
+            news.draining |= sw->links[port].drained && !bits_get(sw->old_memo.spare, port);
             if (!bits_get(sw->old_memo.lost, port) && !is_late_cable(graph, s, port)) {
                 continue;
             }
@@ -192,13 +199,15 @@ static bool order_changed(const struct switch_graph *graph, const struct switch_
     return false;
 }
 
-static void hand_over(struct route_plan *plan, struct routing_output *output)
+/* 'adopted' says that the plan grew out of foreign routes, and has their order, if any. */
+static void hand_over(struct route_plan *plan, bool adopted, struct routing_output *output)
 {
     const struct switch_graph *graph = plan->routes.graph;
     size_t size = graph->input->table_size;
     /* Packets under way, and the entries of LIDs that left, still follow the old order. */
-    bool everywhere = order_changed(graph, &plan->order);
-    if (!everywhere) {
+    bool ordered = plan->order.place != NULL;
+    bool everywhere = !adopted && (!ordered || order_changed(graph, &plan->order));
+    if (ordered && !everywhere) {
         transition_find_conflicts(&plan->routes, &plan->order, output->clear_first);
     }
     for (uint32_t s = 0; s < graph->n; s++) {
@@ -210,7 +219,6 @@ static void hand_over(struct route_plan *plan, struct routing_output *output)
             plan->routes.owned[s] = NULL;
             output->clear_first[s] |= everywhere && sw->old_table != NULL;
         }
-        output->reordered |= output->clear_first[s];
     }
 }
 
@@ -265,31 +273,73 @@ static bool refill_instead(const struct switch_graph *graph, const struct news *
     return good;
 }
 
+static void take_order(const struct route_plan *plan, struct routing_output *output)
+{
+    for (size_t s = 0; s < output->n_switches; s++) {
+        output->memos[s].rank = plan->order.place != NULL ? plan->order.place[s] + 1 : 0;
+    }
+}
+
+static void take_foreign(const struct route_plan *plan, struct routing_output *output)
+{
+    take_order(plan, output);
+    snprintf(output->method, sizeof(output->method), "%s", plan->method);
+}
+
+/* Makes a plan of the old routes, with 'status' as its outcome; or returns the reason not to. */
+static const char *keep_old_routes(const struct switch_graph *graph, const struct news *news,
+                                   struct route_plan *plan, struct routing_output *output,
+                                   int *status, struct error *error)
+{
+    if (news->foreign) {
+        const char *objection = foreign_adopt(plan, graph);
+        if (objection == NULL) {
+            take_foreign(plan, output);
+        }
+        return objection;
+    }
+    if (news->settled == 0) {
+        return "first routing";
+    }
+    if (news->settled < graph->n - news->settled) {
+        return "most switches are new";
+    }
+    if (news->n_returned > 0) {
+        return "a cable returned";
+    }
+    *status = mend_old_routes(graph, news, plan, output->memos, error);
+    if (*status != -ENETUNREACH) {
+        return NULL;
+    }
+    route_plan_close(plan);
+    return "the old order cut hosts apart";
+}
+
 static int route(const struct switch_graph *graph, const struct news *news, struct route_plan *plan,
                  struct routing_output *output, struct error *error)
 {
-    const char *reason = "a cable returned";
-    if (news->settled == 0) {
-        reason = "first routing";
-    } else if (news->settled < graph->n - news->settled) {
-        reason = "most switches are new";
-    } else if (news->n_returned == 0) {
-        int status = mend_old_routes(graph, news, plan, output->memos, error);
-        if (status != -ENETUNREACH) {
-            return status;
-        }
-        route_plan_close(plan);
-        reason = "the old order cut hosts apart";
-    }
-    int status = route_plan_init(plan, graph, error);
-    if (status == 0 && news->n_returned > 0 && refill_instead(graph, news, plan, output->memos)) {
-        snprintf(output->method, sizeof(output->method), "%s: some routes moved to it", reason);
+    const struct routing_input *input = graph->input;
+    if (input->has_loaded && foreign_load(plan, graph, &output->misfit) == 0) {
+        take_foreign(plan, output);
+        output->anew = true;
         return 0;
     }
-    for (uint32_t s = 0; s < graph->n; s++) {
-        output->memos[s].rank = plan->order.place[s] + 1;
+    int status = 0;
+    const char *reason = input->anew != NULL
+                             ? input->anew
+                             : keep_old_routes(graph, news, plan, output, &status, error);
+    if (reason == NULL) {
+        return status;
     }
-    snprintf(output->method, sizeof(output->method), "%s: %s", reason, plan->method);
+    status = route_plan_init(plan, graph, error);
+    if (status == 0 && input->anew == NULL && !news->foreign && news->n_returned > 0 &&
+        refill_instead(graph, news, plan, output->memos)) {
+        return 0;
+    }
+    take_order(plan, output);
+    output->anew = true;
+    output->unheeded = plan->unheeded;
+    snprintf(output->method, sizeof(output->method), "%s: %s%s", reason, plan->method, plan->why);
     return status;
 }
 
@@ -307,18 +357,24 @@ int routing_compute(const struct routing_input *input, struct routing_output *ou
     }
     struct switch_graph graph;
     struct route_plan plan = {0};
-    switch_graph_init(&graph, input);
+    struct switch_graph whole = {0};
+    switch_graph_init(&graph, input, false);
     struct news news = read_memos(&graph);
     int status = route(&graph, &news, &plan, output, error);
     if (status == 0) {
         note_ports(&graph, output->memos);
-        hand_over(&plan, output);
+        if (news.draining && !output->anew) {
+            switch_graph_init(&whole, input, true);
+            output->unfinished = transition_hold_back(&plan.routes, &whole);
+        }
+        hand_over(&plan, !output->anew && news.foreign, output);
     } else {
         routing_output_close(output);
     }
     free(news.returned);
     route_plan_close(&plan);
     switch_graph_close(&graph);
+    switch_graph_close(&whole);
     return status;
 }
 

@@ -13,6 +13,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
+#include "fabric/steering.h"
 
 #define ROUTING_NO_SWITCH UINT32_MAX
 
@@ -29,6 +30,8 @@ struct routing_link {
     uint32_t peer; /* Index of the switch behind it, or ROUTING_NO_SWITCH. May be its own. */
     uint32_t mbps; /* Never zero where there is a peer. */
     uint8_t peer_port;
+    bool drained;  /* It works, but no route may take it. */
+    bool lifeline; /* Drained, but the one way to switches without hosts, whose LIDs take it. */
 };
 
 struct routing_switch {
@@ -37,7 +40,10 @@ struct routing_switch {
     const struct routing_link *links; /* Indexed by port, 0 to n_ports. */
     const uint8_t *old_table;         /* Its routes until now, or NULL. */
     size_t old_size;
-    struct routing_memo old_memo;
+    struct routing_memo old_memo; /* An old table without a rank is a stranger's. */
+    const uint8_t *loaded_table;  /* An operator's, or NULL. */
+    size_t loaded_size;
+    bool is_root;
 };
 
 /* A port that owns the 2^lmc LIDs from 'lid' on. */
@@ -55,6 +61,9 @@ struct routing_input {
     const struct routing_target *targets;
     size_t n_targets;
     size_t table_size; /* A multiple of 64, above every LID. */
+    enum fabric_engine engine;
+    bool has_loaded;  /* The loaded tables are used whenever they pass the check. */
+    const char *anew; /* If not NULL, the reason to keep no old route. At most 29 bytes. */
 };
 
 /* Owns its arrays. The caller may take a table, and leave NULL in its place. */
@@ -66,8 +75,11 @@ struct routing_output {
      * Old and new routes together may form a forwarding or credit loop. They cannot once the
      * entries that change are cleared on the switches marked in 'clear_first', or on all.
      */
-    bool reordered;
     bool *clear_first;
+    bool unfinished; /* Traffic has left the drained cables. Run again once this is installed. */
+    bool anew;       /* No old route was kept on purpose. */
+    const char *unheeded; /* If 'anew', why the chosen engine or roots were not used; or NULL. */
+    struct error misfit;  /* Why the loaded tables were not used; or empty. */
     char method[96]; /* What was done and why, for people; empty if the routes were only mended. */
 };
 

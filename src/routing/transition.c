@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "routing/audit.h"
+
 enum { CHUNK = 64 };
 
 static unsigned old_entry(const struct routing_switch *sw, size_t lid)
@@ -74,4 +76,52 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
     free(moved);
     free(column);
     free(courses);
+}
+
+/* Returns whether an entry that carries traffic differs from the old one. */
+static bool hold_back_column(struct route_set *draft, const struct destination *destination,
+                             uint8_t *column, struct column_trace *trace)
+{
+    const struct switch_graph *graph = draft->graph;
+    bool moves = false;
+    column_read(draft->tables, graph->n, destination->lid, column);
+    column_trace_follow(trace, graph, destination, column);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        unsigned old = old_entry(&graph->input->switches[s], destination->lid);
+        if (destination->port == 0 || trace->flow[s] == 0) {
+            column[s] = old;
+        }
+        moves |= column[s] != old;
+    }
+    route_set_write(draft, destination->lid, column);
+    return moves;
+}
+
+bool transition_hold_back(struct route_set *routes, const struct switch_graph *whole)
+{
+    bool *moved = xcalloc(whole->input->table_size, sizeof(*moved));
+    uint8_t *column = xmalloc(whole->n);
+    struct route_set draft;
+    struct route_audit audit;
+    struct error ignored; /* Something has failed as well, and its repair cannot wait. */
+    bool moves = false;
+    find_moved_lids(routes, moved);
+    route_set_init_like(&draft, routes);
+    draft.graph = whole;
+    route_audit_init(&audit, whole);
+    for (size_t i = 0; i < whole->n_destinations; i++) {
+        if (moved[whole->destinations[i].lid]) {
+            moves |= hold_back_column(&draft, &whole->destinations[i], column, &audit.trace);
+        }
+    }
+    bool held = moves && route_audit_all(&audit, draft.tables, &ignored) == 0;
+    if (held) {
+        route_set_absorb(routes, &draft);
+        routes->graph = whole;
+    }
+    route_audit_close(&audit);
+    route_set_close(&draft);
+    free(column);
+    free(moved);
+    return held;
 }

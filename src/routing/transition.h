@@ -12,4 +12,12 @@
 void transition_find_conflicts(const struct route_set *routes, const struct switch_order *order,
                                bool *clear_first);
 
+/*
+ * Lets traffic leave drained cables without a pause. Puts the old entry back wherever no host's
+ * route passes, since those entries, which go round the cable, are the ones that conflict with old
+ * routes. 'whole' is the graph with the drained cables, and becomes that of 'routes'. Returns
+ * false, and changes nothing, if no traffic moves or the result fails the check.
+ */
+bool transition_hold_back(struct route_set *routes, const struct switch_graph *whole);
+
 #endif

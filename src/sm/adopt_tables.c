@@ -75,9 +75,7 @@ static void begin(struct master *master)
 bool adopt_tables_step(struct master *master)
 {
     struct round *round = &master->round;
-    /* A scout that finds no rival is followed by a master, which reads for itself. */
-    bool wanted = master->scouting ? rivals_master(master->rivals) >= 0
-                                   : master->after_rival || round->before.routes == NULL;
+    bool wanted = master->after_rival || round->before.routes == NULL;
     if (round->full && wanted && !round->adoption.begun) {
         round->adoption.begun = true;
         begin(master);

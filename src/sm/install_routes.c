@@ -174,7 +174,9 @@ static bool is_stuck(struct round *round)
     bool stuck = false;
     for (size_t i = 0; i < round->n_reached; i++) {
         struct device *device = round->reached[i];
-        bool failed = device->visit.next_block != ALL_CLEAR && must_clear(device);
+        const struct fabric_node *node = device_node(device);
+        bool failed = device->visit.next_block != ALL_CLEAR && must_clear(device) && node != NULL &&
+                      switch_info_echo(node).linear_top > 0;
         device->failed_clearings = failed ? device->failed_clearings + 1 : 0;
         stuck |= failed && device->failed_clearings <= MAX_FAILED_CLEARINGS;
     }

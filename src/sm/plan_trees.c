@@ -39,32 +39,58 @@ static struct vertex *vertex_behind(const struct plan *plan, struct vertex *vert
     return index != SIZE_MAX ? &vertices[index] : NULL;
 }
 
-/* Breadth first, and twice: downward in the order only, and then to whatever that has missed. */
+struct spanning {
+    const struct plan *plan;
+    struct vertex *vertices;
+    struct vertex **queue; /* The switches that are in the tree. */
+    size_t count;
+};
+
+enum growth { DOWNWARD, ANY_WAY, ONE_DRAINED_CABLE };
+
+static void grow(struct spanning *tree, enum growth growth)
+{
+    for (size_t i = 0; i < tree->count && tree->count < tree->plan->n_switches; i++) {
+        struct vertex *vertex = tree->queue[i];
+        for (unsigned number = 1; number <= vertex->node->n_ports; number++) {
+            const struct fabric_port *port = &vertex->node->ports[number];
+            struct vertex *next = vertex_behind(tree->plan, tree->vertices, port->peer_guid);
+            if (next == NULL || next->in_tree ||
+                (growth == DOWNWARD && next->rank <= vertex->rank) ||
+                (growth != ONE_DRAINED_CABLE && fabric_is_drained(&tree->plan->draft, port))) {
+                continue;
+            }
+            next->in_tree = true;
+            next->parent = vertex;
+            next->up_port = port->peer_port;
+            tree->queue[tree->count++] = next;
+            if (growth == ONE_DRAINED_CABLE) {
+                return;
+            }
+        }
+    }
+}
+
+/*
+ * Breadth first: downward in the order only, and then to whatever that has missed. A drained cable
+ * is taken only to switches that have no other, and no host's packets have a reason to go there.
+ */
 static struct vertex *span(const struct plan *plan, struct vertex *vertices)
 {
-    struct vertex **queue = xcalloc(plan->n_switches, sizeof(*queue));
     struct vertex *root = vertices;
     for (size_t i = 0; i < plan->n_switches; i++) {
         root = vertices[i].rank < root->rank ? &vertices[i] : root;
     }
-    size_t count = 0;
-    queue[count++] = root;
+    struct spanning tree = {plan, vertices, xcalloc(plan->n_switches, sizeof(*tree.queue)), 1};
+    tree.queue[0] = root;
     root->in_tree = true;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < count; i++) {
-            for (unsigned number = 1; number <= queue[i]->node->n_ports; number++) {
-                const struct fabric_port *port = &queue[i]->node->ports[number];
-                struct vertex *next = vertex_behind(plan, vertices, port->peer_guid);
-                if (next != NULL && !next->in_tree && (pass == 1 || next->rank > queue[i]->rank)) {
-                    next->in_tree = true;
-                    next->parent = queue[i];
-                    next->up_port = port->peer_port;
-                    queue[count++] = next;
-                }
-            }
-        }
+    for (size_t before = 0; tree.count != before;) {
+        before = tree.count;
+        grow(&tree, DOWNWARD);
+        grow(&tree, ANY_WAY);
+        grow(&tree, ONE_DRAINED_CABLE);
     }
-    free(queue);
+    free(tree.queue);
     return root;
 }
 

@@ -62,6 +62,8 @@ static void expect_refusal(const struct ring *ring, const char *words)
     struct routing_loads loads;
     struct error error;
     assert_int_equal(routing_check(&ring->net->input, ring->net->tables, &loads, &error), -EINVAL);
+    assert_int_equal(loads.credit_loop, loads.broken_lids == 0);
+    routing_loads_close(&loads);
     if (strstr(error.text, words) == NULL) {
         fail_msg("\"%s\" lacks \"%s\"", error.text, words);
     }
@@ -150,6 +152,8 @@ static void a_large_fabric_is_checked_to_its_last_lid(void **state)
 
     output.tables[77][net->next_lid - 1] = 0xFF;
     assert_int_equal(routing_check(&net->input, tables, &loads, &error), -EINVAL);
+    assert_int_equal(loads.broken_lids, 1);
+    routing_loads_close(&loads);
     routing_output_close(&output);
     net_free(net);
 }

@@ -188,8 +188,12 @@ static uint32_t describe_switch(struct net *net, unsigned s)
     for (unsigned port = 0; port <= sw->n_ports; port++) {
         net->links[member][port] = (struct routing_link){.peer = ROUTING_NO_SWITCH};
     }
-    net->members[member] =
-        (struct routing_switch){s, sw->n_ports, net->links[member], sw->table, sw->size, sw->memo};
+    net->members[member] = (struct routing_switch){.guid = s,
+                                                   .n_ports = sw->n_ports,
+                                                   .links = net->links[member],
+                                                   .old_table = sw->table,
+                                                   .old_size = sw->size,
+                                                   .old_memo = sw->memo};
     net->tables[member] = sw->table;
     net->targets[net->input.n_targets++] = (struct routing_target){member, sw->lid, 0, 0};
     return member;
@@ -214,8 +218,10 @@ void net_describe(struct net *net)
         const struct net_cable *cable = &net->cables[i / 2];
         unsigned near = i % 2;
         if (!cable->off && is_member[cable->ends[0]] && is_member[cable->ends[1]]) {
-            net->links[member[cable->ends[near]]][cable->ports[near]] = (struct routing_link){
-                member[cable->ends[1 - near]], cable->mbps, cable->ports[1 - near]};
+            net->links[member[cable->ends[near]]][cable->ports[near]] =
+                (struct routing_link){.peer = member[cable->ends[1 - near]],
+                                      .mbps = cable->mbps,
+                                      .peer_port = cable->ports[1 - near]};
         }
     }
     for (const struct net_host *host = net->hosts; host < net->hosts + net->n_hosts; host++) {
@@ -257,7 +263,6 @@ struct outcome net_route(struct net *net)
     struct outcome outcome = {
         .max_load = witness_verify(&net->input, net->tables),
         .bystanders = witness_count_bystanders(&net->input, net->tables),
-        .reordered = output.reordered,
     };
     witness_verify_mixtures(&net->input, net->tables, output.clear_first);
     memcpy(outcome.method, output.method, sizeof(outcome.method));
@@ -274,7 +279,7 @@ struct outcome net_route(struct net *net)
             output.tables[i] = NULL;
         }
     }
-    assert_int_equal(outcome.reordered, outcome.cleared > 0);
+    outcome.reordered = outcome.cleared > 0;
     routing_output_close(&output);
     net_describe(net);
     return outcome;

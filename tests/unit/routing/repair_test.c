@@ -91,7 +91,7 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
     mend(net);
     net->cables[30].off = false;
     struct outcome returned = net_route(net);
-    assert_non_null(strstr(returned.method, "some routes moved"));
+    assert_string_equal(returned.method, "");
     assert_true(failed.max_load > balanced + 16);
     assert_in_range(returned.max_load, 1, balanced + 16);
     assert_in_range(returned.blocks, 1, 2 * failed.blocks);

@@ -1,0 +1,31 @@
+/*
+ * Answers to operators' questions about a model's routes, as JSON that the caller owns. qsmd asks
+ * about its replica, and qsmctl about a file. Any thread may call these.
+ */
+#ifndef QSM_ROUTING_REPORT_H
+#define QSM_ROUTING_REPORT_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "fabric/fabric.h"
+
+/* Finds a switch by its GUID, a LID, or its whole description, and checks that it has a cable at
+ * 'port' unless that is 0. Returns NULL and says why. 'name' may be NULL. */
+const struct fabric_node *routing_find_switch(const struct fabric *fabric, const char *name,
+                                              json_int_t port, struct error *error);
+
+/* A node's GUID and description. It need not be in the fabric. */
+json_t *routing_report_node(const struct fabric *fabric, uint64_t guid);
+
+/* Reachability, credit loops and loads: of the wanted tables, or else of the loaded ones. */
+json_t *routing_report_check(const struct fabric *fabric, bool loaded);
+
+/* How the wanted tables differ, and the top load under each. */
+json_t *routing_report_change(const struct fabric *before, const struct fabric *after);
+
+/* The change that losing a switch, or the cable at its 'port', would bring, and who is cut off. */
+int routing_report_loss(const struct fabric *fabric, uint64_t guid, unsigned port, json_t **report,
+                        struct error *error);
+
+#endif

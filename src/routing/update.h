@@ -1,0 +1,25 @@
+/*
+ * Brings a model's wanted tables up to date with its cabling, its LIDs and its operators' choices,
+ * and adds the work and the alarms that follow. A master's plan, an operator's edit, a preview and
+ * the check of a file all go through here, so they cannot disagree. Any thread may call this.
+ */
+#ifndef QSM_ROUTING_UPDATE_H
+#define QSM_ROUTING_UPDATE_H
+
+#include "base/error.h"
+#include "fabric/fabric.h"
+
+struct routing_update {
+    uint64_t now_s;
+    const char *anew; /* See struct routing_input. */
+    /* Fail, with -EINVAL, where a choice would otherwise give way and raise an alarm. */
+    bool strict_tables, strict_engine;
+    uint64_t strict_drain; /* The ID of a drain, or 0. */
+
+    bool unfinished; /* A result: call again once the tables are installed. */
+};
+
+/* Fails if the switches are not connected. After a failure, 'fabric' is fit only to be closed. */
+int routing_update(struct fabric *fabric, struct routing_update *update, struct error *error);
+
+#endif

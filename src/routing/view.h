@@ -1,0 +1,29 @@
+/* The model of a fabric as the engine's input. Any thread may use one. */
+#ifndef QSM_ROUTING_VIEW_H
+#define QSM_ROUTING_VIEW_H
+
+#include "fabric/fabric.h"
+#include "routing/routing.h"
+
+/* Borrows the fabric's nodes and tables. No link is drained until routing/avoid.h marks it. */
+struct routing_view {
+    struct routing_input input;
+    struct routing_switch *switches;
+    struct routing_target *targets;
+    const struct fabric_node **nodes; /* By switch. */
+    struct routing_link **links;      /* By switch and port. */
+};
+
+void routing_view_init(struct routing_view *view, const struct fabric *fabric);
+void routing_view_close(struct routing_view *view);
+
+/* The index of a switch, or ROUTING_NO_SWITCH. */
+uint32_t routing_view_find(const struct routing_view *view, uint64_t guid);
+
+/*
+ * Numbers the parts that the usable cables connect, each by one of its switches, in
+ * 'parts'. Returns the part with the most hosts. There must be a switch.
+ */
+uint32_t routing_view_parts(const struct routing_view *view, uint32_t *parts);
+
+#endif
