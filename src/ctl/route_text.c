@@ -78,10 +78,9 @@ void route_text_check(const json_t *result)
              number(result, "max_link_load"), number(result, "mean_link_load"),
              number(result, "idle_links"), number(result, "links"));
     json_array_foreach (json_object_get(result, "busiest"), index, link) {
-        add_line(&lines, index == 0 ? "Busiest" : "",
-                 "%lld at %g Gb/s from " NODE_FMT " port %lld to %s", number(link, "load"),
-                 (double)number(link, "mbps") / 1000, NODE_ARGS(json_object_get(link, "from")),
-                 number(link, "port"), text(json_object_get(link, "to"), "description"));
+        add_line(&lines, index == 0 ? "Busiest" : "", "%lld at %g Gb/s from " NODE_FMT " port %lld",
+                 number(link, "load"), (double)number(link, "mbps") / 1000,
+                 NODE_ARGS(json_object_get(link, "from")), number(link, "port"));
     }
     if (number(result, "unconfirmed_switches") > 0) {
         add_line(&lines, "Not yet installed", "on %lld switches",
@@ -98,7 +97,7 @@ static void add_change(struct columns *lines, const json_t *result)
              number(result, "changed_entries"), number(result, "changed_blocks"),
              number(result, "changed_switches"));
     if (number(result, "cleared_switches") > 0) {
-        add_line(lines, "", "%lld switches drop those entries first, so that no loop forms",
+        add_line(lines, "", "cleared first on %lld of them, so that no loop forms",
                  number(result, "cleared_switches"));
     }
     add_line(lines, "Top link load", "%lld before, %lld after",

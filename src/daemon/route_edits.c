@@ -97,8 +97,7 @@ static int try_drains(struct command_run *run, uint64_t strict_drain)
 {
     struct routing_update update = {.now_s = run->now_s, .strict_drain = strict_drain};
     struct fabric trial = {0};
-    fabric_assign(&trial, &run->next);
-    empty(&trial.work);
+    routing_begin_trial(&trial, &run->next);
     int rc = routing_update(&trial, &update, &run->error);
     struct table *first_step = trial.work; /* The second moves no traffic, so it pauses none. */
     trial.work = NULL;
@@ -183,7 +182,7 @@ static int undrain(struct command_run *run)
     }
     record(run, old, "no longer drained");
     table_remove(&run->next.steering.drains, old->id);
-    return try_drains(run, 0);
+    return routes_require(run) < 0 ? -EINVAL : try_drains(run, 0);
 }
 
 int routes_change(struct command_run *run)

@@ -201,6 +201,14 @@ static json_int_t top_load(const struct fabric *fabric)
     return load;
 }
 
+void routing_begin_trial(struct fabric *trial, const struct fabric *fabric)
+{
+    fabric_assign(trial, fabric);
+    table_free(trial->work);
+    trial->work = NULL;
+    ((struct fabric_settings *)table_edit(&trial->settings, 0))->routing[0] = '\0';
+}
+
 json_t *routing_report_change(const struct fabric *before, const struct fabric *after)
 {
     json_int_t switches = 0;
@@ -270,9 +278,7 @@ int routing_report_loss(const struct fabric *fabric, uint64_t guid, unsigned por
                         struct error *error)
 {
     struct fabric after = {0};
-    fabric_assign(&after, fabric);
-    table_free(after.work);
-    after.work = NULL;
+    routing_begin_trial(&after, fabric);
     if (port == 0) {
         table_remove(&after.nodes, guid);
         table_remove(&after.routes, guid);

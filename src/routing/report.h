@@ -21,6 +21,9 @@ json_t *routing_report_node(const struct fabric *fabric, uint64_t guid);
 /* Reachability, credit loops and loads: of the wanted tables, or else of the loaded ones. */
 json_t *routing_report_check(const struct fabric *fabric, bool loaded);
 
+/* A copy to try a change on: without work, and silent on how it was routed until that changes. */
+void routing_begin_trial(struct fabric *trial, const struct fabric *fabric);
+
 /* How the wanted tables differ, and the top load under each. */
 json_t *routing_report_change(const struct fabric *before, const struct fabric *after);
 
