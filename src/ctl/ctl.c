@@ -50,6 +50,16 @@ int ctl_next_option(const struct ctl *ctl, int argc, char **argv, const struct o
     return '?';
 }
 
+bool ctl_take_flag(const struct ctl *ctl, int argc, char **argv, const char *name, bool *given)
+{
+    const struct option options[] = {{name, no_argument, NULL, 'f'}, {0}};
+    int option;
+    for (*given = false; (option = ctl_next_option(ctl, argc, argv, options)) == 'f';) {
+        *given = true;
+    }
+    return option == -1;
+}
+
 json_t *ctl_call(const struct ctl *ctl, json_t *request)
 {
     if (request == NULL) {

@@ -23,6 +23,7 @@ struct ctl_command {
 };
 
 extern const struct ctl_command ctl_status, ctl_handover, ctl_trace, ctl_decode;
+extern const struct ctl_command ctl_takeover, ctl_release, ctl_rescan, ctl_port, ctl_keys;
 extern const struct ctl_command ctl_groups, ctl_services, ctl_subscriptions, ctl_path;
 
 /* The rest, by area. Each list ends with NULL. */
@@ -39,6 +40,10 @@ int ctl_bad_usage(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2,
 /* getopt_long() for long options only. Returns -1 at their end, and '?' once it has reported a bad
  * one. Before a command has been chosen, it stops at the first word that is no option. */
 int ctl_next_option(const struct ctl *ctl, int argc, char **argv, const struct option *options);
+
+/* For a command whose only option is the flag 'name', or that has none if that is NULL. Returns
+ * false once it has reported a bad option. */
+bool ctl_take_flag(const struct ctl *ctl, int argc, char **argv, const char *name, bool *given);
 
 /* Sends 'request', whose reference it takes, and returns the result. Returns NULL once it has
  * reported a failure. json_pack() gives a NULL request for text that is not UTF-8. */

@@ -75,6 +75,31 @@ char *status_describe_takeover(const json_t *takeover)
                      flag(takeover, "read_everything") ? ", reading the whole fabric" : "");
 }
 
+char *status_describe_preview(const json_t *shadow)
+{
+    return xasprintf("of %lld switches and %lld end ports would move %lld running LIDs, write %lld "
+                     "blocks of routes and %lld "
+                     "of P_Keys, and send %lld other Sets beside one to each end port; %lld "
+                     "devices cannot be read",
+                     number(shadow, "switches"), number(shadow, "end_ports"),
+                     number(shadow, "moved_lids"), number(shadow, "route_blocks"),
+                     number(shadow, "pkey_blocks"),
+                     number(shadow, "port_sets") + number(shadow, "other_sets"),
+                     number(shadow, "unreadable_nodes"));
+}
+
+static void add_shadow(struct columns *lines, const json_t *shadow)
+{
+    if (json_is_object(shadow)) {
+        char *changes = status_describe_preview(shadow);
+        columns_add(lines, "Shadow mode:");
+        columns_add(lines, "writing nothing; %s%s",
+                    flag(shadow, "reading") ? "reading the fabric" : "a takeover ",
+                    flag(shadow, "reading") ? "" : changes);
+        free(changes);
+    }
+}
+
 static void add_fabric(struct columns *lines, const json_t *fabric)
 {
     columns_add(lines, "Fabric:");
@@ -124,7 +149,7 @@ static void print_status(const json_t *status)
 {
     struct columns lines = {.count = 2};
     size_t index;
-    const json_t *manager;
+    const json_t *item;
     print_members(status);
     putchar('\n');
     if (!flag(status, "quorum")) {
@@ -132,24 +157,26 @@ static void print_status(const json_t *status)
         columns_add(&lines, "no quorum; what follows may be out of date");
     }
     add_fabric(&lines, json_object_get(status, "fabric"));
-    json_array_foreach (json_object_get(status, "foreign_managers"), index, manager) {
+    json_array_foreach (json_object_get(status, "foreign_managers"), index, item) {
         columns_add(&lines, "Foreign manager:");
-        columns_add(&lines, "%s, %s, priority %lld", text(manager, "port_guid"),
-                    text(manager, "state"), number(manager, "priority"));
+        columns_add(&lines, "%s, %s, priority %lld", text(item, "port_guid"), text(item, "state"),
+                    number(item, "priority"));
     }
+    add_shadow(&lines, json_object_get(status, "shadow"));
     add_takeover(&lines, json_object_get(status, "last_takeover"));
+    json_array_foreach (json_object_get(status, "alarms"), index, item) {
+        columns_add(&lines, "Alarm:");
+        columns_add(&lines, "%s", text(item, "text"));
+    }
     columns_print(&lines, stdout);
     columns_close(&lines);
 }
 
 static int run(const struct ctl *ctl, int argc, char **argv)
 {
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'}, {0}};
-    bool as_json = false;
-    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1; as_json = true) {
-        if (option != 'j') {
-            return CTL_BAD_USAGE;
-        }
+    bool as_json;
+    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
+        return CTL_BAD_USAGE;
     }
     if (optind < argc) {
         return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);

@@ -69,7 +69,7 @@ static void finish(struct call *call, json_t *result, const char *error)
             json_pack("{s:O?, s:s*}", "result", result, "error", error != NULL ? plain.text : NULL);
         put_json(&text, reply);
         json_decref(reply);
-        parcel_send(node, call->member, call->id, true, &text);
+        parcel_send(node, call->member, call->id, PARCEL_REPLY, &text);
     }
     if (call->stage == PACKING || call->stage == RUNNING) {
         call->node = NULL;
@@ -120,12 +120,14 @@ static void start(struct call *call)
 {
     const struct runtime *runtime = call->node->io.runtime;
     const struct version *version = store_version(call->node->store);
-    fabric_assign(&call->run.state, &version->fabric);
-    fabric_assign(&call->run.next, &version->fabric);
+    fabric_assign(&call->run.state, &call->node->view);
+    fabric_assign(&call->run.next, &call->node->view);
     call->run.index = version->index;
-    call->run.change = version->change;
+    call->run.change = call->node->view_change;
+    call->run.formats = gossip_common_format(call->node);
     call->run.now_s = runtime->wall_s(runtime->ctx);
     call->run.has_master = gossip_master(call->node) != CLUSTER_NOBODY;
+    call->run.priority = sm_status(call->node->sm).info.priority;
     call->stage = RUNNING;
     runtime_offload(runtime, run_command, command_ran, call);
 }
@@ -143,7 +145,7 @@ static void packed(void *arg)
         free_call(call);
     } else {
         call->stage = FORWARDED;
-        parcel_send(call->node, call->member, call->id, false, &call->text);
+        parcel_send(call->node, call->member, call->id, PARCEL_REQUEST, &call->text);
     }
 }
 
@@ -223,7 +225,7 @@ static bool give_up(struct call *call, const struct cluster_state *cluster)
     bool is_here = call->stage >= QUEUED;
     bool leader_changed = cluster->term != call->term ||
                           cluster->leader != (is_here ? node->config.cluster.self : call->member) ||
-                          (call->stage > QUEUED && !node->leading);
+                          (call->stage > QUEUED && node->office != OFFICE_LEADER);
     if (!is_edit(call) || (!leader_changed && node_now_us(node) < call->deadline_us)) {
         return false;
     }
@@ -241,7 +243,8 @@ static bool give_up(struct call *call, const struct cluster_state *cluster)
 
 uint64_t calls_step(struct node *node)
 {
-    uint64_t change = store_version(node->store)->change;
+    uint64_t change =
+        node->office == OFFICE_LEADER ? node->view_change : store_version(node->store)->change;
     struct cluster_state cluster = cluster_state(node->cluster);
     struct call *turn = NULL;
     uint64_t due_us = NEVER;
@@ -267,7 +270,7 @@ uint64_t calls_step(struct node *node)
         return node_now_us(node);
     }
     if (sm_pause(node->sm, turn != NULL) && turn != NULL && turn->stage == QUEUED &&
-        node->leading) {
+        node->office == OFFICE_LEADER) {
         start(turn);
     }
     return due_us;

@@ -19,7 +19,10 @@ struct command_run {
     struct fabric state;    /* As committed. */
     uint64_t index, change; /* How far into the log that is: see struct version. */
     uint64_t now_s;         /* The wall clock. */
-    bool has_master;        /* A member of the cluster is master of the fabric. */
+    unsigned
+        formats; /* The newest stored format that every member reads; 0 if one is unreachable. */
+    unsigned priority; /* That this member shows to other managers. */
+    bool has_master;   /* A member of the cluster is master of the fabric. */
 
     struct fabric next; /* Starts as a copy of 'state'. What an edit leaves here is committed. */
     json_t *result; /* Owned. An edit's, if it is an object, gains the change's ID as "change". */

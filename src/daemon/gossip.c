@@ -1,14 +1,18 @@
 /* Members report on themselves, so that any of them can show the whole cluster. Unknown messages
  * and fields are ignored, which lets releases differ. */
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "daemon/node_state.h"
+#include "store/schema.h"
 
 enum {
     REPORT_MS = 500,
     /* A report that differs only in how far we have applied the log waits this long. */
     PROGRESS_MS = 50,
     STALE_MS = 1500,
+    LATELY_MS = 3000,
     MAX_READ_BACKS = 4096,
 };
 
@@ -66,7 +70,15 @@ static void hear_report(struct node *node, int member, json_t *message)
         .info = {.guid = guid, .state = state, .priority = priority},
         .link_up = link_up,
         .applied_index = applied,
+        .degraded = json_is_true(json_object_get(message, "degraded")),
+        .was_degraded = json_is_true(json_object_get(message, "was_degraded")),
+        .n_nodes = json_integer_value(json_object_get(message, "nodes")),
+        .format = (int)json_integer_value(json_object_get(message, "format")),
     };
+    const char *version = json_string_value(json_object_get(message, "version"));
+    snprintf(node->reports[member].version, sizeof(node->reports[member].version), "%s",
+             version != NULL ? version : "");
+    text_make_plain(node->reports[member].version);
     sm_set_member(node->sm, node_name(node, member), guid);
     if (is_news) {
         node->reports[node->config.cluster.self].heard_us = 0; /* So that it hears of us at once. */
@@ -83,6 +95,7 @@ static void hear(struct node *node, int member, json_t *message)
         {"read_back", hear_read_back},
         {"part", parcel_hear_part},
         {"receipt", parcel_hear_receipt},
+        {"merged", merge_hear_done},
         {"handover", handover_hear_request},
         {"handover_refused", handover_hear_refusal},
     };
@@ -106,11 +119,31 @@ struct report gossip_report(const struct node *node, int member)
     uint64_t now_us = node_now_us(node);
     if (member == node->config.cluster.self) {
         struct sm_status status = sm_status(node->sm);
-        return (struct report){now_us, status.info, status.link_up,
-                               store_version(node->store)->index};
+        return (struct report){
+            .heard_us = now_us,
+            .info = status.info,
+            .link_up = status.link_up,
+            .degraded = status.degraded && status.stage == SM_MASTER,
+            .was_degraded =
+                node->degraded_us != 0 && now_us < node->degraded_us + LATELY_MS * US_PER_MS,
+            .n_nodes = table_count(node->view.nodes),
+            .format = STORE_FORMAT,
+            .version = QSM_VERSION,
+            .applied_index = store_version(node->store)->index,
+        };
     }
     const struct report *report = &node->reports[member];
     return now_us - report->heard_us < STALE_MS * US_PER_MS ? *report : (struct report){0};
+}
+
+unsigned gossip_common_format(const struct node *node)
+{
+    int format = STORE_FORMAT;
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        struct report report = gossip_report(node, i);
+        format = MIN(format, report.format);
+    }
+    return MAX(format, 0);
 }
 
 int gossip_master(const struct node *node)
@@ -139,9 +172,11 @@ uint64_t gossip_step(struct node *node)
         now.heard_us < sent->heard_us + wait_ms * US_PER_MS) {
         return sent->heard_us + wait_ms * US_PER_MS;
     }
-    tell_all(node, json_pack("{s:s, s:I, s:i, s:i, s:b, s:I}", "type", "report", "guid",
-                             (json_int_t)now.info.guid, "state", now.info.state, "priority",
-                             now.info.priority, "link_up", now.link_up, "applied",
-                             (json_int_t)now.applied_index));
+    tell_all(node, json_pack("{s:s, s:s, s:i, s:b, s:b, s:I, s:I, s:i, s:i, s:b, s:I}", "type",
+                             "report", "version", now.version, "format", now.format, "degraded",
+                             now.degraded, "was_degraded", now.was_degraded, "nodes",
+                             (json_int_t)now.n_nodes, "guid", (json_int_t)now.info.guid, "state",
+                             now.info.state, "priority", now.info.priority, "link_up", now.link_up,
+                             "applied", (json_int_t)now.applied_index));
     return now.heard_us + REPORT_MS * US_PER_MS;
 }

@@ -47,6 +47,8 @@ static int fittest_member(const struct node *node)
     for (int i = 0; i < node->config.cluster.n_members; i++) {
         struct report report = gossip_report(node, i);
         if (i != node->config.cluster.self && report.link_up &&
+            (report.info.state != MAD_SM_NOT_ACTIVE ||
+             fabric_orders(&node->view)->stance != FABRIC_COMPETING) &&
             (best == CLUSTER_NOBODY || report.applied_index > node->reports[best].applied_index)) {
             best = i;
         }
@@ -115,7 +117,7 @@ void handover_hear_request(struct node *node, int asker, json_t *message)
     struct report heir = gossip_report(node, duty.heir);
     if (node->duty.stage != DUTY_NONE) {
         refuse(node, &duty, "another handover is under way");
-    } else if (sm_status(node->sm).stage != SM_MASTER) {
+    } else if (sm_status(node->sm).stage != SM_MASTER || node->office != OFFICE_LEADER) {
         refuse(node, &duty, "no member is master just now");
     } else if (heir.heard_us == 0) {
         refuse(node, &duty, "it is not running, or the master cannot reach it");
@@ -161,13 +163,28 @@ static void step_transfer(struct node *node)
     }
 }
 
+/* A degraded master that sees far more of a split fabric than we do, or CLUSTER_NOBODY. */
+static int better_placed_member(const struct node *node)
+{
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        struct report report = gossip_report(node, i);
+        if (report.degraded && report.n_nodes > 2 * table_count(node->view.nodes)) {
+            return i;
+        }
+    }
+    return CLUSTER_NOBODY;
+}
+
 static uint64_t abdicate(struct node *node)
 {
     uint64_t now_us = node_now_us(node);
-    if (sm_status(node->sm).stage != SM_NO_LINK) {
+    if (node->office != OFFICE_LEADER) {
         return NEVER;
     }
-    int heir = fittest_member(node);
+    struct sm_status status = sm_status(node->sm);
+    int heir = status.stage == SM_UNFIT ? fittest_member(node)
+               : status.settled         ? better_placed_member(node)
+                                        : CLUSTER_NOBODY;
     if (heir != CLUSTER_NOBODY && now_us >= node->abdicate_after_us) {
         log_info("node", "passing leadership to %s", node_name(node, heir));
         node->abdicate_after_us = now_us + ABDICATE_MS * US_PER_MS;

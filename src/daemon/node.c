@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/log.h"
 #include "daemon/node_state.h"
+#include "fabric/control.h"
+#include "mad/sa.h"
 
 enum {
-    /* Hosts hear of a new master within this time, also on the largest fabrics. */
-    READS_AFTER_HANDOVER_MS = 5000,
+    /* Hosts hear of a new master within this time, also of a degraded one. */
+    READS_AFTER_MS = 5000,
     /* A takeover wakes no more hosts while this many requests wait. */
     CONGESTED_REQUESTS = 256,
 };
@@ -40,17 +41,6 @@ static void restore_snapshot(void *ctx, struct buffer *image)
     store_restore(((struct node *)ctx)->store, image);
 }
 
-static uint64_t propose(void *ctx, const struct fabric *base, const struct fabric *next)
-{
-    struct node *node = ctx;
-    return proposer_add(&node->proposer, base, next, store_version(node->store)->change);
-}
-
-static bool is_committed(void *ctx, uint64_t ticket)
-{
-    return store_version(((struct node *)ctx)->store)->change >= ticket;
-}
-
 static void send_smp(void *ctx, const struct mad_packet *packet, uint64_t guid)
 {
     struct node *node = ctx;
@@ -65,6 +55,9 @@ static void send_sa(void *ctx, const struct mad_packet *packet)
 static uint64_t lease_end_us(void *ctx, bool renew)
 {
     struct node *node = ctx;
+    if (node->office == OFFICE_ALONE) {
+        return NEVER; /* The wire decides. */
+    }
     if (renew) {
         cluster_want_lease(node->cluster);
     }
@@ -89,15 +82,17 @@ static void forward_trap(void *ctx, const struct mad_notice *notice)
 static size_t list_managers(void *ctx, struct mad_sm_info *infos, size_t room)
 {
     struct node *node = ctx;
-    struct sm_status status = sm_status(node->sm);
     size_t count = 0;
     for (int i = 0; i < node->config.cluster.n_members && count < room; i++) {
         struct report report = gossip_report(node, i);
         infos[count] = report.info;
         count += report.heard_us != 0;
     }
-    for (size_t i = 0; i < status.n_foreign && count < room; i++) {
-        infos[count++] = status.foreign[i];
+    TABLE_FOREACH (struct fabric_manager, manager, node->view.managers) {
+        if (count < room) {
+            infos[count++] = (struct mad_sm_info){
+                .guid = manager->guid, .priority = manager->priority, .state = manager->state};
+        }
     }
     return count;
 }
@@ -108,6 +103,8 @@ static void free_node(void *arg)
     runtime_fn *closed = node->closed;
     void *closed_arg = node->closed_arg;
     table_free(node->read_backs);
+    office_close(node);
+    merge_close(node);
     free(node);
     if (closed != NULL) {
         closed(closed_arg);
@@ -147,11 +144,12 @@ int node_new(const struct node_config *config, const struct node_io *io, struct 
         close_store(node);
         return rc;
     }
-    node->replica = (struct replica){node, node_state(node), propose, is_committed};
+    office_init(node);
     node->sm = sm_new(&(struct sm_config){.name = node_name(node, config->cluster.self),
                                           .port_guid = config->port_guid,
                                           .priority = config->priority,
-                                          .lmc = config->lmc},
+                                          .lmc = config->lmc,
+                                          .m_key = config->m_key},
                       &(struct sm_io){.runtime = io->runtime,
                                       .replica = &node->replica,
                                       .ctx = node,
@@ -184,57 +182,16 @@ void node_close(struct node *node, runtime_fn *closed, void *arg)
     cluster_close(node->cluster, close_store, node);
 }
 
-/* Commits the backup that we were given, if nothing has ever been committed. */
-static bool has_restored(struct node *node)
-{
-    if (node->config.restore == NULL || store_version(node->store)->change != 0) {
-        return true;
-    }
-    if (node->restore_term != node->term) {
-        node->restore_term = node->term;
-        log_info("node", "restoring the backup");
-        proposer_drop(&node->proposer);
-        propose(node, node_state(node), node->config.restore);
-    }
-    return false;
-}
-
-/* The manager leads once the replica holds all that any leader has committed. */
-static void follow_leadership(struct node *node)
-{
-    struct cluster_state state = cluster_state(node->cluster);
-    if (node->leading && (!state.leading || state.term != node->term)) {
-        node->leading = false;
-        proposer_drop(&node->proposer);
-        sa_set_role(node->sa, SA_READ_ONLY);
-    }
-    if (state.term != node->term || state.leader != node->config.cluster.self) {
-        node->term = state.term;
-        node->proposer.in_flight = 0;
-    }
-    if (node->leading) {
-        return;
-    }
-    sm_follow(node->sm, state.leader != CLUSTER_NOBODY);
-    if (state.leading && node->proposer.in_flight == 0 && store_caught_up(node->store)) {
-        if (!has_restored(node)) {
-            return;
-        }
-        node->leading = true;
-        sm_lead(node->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us});
-    }
-}
-
 static uint64_t step_administrator(struct node *node)
 {
     bool is_master = sm_status(node->sm).stage == SM_MASTER;
     uint64_t now_us = node_now_us(node);
-    if (node->duty.stage == DUTY_TRANSFERRING) {
-        node->reads_until_us = now_us + READS_AFTER_HANDOVER_MS * US_PER_MS;
+    if (is_master) {
+        node->reads_until_us = now_us + READS_AFTER_MS * US_PER_MS;
     }
-    sa_set_role(node->sa, is_master                       ? SA_MASTER
-                          : now_us < node->reads_until_us ? SA_READ_ONLY
-                                                          : SA_SILENT);
+    sa_set_role(node->sa, is_master && !merge_is_busy(node) ? SA_MASTER
+                          : now_us < node->reads_until_us   ? SA_READ_ONLY
+                                                            : SA_SILENT);
     return sa_step(node->sa);
 }
 
@@ -259,20 +216,23 @@ uint64_t node_step(struct node *node)
 {
     uint64_t due_us = cluster_step(node->cluster);
     sooner(&due_us, store_step(node->store));
-    follow_leadership(node);
+    sooner(&due_us, office_step(node));
     if (node_failure(node) != NULL) {
         return NEVER;
     }
+    uint64_t first_change = node->view_change;
     /* Calls come both before the manager, which they may let go on, and after it. */
     sooner(&due_us, calls_step(node));
     sooner(&due_us, step_manager(node));
     sooner(&due_us, handover_step(node));
-    follow_leadership(node);
+    sooner(&due_us, office_step(node));
+    sooner(&due_us, merge_step(node));
     sooner(&due_us, calls_step(node));
     sooner(&due_us, step_administrator(node));
     sooner(&due_us, proposer_step(&node->proposer, node->cluster));
     sooner(&due_us, gossip_step(node));
-    return due_us;
+    /* A provisional change is there at the next step. */
+    return node->office == OFFICE_ALONE && node->provisional_changes != first_change ? 0 : due_us;
 }
 
 const char *node_failure(const struct node *node)
@@ -286,7 +246,8 @@ void node_receive(struct node *node, const struct mad_packet *packet)
     struct mad_header header;
     if (mad_parse_header(packet, &header) < 0) {
         node->malformed++;
-    } else if (header.mgmt_class == UMAD_CLASS_SUBN_ADM) {
+    } else if (header.mgmt_class == UMAD_CLASS_SUBN_ADM &&
+               header.method != UMAD_SA_METHOD_GET_TABLE_RESP) {
         sa_receive(node->sa, packet);
     } else {
         sm_receive(node->sm, packet);
@@ -295,7 +256,7 @@ void node_receive(struct node *node, const struct mad_packet *packet)
 
 const struct fabric *node_state(const struct node *node)
 {
-    return &store_version(node->store)->fabric;
+    return &node->view;
 }
 
 struct sm_status node_sm_status(const struct node *node)

@@ -56,7 +56,8 @@ void node_receive(struct node *node, const struct mad_packet *packet);
 /* Takes what another member's 'tell' sent. */
 void node_hear(struct node *node, int member, const uint8_t *bytes, size_t size);
 
-/* The committed state. The pointer stays the same for the node's life. */
+/* The committed state, or a degraded master's provisional one. The pointer stays the same for the
+ * node's life. */
 const struct fabric *node_state(const struct node *node);
 struct sm_status node_sm_status(const struct node *node);
 

@@ -12,6 +12,10 @@ struct report {
     uint64_t heard_us; /* Zero if it never has. */
     struct mad_sm_info info;
     bool link_up;
+    bool degraded, was_degraded; /* It is a degraded master; it is one, or was until lately. */
+    uint64_t n_nodes;            /* In the fabric, as it sees it. */
+    int format;                  /* The newest stored format that it reads. */
+    char version[24];
     uint64_t applied_index;
 };
 
@@ -30,6 +34,17 @@ struct handover_duty {
     uint64_t id, deadline_us;
 };
 
+/* Registrations of a degraded master, in base64. */
+struct merge {
+    struct buffer outgoing; /* Ours, until the leader has them. */
+    uint64_t id, send_due_us;
+    unsigned sends;
+
+    struct buffer incoming; /* Another's or ours, while we lead. */
+    int sender;
+    uint64_t incoming_id, ticket;
+};
+
 struct node {
     struct node_config config;
     struct node_io io;
@@ -41,8 +56,16 @@ struct node {
     struct sa *sa;
 
     uint64_t term, restore_term;
-    bool leading;             /* The manager has been told so. */
-    uint64_t reads_until_us;  /* After a handover, the administrator answers reads until then. */
+    enum { OFFICE_NONE, OFFICE_LEADER, OFFICE_ALONE } office;
+    struct fabric view; /* What the manager, the administrator and queries take for committed. */
+    uint64_t view_change;
+    struct fabric fork, provisional; /* While we act alone: the state then, and now. */
+    uint64_t provisional_changes;
+    /* When there last was a leader, a leader that served our port, and a look at that. */
+    uint64_t led_us, served_us, looked_us;
+    uint64_t degraded_us; /* When we last were a degraded master, or zero. */
+    struct merge merge;
+    uint64_t reads_until_us;  /* After being master, the administrator answers reads until then. */
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */
     uint64_t malformed;
 
@@ -78,13 +101,35 @@ void gossip_ask_read_back(struct node *node, uint64_t guid);
 uint64_t gossip_step(struct node *node);
 /* Our own state now, or the member's report if it is recent, or else one that was never heard. */
 struct report gossip_report(const struct node *node, int member);
+/* The newest stored format that every member reads, or 0 if one is unreachable. */
+unsigned gossip_common_format(const struct node *node);
 /* The member that says it is master, the leader first, or CLUSTER_NOBODY. */
 int gossip_master(const struct node *node);
 
+/* office.c */
+
+void office_init(struct node *node);
+void office_close(struct node *node);
+uint64_t office_step(struct node *node);
+
+/* merge.c */
+
+/* As we stop acting alone: sets aside what hosts have registered meanwhile. */
+void merge_keep(struct node *node);
+void merge_take(struct node *node, int member, uint64_t id, struct buffer *text);
+void merge_hear_done(struct node *node, int member, json_t *message);
+/* Whether the administrator must not write just now. */
+bool merge_is_busy(const struct node *node);
+uint64_t merge_step(struct node *node);
+void merge_close(struct node *node);
+
 /* parcel.c */
 
+enum parcel_kind { PARCEL_REQUEST, PARCEL_REPLY, PARCEL_MERGE };
+
 /* Takes the bytes of 'text', which must be ASCII. */
-void parcel_send(struct node *node, int member, uint64_t id, bool is_reply, struct buffer *text);
+void parcel_send(struct node *node, int member, uint64_t id, enum parcel_kind kind,
+                 struct buffer *text);
 void parcel_hear_part(struct node *node, int member, json_t *message);
 void parcel_hear_receipt(struct node *node, int member, json_t *message);
 void parcel_drop_stalled(struct node *node, uint64_t now_us);

@@ -1,4 +1,4 @@
-/* Carries JSON of any size between members, over messages that are small and can be lost. Each part
+/* Carries text of any size between members, over messages that are small and can be lost. Each part
  * waits for the receipt of the one before. If one is lost, the parcel never arrives. */
 #include <stdlib.h>
 #include <utlist.h>
@@ -10,7 +10,8 @@ enum { PART_SIZE = 30000, STALL_MS = 5000, MAX_SIZE = 512 << 20 };
 
 struct parcel {
     struct parcel *prev, *next;
-    bool incoming, is_reply;
+    bool incoming;
+    int kind;
     int member;
     uint64_t id, deadline_us;
     struct buffer text;
@@ -25,11 +26,10 @@ static void free_parcel(struct node *node, struct parcel *parcel)
 }
 
 static struct parcel *add_parcel(struct node *node, bool incoming, int member, uint64_t id,
-                                 bool is_reply)
+                                 enum parcel_kind kind)
 {
     struct parcel *parcel = xcalloc(1, sizeof(*parcel));
-    *parcel =
-        (struct parcel){.incoming = incoming, .is_reply = is_reply, .member = member, .id = id};
+    *parcel = (struct parcel){.incoming = incoming, .kind = kind, .member = member, .id = id};
     DL_APPEND(node->parcels, parcel);
     return parcel;
 }
@@ -41,7 +41,7 @@ static struct parcel *find_parcel(const struct node *node, bool incoming, int me
     DL_FOREACH (node->parcels, parcel) {
         if (parcel->incoming == incoming && parcel->member == member &&
             parcel->id == (uint64_t)json_integer_value(json_object_get(message, "id")) &&
-            parcel->is_reply == json_is_true(json_object_get(message, "reply"))) {
+            parcel->kind == json_integer_value(json_object_get(message, "kind"))) {
             break;
         }
     }
@@ -56,17 +56,34 @@ static void send_part(struct node *node, struct parcel *parcel)
     parcel->deadline_us = node_now_us(node) + STALL_MS * US_PER_MS;
     bool last = parcel->sent == parcel->text.size;
     gossip_tell(node, parcel->member,
-                json_pack("{s:s, s:I, s:b, s:I, s:b, s:s%}", "type", "part", "id",
-                          (json_int_t)parcel->id, "reply", parcel->is_reply, "at", (json_int_t)at,
+                json_pack("{s:s, s:I, s:i, s:I, s:b, s:s%}", "type", "part", "id",
+                          (json_int_t)parcel->id, "kind", parcel->kind, "at", (json_int_t)at,
                           "last", last, "text", parcel->text.bytes + at, size));
     if (last) {
         free_parcel(node, parcel);
     }
 }
 
-void parcel_send(struct node *node, int member, uint64_t id, bool is_reply, struct buffer *text)
+static void deliver(struct node *node, int member, uint64_t id, int kind, struct buffer *text)
 {
-    struct parcel *parcel = add_parcel(node, false, member, id, is_reply);
+    if (kind == PARCEL_REQUEST) {
+        calls_take_request(node, member, id, text);
+    } else if (kind == PARCEL_REPLY) {
+        calls_take_reply(node, member, id, text);
+    } else if (kind == PARCEL_MERGE) {
+        merge_take(node, member, id, text);
+    }
+}
+
+void parcel_send(struct node *node, int member, uint64_t id, enum parcel_kind kind,
+                 struct buffer *text)
+{
+    if (member == node->config.cluster.self) {
+        deliver(node, member, id, kind, text);
+        buffer_close(text);
+        return;
+    }
+    struct parcel *parcel = add_parcel(node, false, member, id, kind);
     parcel->text = *text;
     *text = (struct buffer){0};
     send_part(node, parcel);
@@ -84,16 +101,16 @@ void parcel_hear_part(struct node *node, int member, json_t *message)
 {
     json_int_t id;
     json_int_t at;
-    int is_reply;
+    int kind;
     int last;
     const char *text;
     size_t size;
-    if (json_unpack(message, "{s:I, s:b, s:I, s:b, s:s%}", "id", &id, "reply", &is_reply, "at", &at,
+    if (json_unpack(message, "{s:I, s:i, s:I, s:b, s:s%}", "id", &id, "kind", &kind, "at", &at,
                     "last", &last, "text", &text, &size) < 0) {
         return;
     }
     struct parcel *parcel = find_parcel(node, true, member, message);
-    parcel = parcel != NULL ? parcel : add_parcel(node, true, member, id, is_reply);
+    parcel = parcel != NULL ? parcel : add_parcel(node, true, member, id, kind);
     if ((size_t)at != parcel->text.size || parcel->text.size > MAX_SIZE) {
         free_parcel(node, parcel);
         return;
@@ -101,11 +118,11 @@ void parcel_hear_part(struct node *node, int member, json_t *message)
     buffer_put(&parcel->text, text, size);
     parcel->deadline_us = node_now_us(node) + STALL_MS * US_PER_MS;
     if (last) {
-        (is_reply ? calls_take_reply : calls_take_request)(node, member, id, &parcel->text);
+        deliver(node, member, id, kind, &parcel->text);
         free_parcel(node, parcel);
     } else {
         gossip_tell(node, member,
-                    json_pack("{s:s, s:I, s:b}", "type", "receipt", "id", id, "reply", is_reply));
+                    json_pack("{s:s, s:I, s:i}", "type", "receipt", "id", id, "kind", kind));
     }
 }
 

@@ -1,6 +1,7 @@
 /* The answer to "status". docs/commands.md lists its fields, which scripts rely on. */
 #include "base/log.h"
 #include "daemon/node_state.h"
+#include "fabric/control.h"
 
 static json_t *guid_json(uint64_t guid)
 {
@@ -26,9 +27,9 @@ static uint64_t recorded_guid(const struct fabric *state, const char *name)
 static const char *role_name(const struct report *report)
 {
     static const char *const names[] = {"not active", "discovering", "standby", "master"};
-    return report->heard_us == 0 || report->info.state >= ARRAY_SIZE(names)
-               ? "unreachable"
-               : names[report->info.state];
+    return report->heard_us == 0 || report->info.state >= ARRAY_SIZE(names) ? "unreachable"
+           : report->degraded                                               ? "degraded master"
+                              : names[report->info.state];
 }
 
 static json_t *member_json(const struct node *node, int member, uint64_t newest_index)
@@ -38,13 +39,15 @@ static json_t *member_json(const struct node *node, int member, uint64_t newest_
     bool heard = report.heard_us != 0;
     uint64_t guid = heard ? report.info.guid : recorded_guid(state, node_name(node, member));
     const struct fabric_address *address = fabric_address(state, guid);
-    return json_pack(
-        "{s:s, s:s, s:b, s:o, s:o?, s:o?, s:o?, s:o?}", "name", node_name(node, member), "role",
-        role_name(&report), "leader", cluster_state(node->cluster).leader == member, "port_guid",
-        guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
-        heard ? json_boolean(report.link_up) : NULL, "applied_index",
-        heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
-        heard ? json_integer((json_int_t)(newest_index - report.applied_index)) : NULL);
+    return json_pack("{s:s, s:s?, s:o?, s:s, s:b, s:o, s:o?, s:o?, s:o?, s:o?}", "name",
+                     node_name(node, member), "version", heard ? report.version : NULL, "format",
+                     heard ? json_integer(report.format) : NULL, "role", role_name(&report),
+                     "leader", cluster_state(node->cluster).leader == member, "port_guid",
+                     guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL,
+                     "link_up", heard ? json_boolean(report.link_up) : NULL, "applied_index",
+                     heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
+                     heard ? json_integer((json_int_t)(newest_index - report.applied_index))
+                           : NULL);
 }
 
 static json_t *members_json(const struct node *node)
@@ -94,16 +97,75 @@ static json_t *takeover_json(const struct fabric_master *master)
         "gets", (json_int_t)master->gets, "sets", (json_int_t)master->sets);
 }
 
-static json_t *foreign_json(const struct sm_status *sm)
+static json_t *foreign_json(const struct fabric *state)
 {
     json_t *managers = json_array();
-    for (size_t i = 0; i < sm->n_foreign; i++) {
-        json_array_append_new(managers, json_pack("{s:o, s:i, s:s}", "port_guid",
-                                                  guid_json(sm->foreign[i].guid), "priority",
-                                                  sm->foreign[i].priority, "state",
-                                                  mad_sm_state_name(sm->foreign[i].state)));
+    TABLE_FOREACH (struct fabric_manager, manager, state->managers) {
+        json_array_append_new(managers,
+                              json_pack("{s:o, s:i, s:s, s:b}", "port_guid",
+                                        guid_json(manager->guid), "priority", manager->priority,
+                                        "state", mad_sm_state_name(manager->state), "has_our_key",
+                                        manager->has_our_key));
     }
     return managers;
+}
+
+static json_t *shadow_json(const struct fabric *state)
+{
+    const struct fabric_preview *preview = table_get(state->preview, 0);
+    if (fabric_orders(state)->stance != FABRIC_SHADOW) {
+        return json_null();
+    }
+    if (preview == NULL) {
+        return json_pack("{s:b}", "reading", true);
+    }
+    return json_pack(
+        "{s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "reading",
+        fabric_orders(state)->needs_scouting, "time", (json_int_t)preview->time_s, "switches",
+        (json_int_t)preview->switches, "end_ports", (json_int_t)preview->end_ports,
+        "unreadable_nodes", (json_int_t)preview->unreadable_nodes, "moved_lids",
+        (json_int_t)preview->moved_lids, "port_sets", (json_int_t)preview->port_sets, "pkey_blocks",
+        (json_int_t)preview->pkey_blocks, "route_blocks", (json_int_t)preview->route_blocks,
+        "other_sets", (json_int_t)preview->other_sets);
+}
+
+/* Takes the reference to 'text'. */
+static void add_alarm(json_t *alarms, const char *kind, uint64_t guid, uint64_t since_s,
+                      json_t *text)
+{
+    json_array_append_new(alarms,
+                          json_pack("{s:s, s:o, s:o, s:o?}", "kind", kind, "text", text, "guid",
+                                    guid_json(guid), "since",
+                                    since_s != 0 ? json_integer((json_int_t)since_s) : NULL));
+}
+
+/* The replicated ones, and what this member sees of itself and the others. */
+static json_t *alarms_json(const struct node *node, const struct sm_status *sm)
+{
+    json_t *alarms = json_array();
+    TABLE_FOREACH (struct fabric_alarm, alarm, node->view.alarms) {
+        add_alarm(alarms, alarm->kind, alarm->guid, alarm->since_s, json_string(alarm->text));
+    }
+    TABLE_FOREACH (struct fabric_port_rule, rule, node->view.port_rules) {
+        if (rule->state == FABRIC_RULE_QUARANTINED) {
+            add_alarm(alarms, "flapping_link", rule->node_guid, 0,
+                      json_sprintf("the link at " GUID_FMT
+                                   " port %u keeps dropping, and is in quarantine",
+                                   rule->node_guid, rule->number));
+        }
+    }
+    for (int i = 0; i < node->config.cluster.n_members; i++) {
+        if (gossip_report(node, i).degraded) {
+            add_alarm(alarms, "degraded_master", 0, 0,
+                      json_sprintf("%s is a degraded master: what it decides is provisional",
+                                   node_name(node, i)));
+        }
+    }
+    if (sm->is_locked_out) {
+        add_alarm(alarms, "locked_out", node->config.port_guid, 0,
+                  json_string("this member's own port does not answer, or rejects our M_Key"));
+    }
+    return alarms;
 }
 
 static json_t *counters_json(const struct node *node, const struct sm_status *sm)
@@ -122,11 +184,13 @@ json_t *node_status(const struct node *node)
     struct cluster_state cluster = cluster_state(node->cluster);
     struct sm_status sm = sm_status(node->sm);
     int master = gossip_master(node);
-    return json_pack("{s:s, s:s, s:s?, s:b, s:I, s:o, s:o, s:o, s:o, s:o}", "node",
+    return json_pack("{s:s, s:s, s:s?, s:b, s:b, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "node",
                      node_name(node, node->config.cluster.self), "version", QSM_VERSION, "master",
-                     master != CLUSTER_NOBODY ? node_name(node, master) : NULL, "quorum",
+                     master != CLUSTER_NOBODY ? node_name(node, master) : NULL, "degraded",
+                     master != CLUSTER_NOBODY && gossip_report(node, master).degraded, "quorum",
                      cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "members",
                      members_json(node), "fabric", fabric_json(node_state(node)), "last_takeover",
                      takeover_json(fabric_master(node_state(node))), "foreign_managers",
-                     foreign_json(&sm), "counters", counters_json(node, &sm));
+                     foreign_json(node_state(node)), "shadow", shadow_json(node_state(node)),
+                     "alarms", alarms_json(node, &sm), "counters", counters_json(node, &sm));
 }

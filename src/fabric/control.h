@@ -47,6 +47,24 @@ struct fabric_alarm {
     char text[232]; /* Plain ASCII. */
 };
 
+/* A manager outside the cluster, as the leader last saw it. Keyed by its port's GUID. */
+struct fabric_manager {
+    uint64_t guid;
+    uint8_t priority, state;
+    uint8_t has_our_key;
+};
+
+/* What taking the fabric over would change, as shadow mode last found. One row, with key 0. */
+struct fabric_preview {
+    uint64_t id;
+    uint64_t time_s;
+    uint64_t switches, end_ports;
+    uint64_t unreadable_nodes; /* They are silent, or reject every M_Key that we have. */
+    uint64_t moved_lids;       /* Of ports that are running. */
+    uint64_t port_sets;        /* Beside the one for each end port that names its new master. */
+    uint64_t pkey_blocks, route_blocks, other_sets;
+};
+
 /* Returns the row, adding one with the default SM_Key if need be. */
 struct fabric_secrets *fabric_edit_secrets(struct fabric *fabric);
 uint64_t fabric_sm_key(const struct fabric *fabric);

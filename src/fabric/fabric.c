@@ -34,6 +34,27 @@ const char *fabric_succession_name(unsigned succession)
     return succession < ARRAY_SIZE(names) ? names[succession] : "takeover";
 }
 
+static void apply_row(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    (void)old;
+    if (new != NULL) {
+        table_put(ctx, key, row_share(new));
+    } else {
+        table_remove(ctx, key);
+    }
+}
+
+void fabric_apply(struct fabric *fabric, const struct fabric *old, const struct fabric *new)
+{
+    union tables target = {*fabric};
+    union tables before = {*old};
+    union tables after = {*new};
+    for (size_t i = 0; i < N_TABLES; i++) {
+        table_diff(before.all[i], after.all[i], apply_row, &target.all[i]);
+    }
+    *fabric = target.fabric;
+}
+
 bool fabric_equal(const struct fabric *a, const struct fabric *b)
 {
     union tables first = {*a};
@@ -203,10 +224,16 @@ struct fabric_orders *fabric_edit_orders(struct fabric *fabric)
     return orders != NULL ? orders : table_put(&fabric->orders, 0, row_new(sizeof(*orders)));
 }
 
+const struct fabric_orders *fabric_orders(const struct fabric *fabric)
+{
+    static const struct fabric_orders none;
+    const struct fabric_orders *orders = table_get(fabric->orders, 0);
+    return orders != NULL ? orders : &none;
+}
+
 bool fabric_needs_plan(const struct fabric *fabric)
 {
-    const struct fabric_orders *orders = table_get(fabric->orders, 0);
-    return orders != NULL && orders->needs_plan;
+    return fabric_orders(fabric)->needs_plan;
 }
 
 void fabric_remove_address(struct fabric *fabric, uint64_t port_guid)
@@ -214,7 +241,8 @@ void fabric_remove_address(struct fabric *fabric, uint64_t port_guid)
     const struct fabric_address *old = fabric_address(fabric, port_guid);
     for (unsigned i = 0; old != NULL && i < 1U << old->lmc; i++) {
         /* Within one change, a LID's new owner may be written before its old one goes. */
-        if (fabric_address_of_lid(fabric, old->lid + i) == old) {
+        const struct fabric_address *owner = fabric_address_of_lid(fabric, old->lid + i);
+        if (owner != NULL && owner->guid == port_guid) {
             table_remove(&fabric->lids, old->lid + i);
         }
     }
@@ -231,6 +259,7 @@ void fabric_put_address(struct fabric *fabric, const struct fabric_address *addr
     row->lid = address->lid;
     row->lmc = address->lmc;
     row->port = address->port;
+    row->may_be_running = address->may_be_running;
     fabric_remove_address(fabric, row->guid);
     table_put(&fabric->addresses, row->guid, row);
     for (unsigned i = 0; i < 1U << row->lmc; i++) {

@@ -50,6 +50,7 @@ struct fabric_address {
     uint64_t absent_since_s; /* Zero while it is in the fabric. */
     uint16_t lid;
     uint8_t lmc, port;
+    uint8_t may_be_running; /* It went out of reach together with its switch, and not long ago. */
 };
 
 /* A wanted P_Key table, without the empty slots at its end. Keyed by the end port's GUID, also for
@@ -94,6 +95,7 @@ struct fabric_master {
     char name[FABRIC_NAME_SIZE], previous[FABRIC_NAME_SIZE];
     uint8_t succession;      /* enum fabric_succession */
     uint8_t needs_full_read; /* The other tables may not tell the whole truth. */
+    uint8_t after_rival;     /* A foreign manager has configured the fabric since they were true. */
     uint8_t read_everything; /* The takeover did not rely on them. */
     uint8_t finished;        /* The figures below are final. */
     uint64_t election_us;    /* From the predecessor's last sign of life; zero if unknown. */
@@ -105,7 +107,8 @@ struct fabric_master {
 enum fabric_stance {
     FABRIC_UNDECIDED, /* It has yet to see the fabric. */
     FABRIC_SHADOW, /* It reads the fabric and writes nothing, until an operator says otherwise. */
-    FABRIC_COMPETING, /* It is master unless a foreign manager outranks it. */
+    FABRIC_INHERITING, /* It asks the incumbent for its multicast groups, and then competes. */
+    FABRIC_COMPETING,  /* It is master unless a foreign manager outranks it. */
 };
 
 /* One row, with key 0. */
@@ -113,7 +116,8 @@ struct fabric_orders {
     uint64_t id;
     uint64_t n_events;  /* Ever recorded. */
     uint8_t needs_plan; /* An operator has changed something that the master has yet to act on. */
-    uint8_t stance;     /* enum fabric_stance */
+    uint8_t needs_scouting; /* An operator wants a fresh preview. */
+    uint8_t stance;         /* enum fabric_stance */
 };
 
 /* Starts zeroed. */
@@ -141,10 +145,13 @@ struct fabric {
     struct table *trees;         /* struct fabric_tree */
 
     /* The rows of these are in fabric/control.h. */
-    struct table *secrets;    /* struct fabric_secrets */
-    struct table *old_keys;   /* struct fabric_old_key */
-    struct table *port_rules; /* struct fabric_port_rule */
-    struct table *alarms;     /* struct fabric_alarm */
+    struct table *secrets;          /* struct fabric_secrets */
+    struct table *old_keys;         /* struct fabric_old_key */
+    struct table *port_rules;       /* struct fabric_port_rule */
+    struct table *alarms;           /* struct fabric_alarm */
+    struct table *managers;         /* struct fabric_manager */
+    struct table *preview;          /* struct fabric_preview */
+    struct table *inherited_groups; /* struct fabric_group, as the foreign master had them. */
 
     struct fabric_config_tables config;
     struct fabric_steering_tables steering;
@@ -154,6 +161,8 @@ struct fabric {
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */
 void fabric_assign(struct fabric *fabric, const struct fabric *other);
 void fabric_close(struct fabric *fabric);
+/* Makes in 'fabric' the changes that lead from 'old' to 'new', as committing them would. */
+void fabric_apply(struct fabric *fabric, const struct fabric *old, const struct fabric *new);
 /* Whether the two hold the same rows. */
 bool fabric_equal(const struct fabric *a, const struct fabric *b);
 
@@ -222,6 +231,8 @@ struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid);
 
 /* Likewise. */
 struct fabric_orders *fabric_edit_orders(struct fabric *fabric);
+/* The row, or one of zeros. */
+const struct fabric_orders *fabric_orders(const struct fabric *fabric);
 bool fabric_needs_plan(const struct fabric *fabric);
 
 /* These keep 'lids' in step. */

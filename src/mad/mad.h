@@ -21,6 +21,9 @@ enum {
 
 #define MAD_DEFAULT_PREFIX UINT64_C(0xfe80000000000000)
 
+/* As the 'pkey_index' of a packet that we originate: wherever the default P_Key is now. */
+#define MAD_DEFAULT_PKEY_INDEX UINT16_MAX
+
 /* The far end of a packet. An answer goes to the address that its request came from. */
 struct mad_address {
     uint16_t lid;

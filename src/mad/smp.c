@@ -40,6 +40,12 @@ void mad_smp_make_reply(struct mad_smp *smp, uint16_t status)
     smp->status = is_directed(smp) ? status | UMAD_SMP_DIRECTION : status;
 }
 
+void mad_notice_set_capabilities(struct mad_notice *notice, uint32_t capabilities)
+{
+    mad_set_bits(notice->details, 16, 16, notice->issuer_lid);
+    mad_set_bits(notice->details, 48, 32, capabilities);
+}
+
 void mad_pkey_block_decode(const uint8_t *wire, uint16_t keys[MAD_PKEY_BLOCK_SIZE])
 {
     for (unsigned i = 0; i < MAD_PKEY_BLOCK_SIZE; i++) {

@@ -187,6 +187,9 @@ uint16_t mad_smp_status(const struct mad_smp *smp);
 /* Turns a request into its answer, or a Trap into its TrapRepress. The route stays as it came. */
 void mad_smp_make_reply(struct mad_smp *smp, uint16_t status);
 
+/* Fills in the details of trap 144 for the issuer's port. */
+void mad_notice_set_capabilities(struct mad_notice *notice, uint32_t capabilities);
+
 void mad_pkey_block_decode(const uint8_t *wire, uint16_t keys[MAD_PKEY_BLOCK_SIZE]);
 void mad_pkey_block_encode(const uint16_t keys[MAD_PKEY_BLOCK_SIZE], uint8_t *wire);
 

@@ -1,36 +1,33 @@
 /*
- * Decides whether the cluster's leader may be master, and how far it may trust its replica.
+ * Decides whether this member may be master, and how far it may trust its replica.
  *
- * It must have a link, and there must be no foreign master. If the ports nearest to it show the
- * hand of another manager, it first reads the fabric without writing. While that manager is master,
- * we wait: it hands over if we outrank it, and otherwise the fabric is rightly its own.
+ * It must have a link, and there must be no other master. If the ports nearest to it show the hand
+ * of another manager, or it has no quorum to vouch for it, it first reads the fabric without
+ * writing.
  */
 #include "sm/state.h"
 
 enum {
     FOLLOWER_LOOK_MS = 10000,
+    /* No trap can tell a master that its own cable is out. This look never leaves the adapter. */
+    MASTER_LOOK_MS = 2000,
     NO_LINK_LOOK_MS = 250,
-    WATCH_MS = 500,
-    /* With the tries of each poll, about four seconds of silence. */
-    MAX_SILENT_POLLS = 3,
-    /* After this long without a master, somebody else may have been one. */
-    TRUST_MS = 2500,
+    SHADOW_LOOK_MS = 60000,
+    /* After this long without a master, a degraded one may have run. */
+    TRUST_MS = SM_DEGRADE_MS - 500,
 };
 
-static uint64_t now_us(const struct sm *sm)
+static bool is_shadow(const struct sm *sm)
 {
-    return runtime_now_us(sm->io.runtime);
-}
-
-static const struct fabric *committed(const struct sm *sm)
-{
-    return sm->io.replica->state;
+    return fabric_orders(sm_state(sm))->stance == FABRIC_SHADOW;
 }
 
 void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms)
 {
-    if (sm->master != NULL) {
-        sm->resigned_us = sm->master->verdict == VERDICT_NONE ? now_us(sm) : 0;
+    if (sm->stage == SM_MASTER) {
+        log_info("sm", "no longer master");
+        sm->resigned_us = sm->master->verdict == VERDICT_NONE ? sm_now_us(sm) : 0;
+        sm->ticket = sm->master->ticket;
     }
     master_free(sm->master);
     sm->master = NULL;
@@ -39,26 +36,29 @@ void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms)
     sm->handover = SM_HANDOVER_NONE;
     sm->heir_guid = 0;
     sm->stage = stage;
-    sm->look_due_us = now_us(sm) + look_after_ms * US_PER_MS;
+    sm->look_due_us = sm_now_us(sm) + look_after_ms * US_PER_MS;
 }
 
-static void ask(struct sm *sm, const struct operation *operation, struct lane *lane, uint8_t exit)
+static void ask(struct sm *sm, const struct operation *operation, uint8_t exit)
 {
     sm->look_due_us = NEVER;
-    queue_push(sm->queue,
-               &(struct request){.operation = operation, .owner = sm, .lane = lane, .exit = exit});
+    queue_push(sm->queue, &(struct request){.operation = operation,
+                                            .owner = sm,
+                                            .lane = &sm->local,
+                                            .exit = exit,
+                                            .m_key = sm->own_port.m_key});
 }
 
 static bool is_recent(const struct sm *sm, uint64_t then_us)
 {
-    return then_us != 0 && now_us(sm) - then_us < TRUST_MS * US_PER_MS;
+    return then_us != 0 && sm_now_us(sm) - then_us < TRUST_MS * US_PER_MS;
 }
 
 /* Whether the recorded master was alive until a moment ago. */
 static bool follows_on(const struct sm *sm)
 {
-    const struct fabric_master *last = fabric_master(committed(sm));
-    if (last == NULL) {
+    const struct fabric_master *last = fabric_master(sm_state(sm));
+    if (last == NULL || sm->term.degraded) {
         return false;
     }
     if (last->term == sm->term.term) {
@@ -69,11 +69,11 @@ static bool follows_on(const struct sm *sm)
 
 static bool trusts_replica(const struct sm *sm)
 {
-    const struct fabric_master *last = fabric_master(committed(sm));
-    if (!follows_on(sm) || last->needs_full_read || sm->scouted) {
+    const struct fabric_master *last = fabric_master(sm_state(sm));
+    if (!follows_on(sm) || last->needs_full_read || sm->usurped || sm->term.after_degraded) {
         return false;
     }
-    const struct fabric_address *address = fabric_address(committed(sm), last->guid);
+    const struct fabric_address *address = fabric_address(sm_state(sm), last->guid);
     return address != NULL && address->lid == sm->own_port.sm_lid;
 }
 
@@ -82,50 +82,81 @@ static enum fabric_succession succession(const struct sm *sm)
     if (is_recent(sm, sm->offered_us)) {
         return FABRIC_HANDOVER;
     }
-    if (fabric_master(committed(sm)) == NULL) {
+    if (fabric_master(sm_state(sm)) == NULL) {
         return FABRIC_START;
     }
-    return follows_on(sm) ? FABRIC_FAILOVER : FABRIC_RESTART;
-}
-
-static void accede(struct sm *sm, bool scouting)
-{
-    bool heard = follows_on(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
-    struct accession accession = {
-        .own = sm->own,
-        .term = sm->term.term,
-        .succession = succession(sm),
-        .trusted = trusts_replica(sm),
-        .scouting = scouting,
-        .began_us = sm->led_since_us,
-        .election_us = heard ? sm->led_since_us - sm->term.heard_us : 0,
-    };
-    if (scouting) {
-        log_info("sm", "another manager has configured this fabric: looking for it");
-    } else {
-        log_info("sm", "master after a %s: %s", fabric_succession_name(accession.succession),
-                 accession.trusted ? "reading only what has changed" : "reading the whole fabric");
-    }
-    sm->rivals.count = 0;
-    sm->scouted = false;
-    sm->stage = scouting ? SM_SCOUTING : SM_MASTER;
-    sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &accession);
+    return follows_on(sm) || sm->term.degraded ? FABRIC_FAILOVER : FABRIC_RESTART;
 }
 
 static bool is_foreign_lid(const struct sm *sm, unsigned lid)
 {
-    const struct fabric_master *last = fabric_master(committed(sm));
-    const struct fabric_address *address = fabric_address_of_lid(committed(sm), lid);
-    bool is_member = address != NULL && table_get(committed(sm)->members, address->guid) != NULL;
-    return lid != 0 && (last == NULL || !is_member);
+    const struct fabric_address *address = fabric_address_of_lid(sm_state(sm), lid);
+    bool is_member = address != NULL && table_get(sm_state(sm)->members, address->guid) != NULL;
+    return lid != 0 && (fabric_master(sm_state(sm)) == NULL || !is_member);
 }
 
-static void lose_link(struct sm *sm)
+/* 'sm_lid' is the master that the nearest configured port names. */
+static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
 {
-    if (sm->stage != SM_NO_LINK) {
-        log_warn("sm", "our port has no link, so we cannot be master");
+    bool foreign = is_hidden || is_foreign_lid(sm, sm_lid);
+    sm->met_rival |= foreign;
+    sm->usurped |= foreign;
+    bool scouting = is_shadow(sm) || (!sm->scouted && (sm->usurped || sm->term.degraded));
+    bool heard = follows_on(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
+    struct accession accession = {
+        .own = sm->own,
+        .standing = sminfo_own(sm),
+        .term = sm->term.term,
+        .succession = succession(sm),
+        .trusted = trusts_replica(sm),
+        .scouting = scouting,
+        .degraded = sm->term.degraded,
+        .after_degraded = sm->term.after_degraded && !sm->met_rival,
+        .after_rival = sm->met_rival,
+        .began_us = sm->led_since_us,
+        .election_us = heard ? sm->led_since_us - sm->term.heard_us : 0,
+    };
+    if (scouting) {
+        log_debug("sm", "looking for other managers");
+    } else {
+        log_write(accession.degraded ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "sm",
+                  "%smaster after a %s: %s", accession.degraded ? "degraded " : "",
+                  fabric_succession_name(accession.succession),
+                  accession.trusted ? "reading only what has changed" : "reading the whole fabric");
+        sm->usurped = sm->met_rival = false;
     }
-    candidacy_enter(sm, SM_NO_LINK, NO_LINK_LOOK_MS);
+    sm->rivals.count = 0;
+    sm->scouted = false;
+    sm->look_due_us = scouting ? NEVER : sm_now_us(sm) + MASTER_LOOK_MS * US_PER_MS;
+    sm->stage = scouting ? SM_SCOUTING : SM_MASTER;
+    sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &accession);
+}
+
+static void become_unfit(struct sm *sm)
+{
+    if (sm->stage != SM_UNFIT) {
+        log_warn("sm", "we cannot be master: %s",
+                 sm->disabled        ? "a foreign master has disabled us"
+                 : sm->is_locked_out ? "our port does not answer, or rejects our M_Key"
+                                     : "our port has no link");
+    }
+    sm->scouted = false;
+    candidacy_enter(sm, SM_UNFIT, NO_LINK_LOOK_MS);
+}
+
+bool candidacy_may_write(const struct sm *sm)
+{
+    return !sm->paused &&
+           (sm->ticket == 0 || sm->io.replica->committed(sm->io.replica->ctx, sm->ticket));
+}
+
+static void accede_when_free(struct sm *sm, unsigned sm_lid, bool is_hidden)
+{
+    if (candidacy_may_write(sm)) {
+        accede(sm, sm_lid, is_hidden);
+    } else {
+        candidacy_enter(sm, SM_LOOKING, 0);
+    }
 }
 
 static void got_neighbour(void *owner, const struct request *request, const struct answer *answer)
@@ -136,7 +167,9 @@ static void got_neighbour(void *owner, const struct request *request, const stru
     if (answer->outcome == ANSWER_OK) {
         mad_port_info_decode(answer->data, &info);
     }
-    accede(sm, is_foreign_lid(sm, info.sm_lid));
+    /* To a new cluster, a silent neighbour is most likely one that has another manager's M_Key. */
+    accede_when_free(sm, info.sm_lid,
+                     answer->outcome == ANSWER_SILENT && fabric_master(sm_state(sm)) == NULL);
 }
 
 static void got_own_port(void *owner, const struct request *request, const struct answer *answer)
@@ -144,32 +177,38 @@ static void got_own_port(void *owner, const struct request *request, const struc
     static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, NULL,
                                          got_neighbour};
     struct sm *sm = owner;
+    bool on_switch = sm->own.type == MAD_NODE_SWITCH;
     (void)request;
     memset(&sm->own_port, 0, sizeof(sm->own_port));
-    if (answer->outcome == ANSWER_OK) {
+    sm->is_locked_out = answer->outcome != ANSWER_OK;
+    if (!sm->is_locked_out) {
         mad_port_info_decode(answer->data, &sm->own_port);
+        /* Port 0 needs no cable. */
+        sm->own_port.state = MAX(sm->own_port.state, on_switch ? MAD_PORT_INIT : MAD_PORT_DOWN);
     }
-    bool on_switch = sm->own.type == MAD_NODE_SWITCH;
-    if (on_switch && answer->outcome == ANSWER_OK) {
-        sm->own_port.state = MAX(sm->own_port.state, MAD_PORT_INIT); /* Port 0 needs no cable. */
-    }
+    bool linked = sm->own_port.state >= MAD_PORT_INIT;
     if (sm->stage == SM_FOLLOWING) {
-        bool linked = sm->own_port.state >= MAD_PORT_INIT;
-        sm->look_due_us = now_us(sm) + (linked ? FOLLOWER_LOOK_MS : NO_LINK_LOOK_MS) * US_PER_MS;
+        sm->look_due_us = sm_now_us(sm) + (linked ? FOLLOWER_LOOK_MS : NO_LINK_LOOK_MS) * US_PER_MS;
         return;
     }
-    if (sm->own_port.state < MAD_PORT_INIT) {
-        lose_link(sm);
+    if (sm->stage == SM_MASTER) {
+        sm->look_due_us = sm_now_us(sm) + MASTER_LOOK_MS * US_PER_MS;
+        sm->master->wants_round |=
+            sm->own_port.state != MAD_PORT_ACTIVE || sm->own_port.sm_lid != sm->own_port.lid;
         return;
     }
-    if (sm->stage == SM_NO_LINK) {
-        sm->led_since_us = now_us(sm);
+    if (!linked || sm->disabled) {
+        become_unfit(sm);
+        return;
     }
-    if (sm->scouted || on_switch || sm->own_port.sm_lid != 0) {
-        accede(sm, !sm->scouted && is_foreign_lid(sm, sm->own_port.sm_lid));
+    if (sm->stage == SM_UNFIT) {
+        sm->led_since_us = sm_now_us(sm);
+    }
+    if (on_switch || sm->own_port.sm_lid != 0) {
+        accede_when_free(sm, sm->own_port.sm_lid, false);
     } else {
         /* Our port has only just come up, so it cannot tell whether anybody manages the fabric. */
-        ask(sm, &get, &sm->local, sm->own.local_port);
+        ask(sm, &get, sm->own.local_port);
     }
 }
 
@@ -181,54 +220,43 @@ static void got_own_node(void *owner, const struct request *request, const struc
     struct sm *sm = owner;
     if (answer->outcome == ANSWER_OK) {
         mad_node_info_decode(answer->data, &sm->own);
-        ask(sm, &get_own_port, &sm->local, 0);
+        ask(sm, &get_own_port, 0);
     } else {
         got_own_port(sm, request, answer);
     }
 }
 
-static void got_poll(void *owner, const struct request *request, const struct answer *answer)
+/* The manager that we must leave the fabric to, or NULL. */
+static const struct rival *find_superior(const struct sm *sm)
 {
-    struct sm *sm = owner;
-    struct mad_sm_info info = {0};
-    (void)request;
-    if (answer->outcome == ANSWER_OK) {
-        mad_sm_info_decode(answer->data, &info);
+    const struct fabric *state = sm_state(sm);
+    unsigned kinds = RIVAL_FOREIGN | RIVAL_STRANGER | (sm->term.degraded ? RIVAL_MEMBER : 0);
+    const struct rival *rival = rivals_best(&sm->rivals, state, kinds, MAD_SM_MASTER);
+    struct mad_sm_info own = sminfo_own(sm);
+    /* Without a quorum the wire decides, so a better member gets its chance first. */
+    for (unsigned i = MAD_SM_DISCOVERING; rival == NULL && sm->term.degraded && i <= MAD_SM_STANDBY;
+         i++) {
+        rival = rivals_best(&sm->rivals, state, RIVAL_MEMBER, i);
+        rival = rival != NULL && rivals_outranks(&rival->info, &own) ? rival : NULL;
     }
-    sm->silent_polls = answer->outcome == ANSWER_OK ? 0 : sm->silent_polls + 1;
-    if (info.state == MAD_SM_MASTER ||
-        (sm->silent_polls > 0 && sm->silent_polls < MAX_SILENT_POLLS)) {
-        sm->look_due_us = now_us(sm) + WATCH_MS * US_PER_MS;
-        return;
-    }
-    log_info("sm", "the foreign master has %s", sm->silent_polls > 0 ? "gone" : "stood down");
-    sm->led_since_us = now_us(sm);
-    candidacy_enter(sm, SM_LOOKING, 0);
-}
-
-static void watch(struct sm *sm)
-{
-    int index = rivals_master(&sm->rivals);
-    const struct mad_sm_info *rival = &sm->rivals.infos[index];
-    log_warn("sm",
-             "the manager at " GUID_FMT " is master, with priority %u: writing nothing until "
-             "it goes or hands over",
-             rival->guid, rival->priority);
-    candidacy_enter(sm, SM_WATCHING, WATCH_MS);
-    sm->far = sm->rivals.lanes[index];
-    sm->silent_polls = 0;
+    return rival;
 }
 
 static void follow_verdict(struct sm *sm, enum verdict verdict)
 {
     if (verdict == VERDICT_LINK_DOWN) {
         sm->own_port.state = MAD_PORT_DOWN;
-        lose_link(sm);
-    } else if (verdict == VERDICT_RIVAL) {
-        watch(sm);
+        become_unfit(sm);
+    } else if (verdict == VERDICT_USURPED || verdict == VERDICT_RIVAL) {
+        sm->usurped = true;
+        sm->led_since_us = sm_now_us(sm);
+        candidacy_enter(sm, SM_LOOKING, 0);
+    } else if (is_shadow(sm)) {
+        candidacy_enter(sm, SM_SHADOW, SHADOW_LOOK_MS);
+    } else if (find_superior(sm) != NULL) {
+        watch_begin(sm, find_superior(sm));
     } else {
-        sm->scouted = verdict == VERDICT_NO_RIVAL;
-        sm->led_since_us = sm->scouted ? sm->led_since_us : now_us(sm);
+        sm->scouted = true;
         candidacy_enter(sm, SM_LOOKING, 0);
     }
 }
@@ -237,20 +265,33 @@ uint64_t candidacy_step(struct sm *sm)
 {
     static const struct operation get_own_node = {UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, NULL,
                                                   got_own_node};
-    static const struct operation poll = {UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, NULL, got_poll};
     if (sm->master != NULL) {
         sm->master->paused = sm->paused;
+        sm->master->holding |= sm->stage == SM_MASTER && is_shadow(sm);
         uint64_t due_us = master_step(sm->master);
         if (sm->master->verdict == VERDICT_NONE) {
-            return due_us;
+            if (sm_now_us(sm) >= sm->look_due_us) {
+                ask(sm, &get_own_port, 0);
+            }
+            return MIN(due_us, sm->look_due_us);
         }
         follow_verdict(sm, sm->master->verdict);
     }
-    if (now_us(sm) >= sm->look_due_us) {
+    if ((sm->stage == SM_SHADOW &&
+         (!is_shadow(sm) || fabric_orders(sm_state(sm))->needs_scouting)) ||
+        (sm->stage == SM_WATCHING && is_shadow(sm))) {
+        sm->usurped = true;
+        sm->led_since_us = sm_now_us(sm);
+        candidacy_enter(sm, SM_LOOKING, 0);
+    }
+    if (sm->stage == SM_LOOKING && !candidacy_may_write(sm)) {
+        return NEVER;
+    }
+    if (sm_now_us(sm) >= sm->look_due_us) {
         if (sm->stage == SM_WATCHING) {
-            ask(sm, &poll, &sm->far, 0);
+            watch_poll(sm);
         } else {
-            ask(sm, sm->own.node_guid == 0 ? &get_own_node : &get_own_port, &sm->local, 0);
+            ask(sm, sm->own.node_guid == 0 ? &get_own_node : &get_own_port, 0);
         }
     }
     return sm->look_due_us;

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "fabric/control.h"
+#include "sm/flaps.h"
+#include "sm/m_key.h"
 #include "sm/reading.h"
 #include "sm/survey.h"
 
@@ -114,11 +117,16 @@ static void give_up(struct reading *reading, const char *reason)
     const struct fabric_port *old = recorded_port(reading);
     bool keeps = old->peer_guid != 0 && old->info.state == MAD_PORT_ACTIVE &&
                  reading->near.info.state == MAD_PORT_ACTIVE;
-    master_warn(reading->device->master, "the device behind " GUID_FMT " port %u %s",
-                reading->device->guid, reading->edge, reason);
+    round_alarm(reading->device->master, ALARM_SILENT, reading->device->guid,
+                "the device behind " GUID_FMT " port %u %s", reading->device->guid, reading->edge,
+                reason);
+    round_leave(round, reading->device->guid);
+    round->n_locked++;
     bits_set(reading->device->visit.blocked, reading->edge);
     round->survey.again = true;
-    round_leave(round, keeps ? old->peer_guid : reading->device->guid);
+    if (keeps) {
+        round_leave(round, old->peer_guid);
+    }
     conclude(reading, keeps ? old->peer_guid : 0, keeps ? old->peer_port : 0);
 }
 
@@ -187,18 +195,39 @@ static bool is_contested(const struct reading *reading)
            is_cabled_to(holder, node->guid, port->number);
 }
 
-/* Keeps the reading until edge_settle_contests(), and has the other place looked at. */
+/* Leaves the port unlinked, and keeps the reading until edge_settle_deferred(). */
+static void defer(struct reading *reading)
+{
+    struct round *round = round_of(reading);
+    struct fabric_port *near =
+        fabric_edit_port(&round->draft, reading->device->guid, reading->edge);
+    round->survey.again |= near->peer_guid != 0;
+    near->peer_guid = near->peer_port = 0;
+}
+
+/* Has the other place of that GUID looked at first. */
 static void contest(struct reading *reading)
 {
     struct master *master = reading->device->master;
-    const struct fabric_node *node = fabric_node(&master->round.draft, reading->node.node_guid);
-    struct fabric_port *near =
-        fabric_edit_port(&master->round.draft, reading->device->guid, reading->edge);
-    near->peer_guid = near->peer_port = 0;
+    defer(reading);
     master->round.survey.again = true;
-    if (!fabric_is_switch(node)) {
+    if (!fabric_is_switch(fabric_node(&master->round.draft, reading->node.node_guid))) {
         survey_want_node(master, reading->node.node_guid, true);
     }
+}
+
+/* A link in quarantine is used after all if it is the only way to a switch. */
+static void settle_quarantine(struct reading *reading)
+{
+    struct master *master = reading->device->master;
+    if (reading->node.type != MAD_NODE_SWITCH ||
+        device_is_reached(device_find(master, reading->node.node_guid))) {
+        conclude(reading, 0, 0);
+        return;
+    }
+    flaps_release(master, reading->device->guid, reading->edge);
+    flaps_release(master, reading->node.node_guid, reading->node.local_port);
+    start_over(reading);
 }
 
 /* The port through which the draft's node of that GUID is still reached, or NULL. */
@@ -227,11 +256,9 @@ static void settle(struct reading *reading)
     const struct fabric_port *holder = find_holder(reading);
     if (holder != NULL || guid == master->root->guid ||
         device_is_reached(device_find(master, guid))) {
-        master_warn(master,
-                    "GUID " GUID_FMT " is both behind " GUID_FMT " port %u and behind " GUID_FMT
-                    " port %u: only the first is served",
-                    guid, holder != NULL ? holder->node_guid : guid,
-                    holder != NULL ? holder->number : 0, device->guid, reading->edge);
+        round_alarm(master, ALARM_DUPLICATE, device->guid, ALARM_DUPLICATE_FMT, guid,
+                    holder != NULL ? holder->node_guid : guid, holder != NULL ? holder->number : 0,
+                    device->guid, reading->edge);
         round_leave(round, device->guid);
         conclude(reading, 0, 0);
         return;
@@ -242,13 +269,14 @@ static void settle(struct reading *reading)
     start_over(reading);
 }
 
-bool edge_settle_contests(struct master *master)
+bool edge_settle_deferred(struct master *master)
 {
     for (struct reading *reading = master->round.survey.readings; reading != NULL;
          reading = reading->next) {
-        /* With nothing in flight, every reading that is left is a contested one. */
+        /* With nothing in flight, every reading that is left is a deferred one. */
         if (device_is_reached(reading->device)) {
-            settle(reading);
+            (flaps_holds_back(master, recorded_port(reading), &reading->node) ? settle_quarantine
+                                                                              : settle)(reading);
             return true;
         }
     }
@@ -266,12 +294,15 @@ static void got_second_look(void *owner, const struct request *request, const st
     }
     unsigned state = reading->near.info.state;
     port_info_record(answer->data, &reading->near);
+    if (reading->near.info.state < state) {
+        flaps_note_drop(reading->device->master, recorded_port(reading));
+    }
     if (reading->near.info.state == MAD_PORT_DOWN) {
         conclude(reading, 0, 0);
     } else if (reading->near.info.state < state) {
         start_over(reading);
     } else {
-        give_up(reading, "does not answer");
+        give_up(reading, "does not answer, or rejects our M_Key");
     }
 }
 
@@ -315,6 +346,7 @@ static void got_adapter(struct reading *reading, bool answered)
     }
     reading->node = device->master->own;
     reading->exit = 0;
+    reading->m_key = reading->near.info.m_key;
     reading->finished = got_own_port;
     reading_start(reading);
 }
@@ -336,8 +368,11 @@ static void got_neighbour(void *owner, const struct request *request, const stru
         return;
     }
     mad_node_info_decode(answer->data, &reading->node);
+    reading->m_key = answer->m_key;
     if (!is_valid(&reading->node)) {
         give_up(reading, "gives an impossible NodeInfo");
+    } else if (flaps_holds_back(reading->device->master, recorded_port(reading), &reading->node)) {
+        defer(reading);
     } else if (reading->node.type != MAD_NODE_SWITCH) {
         reading->finished = got_adapter;
         reading_start(reading);
@@ -385,7 +420,11 @@ static void got_near_port(void *owner, const struct request *request, const stru
     if (!fabric_is_switch(fabric_node_of(old))) {
         check_own_port(reading, &reading->near.info);
     }
-    if (reading->near.info.state == MAD_PORT_DOWN) {
+    if (old->info.state >= MAD_PORT_ARMED && reading->near.info.state < old->info.state) {
+        flaps_note_drop(reading->device->master, old);
+    }
+    if (reading->near.info.state == MAD_PORT_DOWN ||
+        flaps_is_ruled_out(reading->device->master, old)) {
         conclude(reading, 0, 0);
     } else if (reading->near.info.state == MAD_PORT_ACTIVE && old->info.state == MAD_PORT_ACTIVE &&
                old->peer_guid != 0 && !bits_get(visit->deep, reading->edge)) {
@@ -427,6 +466,9 @@ void edge_read(struct device *device, unsigned number)
     reading->device = device;
     reading->edge = reading->exit = (uint8_t)number;
     memcpy(&reading->near, &node->ports[number], sizeof(reading->near));
+    reading->m_key = m_key_recorded(
+        number == 0 ? &node->ports[0]
+                    : fabric_peer(&device->master->round.draft, &node->ports[number]));
     bits_set(device->visit.asked, number);
     if (number != 0) {
         read_near_port(reading, &get);

@@ -16,9 +16,9 @@ void edge_read(struct device *device, unsigned number);
 /* Makes the survey treat the edge as not read. */
 void edge_forget(struct device *device, unsigned number);
 
-/* Decides, once all else is read, whether a GUID found in a new place has moved or is there twice.
- * Returns whether that has made more work. */
-bool edge_settle_contests(struct master *master);
+/* Decides, once all else is read, whether a GUID found in a new place has moved or is there twice,
+ * and whether a link in quarantine is needed. Returns whether that has made more work. */
+bool edge_settle_deferred(struct master *master);
 
 /* Makes sure that the draft has the node that we run on. */
 void edge_add_own_node(struct master *master);

@@ -24,6 +24,7 @@ static const struct phase {
     {install_arm, BOTH},
     {install_check_steady, PERFORMED},
     {install_activate, BOTH},
+    {install_rules, BOTH},
     {install_note_leftovers, PERFORMED},
 };
 
@@ -83,6 +84,7 @@ void install_set(struct master *master, const struct operation *operation,
 {
     struct round *round = &master->round;
     if (round->install.rehearsing) {
+        round->install.sets[operation->attribute]++;
         /* A switch's port is read again with the adapter behind it, which costs less. */
         const struct fabric_port *peer = fabric_peer(&round->draft, port);
         bool faces_adapter = peer != NULL && fabric_is_end_port(peer) && !fabric_is_end_port(port);
@@ -128,6 +130,15 @@ static void leave_end_port(struct device *device, const struct fabric_port *port
     round_leave(&device->master->round, port->node_guid);
 }
 
+struct mad_port_info install_echo(const struct fabric_port *port)
+{
+    struct mad_port_info info = port->info;
+    info.state = info.physical_state = info.link_down_default = 0;
+    info.width_enabled = info.speed_enabled = info.extended_speed_enabled = 0;
+    info.reserved1 = info.reserved2 = info.reserved3 = info.reserved4 = 0;
+    return info;
+}
+
 bool install_succeeded(const struct request *request, const struct answer *answer)
 {
     struct device *device = request->owner;
@@ -147,8 +158,8 @@ bool install_succeeded(const struct request *request, const struct answer *answe
                     request->port, attribute, answer->status);
         return false;
     }
-    master_warn(master, GUID_FMT " port %u does not answer %s", request->guid, request->port,
-                attribute);
+    round_alarm(master, ALARM_SILENT, request->guid,
+                GUID_FMT " does not answer, or rejects our M_Key", request->guid);
     master->round.trunks_changed = true; /* Or so it may be: have every switch asked. */
     if (request->exit == 0) {
         device->visit.lost = true;

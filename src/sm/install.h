@@ -37,6 +37,7 @@ void install_aliases(struct device *device);
 void install_arm(struct device *device);
 void install_check_steady(struct device *device);
 void install_activate(struct device *device);
+void install_rules(struct device *device);
 void install_note_leftovers(struct device *device);
 
 /* Afterwards, also for a device that has failed: a block that could not be read back counts as
@@ -55,6 +56,9 @@ void install_each_end_port(struct device *device,
 /* Sends a Set to a port, or in a rehearsal notes that it will be sent. */
 void install_set(struct master *master, const struct operation *operation,
                  const struct fabric_port *port, uint32_t modifier);
+
+/* A port's PortInfo as a Set that changes nothing: what was read, less the commands in it. */
+struct mad_port_info install_echo(const struct fabric_port *port);
 
 /* Whether a request was answered well. If not, its node is left for a later round. */
 bool install_succeeded(const struct request *request, const struct answer *answer);

@@ -1,5 +1,7 @@
 /* Everything that is set through PortInfo: addresses, link parameters, and Armed and Active. */
+#include "fabric/control.h"
 #include "sm/install.h"
+#include "sm/m_key.h"
 
 /* OpenSM's defaults. The times are exponents: 4.096 microseconds times 2^N. */
 enum {
@@ -41,6 +43,7 @@ static void want_address(const struct master *master, const struct fabric_port *
         info->lmc = address->lmc;
         info->sm_lid = own_lid(master);
         info->gid_prefix = fabric_settings(&master->round.draft)->prefix;
+        m_key_want(&master->round.draft, info);
     }
 }
 
@@ -83,18 +86,14 @@ static bool must_register_again(const struct master *master, const struct fabric
            (is_owed(master, port) || port->info.sm_lid != own_lid(master));
 }
 
-/* A Set writes the whole attribute, so it starts from what was read, less the commands in it. */
 static void fill_with_state(const struct request *request, unsigned state, uint8_t *data)
 {
     const struct master *master = master_of(request);
     const struct fabric *draft = &master->round.draft;
     const struct fabric_port *port = install_subject(request);
     const struct fabric_port *peer = fabric_peer(draft, port);
-    struct mad_port_info info = port->info;
+    struct mad_port_info info = install_echo(port);
     info.state = (uint8_t)state;
-    info.physical_state = info.link_down_default = 0;
-    info.width_enabled = info.speed_enabled = info.extended_speed_enabled = 0;
-    info.reserved1 = info.reserved2 = info.reserved3 = info.reserved4 = 0;
     want_link(draft, port, &info);
     if (port->info.state == MAD_PORT_INIT) {
         info.local_phy_errors = info.overrun_errors = ERROR_THRESHOLD;
@@ -151,6 +150,9 @@ static void answered(void *owner, const struct request *request, const struct an
     }
     if (fabric_is_end_port(port)) {
         table_remove(&master->owed, port->guid);
+        if (request->operation->method == UMAD_METHOD_SET) {
+            m_key_want(&master->round.draft, &port->info); /* Even if it does not show it. */
+        }
     } else {
         struct mad_port_info wanted = port->info;
         want_enforcement(&master->round.draft, port, &wanted);
@@ -332,6 +334,9 @@ static void note_port(struct device *device, const struct fabric_port *port)
         has_link || (port->number == 0 && fabric_node_of(port)->switch_info.enhanced_port0);
     if (fabric_is_end_port(port)) {
         want_address(master, port, &wanted);
+    } else if (fabric_rule(&round->draft, port->node_guid, port->number) ==
+               FABRIC_RULE_QUARANTINED) {
+        return;
     }
     if (wanted.lid != port->info.lid || wanted.sm_lid != port->info.sm_lid ||
         (has_states && port->info.state != MAD_PORT_ACTIVE) || (has_link && port->peer_guid == 0) ||

@@ -4,24 +4,24 @@
 #include <stdlib.h>
 
 #include "sm/adopt_tables.h"
+#include "sm/doubts.h"
 #include "sm/edge.h"
 #include "sm/install.h"
 #include "sm/plan.h"
 #include "sm/report.h"
 #include "sm/rivals.h"
+#include "sm/scout.h"
 #include "sm/survey.h"
 
 enum {
-    PERIODIC_MS = 10000,
-    /* Periodic checks read back everything once in this many: ten minutes. */
-    SLICES = 60,
-    /* Traps are lost while their way to us is broken, so every switch is asked after that. */
-    FOLLOW_UP_MS = 200,
     FIRST_RETRY_MS = 50,
+    LAST_RETRY_MS = 10000,
     /* Registrations that come in a burst share a round. */
     REGISTRATION_REST_MS = 10,
-    TRAP_LINK_STATE = 128,
-    TRAP_LOCAL_CHANGE = 144,
+    /* How soon other managers are asked again, while it matters who of us is master. */
+    RIVALS_MS = 1000,
+    /* A degraded master yields once it sees us. One that does not is overruled after this long. */
+    DEGRADED_PATIENCE_MS = 10000,
 };
 
 static uint64_t now_us(const struct master *master)
@@ -54,12 +54,16 @@ static void record_accession(struct master *master, const struct accession *acce
     struct fabric_master *row = table_put(&next.master, 0, row_new(sizeof(*row)));
     row->guid = master->own.port_guid;
     row->term = accession->term;
-    row->since_s = master->io->runtime->wall_s(master->io->runtime->ctx);
+    row->since_s = round_wall_s(master);
     snprintf(row->name, sizeof(row->name), "%s", master->config->name);
     snprintf(row->previous, sizeof(row->previous), "%s", old != NULL ? old->name : "");
     row->succession = accession->succession;
     row->needs_full_read = row->read_everything = !accession->trusted;
+    row->after_rival = master->after_rival =
+        accession->after_rival || (old != NULL && old->after_rival && !old->finished);
     row->election_us = accession->election_us;
+    fabric_edit_orders(&next)->stance = FABRIC_COMPETING;
+    table_remove(&next.preview, 0);
     master->wake_all = !accession->trusted || old->guid != row->guid || !old->finished;
     propose(master, committed(master), &next);
     fabric_close(&next);
@@ -76,12 +80,17 @@ struct master *master_new(const struct sm_config *config, const struct sm_io *io
     master->rivals = rivals;
     master->members = members;
     master->own = accession->own;
+    master->standing = accession->standing;
     master->scouting = accession->scouting;
     master->root = device_obtain(master, accession->own.node_guid);
     master->taking_over = true;
     master->began_us = accession->began_us;
     master->counters_before = queue_counters(queue);
-    master->periodic_due_us = NEVER;
+    master->degraded = accession->degraded;
+    master->knows_rivals = committed(master)->managers == NULL;
+    master->after_degraded = accession->after_degraded;
+    master->after_rival = accession->scouting;
+    master->periodic_due_us = master->trap_due_us = master->rivals_due_us = NEVER;
     master->retry_wait_us = FIRST_RETRY_MS * US_PER_MS;
     if (!master->scouting) {
         record_accession(master, accession);
@@ -130,82 +139,10 @@ void master_free(struct master *master)
     }
     fabric_close(&master->wishes);
     table_free(master->owed);
+    table_free(master->flaps);
     table_free(master->planned_memberships);
     table_free(master->planned_aliases);
     free(master);
-}
-
-static void verify_blocks(struct device *device, size_t first, size_t step)
-{
-    const struct fabric *draft = &device->master->round.draft;
-    size_t count = fabric_routes_size(fabric_routes(draft, device->guid)) / MAD_LFT_BLOCK_SIZE;
-    for (size_t block = first; block < count; block += step) {
-        bits_set(device->visit.verify_blocks, block);
-    }
-}
-
-static void doubt_node(struct master *master, uint64_t guid, bool tables)
-{
-    survey_want_node(master, guid, true);
-    if (tables && fabric_routes(&master->round.draft, guid) != NULL) {
-        struct device *device = device_obtain(master, guid);
-        verify_blocks(device, 0, 1);
-        device->visit.verify_tree = true;
-    }
-}
-
-/* One slice of every forwarding table, and everything about one slice of the switches. */
-static void doubt_slice(struct master *master)
-{
-    const struct table *routes = master->round.draft.routes;
-    size_t index = 0;
-    TABLE_FOREACH (struct fabric_routes, row, routes) {
-        struct device *device = device_obtain(master, row->guid);
-        size_t step = MAX(MIN(fabric_routes_size(row) / MAD_LFT_BLOCK_SIZE, SLICES), 1);
-        verify_blocks(device, master->n_periodic % step, step);
-        step = MIN(table_count(routes), SLICES);
-        if (index++ % step == master->n_periodic % step) {
-            doubt_node(master, row->guid, false);
-            device->visit.verify_tree = true;
-        }
-    }
-    if (routes == NULL) {
-        doubt_node(master, master->root->guid, false);
-    }
-    master->n_periodic++;
-}
-
-static void gather_doubts(struct master *master, uint64_t now)
-{
-    struct round *round = &master->round;
-    bool retrying = now >= master->retry_due_us;
-    TABLE_FOREACH (struct fabric_work, work, round->before.work) {
-        if (retrying && work->needs_reading) {
-            survey_want_node(master, work->guid, false);
-        } else if (work->needs_reading) {
-            round_leave(round, work->guid);
-        }
-    }
-    master->retry_due_us = retrying ? NEVER : master->retry_due_us;
-    TABLE_FOREACH (struct fabric_work, wish, master->wishes.work) {
-        doubt_node(master, wish->guid, wish->tree_unconfirmed);
-    }
-    fabric_close(&master->wishes);
-    TABLE_FOREACH (struct fabric_routes, row, round->before.routes) {
-        struct device *device = device_obtain(master, row->guid);
-        if (round->full) {
-            doubt_node(master, row->guid, true);
-        } else if (device->suspect) {
-            survey_want_check(device);
-        }
-        device->suspect = false;
-    }
-    round->check_all = now >= MIN(master->check_due_us, master->periodic_due_us);
-    master->check_due_us = round->check_all ? NEVER : master->check_due_us;
-    if (now >= master->periodic_due_us) {
-        master->periodic_due_us = NEVER;
-        doubt_slice(master);
-    }
 }
 
 /* A member that has moved to another port is listed with that one alone. */
@@ -233,10 +170,11 @@ static void begin_round(struct master *master, uint64_t now)
     fabric_assign(&round->base, committed(master));
     fabric_assign(&round->draft, committed(master));
     round->full = master->scouting || fabric_master(&round->draft)->needs_full_read;
+    master->knows_rivals |= round->full;
     master->wants_round = false;
     master->state = SURVEYING;
     put_members(master);
-    gather_doubts(master, now);
+    doubts_gather(master, now);
     survey_begin(master);
 }
 
@@ -244,7 +182,7 @@ static void schedule_retry(struct master *master, uint64_t now)
 {
     if (master->retry_due_us == NEVER) {
         master->retry_due_us = now + master->retry_wait_us;
-        master->retry_wait_us = MIN(master->retry_wait_us * 2, PERIODIC_MS * US_PER_MS);
+        master->retry_wait_us = MIN(master->retry_wait_us * 2, LAST_RETRY_MS * US_PER_MS);
     }
 }
 
@@ -252,15 +190,20 @@ static void end_round(struct master *master)
 {
     uint64_t now = now_us(master);
     if (master->round.trunks_changed || master->taking_over) {
-        master->check_due_us = MIN(master->check_due_us, now + FOLLOW_UP_MS * US_PER_MS);
+        master->check_due_us = MIN(master->check_due_us, now + DOUBTS_FOLLOW_UP_US);
     }
-    master->periodic_due_us = MIN(master->periodic_due_us, now + PERIODIC_MS * US_PER_MS);
+    master->periodic_due_us =
+        MIN(master->periodic_due_us, now + doubts_period_us(committed(master)));
     master->rest_until_us = now + REGISTRATION_REST_MS * US_PER_MS;
     if (committed(master)->work != NULL) {
         schedule_retry(master, now);
     } else {
         master->retry_due_us = NEVER;
         master->retry_wait_us = FIRST_RETRY_MS * US_PER_MS;
+    }
+    if (master->degraded || (!master->knows_rivals && committed(master)->managers != NULL) ||
+        rivals_best(master->rivals, committed(master), RIVAL_FOREIGN, MAD_SM_DISCOVERING) != NULL) {
+        master->rivals_due_us = MIN(master->rivals_due_us, now + RIVALS_MS * US_PER_MS);
     }
     master->taking_over = false;
     close_round(master);
@@ -322,13 +265,15 @@ static void begin_plan(struct master *master)
     for (size_t i = on_switch ? 0 : 1; i < round->n_reached; i++) {
         plan->switches[plan->n_switches++] = round->reached[i]->guid;
     }
-    plan->full = round->full;
+    plan->full = round->full && master->taking_over;
+    plan->degraded = master->degraded;
+    plan->after_degraded = master->after_degraded;
     plan->after_rival = master->after_rival;
     plan->wake_all = master->wake_all;
     plan->memberships_changed =
         master->taking_over || master->planned_memberships != round->before.memberships;
     plan->lmc = master->config->lmc;
-    plan->now_s = master->io->runtime->wall_s(master->io->runtime->ctx);
+    plan->now_s = round_wall_s(master);
     master->plan = plan;
     master->state = PLANNING;
     runtime_offload(master->io->runtime, make_plan, take_plan, plan);
@@ -357,6 +302,12 @@ static void strike_out_work(struct master *master)
         }
     }
     table_free(work);
+    TABLE_FOREACH (struct fabric_alarm, alarm, round->base.alarms) {
+        if ((strcmp(alarm->kind, ALARM_SILENT) == 0 || strcmp(alarm->kind, ALARM_DUPLICATE) == 0) &&
+            table_get(round->draft.work, alarm->guid) == NULL) {
+            table_remove(&round->draft.alarms, alarm->id);
+        }
+    }
 }
 
 static void confirm(struct master *master)
@@ -364,10 +315,15 @@ static void confirm(struct master *master)
     struct round *round = &master->round;
     install_settle_aliases(master);
     strike_out_work(master);
+    if (master->knows_rivals) {
+        rivals_record(master->rivals, &round->draft, round_wall_s(master));
+    }
+    if (round->full) {
+        ((struct fabric_master *)table_edit(&round->draft.master, 0))->needs_full_read = false;
+    }
     if (master->taking_over) {
         struct fabric_master *row = table_edit(&round->draft.master, 0);
         struct queue_counters counters = queue_counters(master->queue);
-        row->needs_full_read = false;
         row->finished = true;
         row->takeover_us =
             (master->last_set_us != 0 ? master->last_set_us : now_us(master)) - master->began_us;
@@ -380,11 +336,21 @@ static void confirm(struct master *master)
     master->state = CONFIRMING;
 }
 
+static void end_scouting(struct master *master)
+{
+    struct fabric next = {0};
+    scout_report(master, &next);
+    propose(master, &master->round.base, &next);
+    fabric_close(&next);
+    master->state = CONFIRMING;
+}
+
 /* When the next round is due. */
 static uint64_t round_due_us(const struct master *master)
 {
     const struct fabric *state = committed(master);
     uint64_t due_us = MIN(MIN(master->check_due_us, master->periodic_due_us), master->retry_due_us);
+    due_us = MIN(due_us, MIN(master->trap_due_us, master->rivals_due_us));
     if (state->memberships != master->planned_memberships ||
         state->aliases != master->planned_aliases) {
         due_us = MIN(due_us, master->rest_until_us);
@@ -402,14 +368,37 @@ bool master_is_settled(const struct master *master)
     return master->state == IDLE && !master->taking_over && round_due_us(master) > now_us(master);
 }
 
+/* Whether another master is at work, so that this round must not write. */
+static bool meets_master(struct master *master, uint64_t now)
+{
+    const struct fabric *draft = &master->round.draft;
+    const struct rival *member = rivals_best(master->rivals, draft, RIVAL_MEMBER, MAD_SM_MASTER);
+    if (rivals_best(master->rivals, draft, RIVAL_FOREIGN, MAD_SM_MASTER) != NULL ||
+        (member != NULL && master->degraded && rivals_outranks(&member->info, &master->standing))) {
+        master->verdict = VERDICT_RIVAL;
+    } else if (member != NULL && !master->taking_over) {
+        master->verdict = VERDICT_USURPED;
+    } else if (member != NULL && now < master->began_us + DEGRADED_PATIENCE_MS * US_PER_MS) {
+        /* What it writes meanwhile is found, since a master that follows one reads everything. */
+        master->verdict = master->round.full ? VERDICT_NONE : VERDICT_USURPED;
+        master->after_degraded = true;
+        close_round(master);
+        master->check_due_us = master->retry_due_us = master->not_before_us =
+            now + DOUBTS_FOLLOW_UP_US;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static uint64_t step_survey(struct master *master, uint64_t now)
 {
     enum survey_state state = survey_step(master);
     if (state == SURVEY_FAILED) {
         abandon_round(master, "the fabric keeps changing while it is read");
-    } else if (state == SURVEY_DONE && !master->scouting && rivals_master(master->rivals) >= 0) {
-        master->verdict = VERDICT_RIVAL;
-    } else if (state == SURVEY_DONE) {
+    } else if (state == SURVEY_DONE && master->scouting && !scout_wants_preview(master)) {
+        end_scouting(master);
+    } else if (state == SURVEY_DONE && (master->scouting || !meets_master(master, now))) {
         master->state = ADOPTING;
     }
     return state == SURVEY_BUSY ? now : NEVER;
@@ -417,12 +406,7 @@ static uint64_t step_survey(struct master *master, uint64_t now)
 
 static void step_adoption(struct master *master)
 {
-    if (!adopt_tables_step(master)) {
-        return;
-    }
-    if (master->scouting) {
-        master->verdict = rivals_master(master->rivals) >= 0 ? VERDICT_RIVAL : VERDICT_NO_RIVAL;
-    } else {
+    if (adopt_tables_step(master)) {
         begin_plan(master);
     }
 }
@@ -430,7 +414,9 @@ static void step_adoption(struct master *master)
 static uint64_t step_install(struct master *master, uint64_t now)
 {
     enum install_state state = install_step(master);
-    if (state == INSTALL_DONE && master->state == REHEARSING) {
+    if (state == INSTALL_DONE && master->scouting) {
+        end_scouting(master);
+    } else if (state == INSTALL_DONE && master->state == REHEARSING) {
         report_events(master);
         propose(master, &master->round.base, &master->round.draft);
         master->state = COMMITTING;
@@ -475,6 +461,7 @@ static uint64_t step_state(struct master *master, uint64_t now)
     case INSTALLING:
         return step_install(master, now);
     case CONFIRMING:
+        master->verdict = master->scouting ? VERDICT_SCOUTED : VERDICT_NONE;
         end_round(master);
         break;
     }
@@ -489,33 +476,4 @@ uint64_t master_step(struct master *master)
         due_us = step_state(master, now_us(master));
     }
     return due_us;
-}
-
-void master_trap(struct master *master, const struct mad_notice *notice)
-{
-    if (!notice->is_generic ||
-        (notice->trap != TRAP_LINK_STATE && notice->trap != TRAP_LOCAL_CHANGE)) {
-        return;
-    }
-    const struct fabric *state = committed(master);
-    const struct fabric_port *port =
-        fabric_port_at(state, fabric_address_of_lid(state, notice->issuer_lid));
-    if (port == NULL) {
-        master->check_due_us = MIN(master->check_due_us, now_us(master) + FOLLOW_UP_MS * US_PER_MS);
-        return;
-    }
-    if (notice->trap == TRAP_LINK_STATE && port->number == 0) {
-        device_obtain(master, port->node_guid)->suspect = true;
-    } else {
-        fabric_edit_work(&master->wishes, port->node_guid);
-    }
-    master->wants_round = true;
-}
-
-void master_read_back(struct master *master, uint64_t node_guid)
-{
-    if (fabric_node(committed(master), node_guid) != NULL) {
-        fabric_edit_work(&master->wishes, node_guid)->tree_unconfirmed = true;
-        master->wants_round = true;
-    }
 }

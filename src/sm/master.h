@@ -7,10 +7,11 @@
 /* How a master comes to its office. */
 struct accession {
     struct mad_node_info own;
+    struct mad_sm_info standing;
     uint64_t term;
     enum fabric_succession succession;
-    bool trusted;  /* Nobody but the recorded master has written to the fabric since the record. */
-    bool scouting; /* See struct master. */
+    bool trusted; /* Nobody but the recorded master has written to the fabric since the record. */
+    bool scouting, degraded, after_degraded, after_rival; /* See struct master. */
     uint64_t began_us, election_us;
 };
 
@@ -28,8 +29,5 @@ bool master_is_between_rounds(const struct master *master);
 
 /* Whether none is due either. */
 bool master_is_settled(const struct master *master);
-
-void master_trap(struct master *master, const struct mad_notice *notice);
-void master_read_back(struct master *master, uint64_t node_guid);
 
 #endif

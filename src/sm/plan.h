@@ -25,8 +25,9 @@ struct plan {
     size_t n_switches;
     bool full;     /* Somebody else may have been master, so ports that are running are right. */
     bool degraded; /* There is no quorum, and the replica may be behind. Implies 'full' at first. */
-    bool after_rival; /* A foreign manager has been master since our last plan. */
-    bool wake_all;    /* Every end port must hear of its master. */
+    bool after_rival;    /* A foreign manager has been master since our last plan. */
+    bool after_degraded; /* Running ports may have LIDs from a degraded master, which give way. */
+    bool wake_all;       /* Every end port must hear of its master. */
     bool memberships_changed;
     int lmc;
     uint64_t now_s;

@@ -72,7 +72,7 @@ void plan_events(struct plan *plan)
     const struct fabric_settings *new = fabric_settings(&plan->draft);
     struct tally tally = {.plan = plan};
     size_t changes = count_changes(&tally);
-    if (changes > MAX_LINES) {
+    if (changes > MAX_LINES || old == NULL) {
         fabric_add_event(&plan->draft, plan->now_s, "fabric", 0,
                          "%zu end ports have arrived and %zu left; %zu links are up and %zu down",
                          tally.arrived, tally.left, tally.links_up, tally.links_down);

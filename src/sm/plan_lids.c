@@ -11,6 +11,8 @@
 
 #include "sm/plan.h"
 
+enum { OUT_OF_REACH_S = 600 };
+
 struct lids {
     struct plan *plan;
     unsigned limit; /* The first LID that some switch could not forward. */
@@ -143,6 +145,23 @@ static void owe(struct plan *plan, const struct fabric_port *port)
     table_put(&plan->owed, port->guid, row_new(0));
 }
 
+/* A port whose link we saw go down has left. One that vanished with its switch may only be cut off
+ * from us, and would not know that it had lost its registrations, so it keeps them for a while. */
+static void track_absence(struct plan *plan, struct fabric_address address)
+{
+    if (address.absent_since_s == 0) {
+        const struct fabric_port *port = fabric_port_at(&plan->before, &address);
+        address.absent_since_s = MAX(plan->now_s, 1);
+        address.may_be_running =
+            port != NULL &&
+            (port->number == 0 || fabric_node(&plan->draft, port->peer_guid) == NULL);
+        fabric_put_address(&plan->draft, &address);
+    } else if (address.may_be_running && plan->now_s > address.absent_since_s + OUT_OF_REACH_S) {
+        address.may_be_running = false;
+        fabric_put_address(&plan->draft, &address);
+    }
+}
+
 /* Records where each known port now is, or that it is away. */
 static void track(struct lids *lids)
 {
@@ -151,7 +170,7 @@ static void track(struct lids *lids)
         const struct fabric_port *port = plan_end_port(plan, i);
         const struct fabric_address *address = fabric_address(&plan->draft, port->guid);
         bool returns = address == NULL || address->absent_since_s != 0;
-        /* A port that was out of reach has lost its registrations, and does not know it. */
+        /* A port that was out of reach may have lost its registrations, and not know it. */
         if (plan->wake_all || (returns && port->info.state == MAD_PORT_ACTIVE)) {
             owe(plan, port);
         }
@@ -163,10 +182,8 @@ static void track(struct lids *lids)
     }
     TABLE_FOREACH (struct fabric_address, address, plan->before.addresses) {
         const struct fabric_address *now = fabric_address(&plan->draft, address->guid);
-        if (now != NULL && now->absent_since_s == 0 && fabric_port_at(&plan->draft, now) == NULL) {
-            struct fabric_address away = *now;
-            away.absent_since_s = MAX(plan->now_s, 1);
-            fabric_put_address(&plan->draft, &away);
+        if (now != NULL && fabric_port_at(&plan->draft, now) == NULL) {
+            track_absence(plan, *now);
         }
     }
 }
@@ -182,7 +199,7 @@ void plan_lids(struct plan *plan)
         lids->limit = cap > 0 ? MIN(lids->limit, cap) : lids->limit;
     }
     track(lids);
-    if (plan->full) {
+    if (plan->full && !plan->after_degraded) {
         adopt_running(lids, true);
         adopt_running(lids, false);
     }

@@ -90,6 +90,27 @@ static bool is_linked(const struct pruning *pruning, const struct fabric_port *p
            (far || !fabric_is_switch(fabric_node_of(peer))) && (near || far);
 }
 
+/* A port that leads to a switch which, where we reach it, is cabled otherwise has found its twin.
+ */
+static void note_impostor(struct pruning *pruning, const struct fabric_port *port)
+{
+    const struct fabric_port *peer = fabric_peer(&pruning->seen, port);
+    if (peer == NULL || port->info.state != MAD_PORT_INIT ||
+        !fabric_is_switch(fabric_node_of(peer)) || !leads_on(pruning, peer)) {
+        return;
+    }
+    const struct fabric_node *twin = fabric_node_of(peer);
+    for (unsigned i = 1; i <= twin->n_ports; i++) {
+        const struct fabric_port *place = agreed_peer(&pruning->seen, &twin->ports[i]);
+        if (place != NULL && place->info.state == MAD_PORT_ACTIVE) {
+            fabric_raise_alarm(&pruning->plan->draft, pruning->plan->now_s, ALARM_DUPLICATE,
+                               port->node_guid, ALARM_DUPLICATE_FMT, twin->guid, place->node_guid,
+                               place->number, port->node_guid, port->number);
+            return;
+        }
+    }
+}
+
 static void prune_node(struct pruning *pruning, const struct fabric_node *node)
 {
     struct fabric *draft = &pruning->plan->draft;
@@ -99,6 +120,9 @@ static void prune_node(struct pruning *pruning, const struct fabric_node *node)
         bool linked = port->peer_guid != 0 && is_linked(pruning, port);
         bool present = linked || fabric_is_switch(node) || is_own(pruning->plan, port);
         stays |= present && !fabric_is_switch(node);
+        if (!linked && stays && fabric_is_switch(node)) {
+            note_impostor(pruning, port);
+        }
         if (!linked && (port->peer_guid != 0 || (!present && port->guid != 0))) {
             struct fabric_port *edited = fabric_edit_port(draft, node->guid, i);
             edited->peer_guid = edited->peer_port = 0;

@@ -32,7 +32,7 @@ struct slot {
     uint32_t serial;
     unsigned tries;
     bool returned; /* The last try is known to be lost. */
-    uint64_t sent_us[MAX_TRIES];
+    uint64_t sent_us[MAX_TRIES], m_keys[MAX_TRIES];
 };
 
 struct queue {
@@ -42,6 +42,7 @@ struct queue {
     struct slot *busy, *free;
     size_t length;
     uint32_t serial;
+    size_t next_key;
     /* Only first tries count against the window, so that a dead device cannot fill it. */
     unsigned first_tries, window, credit, threshold;
     uint64_t shrunk_us;
@@ -173,7 +174,10 @@ void queue_receive(struct queue *queue, const struct mad_smp *reply)
     queue->latest_answered_us = MAX(queue->latest_answered_us, slot->sent_us[try]);
     grow_window(queue);
     finish(queue, slot,
-           (struct answer){status == 0 ? ANSWER_OK : ANSWER_REFUSED, status, reply->data, false});
+           (struct answer){.outcome = status == 0 ? ANSWER_OK : ANSWER_REFUSED,
+                           .status = status,
+                           .data = reply->data,
+                           .m_key = slot->m_keys[try]});
 }
 
 void queue_returned(struct queue *queue, uint64_t tid)
@@ -191,10 +195,24 @@ static bool may_send(const struct queue *queue, const struct request *request)
            queue->hooks.may_set(queue->hooks.ctx, request);
 }
 
+/* Half of the tries keep to the likeliest key. The rest go through the others, and the last of them
+ * goes on where other requests left off, so that every key has its turn however many there are. */
+static uint64_t choose_m_key(struct queue *queue, const struct slot *slot)
+{
+    static const int8_t others[MAX_TRIES] = {-1, -1, 0, 1, -1, 2, -1, 3};
+    int other = others[slot->tries];
+    uint64_t key = other < 0 ? slot->request->m_key
+                             : queue->hooks.m_key(queue->hooks.ctx,
+                                                  other + (other == 3 ? queue->next_key++ : 0));
+    key = key != 0 ? key : slot->request->m_key;
+    return key != 0 ? key : queue->hooks.m_key(queue->hooks.ctx, 0);
+}
+
 static void transmit(struct queue *queue, struct slot *slot, uint64_t now_us)
 {
     uint8_t bytes[MAD_SIZE];
     slot->smp.tid = (slot->serial << TRY_BITS | slot->tries) << SLOT_BITS | (slot - queue->slots);
+    slot->smp.m_key = slot->m_keys[slot->tries] = choose_m_key(queue, slot);
     slot->sent_us[slot->tries++] = now_us;
     slot->returned = false;
     mad_smp_encode(&slot->smp, bytes);

@@ -30,6 +30,7 @@ struct answer {
     enum { ANSWER_OK, ANSWER_REFUSED, ANSWER_SILENT } outcome;
     uint16_t status;     /* If refused. */
     const uint8_t *data; /* If OK. */
+    uint64_t m_key;      /* Of the try that was answered. */
     bool repeated;       /* It was sent more than once, and a copy may still be on its way. */
 };
 
@@ -50,6 +51,7 @@ struct request {
     uint8_t port;  /* With 'guid', the port that it concerns. */
     uint64_t guid; /* Of the node. */
     uint32_t modifier;
+    uint64_t m_key; /* The one to try first, or zero if nothing is known. */
     struct request *prev, *next;
 };
 
@@ -57,6 +59,8 @@ struct queue_hooks {
     void *ctx;
     /* Asked before every try of a Set. While it says no, nothing more is sent. */
     bool (*may_set)(void *ctx, const struct request *request);
+    /* The 'n'th M_Key that is worth trying, going round; 0 is the likeliest. Zero if none is. */
+    uint64_t (*m_key)(void *ctx, size_t n);
     void (*send)(void *ctx, const struct request *request, const struct mad_packet *packet);
 };
 

@@ -1,5 +1,6 @@
 #include "sm/reading.h"
 
+#include "sm/m_key.h"
 #include "sm/rivals.h"
 
 /* Real tables hold a few hundred keys at most. The rest of a larger one is left alone. */
@@ -12,12 +13,16 @@ void reading_request(struct reading *reading, const struct operation *operation,
 {
     struct device *device = reading->device;
     queue_push(device->master->queue,
-               &(struct request){.operation = operation,
-                                 .owner = reading,
-                                 .lane = &device->lane,
-                                 .exit = exit,
-                                 .guid = exit != 0 ? reading->node.node_guid : device->guid,
-                                 .modifier = modifier});
+               &(struct request){
+                   .operation = operation,
+                   .owner = reading,
+                   .lane = &device->lane,
+                   .exit = exit,
+                   .guid = exit != 0 ? reading->node.node_guid : device->guid,
+                   .modifier = modifier,
+                   .m_key = exit == reading->exit
+                                ? reading->m_key
+                                : m_key_recorded(&device_node(device)->ports[reading->edge])});
 }
 
 static size_t count_keys(const struct reading *reading)
@@ -37,7 +42,9 @@ static void got_sm_info(void *owner, const struct request *request, const struct
     if (answer->outcome == ANSWER_OK) {
         mad_sm_info_decode(answer->data, &info);
     }
-    rivals_note(reading->device->master->rivals, reading->node.port_guid, &info, request);
+    struct master *master = reading->device->master;
+    rivals_note(master->rivals, &master->round.draft, reading->node.port_guid,
+                reading->port.info.lid, &info, request);
     reading->finished(reading, true);
 }
 
@@ -46,8 +53,7 @@ static void read_manager(struct reading *reading)
     static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_SM_INFO, NULL, got_sm_info};
     struct master *master = reading->device->master;
     uint64_t guid = reading->node.port_guid;
-    if (reading->port.info.capabilities & MAD_CAP_IS_SM &&
-        !table_get(master->round.draft.members, guid)) {
+    if (reading->port.info.capabilities & MAD_CAP_IS_SM && guid != master->own.port_guid) {
         reading_request(reading, &get, reading->exit, 0);
     } else {
         rivals_forget(master->rivals, guid);
@@ -127,7 +133,18 @@ static void got_port_info(void *owner, const struct request *request, const stru
         reading->finished(reading, false);
         return;
     }
+    struct master *master = reading->device->master;
     port_info_record(answer->data, &reading->port);
+    /* At protection level 1 a port answers any key, but shows its own only to the right one. */
+    if (reading->port.info.m_key_protection == 1 && reading->port.info.m_key == 0) {
+        if (reading->keys_tried < m_key_count(&master->round.draft, master->config)) {
+            reading->m_key = m_key_nth(&master->round.draft, master->config, reading->keys_tried++);
+            reading_request(reading, request->operation, reading->exit, request->modifier);
+            return;
+        }
+        master->round.n_locked++;
+    }
+    reading->m_key = reading->port.info.m_key != 0 ? reading->port.info.m_key : answer->m_key;
     /* Behind a switch, the link's other end has already told us whether there is more to see. */
     bool behind_switch = reading->exit != 0 && fabric_is_switch(device_node(reading->device));
     if (!behind_switch && !(request->modifier & MAD_PORT_INFO_EXTENDED_SPEEDS) &&
@@ -149,6 +166,7 @@ static void got_description(void *owner, const struct request *request, const st
         reading->finished(reading, false);
         return;
     }
+    reading->m_key = answer->m_key;
     if (answer->outcome == ANSWER_OK) {
         memcpy(reading->description, answer->data, sizeof(reading->description));
     }

@@ -2,19 +2,17 @@
 
 #include "fabric/events.h"
 
-static uint64_t count_events(const struct fabric *fabric)
-{
-    const struct fabric_orders *orders = table_get(fabric->orders, 0);
-    return orders != NULL ? orders->n_events : 0;
-}
+#define ALARM_NO_LIDS "no_lids_left"
 
 void report_events(struct master *master)
 {
     const struct round *round = &master->round;
-    for (uint64_t i = count_events(&round->base) + 1; i <= count_events(&round->draft); i++) {
+    for (uint64_t i = fabric_orders(&round->base)->n_events + 1;
+         i <= fabric_orders(&round->draft)->n_events; i++) {
         const struct fabric_event *event = table_get(round->draft.events, i);
         if (event != NULL && log_allow(&master->log_limit, runtime_now_us(master->io->runtime))) {
-            log_info("sm", "%s: %s", event->kind, event->text);
+            log_write(strcmp(event->kind, "alarm") == 0 ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "sm",
+                      "%s: %s", event->kind, event->text);
         }
     }
 }
@@ -27,7 +25,10 @@ void report_plan(struct master *master, const struct plan *plan)
                  lmc, plan->lmc);
     }
     if (plan->without_lid > 0) {
-        master_warn(master, "there are no LIDs left: %zu end ports stay down", plan->without_lid);
+        round_alarm(master, ALARM_NO_LIDS, 0, "there are no LIDs left: %zu end ports stay down",
+                    plan->without_lid);
+    } else if (plan->n_end_ports > 0) {
+        fabric_clear_alarm(&master->round.draft, ALARM_NO_LIDS, 0);
     }
 }
 

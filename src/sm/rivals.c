@@ -1,45 +1,98 @@
 #include "sm/rivals.h"
 
+#include "base/log.h"
+#include "fabric/control.h"
+#include "fabric/events.h"
+
+#define ALARM_STRANGER "foreign_sm_key"
+
 void rivals_forget(struct rivals *rivals, uint64_t port_guid)
 {
     for (size_t i = 0; i < rivals->count; i++) {
-        if (rivals->infos[i].guid == port_guid) {
-            rivals->count--;
-            rivals->infos[i] = rivals->infos[rivals->count];
-            rivals->lanes[i] = rivals->lanes[rivals->count];
+        if (rivals->all[i].info.guid == port_guid) {
+            rivals->all[i] = rivals->all[--rivals->count];
             return;
         }
     }
 }
 
-void rivals_note(struct rivals *rivals, uint64_t port_guid, const struct mad_sm_info *info,
-                 const struct request *request)
+void rivals_note(struct rivals *rivals, const struct fabric *fabric, uint64_t port_guid,
+                 uint16_t lid, const struct mad_sm_info *info, const struct request *request)
 {
     rivals_forget(rivals, port_guid);
-    if (info->guid != port_guid) {
+    if (info->guid != port_guid || (rivals->count == RIVALS_MAX && info->state != MAD_SM_MASTER)) {
         return;
     }
-    if (rivals->count == SM_MAX_FOREIGN) {
-        if (info->state != MAD_SM_MASTER) {
-            return;
-        }
-        rivals->count--; /* A master matters more than any other. */
-    }
-    struct lane *lane = &rivals->lanes[rivals->count];
-    rivals->infos[rivals->count++] = *info;
-    *lane = (struct lane){.hops = request->lane->hops};
-    memcpy(lane->path, request->lane->path, sizeof(lane->path));
+    rivals->count -= rivals->count == RIVALS_MAX; /* A master matters more than any other. */
+    struct rival *rival = &rivals->all[rivals->count++];
+    *rival = (struct rival){*info,
+                            lid,
+                            request->m_key,
+                            table_get(fabric->members, port_guid) != NULL,
+                            {.hops = request->lane->hops}};
+    memcpy(rival->lane.path, request->lane->path, sizeof(rival->lane.path));
     if (request->exit != 0) {
-        lane->path[++lane->hops] = request->exit;
+        rival->lane.path[++rival->lane.hops] = request->exit;
     }
 }
 
-int rivals_master(const struct rivals *rivals)
+bool rivals_outranks(const struct mad_sm_info *a, const struct mad_sm_info *b)
 {
-    for (size_t i = 0; i < rivals->count; i++) {
-        if (rivals->infos[i].state == MAD_SM_MASTER) {
-            return (int)i;
+    return a->priority != b->priority ? a->priority > b->priority : a->guid < b->guid;
+}
+
+static unsigned kind_of(const struct rival *rival, const struct fabric *fabric)
+{
+    if (rival->is_member || table_get(fabric->members, rival->info.guid) != NULL) {
+        return RIVAL_MEMBER;
+    }
+    return rival->info.sm_key == fabric_sm_key(fabric) ? RIVAL_FOREIGN : RIVAL_STRANGER;
+}
+
+const struct rival *rivals_best(const struct rivals *rivals, const struct fabric *fabric,
+                                unsigned kinds, unsigned state)
+{
+    const struct rival *best = NULL;
+    for (const struct rival *rival = rivals->all; rival < rivals->all + rivals->count; rival++) {
+        if (kind_of(rival, fabric) & kinds && rival->info.state == state &&
+            (best == NULL || rivals_outranks(&rival->info, &best->info))) {
+            best = rival;
         }
     }
-    return -1;
+    return best;
+}
+
+void rivals_record(const struct rivals *rivals, struct fabric *fabric, uint64_t time_s)
+{
+    struct table *old = fabric->managers;
+    fabric->managers = NULL;
+    for (const struct rival *rival = rivals->all; rival < rivals->all + rivals->count; rival++) {
+        uint64_t guid = rival->info.guid;
+        if (kind_of(rival, fabric) == RIVAL_MEMBER) {
+            continue;
+        }
+        struct fabric_manager *row = table_put(&fabric->managers, guid, row_new(sizeof(*row)));
+        row->guid = guid;
+        row->priority = rival->info.priority;
+        row->state = rival->info.state;
+        row->has_our_key = kind_of(rival, fabric) == RIVAL_FOREIGN;
+        if (!row_equal(row, table_get(old, guid))) {
+            fabric_add_event(fabric, time_s, "manager", guid,
+                             "the foreign manager at " GUID_FMT " is %s, with priority %u", guid,
+                             mad_sm_state_name(row->state), row->priority);
+        }
+        if (!row->has_our_key) {
+            fabric_raise_alarm(fabric, time_s, ALARM_STRANGER, guid,
+                               "the manager at " GUID_FMT
+                               " has another SM_Key, or hides it because we lack its M_Key",
+                               guid);
+        }
+    }
+    TABLE_FOREACH (struct fabric_manager, was, old) {
+        const struct fabric_manager *is = table_get(fabric->managers, was->guid);
+        if (is == NULL || is->has_our_key) {
+            fabric_clear_alarm(fabric, ALARM_STRANGER, was->guid);
+        }
+    }
+    table_free(old);
 }

@@ -1,23 +1,45 @@
-/* The managers on the fabric that are not members of the cluster, and the way to their master. */
+/* The other managers on the fabric, members of the cluster among them, and the way to each. */
 #ifndef QSM_SM_RIVALS_H
 #define QSM_SM_RIVALS_H
 
 #include "sm/sm.h"
 
+enum { RIVALS_MAX = 32 };
+
+struct rival {
+    struct mad_sm_info info;
+    uint16_t lid;
+    uint64_t m_key; /* That its port answered to. */
+    bool is_member;
+    struct lane lane; /* Only its path is used. */
+};
+
 /* Starts zeroed. */
 struct rivals {
     size_t count;
-    struct mad_sm_info infos[SM_MAX_FOREIGN];
-    struct lane lanes[SM_MAX_FOREIGN]; /* Only their paths are used. */
+    struct rival all[RIVALS_MAX];
 };
 
 /* Records what 'request' brought back from that port. An SMInfo with another GUID counts as none.
  */
-void rivals_note(struct rivals *rivals, uint64_t port_guid, const struct mad_sm_info *info,
-                 const struct request *request);
+void rivals_note(struct rivals *rivals, const struct fabric *fabric, uint64_t port_guid,
+                 uint16_t lid, const struct mad_sm_info *info, const struct request *request);
 void rivals_forget(struct rivals *rivals, uint64_t port_guid);
 
-/* The index of one that says it is master, or -1. */
-int rivals_master(const struct rivals *rivals);
+/* The higher priority wins, and then the lower GUID. */
+bool rivals_outranks(const struct mad_sm_info *a, const struct mad_sm_info *b);
+
+enum {
+    RIVAL_MEMBER = 1,
+    RIVAL_FOREIGN = 2,
+    RIVAL_STRANGER = 4 /* Foreign, with another SM_Key. */
+};
+
+/* The best manager of those 'kinds' that is in 'state', or NULL. */
+const struct rival *rivals_best(const struct rivals *rivals, const struct fabric *fabric,
+                                unsigned kinds, unsigned state);
+
+/* Lists the foreign ones in the fabric's table of managers, with an alarm for each stranger. */
+void rivals_record(const struct rivals *rivals, struct fabric *fabric, uint64_t time_s);
 
 #endif

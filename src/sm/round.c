@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sm/m_key.h"
+
 struct device *device_find(const struct master *master, uint64_t guid)
 {
     struct device *device;
@@ -48,7 +50,8 @@ void device_request(struct device *device, const struct operation *operation, ui
                                                         .exit = exit,
                                                         .guid = subject->node_guid,
                                                         .port = subject->number,
-                                                        .modifier = modifier});
+                                                        .modifier = modifier,
+                                                        .m_key = m_key_recorded(subject)});
 }
 
 bool round_request(struct master *master, const struct operation *operation,
@@ -61,6 +64,11 @@ bool round_request(struct master *master, const struct operation *operation,
     }
     device_request(device, operation, direct ? 0 : port->peer_port, port, modifier);
     return true;
+}
+
+uint64_t round_wall_s(const struct master *master)
+{
+    return master->io->runtime->wall_s(master->io->runtime->ctx);
 }
 
 void round_leave(struct round *round, uint64_t guid)

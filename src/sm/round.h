@@ -19,6 +19,7 @@
 #include <uthash.h>
 
 #include "base/log.h"
+#include "fabric/control.h"
 #include "sm/sm.h"
 
 typedef uint8_t port_set[BITS_SIZE(256)];
@@ -61,6 +62,9 @@ struct device {
     uint64_t guid;
     struct master *master;
     struct lane lane;
+    uint64_t trapped_us;       /* When it sent its last trap. */
+    unsigned n_traps;          /* In a row, each soon after the one before. */
+    uint64_t quiet_until_us;   /* It sends too many, and they wait until then. */
     bool suspect;              /* A trap came from it since the round began. */
     bool ignores_enforcement;  /* It acknowledged partition enforcement, and did not keep it. */
     unsigned failed_clearings; /* Rounds in a row in which its old routes could not be cleared. */
@@ -85,6 +89,8 @@ struct round {
     bool full;      /* The replica is not trusted: everything is read. */
     bool check_all; /* Every switch is asked for its SwitchInfo. */
     bool trunks_changed;
+    bool releasing;  /* An operator has ended a quarantine, perhaps at one end only. */
+    size_t n_locked; /* Devices that are silent, or do not show their M_Key to us. */
 
     /* The devices that the present walk has reached, in order. */
     struct device **reached;
@@ -109,15 +115,16 @@ struct round {
     struct install {
         bool rehearsing; /* Nothing is sent; nodes that would get a Set are marked as work. */
         size_t phase, next;
-        bool trees_stuck; /* A branch could not be cut, so none may be added. */
+        size_t sets[UMAD_SM_ATTR_SM_INFO]; /* That the rehearsal found, by attribute. */
+        bool trees_stuck;                  /* A branch could not be cut, so none may be added. */
         /* Whether old routes were cleared, so that new ones may be written. */
         enum { CLEARING_OPEN, CLEARING_DONE, CLEARING_STUCK } clearing;
         struct table *alias_ports; /* By port GUID. Private to install_aliases.c. */
     } install;
 };
 
-/* Why a master has stopped. */
-enum verdict { VERDICT_NONE, VERDICT_LINK_DOWN, VERDICT_USURPED, VERDICT_RIVAL, VERDICT_NO_RIVAL };
+/* Why a master has stopped. After VERDICT_USURPED the replica cannot be trusted. */
+enum verdict { VERDICT_NONE, VERDICT_LINK_DOWN, VERDICT_USURPED, VERDICT_RIVAL, VERDICT_SCOUTED };
 
 struct master {
     const struct sm_config *config;
@@ -125,7 +132,10 @@ struct master {
     struct queue *queue;
     struct rivals *rivals;
     struct mad_node_info own;
-    bool scouting; /* It sends no Set, commits nothing, and ends after one survey. */
+    struct mad_sm_info standing; /* Our priority and GUID. */
+    bool scouting; /* It sends no Set, commits only what it saw of rivals, and ends after one round.
+                    */
+    bool degraded, after_degraded; /* See struct plan. */
     enum verdict verdict;
 
     enum {
@@ -145,6 +155,7 @@ struct master {
     struct device *devices, *root;
     struct table *owed; /* End ports that have yet to hear that they must register again. */
     struct table *const *members;
+    struct table *flaps; /* Private to flaps.c. */
     /* Only 'work': nodes that traps and peers want read. 'tree_unconfirmed' asks for all tables. */
     struct fabric wishes;
     struct table *planned_memberships, *planned_aliases; /* As the last plan saw them. */
@@ -153,10 +164,13 @@ struct master {
     bool wake_all;    /* The next plan owes every end port a Set. */
     bool after_rival; /* A foreign manager has been master since our last plan. */
     bool wants_round;
-    bool paused;           /* No round may begin, because an operator is editing the state. */
-    bool holding;          /* No round may begin, because we are handing over. */
-    uint64_t check_due_us; /* For a round that asks every switch. */
-    uint64_t retry_due_us; /* For one that takes up the work that others left. */
+    bool knows_rivals;      /* It has asked every manager that the replica lists. */
+    bool paused;            /* No round may begin, because an operator is editing the state. */
+    bool holding;           /* No round may begin, because we are handing over. */
+    uint64_t check_due_us;  /* For a round that asks every switch. */
+    uint64_t trap_due_us;   /* For one that looks at what has sent a trap. */
+    uint64_t rivals_due_us; /* For one that asks other managers what they are doing. */
+    uint64_t retry_due_us;  /* For one that takes up the work that others left. */
     uint64_t periodic_due_us, retry_wait_us;
     uint64_t rest_until_us; /* Registrations wait until then. */
     uint64_t not_before_us; /* Everything does. */
@@ -192,6 +206,18 @@ bool round_request(struct master *master, const struct operation *operation,
 
 /* Whether the present walk has reached the device, which may be NULL. */
 bool device_is_reached(const struct device *device);
+
+/* Alarms that last for as long as their node is left to be read. */
+#define ALARM_SILENT "silent_device"
+#define ALARM_DUPLICATE "duplicate_guid"
+#define ALARM_DUPLICATE_FMT                                                      \
+    "GUID " GUID_FMT " is both behind " GUID_FMT " port %u and behind " GUID_FMT \
+    " port %u: only the first is served"
+
+#define round_alarm(master, kind, guid, ...) \
+    fabric_raise_alarm(&(master)->round.draft, round_wall_s(master), kind, guid, __VA_ARGS__)
+
+uint64_t round_wall_s(const struct master *master);
 
 /* Leaves a node to be read in a later round. */
 void round_leave(struct round *round, uint64_t guid);

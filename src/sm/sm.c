@@ -4,22 +4,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "sm/doubts.h"
 #include "sm/install.h"
+#include "sm/m_key.h"
 #include "sm/state.h"
 
 /* While the administrator is congested, hosts are still woken this often. */
 enum { PACE_US = 1000 };
 
-static uint64_t now_us(const struct sm *sm)
-{
-    return runtime_now_us(sm->io.runtime);
-}
-
 static bool may_set(void *ctx, const struct request *request)
 {
     struct sm *sm = ctx;
     uint64_t end_us = sm->io.lease_end_us(sm->io.ctx, true);
-    uint64_t now = now_us(sm);
+    uint64_t now = sm_now_us(sm);
     if (now >= end_us) {
         return false;
     }
@@ -32,13 +29,19 @@ static bool may_set(void *ctx, const struct request *request)
     return true;
 }
 
+static uint64_t nth_m_key(void *ctx, size_t n)
+{
+    struct sm *sm = ctx;
+    return m_key_nth(sm_state(sm), &sm->config, n);
+}
+
 static void send_request(void *ctx, const struct request *request, const struct mad_packet *packet)
 {
     struct sm *sm = ctx;
     sm->io.send(sm->io.ctx, packet, request->guid);
     /* The process may have been paused between the check and the send. */
     if (request->operation->method == UMAD_METHOD_SET &&
-        now_us(sm) >= sm->io.lease_end_us(sm->io.ctx, false)) {
+        sm_now_us(sm) >= sm->io.lease_end_us(sm->io.ctx, false)) {
         sm->io.overran(sm->io.ctx, request->guid);
     }
 }
@@ -48,7 +51,7 @@ struct sm *sm_new(const struct sm_config *config, const struct sm_io *io)
     struct sm *sm = xcalloc(1, sizeof(*sm));
     sm->config = *config;
     sm->io = *io;
-    sm->queue = queue_new(io->runtime, &(struct queue_hooks){sm, may_set, send_request});
+    sm->queue = queue_new(io->runtime, &(struct queue_hooks){sm, may_set, nth_m_key, send_request});
     sm_set_member(sm, config->name, config->port_guid);
     return sm;
 }
@@ -83,8 +86,11 @@ static void take_trap(struct sm *sm, const struct mad_packet *packet, struct mad
     }
     mad_notice_decode(smp->data, &notice);
     sm->traps++;
-    master_trap(sm->master, &notice);
+    doubts_take_trap(sm->master, &notice);
     sm->io.trap(sm->io.ctx, &notice);
+    /* A port that has an M_Key ignores a TrapRepress without it. */
+    smp->m_key = m_key_recorded(
+        fabric_port_at(sm_state(sm), fabric_address_of_lid(sm_state(sm), notice.issuer_lid)));
     mad_smp_make_reply(smp, 0);
     reply(sm, packet, smp);
 }
@@ -93,6 +99,10 @@ void sm_receive(struct sm *sm, const struct mad_packet *packet)
 {
     struct mad_header header;
     struct mad_smp smp;
+    if (mad_parse_header(packet, &header) == 0 && header.mgmt_class == UMAD_CLASS_SUBN_ADM) {
+        inherit_receive(sm, packet);
+        return;
+    }
     if (packet->timed_out) {
         if (mad_parse_header(packet, &header) == 0 && !(header.method & UMAD_METHOD_RESP_MASK) &&
             header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
@@ -106,13 +116,13 @@ void sm_receive(struct sm *sm, const struct mad_packet *packet)
     } else if (is_valid && smp.method == UMAD_METHOD_TRAP && smp.attribute == UMAD_ATTR_NOTICE) {
         take_trap(sm, packet, &smp);
     } else if (is_valid && (smp.method == UMAD_METHOD_GET || smp.method == UMAD_METHOD_SET)) {
-        if (smp.attribute == UMAD_SM_ATTR_SM_INFO) {
-            sminfo_answer(sm, &smp);
-        } else {
+        if (smp.attribute != UMAD_SM_ATTR_SM_INFO) {
             mad_smp_make_reply(&smp, UMAD_STATUS_ATTR_NOT_SUPPORTED);
+        } else if (!sminfo_answer(sm, &smp)) {
+            return;
         }
         reply(sm, packet, &smp);
-    } else {
+    } else if (!is_valid || smp.method != UMAD_METHOD_TRAP_REPRESS) {
         sm->malformed++;
     }
 }
@@ -120,11 +130,14 @@ void sm_receive(struct sm *sm, const struct mad_packet *packet)
 uint64_t sm_step(struct sm *sm)
 {
     uint64_t due_us = candidacy_step(sm);
-    sminfo_step(sm);
+    enum sm_stage stage = sm->stage;
+    offer_step(sm);
+    uint64_t inherit_due_us = inherit_step(sm);
     uint64_t unanswered = queue_counters(sm->queue).unanswered;
+    due_us = MIN(due_us, inherit_due_us);
     uint64_t queue_due_us = queue_step(sm->queue);
-    uint64_t now = now_us(sm);
-    if (queue_counters(sm->queue).unanswered != unanswered) {
+    uint64_t now = sm_now_us(sm);
+    if (queue_counters(sm->queue).unanswered != unanswered || sm->stage != stage) {
         return now; /* Giving up on a request may have let a round go on. */
     }
     return MIN(MIN(due_us, queue_due_us), sm->paced_us > now ? sm->paced_us : NEVER);
@@ -142,8 +155,8 @@ struct sm_status sm_status(const struct sm *sm)
         .window = queue_window(sm->queue),
         .traps = sm->traps,
         .malformed = sm->malformed,
-        .n_foreign = sm->rivals.count,
-        .foreign = sm->rivals.infos,
+        .degraded = sm->stage != SM_FOLLOWING && sm->term.degraded,
+        .is_locked_out = sm->is_locked_out,
     };
 }
 
@@ -151,21 +164,19 @@ void sm_lead(struct sm *sm, const struct sm_term *term)
 {
     candidacy_enter(sm, SM_LOOKING, 0);
     sm->term = *term;
-    sm->has_leader = true;
-    sm->scouted = false;
-    sm->led_since_us = now_us(sm);
+    sm->scouted = sm->usurped = sm->met_rival = false;
+    sm->ticket = 0;
+    sm->led_since_us = sm_now_us(sm);
 }
 
-void sm_follow(struct sm *sm, bool has_leader)
+void sm_follow(struct sm *sm)
 {
-    sm->has_leader = has_leader;
-    if (sm->stage != SM_FOLLOWING) {
-        if (sm->stage == SM_MASTER) {
-            log_info("sm", "no longer master");
-        }
-        candidacy_enter(sm, SM_FOLLOWING, 0);
-        sm->rivals.count = 0;
-    }
+    candidacy_enter(sm, SM_FOLLOWING, 0);
+}
+
+void sm_set_quorum(struct sm *sm, bool has_quorum)
+{
+    sm->has_quorum = has_quorum;
 }
 
 void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid)
@@ -182,7 +193,6 @@ void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid)
     struct fabric_member *member = table_put(&sm->members, port_guid, row_new(sizeof(*member)));
     member->guid = port_guid;
     snprintf(member->name, sizeof(member->name), "%s", name);
-    rivals_forget(&sm->rivals, port_guid);
     if (sm->master != NULL) {
         sm->master->wants_round = true;
     }
@@ -191,12 +201,15 @@ void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid)
 void sm_read_back(struct sm *sm, uint64_t node_guid)
 {
     if (sm->stage == SM_MASTER) {
-        master_read_back(sm->master, node_guid);
+        doubts_read_back(sm->master, node_guid);
     }
 }
 
 bool sm_pause(struct sm *sm, bool paused)
 {
     sm->paused = paused;
-    return sm->stage != SM_MASTER || master_is_between_rounds(sm->master);
+    if (sm->master != NULL) {
+        return master_is_between_rounds(sm->master);
+    }
+    return sm->ticket == 0 || sm->io.replica->committed(sm->io.replica->ctx, sm->ticket);
 }

@@ -9,15 +9,20 @@
 #include "fabric/replica.h"
 #include "sm/queue.h"
 
-enum { SM_DEFAULT_PRIORITY = 14, SM_MAX_LMC = 7, SM_MAX_FOREIGN = 16 };
+enum {
+    SM_DEFAULT_PRIORITY = 14,
+    SM_MAX_LMC = 7,
+    SM_DEGRADE_MS = 3000, /* Without a master for this long, a member may become a degraded one. */
+};
 
 struct sm;
 
 struct sm_config {
     const char *name; /* Of our member. Borrowed. */
     uint64_t port_guid;
-    int priority; /* Negative if none was given. */
-    int lmc;      /* For a fabric that the cluster has never managed. Negative to keep its own. */
+    int priority;   /* Negative if none was given. */
+    int lmc;        /* For a fabric that the cluster has never managed. Negative to keep its own. */
+    uint64_t m_key; /* One more to try, or zero. */
 };
 
 /* Copied by sm_new(); what it points to is borrowed for the manager's life. */
@@ -40,14 +45,19 @@ struct sm_io {
 struct sm_term {
     uint64_t term;
     uint64_t heard_term, heard_us; /* The last sign of life from a leader before us. */
+    /* We do not lead, but no leader manages our part of the fabric. The replica is provisional. */
+    bool degraded;
+    bool after_degraded; /* Some member has been a degraded master since the last takeover. */
 };
 
 enum sm_stage {
     SM_FOLLOWING, /* Another member leads, or none. */
     SM_LOOKING,   /* We lead, and are reading our own port. */
-    SM_NO_LINK,   /* We lead, but our port is down. Another member would do better. */
-    SM_SCOUTING,  /* Somebody else has managed this fabric, and may still. We only read. */
-    SM_WATCHING,  /* A foreign manager is master. We wait for it to go or to hand over. */
+    SM_UNFIT, /* We lead, but our port is down or we are disabled. Another member would do better.
+               */
+    SM_SCOUTING, /* Somebody else has managed this fabric, and may still. We only read. */
+    SM_WATCHING, /* Another manager is master. We wait for it to go or to hand over. */
+    SM_SHADOW,   /* Between the readings of shadow mode. */
     SM_MASTER,
 };
 
@@ -63,15 +73,14 @@ struct sm_status {
     struct queue_counters smps;
     unsigned window;
     uint64_t traps, malformed;
-    size_t n_foreign;
-    const struct mad_sm_info *foreign; /* Managers outside the cluster, if we lead. */
+    bool is_locked_out; /* Our own port does not answer. */
 };
 
 struct sm *sm_new(const struct sm_config *config, const struct sm_io *io);
 /* Work that is still off the loop frees itself when it returns. */
 void sm_free(struct sm *sm);
 
-/* Takes any packet of the two subnet management classes. */
+/* Takes any packet of the two subnet management classes, and an administrator's GetTableResp. */
 void sm_receive(struct sm *sm, const struct mad_packet *packet);
 
 /* Call after every turn of the loop. Returns when to call at the latest, or NEVER. */
@@ -82,7 +91,9 @@ struct sm_status sm_status(const struct sm *sm);
 /* Our member leads, and its replica holds all that was ever committed. */
 void sm_lead(struct sm *sm, const struct sm_term *term);
 /* It does not. Whatever a master was doing is dropped at once. */
-void sm_follow(struct sm *sm, bool has_leader);
+void sm_follow(struct sm *sm);
+/* Without a quorum we show a lower priority. */
+void sm_set_quorum(struct sm *sm, bool has_quorum);
 
 /* Names the port of a member, which must be a full member of the default partition. */
 void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid);

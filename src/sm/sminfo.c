@@ -1,148 +1,163 @@
-/* SMInfo (IBA 14.4.1): what we say of ourselves, and the two Sets of a handover. */
+/* SMInfo (IBA 14.4.1): what we say of ourselves, and what another manager may command. */
+#include "sm/m_key.h"
 #include "sm/state.h"
+
+/* A member that is told to discover has nothing to do, but shows that it has heard. */
+enum { DISCOVER_MS = 1000 };
+
+static void take_offer(struct sm *sm, const struct mad_sm_info *sender);
+static void take_nothing(struct sm *sm, const struct mad_sm_info *sender);
+static void take_disable(struct sm *sm, const struct mad_sm_info *sender);
+static void take_standby(struct sm *sm, const struct mad_sm_info *sender);
+static void take_discover(struct sm *sm, const struct mad_sm_info *sender);
+
+/* Every legal Set. Any other gets an error status, and changes nothing. */
+static const struct transition {
+    enum mad_sm_state own;
+    enum mad_sm_command command;
+    enum mad_sm_state sender;
+    void (*take)(struct sm *sm, const struct mad_sm_info *sender);
+} transitions[] = {
+    /* Any member accepts for the cluster, and OpenSM does not wait for the end of a discovery. */
+    {MAD_SM_DISCOVERING, MAD_SM_HANDOVER, MAD_SM_MASTER, take_offer},
+    {MAD_SM_STANDBY, MAD_SM_HANDOVER, MAD_SM_MASTER, take_offer},
+    {MAD_SM_MASTER, MAD_SM_HANDOVER, MAD_SM_MASTER, take_offer},
+    /* We stand down as soon as our HANDOVER is accepted, since OpenSM never acknowledges. */
+    {MAD_SM_STANDBY, MAD_SM_ACKNOWLEDGE, MAD_SM_STANDBY, take_nothing},
+    {MAD_SM_MASTER, MAD_SM_ACKNOWLEDGE, MAD_SM_STANDBY, take_nothing},
+    {MAD_SM_STANDBY, MAD_SM_DISABLE, MAD_SM_MASTER, take_disable},
+    {MAD_SM_NOT_ACTIVE, MAD_SM_GO_STANDBY, MAD_SM_MASTER, take_standby},
+    {MAD_SM_STANDBY, MAD_SM_DISCOVER, MAD_SM_MASTER, take_discover},
+};
+
+static void take_offer(struct sm *sm, const struct mad_sm_info *sender)
+{
+    sm->offered_by_guid = sender->guid;
+    sm->offered_us = sm_now_us(sm);
+    if (sm->stage == SM_WATCHING && sm->look_due_us != NEVER) {
+        sm->look_due_us = sm->offered_us + US_PER_MS;
+    } else if (sm->stage == SM_MASTER && table_get(sm_state(sm)->members, sender->guid) == NULL) {
+        /* Two masters have met, and the other one has been writing too. */
+        sm->met_rival = true;
+        sm->master->verdict = VERDICT_USURPED;
+    }
+}
+
+static void take_nothing(struct sm *sm, const struct mad_sm_info *sender)
+{
+    (void)sm, (void)sender;
+}
+
+static void take_disable(struct sm *sm, const struct mad_sm_info *sender)
+{
+    (void)sender;
+    sm->disabled = true;
+}
+
+static void take_standby(struct sm *sm, const struct mad_sm_info *sender)
+{
+    (void)sender;
+    sm->disabled = false;
+}
+
+static void take_discover(struct sm *sm, const struct mad_sm_info *sender)
+{
+    (void)sender;
+    sm->discovering_until_us = sm_now_us(sm) + DISCOVER_MS * US_PER_MS;
+    if (sm->stage == SM_WATCHING) {
+        candidacy_enter(sm, SM_LOOKING, 0);
+    }
+}
+
+/* OpenSM hands over to any manager that outranks it and is not NotActive. */
+static bool keeps_out(const struct sm *sm)
+{
+    enum fabric_stance stance = fabric_orders(sm_state(sm))->stance;
+    bool is_unmanaged = sm->own_port.state != 0 && sm->own_port.sm_lid == 0;
+    return stance == FABRIC_UNDECIDED ? !is_unmanaged : stance != FABRIC_COMPETING;
+}
 
 static unsigned own_state(const struct sm *sm)
 {
-    const struct fabric *state = sm->io.replica->state;
     if (sm->stage == SM_MASTER) {
         return MAD_SM_MASTER;
     }
-    /* OpenSM hands over to any manager that outranks it and is not NotActive. A cluster that has
-     * never been master must not draw that upon itself unless it was given a priority. */
-    bool managed = sm->own_port.state == 0 || sm->own_port.sm_lid != 0;
-    if (fabric_master(state) == NULL && sm->config.priority < 0 && managed) {
+    if (sm->disabled || keeps_out(sm)) {
         return MAD_SM_NOT_ACTIVE;
     }
-    bool sure = sm->stage == SM_FOLLOWING ? sm->has_leader || fabric_master(state) != NULL
-                                          : sm->stage == SM_WATCHING || sm->stage == SM_NO_LINK;
-    return sure ? MAD_SM_STANDBY : MAD_SM_DISCOVERING;
+    bool is_unsure = sm->stage == SM_LOOKING || sm->stage == SM_SCOUTING ||
+                     sm_now_us(sm) < sm->discovering_until_us ||
+                     (!sm->has_quorum && fabric_orders(sm_state(sm))->stance == FABRIC_UNDECIDED);
+    return is_unsure ? MAD_SM_DISCOVERING : MAD_SM_STANDBY;
+}
+
+static unsigned own_priority(const struct sm *sm)
+{
+    const struct fabric_settings *settings = fabric_settings(sm_state(sm));
+    unsigned priority = settings != NULL && settings->has_priority ? settings->priority
+                        : sm->config.priority >= 0                 ? (unsigned)sm->config.priority
+                                                                   : SM_DEFAULT_PRIORITY;
+    bool is_alone = !sm->has_quorum || (sm->stage != SM_FOLLOWING && sm->term.degraded);
+    return priority - (is_alone && priority > 0);
 }
 
 struct mad_sm_info sminfo_own(const struct sm *sm)
 {
     return (struct mad_sm_info){
         .guid = sm->config.port_guid,
-        .sm_key = SM_KEY,
+        .sm_key = fabric_sm_key(sm_state(sm)),
         /* A standby takes a master whose count stands still for dead. */
-        .activity = (uint32_t)(runtime_now_us(sm->io.runtime) / US_PER_MS),
-        .priority = sm->config.priority >= 0 ? sm->config.priority : SM_DEFAULT_PRIORITY,
+        .activity = (uint32_t)(sm_now_us(sm) / US_PER_MS),
+        .priority = own_priority(sm),
         .state = own_state(sm),
     };
 }
 
-static bool accepts(struct sm *sm, uint32_t command, const struct mad_sm_info *sender)
+static uint16_t take_set(struct sm *sm, const struct mad_smp *smp)
 {
-    if (sender->sm_key != SM_KEY) {
-        return false;
+    static const char *const names[] = {
+        "an unknown command", "HANDOVER", "ACKNOWLEDGE", "DISABLE", "STANDBY", "DISCOVER"};
+    const struct transition *found = NULL;
+    struct mad_sm_info sender;
+    mad_sm_info_decode(smp->data, &sender);
+    for (const struct transition *t = transitions; t < transitions + ARRAY_SIZE(transitions); t++) {
+        found = t->own == own_state(sm) && t->command == smp->modifier && t->sender == sender.state
+                    ? t
+                    : found;
     }
-    if (command == MAD_SM_ACKNOWLEDGE) {
-        return sender->state == MAD_SM_STANDBY;
+    const char *refusal = sender.sm_key != fabric_sm_key(sm_state(sm)) ? "it has another SM_Key"
+                          : found == NULL ? "the states do not allow it"
+                          : found->take == take_standby && keeps_out(sm)
+                              ? "only an operator ends shadow mode"
+                              : NULL;
+    if (log_allow(&sm->log_limit, sm_now_us(sm))) {
+        log_info("sm", "%s %s from " GUID_FMT "%s%s", refusal != NULL ? "refused" : "accepted",
+                 names[smp->modifier < ARRAY_SIZE(names) ? smp->modifier : 0], sender.guid,
+                 refusal != NULL ? ": " : "", refusal != NULL ? refusal : "");
     }
-    if (command != MAD_SM_HANDOVER || sender->state != MAD_SM_MASTER ||
-        own_state(sm) == MAD_SM_NOT_ACTIVE) {
-        return false;
+    if (refusal != NULL) {
+        return UMAD_STATUS_INVALID_ATTR_VALUE;
     }
-    /* After a foreign master's HANDOVER, the leader sees it stand down, whichever of us got it. */
-    sm->offered_by_guid = sender->guid;
-    sm->offered_us = runtime_now_us(sm->io.runtime);
-    return true;
+    found->take(sm, &sender);
+    return 0;
 }
 
-void sminfo_answer(struct sm *sm, struct mad_smp *smp)
+bool sminfo_answer(struct sm *sm, struct mad_smp *smp)
 {
-    uint16_t status = 0;
-    if (smp->method == UMAD_METHOD_SET) {
-        struct mad_sm_info sender;
-        mad_sm_info_decode(smp->data, &sender);
-        bool accepted = accepts(sm, smp->modifier, &sender);
-        status = accepted ? 0 : UMAD_STATUS_INVALID_ATTR_VALUE;
-        if (log_allow(&sm->log_limit, runtime_now_us(sm->io.runtime))) {
-            log_info("sm", "%s %s from " GUID_FMT, accepted ? "accepted" : "refused",
-                     smp->modifier == MAD_SM_HANDOVER      ? "HANDOVER"
-                     : smp->modifier == MAD_SM_ACKNOWLEDGE ? "ACKNOWLEDGE"
-                                                           : "an SMInfo Set",
-                     sender.guid);
-        }
+    /* The port's M_Key guards its manager as it guards the port. */
+    struct mad_port_info guard = sm->own_port;
+    m_key_want(sm_state(sm), &guard);
+    bool has_key = guard.m_key == 0 || smp->m_key == guard.m_key ||
+                   (smp->m_key == sm->own_port.m_key && smp->m_key != 0);
+    bool is_set = smp->method == UMAD_METHOD_SET;
+    if (!has_key && (is_set || guard.m_key_protection >= 2)) {
+        return false;
     }
+    uint16_t status = is_set ? take_set(sm, smp) : 0;
     struct mad_sm_info info = sminfo_own(sm);
+    info.sm_key = has_key || guard.m_key_protection == 0 ? info.sm_key : 0;
     memset(smp->data, 0, sizeof(smp->data));
     mad_sm_info_encode(&info, smp->data);
     mad_smp_make_reply(smp, status);
-}
-
-static void fill(void *owner, const struct request *request, uint8_t *data)
-{
-    struct mad_sm_info info = sminfo_own(owner);
-    /* ACKNOWLEDGE is legal only from a standby, which is what we were when the offer came. */
-    info.state = request->modifier == MAD_SM_ACKNOWLEDGE ? MAD_SM_STANDBY : info.state;
-    mad_sm_info_encode(&info, data);
-}
-
-static void answered(void *owner, const struct request *request, const struct answer *answer)
-{
-    struct sm *sm = owner;
-    if (request->modifier == MAD_SM_HANDOVER) {
-        sm->handover = answer->outcome == ANSWER_OK ? SM_HANDOVER_ACCEPTED : SM_HANDOVER_FAILED;
-    }
-}
-
-/* Sends a Set to the manager on a port, along the lanes of the last round. */
-static bool command(struct sm *sm, uint64_t port_guid, enum mad_sm_command what)
-{
-    static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, fill, answered};
-    const struct fabric *state = sm->io.replica->state;
-    const struct fabric_port *port = fabric_port_at(state, fabric_address(state, port_guid));
-    const struct device *device =
-        port == NULL
-            ? NULL
-            : device_find(sm->master, port->number == 0 ? port->node_guid : port->peer_guid);
-    if (device == NULL) {
-        return false;
-    }
-    queue_cancel(sm->queue, &sm->far);
-    sm->far = device->lane;
-    queue_push(sm->queue, &(struct request){.operation = &set,
-                                            .owner = sm,
-                                            .lane = &sm->far,
-                                            .exit = port->peer_port,
-                                            .guid = port->node_guid,
-                                            .modifier = what});
     return true;
-}
-
-void sminfo_step(struct sm *sm)
-{
-    if (sm->stage != SM_MASTER || sm->master->state != IDLE || sm->master->taking_over ||
-        sm->paused) {
-        return;
-    }
-    if (sm->heir_guid != 0) {
-        bool sent = command(sm, sm->heir_guid, MAD_SM_HANDOVER);
-        sm->handover = sent ? SM_HANDOVER_BUSY : SM_HANDOVER_FAILED;
-        sm->heir_guid = 0;
-    } else if (sm->offered_by_guid != 0 && sm->handover == SM_HANDOVER_NONE) {
-        if (fabric_master(sm->io.replica->state)->succession == FABRIC_HANDOVER) {
-            command(sm, sm->offered_by_guid, MAD_SM_ACKNOWLEDGE);
-        }
-        sm->offered_by_guid = 0;
-    }
-}
-
-void sm_hand_over(struct sm *sm, uint64_t heir_guid)
-{
-    sm->handover = sm->stage == SM_MASTER ? SM_HANDOVER_BUSY : SM_HANDOVER_FAILED;
-    if (sm->stage == SM_MASTER) {
-        sm->heir_guid = heir_guid;
-        sm->master->holding = true;
-    }
-}
-
-void sm_cancel_handover(struct sm *sm)
-{
-    sm->handover = SM_HANDOVER_NONE;
-    sm->heir_guid = 0;
-    if (sm->stage == SM_MASTER) {
-        queue_cancel(sm->queue, &sm->far);
-        sm->master->holding = false;
-    }
 }

@@ -5,9 +5,6 @@
 #include "sm/master.h"
 #include "sm/rivals.h"
 
-/* OpenSM's default, which it demands of every other manager. */
-#define SM_KEY UINT64_C(1)
-
 struct sm {
     struct sm_config config;
     struct sm_io io;
@@ -16,45 +13,86 @@ struct sm {
     struct rivals rivals;
 
     enum sm_stage stage;
-    bool has_leader;
+    bool has_quorum;
     struct sm_term term;
     uint64_t led_since_us;
     uint64_t resigned_us; /* When we last stopped being a master whose replica was sound. */
     struct master *master;
     bool paused;
+    uint64_t ticket; /* Of our latest change that is not a master's. */
 
     /* Our own port, and who seems to manage it. */
     struct lane local;
     struct mad_node_info own;
     struct mad_port_info own_port;
+    bool is_locked_out;   /* Our own port does not answer. */
     uint64_t look_due_us; /* NEVER while a look is under way. */
-    bool scouted;         /* No foreign master was found, or it has gone. */
+    bool scouted;         /* No other master was found, or it has gone. */
+    bool usurped;         /* Somebody else has written to the fabric, or may have. */
+    bool met_rival;       /* That was a foreign manager. */
 
-    struct lane far; /* To the one manager that we watch, or hand over to. */
+    struct rival watched;
     unsigned silent_polls;
+    uint64_t patience_us; /* Until then we wait for it to become master. */
 
+    /* What a foreign master has commanded. */
+    bool disabled;
+    uint64_t discovering_until_us;
+
+    struct lane far; /* To the manager that we watch, or send a Set to. */
     enum sm_handover handover;
     uint64_t heir_guid;
     uint64_t offered_by_guid, offered_us; /* The latest HANDOVER that we accepted. */
+    uint64_t yield_after_us;              /* A foreign manager has refused our HANDOVER. */
+
+    /* The question to a foreign master's administrator. */
+    unsigned inquiries;
+    uint64_t inquiry_due_us;
+    bool owes_notice;
 
     uint64_t paced_us;
     uint64_t traps, malformed;
     struct log_limit log_limit;
 };
 
+static inline uint64_t sm_now_us(const struct sm *sm)
+{
+    return runtime_now_us(sm->io.runtime);
+}
+
+static inline const struct fabric *sm_state(const struct sm *sm)
+{
+    return sm->io.replica->state;
+}
+
 /* candidacy.c: from leading the cluster to being master. */
 
-/* Reads our own port when that is due, and moves between the stages before SM_MASTER. */
+/* Reads our own port when that is due, drives the master, and moves between the stages. */
 uint64_t candidacy_step(struct sm *sm);
 /* Drops the master, and every request of the stage. */
 void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms);
+/* Whether all that we have proposed is in the state, and no operator's edit is on its way. */
+bool candidacy_may_write(const struct sm *sm);
 
-/* sminfo.c: what managers say to each other. */
+/* watch.c: SM_WATCHING. */
+
+/* Waits while that manager is master, or for a while until it becomes one. */
+void watch_begin(struct sm *sm, const struct rival *rival);
+void watch_poll(struct sm *sm);
+
+/* inherit.c: takes a foreign master's multicast groups before competing with it. */
+
+uint64_t inherit_step(struct sm *sm);
+void inherit_receive(struct sm *sm, const struct mad_packet *packet);
+
+/* sminfo.c: what we say of ourselves, and what others may command. */
 
 struct mad_sm_info sminfo_own(const struct sm *sm);
-/* Turns a Get or Set of SMInfo into its answer. */
-void sminfo_answer(struct sm *sm, struct mad_smp *smp);
-/* Sends HANDOVER and ACKNOWLEDGE when their time has come. */
-void sminfo_step(struct sm *sm);
+/* Turns a Get or Set of SMInfo into its answer. Returns false if there must be none. */
+bool sminfo_answer(struct sm *sm, struct mad_smp *smp);
+
+/* offer.c: sends HANDOVER and ACKNOWLEDGE when their time has come. */
+
+void offer_step(struct sm *sm);
 
 #endif

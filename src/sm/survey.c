@@ -294,8 +294,9 @@ static void revive(struct device *device)
     if (!parent->visit.lost &&
         device_node(parent)->ports[visit->parent_port].peer_guid == device->guid &&
         ++visit->failures == MAX_FAILURES) {
-        master_warn(device->master, "switch " GUID_FMT " does not answer: routing around it",
-                    device->guid);
+        round_alarm(device->master, ALARM_SILENT, parent->guid,
+                    "switch " GUID_FMT " does not answer, so routes avoid it", device->guid);
+        device->master->round.n_locked++;
     }
     ask_again(&visit->check);
     ask_again(&visit->identify);
@@ -390,7 +391,7 @@ enum survey_state survey_step(struct master *master)
         survey->one_sided = false;
         survey->lenient = true;
         survey->next = 0;
-    } else if (!edge_settle_contests(master)) {
+    } else if (!edge_settle_deferred(master)) {
         return SURVEY_DONE;
     }
     return SURVEY_BUSY;

@@ -31,8 +31,13 @@ static const struct column port_columns[] = {
 
 #define ROW fabric_address
 static const struct column address_columns[] = {
-    COLUMN(GUID, guid),      COLUMN(NUMBER, lid),  COLUMN(NUMBER, lmc),
-    COLUMN(GUID, node_guid), COLUMN(NUMBER, port), COLUMN(NUMBER, absent_since_s),
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, lid),
+    COLUMN(NUMBER, lmc),
+    COLUMN(GUID, node_guid),
+    COLUMN(NUMBER, port),
+    COLUMN(NUMBER, absent_since_s),
+    COLUMN(NUMBER, may_be_running),
 };
 #undef ROW
 
@@ -83,28 +88,21 @@ static const struct column member_columns[] = {
 
 #define ROW fabric_master
 static const struct column master_columns[] = {
-    COLUMN(NUMBER, id),
-    COLUMN(STRING, name),
-    COLUMN(GUID, guid),
-    COLUMN(NUMBER, term),
-    COLUMN(NUMBER, since_s),
-    COLUMN(STRING, previous),
-    COLUMN(NUMBER, succession),
-    COLUMN(NUMBER, needs_full_read),
-    COLUMN(NUMBER, read_everything),
-    COLUMN(NUMBER, finished),
-    COLUMN(NUMBER, election_us),
-    COLUMN(NUMBER, takeover_us),
-    COLUMN(NUMBER, gets),
+    COLUMN(NUMBER, id),          COLUMN(STRING, name),
+    COLUMN(GUID, guid),          COLUMN(NUMBER, term),
+    COLUMN(NUMBER, since_s),     COLUMN(STRING, previous),
+    COLUMN(NUMBER, succession),  COLUMN(NUMBER, needs_full_read),
+    COLUMN(NUMBER, after_rival), COLUMN(NUMBER, read_everything),
+    COLUMN(NUMBER, finished),    COLUMN(NUMBER, election_us),
+    COLUMN(NUMBER, takeover_us), COLUMN(NUMBER, gets),
     COLUMN(NUMBER, sets),
 };
 #undef ROW
 
 #define ROW fabric_orders
 static const struct column orders_columns[] = {
-    COLUMN(NUMBER, id),
-    COLUMN(NUMBER, needs_plan),
-    COLUMN(NUMBER, n_events),
+    COLUMN(NUMBER, id),       COLUMN(NUMBER, needs_plan),
+    COLUMN(NUMBER, n_events), COLUMN(NUMBER, needs_scouting),
     COLUMN(NUMBER, stance),
 };
 #undef ROW
@@ -139,6 +137,24 @@ static const struct column port_rule_columns[] = {
     COLUMN(GUID, node_guid),
     COLUMN(NUMBER, number),
     COLUMN(NUMBER, state),
+};
+#undef ROW
+
+#define ROW fabric_manager
+static const struct column manager_columns[] = {
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, priority),
+    COLUMN(NUMBER, state),
+    COLUMN(NUMBER, has_our_key),
+};
+#undef ROW
+
+#define ROW fabric_preview
+static const struct column preview_columns[] = {
+    COLUMN(NUMBER, id),         COLUMN(NUMBER, time_s),           COLUMN(NUMBER, switches),
+    COLUMN(NUMBER, end_ports),  COLUMN(NUMBER, unreadable_nodes), COLUMN(NUMBER, moved_lids),
+    COLUMN(NUMBER, port_sets),  COLUMN(NUMBER, pkey_blocks),      COLUMN(NUMBER, route_blocks),
+    COLUMN(NUMBER, other_sets),
 };
 #undef ROW
 
@@ -236,6 +252,9 @@ static const struct record_kind kinds[] = {
     KIND(21, "old_keys", old_keys, sizeof(struct fabric_old_key), 1, old_key_columns),
     KIND(22, "port_rules", port_rules, sizeof(struct fabric_port_rule), 1, port_rule_columns),
     KIND(23, "alarms", alarms, sizeof(struct fabric_alarm), 1, alarm_columns),
+    KIND(24, "managers", managers, sizeof(struct fabric_manager), 1, manager_columns),
+    KIND(25, "preview", preview, sizeof(struct fabric_preview), 1, preview_columns),
+    KIND(26, "inherited_groups", inherited_groups, sizeof(struct fabric_group), 1, group_columns),
 };
 
 static const struct record_kinds core_kinds = {kinds, ARRAY_SIZE(kinds)};

@@ -12,7 +12,7 @@ static uint64_t alias_of(const struct registrar *registrar, size_t i)
 
 static void make_mgid(size_t i, uint8_t mgid[MAD_GID_SIZE])
 {
-    mad_gid_make(UINT64_C(0xff12a01bffff0000), 0x7700 + i, mgid);
+    mad_gid_make(UINT64_C(0xff15123400000000), 0x7700 + i, mgid);
 }
 
 static void receive(void *ctx, const struct mad_packet *packet)

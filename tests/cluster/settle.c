@@ -31,7 +31,8 @@ static const char *judge_members(struct world *world)
         }
         bool in_touch = !memory_net_host(world->net, master->number)->cut[i] &&
                         !memory_net_host(world->net, i)->cut[master->number];
-        if (member->node != NULL && in_touch && !node_sm_status(master->node).degraded &&
+        if (member->node != NULL && in_touch && !status.degraded &&
+            !node_sm_status(master->node).degraded &&
             !fabric_equal(node_state(member->node), node_state(master->node))) {
             return "the replicas differ";
         }

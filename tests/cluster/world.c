@@ -180,8 +180,9 @@ static void tell(void *ctx, int to, const void *bytes, size_t size)
     const struct life *life = ctx;
     struct world *world = life->member->world;
     struct life *other = world->members[to].life;
+    bool is_paused = life->member->paused_until_us > world_now_us(world);
     if (!life->dead && other != NULL &&
-        !memory_net_host(world->net, life->member->number)->cut[to]) {
+        (is_paused || !memory_net_host(world->net, life->member->number)->cut[to])) {
         uint64_t delay_us = life_now_us(ctx) - world_now_us(world) + 100;
         post(other, delay_us, deliver_message, bytes, size)->from = life->member->number;
     }

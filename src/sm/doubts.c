@@ -1,0 +1,185 @@
+#include "sm/doubts.h"
+
+#include "sm/flaps.h"
+#include "sm/rivals.h"
+#include "sm/survey.h"
+
+enum {
+    PERIOD_S = 10,
+    /* Periodic checks read back everything once in this many: ten minutes. */
+    SLICES = 60,
+    /* An M_Key's lease is renewed by any SMP with the right key. Every port gets this many in one.
+     */
+    VISITS_PER_LEASE = 3,
+    /* A device that sends this many traps, none a second after the last, is read once a second. */
+    STORM_TRAPS = 10,
+    TRAP_LINK_STATE = 128,
+    TRAP_LOCAL_CHANGE = 144,
+    TRAP_BAD_M_KEY = 256,
+};
+
+static uint64_t visit_interval_us(const struct fabric *fabric)
+{
+    const struct fabric_secrets *secrets = table_get(fabric->secrets, 0);
+    return secrets != NULL && secrets->sets_m_key && secrets->m_key_lease_s > 0
+               ? secrets->m_key_lease_s * US_PER_S / VISITS_PER_LEASE
+               : NEVER;
+}
+
+uint64_t doubts_period_us(const struct fabric *fabric)
+{
+    return MIN(visit_interval_us(fabric), PERIOD_S * US_PER_S);
+}
+
+static size_t count_slices(const struct fabric *fabric)
+{
+    return MIN(visit_interval_us(fabric) / doubts_period_us(fabric), SLICES);
+}
+
+static void verify_blocks(struct device *device, size_t first, size_t step)
+{
+    const struct fabric *draft = &device->master->round.draft;
+    size_t count = fabric_routes_size(fabric_routes(draft, device->guid)) / MAD_LFT_BLOCK_SIZE;
+    for (size_t block = first; block < count; block += step) {
+        bits_set(device->visit.verify_blocks, block);
+    }
+}
+
+static void doubt_node(struct master *master, uint64_t guid, bool tables)
+{
+    survey_want_node(master, guid, true);
+    if (tables && fabric_routes(&master->round.draft, guid) != NULL) {
+        struct device *device = device_obtain(master, guid);
+        verify_blocks(device, 0, 1);
+        device->visit.verify_tree = true;
+    }
+}
+
+/* One slice of every forwarding table, and everything about one slice of the switches. */
+static void doubt_slice(struct master *master)
+{
+    const struct table *routes = master->round.draft.routes;
+    size_t index = 0;
+    TABLE_FOREACH (struct fabric_routes, row, routes) {
+        struct device *device = device_obtain(master, row->guid);
+        size_t step = MAX(MIN(fabric_routes_size(row) / MAD_LFT_BLOCK_SIZE, SLICES), 1);
+        verify_blocks(device, master->n_periodic % step, step);
+        step = MIN(table_count(routes), count_slices(&master->round.draft));
+        if (index++ % step == master->n_periodic % step) {
+            doubt_node(master, row->guid, false);
+            device->visit.verify_tree = true;
+        }
+    }
+    if (routes == NULL) {
+        doubt_node(master, master->root->guid, false);
+    }
+    master->n_periodic++;
+}
+
+static void doubt_manager(struct master *master, uint64_t port_guid)
+{
+    const struct fabric_address *address = fabric_address(&master->round.draft, port_guid);
+    if (address != NULL && port_guid != master->own.port_guid) {
+        survey_want_node(master, address->node_guid, true);
+    }
+}
+
+/* Reading a port that has IsSM asks its manager too. */
+static void doubt_managers(struct master *master)
+{
+    for (size_t i = 0; i < master->rivals->count; i++) {
+        doubt_manager(master, master->rivals->all[i].info.guid);
+    }
+    TABLE_FOREACH (struct fabric_manager, manager, master->round.before.managers) {
+        doubt_manager(master, manager->guid);
+    }
+    TABLE_FOREACH (struct fabric_member, member, master->round.before.members) {
+        doubt_manager(master, member->guid);
+    }
+    master->rivals->count = 0;
+    master->knows_rivals = true;
+}
+
+void doubts_gather(struct master *master, uint64_t now_us)
+{
+    struct round *round = &master->round;
+    bool retrying = now_us >= master->retry_due_us;
+    TABLE_FOREACH (struct fabric_work, work, round->before.work) {
+        if (retrying && work->needs_reading) {
+            survey_want_node(master, work->guid, false);
+        } else if (work->needs_reading) {
+            round_leave(round, work->guid);
+        }
+    }
+    master->retry_due_us = retrying ? NEVER : master->retry_due_us;
+    TABLE_FOREACH (struct fabric_work, wish, master->wishes.work) {
+        doubt_node(master, wish->guid, wish->tree_unconfirmed);
+    }
+    fabric_close(&master->wishes);
+    master->trap_due_us = NEVER;
+    TABLE_FOREACH (struct fabric_routes, row, round->before.routes) {
+        struct device *device = device_obtain(master, row->guid);
+        if (round->full) {
+            doubt_node(master, row->guid, true);
+        } else if (device->suspect && now_us < device->quiet_until_us) {
+            master->trap_due_us = MIN(master->trap_due_us, device->quiet_until_us);
+            continue;
+        } else if (device->suspect) {
+            survey_want_check(device);
+        }
+        device->suspect = false;
+    }
+    flaps_review(master);
+    if (now_us >= master->rivals_due_us) {
+        master->rivals_due_us = NEVER;
+        doubt_managers(master);
+    }
+    round->check_all = now_us >= MIN(master->check_due_us, master->periodic_due_us);
+    master->check_due_us = round->check_all ? NEVER : master->check_due_us;
+    if (now_us >= master->periodic_due_us) {
+        master->periodic_due_us = NEVER;
+        doubt_slice(master);
+        doubt_managers(master);
+    }
+}
+
+void doubts_take_trap(struct master *master, const struct mad_notice *notice)
+{
+    if (!notice->is_generic ||
+        (notice->trap != TRAP_LINK_STATE && notice->trap != TRAP_LOCAL_CHANGE &&
+         notice->trap != TRAP_BAD_M_KEY)) {
+        return;
+    }
+    uint64_t now_us = runtime_now_us(master->io->runtime);
+    const struct fabric *state = master->io->replica->state;
+    const struct fabric_port *port =
+        fabric_port_at(state, fabric_address_of_lid(state, notice->issuer_lid));
+    if (port == NULL) {
+        master->check_due_us = MIN(master->check_due_us, now_us + DOUBTS_FOLLOW_UP_US);
+        return;
+    }
+    /* An adapter's traps count against its switch, since only switches have a device. */
+    struct device *device =
+        device_find(master, port->number == 0 ? port->node_guid : port->peer_guid);
+    device = device != NULL ? device : master->root;
+    device->n_traps = now_us - device->trapped_us < US_PER_S ? device->n_traps + 1 : 1;
+    device->trapped_us = now_us;
+    bool waits = device->n_traps > STORM_TRAPS;
+    if (waits && now_us >= device->quiet_until_us && !device->suspect) {
+        device->quiet_until_us = now_us + US_PER_S;
+    }
+    master->trap_due_us = MIN(master->trap_due_us, MAX(now_us, device->quiet_until_us));
+    if (notice->trap == TRAP_LINK_STATE && port->number == 0) {
+        device_obtain(master, port->node_guid)->suspect = true;
+    } else {
+        fabric_edit_work(&master->wishes, port->node_guid);
+    }
+}
+
+void doubts_read_back(struct master *master, uint64_t node_guid)
+{
+    if (fabric_node(master->io->replica->state, node_guid) != NULL) {
+        fabric_edit_work(&master->wishes, node_guid)->tree_unconfirmed = true;
+        master->wants_round = true;
+    }
+}

@@ -1,0 +1,114 @@
+#include "sm/flaps.h"
+
+#include "fabric/control.h"
+#include "sm/survey.h"
+
+enum {
+    MAX_DROPS = 5, /* In a row, each within CALM_S of the one before. */
+    CALM_S = 30,
+    /* Each further quarantine of a link lasts twice as long. */
+    QUARANTINE_S = 60,
+    MAX_DOUBLINGS = 6,
+};
+
+struct flaps {
+    uint64_t dropped_us, release_us;
+    unsigned drops, quarantines;
+};
+
+static struct flaps *edit_flaps(struct master *master, uint64_t key)
+{
+    struct flaps *flaps = table_edit(&master->flaps, key);
+    return flaps != NULL ? flaps : table_put(&master->flaps, key, row_new(sizeof(*flaps)));
+}
+
+static void start_clock(struct master *master, struct flaps *flaps)
+{
+    flaps->release_us = runtime_now_us(master->io->runtime) +
+                        (QUARANTINE_S * US_PER_S << MIN(flaps->quarantines, MAX_DOUBLINGS));
+    flaps->quarantines++;
+    flaps->drops = 0;
+}
+
+static void quarantine(struct master *master, uint64_t node_guid, unsigned number)
+{
+    if (fabric_rule(&master->round.draft, node_guid, number) == 0) {
+        fabric_set_rule(&master->round.draft, node_guid, number, FABRIC_RULE_QUARANTINED);
+        start_clock(master, edit_flaps(master, fabric_port_key(node_guid, number)));
+    }
+}
+
+void flaps_note_drop(struct master *master, const struct fabric_port *port)
+{
+    const struct fabric_port *peer = fabric_peer(&master->round.draft, port);
+    /* A member needs its link to be master. */
+    if (fabric_is_end_port(port) ||
+        (peer != NULL && table_get(master->round.draft.members, peer->guid) != NULL)) {
+        return;
+    }
+    uint64_t now_us = runtime_now_us(master->io->runtime);
+    struct flaps *flaps = edit_flaps(master, fabric_port_key(port->node_guid, port->number));
+    flaps->drops = now_us - flaps->dropped_us < CALM_S * US_PER_S ? flaps->drops + 1 : 1;
+    flaps->dropped_us = now_us;
+    if (flaps->drops >= MAX_DROPS) {
+        quarantine(master, port->node_guid, port->number);
+    }
+}
+
+bool flaps_is_ruled_out(const struct master *master, const struct fabric_port *port)
+{
+    const struct round *round = &master->round;
+    unsigned rule = fabric_rule(&round->draft, port->node_guid, port->number);
+    return rule == FABRIC_RULE_DISABLED ||
+           (rule == FABRIC_RULE_QUARANTINED && !round->check_all && !round->releasing);
+}
+
+bool flaps_holds_back(struct master *master, const struct fabric_port *port,
+                      const struct mad_node_info *far)
+{
+    struct fabric *draft = &master->round.draft;
+    /* An operator who releases one end means the link. */
+    if (table_get(draft->members, far->port_guid) != NULL ||
+        fabric_rule(draft, port->node_guid, port->number) == FABRIC_RULE_ENABLING ||
+        fabric_rule(draft, far->node_guid, far->local_port) == FABRIC_RULE_ENABLING) {
+        flaps_release(master, port->node_guid, port->number);
+        flaps_release(master, far->node_guid, far->local_port);
+    }
+    if (fabric_rule(draft, port->node_guid, port->number) != FABRIC_RULE_QUARANTINED &&
+        fabric_rule(draft, far->node_guid, far->local_port) != FABRIC_RULE_QUARANTINED) {
+        return false;
+    }
+    quarantine(master, port->node_guid, port->number);
+    if (far->type == MAD_NODE_SWITCH) {
+        quarantine(master, far->node_guid, far->local_port);
+    }
+    return true;
+}
+
+void flaps_release(struct master *master, uint64_t node_guid, unsigned number)
+{
+    if (fabric_rule(&master->round.draft, node_guid, number) == FABRIC_RULE_QUARANTINED) {
+        fabric_set_rule(&master->round.draft, node_guid, number, 0);
+        edit_flaps(master, fabric_port_key(node_guid, number))->release_us = 0;
+    }
+}
+
+void flaps_review(struct master *master)
+{
+    TABLE_FOREACH (struct fabric_port_rule, rule, master->round.before.port_rules) {
+        const struct fabric_port *port =
+            fabric_port(&master->round.draft, rule->node_guid, rule->number);
+        if (rule->state == FABRIC_RULE_QUARANTINED) {
+            struct flaps *flaps = edit_flaps(master, rule->id);
+            if (flaps->release_us == 0) {
+                start_clock(master, flaps);
+            } else if (runtime_now_us(master->io->runtime) >= flaps->release_us) {
+                flaps_release(master, rule->node_guid, rule->number);
+            }
+        }
+        master->round.releasing |= rule->state == FABRIC_RULE_ENABLING;
+        if (port != NULL && rule->number != 0 && fabric_is_switch(fabric_node_of(port))) {
+            survey_want_edge(device_obtain(master, rule->node_guid), rule->number, false);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+#include "sm/m_key.h"
+
+#include "fabric/control.h"
+
+static uint64_t wanted_key(const struct fabric *fabric)
+{
+    const struct fabric_secrets *secrets = table_get(fabric->secrets, 0);
+    return secrets != NULL && secrets->sets_m_key ? secrets->m_key : 0;
+}
+
+size_t m_key_count(const struct fabric *fabric, const struct sm_config *config)
+{
+    return (wanted_key(fabric) != 0) + (config->m_key != 0) + table_count(fabric->old_keys);
+}
+
+uint64_t m_key_nth(const struct fabric *fabric, const struct sm_config *config, size_t n)
+{
+    n %= MAX(m_key_count(fabric, config), 1);
+    if (wanted_key(fabric) != 0 && n-- == 0) {
+        return wanted_key(fabric);
+    }
+    if (config->m_key != 0 && n-- == 0) {
+        return config->m_key;
+    }
+    TABLE_FOREACH (struct fabric_old_key, old, fabric->old_keys) {
+        if (n-- == 0) {
+            return old->m_key;
+        }
+    }
+    return 0;
+}
+
+uint64_t m_key_recorded(const struct fabric_port *port)
+{
+    if (port == NULL) {
+        return 0;
+    }
+    const struct fabric_node *node = fabric_node_of(port);
+    return (fabric_is_switch(node) ? &node->ports[0] : port)->info.m_key;
+}
+
+void m_key_want(const struct fabric *fabric, struct mad_port_info *info)
+{
+    const struct fabric_secrets *secrets = table_get(fabric->secrets, 0);
+    if (secrets != NULL && secrets->sets_m_key) {
+        info->m_key = secrets->m_key;
+        info->m_key_protection = secrets->m_key_protection;
+        info->m_key_lease_s = secrets->m_key_lease_s;
+    }
+}

@@ -1,0 +1,150 @@
+/*
+ * The SMInfo Sets that a master sends, between its rounds: HANDOVER to another member on request,
+ * or to a foreign manager that outranks the cluster or that it is released to, and ACKNOWLEDGE.
+ */
+#include "sm/m_key.h"
+#include "sm/state.h"
+
+enum { YIELD_AGAIN_MS = 10000 };
+
+static void fill(void *owner, const struct request *request, uint8_t *data)
+{
+    struct mad_sm_info info = sminfo_own(owner);
+    /* ACKNOWLEDGE is legal only from a standby, which is what we were when the offer came. */
+    info.state = request->modifier == MAD_SM_ACKNOWLEDGE ? MAD_SM_STANDBY : info.state;
+    mad_sm_info_encode(&info, data);
+}
+
+static void member_answered(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct sm *sm = owner;
+    if (request->modifier == MAD_SM_HANDOVER) {
+        sm->handover = answer->outcome == ANSWER_OK ? SM_HANDOVER_ACCEPTED : SM_HANDOVER_FAILED;
+    }
+}
+
+/* Sends a Set to the manager on a port, along the lanes of the last round. */
+static bool command(struct sm *sm, const struct operation *operation, uint64_t port_guid,
+                    enum mad_sm_command what)
+{
+    const struct fabric_port *port =
+        fabric_port_at(sm_state(sm), fabric_address(sm_state(sm), port_guid));
+    const struct device *device =
+        port != NULL
+            ? device_find(sm->master, port->number == 0 ? port->node_guid : port->peer_guid)
+            : NULL;
+    if (device == NULL) {
+        return false;
+    }
+    queue_cancel(sm->queue, &sm->far);
+    sm->far = device->lane;
+    queue_push(sm->queue, &(struct request){.operation = operation,
+                                            .owner = sm,
+                                            .lane = &sm->far,
+                                            .exit = port->peer_port,
+                                            .guid = port->node_guid,
+                                            .modifier = what,
+                                            .m_key = m_key_recorded(port)});
+    return true;
+}
+
+static const struct operation set_member = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, fill,
+                                            member_answered};
+
+static bool is_released(const struct sm *sm)
+{
+    return fabric_orders(sm_state(sm))->stance == FABRIC_SHADOW;
+}
+
+static void rival_answered(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct sm *sm = owner;
+    (void)request;
+    sm->handover = SM_HANDOVER_NONE;
+    sm->master->holding = false;
+    if (answer->outcome == ANSWER_OK || is_released(sm)) {
+        watch_begin(sm, &sm->watched);
+    } else {
+        log_warn("sm",
+                 "the foreign manager at " GUID_FMT " outranks us, but does not accept HANDOVER",
+                 sm->watched.info.guid);
+        sm->yield_after_us = sm_now_us(sm) + YIELD_AGAIN_MS * US_PER_MS;
+    }
+}
+
+/* Toward foreign managers the cluster is one, with the lowest GUID of any member that is there. */
+static struct mad_sm_info cluster_standing(const struct sm *sm)
+{
+    struct mad_sm_info standing = sminfo_own(sm);
+    TABLE_FOREACH (struct fabric_member, member, sm_state(sm)->members) {
+        const struct fabric_port *port =
+            fabric_port_at(sm_state(sm), fabric_address(sm_state(sm), member->guid));
+        if (port != NULL && port->info.capabilities & MAD_CAP_IS_SM) {
+            standing.guid = MIN(standing.guid, member->guid);
+        }
+    }
+    return standing;
+}
+
+static void yield_if_due(struct sm *sm)
+{
+    static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, fill,
+                                         rival_answered};
+    const struct rival *rival =
+        rivals_best(&sm->rivals, sm_state(sm), RIVAL_FOREIGN, MAD_SM_STANDBY);
+    if (rival == NULL && !is_released(sm)) {
+        return;
+    }
+    struct mad_sm_info standing = cluster_standing(sm);
+    if (rival != NULL &&
+        (is_released(sm) ||
+         (rivals_outranks(&rival->info, &standing) && sm_now_us(sm) >= sm->yield_after_us)) &&
+        command(sm, &set, rival->info.guid, MAD_SM_HANDOVER)) {
+        sm->watched = *rival;
+        sm->handover = SM_HANDOVER_BUSY;
+        sm->master->holding = true;
+    } else if (is_released(sm)) {
+        sm->usurped = true;
+        candidacy_enter(sm, SM_LOOKING, 0);
+    }
+}
+
+void offer_step(struct sm *sm)
+{
+    if (sm->stage != SM_MASTER || sm->master->state != IDLE || sm->master->taking_over ||
+        sm->paused) {
+        return;
+    }
+    if (sm->heir_guid != 0) {
+        bool sent = command(sm, &set_member, sm->heir_guid, MAD_SM_HANDOVER);
+        sm->handover = sent ? SM_HANDOVER_BUSY : SM_HANDOVER_FAILED;
+        sm->heir_guid = 0;
+    } else if (sm->handover == SM_HANDOVER_NONE && sm->offered_by_guid != 0) {
+        if (fabric_master(sm_state(sm))->succession == FABRIC_HANDOVER) {
+            command(sm, &set_member, sm->offered_by_guid, MAD_SM_ACKNOWLEDGE);
+        }
+        sm->offered_by_guid = 0;
+    } else if (sm->handover == SM_HANDOVER_NONE) {
+        yield_if_due(sm);
+    }
+}
+
+void sm_hand_over(struct sm *sm, uint64_t heir_guid)
+{
+    bool is_free = sm->stage == SM_MASTER && sm->handover == SM_HANDOVER_NONE;
+    sm->handover = is_free ? SM_HANDOVER_BUSY : SM_HANDOVER_FAILED;
+    if (is_free) {
+        sm->heir_guid = heir_guid;
+        sm->master->holding = true;
+    }
+}
+
+void sm_cancel_handover(struct sm *sm)
+{
+    sm->handover = SM_HANDOVER_NONE;
+    sm->heir_guid = 0;
+    if (sm->stage == SM_MASTER) {
+        queue_cancel(sm->queue, &sm->far);
+        sm->master->holding = false;
+    }
+}

@@ -1,0 +1,76 @@
+#include "sm/scout.h"
+
+#include "fabric/events.h"
+#include "sm/rivals.h"
+
+/* A new cluster that finds a master, or cannot see whether there is one, keeps out of its way. With
+ * a priority it may compete, but only if the incumbent and the devices would accept its keys. */
+static enum fabric_stance next_stance(const struct master *master)
+{
+    const struct fabric *draft = &master->round.draft;
+    enum fabric_stance stance = fabric_orders(draft)->stance;
+    if (stance != FABRIC_UNDECIDED) {
+        return stance;
+    }
+    if (rivals_best(master->rivals, draft, RIVAL_STRANGER, MAD_SM_MASTER) != NULL ||
+        (master->round.n_locked > 0 && master->config->priority < 0)) {
+        return FABRIC_SHADOW;
+    }
+    if (rivals_best(master->rivals, draft, RIVAL_FOREIGN, MAD_SM_MASTER) == NULL) {
+        return stance;
+    }
+    return master->config->priority >= 0 && master->round.n_locked == 0 ? FABRIC_INHERITING
+                                                                        : FABRIC_SHADOW;
+}
+
+bool scout_wants_preview(const struct master *master)
+{
+    return next_stance(master) == FABRIC_SHADOW;
+}
+
+static void count_changes(const struct round *round, struct fabric_preview *preview)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(round->install.sets); i++) {
+        *(i == UMAD_SM_ATTR_PORT_INFO    ? &preview->port_sets
+          : i == UMAD_SM_ATTR_PKEY_TABLE ? &preview->pkey_blocks
+                                         : &preview->other_sets) += round->install.sets[i];
+    }
+    TABLE_FOREACH (struct fabric_work, work, round->draft.work) {
+        for (size_t i = 0; i < sizeof(work->unconfirmed_blocks); i++) {
+            preview->route_blocks += __builtin_popcount(work->unconfirmed_blocks[i]);
+        }
+    }
+    TABLE_FOREACH (struct fabric_address, address, round->draft.addresses) {
+        const struct fabric_port *port = fabric_port_at(&round->draft, address);
+        preview->end_ports += port != NULL;
+        preview->moved_lids +=
+            port != NULL && port->info.state == MAD_PORT_ACTIVE && port->info.lid != address->lid;
+    }
+    preview->switches = table_count(round->draft.routes);
+    preview->unreadable_nodes = round->n_locked;
+}
+
+void scout_report(const struct master *master, struct fabric *next)
+{
+    const struct round *round = &master->round;
+    enum fabric_stance stance = next_stance(master);
+    fabric_assign(next, &round->base);
+    table_free(next->members);
+    next->members = table_share(round->draft.members);
+    rivals_record(master->rivals, next, round_wall_s(master));
+    if (stance != fabric_orders(next)->stance) {
+        const struct fabric_event *event = fabric_add_event(
+            next, round_wall_s(master), "manager", 0, "%s",
+            stance == FABRIC_SHADOW
+                ? "shadow mode: reading the fabric, and writing nothing until \"qsmctl takeover\""
+                : "a priority was given: competing with the foreign master");
+        log_info("sm", "%s", event->text);
+        fabric_edit_orders(next)->stance = stance;
+    }
+    if (stance == FABRIC_SHADOW) {
+        struct fabric_preview *preview = table_put(&next->preview, 0, row_new(sizeof(*preview)));
+        preview->time_s = round_wall_s(master);
+        count_changes(round, preview);
+        fabric_edit_orders(next)->needs_scouting = false;
+    }
+}
