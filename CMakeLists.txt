@@ -34,6 +34,8 @@ foreach(folder base mad fabric store routing policy sa sm raft transport api dae
   add_subdirectory(src/${folder})
 endforeach()
 
+include(cmake/install.cmake)
+
 if(QSM_TESTS)
   enable_testing()
   add_subdirectory(tests)

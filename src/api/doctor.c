@@ -52,7 +52,10 @@ json_t *doctor_examine_cluster(const json_t *status)
         find(findings, "no_quorum", "Bring a majority of the members back.",
              "the cluster has no quorum, so nothing can be changed");
     }
-    if (json_text_at(status, "master")[0] == '\0') {
+    if (json_is_object(json_object_get(status, "shadow"))) {
+        find(findings, "shadow", "When it should manage the fabric, run \"qsmctl takeover\".",
+             "the cluster is in shadow mode: it reads the fabric, and writes nothing");
+    } else if (json_text_at(status, "master")[0] == '\0') {
         find(findings, "no_master", "See \"qsmctl status\" and the members' logs.",
              "no member is master of the fabric");
     } else if (json_true_at(status, "degraded")) {

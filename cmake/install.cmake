@@ -1,0 +1,54 @@
+# What "cmake --install" puts where, and the Debian package that "cpack" makes of the same files.
+
+include(GNUInstallDirs)
+find_program(SCDOC scdoc REQUIRED)
+
+install(TARGETS qsmd qsmctl qsm-sim)
+
+foreach(program qsmd qsmctl)
+  set(page ${PROJECT_BINARY_DIR}/${program}.8)
+  set(source ${PROJECT_SOURCE_DIR}/docs/man/${program}.8.scd)
+  add_custom_command(OUTPUT ${page}.gz
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:${program}> -DSOURCE=${source} -DPAGE=${page}
+            -DSCDOC=${SCDOC} -P ${CMAKE_CURRENT_LIST_DIR}/manual.cmake
+    COMMAND gzip -9nf ${page}
+    DEPENDS ${program} ${source} ${CMAKE_CURRENT_LIST_DIR}/manual.cmake
+    VERBATIM)
+  list(APPEND pages ${page}.gz)
+  install(FILES deploy/completion/qsm.bash RENAME ${program}
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endforeach()
+add_custom_target(manual ALL DEPENDS ${pages})
+install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+
+function(qsm_unit name unit_description unit_directory unit_arguments)
+  configure_file(deploy/systemd/qsmd.service.in ${name} @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name} DESTINATION lib/systemd/system)
+endfunction()
+
+qsm_unit(qsmd.service "" qsm "--config /etc/qsm/qsmd.conf")
+qsm_unit(qsmd@.service " for fabric %i" qsm-%i
+  "--config /etc/qsm/%i/qsmd.conf --data-dir /var/lib/qsm-%i --socket /run/qsm-%i/qsmd.sock")
+
+# Nothing goes into /etc, so that no installation is ready to start by accident.
+install(DIRECTORY config/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE)
+install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY deploy/ansible deploy/grafana deploy/prometheus
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/qsm)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The qsm developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "InfiniBand subnet manager that runs as a cluster")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "Its members replicate the fabric's state, so a standby takes over without a new sweep.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Older releases of libraft have the same symbols, and lose committed writes.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libraft0 (>= 0.22.1)")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
+  ${PROJECT_SOURCE_DIR}/deploy/debian/postinst ${PROJECT_SOURCE_DIR}/deploy/debian/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+include(CPack)

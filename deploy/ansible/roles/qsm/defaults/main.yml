@@ -1,0 +1,14 @@
+# These two must be given. Both are on the controller.
+#   qsm_package: the Debian package.
+#   qsm_keys: a directory with cluster.key and sa.key, such as one that "qsmctl init" wrote.
+
+qsm_group: qsm
+qsm_port: 9582
+
+# Further lines of qsmd.conf.
+qsm_settings:
+  backup-dir: /var/lib/qsm-backups
+  http: 127.0.0.1:9583
+
+# Starting a manager changes a live fabric, so it must be asked for.
+qsm_start: false

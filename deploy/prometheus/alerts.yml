@@ -1,0 +1,81 @@
+# Alert rules for qsm. They expect one job, called "qsm", that scrapes every member of one cluster.
+groups:
+  - name: qsm
+    rules:
+      - alert: QsmNoMaster
+        expr: (max(qsm_is_master{job="qsm"}) or vector(0)) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: No member is master of the fabric, so no new connection can be made.
+      - alert: QsmNoQuorum
+        expr: max by (job) (qsm_quorum) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: The cluster has no quorum. Bring a majority of its members back.
+      - alert: QsmDegradedMaster
+        expr: max by (job) (qsm_degraded) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A degraded master runs the fabric, or part of it.
+      - alert: QsmMemberDown
+        expr: min by (job, member) (qsm_member_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.member }} does not answer."
+      - alert: QsmMemberUnlinked
+        expr: max by (job, member) (qsm_member_link_up) == 0 and max by (job, member) (qsm_member_up) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.member }} has no link to the fabric."
+      - alert: QsmMemberLagging
+        expr: max by (job, member) (qsm_member_lag_entries) > 100
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Member {{ $labels.member }} is behind. Look at its disk and its network."
+      - alert: QsmFrequentElections
+        expr: max by (job) (delta(qsm_term[15m])) > 12
+        labels: {severity: warning}
+        annotations:
+          summary: The cluster has held more elections than a drill would explain.
+      - alert: QsmForeignManager
+        expr: max by (job) (qsm_foreign_managers) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A subnet manager outside the cluster runs on the fabric.
+      - alert: QsmAlarm
+        expr: max by (job) (qsm_alarms) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: An alarm stands. See "qsmctl alarms".
+      - alert: QsmLinksImpaired
+        expr: max by (job, state) (qsm_links{state=~"degraded|inactive"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} links are {{ $labels.state }}. See \"qsmctl doctor\"."
+      - alert: QsmLinkFailed
+        expr: max by (job) (delta(qsm_links{state="failed"}[30m])) > 0
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: Links have failed. See "qsmctl links state=failed".
+      - alert: QsmDroppingRequests
+        expr: rate(qsm_sa_dropped_total[5m]) > 1 and qsm_is_master == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The subnet administrator keeps dropping requests.
+      - alert: QsmNoRecentBackup
+        expr: time() - max by (job) (qsm_backup_timestamp_seconds) > 25 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: There has been no backup for more than a day.

@@ -1,0 +1,22 @@
+qsmctl(8)
+
+# NAME
+
+qsmctl - inspect and control an InfiniBand subnet manager cluster
+
+# DESCRIPTION
+
+*qsmctl* talks to the *qsmd* on the same machine, through its control socket.
+Any member will do: a change is passed on to the leader.
+
+@HELP@
+# COMMANDS
+
+@COMMANDS@
+# EXIT STATUS
+
+0 on success, 1 on failure, and 2 for a mistake on the command line.
+
+# SEE ALSO
+
+*qsmd*(8), and the manual in _/usr/share/doc/qsm_.

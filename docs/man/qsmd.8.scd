@@ -1,0 +1,50 @@
+qsmd(8)
+
+# NAME
+
+qsmd - one member of an InfiniBand subnet manager cluster
+
+# DESCRIPTION
+
+*qsmd* gives ports their LIDs, fills the switches' forwarding tables, writes
+partitions, and answers hosts as their subnet administrator. Three members
+replicate all of that, and one is master. If it fails, another takes over.
+
+# OPTIONS
+
+@HELP@
+# CONFIGURATION FILE
+
+Each line sets one of the options above *--config*, without its dashes:
+
+```
+name = "a"    # A comment.
+```
+
+A relative path starts from the file's directory. *qsmctl init* writes the files
+and keys for a new cluster.
+
+# SIGNALS
+
+On SIGTERM or SIGINT, a master hands over and then stops. A second signal stops
+it at once.
+
+# EXIT STATUS
+
+0 after a clean stop, 2 for a mistake in the options or the configuration file,
+and 1 for any other failure.
+
+# FILES
+
+_/etc/qsm/qsmd.conf_
+	The settings.
+
+_/var/lib/qsm_
+	The Raft log, and the state as an SQLite database. It holds keys.
+
+_/run/qsm/qsmd.sock_
+	The control socket.
+
+# SEE ALSO
+
+*qsmctl*(8), and the manual in _/usr/share/doc/qsm_.

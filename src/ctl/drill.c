@@ -1,0 +1,286 @@
+/*
+ * qsmctl drill: proves that every member can take over. Each step moves mastership while a witness
+ * (daemon/drill.c) times the SA's answers, and then compares the state with the one at the start.
+ */
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "api/doctor.h"
+#include "api/json.h"
+#include "base/text.h"
+#include "ctl/view.h"
+#include "store/backup_diff.h"
+
+enum { POLL_US = 10000, PATIENCE_S = 30, REJOIN_S = 10 };
+
+#define ROW_FORMAT "%-9s %-12s %-12s %8s %7s %8s  %s\n"
+
+struct drill {
+    const struct ctl *ctl;
+    bool crashes, as_json;
+    struct view start;
+    json_t *status; /* The latest. */
+    json_t *steps;
+    struct error error;
+};
+
+struct verdict {
+    size_t changes[BACKUP_CONFIGURATION + 1]; /* By topic. */
+    struct backup_difference first;
+};
+
+static time_t now_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
+/* Takes the reference to 'request'. Replaces '*result'. */
+static bool call(struct drill *drill, json_t *request, json_t **result)
+{
+    struct api_client client = {.path = drill->ctl->socket, .timeout_s = CTL_TIMEOUT_S};
+    json_decref(*result);
+    *result = NULL;
+    int rc = api_request(&client, request, result, &drill->error);
+    json_decref(request);
+    return rc == 0;
+}
+
+/* 'reply' may be NULL. */
+static bool cue(struct drill *drill, const char *member, const char *part, json_t **reply)
+{
+    json_t *ignored = NULL;
+    bool played = call(
+        drill, json_pack("{s:s, s:s, s:s}", "command", "drill", "member", member, "part", part),
+        reply != NULL ? reply : &ignored);
+    json_decref(ignored);
+    return played;
+}
+
+/* Whether the cluster is whole and idle. If not, 'why' says what it lacks. */
+static bool is_at_rest(const json_t *status, struct error *why)
+{
+    const json_t *takeover = json_object_get(status, "last_takeover");
+    json_t *findings = doctor_examine_cluster(status);
+    error_format(why, "%s", json_text_at(json_array_get(findings, 0), "text"));
+    json_decref(findings);
+    if (why->text[0] == '\0' &&
+        (!json_true_at(takeover, "finished") ||
+         strcmp(json_text_at(takeover, "master"), json_text_at(status, "master")) != 0 ||
+         json_integer_at(json_object_get(status, "fabric"), "unfinished_nodes") > 0)) {
+        error_format(why, "the master has unfinished work");
+    }
+    return why->text[0] == '\0';
+}
+
+/* Waits until the cluster is at rest under any master but 'fallen', which may be NULL. */
+static bool await_rest(struct drill *drill, const char *fallen)
+{
+    struct error why;
+    for (time_t end_s = now_s() + PATIENCE_S; now_s() < end_s; usleep(POLL_US)) {
+        if (!call(drill, json_pack("{s:s}", "command", "status"), &drill->status)) {
+            return false;
+        }
+        if (fallen != NULL && strcmp(json_text_at(drill->status, "master"), fallen) == 0) {
+            error_format(&why, "no member has taken over from %s", fallen);
+        } else if (is_at_rest(drill->status, &why)) {
+            return true;
+        }
+    }
+    error_format(&drill->error, "after %d s, %s", PATIENCE_S, why.text);
+    return false;
+}
+
+/* Waits until the witness has had one more answer from the SA. */
+static bool await_answer(struct drill *drill, const char *witness, json_t **report)
+{
+    json_int_t before = -1;
+    for (time_t end_s = now_s() + PATIENCE_S; now_s() < end_s; usleep(POLL_US)) {
+        if (!cue(drill, witness, "report", report)) {
+            return false;
+        }
+        if (before >= 0 && json_integer_at(*report, "answers") > before) {
+            return true;
+        }
+        before = json_integer_at(*report, "answers");
+    }
+    error_format(&drill->error, "%s has had no answer from the SA for %d s", witness, PATIENCE_S);
+    return false;
+}
+
+/* Hosts may register more at any time. Only what goes missing counts against the drill. */
+static void count_change(void *ctx, const struct backup_difference *difference)
+{
+    struct verdict *verdict = ctx;
+    if (difference->topic == BACKUP_LIDS || difference->topic == BACKUP_TABLES ||
+        (difference->topic == BACKUP_REGISTRATIONS && difference->how == BACKUP_REMOVED)) {
+        verdict->changes[difference->topic]++;
+        verdict->first = verdict->first.text[0] != '\0' ? verdict->first : *difference;
+    }
+}
+
+/* A host that hears of a new master may leave its groups and join them again, so it gets time. */
+static bool compare(struct drill *drill, struct verdict *verdict)
+{
+    for (time_t end_s = now_s() + REJOIN_S;; usleep(10 * POLL_US)) {
+        struct view view = {0};
+        int rc = view_fetch(drill->ctl, VIEW_WHOLE, &view, &drill->error);
+        *verdict = (struct verdict){0};
+        if (rc == 0) {
+            backup_diff(&drill->start.backup.fabric, &view.backup.fabric, count_change, verdict);
+        }
+        view_close(&view);
+        if (verdict->first.text[0] == '\0' || verdict->first.topic != BACKUP_REGISTRATIONS ||
+            now_s() >= end_s) {
+            return rc == 0;
+        }
+    }
+}
+
+static void print_step(const json_t *step, bool same)
+{
+    char time[24], smps[24], gap[24];
+    snprintf(time, sizeof(time), "%lld ms", json_integer_at(step, "time_ms"));
+    snprintf(smps, sizeof(smps), "%lld", json_integer_at(step, "smps"));
+    snprintf(gap, sizeof(gap), "%lld ms", json_integer_at(step, "sa_gap_ms"));
+    printf(ROW_FORMAT, json_text_at(step, "kind"), json_text_at(step, "from"),
+           json_text_at(step, "to"), time, smps, gap, same ? "the same" : "CHANGED");
+    fflush(stdout);
+}
+
+static bool record(struct drill *drill, const char *kind, const char *from, const json_t *report)
+{
+    const json_t *takeover = json_object_get(drill->status, "last_takeover");
+    double time_ms = json_number_value(json_object_get(takeover, "election_ms")) +
+                     json_number_value(json_object_get(takeover, "takeover_ms"));
+    struct verdict verdict;
+    if (!compare(drill, &verdict)) {
+        return false;
+    }
+    json_t *step = json_pack("{s:s, s:s, s:s, s:I, s:I, s:I, s:b, s:b, s:b}", "kind", kind, "from",
+                             from, "to", json_text_at(takeover, "master"), "time_ms",
+                             (json_int_t)time_ms, "smps", json_integer_at(takeover, "smps"),
+                             "sa_gap_ms", json_integer_at(report, "longest_gap_ms"), "lids_same",
+                             verdict.changes[BACKUP_LIDS] == 0, "tables_same",
+                             verdict.changes[BACKUP_TABLES] == 0, "registrations_kept",
+                             verdict.changes[BACKUP_REGISTRATIONS] == 0);
+    json_array_append_new(drill->steps, step);
+    bool same = verdict.first.text[0] == '\0';
+    if (!drill->as_json) {
+        print_step(step, same);
+    }
+    if (!same) {
+        error_format(&drill->error, "the state has changed, first in this: %s", verdict.first.text);
+    }
+    return same;
+}
+
+static const char *member_name(const struct drill *drill, size_t index)
+{
+    const json_t *members = json_object_get(drill->start.status, "members");
+    return json_text_at(json_array_get(members, index % json_array_size(members)), "name");
+}
+
+/* Hands over to member number 'member', or with 'crashes' makes that master drop out. */
+static bool take_step(struct drill *drill, size_t member, bool crashes)
+{
+    const char *name = member_name(drill, member), *witness = member_name(drill, member + 1);
+    char *from = xstrdup(json_text_at(drill->status, "master"));
+    json_t *report = NULL;
+    bool done = cue(drill, witness, "watch", NULL) && await_answer(drill, witness, &report) &&
+                (crashes ? cue(drill, name, "drop-out", NULL)
+                         : call(drill, json_pack("{s:s, s:s}", "command", "handover", "name", name),
+                                &drill->status)) &&
+                await_rest(drill, crashes ? name : NULL) && await_answer(drill, witness, &report) &&
+                cue(drill, witness, "rest", NULL) &&
+                record(drill, crashes ? "crash" : "handover", from, report);
+    json_decref(report);
+    free(from);
+    return done;
+}
+
+static bool make_master(struct drill *drill, size_t member)
+{
+    return strcmp(json_text_at(drill->status, "master"), member_name(drill, member)) == 0 ||
+           take_step(drill, member, false);
+}
+
+static bool begin(struct drill *drill)
+{
+    struct error why;
+    if (view_fetch(drill->ctl, VIEW_WHOLE, &drill->start, &drill->error) < 0) {
+        return false;
+    }
+    drill->status = json_incref(drill->start.status);
+    size_t needed = drill->crashes ? 3 : 2;
+    if (json_array_size(json_object_get(drill->status, "members")) < needed) {
+        error_format(&why, "this drill needs %zu members", needed);
+    } else if (is_at_rest(drill->status, &why)) {
+        return true;
+    }
+    error_format(&drill->error, "it is not safe to begin: %s", why.text);
+    return false;
+}
+
+static bool go_round(struct drill *drill)
+{
+    size_t count = json_array_size(json_object_get(drill->status, "members")), first = 0;
+    while (first < count &&
+           strcmp(member_name(drill, first), json_text_at(drill->status, "master")) != 0) {
+        first++;
+    }
+    if (!drill->as_json) {
+        printf(ROW_FORMAT, "STEP", "FROM", "TO", "TIME", "SMPS", "SA GAP",
+               "LIDS, TABLES, REGISTRATIONS");
+    }
+    for (size_t member = first; member < first + count; member++) {
+        if (!make_master(drill, member) || (drill->crashes && !take_step(drill, member, true))) {
+            return false;
+        }
+    }
+    return make_master(drill, first);
+}
+
+static int run(const struct ctl *ctl, int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"crash", no_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'}, {0}};
+    struct drill drill = {.ctl = ctl};
+    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
+        if (option == '?') {
+            return CTL_BAD_USAGE;
+        }
+        *(option == 'c' ? &drill.crashes : &drill.as_json) = true;
+    }
+    if (optind < argc) {
+        return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);
+    }
+    drill.steps = json_array();
+    bool passed = begin(&drill) && go_round(&drill);
+    text_make_plain(drill.error.text);
+    json_t *result = json_pack("{s:b, s:s?, s:o}", "ok", passed, "error",
+                               passed ? NULL : drill.error.text, "steps", drill.steps);
+    if (drill.as_json) {
+        ctl_print_json(result);
+    } else if (passed) {
+        printf("The drill has passed, and %s is master again.\n",
+               json_text_at(drill.status, "master"));
+    }
+    json_decref(result);
+    json_decref(drill.status);
+    view_close(&drill.start);
+    return passed ? CTL_OK : ctl_fail("the drill has stopped: %s", drill.error.text);
+}
+
+const struct ctl_command ctl_drill = {
+    .name = "drill",
+    .arguments = "[--crash] [--json]",
+    .summary = "Make each member the master in turn, and check the outcome",
+    .details =
+        "It begins only if the cluster is whole and idle, and stops at the first failure.\n\n"
+        "  --crash               Make each master in turn drop out without warning, for 3 "
+        "s\n" VIEW_HELP_JSON,
+    .run = run,
+};
