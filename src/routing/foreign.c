@@ -69,11 +69,48 @@ static bool find_order(const struct route_audit *audit, struct switch_order *ord
     return left == 0;
 }
 
+/* Gives the switches without hosts that have no entry the first port toward one that has. */
+static bool extend_column(const struct switch_graph *graph, const uint8_t *column, uint8_t *next)
+{
+    bool grew = false;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        next[s] = column[s];
+        for (unsigned port = 1;
+             next[s] == NO_ROUTE && graph->hosts[s] == 0 && port <= graph->max_ports; port++) {
+            uint32_t peer = switch_graph_peer(graph, s, port);
+            if (peer != graph->n && column[peer] != NO_ROUTE) {
+                next[s] = port;
+                grew = true;
+            }
+        }
+    }
+    return grew;
+}
+
+/* OpenSM's ftree and updn give spines no route to each other's LIDs. No data takes those. */
+static void join_spines(struct route_set *routes)
+{
+    const struct switch_graph *graph = routes->graph;
+    uint8_t *column = xmalloc(graph->n);
+    uint8_t *next = xmalloc(graph->n);
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        const struct destination *destination = &graph->destinations[i];
+        for (bool grew = destination->port == 0; grew;) {
+            column_read(routes->tables, graph->n, destination->lid, column);
+            grew = extend_column(graph, column, next);
+            route_set_write(routes, destination->lid, next);
+        }
+    }
+    free(column);
+    free(next);
+}
+
 int foreign_load(struct route_plan *plan, const struct switch_graph *graph, struct error *error)
 {
     struct route_audit audit;
     *plan = (struct route_plan){.method = "loaded from a file"};
     route_set_init_loaded(&plan->routes, graph);
+    join_spines(&plan->routes);
     route_audit_init(&audit, graph);
     int status = route_audit_all(&audit, plan->routes.tables, error);
     if (status == 0) {
@@ -126,6 +163,9 @@ static const char *keep(struct route_plan *plan, struct route_audit *audit, cons
     }
     if (n_broken > graph->n_host_lids / 2) {
         return "found most routes broken";
+    }
+    if (memchr(broken, true, graph->n_destinations) != NULL) {
+        plan->method = "kept as they were found, with the missing ones added";
     }
     bool sound = find_order(audit, &plan->order)
                      ? route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored) == 0

@@ -10,7 +10,8 @@
 
 #include "routing/plan.h"
 
-/* Makes a plan of the loaded tables, just as they are. Returns 0, or -EINVAL and closes it. */
+/* Makes a plan of the loaded tables, as they are but for the routes between spines' own LIDs.
+ * Returns 0, or -EINVAL and closes it. */
 int foreign_load(struct route_plan *plan, const struct switch_graph *graph, struct error *error);
 
 /* Makes a plan of the old tables, and mends them. Returns NULL, or closes it and says why. */

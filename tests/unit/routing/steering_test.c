@@ -224,6 +224,19 @@ static void loaded_tables_that_fail_the_check_are_refused(void **state)
     expect_refusal(&trees->now, (struct routing_update){.strict_tables = true}, "dead end");
 }
 
+static void loaded_tables_gain_the_missing_routes_between_spines(void **state)
+{
+    struct trees *trees = *state;
+    unsigned lid = fabric_address(&trees->now, SPINE(1))->lid;
+    set_entry(&trees->first, SPINE(0), lid, MAD_LFT_NO_ROUTE);
+    load(&trees->now, &trees->first);
+    model_route(&trees->now, NULL);
+    assert_false(model_has_alarm(&trees->now, "loaded_routes"));
+    set_entry(&trees->first, LEAF(0), lid, MAD_LFT_NO_ROUTE);
+    load(&trees->now, &trees->first);
+    expect_refusal(&trees->now, (struct routing_update){.strict_tables = true}, "dead end");
+}
+
 static void sound_foreign_tables_are_kept_and_later_mended_in_proportion(void **state)
 {
     struct trees *trees = *state;
@@ -389,6 +402,7 @@ int main(void)
         TREE_TEST(named_roots_top_the_order_unless_they_cut_hosts_apart),
         TREE_TEST(loaded_tables_are_mended_after_a_failure_and_return_with_the_cable),
         TREE_TEST(loaded_tables_that_fail_the_check_are_refused),
+        TREE_TEST(loaded_tables_gain_the_missing_routes_between_spines),
         TREE_TEST(sound_foreign_tables_are_kept_and_later_mended_in_proportion),
         TREE_TEST(one_broken_foreign_route_costs_one_block),
         cmocka_unit_test(foreign_tables_with_a_credit_loop_are_replaced),
