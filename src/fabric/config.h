@@ -54,7 +54,7 @@ enum fabric_port_kind {
     FABRIC_PORT_KINDS
 };
 
-enum { FABRIC_SLS = 16, FABRIC_ARBITRATION_ENTRIES = 64 };
+enum { FABRIC_SLS = 16, FABRIC_MAX_VLS = 15, FABRIC_ARBITRATION_ENTRIES = 64 };
 
 /* How one kind of port uses its virtual lanes, before that is fitted to a link. Keyed by 'kind'. */
 struct fabric_lanes {
@@ -68,9 +68,9 @@ struct fabric_lanes {
         high[FABRIC_ARBITRATION_ENTRIES][2]; /* VL, weight */
 };
 
-/* Which options a switch and the hosts behind it have acknowledged. Keyed by its GUID. */
+/* Which options a port has acknowledged. Keyed by fabric_port_key(). */
 struct fabric_tuning {
-    uint64_t guid;
+    uint64_t id;
     uint64_t ports_digest, lanes_digest; /* Zero for the defaults. */
 };
 

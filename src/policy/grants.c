@@ -24,7 +24,7 @@ static uint64_t pack(const struct grant *grant)
 static struct grant unpack(uint64_t value, enum subject subject)
 {
     return (struct grant){.mention = (uint32_t)(value >> 8),
-                          .pkey = value >> 48,
+                          .pkey = grants_key_of(value),
                           .membership = value >> 1 & MEMBERSHIP_BOTH,
                           .subject = subject,
                           .indx0 = value & 1};
@@ -45,7 +45,7 @@ static void store_subject(const struct partitions *partitions, enum subject subj
     qsort(pairs, count, sizeof(*pairs), blob_compare_pairs);
     for (size_t i = 0; i < count; i++) {
         if (i + 1 == count || pairs[i + 1].key != pairs[i].key ||
-            unpack(pairs[i + 1].value, subject).pkey != unpack(pairs[i].value, subject).pkey) {
+            grants_key_of(pairs[i + 1].value) != grants_key_of(pairs[i].value)) {
             pairs[kept++] = pairs[i];
         }
     }
@@ -83,6 +83,13 @@ static struct fabric_group *make_group(const uint8_t *mgid, uint16_t pkey, unsig
     group->scope = (uint8_t)scope;
     group->hop_limit = scope == UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL ? 0 : UINT8_MAX;
     return group;
+}
+
+void grants_broadcast_mgid(uint16_t pkey, unsigned scope, uint8_t mgid[MAD_GID_SIZE])
+{
+    memcpy(mgid, broadcast_mgid, MAD_GID_SIZE);
+    mad_set_bits(mgid, 12, 4, scope);
+    mad_set_bits(mgid, 32, 16, pkey | MAD_PKEY_FULL);
 }
 
 struct fabric_group *grants_broadcast_group(uint16_t pkey, unsigned scope)

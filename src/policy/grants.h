@@ -24,6 +24,12 @@ struct grant {
     bool indx0;
 };
 
+/* The partition of a grant as it stands in a blob. */
+static inline uint16_t grants_key_of(uint64_t value)
+{
+    return value >> 48;
+}
+
 /* What the policy gives one port. Starts zeroed, and may be filled again and again. */
 struct grants {
     struct grant *list; /* The default partition first. At most one has 'indx0'. */
@@ -59,6 +65,8 @@ struct table *grants_groups(const struct fabric *fabric);
 
 /* Whether an MGID has the signature of IPv4 or IPv6. */
 bool grants_is_ipoib(const uint8_t mgid[MAD_GID_SIZE]);
+
+void grants_broadcast_mgid(uint16_t pkey, unsigned scope, uint8_t mgid[MAD_GID_SIZE]);
 
 /* Returns a row for a partition's IPoIB broadcast group, as a rule with no flags makes it. */
 struct fabric_group *grants_broadcast_group(uint16_t pkey, unsigned scope);

@@ -2,14 +2,12 @@
 
 #include "base/rng.h"
 #include "mad/rate.h"
+#include "policy/grants.h"
 #include "sa/limits.h"
-#include "sa/policy.h"
 
 enum { MTU_SELECTOR = 4, RATE_SELECTOR = 8, LIFETIME_SELECTOR = 10 };
 
 enum {
-    SIGNATURE_IPV4 = 0x401B,
-    SIGNATURE_IPV6 = 0x601B,
     SIGNATURE_ASSIGNED = 0xA01B,
     /* A partition's solicited-node groups are spread over this many MLIDs. */
     SOLICITED_NODE_MLIDS = 16,
@@ -99,7 +97,7 @@ static enum sa_status check_ipoib(const struct sa_group_request *request)
     const uint8_t *mgid = request->record.mgid;
     uint16_t pkey = mad_get_bits(mgid, 32, 16);
     uint8_t broadcast_mgid[MAD_GID_SIZE];
-    sa_broadcast_mgid(pkey, scope_of(mgid), broadcast_mgid);
+    grants_broadcast_mgid(pkey, scope_of(mgid), broadcast_mgid);
     if ((pkey ^ request->record.pkey) & MAD_PKEY_DEFAULT) {
         return sa_refuse(request->query, SA_INVALID, "%s is not an MGID of partition 0x%04x",
                          sa_gid_text(mgid).text, request->record.pkey);
@@ -123,7 +121,7 @@ static enum sa_status choose_mgid(const struct sa_group_request *request,
     }
     memcpy(group->mgid, mgid, MAD_GID_SIZE);
     unsigned signature = mad_get_bits(mgid, 16, 16);
-    if (sa_is_multicast(mgid) && (signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6)) {
+    if (sa_is_multicast(mgid) && grants_is_ipoib(mgid)) {
         return check_ipoib(request);
     }
     bool has_reserved_flags = mgid[1] & 0xE0;
@@ -143,7 +141,7 @@ static enum sa_status choose_limits(const struct sa_group_request *request,
     uint8_t *codes[SA_MEASURES] = {&group->mtu, &group->rate, &group->lifetime};
     group->mtu = fabric_port_mtu(port);
     group->rate = mad_rate_code(fabric_port_mbps(port));
-    group->lifetime = SA_SUBNET_LIFETIME;
+    group->lifetime = fabric_options(request->query->fabric)->ports.subnet_timeout;
     for (enum sa_measure measure = 0; measure < SA_MEASURES; measure++) {
         if (!sa_wish_fit(&request->wishes, measure, codes[measure])) {
             return sa_refuse(request->query, SA_INVALID, "it asks for %s, and the port has %s",

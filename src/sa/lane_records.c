@@ -1,6 +1,6 @@
 /*
- * SLtoVLMappingTableRecord and VLArbitrationTableRecord. The manager neither reads nor writes these
- * tables, so each record is there and its table is zero, as from OpenSM without QoS.
+ * SLtoVLMappingTableRecord and VLArbitrationTableRecord. They show the tables that the settings
+ * give each port. Where those give none, the record is there and zero, as from OpenSM without QoS.
  */
 #include "sa/types.h"
 
@@ -10,7 +10,11 @@ static void offer_maps(struct sa_query *query, const struct sa_port *at, const v
 {
     const struct fabric_node *node = fabric_node_of(at->port);
     struct mad_sl_to_vl_record record = {.lid = at->address->lid};
+    struct fabric_lanes lanes;
     (void)ctx;
+    if (fabric_port_lanes(query->fabric, at->port, &lanes)) {
+        fabric_encode_vls(&lanes, record.vls);
+    }
     if (!fabric_is_switch(node)) {
         SA_EMIT(sa_add, query, sl_to_vl_record, &record); /* Its port numbers are reserved. */
         return;
@@ -39,10 +43,13 @@ const struct sa_record_type sa_sl_to_vl_record = {
 
 static void offer_arbitration(struct sa_query *query, const struct sa_port *at, const void *ctx)
 {
+    struct fabric_lanes lanes = {0};
     (void)ctx;
+    fabric_port_lanes(query->fabric, at->port, &lanes);
     for (unsigned block = 1; block <= ARBITRATION_BLOCKS; block++) {
         struct mad_vl_arbitration_record record = {
             .lid = at->address->lid, .out_port = at->port->number, .block = block};
+        fabric_encode_arbitration(&lanes, block, record.entries);
         SA_EMIT(sa_offer, query, vl_arbitration_record, &record);
     }
 }

@@ -10,6 +10,7 @@ static const struct sa_path_fields fields = {
     .raw_traffic = 0,
     .reversible = 5,
     .pkey = 7,
+    .qos_class = 8,
     .sl = 9,
     .selectors = {10, 12, 14},
     .service_id_high = 16,

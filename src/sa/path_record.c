@@ -18,7 +18,8 @@ enum {
     REVERSIBLE = 11,
     N_PATHS,
     PKEY,
-    SL = 15,
+    QOS_CLASS,
+    SL,
     MTU_SELECTOR,
     RATE_SELECTOR = 18,
     LIFETIME_SELECTOR = 20,
@@ -32,6 +33,7 @@ static const struct sa_path_fields fields = {
     .raw_traffic = RAW_TRAFFIC,
     .reversible = REVERSIBLE,
     .pkey = PKEY,
+    .qos_class = QOS_CLASS,
     .sl = SL,
     .selectors = {MTU_SELECTOR, RATE_SELECTOR, LIFETIME_SELECTOR},
 };

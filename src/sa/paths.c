@@ -29,6 +29,9 @@ enum sa_status sa_path_search_init(struct sa_path_search *search, struct sa_quer
                       field_or_zero(query, fields->service_id_low),
         .pkey = field_or_zero(query, fields->pkey),
         .sl = field_or_zero(query, fields->sl),
+        .qos_class = field_or_zero(query, fields->qos_class),
+        .has_service_id = sa_has(query, fields->service_id_low),
+        .has_class = sa_has(query, fields->qos_class),
         .has_sl = sa_has(query, fields->sl),
         .needs_reverse = field_or_zero(query, fields->reversible),
         .is_raw = field_or_zero(query, fields->raw_traffic),
@@ -126,9 +129,20 @@ static void try_path(struct sa_path_search *search, const struct sa_end *from,
     fabric_trace(query->tracer, to->at.port, from->at.port, record->slid, &back);
     record->reversible = back.outcome == FABRIC_PATH_ARRIVES;
     const struct fabric_path *other = record->reversible ? &back : &out;
-    struct sa_terms terms = {
-        .sl = search->sl, .mtu = MIN(out.mtu, other->mtu), .mbps = MIN(out.mbps, other->mbps)};
-    sa_policy_path(query, MAX(out.n_links, other->n_links), &terms);
+    struct sa_terms terms = {.sl = search->sl,
+                             .sl_was_asked = search->has_sl,
+                             .mtu = MIN(out.mtu, other->mtu),
+                             .mbps = MIN(out.mbps, other->mbps)};
+    struct qos_question question = {.from = from->at.port,
+                                    .to = to->at.port,
+                                    .service_id = search->service_id,
+                                    .qos_class = search->qos_class,
+                                    .pkey = search->pkey,
+                                    .has_service_id = search->has_service_id,
+                                    .has_class = search->has_class};
+    if (!sa_policy_path(query, &question, record->pkey, MAX(out.n_links, other->n_links), &terms)) {
+        return;
+    }
     record->sl = terms.sl;
     record->mtu = terms.mtu;
     record->rate = rate_for(from, to, terms.mbps);

@@ -15,16 +15,16 @@ struct sa_end {
 struct sa_path_search {
     struct sa_query *query;
     uint64_t service_id;
-    uint16_t pkey;
+    uint16_t pkey, qos_class;
     uint8_t sl;
-    bool has_sl, needs_reverse, is_raw;
+    bool has_service_id, has_class, has_sl, needs_reverse, is_raw;
     struct sa_wishes wishes;
     size_t tried; /* Paths looked at so far. */
 };
 
 /* Where a type of request has these things in its layout. */
 struct sa_path_fields {
-    unsigned service_id_high, service_id_low, raw_traffic, reversible, pkey, sl;
+    unsigned service_id_high, service_id_low, raw_traffic, reversible, pkey, qos_class, sl;
     unsigned selectors[SA_MEASURES];
 };
 

@@ -2,57 +2,57 @@
 
 #include <infiniband/umad_sa_mcm.h>
 
-enum {
-    LONGEST_LIFETIME = UMAD_SA_RATE_MTU_PKT_LIFE_MASK,
-    IPOIB_QKEY = 0x0B1B,
-    IPOIB_MTU = 4,  /* 2,048 bytes */
-    IPOIB_RATE = 3, /* 10 Gb/s */
-};
+#include "mad/rate.h"
+#include "policy/grants.h"
 
-void sa_policy_path(const struct sa_query *query, unsigned n_links, struct sa_terms *terms)
+enum { LONGEST_LIFETIME = UMAD_SA_RATE_MTU_PKT_LIFE_MASK };
+
+static uint8_t path_lifetime(const struct sa_query *query, unsigned n_links)
 {
     unsigned lifetime = query->io->link_lifetime;
     for (unsigned covered = 1; covered < n_links; covered *= 2) {
         lifetime++;
     }
-    terms->lifetime = n_links == 0                    ? 0
-                      : query->io->link_lifetime == 0 ? SA_SUBNET_LIFETIME
-                                                      : MIN(lifetime, LONGEST_LIFETIME);
+    return query->io->link_lifetime == 0 ? fabric_options(query->fabric)->ports.subnet_timeout
+                                         : MIN(lifetime, LONGEST_LIFETIME);
 }
 
-void sa_broadcast_mgid(uint16_t pkey, unsigned scope, uint8_t mgid[MAD_GID_SIZE])
+/* As with OpenSM, a rule's SL outranks the one that was asked for, and that the partition's. */
+bool sa_policy_path(const struct sa_query *query, const struct qos_question *question,
+                    uint16_t pkey, unsigned n_links, struct sa_terms *terms)
 {
-    /* RFC 4391, section 4. */
-    uint64_t prefix = UINT64_C(0xff10401b00000000) | (uint64_t)scope << 48;
-    mad_gid_make(prefix | (uint64_t)(pkey | MAD_PKEY_FULL) << 16, UINT32_MAX, mgid);
+    const struct fabric *fabric = query->fabric;
+    terms->lifetime = n_links > 0 ? path_lifetime(query, n_links) : 0;
+    if (fabric_options(fabric)->qos == FABRIC_QOS_OFF) {
+        return true;
+    }
+    const struct fabric_partition *partition = fabric_partition(fabric, pkey);
+    terms->sl = partition != NULL && !terms->sl_was_asked ? partition->sl : terms->sl;
+    const struct fabric_qos_rule *rule = qos_match(fabric, question);
+    if (rule != NULL) {
+        terms->sl = rule->has_sl ? rule->sl : terms->sl;
+        terms->mtu = rule->mtu != 0 ? MIN(terms->mtu, rule->mtu) : terms->mtu;
+        terms->mbps = rule->rate != 0 ? MIN(terms->mbps, mad_rate_mbps(rule->rate)) : terms->mbps;
+        terms->lifetime = rule->has_lifetime && n_links > 0 ? rule->lifetime : terms->lifetime;
+    }
+    return rule == NULL || pkey == 0 || qos_allows_key(fabric, rule, pkey);
 }
 
-static void add_broadcast(struct table **groups, uint16_t pkey)
+static void add_broadcast(const struct fabric *fabric, struct table **groups, uint16_t pkey)
 {
-    struct fabric_group *group = row_new(sizeof(*group));
-    group->scope = UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL;
-    sa_broadcast_mgid(pkey, group->scope, group->mgid);
-    group->id = fabric_group_id(group->mgid);
-    group->pkey = pkey | MAD_PKEY_FULL;
-    group->qkey = IPOIB_QKEY;
-    group->mtu = IPOIB_MTU;
-    group->rate = IPOIB_RATE;
-    group->lifetime = SA_SUBNET_LIFETIME;
+    struct fabric_group *group = grants_broadcast_group(pkey, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
+    group->lifetime = fabric_options(fabric)->ports.subnet_timeout;
     table_put(groups, group->id, group);
 }
 
-struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
+/* The tables do not say which partitions ran IPoIB, so every one gets its group. */
+static struct table *guess_groups(const struct fabric *fabric, size_t room)
 {
-    const struct fabric_settings *settings = fabric_settings(fabric);
     struct table *groups = NULL;
-    if (settings == NULL) {
-        return NULL;
-    }
-    add_broadcast(&groups, MAD_PKEY_DEFAULT);
-    if (!settings->partitioned) {
+    add_broadcast(fabric, &groups, MAD_PKEY_DEFAULT);
+    if (!fabric_settings(fabric)->partitioned) {
         return groups;
     }
-    /* The tables do not say which partitions ran IPoIB, so every one gets its group. */
     uint8_t found[BITS_SIZE(MAD_PKEY_DEFAULT + 1)] = {0};
     TABLE_FOREACH (struct fabric_pkeys, row, fabric->pkeys) {
         struct fabric_keys keys = fabric_keys(row);
@@ -62,7 +62,24 @@ struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
     }
     for (unsigned pkey = 1; pkey < MAD_PKEY_DEFAULT && table_count(groups) < room; pkey++) {
         if (bits_get(found, pkey)) {
-            add_broadcast(&groups, pkey);
+            add_broadcast(fabric, &groups, pkey);
+        }
+    }
+    return groups;
+}
+
+struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
+{
+    if (fabric_settings(fabric) == NULL) {
+        return NULL;
+    }
+    bool has_policy = grants_exist(fabric);
+    struct table *groups = has_policy ? grants_groups(fabric) : guess_groups(fabric, room);
+    /* What another manager had is better than a guess, and not as good as a policy. */
+    TABLE_FOREACH (struct fabric_group, group, fabric->inherited_groups) {
+        if (!has_policy || (table_get(groups, group->id) == NULL &&
+                            fabric_partition(fabric, group->pkey) != NULL)) {
+            table_put(&groups, group->id, row_share(group));
         }
     }
     return groups;

@@ -3,24 +3,23 @@
 #ifndef QSM_SA_POLICY_H
 #define QSM_SA_POLICY_H
 
+#include "policy/qos.h"
 #include "sa/query.h"
-
-enum { SA_SUBNET_LIFETIME = 18 }; /* 4.096 microseconds times two to this power: about a second. */
 
 struct sa_terms {
     uint8_t sl, mtu, lifetime;
     uint32_t mbps;
+    bool sl_was_asked;
 };
 
 /* 'terms' come with what the route can carry, and the SL that was asked for or else 0. This lowers
- * the limits and settles the SL and the lifetime. */
-void sa_policy_path(const struct sa_query *query, unsigned n_links, struct sa_terms *terms);
+ * the limits and settles the SL and the lifetime of a path in the partition of 'pkey'. Returns
+ * false if the policy allows no such path. */
+bool sa_policy_path(const struct sa_query *query, const struct qos_question *question,
+                    uint16_t pkey, unsigned n_links, struct sa_terms *terms);
 
-/* The groups that exist without members, keyed by ID and with no MLID, at most 'room' of them. The
- * caller frees the table. */
+/* The groups that exist without members, keyed by ID and with no MLID. Without a policy, at most
+ * 'room' are guessed. The caller frees the table. */
 struct table *sa_policy_groups(const struct fabric *fabric, size_t room);
-
-/* The MGID of a partition's IPoIB broadcast group. */
-void sa_broadcast_mgid(uint16_t pkey, unsigned scope, uint8_t mgid[MAD_GID_SIZE]);
 
 #endif

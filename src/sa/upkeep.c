@@ -1,6 +1,7 @@
 #include "sa/upkeep.h"
 
 #include "base/log.h"
+#include "policy/grants.h"
 #include "sa/policy.h"
 
 /* Both jobs look at every row, so a stream of small changes must not set them off each time. */
@@ -51,8 +52,10 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
     table_diff(old->addresses, new->addresses, note_change, upkeep);
     table_diff(old->pkeys, new->pkeys, note_change, upkeep);
     table_diff(old->settings, new->settings, note_change, upkeep);
+    table_diff(old->config.revisions, new->config.revisions, note_change, upkeep);
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
-    if (old->pkeys != new->pkeys || old->settings != new->settings) {
+    if (old->pkeys != new->pkeys || old->settings != new->settings ||
+        old->config.revisions != new->config.revisions) {
         upkeep->next_sweep_us = 0; /* A host that is refused its broadcast group waits long. */
     }
 }
@@ -76,7 +79,8 @@ static void expire_leases(struct sa_upkeep *upkeep, struct sa_ledger *ledger, ui
 static bool has_left(const struct fabric *fabric, uint64_t guid, uint64_t port_guid)
 {
     const struct fabric_address *address = fabric_address_of_guid(fabric, guid);
-    return address == NULL || address->guid != port_guid || (address->absent_since_s != 0 && !address->may_be_running);
+    return address == NULL || address->guid != port_guid ||
+           (address->absent_since_s != 0 && !address->may_be_running);
 }
 
 static bool lacks_key(const struct fabric *fabric, uint64_t port_guid, uint16_t pkey)
@@ -138,21 +142,54 @@ void sa_drop_orphans(struct sa_ledger *ledger)
     sa_ledger_prune(ledger, SA_MEMBERSHIPS, is_orphan, NULL);
 }
 
-static void provide_group(struct sa_ledger *ledger, const struct fabric_group *wanted)
+/* Returns false if there is no MLID for it. */
+static bool provide_group(struct sa_ledger *ledger, const struct fabric_group *wanted)
 {
     const struct fabric_group *old = table_get(ledger->draft.groups, wanted->id);
     uint16_t mlid = old != NULL ? old->mlid : sa_ledger_free_mlid(ledger);
     if (mlid == 0) {
         log_warn("sa", "no MLID is left for group %s", sa_gid_text(wanted->mgid).text);
-        return;
+        return false;
     }
     struct fabric_group *group = row_copy(wanted);
     group->mlid = mlid;
     sa_ledger_put(ledger, SA_GROUPS, group);
+    return true;
+}
+
+/* Hosts copy a broadcast group's values into their other IPoIB groups, and would be refused those
+ * that kept the old ones. */
+static void follow_broadcast_groups(struct sa_ledger *ledger, const struct table *wanted)
+{
+    struct table *groups = table_share(ledger->draft.groups);
+    TABLE_FOREACH (struct fabric_group, group, groups) {
+        if (!grants_is_ipoib(group->mgid) ||
+            table_get(ledger->draft.config.groups, group->id) != NULL) {
+            continue;
+        }
+        struct fabric_group *copy = grants_broadcast_group(group->pkey, group->scope);
+        const struct fabric_group *old = table_get(ledger->replica->state->groups, copy->id);
+        const struct fabric_group *new = table_get(wanted, copy->id);
+        if (old != NULL && new != NULL && copy->id != group->id &&
+            !row_equal(old, table_get(groups, copy->id))) {
+            memcpy(copy, group, sizeof(*copy));
+            copy->qkey = new->qkey;
+            copy->flow_label = new->flow_label;
+            copy->mtu = new->mtu;
+            copy->rate = new->rate;
+            copy->sl = new->sl;
+            copy->traffic_class = new->traffic_class;
+            sa_ledger_put(ledger, SA_GROUPS, copy);
+        } else {
+            row_free(copy);
+        }
+    }
+    table_free(groups);
 }
 
 static void provide_groups(struct sa_ledger *ledger, const struct table *wanted)
 {
+    bool has_room = true;
     /* The default partition's comes first, so that it has the MLID that operators expect. */
     TABLE_FOREACH (struct fabric_group, group, wanted) {
         if (group->pkey == (MAD_PKEY_FULL | MAD_PKEY_DEFAULT)) {
@@ -160,8 +197,9 @@ static void provide_groups(struct sa_ledger *ledger, const struct table *wanted)
         }
     }
     TABLE_FOREACH (struct fabric_group, group, wanted) {
-        if (group->pkey != (MAD_PKEY_FULL | MAD_PKEY_DEFAULT)) {
-            provide_group(ledger, group);
+        if (group->pkey != (MAD_PKEY_FULL | MAD_PKEY_DEFAULT) &&
+            (has_room || table_get(ledger->draft.groups, group->id) != NULL)) {
+            has_room &= provide_group(ledger, group);
         }
     }
 }
@@ -169,9 +207,6 @@ static void provide_groups(struct sa_ledger *ledger, const struct table *wanted)
 static void sweep(struct sa_ledger *ledger)
 {
     struct table *wanted = sa_policy_groups(&ledger->draft, sa_ledger_mlids(ledger) / 2);
-    TABLE_FOREACH (struct fabric_group, group, ledger->draft.inherited_groups) {
-        table_put(&wanted, group->id, row_share(group));
-    }
     sa_ledger_prune(ledger, SA_ALIASES, is_stale_alias, NULL);
     sa_ledger_prune(ledger, SA_SUBSCRIPTIONS, is_stale_subscription, NULL);
     sa_ledger_prune(ledger, SA_SERVICES, is_stale_service, NULL);
@@ -181,7 +216,11 @@ static void sweep(struct sa_ledger *ledger)
     if (ledger->edits != edits) {
         sa_drop_orphans(ledger);
     }
+    edits = ledger->edits;
     provide_groups(ledger, wanted);
+    if (ledger->edits != edits) {
+        follow_broadcast_groups(ledger, wanted);
+    }
     table_free(wanted);
 }
 

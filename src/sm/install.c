@@ -2,6 +2,8 @@
 
 #include <infiniband/umad_str.h>
 
+#include "sm/tuning.h"
+
 enum {
     DEVICES_PER_STEP = 512,
     /* Devices are taken in hand only while fewer requests than this wait. */
@@ -13,8 +15,11 @@ static const struct phase {
     enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED } when;
 } phases[] = {
     {install_note_tables, REHEARSED},
-    {install_pkeys, BOTH},
+    {install_take_pkeys, BOTH},
+    {install_give_pkeys, BOTH},
     {install_addresses, BOTH},
+    {tuning_read_samples, PERFORMED},
+    {tuning_write, BOTH},
     {install_clear_routes, PERFORMED},
     {install_routes, PERFORMED},
     {install_read_tree, PERFORMED},
@@ -24,6 +29,7 @@ static const struct phase {
     {install_arm, BOTH},
     {install_check_steady, PERFORMED},
     {install_activate, BOTH},
+    {tuning_record, PERFORMED},
     {install_rules, BOTH},
     {install_note_leftovers, PERFORMED},
 };

@@ -25,7 +25,8 @@ void install_index_aliases(struct master *master);
 
 /* The phases. Each is called once for every device that the round reached. */
 
-void install_pkeys(struct device *device);
+void install_take_pkeys(struct device *device);
+void install_give_pkeys(struct device *device);
 void install_addresses(struct device *device);
 void install_note_tables(struct device *device);
 void install_clear_routes(struct device *device);
@@ -59,6 +60,9 @@ void install_set(struct master *master, const struct operation *operation,
 
 /* A port's PortInfo as a Set that changes nothing: what was read, less the commands in it. */
 struct mad_port_info install_echo(const struct fabric_port *port);
+
+/* Sets a port's PortInfo to what is wanted, and leaves its state alone. */
+void install_port_info(struct master *master, const struct fabric_port *port);
 
 /* Whether a request was answered well. If not, its node is left for a later round. */
 bool install_succeeded(const struct request *request, const struct answer *answer);

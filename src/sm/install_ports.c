@@ -2,15 +2,7 @@
 #include "fabric/control.h"
 #include "sm/install.h"
 #include "sm/m_key.h"
-
-/* OpenSM's defaults. The times are exponents: 4.096 microseconds times 2^N. */
-enum {
-    SUBNET_TIMEOUT = 18,
-    TRUNK_HOQ_LIFE = 18,
-    LEAF_HOQ_LIFE = 16,
-    VL_STALL_COUNT = 7,
-    ERROR_THRESHOLD = 8,
-};
+#include "sm/tuning.h"
 
 static struct master *master_of(const struct request *request)
 {
@@ -59,8 +51,9 @@ static void want_link(const struct fabric *draft, const struct fabric_port *port
     bool decided = peer->info.state > MAD_PORT_INIT;
     info->neighbor_mtu =
         MIN(port->info.mtu_cap, decided ? peer->info.neighbor_mtu : peer->info.mtu_cap);
-    info->operational_vls =
-        MIN(port->info.vl_cap, decided ? peer->info.operational_vls : peer->info.vl_cap);
+    unsigned limit = MIN(tuning_lane_limit(draft, port), tuning_lane_limit(draft, peer));
+    info->operational_vls = MIN(port->info.vl_cap, decided ? peer->info.operational_vls
+                                                           : MIN(peer->info.vl_cap, limit));
 }
 
 static void want_enforcement(const struct fabric *draft, const struct fabric_port *port,
@@ -91,26 +84,16 @@ static void fill_with_state(const struct request *request, unsigned state, uint8
     const struct master *master = master_of(request);
     const struct fabric *draft = &master->round.draft;
     const struct fabric_port *port = install_subject(request);
-    const struct fabric_port *peer = fabric_peer(draft, port);
     struct mad_port_info info = install_echo(port);
     info.state = (uint8_t)state;
     want_link(draft, port, &info);
-    if (port->info.state == MAD_PORT_INIT) {
-        info.local_phy_errors = info.overrun_errors = ERROR_THRESHOLD;
-    }
+    tuning_want(draft, port, &info);
     if (fabric_is_end_port(port)) {
         want_address(master, port, &info);
         info.sm_sl = 0;
-        info.subnet_timeout = SUBNET_TIMEOUT;
         info.client_reregister = must_register_again(master, port);
     } else {
         want_enforcement(draft, port, &info);
-    }
-    if (port->number != 0 && fabric_node_of(port)->type != MAD_NODE_ADAPTER &&
-        port->info.state == MAD_PORT_INIT) {
-        bool is_trunk = !fabric_is_end_port(port) && !fabric_is_end_port(peer);
-        info.hoq_life = is_trunk ? TRUNK_HOQ_LIFE : LEAF_HOQ_LIFE;
-        info.vl_stall_count = fabric_is_end_port(port) ? info.vl_stall_count : VL_STALL_COUNT;
     }
     mad_port_info_encode(&info, data);
 }
@@ -179,6 +162,11 @@ static const struct operation set_armed = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_IN
 static const struct operation set_active = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, fill_active,
                                             state_answered};
 
+void install_port_info(struct master *master, const struct fabric_port *port)
+{
+    install_set(master, &set_plain, port, port_info_modifier(port));
+}
+
 bool install_wakes_host(const struct request *request)
 {
     return request->operation == &set_plain &&
@@ -212,6 +200,18 @@ static void address_end_port(struct device *device, const struct fabric_port *po
     }
 }
 
+static bool enforcement_changed(const struct round *round, const struct fabric_port *port)
+{
+    static const struct fabric_pkeys none;
+    uint64_t guid = fabric_peer(&round->draft, port)->guid;
+    const struct fabric_pkeys *old = table_get(round->before.switch_pkeys, guid);
+    const struct fabric_pkeys *new = table_get(round->draft.switch_pkeys, guid);
+    old = old != NULL ? old : &none;
+    new = new != NULL ? new : &none;
+    return old->enforce_inbound != new->enforce_inbound ||
+           old->enforce_outbound != new->enforce_outbound;
+}
+
 void install_addresses(struct device *device)
 {
     struct master *master = device->master;
@@ -221,7 +221,8 @@ void install_addresses(struct device *device)
     bool keys_changed = round->before.switch_pkeys != round->draft.switch_pkeys;
     for (unsigned i = 1; fabric_is_switch(node) && i <= node->n_ports; i++) {
         const struct fabric_port *port = &node->ports[i];
-        if (port->peer_guid == 0 || !(keys_changed || bits_get(device->visit.done, i))) {
+        if (port->peer_guid == 0 || !(bits_get(device->visit.done, i) ||
+                                      (keys_changed && enforcement_changed(round, port)))) {
             continue;
         }
         struct mad_port_info wanted = port->info;

@@ -1,7 +1,7 @@
 /*
  * Gives every end port its LID. In order of precedence, a port gets:
  *
- *   1. the LID that it is running with, if another manager may have given it;
+ *   1. the LID that it is running with, if another manager may have given it and no pin forbids;
  *   2. the LID that the replica has for it;
  *   3. the LID that was found on it, if that is nobody else's;
  *   4. the lowest free one;
@@ -69,6 +69,21 @@ static bool claim(struct lids *lids, const struct fabric_port *port)
     return unique;
 }
 
+static bool is_pinned(const struct lids *lids, const struct fabric_address *address)
+{
+    return address != NULL && table_get(lids->plan->draft.config.pins, address->guid) != NULL;
+}
+
+/* Whether a pin forbids a running port the LIDs that it has. */
+static bool defies_pin(const struct lids *lids, const struct fabric_port *port)
+{
+    bool defies = is_pinned(lids, fabric_address(&lids->plan->draft, port->guid));
+    for (unsigned i = 0; i < 1U << lmc_of(lids, port); i++) {
+        defies |= is_pinned(lids, fabric_address_of_lid(&lids->plan->draft, port->info.lid + i));
+    }
+    return defies;
+}
+
 /* Changing the LID of a running port would end its connections, so the record gives way. */
 static void adopt_running(struct lids *lids, bool as_recorded)
 {
@@ -78,8 +93,8 @@ static void adopt_running(struct lids *lids, bool as_recorded)
         const struct finding *finding = plan_finding(plan, port);
         const struct fabric_address *old = fabric_address(&plan->before, port->guid);
         bool matches = old != NULL && old->lid == port->info.lid;
-        if (finding == NULL || !finding->running || matches != as_recorded || !claim(lids, port) ||
-            matches) {
+        if (finding == NULL || !finding->running || matches != as_recorded ||
+            (!matches && defies_pin(lids, port)) || !claim(lids, port) || matches) {
             continue;
         }
         for (unsigned j = 0; j < 1U << lmc_of(lids, port); j++) {
@@ -108,7 +123,8 @@ static bool evict(struct lids *lids)
     if (lids->absent == NULL) {
         lids->absent = xcalloc(table_count(draft->addresses), sizeof(*lids->absent));
         TABLE_FOREACH (struct fabric_address, address, draft->addresses) {
-            if (address->absent_since_s != 0 && address->lid < lids->limit) {
+            if (address->absent_since_s != 0 && address->lid < lids->limit &&
+                !is_pinned(lids, address)) {
                 lids->absent[lids->n_absent++] = *address;
             }
         }

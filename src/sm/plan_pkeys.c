@@ -1,13 +1,27 @@
 /*
- * The wanted P_Key tables.
+ * The wanted P_Key tables, until there is a partition policy.
  *
  * On a fabric without partitions every port is a full member of the default one. On a fabric that
  * came with partitions, the tables that were found are the wanted ones, and a port that nobody has
  * configured gets no more than limited membership of the default partition.
  */
-#include "sm/plan.h"
+#include "sm/plan_pkeys.h"
+
+#include "policy/grants.h"
 
 enum { FULL_DEFAULT = MAD_PKEY_FULL | MAD_PKEY_DEFAULT };
+
+struct fabric_pkeys *plan_new_keys(uint64_t guid, struct fabric_keys keys, bool inbound,
+                                   bool outbound)
+{
+    size_t size = keys.count * sizeof(keys.keys[0]);
+    struct fabric_pkeys *row = row_new(offsetof(struct fabric_pkeys, keys) + size);
+    row->guid = guid;
+    row->enforce_inbound = inbound;
+    row->enforce_outbound = outbound;
+    memcpy(row->keys, keys.keys, size);
+    return row;
+}
 
 static void put_keys(struct table **table, uint64_t guid, struct fabric_keys keys, bool inbound,
                      bool outbound)
@@ -16,13 +30,7 @@ static void put_keys(struct table **table, uint64_t guid, struct fabric_keys key
         table_remove(table, guid);
         return;
     }
-    size_t size = keys.count * sizeof(keys.keys[0]);
-    struct fabric_pkeys *row = row_new(offsetof(struct fabric_pkeys, keys) + size);
-    row->guid = guid;
-    row->enforce_inbound = inbound;
-    row->enforce_outbound = outbound;
-    memcpy(row->keys, keys.keys, size);
-    table_put(table, guid, row);
+    table_put(table, guid, plan_new_keys(guid, keys, inbound, outbound));
 }
 
 /* The switch port in front of an end port, or NULL. */
@@ -38,14 +46,22 @@ static struct fabric_keys found_keys(const struct finding *finding)
     return (struct fabric_keys){finding->keys, finding->n_keys};
 }
 
+/* A LID may have been reserved for a port that was never seen. */
+static bool is_new(const struct plan *plan, const struct fabric_port *port)
+{
+    const struct fabric_address *address = fabric_address(&plan->before, port->guid);
+    return address == NULL || address->node_guid == 0;
+}
+
 /* Whether a port's table is the work of another manager, and so says what the site wants. */
 static bool is_adopted(const struct plan *plan, const struct fabric_port *port,
                        const struct finding *finding)
 {
     if (finding->running) {
-        return plan->full || fabric_address(&plan->before, port->guid) == NULL;
+        return plan->full || plan->degraded || is_new(plan, port);
     }
-    return fabric_settings(&plan->before) == NULL &&
+    const struct fabric_settings *settings = fabric_settings(&plan->before);
+    return (settings == NULL || !settings->planned) &&
            fabric_keys_have_partitions(found_keys(finding));
 }
 
@@ -98,6 +114,11 @@ static void make_full(struct table **table, uint64_t guid)
 
 void plan_pkeys(struct plan *plan)
 {
+    if (grants_exist(&plan->draft)) {
+        plan_policy(plan);
+        return;
+    }
+    plan_settle_hold(plan, 0); /* Running ports keep what they have anyway. */
     for (size_t i = 0; i < plan->n_end_ports; i++) {
         const struct fabric_port *port = plan_end_port(plan, i);
         const struct finding *finding = plan_finding(plan, port);
@@ -108,8 +129,7 @@ void plan_pkeys(struct plan *plan)
     for (size_t i = 0; fabric_settings(&plan->draft)->partitioned && i < plan->n_end_ports; i++) {
         const struct fabric_port *port = plan_end_port(plan, i);
         const struct finding *finding = plan_finding(plan, port);
-        if (fabric_address(&plan->before, port->guid) == NULL &&
-            (finding == NULL || !is_adopted(plan, port, finding))) {
+        if (is_new(plan, port) && (finding == NULL || !is_adopted(plan, port, finding))) {
             limit(plan, port);
         }
     }

@@ -90,7 +90,7 @@ static const struct column lanes_columns[] = {
 
 #define ROW fabric_tuning
 static const struct column tuning_columns[] = {
-    COLUMN(GUID, guid),
+    COLUMN(GUID, id),
     COLUMN(GUID, ports_digest),
     COLUMN(GUID, lanes_digest),
 };

@@ -1,0 +1,189 @@
+/*
+ * The wanted P_Key tables, once there is a partition policy.
+ *
+ * A port's table follows from its grants and from what it holds now (policy/slots.h), and the
+ * switch port that faces it gets the same. While the policy may be stale, running ports only lose
+ * keys.
+ */
+#include "fabric/control.h"
+#include "policy/slots.h"
+#include "sm/plan_pkeys.h"
+
+#define ALARM_FULL "pkey_table_full"
+#define ALARM_HELD "keys_held"
+
+struct planner {
+    struct plan *plan;
+    struct grants grants;
+    struct slots slots;
+    bool holds_back;
+    size_t n_withheld; /* Ports. */
+};
+
+static bool has_key(struct fabric_keys keys, uint16_t key)
+{
+    for (size_t i = 0; i < keys.count; i++) {
+        if (keys.keys[i] == key || keys.keys[i] == (key | MAD_PKEY_FULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a running port lacks a key that we had given it. */
+static bool has_lost_keys(const struct plan *plan, const struct fabric_port *port)
+{
+    const struct finding *finding = plan_finding(plan, port);
+    const struct fabric_pkeys *row = table_get(plan->before.pkeys, port->guid);
+    struct fabric_keys given = fabric_keys(row);
+    bool is_member = table_get(plan->draft.members, port->guid) != NULL;
+    for (size_t i = 0; row != NULL && finding != NULL && finding->running && i < given.count; i++) {
+        /* Another manager has no reason to keep ours full members of the default partition. */
+        if (given.keys[i] != 0 &&
+            !(is_member && (given.keys[i] & MAD_PKEY_DEFAULT) == MAD_PKEY_DEFAULT) &&
+            !has_key((struct fabric_keys){finding->keys, finding->n_keys}, given.keys[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns whether the row has changed. */
+static bool put_table(struct table **table, uint64_t guid, const struct slots *slots,
+                      unsigned enforcement)
+{
+    struct fabric_pkeys *row =
+        plan_new_keys(guid, (struct fabric_keys){slots->keys, slots->count},
+                      enforcement & FABRIC_ENFORCE_IN, enforcement & FABRIC_ENFORCE_OUT);
+    if (row_equal(row, table_get(*table, guid))) {
+        row_free(row);
+        return false;
+    }
+    table_put(table, guid, row);
+    return true;
+}
+
+/* The keys that the switch port lets through now. Returns false if it lets all through. */
+static bool find_admitted(const struct plan *plan, const struct fabric_port *port,
+                          const struct fabric_port *facing, struct fabric_keys *keys)
+{
+    const struct finding *finding = plan_finding(plan, port);
+    if (finding == NULL) {
+        *keys = fabric_keys(table_get(plan->before.switch_pkeys, port->guid));
+    } else {
+        *keys = (struct fabric_keys){finding->keys + finding->n_keys, finding->n_switch_keys};
+    }
+    return facing->info.enforce_inbound || facing->info.enforce_outbound;
+}
+
+/* Turns the port's table into the switch port's. */
+static void plan_facing_port(struct planner *planner, const struct fabric_port *port,
+                             const struct slots_request *request)
+{
+    struct fabric *draft = &planner->plan->draft;
+    struct slots *slots = &planner->slots;
+    const struct fabric_port *facing = fabric_peer(draft, port);
+    if (facing == NULL || fabric_is_end_port(facing)) {
+        return;
+    }
+    struct fabric_keys admitted = {0};
+    bool narrows = request->only_present && find_admitted(planner->plan, port, facing, &admitted);
+    /* A switch does not care about indices, so a smaller table does without the gaps. */
+    bool packs = slots->count > fabric_node_of(facing)->switch_info.enforcement_cap;
+    size_t count = 0;
+    for (size_t i = 0; i < slots->count; i++) {
+        uint16_t key = slots->keys[i], limited = key & MAD_PKEY_DEFAULT;
+        if (narrows && key != 0 && !has_key(admitted, key) &&
+            !(request->needs_full_default && limited == MAD_PKEY_DEFAULT)) {
+            key = has_key(admitted, limited) ? limited : 0;
+            slots->n_withheld++;
+        }
+        slots->keys[count] = key;
+        count += key != 0 || !packs;
+    }
+    slots->count = count;
+    put_table(&draft->switch_pkeys, port->guid, slots, fabric_options(draft)->enforcement);
+}
+
+static void plan_port(struct planner *planner, const struct fabric_port *port)
+{
+    struct plan *plan = planner->plan;
+    struct slots *slots = &planner->slots;
+    const struct fabric_node *node = fabric_node_of(port);
+    const struct finding *finding = plan_finding(plan, port);
+    struct slots_request request = {
+        .grants = &planner->grants,
+        .earlier = fabric_keys(table_get(plan->before.pkeys, port->guid)),
+        .size = MAX(node->partition_cap, 1),
+        .room = grants_room(&plan->draft, port),
+        .in_use = finding != NULL ? finding->running
+                                  : port->info.state == MAD_PORT_ACTIVE || port->number == 0,
+        .needs_full_default = table_get(plan->draft.members, port->guid) != NULL,
+    };
+    request.present =
+        finding != NULL ? (struct fabric_keys){finding->keys, finding->n_keys} : request.earlier;
+    request.only_present = planner->holds_back && request.in_use;
+    grants_for_port(&planner->grants, &plan->draft, port->guid, node->type);
+    slots_choose(&request, slots);
+    if (put_table(&plan->draft.pkeys, port->guid, slots, 0) && slots->n_deferred > 0) {
+        fabric_edit_orders(&plan->draft)->needs_plan = true;
+    }
+    plan_facing_port(planner, port, &request);
+    planner->n_withheld += slots->n_withheld > 0;
+    if (slots->n_surplus > 0 && !fabric_is_switch(node)) {
+        char description[sizeof(node->description) + 1];
+        fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_FULL, port->guid,
+                           GUID_FMT " (%s) has room for %zu P_Keys, and goes without %zu more",
+                           port->guid, fabric_describe(node, description), request.room,
+                           slots->n_surplus);
+    } else {
+        fabric_clear_alarm(&plan->draft, ALARM_FULL, port->guid);
+    }
+}
+
+static void clear_alarms_of_absent_ports(struct plan *plan)
+{
+    TABLE_FOREACH (struct fabric_alarm, alarm, plan->before.alarms) {
+        if (strcmp(alarm->kind, ALARM_FULL) == 0 &&
+            fabric_port_at(&plan->draft, fabric_address(&plan->draft, alarm->guid)) == NULL) {
+            fabric_clear_alarm(&plan->draft, ALARM_FULL, alarm->guid);
+        }
+    }
+}
+
+void plan_settle_hold(struct plan *plan, size_t n_withheld)
+{
+    const struct fabric_hold *hold = table_get(plan->draft.config.hold, 0);
+    if (hold != NULL && n_withheld > 0) {
+        fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_HELD, 0,
+                           "%zu running ports lack P_Keys that the policy gives them, and %s: see "
+                           "qsmctl partition confirm --dry-run",
+                           n_withheld, hold->reason);
+    } else if (hold != NULL) {
+        table_remove(&plan->draft.config.hold, 0);
+        fabric_clear_alarm(&plan->draft, ALARM_HELD, 0);
+    }
+}
+
+void plan_policy(struct plan *plan)
+{
+    for (size_t i = 0;
+         plan->after_rival && plan->draft.config.hold == NULL && i < plan->n_end_ports; i++) {
+        if (has_lost_keys(plan, plan_end_port(plan, i))) {
+            fabric_hold_keys(&plan->draft, "another manager has changed the partitions");
+        }
+    }
+    bool is_held = plan->draft.config.hold != NULL;
+    struct planner planner = {.plan = plan, .holds_back = is_held || plan->degraded};
+    bool plans_all = is_held || plan->full || plan->wake_all || fabric_needs_plan(&plan->before) ||
+                     !table_equal(plan->before.members, plan->draft.members);
+    for (size_t i = 0; i < plan->n_end_ports; i++) {
+        const struct fabric_port *port = plan_end_port(plan, i);
+        if (plans_all || plan_finding(plan, port) != NULL) {
+            plan_port(&planner, port);
+        }
+    }
+    grants_close(&planner.grants);
+    clear_alarms_of_absent_ports(plan);
+    plan_settle_hold(plan, planner.n_withheld);
+}
