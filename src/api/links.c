@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "mad/rate.h"
 
 enum { WIDTH_1X = 1, WIDTH_4X = 2, SPEED_SDR = 1, SDR_MBPS = 2500 };
@@ -128,8 +129,15 @@ struct link *links_list(const struct fabric *fabric, size_t *count)
 struct plain_name links_node_name(const struct fabric *fabric, uint64_t guid)
 {
     const struct fabric_node *node = fabric_node(fabric, guid);
-    struct plain_name name;
-    if (node == NULL || fabric_describe(node, name.text)[0] == '\0') {
+    const struct fabric_lost_node *lost = table_get(fabric->operations.lost_nodes, guid);
+    struct plain_name name = {""};
+    if (node != NULL) {
+        fabric_describe(node, name.text);
+    } else if (lost != NULL) {
+        snprintf(name.text, sizeof(name.text), "%s", lost->description);
+        text_make_plain(name.text);
+    }
+    if (name.text[0] == '\0') {
         snprintf(name.text, sizeof(name.text), GUID_FMT, guid);
     }
     return name;

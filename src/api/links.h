@@ -27,7 +27,7 @@ struct plain_name {
     char text[MAD_SMP_DATA_SIZE + 1];
 };
 
-/* The node's description, or its GUID if it has none or has left. */
+/* The node's description, or its GUID if none is known. */
 struct plain_name links_node_name(const struct fabric *fabric, uint64_t guid);
 
 #endif

@@ -73,5 +73,9 @@ void node_names_apply(const struct table *names, struct fabric *fabric)
         if (node != NULL) {
             memcpy(node->description, name, sizeof(node->description));
         }
+        struct fabric_lost_node *lost = table_edit(&fabric->operations.lost_nodes, name_at.key);
+        if (lost != NULL) {
+            memcpy(lost->description, name, MAD_SMP_DATA_SIZE);
+        }
     }
 }

@@ -12,7 +12,7 @@
 #include "ctl/view.h"
 #include "store/backup_diff.h"
 
-enum { POLL_US = 10000, PATIENCE_S = 30, REJOIN_S = 10 };
+enum { POLL_US = 10000, SETTLE_S = 3, PATIENCE_S = 30, REJOIN_S = 10 };
 
 #define ROW_FORMAT "%-9s %-12s %-12s %8s %7s %8s  %s\n"
 
@@ -76,20 +76,18 @@ static bool is_at_rest(const json_t *status, struct error *why)
 }
 
 /* Waits until the cluster is at rest under any master but 'fallen', which may be NULL. */
-static bool await_rest(struct drill *drill, const char *fallen)
+static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
 {
-    struct error why;
-    for (time_t end_s = now_s() + PATIENCE_S; now_s() < end_s; usleep(POLL_US)) {
+    for (time_t end_s = now_s() + patience_s; now_s() < end_s; usleep(POLL_US)) {
         if (!call(drill, json_pack("{s:s}", "command", "status"), &drill->status)) {
             return false;
         }
         if (fallen != NULL && strcmp(json_text_at(drill->status, "master"), fallen) == 0) {
-            error_format(&why, "no member has taken over from %s", fallen);
-        } else if (is_at_rest(drill->status, &why)) {
+            error_format(&drill->error, "no member has taken over from %s", fallen);
+        } else if (is_at_rest(drill->status, &drill->error)) {
             return true;
         }
     }
-    error_format(&drill->error, "after %d s, %s", PATIENCE_S, why.text);
     return false;
 }
 
@@ -183,6 +181,29 @@ static const char *member_name(const struct drill *drill, size_t index)
     return json_text_at(json_array_get(members, index % json_array_size(members)), "name");
 }
 
+static bool hand_over(struct drill *drill, const char *heir)
+{
+    return call(drill, json_pack("{s:s, s:s}", "command", "handover", "name", heir),
+                &drill->status) &&
+           await_rest(drill, NULL, PATIENCE_S);
+}
+
+/* The status takes a while to miss a member, so only the victim's own word shows that it is back.
+ * Until then, another crash would cost the quorum. */
+static bool crash(struct drill *drill, const char *victim)
+{
+    if (!cue(drill, victim, "drop-out", NULL) || !await_rest(drill, victim, PATIENCE_S)) {
+        return false;
+    }
+    for (time_t end_s = now_s() + PATIENCE_S; now_s() < end_s; usleep(POLL_US)) {
+        if (cue(drill, victim, "rest", NULL)) {
+            return await_rest(drill, NULL, PATIENCE_S);
+        }
+    }
+    error_format(&drill->error, "%s has not come back", victim);
+    return false;
+}
+
 /* Hands over to member number 'member', or with 'crashes' makes that master drop out. */
 static bool take_step(struct drill *drill, size_t member, bool crashes)
 {
@@ -190,11 +211,8 @@ static bool take_step(struct drill *drill, size_t member, bool crashes)
     char *from = xstrdup(json_text_at(drill->status, "master"));
     json_t *report = NULL;
     bool done = cue(drill, witness, "watch", NULL) && await_answer(drill, witness, &report) &&
-                (crashes ? cue(drill, name, "drop-out", NULL)
-                         : call(drill, json_pack("{s:s, s:s}", "command", "handover", "name", name),
-                                &drill->status)) &&
-                await_rest(drill, crashes ? name : NULL) && await_answer(drill, witness, &report) &&
-                cue(drill, witness, "rest", NULL) &&
+                (crashes ? crash : hand_over)(drill, name) &&
+                await_answer(drill, witness, &report) && cue(drill, witness, "rest", NULL) &&
                 record(drill, crashes ? "crash" : "handover", from, report);
     json_decref(report);
     free(from);
@@ -209,19 +227,17 @@ static bool make_master(struct drill *drill, size_t member)
 
 static bool begin(struct drill *drill)
 {
-    struct error why;
-    if (view_fetch(drill->ctl, VIEW_WHOLE, &drill->start, &drill->error) < 0) {
-        return false;
-    }
-    drill->status = json_incref(drill->start.status);
     size_t needed = drill->crashes ? 3 : 2;
-    if (json_array_size(json_object_get(drill->status, "members")) < needed) {
-        error_format(&why, "this drill needs %zu members", needed);
-    } else if (is_at_rest(drill->status, &why)) {
-        return true;
+    bool is_safe = await_rest(drill, NULL, SETTLE_S);
+    if (is_safe && json_array_size(json_object_get(drill->status, "members")) < needed) {
+        is_safe = false;
+        error_format(&drill->error, "this drill needs %zu members", needed);
     }
-    error_format(&drill->error, "it is not safe to begin: %s", why.text);
-    return false;
+    if (!is_safe) {
+        struct error why = drill->error;
+        error_format(&drill->error, "it is not safe to begin: %s", why.text);
+    }
+    return is_safe && view_fetch(drill->ctl, VIEW_WHOLE, &drill->start, &drill->error) == 0;
 }
 
 static bool go_round(struct drill *drill)

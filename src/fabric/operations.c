@@ -20,19 +20,21 @@ struct fabric_upkeep *fabric_edit_upkeep(struct fabric *fabric)
     return row;
 }
 
-struct noting {
-    struct fabric *fabric;
-    uint64_t now_s;
-};
-
 static void note_node(void *ctx, uint64_t guid, const void *old_row, const void *new_row)
 {
-    const struct noting *noting = ctx;
+    struct fabric *fabric = ctx;
     const struct fabric_node *old = old_row;
-    (void)new_row;
+    if (new_row == NULL) {
+        struct fabric_lost_node *lost =
+            table_put(&fabric->operations.lost_nodes, guid, row_new(sizeof(*lost)));
+        lost->guid = guid;
+        fabric_describe(old, lost->description);
+    } else if (old == NULL && table_get(fabric->operations.lost_nodes, guid) != NULL) {
+        table_remove(&fabric->operations.lost_nodes, guid);
+    }
     for (unsigned i = 1; old != NULL && i <= old->n_ports; i++) {
         const struct fabric_port *was = &old->ports[i];
-        const struct fabric_port *is = fabric_port(noting->fabric, guid, i);
+        const struct fabric_port *is = fabric_port(fabric, guid, i);
         bool is_first_end = was->peer_guid > guid || (was->peer_guid == guid && was->peer_port > i);
         if (is_first_end && (is == NULL || is->peer_guid == 0)) {
             struct fabric_lost_link *link = row_new(sizeof(*link));
@@ -41,8 +43,7 @@ static void note_node(void *ctx, uint64_t guid, const void *old_row, const void 
             link->port = (uint8_t)i;
             link->peer_guid = was->peer_guid;
             link->peer_port = was->peer_port;
-            link->since_s = noting->now_s;
-            table_put(&noting->fabric->operations.lost_links, link->id, link);
+            table_put(&fabric->operations.lost_links, link->id, link);
         }
     }
 }
@@ -53,9 +54,9 @@ static bool has_cable(const struct fabric *fabric, uint64_t node_guid, unsigned 
     return port != NULL && port->peer_guid != 0;
 }
 
-void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes, uint64_t now_s)
+void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes)
 {
-    table_diff(old_nodes, fabric->nodes, note_node, &(struct noting){fabric, now_s});
+    table_diff(old_nodes, fabric->nodes, note_node, fabric);
     struct table *candidates = table_share(fabric->operations.lost_links);
     TABLE_FOREACH (struct fabric_lost_link, link, candidates) {
         if (has_cable(fabric, link->node_guid, link->port) ||

@@ -13,19 +13,25 @@ struct fabric_upkeep {
 };
 
 /* A cable that was in the fabric, and whose ports have had none since. Each member notes these for
- * itself, and they travel in its backups, never in the log. Keyed by fabric_port_key()
- * of its first end. */
+ * itself, and they travel in its backups, never in the log. Keyed by fabric_port_key() of its first
+ * end. */
 struct fabric_lost_link {
     uint64_t id;
     uint64_t node_guid, peer_guid;
-    uint64_t since_s;
     uint8_t port, peer_port;
+};
+
+/* The description of a node that has left, noted in the same way. Keyed by GUID. */
+struct fabric_lost_node {
+    uint64_t guid;
+    char description[65];
 };
 
 /* Nothing but tables, as in struct fabric. */
 struct fabric_operations_tables {
     struct table *upkeep;     /* struct fabric_upkeep */
     struct table *lost_links; /* struct fabric_lost_link */
+    struct table *lost_nodes; /* struct fabric_lost_node */
 };
 
 struct fabric;
@@ -34,7 +40,8 @@ struct fabric;
 const struct fabric_upkeep *fabric_upkeep(const struct fabric *fabric);
 struct fabric_upkeep *fabric_edit_upkeep(struct fabric *fabric);
 
-/* Brings the lost links of 'fabric' up to date with what has changed since it had 'old_nodes'. */
-void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes, uint64_t now_s);
+/* Brings the lost links and nodes of 'fabric' up to date with what has changed since it had
+ * 'old_nodes'. */
+void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes);
 
 #endif

@@ -13,14 +13,20 @@ static const struct column upkeep_columns[] = {
 #define ROW fabric_lost_link
 static const struct column lost_link_columns[] = {
     COLUMN(GUID, id),        COLUMN(GUID, node_guid),   COLUMN(NUMBER, port),
-    COLUMN(GUID, peer_guid), COLUMN(NUMBER, peer_port), COLUMN(NUMBER, since_s),
+    COLUMN(GUID, peer_guid), COLUMN(NUMBER, peer_port),
 };
+#undef ROW
+
+#define ROW fabric_lost_node
+static const struct column lost_node_columns[] = {COLUMN(GUID, guid), COLUMN(STRING, description)};
 #undef ROW
 
 static const struct record_kind kinds[] = {
     KIND(97, "upkeep", operations.upkeep, sizeof(struct fabric_upkeep), 1, upkeep_columns),
     KIND(98, "lost_links", operations.lost_links, sizeof(struct fabric_lost_link), 1,
          lost_link_columns),
+    KIND(99, "lost_nodes", operations.lost_nodes, sizeof(struct fabric_lost_node), 1,
+         lost_node_columns),
 };
 
 const struct record_kinds schema_operations_kinds = {kinds, ARRAY_SIZE(kinds)};

@@ -54,6 +54,7 @@ export class FabricMap {
   nodes = [];
   links = [];
   tiers = [];
+  tally = {};
   zoom = 1;
   left = 0; // The x at the canvas's left edge.
 

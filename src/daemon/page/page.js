@@ -44,7 +44,7 @@ function showStatus(status) {
     return [member.name, [member.role, member.role], member.lid, [link, link ?? ""], member.lag, member.port_guid];
   }));
   fill("takeover", takeover === null ? [] : [
-    `Last takeover: ${takeover.kind}, ${clock(takeover.time)} UTC, ` + (takeover.finished ?
+    `Last takeover: ${takeover.kind}, ` + (takeover.finished ?
       `${Math.round(takeover.takeover_ms + takeover.election_ms)} ms, ${count(takeover.smps)} SMPs` : "under way")]);
 }
 

@@ -1,0 +1,99 @@
+"""A node's HTTP server, and a headless Chromium to look at its page with."""
+
+import base64
+import json
+import os
+import shutil
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+from .fabric import Fabric
+from .managers import Node, free_addresses
+from .process import PATIENCE_S, wait_for
+from .topology import Topology
+
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+HOSTILE = {"host00002": '<img src=x onerror="document.title=1">',
+           "host00003": "</td><script>document.title=1</script>",
+           "host00004": 'a"} 1 \\ \x1b[2J\x07,b $(id) %n', "leaf1": 'x\\" Nodes=evil\t<b>'}
+
+
+def hostile_fabric() -> str:
+    """A small tree with those descriptions, and with one narrow link, from leaf1 to spine0."""
+    text = Topology.load("tree2:4").text()
+    for name, description in HOSTILE.items():
+        text = text.replace(f' "{name}"\n', f' "{name}"\t# "{description}"\n')
+    for end in ('[3]\t"spine0"[2]\t# "spine0"', '[2]\t"leaf1"[3]\t# "leaf1"'):
+        assert end in text
+        text = text.replace(f"{end} lid 0 4xEDR", f"{end} lid 0 1xEDR")
+    return text
+
+
+def fetch(url: str, body: object = None, method: str = "", **headers: str) -> tuple[int, str]:
+    """Returns the status and the text. The status is 0 if nothing listens."""
+    data = None if body is None else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, headers, method=method or None)
+    try:
+        with DIRECT.open(request, timeout=PATIENCE_S) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except urllib.error.URLError:
+        return 0, ""
+
+
+def serve_http(node: Node) -> str:
+    """Has the node serve HTTP from its next start, and returns the URL."""
+    address, = free_addresses(1)
+    node.options += ["--http", address]
+    return f"http://{address}"
+
+
+class Browser:
+    """Speaks WebDriver to a chromedriver that the fabric owns."""
+
+    def __init__(self, fabric: Fabric) -> None:
+        driver = fabric.spawn("chromedriver", "--port=0")
+        started = "started successfully on port "
+        wait_for(lambda: started in driver.output)
+        self.url = f"http://127.0.0.1:{driver.output.split(started)[1].split('.')[0]}/session"
+        flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+                 "--disable-background-networking", "--disable-component-update", "--disable-sync",
+                 "--window-size=1280,1080", f"--user-data-dir={fabric.directory}/chromium",
+                 *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+        wanted = {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
+                  "goog:loggingPrefs": {"browser": "ALL"}}
+        self.url += "/" + self.call("", {"capabilities": {"alwaysMatch": wanted}})["sessionId"]
+
+    def call(self, path: str, body: object = None, method: str = "") -> Any:
+        status, text = fetch(self.url + path, body, method)
+        assert status == 200, text
+        return json.loads(text)["value"]
+
+    def close(self) -> None:
+        self.call("", method="DELETE")
+
+    def open(self, url: str) -> None:
+        self.call("/url", {"url": url})
+
+    def evaluate(self, expression: str) -> Any:
+        return self.call("/execute/sync", {"script": f"return {expression}", "args": []})
+
+    def text(self, element_id: str) -> str:
+        return str(self.evaluate(f"document.getElementById('{element_id}').innerText"))
+
+    def type(self, element_id: str, text: str) -> None:
+        """Replaces what the field holds."""
+        found = self.call("/element", {"using": "css selector", "value": f"#{element_id}"})
+        element, = found.values()
+        self.call(f"/element/{element}/clear", {})
+        self.call(f"/element/{element}/value", {"text": text})
+
+    def errors(self) -> list[str]:
+        entries = self.call("/se/log", {"type": "browser"})
+        return [entry["message"] for entry in entries if entry["level"] == "SEVERE"]
+
+    def save_screenshot(self, path: Path) -> None:
+        path.write_bytes(base64.b64decode(self.call("/screenshot")))

@@ -1,0 +1,225 @@
+"""Backups, restores, and the stored formats."""
+
+import json
+import re
+import signal
+import sqlite3
+import tarfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness import Cluster, Topology, eventually, program, run, wait_for
+
+FORMATS = sorted((Path(__file__).resolve().parents[1] / "formats").glob("[0-9]*"))
+
+
+def qsmctl(*words, check=True):
+    return run(program("qsmctl"), *words, check=check)
+
+
+def cluster_with_a_history(fabric, size=3):
+    """Two hosts come late, so that a fresh cluster would give other LIDs."""
+    late = ["host00001", "host00003"]
+    for host in late:
+        fabric.cut(host)
+    cluster = Cluster(fabric, size=size).start()
+    for host in reversed(late):
+        cluster.settle()
+        fabric.restore(host)
+    return cluster, cluster.settle()
+
+
+def lose_everything(fabric, cluster):
+    for node in cluster:
+        node.kill()
+    for host in fabric.hosts:
+        fabric.reboot(host)
+    wait_for(lambda: not any(port.lid for port in fabric.survey().host_ports))
+
+
+def refusal(node):
+    """Runs a node that must not start, and returns what it says."""
+    done = node.fabric.run(*node.command(), host=node.host, check=False)
+    assert done.returncode == 1
+    return done.stderr
+
+
+def test_a_restore_brings_back_lids_and_policy_even_if_it_is_interrupted(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    old, before = cluster_with_a_history(fabric)
+    policy, backup = tmp_path / "partitions.conf", tmp_path / "backup"
+    policy.write_text("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL=full ;\n")
+    old.ctl("partition", "apply", policy)
+    history = old.ctl("partition", "history").stdout
+    old.standbys[0].ctl("backup", backup)
+    assert backup.stat().st_mode & 0o777 == 0o600
+    lose_everything(fabric, old)
+
+    new = Cluster(fabric, "--restore", backup)
+    new.nodes[0].start()
+    eventually(new.nodes[0].status)
+    new.nodes[0].kill()
+    new.start()
+    wait_for(lambda: any("restoring the backup" in node.output for node in new))
+    for node in new:
+        node.kill()
+    assert new.start().settle().lids == before.lids
+    assert all(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
+    assert new.ctl("partition", "history").stdout == history
+
+    # The option stays in place: what has changed since is kept, and the file is not needed.
+    policy.write_text("Default=0x7fff, ipoib : ALL=full ;\n")
+    new.ctl("partition", "apply", policy)
+    history = new.ctl("partition", "history").stdout
+    for node in new:
+        node.terminate()
+    backup.unlink()
+    assert new.start().settle().lids == before.lids
+    assert new.ctl("partition", "history").stdout == history
+
+
+def test_an_old_backup_gives_way_to_running_ports(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4", "--uniform")  # Every host can be told to join again.
+    old, before = cluster_with_a_history(fabric, size=1)
+    policy, backup = tmp_path / "partitions.conf", tmp_path / "backup"
+    policy.write_text("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL=full ;\n")
+    old.ctl("partition", "apply", policy)
+    old.ctl("backup", backup)
+    lose_everything(fabric, old)
+    between = Cluster(fabric, size=1).start()
+    running = between.settle()
+    assert running.lids != before.lids
+    between.nodes[0].kill()
+
+    new = Cluster(fabric, "--restore", backup, size=1).start()
+    assert new.settle().lids == running.lids
+    assert not any(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
+    assert "lids           changed" in new.ctl("backup", "--compare", backup, check=False).stdout
+    new.ctl("partition", "confirm")
+    assert all(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
+
+
+def test_a_survivor_becomes_the_start_of_a_new_cluster(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    old, before = cluster_with_a_history(fabric)
+    survivor = old.standbys[0]
+    survivor.terminate()
+    lose_everything(fabric, old)
+    qsmctl("backup", "--data-dir", survivor.data, tmp_path / "backup")
+    assert Cluster(fabric, "--restore", tmp_path / "backup").start().settle().lids == before.lids
+
+
+def test_backups_are_compared_and_listed_and_bad_ones_refused(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4", "--no-hosts")
+    cluster = Cluster(fabric, size=1).start()
+    survey = cluster.settle()
+    first, second = tmp_path / "first", tmp_path / "second"
+    cluster.ctl("backup", first)
+    assert cluster.ctl("backup", "--compare", first).stdout == "No differences.\n"
+    fabric.cut("leaf1", 3)
+    cluster.settle()
+    cluster.ctl("backup", second)
+    cluster.nodes[0].terminate()
+
+    compared = qsmctl("backup", "--compare", "--json", first, second, check=False)
+    assert compared.returncode == 1
+    assert {(item["topic"], item["change"]) for item in json.loads(compared.stdout)["differences"]
+            } >= {("cabling", "removed"), ("tables", "changed")}
+    assert json.loads(qsmctl("backup", "--verify", "--json", first).stdout)["lids"] == 14
+    listed = json.loads(qsmctl("lids", "--backup", first, "--json").stdout)["rows"]
+    assert {(row["name"], row["port"]): row["lid"] for row in listed} == survey.lids
+
+    second.write_bytes(first.read_bytes()[:-9])
+    node, = Cluster(fabric, "--restore", second, size=1)
+    assert "is truncated" in qsmctl("backup", "--verify", second, check=False).stderr
+    assert "is truncated" in refusal(node) and not node.data.exists()
+
+    other = on_qsm_sim(Topology.load("tree2:4").text().replace("0x2c903", "0x7cfe9"))
+    stranger = Cluster(other, "--restore", first, size=1)
+    node, = stranger
+    assert "is a backup of another fabric" in refusal(node) and not node.data.exists()
+    node.options.append("--force-restore")
+    stranger.start().settle()
+    assert len(json.loads(node.ctl("lids", "state=absent", "--json").stdout)["rows"]) == 14
+
+
+def test_a_backup_that_is_cut_short_leaves_the_earlier_one_whole(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1).start()
+    cluster.settle()
+    node, backup = cluster.nodes[0], tmp_path / "backup"
+    node.ctl("backup", backup)
+    earlier = backup.read_bytes()
+    command = [program("qsmctl"), "--socket", node.socket, "backup", backup]
+
+    writer = run("prlimit", "--fsize=500", "--core=0", *command, check=False)
+    assert writer.returncode == -signal.SIGXFSZ and backup.read_bytes() == earlier
+
+    node.pause()
+    waiting = fabric.spawn(*command)
+    time.sleep(0.3)
+    node.kill()
+    assert waiting.wait() == 1 and backup.read_bytes() == earlier
+
+
+def test_scheduled_backups_keep_a_set_number(on_qsm_sim, tmp_path):
+    bystander = tmp_path / "sm1-by-hand.backup"
+    bystander.touch()
+    cluster = Cluster(on_qsm_sim("tree2:4"), "--backup-dir", tmp_path, "--backup-interval", 1,
+                      "--backup-keep", 2, size=1).start()
+    node, = cluster
+    wait_for(lambda: node.output.count("backup: wrote") >= 3)
+    assert "backup" not in node.ctl("doctor", check=False).stdout
+    node.terminate()
+    newest = [Path(path) for path in re.findall(r"backup: wrote (.*)", node.output)[-1:]]
+    kept = set(tmp_path.iterdir()) - {bystander}
+    assert len(kept) == 2 and kept >= set(newest) and bystander.exists()
+    for path in kept:
+        qsmctl("backup", "--verify", path)
+
+
+def test_a_newer_format_needs_every_member_and_stops_one_that_cannot_read_it(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4")).start()
+    before = cluster.settle()
+    shown = json.loads(cluster.ctl("upgrade", "--confirm", "--json").stdout)
+    assert shown["format"] == shown["common_format"] == int(FORMATS[-1].name)
+    old = cluster.standbys[0]
+    old.terminate()
+    wait_for(lambda: "does not answer" in cluster.ctl("upgrade", "--confirm", check=False).stderr)
+
+    with closing(sqlite3.connect(old.data / "state.db")) as database, database:
+        database.execute("INSERT OR REPLACE INTO upkeep VALUES (0, 0, 0, 99)")
+    assert "gone on to stored format 99" in refusal(old)
+    assert cluster.settle().lids == before.lids
+
+
+@pytest.mark.parametrize("source", ["database", "log", "backup"])
+@pytest.mark.parametrize("fixture", FORMATS, ids=lambda path: path.name)
+def test_every_stored_format_opens_whole(on_qsm_sim, tmp_path, fixture, source):
+    """The node's port has no link, so that it adds nothing of its own to what it has read."""
+    fabric = on_qsm_sim("tree2:4", "--no-hosts")
+    fabric.cut("host00000")
+    node, = Cluster(fabric, size=1)
+    if source == "backup":
+        node.options += ["--restore", fixture / "fabric.backup", "--force-restore"]
+    else:
+        with tarfile.open(fixture / "data.tar.gz") as archive:
+            archive.extractall(node.home)
+    if source == "log":
+        (node.data / "state.db").unlink()
+    expected = json.loads((fixture / "tables.json").read_text())
+    if source == "backup":  # A restore leaves these behind, or marks them.
+        for table in ("master", "members", "work", "alarms", "events", "orders", "upkeep"):
+            del expected[table]
+    node.start()
+
+    def check():
+        node.status()
+        for table, rows in expected.items():
+            for row in rows:
+                columns = ", ".join(f"quote({column})" for column in row)
+                assert tuple(row.values()) in node.query(f"SELECT {columns} FROM {table}"), table
+    eventually(check)

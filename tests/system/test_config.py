@@ -1,0 +1,97 @@
+"""The configuration file, qsmctl init, and what qsmd tells systemd."""
+
+import re
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE_S, Cluster, program, run, wait_for
+from harness.managers import free_addresses
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def check(path, *options):
+    return run(program("qsmd"), "--check", "--config", path, *options, check=False)
+
+
+@pytest.mark.parametrize("line, message", [
+    ('bakup-dir = "x"', 'unknown setting "bakup-dir"; the nearest is "backup-dir"'),
+    ("LOG_LEVEL = info", 'unknown setting "LOG_LEVEL"; the nearest is "log-level"'),
+    ("priority = 16", 'priority takes a number from 0 to 15, not "16"'),
+    ("priority 3", 'expected one setting, written as priority = "VALUE"'),
+    ('adapter = "mlx5_0', 'expected one setting, written as adapter = "VALUE"'),
+    ("name = b", "name is already set on line 3"),
+    ('socket = ""', "socket is empty"),
+])
+def test_a_mistake_is_named_with_its_line(tmp_path, line, message):
+    path = tmp_path / "qsmd.conf"
+    path.write_text(f"\ufeff# One.\r\n# Two.\r\nname = a # Three.\r\n\r\n{line}\r\n")
+    done = check(path)
+    assert (done.returncode, done.stderr) == (2, f"qsmd: {path}:5: {message}\n")
+
+
+def test_the_check_reads_the_files_that_the_settings_name(tmp_path):
+    path = tmp_path / "qsmd.conf"
+    path.write_text('name = a\nsa-key = "sa.key"\nhttp = "nowhere"\n')
+    assert f"cannot read the key file {tmp_path}/sa.key" in check(path).stderr
+    (tmp_path / "sa.key").write_text("0x1234\n")
+    assert "http takes PORT" in check(path).stderr
+    assert check(path, "--name", "b", "--http", 1).stdout == "The settings of member b are valid.\n"
+
+
+def test_the_sample_is_valid_with_every_line_in_use(tmp_path):
+    sample = ROOT / "config" / "qsmd.conf"
+    assert check(sample).returncode == 0
+    run(program("qsmctl"), "init", tmp_path / "new", "a")
+    path = tmp_path / "new" / "a" / "qsmd.conf"
+    path.write_text(re.sub(r"^#(?=\w)", "", sample.read_text(), flags=re.M))
+    assert check(path, "--node-name-map", "/dev/null").stderr == ""
+
+
+def test_init_makes_a_cluster_that_runs_and_never_replaces_keys(on_qsm_sim, tmp_path):
+    cluster = Cluster(on_qsm_sim("tree2:4"))
+    members = [f"{name}={address}" for name, address in cluster.addresses.items()]
+    first, second = tmp_path / "first", tmp_path / "second"
+    for directory in first, second:
+        run(program("qsmctl"), "init", directory, *members)
+    for key in "cluster.key", "sa.key":
+        assert len({path.read_text() for path in first.glob(f"*/{key}")}) == 1
+        assert (first / "sm1" / key).read_text() != (second / "sm1" / key).read_text()
+    assert not any(path.stat().st_mode & 0o077 for path in first.rglob("*"))
+    assert "File exists" in run(program("qsmctl"), "init", first, *members, check=False).stderr
+
+    for node, http in zip(cluster, free_addresses(6)[3:]):
+        node.options = ["--config", first / node.name / "qsmd.conf", "--http", http,
+                        "--backup-dir", tmp_path]
+    cluster.start().settle()
+    assert cluster.status()["quorum"]
+
+
+def test_systemd_hears_of_readiness_and_life_and_the_log_level_can_change(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, "--log-level", "error", size=1)
+    node, = cluster
+    journal = node.output_path.stat()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(fabric.directory / "notify"))
+        systemd.settimeout(PATIENCE_S)
+        node.launch(["env", f"NOTIFY_SOCKET={systemd.getsockname()}", "WATCHDOG_USEC=400000",
+                     f"JOURNAL_STREAM={journal.st_dev}:{journal.st_ino}", *node.command()])
+        assert systemd.recv(100) == b"READY=1"
+        node.status()
+        assert [systemd.recv(100) for _ in range(3)] == [b"WATCHDOG=1"] * 3
+    cluster.settle()
+    assert node.output == ""
+    node.ctl("log-level", "info")
+    fabric.cut("leaf1", 3)
+    wait_for(lambda: len(re.findall(r"^<6>\w+: ", node.output, re.M)) > 1)
+
+
+def test_the_manual_names_every_option_and_command():
+    page = (ROOT / "docs" / "commands.md").read_text()
+    options = re.findall(r"^  --([a-z-]+)", run(program("qsmd"), "--help").stdout, re.M)
+    commands = re.findall(r"^  ([a-z][a-z-]+)", run(program("qsmctl"), "--help").stdout, re.M)
+    assert options and [name for name in options if f"`--{name}" not in page] == []
+    assert commands and [name for name in commands if not re.search(f"`{name}[ `]", page)] == []

@@ -1,0 +1,74 @@
+"""qsmctl drill."""
+
+import json
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from harness import Cluster, eventually, program, wait_for
+
+
+def drill(node, *options):
+    done = node.ctl("drill", "--json", *options, check=False)
+    result = json.loads(done.stdout)
+    assert done.returncode == (0 if result["ok"] else 1)
+    return result
+
+
+def overlap(cluster):
+    times = sorted(datetime.fromisoformat(line.split()[0]) for node in cluster
+                   for line in node.output.splitlines() if "dropping out for 3 s" in line)
+    return any(later - earlier < timedelta(seconds=3) for earlier, later in pairwise(times))
+
+
+def test_a_hundred_drills_move_no_lid_and_leave_no_host_unanswered(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4", "--host-interval", 50)
+    cluster = Cluster(fabric).start()
+    before, master = cluster.settle(), cluster.master.name
+    eventually(fabric.served)
+    fabric.command("hosts", "start")
+    for number in range(100):
+        result = drill(cluster.nodes[number % 3])
+        assert result["ok"], result
+        assert sorted(step["to"] for step in result["steps"]) == ["sm1", "sm2", "sm3"]
+        assert result["steps"][-1]["to"] == master
+    after = cluster.settle()
+    assert (after.lids, after.tables) == (before.lids, before.tables)
+    hosts = eventually(fabric.served)["hosts"]
+    for queries in hosts["paths"], hosts["joins"]:
+        assert queries["answered"] > 300 and queries["timed_out"] == queries["wrong"] == 0, hosts
+
+
+def test_a_crash_drill_times_the_gap_that_hosts_see(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4")).start()
+    before, master = cluster.settle(), cluster.master
+    result = drill(master, "--crash")
+    assert result["ok"], result
+    crashes = [step for step in result["steps"] if step["kind"] == "crash"]
+    assert sorted(step["from"] for step in crashes) == ["sm1", "sm2", "sm3"]
+    # Nobody answers until an election has timed out.
+    assert all(step["sa_gap_ms"] >= 100 and step["smps"] > 0 for step in crashes), crashes
+    assert not overlap(cluster), "two members were out at once, which costs the quorum"
+    assert cluster.settle().lids == before.lids and cluster.master is master
+
+
+def test_a_drill_stops_when_the_fabric_changes_under_it(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric).start()
+    cluster.settle()
+    master = cluster.master
+    running = fabric.spawn(program("qsmctl"), "--socket", master.socket, "drill", "--crash")
+    wait_for(lambda: "dropping out" in master.output)
+    fabric.cut("leaf3", 4)
+    assert running.wait() == 1
+    assert running.output.count("CHANGED") == 1 and "routes of switch" in running.output
+
+
+def test_a_drill_does_not_begin_with_a_member_missing(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4")).start()
+    cluster.settle()
+    master, missing = cluster.master, cluster.standbys[0]
+    missing.terminate()
+    wait_for(lambda: "unreachable" in master.ctl("status").stdout)
+    assert drill(master) == {
+        "ok": False, "steps": [],
+        "error": f"it is not safe to begin: member {missing.name} does not answer"}

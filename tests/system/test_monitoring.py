@@ -1,0 +1,136 @@
+"""Listings, exports, the doctor, metrics, health checks and the JSON API."""
+
+import json
+import re
+from pathlib import Path
+
+from harness import Cluster, OpenSM, eventually, run, wait_for
+from harness.web import HOSTILE, fetch, hostile_fabric, serve_http
+
+DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
+
+
+def rows(cluster, *words):
+    return json.loads(cluster.ctl(*words, "--json").stdout)["rows"]
+
+
+def findings(cluster):
+    done = cluster.ctl("doctor", "--json", check=False)
+    found = json.loads(done.stdout)["findings"]
+    assert done.returncode == (1 if found else 0) and all(finding["advice"] for finding in found)
+    return {finding["kind"] for finding in found}
+
+
+def test_listings_agree_with_the_fabric_and_can_be_filtered(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1).start()
+    survey = cluster.settle()
+    assert {(row["name"], row["port"]): row["lid"] for row in rows(cluster, "lids")} == survey.lids
+    assert len(rows(cluster, "links", "state=up", "gbps=100")) == survey.links
+    assert len(rows(cluster, "nodes", "type=switch")) == 6
+    assert len(rows(cluster, "ports", "name=leaf2", "state=active")) == 5
+    port = survey.port("host00005")
+    for word in (port.lid, hex(port.place[0]), "ST00005"):
+        assert [row["name"] for row in rows(cluster, "nodes", word)] == ["host00005"]
+    refused = cluster.ctl("nodes", "colour=red", check=False)
+    assert refused.returncode == 2 and 'no field "colour"' in refused.stderr
+
+    names = tmp_path / "names"
+    names.write_text(f'# A map.\r\n{port.place[0]:#x} "gpu 5"\r\n')
+    assert re.search(rf"adapter +{port.lid} .* gpu 5$",
+                     cluster.ctl("nodes", "--node-name-map", names, "gpu").stdout, re.M)
+    names.write_text("\ngpu5 0x12\n")
+    assert f"{names}:2: " in cluster.ctl("nodes", "--node-name-map", names, check=False).stderr
+
+    fabric.cut("host00005")
+    failed, = wait_for(lambda: rows(cluster, "links", "state=failed"))
+    assert {failed["name"], failed["peer_name"]} == {"leaf2", "host00005"}
+    assert [row["lid"] for row in rows(cluster, "lids", "state=absent")] == [port.lid]
+    assert "has left" in rows(cluster, "events", "kind=port", "--last", 1)[0]["text"]
+    fabric.restore("host00005")
+    wait_for(lambda: not rows(cluster, "links", "state=failed"))
+
+
+def test_exports_describe_the_same_fabric(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1).start()
+    cluster.settle()
+
+    def lines(text):
+        return sorted(line for line in text.splitlines() if line and line[0] != "#")
+    assert lines(cluster.ctl("topology").stdout) == lines(fabric.run("ibnetdiscover").stdout)
+    assert lines(cluster.ctl("topology", "--slurm").stdout) == [
+        *(f"SwitchName=leaf{i} Nodes=host{2 * i:05},host{2 * i + 1:05}" for i in range(4)),
+        *(f"SwitchName=spine{i} Switches=leaf0,leaf1,leaf2,leaf3" for i in range(2))]
+
+
+def test_descriptions_stay_plain_text_everywhere(on_qsm_sim):
+    fabric = on_qsm_sim(hostile_fabric())
+    cluster = Cluster(fabric, "--log-level", "debug", size=1)
+    node, url = cluster.nodes[0], serve_http(cluster.nodes[0])
+    survey = cluster.start().settle()
+    fabric.cut("leaf1", 1)
+    fabric.cut("host00004")
+    wait_for(lambda: rows(cluster, "lids", "state=absent", "$(id)"))
+    fabric.restore("host00004")
+    wait_for(lambda: rows(cluster, "events", "kind=port", "$(id)"))
+    outputs = {name: cluster.ctl(*name.split(), check=False).stdout for name in (
+        "nodes", "ports", "links", "lids", "events", "doctor", "topology", "topology --slurm")}
+    outputs |= {path: fetch(url + path)[1] for path in ("/metrics", "/api/nodes", "/api/map")}
+    for name, text in (outputs | {"log": node.output}).items():
+        assert re.fullmatch(r"[ -~\t\n]+", text), name
+    assert HOSTILE["host00003"] in [row["name"] for row in json.loads(outputs["/api/nodes"])["rows"]]
+    assert "evil" in outputs["/metrics"] and "evil" not in outputs["topology --slurm"]
+    run("promtool", "check", "metrics", stdin=outputs["/metrics"])
+    copy = on_qsm_sim(outputs["topology"])
+    assert Cluster(copy, size=1).start().settle().links == survey.links - 1
+
+
+def test_the_doctor_names_what_is_wrong(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric).start()
+    cluster.settle()
+    assert findings(cluster) == {"no_backup"}
+    cluster.ctl("backup", fabric.directory / "backup")
+    assert cluster.ctl("doctor").stdout == "Nothing is wrong.\n"
+
+    cluster.ctl("handover", "sm1")
+    cluster["sm3"].terminate()
+    cluster["sm3"].host = "host00001"  # Beside sm1.
+    cluster["sm3"].start()
+    cluster["sm2"].kill()
+    fabric.cut("leaf3", 4)
+    OpenSM(fabric, "host00006").start()
+
+    def check():
+        assert findings(cluster) - {"alarm"} == {"members_share_switch", "member_unreachable",
+                                                 "link_failed", "foreign_manager"}
+    eventually(check)
+
+
+def test_http_is_read_only_and_tells_health(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4"))
+    url = serve_http(cluster["sm1"])
+    cluster["sm1"].start()
+    wait_for(lambda: fetch(url + "/healthz") == (200, "ok\n"))
+    assert fetch(url + "/readyz") == (503, "no quorum\n")
+    survey = cluster.start().settle()
+    assert fetch(url + "/readyz")[0] == 200
+    assert json.loads(fetch(url + "/api/status")[1])["master"] == cluster.master.name
+    for listing in ("nodes", "ports", "links", "lids", "alarms"):
+        assert json.loads(fetch(f"{url}/api/{listing}")[1])["rows"] == rows(cluster, listing)
+    found = json.loads(fetch(url + "/api/nodes?type=switch&find=spine&last=1")[1])
+    assert (found["total"], len(found["rows"])) == (2, 1)
+    assert fetch(url + "/api/nodes?colour=red")[0] == 400
+    assert fetch(url + "/api/backup")[0] == 404
+    assert fetch(url + "/api/status", {"command": "handover"})[0] == 405
+    assert fetch(url + "/api/status", Host="another.example")[0] == 403
+
+    metrics = fetch(url + "/metrics")[1]
+    assert f'qsm_links{{state="up"}} {survey.links}\n' in metrics
+    assert "qsm_quorum 1\n" in metrics and 'qsm_member_up{member="sm3"} 1\n' in metrics
+    for path in ("prometheus/alerts.yml", "grafana/dashboard.json"):
+        used = set(re.findall(r"qsm_\w+", (DEPLOY / path).read_text()))
+        assert used and used <= set(re.findall(r"^qsm_\w+", metrics, re.M)), path
+    cluster["sm3"].kill()
+    wait_for(lambda: 'qsm_member_up{member="sm3"} 0\n' in fetch(url + "/metrics")[1])
