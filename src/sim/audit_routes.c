@@ -109,13 +109,20 @@ static struct channel *channel_of(const struct graph *graph, const struct sim_po
     return &graph->channels[graph->first_channel[port->node->index] + port->number];
 }
 
-static void add_route(struct graph *graph, const struct sim_node *node, uint16_t lid)
+/* Data waits for credits only on a link that may send it. */
+static const struct sim_port *next_active_switch(const struct sim_node *node, uint16_t lid)
 {
     const struct sim_port *in = next_switch(node, lid);
+    return in != NULL && in->peer->info.state == MAD_PORT_ACTIVE ? in : NULL;
+}
+
+static void add_route(struct graph *graph, const struct sim_node *node, uint16_t lid)
+{
+    const struct sim_port *in = next_active_switch(node, lid);
     while (in != NULL && graph->rounds[node->index] != graph->round) {
         graph->rounds[node->index] = graph->round;
         node = in->node;
-        const struct sim_port *next = next_switch(node, lid);
+        const struct sim_port *next = next_active_switch(node, lid);
         if (next != NULL && next->peer != in) {
             bits_set(channel_of(graph, in)->exits, next->peer->number);
         }

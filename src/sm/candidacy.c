@@ -12,6 +12,8 @@ enum {
     /* No trap can tell a master that its own cable is out. This look never leaves the adapter. */
     MASTER_LOOK_MS = 2000,
     NO_LINK_LOOK_MS = 250,
+    /* Every wrong M_Key makes the port send a trap to its manager. */
+    LOCKED_OUT_LOOK_MS = 2000,
     SHADOW_LOOK_MS = 60000,
     /* After this long without a master, a degraded one may have run. */
     TRUST_MS = SM_DEGRADE_MS - 500,
@@ -132,6 +134,11 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &accession);
 }
 
+static uint64_t unfit_look_ms(const struct sm *sm)
+{
+    return sm->is_locked_out ? LOCKED_OUT_LOOK_MS : NO_LINK_LOOK_MS;
+}
+
 static void become_unfit(struct sm *sm)
 {
     if (sm->stage != SM_UNFIT) {
@@ -141,7 +148,7 @@ static void become_unfit(struct sm *sm)
                                      : "our port has no link");
     }
     sm->scouted = false;
-    candidacy_enter(sm, SM_UNFIT, NO_LINK_LOOK_MS);
+    candidacy_enter(sm, SM_UNFIT, unfit_look_ms(sm));
 }
 
 bool candidacy_may_write(const struct sm *sm)
@@ -188,7 +195,8 @@ static void got_own_port(void *owner, const struct request *request, const struc
     }
     bool linked = sm->own_port.state >= MAD_PORT_INIT;
     if (sm->stage == SM_FOLLOWING) {
-        sm->look_due_us = sm_now_us(sm) + (linked ? FOLLOWER_LOOK_MS : NO_LINK_LOOK_MS) * US_PER_MS;
+        sm->look_due_us =
+            sm_now_us(sm) + (linked ? FOLLOWER_LOOK_MS : unfit_look_ms(sm)) * US_PER_MS;
         return;
     }
     if (sm->stage == SM_MASTER) {

@@ -14,6 +14,8 @@
 #include "sm/survey.h"
 
 enum {
+    /* Ports that vanish with their switch keep their registrations for this long. */
+    OUT_OF_REACH_S = 600,
     FIRST_RETRY_MS = 50,
     LAST_RETRY_MS = 10000,
     /* Registrations that come in a burst share a round. */
@@ -84,7 +86,7 @@ struct master *master_new(const struct sm_config *config, const struct sm_io *io
     master->scouting = accession->scouting;
     master->root = device_obtain(master, accession->own.node_guid);
     master->taking_over = true;
-    master->began_us = accession->began_us;
+    master->began_us = master->shrunk_us = accession->began_us;
     master->counters_before = queue_counters(queue);
     master->degraded = accession->degraded;
     master->knows_rivals = committed(master)->managers == NULL;
@@ -240,6 +242,9 @@ static void take_plan(void *arg)
             table_free(master->planned_aliases);
             master->planned_aliases = table_share(plan->before.aliases);
             master->wake_all = master->after_rival = false;
+            if (table_count(plan->draft.routes) < table_count(plan->before.routes)) {
+                master->shrunk_us = now_us(master);
+            }
             report_plan(master, plan);
             install_index_aliases(master);
             install_begin(master, true);
@@ -266,6 +271,7 @@ static void begin_plan(struct master *master)
         plan->switches[plan->n_switches++] = round->reached[i]->guid;
     }
     plan->full = round->full && master->taking_over;
+    plan->forgets_unreachable = now_us(master) > master->shrunk_us + OUT_OF_REACH_S * US_PER_S;
     plan->degraded = master->degraded;
     plan->after_degraded = master->after_degraded;
     plan->after_rival = master->after_rival;

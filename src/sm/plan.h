@@ -27,7 +27,8 @@ struct plan {
     bool degraded; /* There is no quorum, and the replica may be behind. Implies 'full' at first. */
     bool after_rival;    /* A foreign manager has been master since our last plan. */
     bool after_degraded; /* Running ports may have LIDs from a degraded master, which give way. */
-    bool wake_all;       /* Every end port must hear of its master. */
+    bool forgets_unreachable; /* Ports that went out of reach have had long enough to return. */
+    bool wake_all;            /* Every end port must hear of its master. */
     bool memberships_changed;
     int lmc;
     uint64_t now_s;

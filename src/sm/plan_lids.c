@@ -11,8 +11,6 @@
 
 #include "sm/plan.h"
 
-enum { OUT_OF_REACH_S = 600 };
-
 struct lids {
     struct plan *plan;
     unsigned limit; /* The first LID that some switch could not forward. */
@@ -172,7 +170,7 @@ static void track_absence(struct plan *plan, struct fabric_address address)
             port != NULL &&
             (port->number == 0 || fabric_node(&plan->draft, port->peer_guid) == NULL);
         fabric_put_address(&plan->draft, &address);
-    } else if (address.may_be_running && plan->now_s > address.absent_since_s + OUT_OF_REACH_S) {
+    } else if (address.may_be_running && plan->forgets_unreachable) {
         address.may_be_running = false;
         fabric_put_address(&plan->draft, &address);
     }

@@ -95,8 +95,10 @@ static bool is_linked(const struct pruning *pruning, const struct fabric_port *p
 static void note_impostor(struct pruning *pruning, const struct fabric_port *port)
 {
     const struct fabric_port *peer = fabric_peer(&pruning->seen, port);
-    if (peer == NULL || port->info.state != MAD_PORT_INIT ||
-        !fabric_is_switch(fabric_node_of(peer)) || !leads_on(pruning, peer)) {
+    /* A link that came up between the readings of its ends looks the same, but only once. */
+    if (peer == NULL || table_get(pruning->plan->before.work, port->node_guid) == NULL ||
+        port->info.state != MAD_PORT_INIT || !fabric_is_switch(fabric_node_of(peer)) ||
+        !leads_on(pruning, peer)) {
         return;
     }
     const struct fabric_node *twin = fabric_node_of(peer);

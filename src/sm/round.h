@@ -175,6 +175,7 @@ struct master {
     uint64_t rest_until_us; /* Registrations wait until then. */
     uint64_t not_before_us; /* Everything does. */
     unsigned n_periodic;
+    uint64_t shrunk_us; /* When a switch last left. */
     uint64_t began_us, last_set_us;
     struct queue_counters counters_before;
     struct log_limit log_limit;

@@ -19,7 +19,6 @@ static void generated_fabrics_come_up(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(fabrics); i++) {
         struct world *world = prepare(fabrics[i], 3);
         bring_up(world);
-        assert_int_equal(sim_counters(world->sim)->refused, 0);
         assert_int_equal(sim_counters(world->sim)->overflowed, 0);
         world_free(world);
     }

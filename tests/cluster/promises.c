@@ -122,12 +122,22 @@ static bool is_degraded(const struct world *world, const struct sim_port *from)
     return true;
 }
 
+/* A device that is swapped while a Set is on its way can get another's LID, but not run with it. */
+static bool is_running(const struct sim_port *port)
+{
+    bool running = port->number != 0 && port->info.state == MAD_PORT_ACTIVE;
+    for (unsigned i = 1; port->number == 0 && i <= port->node->info.n_ports; i++) {
+        running |= port->node->ports[i].info.state == MAD_PORT_ACTIVE;
+    }
+    return running;
+}
+
 /* Promise 3. */
 static void check_lid(struct world *world, const struct sim_port *from, const struct sim_port *port)
 {
     struct promises *promises = world->promises;
     const uint16_t *given = table_get(promises->lids, port->guid);
-    if (promises->lids_may_move || port->node->impostor) {
+    if (promises->lids_may_move || port->node->impostor || !is_running(port)) {
         return;
     }
     if (given != NULL && *given != port->info.lid) {

@@ -28,6 +28,17 @@ static void a_batch_of_seeds_passes(void **state)
     assert_int_equal(run(1, BATCH), 0);
 }
 
+/* Each once found a fault: a multicast tree after a silent switch, routes written though a clearing
+ * had failed, a degraded master's joins merged too early, and a jump of the wall clock. */
+static void seeds_that_once_failed_pass(void **state)
+{
+    static const uint64_t seeds[] = {7, 88, 92, 96, 710};
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(seeds); i++) {
+        assert_int_equal(run(seeds[i], 1), 0);
+    }
+}
+
 static void a_seed_replays_exactly(void **state)
 {
     (void)state;
@@ -43,6 +54,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_of_seeds_passes),
+        cmocka_unit_test(seeds_that_once_failed_pass),
         cmocka_unit_test(a_seed_replays_exactly),
     };
     uint64_t first;

@@ -120,6 +120,7 @@ static void hurt_cluster(struct storm *storm)
         }
         break;
     case 8:
+        log_info("storm", "the wall clock jumps");
         world->wall_offset_s = (int64_t)below(storm, 2000000) - 1000000;
         break;
     default:
@@ -135,7 +136,12 @@ static void hurt_fabric(struct storm *storm)
     if (kind != 0) {
         log_info("storm", "%s", what.text);
     }
+    /* Nobody can keep a table in step that was altered, or whose switch takes no Set. */
     world->promises->routes_may_loop |= kind == SIM_FAULT_ALTER_ROUTE;
+    for (size_t i = 0; i < sim_node_count(world->sim); i++) {
+        const struct sim_node *node = sim_node_at(world->sim, i);
+        world->promises->routes_may_loop |= sim_is_switch(node) && node->mute;
+    }
 }
 
 /* Lets time pass. Registrations go with a port that leaves, and a degraded master's may be lost. */
@@ -173,7 +179,14 @@ static void calm(struct storm *storm)
         world_isolate(&world->members[i], false);
     }
     world_start_all(world);
-    pass_time(storm, US_PER_S);
+    pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
+    /* A degraded master can lose a join, and these hosts cannot be told to make it again. */
+    for (size_t i = 0; storm->was_degraded && i < sim_end_port_count(world->sim); i++) {
+        struct sim_port *port = sim_end_port_at(world->sim, i);
+        if (port->number != 0 && !(port->info.capabilities & MAD_CAP_CLIENT_REREGISTER)) {
+            sim_host_start(port, US_PER_S);
+        }
+    }
     if (world_settle(world, CALM_S * US_PER_S) != NULL) {
         return;
     }

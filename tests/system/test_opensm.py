@@ -1,0 +1,116 @@
+"""A cluster beside a real OpenSM: shadow mode, takeover, release, ranks and keys."""
+
+import json
+
+import pytest
+from harness import Cluster, OpenSM, eventually
+
+M_KEY = 0x1122334455667788
+QUICK = {"sminfo_polling_timeout": 200, "polling_retry_number": 2, "sweep_interval": 1}
+BIG_BROADCAST = "Default=0x7fff, ipoib, mtu=4, rate=6 : ALL=full;\n"
+
+
+def start_opensm(fabric, host="host00003", **settings):
+    return OpenSM(fabric, host, **QUICK | settings).start()
+
+
+def preview(cluster):
+    def check():
+        shadow = cluster.awake[0].status()["shadow"]
+        assert shadow and not shadow["reading"]
+        return shadow
+
+    return eventually(check)
+
+
+def foreign_states(cluster):
+    return [manager["state"] for manager in cluster.awake[0].status()["foreign_managers"]]
+
+
+def await_foreign(cluster, state):
+    def check():
+        assert foreign_states(cluster) == [state]
+
+    eventually(check)
+
+
+def key_file(fabric, name, key):
+    path = fabric.directory / name
+    path.write_text(f"{key:#x}\n")
+    path.chmod(0o600)
+    return path
+
+
+def test_shadow_mode_writes_nothing_until_a_takeover_and_a_release_undoes_it(on_either):
+    fabric = on_either("tree2:4")
+    opensm = start_opensm(fabric, partitions=BIG_BROADCAST, routing_engine="ftree")
+    before = opensm.settle()
+    cluster = Cluster(fabric)
+    meter = cluster.meter()
+    cluster.start()
+    shadow = preview(cluster)
+    assert (shadow["end_ports"], shadow["moved_lids"], shadow["pkey_blocks"]) == (14, 0, 0)
+    assert foreign_states(cluster) == ["Master"]
+    assert "Shadow mode" in cluster.ctl("status").stdout
+    assert "would move 0 running LIDs" in cluster.ctl("takeover", "--dry-run").stdout
+    assert not meter.read().sets
+    opensm.settle()
+
+    assert "is master" in cluster.ctl("takeover").stdout
+    assert cluster.settle().lids == before.lids
+    eventually(lambda: check_rate(cluster, 6))
+    await_foreign(cluster, "Standby")
+
+    cluster.ctl("release")
+    assert opensm.settle().lids == before.lids
+    preview(cluster)
+
+
+def check_rate(cluster, code):
+    assert cluster.master.query("SELECT rate FROM multicast_groups WHERE mlid = 49152") == [(code,)]
+
+
+# The first member's GUID is below that of host00003, so a tie goes to the cluster.
+@pytest.mark.parametrize("priority, winner", [(3, "qsm"), (7, "qsm"), (12, "opensm")])
+@pytest.mark.parametrize("first", ["qsm", "opensm"])
+def test_the_higher_rank_ends_as_the_one_master(on_qsm_sim, first, priority, winner):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, "--priority", 7)
+    if first == "qsm":
+        before = cluster.start().settle()
+        opensm = start_opensm(fabric, sm_priority=priority)
+    else:
+        opensm = start_opensm(fabric, sm_priority=priority)
+        before = opensm.settle()
+        cluster.start()
+    await_foreign(cluster, "Standby" if winner == "qsm" else "Master")
+    assert (cluster if winner == "qsm" else opensm).settle().lids == before.lids
+
+    if winner == "opensm":
+        opensm.kill()
+        assert cluster.settle().lids == before.lids
+
+
+def test_a_takeover_is_refused_until_both_keys_are_loaded(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    start_opensm(fabric, m_key=hex(M_KEY), m_key_protection_level=2, sm_key="0x77")
+    eventually(fabric.served)
+    cluster = Cluster(fabric).start()
+
+    def is_locked_out():
+        assert "rejects our M_Key" in cluster.ctl("takeover", check=False).stderr
+
+    eventually(is_locked_out)
+    cluster.ctl("keys", "--try", key_file(fabric, "m_key", M_KEY))
+    preview(cluster)
+    refusal = cluster.ctl("takeover", check=False)
+    assert refusal.returncode == 1 and "another SM_Key" in refusal.stderr
+    assert cluster.awake[0].status()["master"] is None
+
+    cluster.ctl("keys", "--sm-key", key_file(fabric, "sm_key", 0x77))
+    cluster.ctl("takeover")
+    eventually(cluster.at_rest)
+    eventually(fabric.served)
+    shown = json.dumps(cluster.status()) + cluster.ctl("keys").stdout + cluster.master.output
+    assert f"{M_KEY:x}" not in shown and str(M_KEY) not in shown
+    assert fabric.run("smpquery", "-D", "portinfo", 0, check=False).returncode != 0
