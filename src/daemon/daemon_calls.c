@@ -18,7 +18,9 @@ struct backup daemon_view(const struct daemon *daemon)
     fabric_assign(&view.fabric, node_state(daemon->node));
     table_free(view.fabric.operations.lost_links);
     view.fabric.operations.lost_links = table_share(daemon->seen.operations.lost_links);
-    fabric_note_lost_links(&view.fabric, daemon->seen.nodes, view.time_s);
+    table_free(view.fabric.operations.lost_nodes);
+    view.fabric.operations.lost_nodes = table_share(daemon->seen.operations.lost_nodes);
+    fabric_note_lost_links(&view.fabric, daemon->seen.nodes);
     return view;
 }
 

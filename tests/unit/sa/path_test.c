@@ -190,8 +190,8 @@ static void lid_pairs_that_differ_most_come_first(void **state)
         world_set_route(w, LEAF_A, 32 + i, 1);
         world_set_route(w, LEAF_A, 36 + i, 2);
     }
-    fabric_put_address(w->fabric, &(struct fabric_address){GUID(1), NODE(1), 0, 32, 2, 1});
-    fabric_put_address(w->fabric, &(struct fabric_address){GUID(2), NODE(2), 0, 36, 2, 1});
+    fabric_put_address(w->fabric, &(struct fabric_address){GUID(1), NODE(1), 0, 32, 2, 1, 0});
+    fabric_put_address(w->fabric, &(struct fabric_address){GUID(2), NODE(2), 0, 36, 2, 1, 0});
     struct mad_path_record request = between(GUID(1), GUID(2));
     uint8_t wire[MAD_SA_DATA_SIZE] = {0};
     mad_path_record_encode(&request, wire);
@@ -277,7 +277,8 @@ static void a_table_of_too_many_pairs_is_refused_unbuilt(void **state)
     struct world *w = *state;
     for (unsigned lid = 100; lid < 1200; lid++) {
         fabric_put_node(w->fabric, GUID(lid), 1)->ports[1].guid = GUID(lid);
-        fabric_put_address(w->fabric, &(struct fabric_address){GUID(lid), GUID(lid), 0, lid, 0, 1});
+        fabric_put_address(w->fabric,
+                           &(struct fabric_address){GUID(lid), GUID(lid), 0, lid, 0, 1, 0});
     }
     assert_int_equal(ask(w, TABLE, 0, PATH(0)), SA_NO_RESOURCES);
     assert_logged(w, "pairs of ports");

@@ -107,8 +107,9 @@ static void add_node(struct fabric *fabric, unsigned lid)
                                                      .guid_cap = 12};
     }
     node->ports[!is_switch].guid = GUID(lid);
-    fabric_put_address(fabric,
-                       &(struct fabric_address){GUID(lid), NODE(lid), 0, lid, 0, !is_switch});
+    fabric_put_address(
+        fabric, &(struct fabric_address){
+                    .guid = GUID(lid), .node_guid = NODE(lid), .lid = lid, .port = !is_switch});
     if (is_switch) {
         struct fabric_routes *routes = table_put(
             &fabric->routes, NODE(lid), row_new(offsetof(struct fabric_routes, ports) + 64));

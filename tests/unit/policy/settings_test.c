@@ -1,0 +1,140 @@
+/* Settings, OpenSM's other files, and the history. */
+#include "check.h"
+#include "fabric/blob.h"
+#include "fabric/control.h"
+#include "policy/opensm.h"
+
+static struct fabric fabric;
+static struct error error;
+
+#define SOURCE(text) (&(struct source){"f", span_of(text), .error = &error})
+
+static int forget(void **state)
+{
+    (void)state;
+    fabric_close(&fabric);
+    return 0;
+}
+
+static void each_kind_of_port_has_its_own_lanes_fitted_to_its_link(void **state)
+{
+    struct settings settings = {0};
+    struct fabric_lanes lanes;
+    (void)state;
+    assert_int_equal(
+        settings_parse(&settings, SOURCE("qos true\nqos_sl2vl 1\nqos_ca_sl2vl 0,5,15\n"
+                                         "qos_vlarb_low 0:9, 7:8, 1:7\nqos_high_limit -1")),
+        0);
+    settings_store(&settings, &fabric);
+    struct fabric_node *node = fabric_put_node(&fabric, 1, 1);
+    node->type = MAD_NODE_ADAPTER;
+    node->ports[1].info = (struct mad_port_info){.state = MAD_PORT_INIT,
+                                                 .operational_vls = 3,
+                                                 .vl_arbitration_low_cap = 2,
+                                                 .vl_arbitration_high_cap = 1};
+    assert_true(fabric_port_lanes(&fabric, &node->ports[1], &lanes));
+    assert_memory_equal(lanes.vls, ((uint8_t[]){0, 1, 15, 0}), 4);
+    assert_memory_equal(lanes.low, ((uint8_t[]){0, 9, 3, 8, 0, 0}), 6);
+    assert_memory_equal(lanes.high, ((uint8_t[]){0, 4, 0, 0}), 4);
+    node->type = MAD_NODE_SWITCH;
+    assert_true(fabric_port_lanes(&fabric, &node->ports[1], &lanes));
+    assert_memory_equal(lanes.vls, ((uint8_t[]){1, 0, 0}), 3);
+    assert_false(fabric_port_lanes(&fabric, &node->ports[0], &lanes));
+}
+
+static void bad_settings_are_refused_and_no_key_is_shown(void **state)
+{
+    static const char *const cases[][2] = {
+        {"\nlmc 8", "f:2:5: lmc must be a number from 0 to 7"},
+        {"lmc", "f:1:4: lmc has no value"},
+        {"qos yes", "f:1:5: expected TRUE or FALSE"},
+        {"qos_vlarb_low 0:1,2", "f:1:19: expected VL:WEIGHT"},
+        {"qos_sl2vl 0,16", "f:1:13: a VL must be"},
+        {"m_key=0xc0ffee", "f:1:1: expected a setting and its value, and \"m_key\" is none"},
+    };
+    struct settings settings = {0};
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        assert_int_equal(settings_parse(&settings, SOURCE(cases[i][0])), -EINVAL);
+        assert_null(strstr(error.text, "c0ffee"));
+        error.text[strlen(cases[i][1])] = '\0';
+        assert_string_equal(error.text, cases[i][1]);
+    }
+}
+
+static void list_skipped(void *ctx, struct span name, const char *reason)
+{
+    (void)reason;
+    policy_print(ctx, "%.*s ", (int)name.size, name.at);
+}
+
+static void opensm_conf_gives_settings_and_keys_but_no_priority(void **state)
+{
+    struct settings settings = {0};
+    struct buffer skipped = {0};
+    (void)state;
+    assert_int_equal(
+        opensm_read_conf(SOURCE("sm_priority 14\nlmc 2\nm_key 0x77\nsm_key 5\nar_mode 1\n"
+                                "m_key_protection_level 2\nlmc\t1 # The later one."),
+                         &settings, &fabric, list_skipped, &skipped),
+        0);
+    settings_store(&settings, &fabric);
+    buffer_put(&skipped, "", 1);
+    assert_string_equal((char *)skipped.bytes, "sm_priority ar_mode ");
+    const struct fabric_options *options = fabric_options(&fabric);
+    assert_true(options->lmc == 1 && !options->has_priority && options->qos == FABRIC_QOS_OFF);
+    const struct fabric_secrets *secrets = table_get(fabric.secrets, 0);
+    assert_true(secrets->sm_key == 5 && secrets->m_key == 0x77 && secrets->m_key_protection == 2);
+
+    assert_int_equal(opensm_read_m_keys(SOURCE("0x1 0x77\n\n0x2 0x66\n\n0x3 0x0\n"), &fabric), 0);
+    assert_true(table_count(fabric.old_keys) == 1 && table_get(fabric.old_keys, 0x66) != NULL);
+    assert_int_equal(opensm_read_conf(SOURCE("m_key 0xc0ffeeg"), &settings, &fabric, NULL, NULL),
+                     -EINVAL);
+    assert_null(strstr(error.text, "c0ffee"));
+    buffer_close(&skipped);
+}
+
+static void guid2lid_reserves_lids_that_are_free(void **state)
+{
+    size_t count;
+    (void)state;
+    assert_int_equal(opensm_read_lids(SOURCE("0x11 0x0004 0x0005\n\n0x12 0x0005 0x0005\n0x13 6 6"),
+                                      &fabric, &count),
+                     0);
+    assert_int_equal(count, 2);
+    const struct fabric_address *address = fabric_address_of_lid(&fabric, 5);
+    assert_true(address->guid == 0x11 && address->lmc == 1 && address->absent_since_s != 0);
+    assert_int_equal(opensm_read_lids(SOURCE("0x14 9 10"), &fabric, &count), -EINVAL);
+    assert_int_equal(opensm_read_lids(SOURCE("0x14 0xc000 0xc000"), &fabric, &count), -EINVAL);
+}
+
+static void the_history_is_bounded_but_keeps_what_is_in_force(void **state)
+{
+    struct buffer text = {0}, kept = {0};
+    (void)state;
+    policy_print(&text, "x");
+    for (int i = 0; i < 210; i++) {
+        fabric_add_revision(
+            &fabric, &(struct fabric_revision){.document = i == 0 ? FABRIC_QOS : FABRIC_PARTITIONS},
+            &text);
+    }
+    assert_int_equal(fabric_policy_revision(&fabric), 210);
+    assert_int_equal(table_count(fabric.config.texts), 202);
+    assert_null(fabric_revision(&fabric, FABRIC_PARTITIONS, 9));
+    blob_get(fabric.config.texts, fabric_revision(&fabric, FABRIC_QOS, UINT64_MAX)->number, &kept);
+    assert_int_equal(kept.size, 1);
+    buffer_close(&text);
+    buffer_close(&kept);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(each_kind_of_port_has_its_own_lanes_fitted_to_its_link, forget),
+        cmocka_unit_test_teardown(bad_settings_are_refused_and_no_key_is_shown, forget),
+        cmocka_unit_test_teardown(opensm_conf_gives_settings_and_keys_but_no_priority, forget),
+        cmocka_unit_test_teardown(guid2lid_reserves_lids_that_are_free, forget),
+        cmocka_unit_test_teardown(the_history_is_bounded_but_keeps_what_is_in_force, forget),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
