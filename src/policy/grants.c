@@ -262,6 +262,14 @@ void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_
 void grants_of_table(struct grants *grants, struct fabric_keys keys)
 {
     empty(grants);
+    grants_add_table(grants, keys);
+}
+
+void grants_add_table(struct grants *grants, struct fabric_keys keys)
+{
+    for (size_t i = 0; i < grants->count; i++) {
+        grants->list[i].indx0 = false;
+    }
     for (size_t i = 0; i < keys.count; i++) {
         if (keys.keys[i] & MAD_PKEY_DEFAULT) {
             obtain(grants, keys.keys[i] & MAD_PKEY_DEFAULT)->membership |=

@@ -45,6 +45,8 @@ void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_
 
 /* The same from a P_Key table. */
 void grants_of_table(struct grants *grants, struct fabric_keys keys);
+/* Widens the grants so that the table may stay as it is, index 0 included. */
+void grants_add_table(struct grants *grants, struct fabric_keys keys);
 
 enum membership grants_membership(const struct grants *grants, uint16_t pkey);
 

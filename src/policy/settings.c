@@ -215,10 +215,13 @@ int settings_parse(struct settings *settings, const struct source *source)
         int index = settings_find(name);
         if (index < 0) {
             /* Only the name is shown, since the rest may be a key. */
-            return source_fail(source, name.at,
-                               "expected a setting and its value, and %s is none (qsmctl import "
-                               "reads a whole opensm.conf)",
-                               span_quote(span_take(&name, '=')).text);
+            struct span shown = span_take(&name, '=');
+            return source_fail(source, shown.at,
+                               settings_find(shown) >= 0
+                                   ? "%s takes its value after a space, with no equals sign"
+                                   : "expected a setting and its value, and %s is none (qsmctl "
+                                     "import reads a whole opensm.conf)",
+                               span_quote(shown).text);
         }
         if (settings_set(settings, index, source, line) < 0) {
             return -EINVAL;

@@ -25,10 +25,10 @@ static bool holds(struct fabric_keys keys, uint16_t key)
     return false;
 }
 
-static enum membership present_membership(const struct slots_request *request, uint16_t pkey)
+static enum membership membership_in(struct fabric_keys keys, uint16_t pkey)
 {
-    return (holds(request->present, pkey) ? MEMBERSHIP_LIMITED : 0) |
-           (holds(request->present, pkey | MAD_PKEY_FULL) ? MEMBERSHIP_FULL : 0);
+    return (holds(keys, pkey) ? MEMBERSHIP_LIMITED : 0) |
+           (holds(keys, pkey | MAD_PKEY_FULL) ? MEMBERSHIP_FULL : 0);
 }
 
 static void want(struct choice *choice, uint16_t key)
@@ -44,11 +44,14 @@ static void want_grant(struct choice *choice, const struct grant *grant)
 {
     const struct slots_request *request = choice->request;
     unsigned membership = grant->membership;
-    if (request->only_present &&
+    if (request->ceiling != NULL &&
         !(request->needs_full_default && grant->pkey == MAD_PKEY_DEFAULT)) {
-        unsigned present = present_membership(request, grant->pkey);
+        unsigned most = membership_in(*request->ceiling, grant->pkey);
+        /* No policy leaves a port without the default key, and the SA cannot be asked without. */
+        most =
+            most == MEMBERSHIP_NONE && grant->pkey == MAD_PKEY_DEFAULT ? MEMBERSHIP_LIMITED : most;
         /* What the two have in common, or else the lesser. */
-        membership = membership & present ? membership & present : MIN(membership, present);
+        membership = membership & most ? membership & most : MIN(membership, most);
         choice->slots->n_withheld += membership != grant->membership;
     }
     if (membership & MEMBERSHIP_FULL) {
@@ -62,10 +65,10 @@ static void want_grant(struct choice *choice, const struct grant *grant)
 /* If not all fit: the default key, the one for index 0, those that are there, and then the rest. */
 static unsigned rank(const struct slots_request *request, const struct grant *grant)
 {
-    return grant->pkey == MAD_PKEY_DEFAULT                               ? 0
-           : grant->indx0                                                ? 1
-           : present_membership(request, grant->pkey) != MEMBERSHIP_NONE ? 2
-                                                                         : 3;
+    return grant->pkey == MAD_PKEY_DEFAULT                                   ? 0
+           : grant->indx0                                                    ? 1
+           : membership_in(request->present, grant->pkey) != MEMBERSHIP_NONE ? 2
+                                                                             : 3;
 }
 
 static void put(struct choice *choice, size_t which, size_t index)

@@ -16,15 +16,17 @@ struct slots_request {
     size_t size;                /* Of the table. */
     size_t room;                /* How many of its slots may be filled. */
     bool in_use;                /* The port is running, so the indices mean something. */
-    bool only_present;          /* No key is added or upgraded. */
-    bool needs_full_default;    /* But for this one. */
+
+    /* If not NULL, the table gets no key that this one lacks, and no better membership. */
+    const struct fabric_keys *ceiling;
+    bool needs_full_default; /* But for this key. */
 };
 
 struct slots {
     uint16_t keys[SLOTS_MAX];
     size_t count;      /* Up to the last key. */
     size_t n_surplus;  /* Keys for which there is no room. */
-    size_t n_withheld; /* Because of 'only_present'. */
+    size_t n_withheld; /* Because of the ceiling. */
     size_t n_deferred; /* Keys that wait for a slot which is being emptied. */
 };
 

@@ -129,8 +129,51 @@ static void write_tables(struct master *master, const struct fabric_port *port, 
     }
 }
 
+static bool are_same(struct fabric_keys a, struct fabric_keys b)
+{
+    return a.count == b.count &&
+           (a.count == 0 || bytes_equal(a.keys, b.keys, a.count * sizeof(a.keys[0])));
+}
+
+/* Whether a known port's table is neither what it was given nor what a reset leaves. */
+static bool was_altered(const struct round *round, const struct fabric_port *port)
+{
+    const struct finding *finding =
+        table_get(round->findings, fabric_port_key(port->node_guid, port->number));
+    if (finding == NULL || fabric_node_of(port)->partition_cap == 0 ||
+        fabric_port_at(&round->before, fabric_address(&round->before, port->guid)) == NULL ||
+        table_get(round->before.work, port->node_guid) != NULL) {
+        return false;
+    }
+    struct fabric_keys found = {finding->keys, finding->n_keys};
+    return !are_same(found, fabric_keys(table_get(round->before.pkeys, port->guid))) &&
+           (finding->running || !are_same(found, fabric_keys(NULL)));
+}
+
+/* Whoever has altered one table has probably altered others, and periodic checks would take minutes
+ * to reach them. A round that has read nearly every port starts no other, so that a table which
+ * never keeps its keys cannot keep the master busy. */
+static void doubt_all_tables(struct master *master, const struct fabric_port *port)
+{
+    const struct round *round = &master->round;
+    if (table_count(master->wishes.work) >= table_count(round->draft.routes) ||
+        table_count(round->findings) * 10 >= table_count(round->draft.nodes) * 9) {
+        return;
+    }
+    master_warn(master, "the P_Key table of " GUID_FMT " was altered: reading all others",
+                port->guid);
+    TABLE_FOREACH (struct fabric_routes, routes, round->draft.routes) {
+        fabric_edit_work(&master->wishes, routes->guid);
+    }
+    master->wants_round = true;
+}
+
 static void take_keys(struct device *device, const struct fabric_port *port)
 {
+    struct install *install = &device->master->round.install;
+    if (!install->rehearsing && was_altered(&device->master->round, port)) {
+        doubt_all_tables(device->master, port);
+    }
     write_tables(device->master, port, NARROWED);
 }
 

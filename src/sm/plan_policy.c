@@ -2,8 +2,8 @@
  * The wanted P_Key tables, once there is a partition policy.
  *
  * A port's table follows from its grants and from what it holds now (policy/slots.h), and the
- * switch port that faces it gets the same. While the policy may be stale, running ports only lose
- * keys.
+ * switch port that faces it gets the same. While the policy may be stale, a port gains no key that
+ * the fabric shows it to have been without.
  */
 #include "fabric/control.h"
 #include "policy/slots.h"
@@ -30,11 +30,13 @@ static bool has_key(struct fabric_keys keys, uint16_t key)
     return false;
 }
 
-/* Whether a running port lacks a key that we had given it. */
+/* Whether a running port lacks a key that it had acknowledged. */
 static bool has_lost_keys(const struct plan *plan, const struct fabric_port *port)
 {
     const struct finding *finding = plan_finding(plan, port);
-    const struct fabric_pkeys *row = table_get(plan->before.pkeys, port->guid);
+    const struct fabric_pkeys *row = table_get(plan->before.work, port->node_guid) == NULL
+                                         ? table_get(plan->before.pkeys, port->guid)
+                                         : NULL;
     struct fabric_keys given = fabric_keys(row);
     bool is_member = table_get(plan->draft.members, port->guid) != NULL;
     for (size_t i = 0; row != NULL && finding != NULL && finding->running && i < given.count; i++) {
@@ -87,7 +89,8 @@ static void plan_facing_port(struct planner *planner, const struct fabric_port *
         return;
     }
     struct fabric_keys admitted = {0};
-    bool narrows = request->only_present && find_admitted(planner->plan, port, facing, &admitted);
+    bool narrows = planner->holds_back && request->in_use &&
+                   find_admitted(planner->plan, port, facing, &admitted);
     /* A switch does not care about indices, so a smaller table does without the gaps. */
     bool packs = slots->count > fabric_node_of(facing)->switch_info.enforcement_cap;
     size_t count = 0;
@@ -95,14 +98,45 @@ static void plan_facing_port(struct planner *planner, const struct fabric_port *
         uint16_t key = slots->keys[i], limited = key & MAD_PKEY_DEFAULT;
         if (narrows && key != 0 && !has_key(admitted, key) &&
             !(request->needs_full_default && limited == MAD_PKEY_DEFAULT)) {
-            key = has_key(admitted, limited) ? limited : 0;
-            slots->n_withheld++;
+            key = limited == MAD_PKEY_DEFAULT || has_key(admitted, limited) ? limited : 0;
+            slots->n_withheld += key != slots->keys[i];
         }
         slots->keys[count] = key;
         count += key != 0 || !packs;
     }
     slots->count = count;
     put_table(&draft->switch_pkeys, port->guid, slots, fabric_options(draft)->enforcement);
+}
+
+/* What the fabric says that the port may have. A host loses its table when it reboots, but its
+ * switch port still shows what the last master gave it. Returns false if nothing tells. */
+static bool find_ceiling(const struct finding *finding, const struct slots_request *request,
+                         struct fabric_keys *ceiling)
+{
+    if (request->in_use) {
+        *ceiling = request->present;
+        return true;
+    }
+    if (finding == NULL) {
+        *ceiling = request->earlier;
+        return true;
+    }
+    *ceiling = (struct fabric_keys){finding->keys + finding->n_keys, finding->n_switch_keys};
+    return fabric_keys_have_partitions(*ceiling);
+}
+
+/* A degraded master may have missed the edit that gave a running port its keys, and taking them
+ * would end jobs. It takes keys only to finish a change that it knows to have been begun. */
+static void respect_newer_policy(struct planner *planner, const struct fabric_port *port,
+                                 const struct slots_request *request)
+{
+    const struct plan *plan = planner->plan;
+    if (!plan->full) {
+        grants_add_table(&planner->grants, request->earlier);
+    } else if (!fabric_needs_plan(&plan->before) &&
+               table_get(plan->before.work, port->node_guid) == NULL) {
+        grants_add_table(&planner->grants, request->present);
+    }
 }
 
 static void plan_port(struct planner *planner, const struct fabric_port *port)
@@ -122,8 +156,13 @@ static void plan_port(struct planner *planner, const struct fabric_port *port)
     };
     request.present =
         finding != NULL ? (struct fabric_keys){finding->keys, finding->n_keys} : request.earlier;
-    request.only_present = planner->holds_back && request.in_use;
+    struct fabric_keys ceiling;
+    request.ceiling =
+        planner->holds_back && find_ceiling(finding, &request, &ceiling) ? &ceiling : NULL;
     grants_for_port(&planner->grants, &plan->draft, port->guid, node->type);
+    if (plan->degraded && request.in_use) {
+        respect_newer_policy(planner, port, &request);
+    }
     slots_choose(&request, slots);
     if (put_table(&plan->draft.pkeys, port->guid, slots, 0) && slots->n_deferred > 0) {
         fabric_edit_orders(&plan->draft)->needs_plan = true;
@@ -167,8 +206,9 @@ void plan_settle_hold(struct plan *plan, size_t n_withheld)
 
 void plan_policy(struct plan *plan)
 {
-    for (size_t i = 0;
-         plan->after_rival && plan->draft.config.hold == NULL && i < plan->n_end_ports; i++) {
+    /* A manager that came and went while the cluster was down has left no other trace. */
+    bool had_rival = plan->after_rival || (plan->full && !plan->degraded && !plan->after_degraded);
+    for (size_t i = 0; had_rival && plan->draft.config.hold == NULL && i < plan->n_end_ports; i++) {
         if (has_lost_keys(plan, plan_end_port(plan, i))) {
             fabric_hold_keys(&plan->draft, "another manager has changed the partitions");
         }

@@ -309,7 +309,8 @@ static void adding_a_host_costs_two_sets_on_any_fabric(void **state)
         order(world, "partition_add", "a", "host00003=full");
         assert_settles(world, 1);
         assert_int_equal(key_of(look_host(world, "host00003"), A), A | FULL);
-        assert_int_equal(world->counts.smps, 2);
+        assert_int_equal(world->counts.sets[UMAD_SM_ATTR_PKEY_TABLE], 2);
+        assert_int_equal(world->counts.smps, 3); /* Every round looks at the master's own port. */
         world_free(world);
     }
 }
@@ -370,6 +371,7 @@ static void after_a_restore_keys_wait_for_the_operator(void **state)
     struct sim_port *host = look_host(world, "host00003");
     struct fabric backup = {0};
     fabric_assign(&backup, node_state(world_master(world)->node));
+    fabric_hold_keys(&backup, "the policy comes from a backup");
     order(world, "partition_remove", "a", "ALL_CAS");
     order(world, "partition_add", "a", "host00003=limited");
     assert_settles(world, 5);

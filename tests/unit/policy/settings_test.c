@@ -47,6 +47,7 @@ static void bad_settings_are_refused_and_no_key_is_shown(void **state)
     static const char *const cases[][2] = {
         {"\nlmc 8", "f:2:5: lmc must be a number from 0 to 7"},
         {"lmc", "f:1:4: lmc has no value"},
+        {"lmc=1", "f:1:1: \"lmc\" takes its value after a space"},
         {"qos yes", "f:1:5: expected TRUE or FALSE"},
         {"qos_vlarb_low 0:1,2", "f:1:19: expected VL:WEIGHT"},
         {"qos_sl2vl 0,16", "f:1:13: a VL must be"},

@@ -75,7 +75,8 @@ static void a_small_table_keeps_the_default_key_and_those_in_use(void **state)
 static void holding_back_neither_adds_nor_upgrades(void **state)
 {
     (void)state;
-    choose((struct slots_request){.present = KEYS(0x7FFF, 1, 0x8002, 4), .only_present = true},
+    struct fabric_keys present = KEYS(0x7FFF, 1, 0x8002, 4);
+    choose((struct slots_request){.present = present, .ceiling = &present},
            KEYS(0xFFFF, 0x8001, 2, 3), 0);
     expect(KEYS(0x7FFF, 1, 2));
     assert_int_equal(slots.n_withheld, 3);
