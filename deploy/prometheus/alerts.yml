@@ -3,7 +3,7 @@ groups:
   - name: qsm
     rules:
       - alert: QsmNoMaster
-        expr: (max(qsm_is_master{job="qsm"}) or vector(0)) == 0
+        expr: (max(qsm_is_master{job="qsm"} + qsm_shadow) or vector(0)) == 0
         for: 30s
         labels: {severity: critical}
         annotations:

@@ -1,12 +1,13 @@
 #include "api/client.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 64 << 10 };
+enum { READ_SIZE = 64 << 10, WAITING_MS = 250 };
 
 struct connection {
     const struct api_client *client;
@@ -41,8 +42,7 @@ static int dial(struct connection *connection, struct error *error)
     }
     struct timeval timeout = {.tv_sec = connection->client->timeout_s};
     int fd = connection->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
         connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0) {
         return describe(connection->client, errno, error);
     }
@@ -73,6 +73,23 @@ static int send_request(struct connection *connection, const json_t *request, st
     return rc;
 }
 
+/* Returns false if the daemon has been silent for too long. */
+static bool await_input(const struct connection *connection)
+{
+    const struct api_client *client = connection->client;
+    struct pollfd input = {.fd = connection->fd, .events = POLLIN};
+    for (uint64_t silent_ms = WAITING_MS; TEMP_FAILURE_RETRY(poll(&input, 1, WAITING_MS)) == 0;
+         silent_ms += WAITING_MS) {
+        if (client->timeout_s != 0 && silent_ms / 1000 >= client->timeout_s) {
+            return false;
+        }
+        if (client->waiting != NULL) {
+            client->waiting();
+        }
+    }
+    return true;
+}
+
 static int read_more(struct connection *connection, struct error *error)
 {
     struct buffer *input = &connection->input;
@@ -84,6 +101,9 @@ static int read_more(struct connection *connection, struct error *error)
     if (input->size > API_MAX_LINE) {
         return error_set(error, -EMSGSIZE, "the answer is longer than the limit of %d MiB",
                          API_MAX_LINE >> 20);
+    }
+    if (!await_input(connection)) {
+        return describe(connection->client, EAGAIN, error);
     }
     uint8_t *room = buffer_extend(input, READ_SIZE);
     ssize_t size = TEMP_FAILURE_RETRY(recv(connection->fd, room, READ_SIZE, 0));

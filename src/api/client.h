@@ -11,6 +11,7 @@ struct api_client {
      * from it. May be NULL. */
     int (*item)(void *ctx, json_t *item, struct error *error);
     void *ctx;
+    void (*waiting)(void); /* Called now and then while the daemon is silent. May be NULL. */
 };
 
 /* Makes one call. The caller owns '*result'. Returns -EREMOTEIO with the daemon's own text if that

@@ -82,12 +82,13 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
     } by_health[LINK_HEALTHS] = {
         [LINK_INACTIVE] = {"link_inactive", "If this lasts, see the master's log for these ports."},
         [LINK_DEGRADED] = {"link_degraded", "Reseat or replace the cable, then reset the port."},
-        [LINK_FAILED] = {"link_failed", "Check the cable, and the power at both ends."},
+        [LINK_FAILED] = {"link_failed",
+                         "Check the cable and the power, or run \"qsmctl forget-links\"."},
     };
     size_t count, found[LINK_HEALTHS] = {0};
     struct link *links = links_list(fabric, &count);
     for (const struct link *link = links; link < links + count; link++) {
-        if (link->health == LINK_UP || ++found[link->health] > MAX_PER_KIND) {
+        if (by_health[link->health].kind == NULL || ++found[link->health] > MAX_PER_KIND) {
             continue;
         }
         char *how =

@@ -5,13 +5,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "fabric/control.h"
 #include "mad/rate.h"
 
 enum { WIDTH_1X = 1, WIDTH_4X = 2, SPEED_SDR = 1, SDR_MBPS = 2500 };
 
 const char *links_health_name(enum link_health health)
 {
-    static const char *const names[] = {"up", "inactive", "degraded", "failed"};
+    static const char *const names[] = {"up", "inactive", "degraded", "failed", "disabled"};
     return names[health];
 }
 
@@ -117,10 +118,13 @@ struct link *links_list(const struct fabric *fabric, size_t *count)
         }
     }
     TABLE_FOREACH (struct fabric_lost_link, lost, fabric->operations.lost_links) {
+        bool is_wanted =
+            fabric_rule(fabric, lost->node_guid, lost->port) == FABRIC_RULE_DISABLED ||
+            fabric_rule(fabric, lost->peer_guid, lost->peer_port) == FABRIC_RULE_DISABLED;
         links = xgrow(links, *count, &capacity, sizeof(*links));
         links[(*count)++] = (struct link){.guids = {lost->node_guid, lost->peer_guid},
                                           .ports = {lost->port, lost->peer_port},
-                                          .health = LINK_FAILED};
+                                          .health = is_wanted ? LINK_DISABLED : LINK_FAILED};
     }
     qsort(links, *count, sizeof(*links), compare_links);
     return links;

@@ -4,7 +4,14 @@
 
 #include "fabric/fabric.h"
 
-enum link_health { LINK_UP, LINK_INACTIVE, LINK_DEGRADED, LINK_FAILED, LINK_HEALTHS };
+enum link_health {
+    LINK_UP,
+    LINK_INACTIVE,
+    LINK_DEGRADED,
+    LINK_FAILED,
+    LINK_DISABLED,
+    LINK_HEALTHS
+};
 
 struct link {
     uint64_t guids[2];

@@ -1,10 +1,12 @@
 #include "api/map.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/json.h"
 #include "api/links.h"
 #include "api/listing.h"
+#include "base/text.h"
 
 struct drawing {
     const struct fabric *fabric;
@@ -68,11 +70,18 @@ json_t *map_partitions(const struct fabric *fabric)
     }
     json_t *partitions = json_array();
     for (unsigned key = 1; key <= MAD_PKEY_DEFAULT; key++) {
-        if (holders[key] + holders[key | MAD_PKEY_FULL] > 0) {
+        const struct fabric_partition *known = fabric_partition(fabric, (uint16_t)key);
+        if (known != NULL || holders[key] + holders[key | MAD_PKEY_FULL] > 0) {
+            char name[sizeof(known->name)];
+            snprintf(name, sizeof(name), "%s",
+                     known != NULL             ? known->name
+                     : key == MAD_PKEY_DEFAULT ? "Default"
+                                               : "");
+            text_make_plain(name);
             json_array_append_new(partitions,
-                                  json_pack("{s:o, s:i, s:i}", "pkey", json_sprintf("0x%04x", key),
-                                            "full", holders[key | MAD_PKEY_FULL], "limited",
-                                            holders[key]));
+                                  json_pack("{s:s, s:o, s:i, s:i}", "name", name, "pkey",
+                                            json_sprintf("0x%04x", key), "full",
+                                            holders[key | MAD_PKEY_FULL], "limited", holders[key]));
         }
     }
     free(holders);

@@ -137,6 +137,8 @@ void metrics_write(const struct fabric *fabric, const json_t *status, FILE *out)
     sample(out, "info", LABELS("member", self, "version", json_text_at(status, "version")), 1);
     single(out, "is_master", "Whether this member is the master.", strcmp(self, master) == 0);
     single(out, "has_master", "Whether this member knows of a master.", master[0] != '\0');
+    single(out, "shadow", "Whether the cluster is in shadow mode.",
+           json_is_object(json_object_get(status, "shadow")));
     single(out, "alarms", "Alarms that stand.",
            (double)json_array_size(json_object_get(status, "alarms")));
     single(out, "foreign_managers", "Managers outside the cluster, as the leader sees them.",

@@ -1,6 +1,9 @@
 /* qsmctl backup: takes, verifies and compares backups. */
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "api/json.h"
 #include "ctl/view.h"
@@ -18,6 +21,8 @@ static void print_summary(const char *verb, const char *path, const struct backu
         {"switches", census.switches},
         {"adapters", census.adapters},
         {"lids", table_count(state->lids)},
+        {"partitions", table_count(state->config.partitions)},
+        {"revisions", table_count(state->config.revisions)},
         {"groups", table_count(state->groups)},
         {"memberships", table_count(state->memberships)},
         {"services", table_count(state->services)},
@@ -48,7 +53,16 @@ static void print_summary(const char *verb, const char *path, const struct backu
 static int read_data_dir(const char *directory, struct view *view, struct error *error)
 {
     struct backup found = {.time_s = time(NULL), .member = "a data directory"};
-    int rc = backup_read_data_dir(directory, &found, error);
+    /* A running qsmd holds this lock, and would change the tables while we read them. */
+    int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0) {
+        return error_set(error, -errno, "cannot open the data directory %s: %m", directory);
+    }
+    int rc =
+        flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK
+            ? error_set(error, -EBUSY, "a qsmd is running on %s: leave out --data-dir", directory)
+            : backup_read_data_dir(directory, &found, error);
+    close(lock);
     if (rc == 0) {
         backup_encode(&found, &view->bytes);
         rc = backup_decode(view->bytes.bytes, view->bytes.size, directory, &view->backup, error);
@@ -60,15 +74,14 @@ static int read_data_dir(const char *directory, struct view *view, struct error 
 /* The backup is good whether or not the cluster can record it. */
 static void tell_cluster(const struct ctl *ctl, const json_t *status)
 {
-    struct api_client client = {.path = ctl->socket, .timeout_s = CTL_TIMEOUT_S};
-    json_t *request = json_pack("{s:s}", "command", "note-backup"), *result = NULL;
+    json_t *result = NULL;
     struct error error;
     if (!json_true_at(status, "quorum")) {
         ctl_fail("warning: this node has no quorum, so its state may be behind the others'");
-    } else if (api_request(&client, request, &result, &error) < 0) {
+    } else if (ctl_request(ctl, (struct api_client){0},
+                           json_pack("{s:s}", "command", "note-backup"), &result, &error) < 0) {
         ctl_fail("warning: the cluster has not recorded the backup: %s", error.text);
     }
-    json_decref(request);
     json_decref(result);
 }
 
@@ -185,7 +198,8 @@ const struct ctl_command ctl_backup = {
     .arguments = "[OPTION]... FILE",
     .summary = "Write the cluster's state to FILE, or check a backup",
     .details =
-        "The file holds the fabric's keys, and only its owner can read it.\n\n"
+        "The file holds the fabric's keys, and only its owner can read it. To list what\n"
+        "is in it, give it as --backup to nodes, ports, links, lids or events.\n\n"
         "  --verify              Check FILE, and sum up what it holds\n"
         "  --compare             List what has changed from FILE to the running cluster,\n"
         "                        or to a second file. Exits with 1 if anything has\n"

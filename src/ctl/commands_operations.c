@@ -1,4 +1,4 @@
-/* The list of operators' everyday commands, and the two smallest: upgrade and log-level. */
+/* The list of operators' everyday commands, and the smallest of them. */
 #include "api/json.h"
 #include "ctl/columns.h"
 #include "ctl/ctl.h"
@@ -78,26 +78,58 @@ static const struct ctl_command upgrade = {
 
 static int run_log_level(const struct ctl *ctl, int argc, char **argv)
 {
-    if (argc != 2 || log_parse_level(argv[1]) < 0) {
+    bool as_json;
+    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
+        return CTL_BAD_USAGE;
+    }
+    if (argc - optind != 1 || log_parse_level(argv[optind]) < 0) {
         return ctl_bad_usage(ctl, "log-level takes debug, info, warn or error");
     }
     json_t *result =
-        ctl_call(ctl, json_pack("{s:s, s:s}", "command", "log-level", "level", argv[1]));
-    int status = result != NULL ? CTL_OK : CTL_FAILED;
-    json_decref(result);
-    return status;
+        ctl_call(ctl, json_pack("{s:s, s:s}", "command", "log-level", "level", argv[optind]));
+    return result != NULL
+               ? ctl_report(result, as_json, "This member now logs at level %s.\n", argv[optind])
+               : CTL_FAILED;
 }
 
 static const struct ctl_command log_level = {
     .name = "log-level",
-    .arguments = "debug|info|warn|error",
+    .arguments = "[--json] LEVEL",
     .summary = "Set what this member logs, until it restarts",
+    .details = "Levels:\n"
+               "  debug  Also the details behind each decision\n"
+               "  info   One line for each decision\n"
+               "  warn   What has gone wrong\n"
+               "  error  Only what the member cannot work around\n",
     .run = run_log_level,
+};
+
+static int run_forget_links(const struct ctl *ctl, int argc, char **argv)
+{
+    bool as_json;
+    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
+        return CTL_BAD_USAGE;
+    }
+    if (optind < argc) {
+        return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);
+    }
+    json_t *result = ctl_call(ctl, json_pack("{s:s}", "command", "forget-links"));
+    return result != NULL ? ctl_report(result, as_json, "The failed links are forgotten.\n")
+                          : CTL_FAILED;
+}
+
+static const struct ctl_command forget_links = {
+    .name = "forget-links",
+    .arguments = "[--json]",
+    .summary = "Stop reporting the links that have failed so far",
+    .details = "Use it after taking out cables or hosts for good. Absent ports keep their LIDs.\n",
+    .run = run_forget_links,
 };
 
 extern const struct ctl_command ctl_nodes, ctl_ports, ctl_links, ctl_lids, ctl_events, ctl_alarms;
 extern const struct ctl_command ctl_doctor, ctl_topology, ctl_drill, ctl_backup, ctl_init;
 
 const struct ctl_command *const ctl_operations_commands[] = {
-    &ctl_doctor,   &ctl_nodes, &ctl_ports,  &ctl_links, &ctl_lids, &ctl_events, &ctl_alarms,
-    &ctl_topology, &ctl_drill, &ctl_backup, &upgrade,   &ctl_init, &log_level,  NULL};
+    &ctl_doctor, &ctl_nodes,  &ctl_ports,    &ctl_links,    &ctl_lids,
+    &ctl_events, &ctl_alarms, &ctl_topology, &ctl_drill,    &ctl_backup,
+    &upgrade,    &ctl_init,   &log_level,    &forget_links, NULL};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ctl/progress.h"
 
 int ctl_fail(const char *format, ...)
 {
@@ -13,6 +14,7 @@ int ctl_fail(const char *format, ...)
     vsnprintf(line, sizeof(line), format, args);
     va_end(args);
     text_make_plain(line);
+    progress_end();
     fprintf(stderr, "qsmctl: %s\n", line);
     return CTL_FAILED;
 }
@@ -60,19 +62,40 @@ bool ctl_take_flag(const struct ctl *ctl, int argc, char **argv, const char *nam
     return option == -1;
 }
 
+static bool has_waited;
+
+static void show_waiting(void)
+{
+    has_waited = true;
+    progress_show("Waiting for qsmd");
+}
+
+int ctl_request(const struct ctl *ctl, struct api_client client, json_t *request, json_t **result,
+                struct error *error)
+{
+    client.path = ctl->socket;
+    client.timeout_s = CTL_TIMEOUT_S;
+    client.waiting = show_waiting;
+    has_waited = false;
+    int rc = api_request(&client, request, result, error);
+    if (has_waited) { /* Otherwise the line is a caller's, which polls. */
+        progress_end();
+    }
+    json_decref(request);
+    return rc;
+}
+
 json_t *ctl_call(const struct ctl *ctl, json_t *request)
 {
     if (request == NULL) {
         ctl_fail("an argument is not valid UTF-8");
         return NULL;
     }
-    struct api_client client = {.path = ctl->socket, .timeout_s = CTL_TIMEOUT_S};
     struct error error;
     json_t *result;
-    if (api_request(&client, request, &result, &error) < 0) {
+    if (ctl_request(ctl, (struct api_client){0}, request, &result, &error) < 0) {
         ctl_fail("%s", error.text);
     }
-    json_decref(request);
     return result;
 }
 
@@ -80,4 +103,19 @@ void ctl_print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     putchar('\n');
+}
+
+int ctl_report(json_t *result, bool as_json, const char *format, ...)
+{
+    progress_end();
+    if (as_json) {
+        ctl_print_json(result);
+    } else {
+        va_list args;
+        va_start(args, format);
+        vprintf(format, args);
+        va_end(args);
+    }
+    json_decref(result);
+    return CTL_OK;
 }

@@ -49,6 +49,10 @@ bool ctl_take_flag(const struct ctl *ctl, int argc, char **argv, const char *nam
  * reported a failure. json_pack() gives a NULL request for text that is not UTF-8. */
 json_t *ctl_call(const struct ctl *ctl, json_t *request);
 
+/* The same, for a caller that reports failures itself or sets the hook for items in 'client'. */
+int ctl_request(const struct ctl *ctl, struct api_client client, json_t *request, json_t **result,
+                struct error *error);
+
 /* Waits until the fabric has the edit that gave 'result'. After a while it lists the nodes that do
  * not have it yet, which the master keeps trying. Prints the outcome unless 'quiet', and returns
  * whether it is complete. */
@@ -56,5 +60,8 @@ bool ctl_await_fabric(const struct ctl *ctl, const json_t *result, bool quiet);
 
 /* Prints indented JSON, in ASCII. */
 void ctl_print_json(const json_t *value);
+
+/* Ends a command: prints 'result', whose reference it takes, or else the text. Returns CTL_OK. */
+int ctl_report(json_t *result, bool as_json, const char *format, ...) PRINTF_LIKE(3, 4);
 
 #endif

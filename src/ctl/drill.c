@@ -9,6 +9,7 @@
 #include "api/doctor.h"
 #include "api/json.h"
 #include "base/text.h"
+#include "ctl/progress.h"
 #include "ctl/view.h"
 #include "store/backup_diff.h"
 
@@ -40,12 +41,9 @@ static time_t now_s(void)
 /* Takes the reference to 'request'. Replaces '*result'. */
 static bool call(struct drill *drill, json_t *request, json_t **result)
 {
-    struct api_client client = {.path = drill->ctl->socket, .timeout_s = CTL_TIMEOUT_S};
     json_decref(*result);
     *result = NULL;
-    int rc = api_request(&client, request, result, &drill->error);
-    json_decref(request);
-    return rc == 0;
+    return ctl_request(drill->ctl, (struct api_client){0}, request, result, &drill->error) == 0;
 }
 
 /* 'reply' may be NULL. */
@@ -87,6 +85,7 @@ static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
         } else if (is_at_rest(drill->status, &drill->error)) {
             return true;
         }
+        progress_show("Waiting: %s", drill->error.text);
     }
     return false;
 }
@@ -103,6 +102,7 @@ static bool await_answer(struct drill *drill, const char *witness, json_t **repo
             return true;
         }
         before = json_integer_at(*report, "answers");
+        progress_show("Waiting for the SA to answer %s", witness);
     }
     error_format(&drill->error, "%s has had no answer from the SA for %d s", witness, PATIENCE_S);
     return false;
@@ -275,6 +275,7 @@ static int run(const struct ctl *ctl, int argc, char **argv)
     }
     drill.steps = json_array();
     bool passed = begin(&drill) && go_round(&drill);
+    progress_end();
     text_make_plain(drill.error.text);
     json_t *result = json_pack("{s:b, s:s?, s:o}", "ok", passed, "error",
                                passed ? NULL : drill.error.text, "steps", drill.steps);

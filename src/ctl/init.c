@@ -82,15 +82,13 @@ static int write_member(const char *parent, const char *name, const char *list,
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(files); i++) {
         rc = write_file(directory, files[i][0], files[i][1], error);
     }
-    if (rc == 0) {
-        printf("Wrote %s: copy its files to /etc/qsm on member %s.\n", directory, name);
-    }
     free(config);
     free(directory);
     return rc;
 }
 
-static int write_cluster(const char *directory, const char *list, struct error *error)
+static int write_cluster(const char *directory, const char *list, json_t *members,
+                         struct error *error)
 {
     char *first = xasprintf("%.*s", (int)strcspn(list, "="), list);
     struct peers peers;
@@ -106,6 +104,7 @@ static int write_cluster(const char *directory, const char *list, struct error *
     }
     for (int i = 0; rc == 0 && i < peers.n_members; i++) {
         rc = write_member(directory, peers.names[i], list, &secrets, error);
+        json_array_append_new(members, json_string(peers.names[i]));
     }
     peers_close(&peers);
     return rc;
@@ -113,23 +112,32 @@ static int write_cluster(const char *directory, const char *list, struct error *
 
 static int run(const struct ctl *ctl, int argc, char **argv)
 {
-    static const struct option options[] = {{0}};
+    bool as_json;
     struct error error;
-    if (ctl_next_option(ctl, argc, argv, options) != -1) {
+    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
         return CTL_BAD_USAGE;
     }
     if (argc - optind < 2 || strchr(argv[optind], '=') != NULL) {
         return ctl_bad_usage(ctl, "init takes a new directory, and then the members");
     }
     char *list = join_members(argv + optind + 1);
-    int rc = write_cluster(argv[optind], list, &error);
+    json_t *members = json_array(), *result = json_pack("{s:o}", "members", members);
+    int rc = write_cluster(argv[optind], list, members, &error);
+    for (size_t i = 0; rc == 0 && !as_json && i < json_array_size(members); i++) {
+        const char *name = json_string_value(json_array_get(members, i));
+        printf("Wrote %s/%s: copy its files to /etc/qsm on member %s.\n", argv[optind], name, name);
+    }
+    if (rc == 0 && as_json) {
+        ctl_print_json(result);
+    }
+    json_decref(result);
     free(list);
     return rc == 0 ? CTL_OK : ctl_fail("%s", error.text);
 }
 
 const struct ctl_command ctl_init = {
     .name = "init",
-    .arguments = "DIR MEMBER...",
+    .arguments = "[--json] DIR MEMBER...",
     .summary = "Write keys and configuration for a new cluster",
     .details = "Creates DIR, and in it a directory for each member, with qsmd.conf, cluster.key\n"
                "and sa.key. A MEMBER is [NAME=]HOST[:PORT]. The name defaults to the host's, up\n"

@@ -114,7 +114,7 @@ static int run_listing(const struct ctl *ctl, int argc, char **argv)
 
 LISTING(nodes, "List switches, adapters and routers");
 LISTING(ports, "List their ports");
-LISTING(links, "List links: up, inactive, degraded or failed");
+LISTING(links, "List links: up, inactive, degraded, failed or disabled");
 LISTING(lids, "List LIDs, those of absent ports too");
 LISTING(events, "List who was master, and what came and went");
 LISTING(alarms, "List the alarms that stand");

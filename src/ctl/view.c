@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <gnutls/gnutls.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "api/json.h"
 #include "api/node_names.h"
-
-enum { SHOW_PROGRESS_FROM = 2 << 20 }; /* Bytes. */
+#include "ctl/progress.h"
 
 void view_close(struct view *view)
 {
@@ -29,21 +27,18 @@ static int take_piece(void *ctx, json_t *item, struct error *error)
     }
     buffer_put(bytes, piece.data, piece.size);
     gnutls_free(piece.data);
-    if (total >= SHOW_PROGRESS_FROM && isatty(STDERR_FILENO)) {
-        fprintf(stderr, bytes->size < total ? "\rReceiving the state: %zu%%" : "\r\033[K",
-                100 * bytes->size / total);
-    }
+    progress_show("Receiving the state: %zu%%", 100 * bytes->size / MAX(total, 1));
     return 0;
 }
 
 int view_fetch(const struct ctl *ctl, enum view_detail detail, struct view *view,
                struct error *error)
 {
-    struct api_client client = {ctl->socket, CTL_TIMEOUT_S, take_piece, &view->bytes};
+    struct api_client client = {.item = take_piece, .ctx = &view->bytes};
     json_t *request =
         json_pack("{s:s, s:b}", "command", "backup", "without_routes", detail != VIEW_WHOLE);
-    int rc = api_request(&client, request, &view->status, error);
-    json_decref(request);
+    int rc = ctl_request(ctl, client, request, &view->status, error);
+    progress_end();
     return rc < 0 ? rc
                   : backup_decode(view->bytes.bytes, view->bytes.size, "the node's state",
                                   &view->backup, error);

@@ -1,4 +1,5 @@
-/* Commands that record backups, and let the cluster go on to a newer stored format. */
+/* Commands that record backups, forget failed links, and let the cluster go on to a newer stored
+ * format. */
 #include <errno.h>
 
 #include "daemon/command.h"
@@ -7,6 +8,15 @@
 static int note_backup(struct command_run *run)
 {
     fabric_edit_upkeep(&run->next)->backup_s = run->now_s;
+    run->result = json_object();
+    return 0;
+}
+
+static int forget_links(struct command_run *run)
+{
+    fabric_edit_upkeep(&run->next)->forgettings++;
+    fabric_add_event(&run->next, run->now_s, "link", 0,
+                     "an operator has had failed links forgotten");
     run->result = json_object();
     return 0;
 }
@@ -30,6 +40,7 @@ static int confirm_upgrade(struct command_run *run)
 
 const struct command commands_operations[] = {
     {"note-backup", note_backup, true},
+    {"forget-links", forget_links, true},
     {"confirm-upgrade", confirm_upgrade, true},
     {0},
 };

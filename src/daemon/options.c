@@ -71,12 +71,12 @@ static const struct setting settings[] = {
     {"backup-keep", "N", NUMBER, AT(backup_keep), 1, MAX_KEEP, "How many to keep (default 48)"},
     {"restore", "BACKUP", PATH, AT(restore), 0, 0,
      "Begin from this backup, unless there is a state already"},
+    {"force-restore", NULL, FLAG, AT(force_restore), 0, 0,
+     "Restore it even if it is from another fabric"},
     {"log-level", "LEVEL", LEVEL, AT(log_level), 0, 0, "debug, info, warn or error (default info)"},
     {"config", "FILE", PATH, AT(config), 0, 0,
      "Read the settings above from FILE; options override it\n"
      "(default without --name: " DEFAULT_CONFIG ")"},
-    {"force-restore", NULL, FLAG, AT(force_restore), 0, 0,
-     "Restore a backup even if it is from another fabric"},
     {"check", NULL, FLAG, AT(check), 0, 0, "Check the settings and the files they name, and exit"},
     {"help", NULL, HELP, 0, 0, 0, "Show this help"},
     {"version", NULL, VERSION, 0, 0, 0, "Show the version"},
@@ -131,8 +131,11 @@ static int take(struct options *options, const struct setting *setting, const ch
                    : error_set(error, -EINVAL, "%s%s takes debug, info, warn or error, not \"%s\"",
                                dashes, setting->name, value);
     case FLAG:
-        *(bool *)field = true;
-        return OPTIONS_RUN;
+        *(bool *)field = value == NULL || strcasecmp(value, "true") == 0;
+        return *(bool *)field || strcasecmp(value, "false") == 0
+                   ? OPTIONS_RUN
+                   : error_set(error, -EINVAL, "%s takes true or false, not \"%s\"", setting->name,
+                               value);
     case VERSION:
         puts("qsmd " QSM_VERSION);
         return OPTIONS_DONE;

@@ -17,8 +17,12 @@
 
 #define API "/api/"
 
-/* Answers being written at once. More would take the threads that routing and the disk need. */
-enum { MAX_JOBS = 4, TIMELINE_EVENTS = 200 };
+enum {
+    /* Answers being written at once. More would take the processors that routing needs. The rest
+     * wait, and there is at most one for each client. */
+    MAX_JOBS = 2,
+    TIMELINE_EVENTS = 200,
+};
 
 /* Links a file of src/daemon/page into the program, as a string. */
 #define EMBED(symbol, file)                                                                   \
@@ -35,9 +39,11 @@ struct web {
     struct sockaddr_storage address;
     struct table *names;
     struct http *http;
+    struct job *waiting; /* The oldest first. */
 };
 
 struct job {
+    struct job *next;
     struct daemon *daemon;
     struct http_request *request;
     const struct route *route;
@@ -95,10 +101,12 @@ static void write_overview(struct job *job, FILE *out)
 {
     struct listing_query query = {.fabric = &job->view.fabric, .last = TIMELINE_EVENTS};
     struct error never;
+    /* Each of these only ever rises. */
+    uint64_t map_version = job->nodes_changed_us + fabric_upkeep(&job->view.fabric)->forgettings;
     write_json(json_pack("{s:O, s:o, s:o, s:o, s:I}", "status", job->status, "findings",
                          findings_json(job), "partitions", map_partitions(&job->view.fabric),
                          "events", listing_make(listing_find("events"), &query, &never),
-                         "map_version", (json_int_t)job->nodes_changed_us),
+                         "map_version", (json_int_t)map_version),
                out);
 }
 
@@ -139,15 +147,39 @@ static void run_job(void *arg)
     backup_close(&job->view);
 }
 
-static void finish_job(void *arg)
+static void free_job(struct job *job)
 {
-    struct job *job = arg;
-    job->daemon->n_web_jobs--;
-    http_reply(job->request, job->code, job->route->type, job->body, job->size);
     table_free(job->names);
     json_decref(job->status);
     json_decref(job->arguments);
     free(job);
+}
+
+static void start_jobs(struct daemon *daemon);
+
+static void finish_job(void *arg)
+{
+    struct job *job = arg;
+    struct daemon *daemon = job->daemon;
+    daemon->n_web_jobs--;
+    http_reply(job->request, job->code, job->route->type, job->body, job->size);
+    free_job(job);
+    start_jobs(daemon);
+}
+
+static void start_jobs(struct daemon *daemon)
+{
+    struct web *web = daemon->web;
+    while (web != NULL && web->waiting != NULL && daemon->n_web_jobs < MAX_JOBS) {
+        struct job *job = web->waiting;
+        web->waiting = job->next;
+        job->view = daemon_view(daemon);
+        job->names = table_share(web->names);
+        job->status = daemon_status(daemon);
+        job->nodes_changed_us = daemon->nodes_changed_us;
+        daemon->n_web_jobs++;
+        runtime_offload(&daemon->loop.runtime, run_job, finish_job, job);
+    }
 }
 
 static void reply_text(struct http_request *request, unsigned code, const char *text)
@@ -204,21 +236,19 @@ static void answer(void *ctx, struct http_request *request, const char *path, js
         reply_text(request, MHD_HTTP_NOT_FOUND, "no such page\n");
     } else if (route->text != NULL) {
         http_reply(request, MHD_HTTP_OK, route->type, xstrdup(route->text), strlen(route->text));
-    } else if (daemon->n_web_jobs >= MAX_JOBS) {
-        reply_text(request, MHD_HTTP_SERVICE_UNAVAILABLE, "too many requests at once\n");
     } else {
         struct job job = {.daemon = daemon,
                           .request = request,
                           .route = route,
                           .listing = listing,
-                          .view = daemon_view(daemon),
-                          .names = table_share(daemon->web->names),
-                          .status = daemon_status(daemon),
                           .arguments = json_deep_copy(arguments),
-                          .nodes_changed_us = daemon->nodes_changed_us,
                           .code = MHD_HTTP_OK};
-        daemon->n_web_jobs++;
-        runtime_offload(&daemon->loop.runtime, run_job, finish_job, xmemdup(&job, sizeof(job)));
+        struct job **end = &daemon->web->waiting;
+        while (*end != NULL) {
+            end = &(*end)->next;
+        }
+        *end = xmemdup(&job, sizeof(job));
+        start_jobs(daemon);
     }
 }
 
@@ -246,8 +276,13 @@ int web_listen(struct daemon *daemon, struct error *error)
 void web_close(struct daemon *daemon)
 {
     if (daemon->web != NULL) {
+        for (struct job *job; (job = daemon->web->waiting) != NULL; free_job(job)) {
+            daemon->web->waiting = job->next;
+            reply_text(job->request, MHD_HTTP_SERVICE_UNAVAILABLE, "shutting down\n");
+        }
         http_close(daemon->web->http);
         table_free(daemon->web->names);
         free(daemon->web);
+        daemon->web = NULL;
     }
 }

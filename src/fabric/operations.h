@@ -7,9 +7,10 @@
 /* One row, with key 0. Times are zero for what has never happened. */
 struct fabric_upkeep {
     uint64_t id;
-    uint64_t backup_s;   /* When a backup was last written whole, through any member. */
-    uint64_t restored_s; /* When the backup was taken that this state began from. */
-    uint32_t format;     /* The newest stored format that the operator has let members write. */
+    uint64_t backup_s;    /* When a backup was last written whole, through any member. */
+    uint64_t restored_s;  /* When the backup was taken that this state began from. */
+    uint64_t forgettings; /* When this rises, every member forgets its lost links. */
+    uint32_t format;      /* The newest stored format that the operator has let members write. */
 };
 
 /* A cable that was in the fabric, and whose ports have had none since. Each member notes these for

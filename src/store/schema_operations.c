@@ -3,10 +3,8 @@
 
 #define ROW fabric_upkeep
 static const struct column upkeep_columns[] = {
-    COLUMN(NUMBER, id),
-    COLUMN(NUMBER, backup_s),
-    COLUMN(NUMBER, restored_s),
-    COLUMN(NUMBER, format),
+    COLUMN(NUMBER, id),     COLUMN(NUMBER, backup_s),    COLUMN(NUMBER, restored_s),
+    COLUMN(NUMBER, format), COLUMN(NUMBER, forgettings),
 };
 #undef ROW
 

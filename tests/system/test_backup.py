@@ -191,7 +191,7 @@ def test_a_newer_format_needs_every_member_and_stops_one_that_cannot_read_it(on_
     wait_for(lambda: "does not answer" in cluster.ctl("upgrade", "--confirm", check=False).stderr)
 
     with closing(sqlite3.connect(old.data / "state.db")) as database, database:
-        database.execute("INSERT OR REPLACE INTO upkeep VALUES (0, 0, 0, 99)")
+        database.execute("INSERT OR REPLACE INTO upkeep VALUES (0, 0, 0, 99, 0)")
     assert "gone on to stored format 99" in refusal(old)
     assert cluster.settle().lids == before.lids
 

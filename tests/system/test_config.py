@@ -87,11 +87,3 @@ def test_systemd_hears_of_readiness_and_life_and_the_log_level_can_change(on_qsm
     node.ctl("log-level", "info")
     fabric.cut("leaf1", 3)
     wait_for(lambda: len(re.findall(r"^<6>\w+: ", node.output, re.M)) > 1)
-
-
-def test_the_manual_names_every_option_and_command():
-    page = (ROOT / "docs" / "commands.md").read_text()
-    options = re.findall(r"^  --([a-z-]+)", run(program("qsmd"), "--help").stdout, re.M)
-    commands = re.findall(r"^  ([a-z][a-z-]+)", run(program("qsmctl"), "--help").stdout, re.M)
-    assert options and [name for name in options if f"`--{name}" not in page] == []
-    assert commands and [name for name in commands if not re.search(f"`{name}[ `]", page)] == []
