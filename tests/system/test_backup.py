@@ -102,7 +102,31 @@ def test_an_old_backup_gives_way_to_running_ports(on_qsm_sim, tmp_path):
     assert all(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
 
 
-def test_a_survivor_becomes_the_start_of_a_new_cluster(on_qsm_sim, tmp_path):
+def test_a_running_survivor_becomes_the_start_of_a_new_cluster(on_qsm_sim, tmp_path):
+    """The steps of docs/backup.md, with what it has decided as a degraded master."""
+    fabric = on_qsm_sim("tree2:4")
+    fabric.cut("host00005")
+    old = Cluster(fabric).start()
+    old.settle()
+    survivor, *lost = old.master, *old.standbys
+    for node in lost:
+        node.kill()
+    fabric.restore("host00005")
+    wait_for(lambda: "host00005" in survivor.ctl("lids", "state=present").stdout)
+    before = eventually(fabric.audit)
+    backup = tmp_path / "backup"
+    assert "a qsmd is running" in qsmctl("backup", "--data-dir", survivor.data, backup,
+                                         check=False).stderr
+    assert "has no quorum" in survivor.ctl("backup", backup).stderr
+    survivor.terminate()
+    new = Cluster(fabric, "--restore", backup)
+    meter = new.meter()
+    after = new.start().settle()
+    assert (after.lids, after.tables) == (before.lids, before.tables)
+    assert meter.read().sets["LFT"] == 0
+
+
+def test_a_stopped_survivor_becomes_the_start_of_a_new_cluster(on_qsm_sim, tmp_path):
     fabric = on_qsm_sim("tree2:4")
     old, before = cluster_with_a_history(fabric)
     survivor = old.standbys[0]
@@ -165,6 +189,23 @@ def test_a_backup_that_is_cut_short_leaves_the_earlier_one_whole(on_qsm_sim, tmp
     assert waiting.wait() == 1 and backup.read_bytes() == earlier
 
 
+def test_a_node_that_dies_half_way_through_a_scheduled_backup_loses_none(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    node, = Cluster(fabric, "--backup-dir", tmp_path, "--backup-interval", 1, "--backup-keep", 1,
+                    size=1).start()
+    wait_for(lambda: "backup: wrote" in node.output)
+    node.terminate()
+    earlier, = tmp_path.iterdir()
+    node.shims.append(fabric.shim("halt"))
+    assert node.start().wait() == -signal.SIGKILL
+    half, = set(tmp_path.iterdir()) - {earlier}
+    assert "is truncated" in qsmctl("backup", "--verify", half, check=False).stderr
+    qsmctl("backup", "--verify", earlier)
+    node.shims.pop()
+    node.start()
+    wait_for(lambda: not half.exists())
+
+
 def test_scheduled_backups_keep_a_set_number(on_qsm_sim, tmp_path):
     bystander = tmp_path / "sm1-by-hand.backup"
     bystander.touch()
@@ -194,6 +235,31 @@ def test_a_newer_format_needs_every_member_and_stops_one_that_cannot_read_it(on_
         database.execute("INSERT OR REPLACE INTO upkeep VALUES (0, 0, 0, 99, 0)")
     assert "gone on to stored format 99" in refusal(old)
     assert cluster.settle().lids == before.lids
+
+
+def test_a_data_directory_of_an_unknown_format_is_refused_and_left_as_it_is(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4"), size=1).start()
+    before = cluster.settle()
+    node, = cluster
+    node.terminate()
+    identity = node.data / "identity.json"
+    known = identity.read_text()
+
+    def expect_refusal():
+        files = {path: path.read_bytes() for path in node.data.rglob("*") if path.is_file()}
+        assert "has stored format 99, and this release reads only" in refusal(node)
+        assert {path: path.read_bytes() for path in files} == files
+
+    def set_database_format(number):
+        with closing(sqlite3.connect(node.data / "state.db")) as database:
+            database.execute(f"PRAGMA user_version = {number}")
+    identity.write_text(json.dumps(json.loads(known) | {"format": 99}))
+    expect_refusal()
+    identity.write_text(known)
+    set_database_format(99)
+    expect_refusal()
+    set_database_format(json.loads(known)["format"])
+    assert cluster.start().settle().lids == before.lids
 
 
 @pytest.mark.parametrize("source", ["database", "log", "backup"])

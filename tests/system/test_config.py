@@ -23,6 +23,7 @@ def check(path, *options):
     ("priority 3", 'expected one setting, written as priority = "VALUE"'),
     ('adapter = "mlx5_0', 'expected one setting, written as adapter = "VALUE"'),
     ("name = b", "name is already set on line 3"),
+    ("force-restore = maybe", 'force-restore takes true or false, not "maybe"'),
     ('socket = ""', "socket is empty"),
 ])
 def test_a_mistake_is_named_with_its_line(tmp_path, line, message):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import Cluster, OpenSM, eventually, run, wait_for
@@ -51,6 +52,22 @@ def test_listings_agree_with_the_fabric_and_can_be_filtered(on_qsm_sim, tmp_path
     wait_for(lambda: not rows(cluster, "links", "state=failed"))
 
 
+def test_links_that_are_down_on_purpose_are_no_fault(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric).start()
+    cluster.settle()
+    cluster.ctl("port", "disable", "leaf1", 4)
+    wait_for(lambda: rows(cluster, "links", "state=disabled", "leaf1"))
+    assert "link_failed" not in findings(cluster)
+    for host in "host00003", "host00005":
+        fabric.cut(host)
+        for node in cluster:
+            failed, = wait_for(lambda: rows(node, "links", "state=failed"))
+            assert host in failed.values()
+        cluster.ctl("forget-links")
+        wait_for(lambda: not any(rows(node, "links", "state=failed") for node in cluster))
+
+
 def test_exports_describe_the_same_fabric(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
     cluster = Cluster(fabric, size=1).start()
@@ -79,7 +96,8 @@ def test_descriptions_stay_plain_text_everywhere(on_qsm_sim):
     outputs |= {path: fetch(url + path)[1] for path in ("/metrics", "/api/nodes", "/api/map")}
     for name, text in (outputs | {"log": node.output}).items():
         assert re.fullmatch(r"[ -~\t\n]+", text), name
-    assert HOSTILE["host00003"] in [row["name"] for row in json.loads(outputs["/api/nodes"])["rows"]]
+    listed = json.loads(outputs["/api/nodes"])["rows"]
+    assert HOSTILE["host00003"] in [row["name"] for row in listed]
     assert "evil" in outputs["/metrics"] and "evil" not in outputs["topology --slurm"]
     run("promtool", "check", "metrics", stdin=outputs["/metrics"])
     copy = on_qsm_sim(outputs["topology"])
@@ -126,6 +144,8 @@ def test_http_is_read_only_and_tells_health(on_qsm_sim):
     assert fetch(url + "/api/status", {"command": "handover"})[0] == 405
     assert fetch(url + "/api/status", Host="another.example")[0] == 403
 
+    with ThreadPoolExecutor(30) as clients:
+        assert {status for status, _ in clients.map(fetch, [url + "/metrics"] * 90)} == {200}
     metrics = fetch(url + "/metrics")[1]
     assert f'qsm_links{{state="up"}} {survey.links}\n' in metrics
     assert "qsm_quorum 1\n" in metrics and 'qsm_member_up{member="sm3"} 1\n' in metrics

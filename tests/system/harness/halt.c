@@ -1,0 +1,15 @@
+/* Preloaded into qsmd: kills it once it has written half of a backup. */
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+    static const char magic[] = "qsm backup\n";
+    if (size > sizeof(magic) && memcmp(bytes, magic, sizeof(magic) - 1) == 0) {
+        syscall(SYS_write, fd, bytes, size / 2);
+        raise(SIGKILL);
+    }
+    return syscall(SYS_write, fd, bytes, size);
+}
