@@ -126,6 +126,20 @@ static int write_file(const char *folder, const char *name, const json_t *bytes)
     return status;
 }
 
+/* What an earlier export left would tell OpenSM of rules or keys that are gone. */
+static int remove_file(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    int status = CTL_OK;
+    if (unlink(path) == 0) {
+        printf("Removed %s\n", path);
+    } else if (errno != ENOENT) {
+        status = ctl_fail("cannot remove %s: %s", path, strerror(errno));
+    }
+    free(path);
+    return status;
+}
+
 static int run_export(const struct ctl *ctl, int argc, char **argv)
 {
     static const struct option options[] = {{"force", no_argument, NULL, 'f'}, {0}};
@@ -152,7 +166,12 @@ static int run_export(const struct ctl *ctl, int argc, char **argv)
     }
     for (size_t i = 0; status == CTL_OK && i < ARRAY_SIZE(files); i++) {
         const json_t *bytes = json_object_get(result, files[i].name);
-        status = bytes != NULL ? write_file(folder, files[i].name, bytes) : CTL_OK;
+        status = bytes != NULL ? write_file(folder, files[i].name, bytes)
+                               : remove_file(folder, files[i].name);
+    }
+    if (status == CTL_OK) {
+        puts("Give OpenSM all of these. If it does not find partitions.conf, it makes every host a "
+             "full member.");
     }
     json_decref(result);
     return status;
@@ -164,6 +183,6 @@ const struct ctl_command ctl_export = {
     .summary = "Write the files that OpenSM needs to take the fabric back",
     .details = "They hold the fabric's keys, so only their owner may read them.\n\n"
                "Options:\n"
-               "  --force  Replace files that are there\n",
+               "  --force  Replace or remove files of these names that are there\n",
     .run = run_export,
 };

@@ -220,7 +220,7 @@ static int move_qos(struct edit *edit, uint64_t old, uint64_t new, const char *w
         }
         i += word.size;
     }
-    int rc = is_named ? edit_enact(edit, FABRIC_QOS, "the QoS policy", &changed, what) : 0;
+    int rc = is_named ? edit_enact(edit, FABRIC_QOS, NULL, &changed, what) : 0;
     buffer_close(&text);
     buffer_close(&changed);
     return rc;
@@ -286,6 +286,9 @@ static int replace(struct edit *edit)
         move_switch_settings(&run->next, old->node_guid, new.node_guid != 0 ? new.node_guid : guid);
     }
     move_row(&run->next.config.pins, old->guid, guid);
+    if (new.absent_since_s != 0 && old->absent_since_s != 0 && grants_exist(&run->next)) {
+        move_row(&run->next.pkeys, old->guid, guid); /* So that each key gets its old index. */
+    }
     forget(&run->next, old);
     new.lid = old->lid;
     new.lmc = old->lmc;

@@ -98,6 +98,27 @@ int config_rollback(struct command_run *run)
     return edit_run(run, roll_back);
 }
 
+/* The stored text has no comments, so each GUID of a port in the fabric gets its description. */
+static void describe_members(const struct fabric *fabric, struct buffer *text)
+{
+    struct buffer plain = *text;
+    *text = (struct buffer){0};
+    for (struct span rest = {(const char *)plain.bytes, plain.size}; rest.size > 0;) {
+        const char *start = rest.at;
+        struct span line = span_take(&rest, '\n');
+        uint64_t guid = 0;
+        char description[MAD_SMP_DATA_SIZE + 1];
+        buffer_put(text, start, line.at + line.size - start);
+        span_number((struct span){line.at, MIN(line.size, strlen("0x") + 16)}, &guid);
+        const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+        if (port != NULL && text->size + rest.size < POLICY_MAX_FILE_SIZE / 2) {
+            policy_print(text, " # %s", fabric_describe(fabric_node_of(port), description));
+        }
+        buffer_put(text, "\n", 1);
+    }
+    buffer_close(&plain);
+}
+
 int config_text(struct command_run *run)
 {
     enum fabric_document document;
@@ -112,6 +133,9 @@ int config_text(struct command_run *run)
         blob_get(run->state.config.texts, revision->number, &text);
     } else {
         return -ENOENT;
+    }
+    if (document == FABRIC_PARTITIONS) {
+        describe_members(&run->state, &text);
     }
     run->result =
         json_pack("{s:I, s:o}", "revision", (json_int_t)fabric_policy_revision(&run->state),
@@ -148,7 +172,7 @@ static int set_one(struct edit *edit, struct settings *settings, const char *nam
         return error_set(&edit->run->error, -EINVAL, "there is no setting %s",
                          span_quote(span_of(name != NULL ? name : "")).text);
     }
-    struct source source = {.name = name, .text = span_of(value), .error = &edit->run->error};
+    struct source source = {.text = span_of(value), .error = &edit->run->error};
     return settings_set(settings, index, &source, span_trim(source.text));
 }
 
@@ -169,7 +193,7 @@ static int set(struct edit *edit)
     }
     buffer_put(&what, "", 1);
     settings_print(&settings, &text);
-    rc = rc < 0 ? rc : edit_enact(edit, FABRIC_SETTINGS, "the settings", &text, (char *)what.bytes);
+    rc = rc < 0 ? rc : edit_enact(edit, FABRIC_SETTINGS, NULL, &text, (char *)what.bytes);
     buffer_close(&text);
     buffer_close(&what);
     return rc;

@@ -4,21 +4,49 @@
 #include "daemon/edit.h"
 #include "policy/opensm.h"
 
-enum { MAX_SKIPPED = 1000 };
+enum { MAX_SKIPPED = 1000, LINE_SIZE = 96 };
 
 struct skipping {
     struct edit *edit;
     struct table *named;
+    struct buffer unknown; /* Names without a reason of their own, each followed by a space. */
 };
+
+static bool comes_along(const struct command_run *run, struct span option)
+{
+    const char *file = span_is(option, "partition_config_file") ? "partitions.conf"
+                       : span_is(option, "qos_policy_file")     ? "qos-policy.conf"
+                                                                : "";
+    return json_object_get(run->request, file) != NULL;
+}
+
+/* A file that OpenSM wrote has over a hundred, so they share lines. */
+static void list_unknown(struct edit *edit, const struct buffer *names)
+{
+    if (names->size > 0) {
+        edit_say(edit->notes, "Not carried over, because qsm has no such settings:");
+    }
+    for (size_t at = 0; at < names->size;) {
+        const char *line = (const char *)names->bytes + at;
+        const char *end = memrchr(line, ' ', MIN(names->size - at, LINE_SIZE));
+        edit_say(edit->notes, "  %.*s", (int)(end - line), line);
+        at += end - line + 1;
+    }
+}
 
 static void note_skipped(void *ctx, struct span name, const char *reason)
 {
     struct skipping *skipping = ctx;
-    if (table_get(skipping->named, span_hash(name)) == NULL &&
-        table_count(skipping->named) < MAX_SKIPPED) {
-        table_put(&skipping->named, span_hash(name), row_new(0));
+    if (table_get(skipping->named, span_hash(name)) != NULL ||
+        table_count(skipping->named) == MAX_SKIPPED || comes_along(skipping->edit->run, name)) {
+        return;
+    }
+    table_put(&skipping->named, span_hash(name), row_new(0));
+    if (reason != NULL) {
         edit_say(skipping->edit->notes, "Not carried over: %.*s (%s)", (int)name.size, name.at,
                  reason);
+    } else {
+        policy_print(&skipping->unknown, "%.*s ", (int)name.size, name.at);
     }
 }
 
@@ -30,6 +58,8 @@ static int import_conf(struct edit *edit, struct source *source, const char *wha
     struct buffer text = {0};
     int rc = edit_read_settings(run, &settings);
     rc = rc < 0 ? rc : opensm_read_conf(source, &settings, &run->next, note_skipped, &skipping);
+    list_unknown(edit, &skipping.unknown);
+    buffer_close(&skipping.unknown);
     settings_print(&settings, &text);
     rc = rc < 0 ? rc : edit_enact(edit, FABRIC_SETTINGS, source->name, &text, what);
     if (!table_equal(run->state.secrets, run->next.secrets)) {

@@ -212,7 +212,7 @@ static int create(struct edit *edit)
     size_t count = table_count(draft.partitions.by_key);
     bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL;
     if (rc == 0) {
-        struct source source = edit_source(edit, "the new rule", &rule);
+        struct source source = edit_source(edit, NULL, &rule);
         rc = partitions_parse(&draft.partitions, &source);
     }
     if (rc == 0 && (is_taken || table_count(draft.partitions.by_key) == count)) {

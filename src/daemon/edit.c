@@ -66,8 +66,7 @@ struct source edit_source(struct edit *edit, const char *name, const struct buff
 void edit_close_source(struct edit *edit, const struct source *source)
 {
     if (source->n_warnings > SOURCE_MAX_WARNINGS) {
-        edit_say(edit->warnings, "%s: and %u more", source->name,
-                 source->n_warnings - SOURCE_MAX_WARNINGS);
+        edit_say(edit->warnings, "and %u more", source->n_warnings - SOURCE_MAX_WARNINGS);
     }
 }
 
@@ -92,12 +91,6 @@ static int enact_partitions(struct edit *edit, struct source *source, struct buf
     rc = rc < 0 ? rc : grants_review(&partitions, source, &edit->run->next, &edit->run->state);
     if (rc == 0) {
         partitions_print(&partitions, tidy);
-    }
-    /* What the policy no longer asks for must not live on as an heirloom. */
-    TABLE_FOREACH (struct fabric_group, group, edit->run->state.config.groups) {
-        if (table_get(edit->run->next.config.groups, group->id) == NULL) {
-            table_remove(&edit->run->next.inherited_groups, group->id);
-        }
     }
     partitions_close(&partitions);
     return rc;
@@ -142,6 +135,31 @@ static void compare_settings(struct edit *edit)
     free(old);
 }
 
+/* A lane without weight sends nothing, and lane 15 drops data. */
+static void review_lanes(struct edit *edit, const struct fabric_lanes *lanes)
+{
+    unsigned weighted = 0, stalled = 0;
+    for (size_t i = 0; i < FABRIC_ARBITRATION_ENTRIES; i++) {
+        weighted |= (unsigned)(lanes->low[i][1] != 0) << lanes->low[i][0];
+        weighted |= (unsigned)(lanes->high[i][1] != 0) << lanes->high[i][0];
+    }
+    struct buffer list = {0};
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
+        bool is_dropped = lanes->vls[sl] == FABRIC_MAX_VLS;
+        /* Lanes beyond the limit fold onto others, and an SL other than 0 is dropped on purpose. */
+        if (is_dropped ? sl == 0
+                       : lanes->vls[sl] < lanes->max_vls && !(weighted >> lanes->vls[sl] & 1)) {
+            policy_print(&list, "%s%u", stalled++ > 0 ? ", " : "", sl);
+        }
+    }
+    if (stalled > 0) {
+        edit_say(edit->warnings, "on %s, no lane with any weight carries SL %.*s",
+                 lanes->kind == FABRIC_KIND_ADAPTER ? "adapters" : "switches", (int)list.size,
+                 (const char *)list.bytes);
+    }
+    buffer_close(&list);
+}
+
 static int enact_settings(struct edit *edit, struct source *source, struct buffer *tidy)
 {
     struct fabric *next = &edit->run->next;
@@ -159,6 +177,10 @@ static int enact_settings(struct edit *edit, struct source *source, struct buffe
     }
     if (new->qos != FABRIC_QOS_ON && tidy->size > 0 && memmem(tidy->bytes, tidy->size, "qos_", 4)) {
         edit_say(edit->warnings, "the qos_ settings have no effect until qos is TRUE");
+    }
+    if (new->qos == FABRIC_QOS_ON) {
+        review_lanes(edit, table_get(next->config.lanes, FABRIC_KIND_ADAPTER));
+        review_lanes(edit, table_get(next->config.lanes, FABRIC_KIND_SWITCH_EXTERNAL));
     }
     compare_settings(edit);
     return 0;
@@ -211,6 +233,11 @@ static void record(struct edit *edit, enum fabric_document document, const struc
         snprintf(revision.what, sizeof(revision.what), "%s", what);
         fabric_add_revision(&run->next, &revision, text);
         edit_add_event(edit, what);
+        if (document == FABRIC_PARTITIONS) {
+            /* From here on the policy alone says which groups must exist. */
+            table_free(run->next.inherited_groups);
+            run->next.inherited_groups = NULL;
+        }
     }
     buffer_close(&old);
 }
@@ -229,7 +256,7 @@ int edit_enact(struct edit *edit, enum fabric_document document, const char *nam
     rc = rc < 0 ? rc : enact[document](edit, &source, &tidy);
     if (rc == 0 && tidy.size > MAX_TIDY_SIZE) {
         rc = error_set(&edit->run->error, -EFBIG, "%s is larger than 90 MB once it is written out",
-                       name);
+                       name != NULL ? name : "the policy");
     }
     if (rc == 0) {
         edit_close_source(edit, &source);
@@ -268,7 +295,7 @@ int edit_write_partitions(struct edit *edit, const struct partitions *partitions
     if (text.size == 0) {
         policy_print(&text, "Default=0x7fff:;\n"); /* What a file without this rule means. */
     }
-    int rc = edit_enact(edit, FABRIC_PARTITIONS, "the new policy", &text, what);
+    int rc = edit_enact(edit, FABRIC_PARTITIONS, NULL, &text, what);
     buffer_close(&text);
     return rc;
 }

@@ -34,7 +34,8 @@ void edit_close_source(struct edit *edit, const struct source *source);
 int edit_take_file(struct command_run *run, const char *key, const char **name,
                    struct buffer *text);
 
-/* Checks a text, and makes it the document's next revision unless it is the present one. */
+/* Checks a text, and makes it the document's next revision unless it is the present one. 'name' is
+ * NULL if the text is not the operator's own. */
 int edit_enact(struct edit *edit, enum fabric_document document, const char *name,
                const struct buffer *text, const char *what);
 

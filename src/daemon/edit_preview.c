@@ -103,7 +103,8 @@ static void compare_group(struct edit *edit, const struct fabric_group *old,
     char mgid[INET6_ADDRSTRLEN];
     const char *kind = grants_is_ipoib(old->mgid) ? "IPoIB group" : "group";
     inet_ntop(AF_INET6, old->mgid, mgid, sizeof(mgid));
-    if (new == NULL && old->registrar == 0) {
+    if (new == NULL && old->registrar == 0 && grants_is_broadcast(old) &&
+        table_get(edit->run->next.inherited_groups, old->id) == NULL) {
         edit_say(edit->warnings, "%s %s, with %zu members, is deleted", kind, mgid, n_members);
     } else if (new != NULL && strcmp(describe_group(old).text, describe_group(new).text) != 0) {
         edit_say(edit->warnings,

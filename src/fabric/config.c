@@ -32,6 +32,7 @@ const struct fabric_options *fabric_options(const struct fabric *fabric)
                   .local_phy_errors = 8,
                   .overrun_errors = 8},
         .max_op_vls = 5,
+        .switch_life = 18,
     };
     const struct fabric_options *row = fabric != NULL ? table_get(fabric->config.options, 0) : NULL;
     return row != NULL ? row : &defaults;

@@ -43,7 +43,8 @@ struct fabric_options {
         uint8_t vl_stall_count, leaf_vl_stall_count;
         uint8_t local_phy_errors, overrun_errors;
     } ports;
-    uint8_t max_op_vls; /* As a code of PortInfo's OperationalVLs. */
+    uint8_t max_op_vls;  /* As a code of PortInfo's OperationalVLs. */
+    uint8_t switch_life; /* SwitchInfo's LifeTimeValue. */
 };
 
 enum fabric_port_kind {

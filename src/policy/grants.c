@@ -7,7 +7,6 @@
 #include "fabric/blob.h"
 
 enum {
-    IPOIB_QKEY = 0x0B1B,
     SIGNATURE_IPV4 = 0x401B,
     SIGNATURE_IPV6 = 0x601B,
     MAX_GROUPS = 0xFFFF - FABRIC_MLID_FIRST,
@@ -72,7 +71,7 @@ static struct fabric_group *make_group(const uint8_t *mgid, uint16_t pkey, unsig
     group->qkey = flags->qkey;
     if (grants_is_ipoib(mgid)) {
         mad_set_bits(group->mgid, 32, 16, group->pkey);
-        group->qkey = flags->qkey != 0 ? flags->qkey : IPOIB_QKEY;
+        group->qkey = flags->qkey != 0 ? flags->qkey : GRANTS_IPOIB_QKEY;
     }
     group->id = fabric_group_id(group->mgid);
     group->flow_label = flags->flow_label;
@@ -90,6 +89,20 @@ void grants_broadcast_mgid(uint16_t pkey, unsigned scope, uint8_t mgid[MAD_GID_S
     memcpy(mgid, broadcast_mgid, MAD_GID_SIZE);
     mad_set_bits(mgid, 12, 4, scope);
     mad_set_bits(mgid, 32, 16, pkey | MAD_PKEY_FULL);
+}
+
+bool grants_is_broadcast(const struct fabric_group *group)
+{
+    uint8_t mgid[MAD_GID_SIZE];
+    grants_broadcast_mgid(group->pkey, group->scope, mgid);
+    return bytes_equal(mgid, group->mgid, MAD_GID_SIZE);
+}
+
+const struct fabric_group *grants_find_broadcast(const struct table *groups, uint16_t pkey)
+{
+    uint8_t mgid[MAD_GID_SIZE];
+    grants_broadcast_mgid(pkey, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL, mgid);
+    return table_get(groups, fabric_group_id(mgid));
 }
 
 struct fabric_group *grants_broadcast_group(uint16_t pkey, unsigned scope)

@@ -11,6 +11,8 @@
 #include "fabric/registry.h"
 #include "policy/partitions.h"
 
+enum { GRANTS_IPOIB_QKEY = 0x0B1B };
+
 /* Replaces the policy in 'fabric'. After a failure, 'fabric' is only good for closing. */
 int grants_store(const struct partitions *partitions, struct source *source, struct fabric *fabric);
 
@@ -69,6 +71,10 @@ struct table *grants_groups(const struct fabric *fabric);
 bool grants_is_ipoib(const uint8_t mgid[MAD_GID_SIZE]);
 
 void grants_broadcast_mgid(uint16_t pkey, unsigned scope, uint8_t mgid[MAD_GID_SIZE]);
+
+bool grants_is_broadcast(const struct fabric_group *group);
+/* A partition's link-local broadcast group in a table of groups, or NULL. */
+const struct fabric_group *grants_find_broadcast(const struct table *groups, uint16_t pkey);
 
 /* Returns a row for a partition's IPoIB broadcast group, as a rule with no flags makes it. */
 struct fabric_group *grants_broadcast_group(uint16_t pkey, unsigned scope);

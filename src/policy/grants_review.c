@@ -1,5 +1,6 @@
 /* Holds a partition policy against the fabric as it is. */
 #include "base/log.h"
+#include "fabric/blob.h"
 #include "policy/grants.h"
 
 struct review {
@@ -51,6 +52,13 @@ static int review_port(struct review *review, const struct fabric_port *port)
     return 0;
 }
 
+static bool names_port(const struct fabric *fabric, uint64_t guid)
+{
+    struct blob_cursor cursor = blob_seek(fabric->config.grants, SUBJECT_GUID, guid);
+    struct blob_pair pair;
+    return blob_next(&cursor, &pair) && pair.key == guid;
+}
+
 static void review_member(struct review *review, const struct partition_member *member)
 {
     const struct fabric *fabric = review->fabric;
@@ -61,6 +69,10 @@ static void review_member(struct review *review, const struct partition_member *
     }
     if (member->subject != SUBJECT_GUID || fabric->nodes == NULL ||
         fabric_port_at(fabric, fabric_address(fabric, member->guid)) != NULL) {
+        return;
+    }
+    /* Whoever adds one host need not hear of every other that is switched off. */
+    if (review->source->name == NULL && names_port(review->old, member->guid)) {
         return;
     }
     const struct fabric_node *node = fabric_node(fabric, member->guid);

@@ -22,11 +22,12 @@ static const char *reason_to_skip(struct span name)
     static const char *const reasons[][2] = {
         {"sm_priority", "a priority would start a takeover: set one when you mean to"},
         {"guid", "each qsmd is given its own port"},
-        {"sa_key", "it is an option of qsmd"},
+        {"sa_key", "give it to each qsmd with --sa-key"},
         {"partition_config_file", "give that file with --partitions"},
         {"qos_policy_file", "give that file with --qos-policy"},
-        {"routing_engine", "qsm chooses routes that suit the topology"},
-        {"root_guid_file", "qsm chooses routes that suit the topology"},
+        {"routing_engine", "qsm keeps sound routes, and chooses new ones to suit the topology"},
+        {"root_guid_file", "see qsmctl routes roots"},
+        {"lfts_file", "see qsmctl routes load"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
         if (span_is(name, reasons[i][0])) {
@@ -79,6 +80,7 @@ int opensm_read_conf(const struct source *source, struct settings *settings, str
 {
     uint64_t values[SECRETS] = {[SM_KEY] = FABRIC_DEFAULT_SM_KEY};
     struct span rest = source->text;
+    bool enforces_nothing = false; /* This outranks part_enforce, wherever it stands. */
     /* Unless it is told otherwise, OpenSM gives every path SL 0. */
     int rc = settings_set(settings, settings_find(span_of("qos")), source, span_of("FALSE"));
     for (struct span value; rc == 0 && span_take_line(&rest, &value);) {
@@ -90,14 +92,15 @@ int opensm_read_conf(const struct source *source, struct settings *settings, str
                              "expected an option of opensm.conf, a space and a value");
         } else if (index >= 0) {
             rc = settings_set(settings, index, source, value);
-        } else if (span_is(name, "no_partition_enforcement") &&
-                   span_is_in_any_case(value, "TRUE")) {
-            rc = settings_set(settings, settings_find(span_of("part_enforce")), source,
-                              span_of("off"));
+        } else if (span_is(name, "no_partition_enforcement")) {
+            enforces_nothing = span_is_in_any_case(value, "TRUE");
         } else if ((rc = read_secret(source, name, value, values)) == -ENOENT) {
-            skip(ctx, name, reason != NULL ? reason : "qsm has no such setting");
+            skip(ctx, name, reason);
             rc = 0;
         }
+    }
+    if (rc == 0 && enforces_nothing) {
+        rc = settings_set(settings, settings_find(span_of("part_enforce")), source, span_of("off"));
     }
     if (rc == 0) {
         store_secrets(values, fabric);

@@ -7,7 +7,7 @@
 
 #include "policy/settings.h"
 
-/* Hears of an option that is not carried over, and why. */
+/* Hears of an option that is not carried over, and why. NULL means that qsm has nothing like it. */
 typedef void opensm_skip_fn(void *ctx, struct span name, const char *reason);
 
 /* Adds the file's settings to 'settings', and puts its keys into 'fabric'. */

@@ -6,6 +6,8 @@
 
 #include "base/log.h"
 #include "fabric/blob.h"
+#include "mad/rate.h"
+#include "policy/grants.h"
 
 void partitions_close(struct partitions *partitions)
 {
@@ -112,11 +114,33 @@ static size_t list_tables(const struct fabric *fabric, struct blob_pair **pairs)
     return count;
 }
 
+/* With the flags of the broadcast group that the partition's hosts are using. */
+static void print_found_head(const struct fabric *fabric, uint16_t pkey, struct buffer *out)
+{
+    const struct fabric_group *group = grants_find_broadcast(fabric->inherited_groups, pkey);
+    if (pkey == MAD_PKEY_DEFAULT) {
+        policy_print(out, "Default=0x7fff, ipoib");
+    } else {
+        policy_print(out, "pkey_%04x=0x%04x, ipoib", pkey, pkey);
+    }
+    if (group != NULL && mad_mtu_bytes(group->mtu) != 0 && mad_rate_mbps(group->rate) != 0) {
+        struct group_flags flags = {.qkey = group->qkey != GRANTS_IPOIB_QKEY ? group->qkey : 0,
+                                    .flow_label = group->flow_label,
+                                    .mtu = group->mtu,
+                                    .rate = group->rate,
+                                    .sl = group->sl,
+                                    .traffic_class = group->traffic_class};
+        print_flags(&flags, &partitions_default_flags, out);
+    }
+    policy_print(out, ":");
+}
+
 void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
 {
     const struct fabric_settings *settings = fabric_settings(fabric);
+    print_found_head(fabric, MAD_PKEY_DEFAULT, out);
     if (settings == NULL || !settings->partitioned) {
-        policy_print(out, "Default=0x7fff, ipoib:\n\tALL=full;\n");
+        policy_print(out, "\n\tALL=full;\n");
         return;
     }
     struct blob_pair *pairs = NULL;
@@ -124,7 +148,7 @@ void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
     if (count > 0) {
         qsort(pairs, count, sizeof(*pairs), blob_compare_pairs);
     }
-    policy_print(out, "Default=0x7fff, ipoib:\n\tALL,\n\tSELF=full");
+    policy_print(out, "\n\tALL,\n\tSELF=full");
     unsigned open = MAD_PKEY_DEFAULT;
     for (size_t n = 0, i = count; n < count; n++, i++) {
         /* The default partition sorts last, and is written first. */
@@ -134,7 +158,8 @@ void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
         const struct blob_pair *pair = &pairs[i % count];
         unsigned pkey = pair->key >> 2;
         if (pkey != open) {
-            policy_print(out, ";\npkey_%04x=0x%04x, ipoib:", pkey, pkey);
+            policy_print(out, ";\n");
+            print_found_head(fabric, pkey, out);
         }
         buffer_put(out, ",", pkey == open);
         open = pkey;

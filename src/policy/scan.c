@@ -166,13 +166,17 @@ static void describe(const struct source *source, const char *at, struct error *
                      const char *format, va_list args)
 {
     char cause[sizeof(error->text)];
-    unsigned column;
-    unsigned line = locate(source, at, &column);
-    size_t length = strlen(source->name);
     vsnprintf(cause, sizeof(cause), format, args);
-    /* The end of a long path says most, and leaves room for the cause. */
-    error_format(error, "%s:%u:%u: %s", source->name + length - MIN(length, 200), line, column,
-                 cause);
+    if (source->name == NULL) {
+        error_format(error, "%s", cause);
+    } else {
+        unsigned column;
+        unsigned line = locate(source, at, &column);
+        size_t length = strlen(source->name);
+        /* The end of a long path says most, and leaves room for the cause. */
+        error_format(error, "%s:%u:%u: %s", source->name + length - MIN(length, 200), line, column,
+                     cause);
+    }
     text_make_plain(error->text);
 }
 

@@ -19,7 +19,7 @@ struct span {
 };
 
 struct source {
-    const char *name;
+    const char *name; /* NULL if nobody sees the text as a file: then messages give no place. */
     struct span text;
     struct error *error;
     /* Hears of what is legal but probably a mistake. May be NULL. */

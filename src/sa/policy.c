@@ -17,6 +17,17 @@ static uint8_t path_lifetime(const struct sa_query *query, unsigned n_links)
                                          : MIN(lifetime, LONGEST_LIFETIME);
 }
 
+/* Until there is a policy, only the former master's broadcast group tells a partition's SL. */
+static uint8_t partition_sl(const struct fabric *fabric, uint16_t pkey)
+{
+    const struct fabric_partition *partition = fabric_partition(fabric, pkey);
+    if (partition != NULL || fabric->inherited_groups == NULL) {
+        return partition != NULL ? partition->sl : 0;
+    }
+    const struct fabric_group *group = grants_find_broadcast(fabric->inherited_groups, pkey);
+    return group != NULL ? group->sl : 0;
+}
+
 /* As with OpenSM, a rule's SL outranks the one that was asked for, and that the partition's. */
 bool sa_policy_path(const struct sa_query *query, const struct qos_question *question,
                     uint16_t pkey, unsigned n_links, struct sa_terms *terms)
@@ -26,8 +37,7 @@ bool sa_policy_path(const struct sa_query *query, const struct qos_question *que
     if (fabric_options(fabric)->qos == FABRIC_QOS_OFF) {
         return true;
     }
-    const struct fabric_partition *partition = fabric_partition(fabric, pkey);
-    terms->sl = partition != NULL && !terms->sl_was_asked ? partition->sl : terms->sl;
+    terms->sl = terms->sl_was_asked ? terms->sl : partition_sl(fabric, pkey);
     const struct fabric_qos_rule *rule = qos_match(fabric, question);
     if (rule != NULL) {
         terms->sl = rule->has_sl ? rule->sl : terms->sl;
@@ -75,11 +85,15 @@ struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
     }
     bool has_policy = grants_exist(fabric);
     struct table *groups = has_policy ? grants_groups(fabric) : guess_groups(fabric, room);
-    /* What another manager had is better than a guess, and not as good as a policy. */
+    /* What another manager had is better than a guess. Beside a policy that came before the
+     * takeover it only waits for its members, and takes whatever values that policy leads to. */
     TABLE_FOREACH (struct fabric_group, group, fabric->inherited_groups) {
-        if (!has_policy || (table_get(groups, group->id) == NULL &&
-                            fabric_partition(fabric, group->pkey) != NULL)) {
+        const struct fabric_group *now = table_get(fabric->groups, group->id);
+        if (!has_policy) {
             table_put(&groups, group->id, row_share(group));
+        } else if (now != NULL && table_get(groups, group->id) == NULL &&
+                   fabric_partition(fabric, group->pkey) != NULL) {
+            table_put(&groups, group->id, row_share(now));
         }
     }
     return groups;

@@ -122,12 +122,14 @@ static bool is_stale_membership(const struct sa_ledger *ledger, const void *row,
            lacks_key(&ledger->draft, member->port_guid, group->pkey);
 }
 
-/* 'ctx' is the table of groups that must exist. */
+/* 'ctx' is the table of groups that must exist. One that no longer must is left to its members,
+ * unless it is a broadcast group: a partition without the flag ipoib has none. */
 static bool is_stale_group(const struct sa_ledger *ledger, const void *row, const void *ctx)
 {
     const struct fabric_group *group = row;
     return table_get(ctx, group->id) == NULL &&
-           (group->registrar == 0 || sa_ledger_count(ledger, SA_KEEPERS_BY_GROUP, group->id) == 0);
+           ((group->registrar == 0 && grants_is_broadcast(group)) ||
+            sa_ledger_count(ledger, SA_KEEPERS_BY_GROUP, group->id) == 0);
 }
 
 static bool is_orphan(const struct sa_ledger *ledger, const void *row, const void *ctx)
