@@ -145,6 +145,30 @@ static void a_master_that_wakes_from_a_pause_writes_nothing_more(void **state)
     }
 }
 
+/* It goes on believing that it leads for twice as long as the others take to replace it. */
+static void a_master_that_is_cut_off_stops_writing_when_its_lease_ends(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:8");
+    struct member *old = world_master(world);
+    struct sim_node *slow = look_node(world, "spine1");
+    slow->service_us = 20 * US_PER_MS;
+    sim_reboot(slow, 0);
+    while (world->counts.sets[UMAD_SM_ATTR_LINEAR_FT] == 0) {
+        assert_true(sim_now_us(world->sim) < 10 * US_PER_S);
+        world_run(world, US_PER_MS);
+    }
+    world_isolate(old, true);
+    world_run(world, 100 * US_PER_MS);
+    uint64_t sets = node_sm_status(old->node).smps.sets;
+    world_run(world, US_PER_S);
+    assert_int_equal(node_sm_status(old->node).smps.sets, sets);
+    world_isolate(old, false);
+    assert_settles(world, 15);
+    assert_ptr_not_equal(world_master(world), old);
+    world_free(world);
+}
+
 static void a_host_that_is_away_across_a_failover_keeps_its_lid(void **state)
 {
     (void)state;
@@ -234,6 +258,7 @@ int main(void)
         cmocka_unit_test(the_master_may_die_at_any_step_of_a_repair),
         cmocka_unit_test(the_master_may_die_at_any_step_of_a_bringup),
         cmocka_unit_test(a_master_that_wakes_from_a_pause_writes_nothing_more),
+        cmocka_unit_test(a_master_that_is_cut_off_stops_writing_when_its_lease_ends),
         cmocka_unit_test(a_host_that_is_away_across_a_failover_keeps_its_lid),
         cmocka_unit_test(a_cluster_restarted_whole_reads_everything_and_writes_no_table),
         cmocka_unit_test(a_member_that_returns_does_not_take_mastership_back),
