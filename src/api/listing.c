@@ -202,8 +202,11 @@ static void add_events(struct listing_run *run)
     uint64_t *numbers = listing_sorted_keys(run->fabric->events);
     for (size_t i = 0; i < table_count(run->fabric->events); i++) {
         const struct fabric_event *event = table_get(run->fabric->events, numbers[i]);
+        const struct fabric_address *port = fabric_address(run->fabric, event->guid);
         ADD_ROW(run, json_integer((json_int_t)event->number), number_or_null(event->time_s),
-                plain_json(event->kind), json_of_guid(event->guid), plain_json(event->text));
+                plain_json(event->kind), json_of_guid(event->guid),
+                name_json(run, port != NULL ? port->node_guid : event->guid),
+                plain_json(event->text));
     }
     free(numbers);
 }
@@ -237,7 +240,7 @@ static const struct listing listings[] = {
             "peer_port"),
      add_links},
     {"lids", FIELDS("lid", "lmc", "guid", "state", "name", "port"), add_lids},
-    {"events", FIELDS("number", "time", "kind", "guid", "text"), add_events},
+    {"events", FIELDS("number", "time", "kind", "guid", "name", "text"), add_events},
     {"alarms", FIELDS("since", "kind", "guid", "text"), add_alarms},
 };
 

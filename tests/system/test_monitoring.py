@@ -47,7 +47,8 @@ def test_listings_agree_with_the_fabric_and_can_be_filtered(on_qsm_sim, tmp_path
     failed, = wait_for(lambda: rows(cluster, "links", "state=failed"))
     assert {failed["name"], failed["peer_name"]} == {"leaf2", "host00005"}
     assert [row["lid"] for row in rows(cluster, "lids", "state=absent")] == [port.lid]
-    assert "has left" in rows(cluster, "events", "kind=port", "--last", 1)[0]["text"]
+    event, = rows(cluster, "events", "kind=port", "--last", 1)
+    assert "has left" in event["text"] and event["name"] == "host00005"
     fabric.restore("host00005")
     wait_for(lambda: not rows(cluster, "links", "state=failed"))
 

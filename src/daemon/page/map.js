@@ -3,7 +3,9 @@
 
 // More healthy links than this make a grey wall and a slow page, so only a sample is drawn.
 const MAX_HEALTHY_LINKS = 1500;
-const MARGIN = 14, HOST_BAND = 90, MAX_CELL = 12, MAX_ZOOM = 100, PICK_DISTANCE = 20;
+// Switches at the ends of unhealthy links get a tag with their name, if they are too narrow for it.
+const MAX_TAGS = 24, NAMED_WIDTH = 80, LETTER_WIDTH = 6.5, TAG_HEIGHT = 16;
+const MARGIN = 14, MAX_HOST_BAND = 80, MAX_CELL = 12, MAX_ZOOM = 100, PICK_DISTANCE = 20;
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const isSwitch = (node) => node.type === "switch";
@@ -28,7 +30,9 @@ function connect(data) {
     node.home = node.cables.find(({ far }) => far.inTier)?.far;
     node.home?.hosts.push(node);
   }
-  return { nodes, links };
+  const byGuid = new Map(nodes.flatMap((node) =>
+    [[node.guid, node], ...node.addresses.map(([, guid]) => [guid, node])]));
+  return { nodes, links, byGuid };
 }
 
 // Returns the tiers from the bottom up, and gives each node in them its x.
@@ -55,6 +59,8 @@ export class FabricMap {
   links = [];
   tiers = [];
   tally = {};
+  byGuid = new Map();
+  members = [];
   zoom = 1;
   left = 0; // The x at the canvas's left edge.
 
@@ -70,17 +76,37 @@ export class FabricMap {
   load(data) {
     Object.assign(this, connect(data));
     this.tiers = arrange(this.nodes);
-    this.tally = { up: 0, inactive: 0, degraded: 0, failed: 0 };
+    this.tally = { up: 0, inactive: 0, degraded: 0, failed: 0, disabled: 0 };
     for (const link of this.links) this.tally[link.state]++;
     this.select(this.selected?.guid);
   }
 
   select(guid) {
     this.selected = this.nodes.find((node) => node.guid === guid);
-    const x = (this.selected?.home ?? this.selected)?.x;
-    if (x < this.left || x > this.left + 1 / this.zoom) this.pan(x - 0.5 / this.zoom);
     this.onSelect(this.selected);
     this.redraw();
+  }
+
+  // Selects the node, and comes close enough to read the names around it.
+  reveal(guid) {
+    this.select(guid);
+    const anchor = this.selected?.home ?? this.selected;
+    if (!anchor) return;
+    this.zoom = Math.max(this.tiers[anchor.tier].length * NAMED_WIDTH / this.canvas.clientWidth, 1);
+    this.pan(anchor.x - 0.5 / this.zoom);
+  }
+
+  markMembers(members) {
+    const marks = members.map(({ name, role, port_guid: guid }) => ({ name, role, guid }));
+    if (JSON.stringify(marks) !== JSON.stringify(this.members)) this.redraw();
+    this.members = marks;
+  }
+
+  // Keeps what is at the fraction 'at' of the width in its place.
+  zoomBy(factor, at = 0.5) {
+    const x = this.left + at / this.zoom;
+    this.zoom = Math.min(Math.max(this.zoom * factor, 1), MAX_ZOOM);
+    this.pan(x - at / this.zoom);
   }
 
   pan(left) {
@@ -89,10 +115,9 @@ export class FabricMap {
   }
 
   turnWheel(event) {
+    if (!event.ctrlKey) return; // The wheel alone scrolls the page.
     event.preventDefault();
-    const at = event.offsetX / this.canvas.clientWidth, x = this.left + at / this.zoom;
-    this.zoom = Math.min(Math.max(this.zoom * 1.002 ** -event.deltaY, 1), MAX_ZOOM);
-    this.pan(x - at / this.zoom);
+    this.zoomBy(1.002 ** -event.deltaY, event.offsetX / this.canvas.clientWidth);
   }
 
   movePointer(event) {
@@ -120,17 +145,20 @@ export class FabricMap {
 
   // Gives every node its centre (px, py) and its size (w, h) in pixels.
   place(width, height) {
-    const span = (width - 2 * MARGIN) * this.zoom, bottom = height - HOST_BAND - MARGIN;
+    const span = (width - 2 * MARGIN) * this.zoom;
+    const widthIn = (tier) => Math.min(Math.max(span / tier.length * 0.85, 1), 110);
+    const columnsOf = (node, w) => Math.max(Math.min(Math.floor(w / MAX_CELL), node.hosts.length), 1);
+    const lowest = this.tiers[0] ?? [];
+    const deepest = Math.max(0, ...lowest.map((node) => node.hosts.length / columnsOf(node, widthIn(lowest))));
+    const band = Math.min(Math.ceil(deepest) * MAX_CELL, MAX_HOST_BAND);
+    const bottom = height - band - TAG_HEIGHT - 2 * MARGIN;
     const rise = (bottom - MARGIN) / Math.max(this.tiers.length - 1, 1);
     for (const tier of this.tiers) {
-      const room = span / tier.length;
       for (const node of tier) {
         Object.assign(node, { px: MARGIN + (node.x - this.left) * span, py: bottom - node.tier * rise,
-          w: Math.min(Math.max(room * 0.8, 1), 110), h: 18 });
-        const n = node.hosts.length;
-        const columns = Math.max(Math.min(Math.floor(node.w / MAX_CELL), n), 1);
-        const rows = Math.ceil(n / columns), dx = Math.min(node.w / columns, MAX_CELL);
-        const dy = Math.min((HOST_BAND - 8) / rows, MAX_CELL);
+          w: widthIn(tier), h: 18 });
+        const columns = columnsOf(node, node.w), dx = Math.min(node.w / columns, MAX_CELL);
+        const dy = Math.min(Math.max(band, MAX_CELL) / Math.ceil(node.hosts.length / columns), MAX_CELL);
         node.hosts.forEach((host, i) => Object.assign(host, {
           px: node.px + (i % columns - (columns - 1) / 2) * dx,
           py: node.py + 16 + (Math.floor(i / columns) + 0.5) * dy,
@@ -166,11 +194,11 @@ export class FabricMap {
     const sample = healthy.filter((_, i) => (i * 0.6180339887) % 1 < share);
     this.stroke(sample, "up", 1, Math.min(Math.max(60 / sample.length, 0.12), 0.6));
     this.stroke(this.selected?.cables.map(({ link }) => link) ?? [], "chosen", 1.2);
-    for (const state of ["inactive", "degraded", "failed"]) {
+    for (const state of ["disabled", "inactive", "degraded", "failed"]) {
       this.stroke(this.links.filter((link) => link.state === state), state,
         this.tally[state] > 100 ? 1 : 2.5, 1, state === "failed" ? [7, 4] : []);
     }
-    this.onHint("Scroll to zoom, drag to move, click a node for its cables." +
+    this.onHint("Click a node for its cables. Ctrl and the wheel zoom, and dragging moves." +
       (share < 1 ? ` One in ${Math.round(1 / share)} healthy links is drawn, and all others.` : ""));
   }
 
@@ -178,7 +206,7 @@ export class FabricMap {
     Object.assign(this.pen, { font: "11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
     for (const node of nodes) {
       this.box(node, node.type === "absent" ? "failed" : node.inTier ? "switch" : "up");
-      const letters = Math.floor(node.w / 6.5);
+      const letters = Math.floor(node.w / LETTER_WIDTH);
       if (node.inTier && letters >= 5) {
         this.pen.fillStyle = this.colour("card");
         const text = node.name.length > letters ? "…" + node.name.slice(1 - letters) : node.name;
@@ -196,6 +224,37 @@ export class FabricMap {
     }
   }
 
+  // Writes beside the node, unless that would cover an earlier tag.
+  tag(node, text, style, taken) {
+    const { clientWidth } = this.canvas, w = this.pen.measureText(text).width + 10, h = TAG_HEIGHT;
+    const px = Math.min(Math.max(node.px, w / 2), clientWidth - w / 2);
+    const py = node.py + (node.home ? 15 : node.py < 3 * MARGIN ? 20 : -20);
+    if (taken.some((other) => Math.abs(other.px - px) * 2 < other.w + w && Math.abs(other.py - py) < h)) return;
+    taken.push({ px, py, w });
+    this.box({ px, py, w, h }, style);
+    this.pen.fillStyle = this.colour("card");
+    this.pen.fillText(text, px, py + 1);
+  }
+
+  drawTags(isVisible) {
+    const taken = [], hasNoRoom = (node) => node.home || node.w < 5 * LETTER_WIDTH;
+    if (this.selected && isVisible(this.selected) && hasNoRoom(this.selected)) {
+      this.tag(this.selected, this.selected.name, "chosen", taken);
+    }
+    for (const { name, role, guid } of this.members) {
+      const node = this.byGuid.get(guid), style = { master: "good", unreachable: "failed" }[role] ?? "switch";
+      if (!node || !isVisible(node)) continue;
+      if (node.home) this.box(node, style, 6);
+      this.tag(node, name, style, taken);
+    }
+    for (const { a, b, state } of this.links) {
+      if (state === "up" || taken.length >= MAX_TAGS) continue;
+      for (const node of a.home ? [a] : b.home ? [b] : [a, b]) {
+        if (isVisible(node) && hasNoRoom(node)) this.tag(node, node.name, state, taken);
+      }
+    }
+  }
+
   draw() {
     const { canvas } = this, { clientWidth: width, clientHeight: height } = canvas;
     const styles = getComputedStyle(canvas), colours = {};
@@ -207,5 +266,6 @@ export class FabricMap {
     const isVisible = ({ px, w }) => px + w >= 0 && px - w <= width;
     this.drawLinks(isVisible);
     this.drawNodes(this.nodes.filter(isVisible));
+    this.drawTags(isVisible);
   }
 }

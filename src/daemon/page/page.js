@@ -1,7 +1,8 @@
 // Fills the page from the API, and keeps it fresh. Text only ever enters as text nodes.
 import { FabricMap } from "./map.js";
 
-const REFRESH_MS = 2000, PATIENCE_MS = 15000, MAX_MATCHES = 20;
+const REFRESH_MS = 2000, PATIENCE_MS = 15000, MAX_MATCHES = 20, ZOOM_STEP = 2.5;
+const GRAVE = /^(no_quorum|no_master|member_unreachable|link_failed|alarm)$/;
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
@@ -31,18 +32,28 @@ function setVerdict(text, className) {
   Object.assign(byId("verdict"), { textContent: text, className });
 }
 
+function memberCard({ name, role, lid, lag, link_up: linkUp, port_guid: guid }) {
+  const card = element("div", "", linkUp === false ? "down" : role);
+  card.append(element("h3", name), element("p", linkUp === false ? `${role}, no link` : role),
+    element("p", `LID ${lid ?? "-"}, lag ${lag ?? "-"}`, "quiet"), element("p", guid, "quiet"));
+  return card;
+}
+
+// Events name nodes by GUID. Those that the map knows are easier to read by name.
+const withNames = ({ guid, name, text }) => text.replace(/0x[0-9a-f]{16}(?! \()/g, (found) =>
+  found === guid ? name : map.byGuid.get(found)?.name ?? found);
+
 function showStatus(status) {
   const { fabric, last_takeover: takeover } = status;
-  if (status.master === null) setVerdict("No master", "failed");
+  if (status.shadow) setVerdict("Shadow mode: reading only", "degraded");
+  else if (status.master === null) setVerdict("No master", "failed");
   else if (status.degraded || !status.quorum) setVerdict(`${status.master} is a degraded master`, "degraded");
   else setVerdict(`${status.master} is master`, "good");
   fill("source", [`As seen by ${status.node}, release ${status.version}`]);
   fill("census", [fabric === null ? "The fabric is not yet managed" :
     `${count(fabric.switches)} switches, ${count(fabric.adapters)} adapters, ${count(fabric.links)} links`]);
-  fillTable("members", status.members.map((member) => {
-    const link = member.link_up === null ? null : member.link_up ? "up" : "down";
-    return [member.name, [member.role, member.role], member.lid, [link, link ?? ""], member.lag, member.port_guid];
-  }));
+  fill("members", status.members.map(memberCard));
+  map.markMembers(status.members);
   fill("takeover", takeover === null ? [] : [
     `Last takeover: ${takeover.kind}, ` + (takeover.finished ?
       `${Math.round(takeover.takeover_ms + takeover.election_ms)} ms, ${count(takeover.smps)} SMPs` : "under way")]);
@@ -51,12 +62,13 @@ function showStatus(status) {
 function showOverview({ status, findings, partitions, events }) {
   showStatus(status);
   fill("findings", findings.length === 0 ? [element("li", "Nothing.", "good")] : findings.map((finding) => {
-    const item = document.createElement("li");
+    const item = element("li", "", GRAVE.test(finding.kind) ? "failed" : "degraded");
     item.append(element("span", finding.text), element("span", finding.advice, "quiet"));
     return item;
   }));
-  fillTable("partitions", partitions.map(({ pkey, full, limited }) => [pkey, count(full), count(limited)]));
-  fillTable("events", events.rows.reverse().map(({ time, kind, text }) => [[clock(time), "quiet"], kind, text]));
+  fillTable("partitions", partitions.map(({ name, pkey, full, limited }) => [name || null, pkey, count(full), count(limited)]));
+  fillTable("events", events.rows.reverse().map((event) =>
+    [[clock(event.time), "quiet"], event.kind, withNames(event)]));
 }
 
 function showSelection(node) {
@@ -85,11 +97,11 @@ function search() {
   const text = byId("search").value.trim().toLowerCase();
   const found = text === "" ? [] : find(text);
   const buttons = found.slice(0, MAX_MATCHES).map((node) =>
-    Object.assign(element("button", node.name), { onclick: () => map.select(node.guid) }));
+    Object.assign(element("button", node.name), { onclick: () => map.reveal(node.guid) }));
   const rest = found.length > MAX_MATCHES ? `and ${count(found.length - MAX_MATCHES)} more` :
     text !== "" && found.length === 0 ? "Nothing found." : "";
   byId("matches").replaceChildren(...buttons, element("span", rest, "quiet"));
-  map.select(found[0]?.guid);
+  map.reveal(found[0]?.guid);
 }
 
 async function get(path) {
@@ -103,13 +115,13 @@ let mapVersion = null;
 async function refresh() {
   try {
     const overview = await get("api/overview");
-    showOverview(overview);
     if (overview.map_version !== mapVersion) {
       map.load(await get("api/map"));
       mapVersion = overview.map_version;
-      fill("legend", Object.entries(map.tally).map(([state, links]) =>
+      fill("legend", Object.entries(map.tally).filter(([, links]) => links > 0).map(([state, links]) =>
         element("span", `${state === "failed" ? "╍" : "━"} ${count(links)} ${state}`, state)));
     }
+    showOverview(overview);
     document.body.classList.remove("stale");
   } catch (error) {
     setVerdict(`This member does not answer (${error.message})`, "failed");
@@ -119,4 +131,7 @@ async function refresh() {
 }
 
 byId("search").addEventListener("input", search);
+byId("zoom-in").onclick = () => map.zoomBy(ZOOM_STEP);
+byId("zoom-out").onclick = () => map.zoomBy(1 / ZOOM_STEP);
+byId("zoom-all").onclick = () => map.zoomBy(0);
 refresh();
