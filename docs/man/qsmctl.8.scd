@@ -4,12 +4,18 @@ qsmctl(8)
 
 qsmctl - inspect and control an InfiniBand subnet manager cluster
 
+# SYNOPSIS
+
+*qsmctl* [*--socket* _PATH_] _COMMAND_ ...
+
 # DESCRIPTION
 
 *qsmctl* talks to the *qsmd* on the same machine, through its control socket.
-Any member will do: a change is passed on to the leader.
+Any member will do: a change is passed on to the leader. Every command takes
+*--json*, and none asks a question unless its input is a terminal.
 
-@HELP@
+# OPTIONS
+@OPTIONS@
 # COMMANDS
 
 @COMMANDS@

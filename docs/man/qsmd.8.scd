@@ -4,15 +4,19 @@ qsmd(8)
 
 qsmd - one member of an InfiniBand subnet manager cluster
 
+# SYNOPSIS
+
+*qsmd* [_OPTION_]...
+
 # DESCRIPTION
 
 *qsmd* gives ports their LIDs, fills the switches' forwarding tables, writes
 partitions, and answers hosts as their subnet administrator. Three members
 replicate all of that, and one is master. If it fails, another takes over.
+*qsmd* stays in the foreground.
 
 # OPTIONS
-
-@HELP@
+@OPTIONS@
 # CONFIGURATION FILE
 
 Each line sets one of the options above *--config*, without its dashes:
@@ -41,6 +45,9 @@ _/etc/qsm/qsmd.conf_
 
 _/var/lib/qsm_
 	The Raft log, and the state as an SQLite database. It holds keys.
+
+_/var/lib/qsm-backups_
+	Scheduled backups, as *qsmctl init* sets them up.
 
 _/run/qsm/qsmd.sock_
 	The control socket.

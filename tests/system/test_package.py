@@ -55,6 +55,7 @@ def test_the_package_installs_and_its_programs_fail_over(on_qsm_sim, monkeypatch
     assert set(complete(prefix, "qsmctl --socket s ")) == set(commands)
     assert complete(prefix, "qsmctl drill --c") == ["--crash"]
     assert complete(prefix, "qsmctl port dis") == ["disable"]
+    assert complete(prefix, "qsmctl log-level ") == ["debug", "error", "info", "warn"]
     assert complete(prefix, "qsmd --backup-k") == ["--backup-keep"]
     fail_over(on_qsm_sim, monkeypatch, prefix)
 
@@ -72,12 +73,14 @@ def test_a_clone_installs_and_its_programs_fail_over(on_qsm_sim, monkeypatch, tm
 
 
 def test_the_alert_rules_are_valid():
-    assert "SUCCESS" in run("promtool", "check", "rules", ROOT / "deploy/prometheus/alerts.yml").stdout
+    rules = ROOT / "deploy/prometheus/alerts.yml"
+    assert "SUCCESS" in run("promtool", "check", "rules", rules).stdout
 
 
 def test_the_ansible_role_is_valid_and_writes_valid_settings(tmp_path):
     source = ROOT / "deploy" / "ansible"
-    ansible = ["env", "LC_ALL=C.UTF-8", f"ANSIBLE_HOME={tmp_path}", f"ANSIBLE_REMOTE_TMP={tmp_path}"]
+    ansible = ["env", "LC_ALL=C.UTF-8", f"ANSIBLE_HOME={tmp_path}",
+               f"ANSIBLE_REMOTE_TMP={tmp_path}"]
     inventory = ["--inventory", source / "inventory.ini"]
     run(*ansible, "ansible-playbook", "--syntax-check", *inventory, source / "site.yml")
 

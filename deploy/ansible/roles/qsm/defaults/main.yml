@@ -4,6 +4,7 @@
 
 qsm_group: qsm
 qsm_port: 9582
+qsm_mirror: http://deb.debian.org/debian
 
 # Further lines of qsmd.conf.
 qsm_settings:

@@ -1,4 +1,25 @@
 # A running qsmd is never restarted: do that one member at a time, as docs/upgrading.md describes.
+- name: List the sources of packages
+  ansible.builtin.command: apt-cache policy
+  register: qsm_sources
+  changed_when: false
+  check_mode: false
+
+- name: Add bookworm-backports, which has the libraft that qsm needs
+  ansible.builtin.copy:
+    content: "deb {{ qsm_mirror }} bookworm-backports main\n"
+    dest: /etc/apt/sources.list.d/bookworm-backports.list
+    mode: "0644"
+    force: false
+  when: ansible_distribution_release == "bookworm" and "bookworm-backports" not in qsm_sources.stdout
+
+- name: Install libraft from there
+  ansible.builtin.apt:
+    name: libraft0>=0.22.1
+    default_release: bookworm-backports
+    update_cache: true
+  when: ansible_distribution_release == "bookworm"
+
 - name: Copy the package
   ansible.builtin.copy:
     src: "{{ qsm_package }}"
