@@ -22,6 +22,7 @@ void route_audit_init(struct route_audit *audit, const struct switch_graph *grap
     audit->turns_size = BITS_SIZE(graph->max_ports + 1);
     audit->loads = xcalloc(graph->n_channels, sizeof(*audit->loads));
     audit->turns = xcalloc(graph->n_channels, audit->turns_size);
+    audit->column = xmalloc(graph->n);
     column_trace_init(&audit->trace, graph);
 }
 
@@ -29,7 +30,14 @@ void route_audit_close(struct route_audit *audit)
 {
     free(audit->loads);
     free(audit->turns);
+    free(audit->column);
     column_trace_close(&audit->trace);
+}
+
+void route_audit_clear(struct route_audit *audit)
+{
+    memset(audit->loads, 0, audit->graph->n_channels * sizeof(*audit->loads));
+    memset(audit->turns, 0, audit->graph->n_channels * audit->turns_size);
 }
 
 /* Adds the column that was traced last, which delivers. */
@@ -178,6 +186,90 @@ void route_audit_survey(struct route_audit *audit, const uint8_t *const *tables,
     }
 }
 
+/* The one switch at which the column that was traced last fails, by a port; or "no switch". */
+static uint32_t find_only_end(const struct route_audit *audit,
+                              const struct destination *destination)
+{
+    const uint32_t n = audit->graph->n;
+    uint32_t end = n;
+    uint32_t count = 0;
+    for (uint32_t s = 0; s < n; s++) {
+        if (audit->trace.next[s] == n && s != destination->owner) {
+            end = s;
+            count++;
+        }
+    }
+    bool is_only_fault = count == 1 && audit->trace.length == n &&
+                         audit->column[destination->owner] == destination->port;
+    return is_only_fault && audit->column[end] != NO_ROUTE ? end : n;
+}
+
+void route_audit_find_ends(struct route_audit *audit, const uint8_t *const *tables, bool *broken,
+                           uint32_t *ends)
+{
+    const struct switch_graph *graph = audit->graph;
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        const struct destination *destination = &graph->destinations[i];
+        if (!broken[i] || ends[i] != graph->n ||
+            tables[destination->owner][destination->lid] != destination->port) {
+            continue;
+        }
+        column_read(tables, graph->n, destination->lid, audit->column);
+        broken[i] = !column_trace_follow(&audit->trace, graph, destination, audit->column);
+        ends[i] = find_only_end(audit, destination);
+        if (ends[i] != graph->n) {
+            audit->trace.flow[ends[i]] = 0;
+            audit->column[ends[i]] = 0; /* A turn to port 0 leads nowhere. */
+        }
+        if (!broken[i] || ends[i] != graph->n) {
+            add_column(audit, destination, audit->column);
+        }
+    }
+}
+
+void route_audit_send(struct route_audit *audit, const uint8_t *const *tables,
+                      const struct destination *destination, uint32_t s, int32_t hosts)
+{
+    while (hosts != 0 && s != destination->owner) {
+        uint32_t channel = audit->graph->first[s] + tables[s][destination->lid];
+        s = audit->graph->peer[channel];
+        audit->loads[channel] += hosts;
+        bits_set(audit->turns + channel * audit->turns_size, tables[s][destination->lid]);
+    }
+}
+
+bool route_audit_resume(struct route_audit *audit, const uint8_t *const *tables,
+                        const struct destination *destination, uint32_t s)
+{
+    const struct switch_graph *graph = audit->graph;
+    const uint16_t lid = destination->lid;
+    /* Every other route either delivers or comes to 's'. */
+    for (uint32_t at = s; at != destination->owner;) {
+        at = switch_graph_peer(graph, at, tables[at][lid]);
+        if (at == s || at == graph->n) {
+            return false;
+        }
+    }
+    uint32_t flow = column_flow(graph, tables, destination, s);
+    route_audit_send(audit, tables, destination, s, (int32_t)flow);
+    return flow <= graph->hosts[s];
+}
+
+void route_audit_remove(struct route_audit *audit, const struct switch_graph *graph,
+                        const uint8_t *const *tables, const struct destination *destination)
+{
+    if (destination->port == 0) {
+        return;
+    }
+    column_read(tables, graph->n, destination->lid, audit->column);
+    column_trace_follow(&audit->trace, graph, destination, audit->column);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        if (audit->trace.next[s] != graph->n) {
+            audit->loads[graph->first[s] + audit->column[s]] -= audit->trace.flow[s];
+        }
+    }
+}
+
 /* Names the fault of the column that was traced last. */
 static int explain(const struct route_audit *audit, const struct destination *destination,
                    const uint8_t *column, struct error *error)
@@ -208,24 +300,30 @@ static uint32_t find_credit_loop(const struct route_audit *audit)
     uint8_t *tried = xcalloc(graph->n_channels, 1); /* The last port tried after each channel. */
     uint32_t *path = xcalloc(graph->n_channels, sizeof(*path));
     uint32_t found = graph->n_channels;
+    for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
+        marks[channel] = graph->peer[channel] != graph->n ? UNSEEN : CLEARED;
+    }
     for (uint32_t start = 0; start < graph->n_channels && found == graph->n_channels; start++) {
         size_t depth = 0;
-        if (marks[start] == UNSEEN && graph->peer[start] != graph->n) {
+        if (marks[start] == UNSEEN) {
             marks[start] = ON_PATH;
             path[depth++] = start;
         }
         while (depth > 0 && found == graph->n_channels) {
             uint32_t channel = path[depth - 1];
             uint32_t s = graph->peer[channel];
-            unsigned port = ++tried[channel];
-            uint32_t next = graph->first[s] + port;
+            uint32_t first = graph->first[s];
+            uint32_t next = first + tried[channel] + 1;
+            while (next < graph->first[s + 1] &&
+                   (marks[next] == CLEARED || !route_audit_turns(audit, channel, next - first))) {
+                next++;
+            }
+            tried[channel] = next - first;
             if (next == graph->first[s + 1]) {
                 marks[path[--depth]] = CLEARED;
-            } else if (!route_audit_turns(audit, channel, port) || graph->peer[next] == graph->n) {
-                continue;
             } else if (marks[next] == ON_PATH) {
                 found = next;
-            } else if (marks[next] == UNSEEN) {
+            } else {
                 marks[next] = ON_PATH;
                 path[depth++] = next;
             }
@@ -241,7 +339,7 @@ int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, 
                        struct error *error)
 {
     const struct switch_graph *graph = audit->graph;
-    uint8_t *column = xmalloc(graph->n);
+    uint8_t *column = audit->column;
     int status = 0;
     for (size_t i = 0; i < graph->n_destinations && status == 0; i++) {
         if (pending[i]) {
@@ -253,7 +351,6 @@ int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, 
             }
         }
     }
-    free(column);
     uint32_t channel = status == 0 ? find_credit_loop(audit) : graph->n_channels;
     if (channel != graph->n_channels) {
         return error_set(error, -EINVAL,

@@ -16,13 +16,40 @@ struct route_audit {
     size_t turns_size; /* Of one such set. */
     size_t n_broken;   /* After route_audit_all(): columns that do not deliver. */
     struct column_trace trace;
+    uint8_t *column;
 };
 
 void route_audit_init(struct route_audit *audit, const struct switch_graph *graph);
 void route_audit_close(struct route_audit *audit);
 
+/* Forgets every column that was added. */
+void route_audit_clear(struct route_audit *audit);
+
 /* Adds every column that delivers from every switch, and marks the other destinations 'broken'. */
 void route_audit_survey(struct route_audit *audit, const uint8_t *const *tables, bool *broken);
+
+/*
+ * Looks again at each broken column for which 'ends' names no switch. If it delivers, it is added
+ * and no longer broken. If its only fault is one entry whose port leads nowhere, it is added as far
+ * as its routes get, and 'ends' names that entry's switch.
+ */
+void route_audit_find_ends(struct route_audit *audit, const uint8_t *const *tables, bool *broken,
+                           uint32_t *ends);
+
+/*
+ * Adds the rest of such a column, once 's' has a new entry. Returns false if it does not deliver,
+ * or if data from other switches takes it, whose turns this does not add.
+ */
+bool route_audit_resume(struct route_audit *audit, const uint8_t *const *tables,
+                        const struct destination *destination, uint32_t s);
+
+/* Adds or takes back the load of 'hosts' on the route from 's', which must deliver. */
+void route_audit_send(struct route_audit *audit, const uint8_t *const *tables,
+                      const struct destination *destination, uint32_t s, int32_t hosts);
+
+/* Takes back the load of a column that was added when the cabling was 'graph'. Its turns stay. */
+void route_audit_remove(struct route_audit *audit, const struct switch_graph *graph,
+                        const uint8_t *const *tables, const struct destination *destination);
 
 /*
  * Adds the columns marked 'pending', which completes the table set. Returns 0, or -EINVAL for a

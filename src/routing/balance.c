@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "routing/prices.h"
-
 /* The rest of a route, as seen from one switch. */
 struct way {
     double cost; /* INFINITY if there is none. */
@@ -83,6 +81,11 @@ void balancer_free(struct balancer *b)
     free(b);
 }
 
+struct channel_prices *balancer_prices(struct balancer *b)
+{
+    return &b->prices;
+}
+
 double balancer_measure(struct balancer *b)
 {
     return channel_prices_measure(&b->prices);
@@ -149,7 +152,7 @@ static struct way cheapest(const struct balancer *b, uint32_t s, uint32_t from, 
     for (uint32_t i = from; i < end; i++) {
         double cost = b->prices.price[exits[i].channel] + rest[exits[i].peer].cost;
         if (exits[i].channel == shunned) {
-            cost += b->prices.hop / 2 + b->prices.price[shunned];
+            cost += channel_prices_shun(&b->prices, shunned);
         }
         best = cost < least ? i : best;
         least = cost < least ? cost : least;
@@ -288,6 +291,34 @@ static bool route_open_switches(struct balancer *b)
     return connected;
 }
 
+/* Spreads the new entries of switches that climb and carry no data over their shortest ways. */
+static void spread_idle_entries(struct balancer *b)
+{
+    const struct switch_order *order = b->order;
+    bool traced = false;
+    for (uint32_t i = 0; b->destination->port != 0 && i < b->n_open; i++) {
+        uint32_t s = b->open[i];
+        if (b->graph->hosts[s] != 0 || b->courses[s] != COURSE_UP || b->column[s] == b->before[s]) {
+            continue;
+        }
+        if (!traced) {
+            column_trace_follow(&b->trace, b->graph, b->destination, b->column);
+            traced = true;
+        }
+        uint8_t ports[NO_ROUTE];
+        uint32_t count = 0;
+        for (uint32_t j = order->up[s]; b->trace.flow[s] == 0 && j < order->down[s]; j++) {
+            if (b->ways[order->exits[j].peer].hops + 1 == b->ways[s].hops &&
+                b->ways[order->exits[j].peer].cost < INFINITY) {
+                ports[count++] = order->exits[j].channel - b->graph->first[s];
+            }
+        }
+        if (count > 0) {
+            b->column[s] = ports[idle_choice(b->destination, s, count)];
+        }
+    }
+}
+
 /* A port of 's' toward a switch that has a route: the old one if it will do. */
 static unsigned find_detour(const struct balancer *b, uint32_t s)
 {
@@ -358,6 +389,7 @@ bool balancer_complete(struct balancer *b, const struct destination *destination
             return false;
         }
     }
+    spread_idle_entries(b);
     add_detours(b);
     route_set_write(b->routes, destination->lid, b->column);
     return true;
@@ -391,6 +423,7 @@ static bool improve_column(struct balancer *b)
 {
     double peak = b->prices.peak;
     route_anew(b);
+    spread_idle_entries(b);
     add_detours(b);
     b->prices.peak = peak;
     if (channel_prices_eased(&b->prices)) {

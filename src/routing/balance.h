@@ -3,6 +3,7 @@
 #define QSM_ROUTING_BALANCE_H
 
 #include "routing/order.h"
+#include "routing/prices.h"
 #include "routing/route_set.h"
 
 struct balancer;
@@ -11,6 +12,8 @@ struct balancer;
 struct balancer *balancer_new(struct route_set *routes, const struct switch_order *order,
                               const uint32_t *loads);
 void balancer_free(struct balancer *balancer);
+
+struct channel_prices *balancer_prices(struct balancer *balancer);
 
 /* Adds the load of those routes to 'destination' that work and obey the order. */
 void balancer_count(struct balancer *balancer, const struct destination *destination);

@@ -5,6 +5,7 @@
 #ifndef QSM_ROUTING_ORDER_H
 #define QSM_ROUTING_ORDER_H
 
+#include "base/rng.h"
 #include "routing/graph.h"
 
 struct order_exit {
@@ -52,6 +53,17 @@ static inline enum course switch_order_step(const struct switch_order *order, ui
         return COURSE_UP;
     }
     return onward == COURSE_DOWN ? COURSE_DOWN : COURSE_DETOUR;
+}
+
+/*
+ * Which of 'count' equally short ways 's' takes while no data passes it. Prices would give all LIDs
+ * the same, and hosts that start later would crowd onto one cable.
+ */
+static inline uint32_t idle_choice(const struct destination *destination, uint32_t s,
+                                   uint32_t count)
+{
+    uint32_t turn = rng_mix((uint64_t)s << 32 | destination->owner) >> 40;
+    return (turn + destination->port + destination->offset) % count;
 }
 
 #endif

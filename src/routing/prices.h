@@ -36,6 +36,12 @@ static inline bool channel_prices_eased(const struct channel_prices *prices)
     return prices->strain < -prices->hop * 1e-6;
 }
 
+/* What a LID pays extra to leave by the same channel as its port's previous LID. */
+static inline double channel_prices_shun(const struct channel_prices *prices, uint32_t channel)
+{
+    return prices->hop / 2 + prices->price[channel];
+}
+
 static inline double eighth_power(double x)
 {
     x *= x;

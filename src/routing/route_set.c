@@ -5,7 +5,7 @@
 
 static void init_arrays(struct route_set *routes, const struct switch_graph *graph)
 {
-    routes->graph = graph;
+    *routes = (struct route_set){.graph = graph};
     routes->tables = xcalloc(graph->n, sizeof(*routes->tables));
     routes->owned = xcalloc(graph->n, sizeof(*routes->owned));
 }
@@ -82,8 +82,15 @@ void route_set_init_like(struct route_set *routes, const struct route_set *other
     memcpy(routes->tables, other->tables, other->graph->n * sizeof(*routes->tables));
 }
 
+static void drop_ledger(struct route_set *routes)
+{
+    routing_ledger_free(routes->ledger);
+    routes->ledger = NULL;
+}
+
 void route_set_absorb(struct route_set *routes, struct route_set *draft)
 {
+    drop_ledger(routes);
     for (uint32_t s = 0; s < routes->graph->n; s++) {
         if (draft->owned[s] != NULL) {
             free(routes->owned[s]);
@@ -98,6 +105,7 @@ void route_set_close(struct route_set *routes)
     for (uint32_t s = 0; routes->owned != NULL && s < routes->graph->n; s++) {
         free(routes->owned[s]);
     }
+    drop_ledger(routes);
     free(routes->owned);
     free(routes->tables);
     *routes = (struct route_set){0};
@@ -105,6 +113,7 @@ void route_set_close(struct route_set *routes)
 
 uint8_t *route_set_edit(struct route_set *routes, uint32_t s)
 {
+    drop_ledger(routes);
     if (routes->owned[s] == NULL) {
         routes->owned[s] = xmemdup(routes->tables[s], routes->graph->input->table_size);
         routes->tables[s] = routes->owned[s];
@@ -119,4 +128,24 @@ void route_set_write(struct route_set *routes, uint16_t lid, const uint8_t *colu
             route_set_edit(routes, s)[lid] = column[s];
         }
     }
+}
+
+uint32_t column_flow(const struct switch_graph *graph, const uint8_t *const *tables,
+                     const struct destination *destination, uint32_t s)
+{
+    uint32_t *stack = xmalloc(graph->n * sizeof(*stack));
+    uint32_t flow = 0;
+    stack[0] = s;
+    for (uint32_t depth = destination->port != 0; depth > 0;) {
+        s = stack[--depth];
+        flow += graph->hosts[s];
+        for (unsigned port = 1; port <= graph->input->switches[s].n_ports; port++) {
+            uint32_t from = column_feeder(graph, tables, destination->lid, s, port);
+            if (from != graph->n) {
+                stack[depth++] = from;
+            }
+        }
+    }
+    free(stack);
+    return flow;
 }

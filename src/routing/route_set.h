@@ -6,8 +6,9 @@
 
 struct route_set {
     const struct switch_graph *graph;
-    const uint8_t **tables; /* table_size entries each. */
-    uint8_t **owned;        /* The same table if it is ours, else NULL. */
+    const uint8_t **tables;        /* table_size entries each. */
+    uint8_t **owned;               /* The same table if it is ours, else NULL. */
+    struct routing_ledger *ledger; /* Owned. NULL unless the tables are as they were checked. */
 };
 
 void route_set_init_empty(struct route_set *routes, const struct switch_graph *graph);
@@ -38,5 +39,19 @@ static inline void column_read(const uint8_t *const *tables, uint32_t n, uint16_
         column[s] = tables[s][lid];
     }
 }
+
+/* The switch behind 'port' of 's', if its route to 'lid' comes in by that port; or "no switch". */
+static inline uint32_t column_feeder(const struct switch_graph *graph, const uint8_t *const *tables,
+                                     uint16_t lid, uint32_t s, unsigned port)
+{
+    uint32_t peer = graph->peer[graph->first[s] + port];
+    bool feeds =
+        peer != graph->n && tables[peer][lid] == graph->input->switches[s].links[port].peer_port;
+    return feeds ? peer : graph->n;
+}
+
+/* The hosts whose data for 'destination' passes 's', which must not lie on a loop. */
+uint32_t column_flow(const struct switch_graph *graph, const uint8_t *const *tables,
+                     const struct destination *destination, uint32_t s);
 
 #endif

@@ -9,29 +9,15 @@
 #include "routing/foreign.h"
 #include "routing/mend.h"
 #include "routing/plan.h"
+#include "routing/ranks.h"
 #include "routing/refill.h"
 #include "routing/transition.h"
-
-/* Switches that came after the last full routing rank from here on: below all the others. */
-#define GUEST_RANK (UINT32_C(1) << 24)
 
 #define FEW_ENTRIES 4096 /* So few may always move, whatever their share of all. */
 
 /* How many times the best peak load is accepted: on a whole fabric, and while cables are out. */
 #define NEARLY 1.2
 #define TOLERABLE 2.0
-
-static bool is_settled(const struct routing_memo *memo)
-{
-    return memo->rank != 0 && memo->rank < GUEST_RANK;
-}
-
-/* To the memos a drained cable has failed, so that it returns when it is undrained. */
-static bool is_cabled(const struct switch_graph *graph, uint32_t s, unsigned port)
-{
-    return switch_graph_peer(graph, s, port) != graph->n &&
-           !graph->input->switches[s].links[port].drained;
-}
 
 /* Whether a switch stood behind 'port', to judge by the old entries that name it. */
 static bool led_to_switch(const struct routing_switch *sw, unsigned port, const bool *is_target)
@@ -127,58 +113,13 @@ static struct news read_memos(const struct switch_graph *graph)
     return news;
 }
 
-/* Keeps the old ranks, and hangs the switches that have none below them, nearest first. */
-static void extend_order(const struct switch_graph *graph, bool rerank_guests,
-                         struct switch_order *order, struct routing_memo *memos)
-{
-    uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
-    uint32_t *distance = xcalloc(graph->n, sizeof(*distance));
-    uint64_t *keys = xcalloc(graph->n, sizeof(*keys));
-    uint32_t count = 0;
-    uint32_t last = GUEST_RANK - 1;
-    for (uint32_t s = 0; s < graph->n; s++) {
-        const struct routing_memo *old = &graph->input->switches[s].old_memo;
-        if (is_settled(old) || (old->rank != 0 && !rerank_guests)) {
-            keys[s] = memos[s].rank = old->rank;
-            last = MAX(last, old->rank);
-            queue[count++] = s;
-        }
-    }
-    switch_graph_search(graph, queue, count, distance);
-    for (uint32_t i = count; i < graph->n; i++) {
-        keys[queue[i]] = memos[queue[i]].rank = ++last;
-    }
-    switch_order_init(order, graph, keys);
-    free(queue);
-    free(distance);
-    free(keys);
-}
-
-/* Drops the routes from and to guests, so that they spread over the cables that those have now. */
-static void release_guests(struct route_set *routes, const struct routing_memo *memos)
-{
-    const struct switch_graph *graph = routes->graph;
-    uint8_t *empty = memset(xmalloc(graph->n), NO_ROUTE, graph->n);
-    for (uint32_t s = 0; s < graph->n; s++) {
-        if (!is_settled(&memos[s])) {
-            memset(route_set_edit(routes, s), NO_ROUTE, graph->input->table_size);
-        }
-    }
-    for (size_t i = 0; i < graph->n_host_lids; i++) {
-        if (!is_settled(&memos[graph->host_lids[i].owner])) {
-            route_set_write(routes, graph->host_lids[i].lid, empty);
-        }
-    }
-    free(empty);
-}
-
 static int mend_old_routes(const struct switch_graph *graph, const struct news *news,
                            struct route_plan *plan, struct routing_memo *memos, struct error *error)
 {
-    extend_order(graph, news->guest_cabled, &plan->order, memos);
+    ranks_extend(graph, news->guest_cabled, memos, &plan->order);
     route_set_init_old(&plan->routes, graph);
     if (news->guest_cabled) {
-        release_guests(&plan->routes, memos);
+        ranks_release_guests(&plan->routes, &plan->order);
     }
     return route_set_mend(&plan->routes, &plan->order, &plan->peak, error);
 }
@@ -210,6 +151,8 @@ static void hand_over(struct route_plan *plan, bool adopted, struct routing_outp
     if (ordered && !everywhere) {
         transition_find_conflicts(&plan->routes, &plan->order, output->clear_first);
     }
+    output->ledger = plan->routes.ledger;
+    plan->routes.ledger = NULL;
     for (uint32_t s = 0; s < graph->n; s++) {
         const struct routing_switch *sw = &graph->input->switches[s];
         uint8_t *table = plan->routes.owned[s];
@@ -247,6 +190,30 @@ static bool is_in_proportion(const struct route_set *fresh, const struct news *n
     return count_moved_entries(fresh) <= MAX(allowed, FEW_ENTRIES);
 }
 
+/* Whether a returned cable leads to a guest that belongs above other switches, as a spine does. */
+static bool lifts_guest(const struct switch_graph *graph, const struct news *news,
+                        const struct switch_order *fresh)
+{
+    for (size_t i = 0; i < news->n_returned; i++) {
+        uint32_t s = switch_graph_peer(graph, news->returned[i].from, news->returned[i].port);
+        if (!is_settled(&graph->input->switches[s].old_memo) && graph->hosts[s] == 0 &&
+            fresh->down[s] != fresh->up[s + 1]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves the 'old' plan in the place of the 'fresh' one if it is 'good', and closes the other. */
+static bool prefer_old(bool good, struct route_plan *old, struct route_plan *fresh)
+{
+    route_plan_close(good ? fresh : old);
+    if (good) {
+        *fresh = *old;
+    }
+    return good;
+}
+
 /*
  * A fresh plan restores the tables from before a failure. But if hosts have come or gone since, or
  * other cables are still out, it moves nearly every route. Then this puts the old routes in its
@@ -255,7 +222,7 @@ static bool is_in_proportion(const struct route_set *fresh, const struct news *n
 static bool refill_instead(const struct switch_graph *graph, const struct news *news,
                            struct route_plan *fresh, struct routing_memo *memos)
 {
-    if (news->settled < graph->n || is_in_proportion(&fresh->routes, news)) {
+    if (lifts_guest(graph, news, &fresh->order) || is_in_proportion(&fresh->routes, news)) {
         return false;
     }
     struct route_plan old = {0};
@@ -266,11 +233,29 @@ static bool refill_instead(const struct switch_graph *graph, const struct news *
         good = route_set_mend(&old.routes, &old.order, &old.peak, &ignored) == 0 &&
                old.peak <= (news->still_lost ? TOLERABLE : NEARLY) * fresh->peak;
     }
-    route_plan_close(good ? fresh : &old);
-    if (good) {
-        *fresh = old;
+    return prefer_old(good, &old, fresh);
+}
+
+/*
+ * When a switch has lost its last way up, a few cables can turn round in the order, and most routes
+ * stay. This puts those in the place of the 'fresh' plan, and returns true, if they are tolerable.
+ */
+static bool reorder_instead(const struct switch_graph *graph, struct route_plan *fresh,
+                            struct routing_memo *memos)
+{
+    for (uint32_t s = 0; s < graph->n; s++) {
+        if (graph->input->switches[s].is_root) {
+            return false; /* The order is not ours to bend. */
+        }
     }
-    return good;
+    struct route_plan old = {0};
+    struct error ignored; /* The fresh plan stands. */
+    ranks_rejoin(graph, memos, &old.order);
+    route_set_init_old(&old.routes, graph);
+    bool good = route_set_mend(&old.routes, &old.order, &old.peak, &ignored) == 0 &&
+                old.peak <= TOLERABLE * fresh->peak &&
+                count_moved_entries(&old.routes) <= count_moved_entries(&fresh->routes);
+    return prefer_old(good, &old, fresh);
 }
 
 static void take_order(const struct route_plan *plan, struct routing_output *output)
@@ -331,7 +316,11 @@ static int route(const struct switch_graph *graph, const struct news *news, stru
     if (reason == NULL) {
         return status;
     }
+    bool stranded = status == -ENETUNREACH;
     status = route_plan_init(plan, graph, error);
+    if (status == 0 && stranded && reorder_instead(graph, plan, output->memos)) {
+        return 0;
+    }
     if (status == 0 && input->anew == NULL && !news->foreign && news->n_returned > 0 &&
         refill_instead(graph, news, plan, output->memos)) {
         return 0;
@@ -385,6 +374,7 @@ void routing_output_close(struct routing_output *output)
     }
     free(output->tables);
     free(output->memos);
+    routing_ledger_free(output->ledger);
     free(output->clear_first);
     *output = (struct routing_output){0};
 }

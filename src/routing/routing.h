@@ -54,6 +54,10 @@ struct routing_target {
     uint8_t port; /* The owner's port that leads to it; 0 for the switch itself. */
 };
 
+/* One run leaves this for the next, whose work then follows the size of the change (ledger.h). */
+struct routing_ledger;
+void routing_ledger_free(struct routing_ledger *ledger);
+
 /* Switches are sorted by GUID and all connected; targets are sorted by LID and do not overlap. */
 struct routing_input {
     const struct routing_switch *switches;
@@ -64,6 +68,7 @@ struct routing_input {
     enum fabric_engine engine;
     bool has_loaded;  /* The loaded tables are used whenever they pass the check. */
     const char *anew; /* If not NULL, the reason to keep no old route. At most 29 bytes. */
+    const struct routing_ledger *ledger; /* May be NULL. */
 };
 
 /* Owns its arrays. The caller may take a table, and leave NULL in its place. */
@@ -71,6 +76,7 @@ struct routing_output {
     size_t n_switches;
     uint8_t **tables; /* table_size exit ports each, 0xFF for none; NULL where old_table stands. */
     struct routing_memo *memos;
+    struct routing_ledger *ledger; /* May be NULL, and may be taken like a table. */
     /*
      * Old and new routes together may form a forwarding or credit loop. They cannot once the
      * entries that change are cleared on the switches marked in 'clear_first', or on all.

@@ -227,6 +227,7 @@ int routing_update(struct fabric *fabric, struct routing_update *update, struct 
     struct routing_output output = {0};
     routing_view_init(&u.view, fabric);
     u.view.input.anew = update->anew;
+    u.view.input.ledger = update->ledger != NULL ? *update->ledger : NULL;
     int rc = check_connected(&u.view, error);
     if (rc == 0) {
         list_avoided(&u);
@@ -239,6 +240,11 @@ int routing_update(struct fabric *fabric, struct routing_update *update, struct 
     if (rc == 0) {
         take_output(&u, &output);
         update->unfinished = output.unfinished;
+    }
+    if (rc == 0 && update->ledger != NULL) {
+        routing_ledger_free(*update->ledger);
+        *update->ledger = output.ledger;
+        output.ledger = NULL;
     }
     routing_output_close(&output);
     routing_view_close(&u.view);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "fabric/fabric.h"
+#include "routing/routing.h"
 
 struct routing_update {
     uint64_t now_s;
@@ -15,6 +16,8 @@ struct routing_update {
     /* Fail, with -EINVAL, where a choice would otherwise give way and raise an alarm. */
     bool strict_tables, strict_engine;
     uint64_t strict_drain; /* The ID of a drain, or 0. */
+    /* If not NULL, where the caller keeps a ledger from one call to the next. It starts as NULL. */
+    struct routing_ledger **ledger;
 
     bool unfinished; /* A result: call again once the tables are installed. */
 };

@@ -49,14 +49,15 @@ static struct routing_link *describe_links(const struct routing_view *view,
                                            const struct fabric_node *node)
 {
     struct routing_link *links = xcalloc(node->n_ports + 1, sizeof(*links));
+    uint32_t slowest =
+        mad_rate_mbps(mad_rate_code(0)); /* Stands for a speed that we do not know. */
     for (unsigned i = 0; i <= node->n_ports; i++) {
         const struct fabric_port *port = &node->ports[i];
         links[i].peer =
             port->peer_guid != 0 ? routing_view_find(view, port->peer_guid) : ROUTING_NO_SWITCH;
         links[i].peer_port = port->peer_port;
-        /* A speed that we do not know is taken for the slowest. */
-        links[i].mbps = MAX(mad_link_mbps(&port->info, fabric_capabilities(port)),
-                            mad_rate_mbps(mad_rate_code(0)));
+        uint32_t mbps = mad_link_mbps(&port->info, fabric_capabilities(port));
+        links[i].mbps = MAX(mbps, slowest);
     }
     return links;
 }

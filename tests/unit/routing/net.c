@@ -18,6 +18,7 @@ void net_free(struct net *net)
     for (unsigned s = 0; s < net->n_switches; s++) {
         free(net->switches[s].table);
     }
+    routing_ledger_free(net->ledger);
     free(net);
 }
 
@@ -247,6 +248,28 @@ static unsigned count_changed_blocks(const struct net_switch *sw, const uint8_t 
     return count;
 }
 
+/* Takes the ledger of a run that had one, so that a fault in one would be handed down. */
+static void expect_same_with_ledger(struct net *net, const struct routing_output *expected)
+{
+    struct routing_input input = net->input;
+    struct routing_output output;
+    struct error error;
+    input.ledger = net->ledger;
+    if (routing_compute(&input, &output, &error) != 0) {
+        fail_msg("%s", error.text);
+    }
+    for (size_t i = 0; i < output.n_switches; i++) {
+        assert_int_equal(output.tables[i] != NULL, expected->tables[i] != NULL);
+        if (output.tables[i] != NULL) {
+            assert_memory_equal(output.tables[i], expected->tables[i], input.table_size);
+        }
+    }
+    routing_ledger_free(net->ledger);
+    net->ledger = output.ledger;
+    output.ledger = NULL;
+    routing_output_close(&output);
+}
+
 struct outcome net_route(struct net *net)
 {
     struct routing_output output;
@@ -256,6 +279,13 @@ struct outcome net_route(struct net *net)
         fail_msg("%s", error.text);
     }
     assert_int_equal(output.n_switches, net->input.n_switches);
+    if (output.anew) {
+        routing_ledger_free(net->ledger);
+        net->ledger = output.ledger;
+        output.ledger = NULL;
+    } else {
+        expect_same_with_ledger(net, &output);
+    }
     for (size_t i = 0; i < output.n_switches; i++) {
         assert_true(output.tables[i] != NULL || net->members[i].old_size == net->input.table_size);
         net->tables[i] = output.tables[i] != NULL ? output.tables[i] : net->tables[i];

@@ -43,6 +43,7 @@ struct net {
     struct net_host hosts[NET_HOSTS];
     unsigned n_switches, n_cables, n_hosts;
     unsigned next_lid;
+    struct routing_ledger *ledger;
     uint8_t lmc; /* For hosts that are added from now on. */
 
     /* The last run's input: the part that can be reached from the first switch that is on. */
@@ -83,7 +84,10 @@ void net_scramble(struct net *net, struct rng *rng);
 /* Brings 'input' and 'tables' up to date. */
 void net_describe(struct net *net);
 
-/* Routes, has the witness verify the result and the way to it, and installs it. */
+/*
+ * Routes, has the witness verify the result and the way to it, and installs it. The last run's
+ * ledger must make no difference.
+ */
 struct outcome net_route(struct net *net);
 
 uint64_t net_digest(const struct net *net);

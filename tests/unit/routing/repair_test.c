@@ -192,25 +192,123 @@ static void a_fabric_that_mostly_appears_later_is_routed_anew(void **state)
     net_free(net);
 }
 
-static void another_order_is_chosen_when_the_old_one_cuts_hosts_apart(void **state)
+static void a_switch_that_loses_its_only_way_up_moves_no_working_route(void **state)
 {
     (void)state;
     unsigned reorders = 0;
-    for (unsigned cut = 0; cut < 6; cut++) {
-        struct net *net = net_two_levels(6, 1, 0, 0);
-        for (unsigned s = 0; s < 6; s++) {
-            net_add_cable(net, s, (s + 1) % 6);
-        }
-        net_route(net);
+    for (unsigned cut = 0; cut < 50; cut++) {
+        struct net *net = routed(net_torus(5));
+        uint64_t digest = net_digest(net);
         net->cables[cut].off = true;
         struct outcome outcome = net_route(net);
-        if (strstr(outcome.method, "the old order cut hosts apart") != NULL) {
-            assert_true(outcome.reordered);
+        assert_string_equal(outcome.method, "");
+        if (outcome.cleared == outcome.tables) {
+            assert_int_equal(outcome.bystanders, 0);
             reorders++;
         }
+        net->cables[cut].off = false;
+        net_route(net);
+        assert_int_equal(net_digest(net), digest);
         net_free(net);
     }
-    assert_int_equal(reorders, 4); /* Only the lowest switch has a second way up. */
+    assert_int_not_equal(reorders, 0);
+}
+
+/* Cables a new leaf to each spine in turn. No entry of an older switch and an older LID may move.
+ */
+static void add_rack_cable_by_cable(struct net *net, unsigned first_spine, unsigned spines)
+{
+    struct net *before = xmemdup(net, sizeof(*net));
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        before->switches[s].table = xmemdup(net->switches[s].table, net->next_lid);
+    }
+    before->ledger = NULL;
+    unsigned first_cable = net->n_cables;
+    unsigned rack = net_add_switch(net, 4);
+    for (unsigned i = 0; i < spines; i++) {
+        net->cables[net_add_cable(net, rack, first_spine + i)].off = true;
+    }
+    for (unsigned i = 0; i < spines; i++) {
+        net->cables[first_cable + i].off = false;
+        assert_string_equal(net_route(net).method, "");
+        for (unsigned s = 0; s < before->n_switches; s++) {
+            assert_memory_equal(before->switches[s].table, net->switches[s].table,
+                                before->next_lid);
+        }
+    }
+    net_free(before);
+}
+
+static void a_new_rack_moves_no_route_of_the_racks_that_came_before_it(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_two_levels(7, 4, 4, 1));
+    for (unsigned racks = 0; racks < 3; racks++) {
+        add_rack_cable_by_cable(net, 7, 4);
+    }
+    assert_in_range(mend(net).max_load, 36, 48);
+    net_free(net);
+}
+
+static void a_rack_whose_hosts_start_after_its_cabling_uses_all_its_cables(void **state)
+{
+    (void)state;
+    struct net *net = net_three_levels(8);
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        net->switches[s].off = s >= 76 || (s >= 28 && s < 32); /* The last pod. */
+    }
+    for (unsigned i = 112; i < 128; i++) {
+        net->hosts[i].off = true;
+    }
+    net_route(net);
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        net->switches[s].off = false;
+    }
+    struct outcome outcome = mend(net);
+    for (unsigned i = 112; i < 128; i++) {
+        net->hosts[i].off = false;
+        outcome = mend(net);
+    }
+    assert_in_range(outcome.max_load, 124, 124 * 3 / 2);
+    net_free(net);
+}
+
+static void a_cable_that_returns_after_a_new_rack_moves_few_routes(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(24, 16, 12, 1);
+    net_scramble(net, &(struct rng){4});
+    net_route(net);
+    unsigned rack = net_add_switch(net, 13);
+    for (unsigned spine = 0; spine < 12; spine++) {
+        net_add_cable(net, rack, net->cables[24 * spine].ends[1]);
+    }
+    net->hosts[3].off = true;
+    mend(net);
+    net->cables[30].off = true;
+    struct outcome failed = mend(net);
+    net->cables[30].off = false;
+    struct outcome returned = net_route(net);
+    assert_string_equal(returned.method, "");
+    assert_in_range(returned.blocks, 1, 2 * failed.blocks);
+    net_free(net);
+}
+
+static void a_leaf_that_returns_before_its_hosts_moves_no_other_route(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(24, 16, 12, 1);
+    uint32_t balanced = net_route(net).max_load;
+    net->switches[5].off = true;
+    mend(net);
+    net->switches[5].off = false;
+    for (int off = 1; off >= 0; off--) {
+        for (unsigned i = 0; i < 16; i++) {
+            net->hosts[5 * 16 + i].off = off;
+        }
+        assert_in_range(mend(net).max_load, 1, balanced * 9 / 8);
+    }
+    net_free(net);
 }
 
 static void tables_of_unknown_origin_are_cleared_and_replaced(void **state)
@@ -242,7 +340,11 @@ int main(void)
         cmocka_unit_test(tables_grow_and_shrink_with_the_highest_lid),
         cmocka_unit_test(a_new_rack_spreads_over_its_cables_and_moves_no_other_route),
         cmocka_unit_test(a_fabric_that_mostly_appears_later_is_routed_anew),
-        cmocka_unit_test(another_order_is_chosen_when_the_old_one_cuts_hosts_apart),
+        cmocka_unit_test(a_switch_that_loses_its_only_way_up_moves_no_working_route),
+        cmocka_unit_test(a_new_rack_moves_no_route_of_the_racks_that_came_before_it),
+        cmocka_unit_test(a_rack_whose_hosts_start_after_its_cabling_uses_all_its_cables),
+        cmocka_unit_test(a_cable_that_returns_after_a_new_rack_moves_few_routes),
+        cmocka_unit_test(a_leaf_that_returns_before_its_hosts_moves_no_other_route),
         cmocka_unit_test(tables_of_unknown_origin_are_cleared_and_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,234 @@
+#include "routing/ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/rng.h"
+#include "routing/route_set.h"
+
+enum { BLOCK = 64, LANES = BLOCK / sizeof(uint64_t) };
+
+struct routing_ledger {
+    struct switch_graph graph; /* Only what it takes to follow a column. */
+    size_t table_size;
+    uint64_t fingerprint;
+    uint32_t *loads;
+    uint8_t *turns;
+};
+
+/* The lanes do not wait for each other, so this goes as fast as the tables can be read. */
+static uint64_t take_fingerprint(const uint8_t *const *tables, uint32_t n, size_t size)
+{
+    uint64_t lanes[LANES] = {0};
+    for (uint32_t s = 0; s < n; s++) {
+        for (size_t lid = 0; lid < size; lid += BLOCK) {
+#pragma GCC unroll 8
+            for (size_t i = 0; i < LANES; i++) {
+                uint64_t word;
+                memcpy(&word, tables[s] + lid + i * sizeof(word), sizeof(word));
+                word = (lanes[i] ^ word) * UINT64_C(0xbf58476d1ce4e5b9);
+                lanes[i] = (word ^ word >> 32) + 1;
+            }
+        }
+    }
+    uint64_t fingerprint = 0;
+    for (size_t i = 0; i < LANES; i++) {
+        fingerprint = rng_mix(fingerprint + lanes[i]);
+    }
+    return fingerprint;
+}
+
+struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
+                                          const uint8_t *const *tables)
+{
+    const struct switch_graph *graph = audit->graph;
+    struct routing_ledger *ledger = xmalloc(sizeof(*ledger));
+    *ledger = (struct routing_ledger){
+        .graph =
+            {
+                .n = graph->n,
+                .first = xmemdup(graph->first, (graph->n + 1) * sizeof(uint32_t)),
+                .peer = xmemdup(graph->peer, graph->n_channels * sizeof(uint32_t)),
+                .hosts = xmemdup(graph->hosts, graph->n * sizeof(uint32_t)),
+                .destinations = xmemdup(graph->destinations,
+                                        graph->n_destinations * sizeof(struct destination)),
+                .n_destinations = graph->n_destinations,
+            },
+        .table_size = graph->input->table_size,
+        .fingerprint = take_fingerprint(tables, graph->n, graph->input->table_size),
+        .loads = xmemdup(audit->loads, graph->n_channels * sizeof(uint32_t)),
+        .turns = xmemdup(audit->turns, graph->n_channels * audit->turns_size),
+    };
+    return ledger;
+}
+
+void routing_ledger_free(struct routing_ledger *ledger)
+{
+    if (ledger != NULL) {
+        switch_graph_close(&ledger->graph);
+        free(ledger->loads);
+        free(ledger->turns);
+        free(ledger);
+    }
+}
+
+/* What has become of the column of one LID, unless it is the only switch at which it now ends. */
+enum { KEPT = INT32_MAX - 1, CHANGED };
+
+/* The ledger's table set beside the one in hand. */
+struct comparison {
+    const struct switch_graph *before, *graph;
+    const uint8_t **old;
+    const uint8_t *const *tables;
+    size_t size;        /* Of the part that both have. */
+    uint32_t *fates;    /* By LID. */
+    uint32_t recounted; /* Switches whose number of hosts has changed. */
+};
+
+/* Lists the input's old tables, and returns whether the ledger is about those. */
+static bool fits(const struct routing_ledger *ledger, const struct switch_graph *graph,
+                 const uint8_t **old)
+{
+    if (ledger->graph.n != graph->n ||
+        memcmp(ledger->graph.first, graph->first, (graph->n + 1) * sizeof(uint32_t)) != 0) {
+        return false;
+    }
+    for (uint32_t s = 0; s < graph->n; s++) {
+        old[s] = graph->input->switches[s].old_table;
+        if (old[s] == NULL || graph->input->switches[s].old_size != ledger->table_size) {
+            return false;
+        }
+    }
+    return take_fingerprint(old, graph->n, ledger->table_size) == ledger->fingerprint;
+}
+
+/* Keeps the LIDs that lead to the same port as before. */
+static void compare_destinations(struct comparison *c)
+{
+    const struct destination *old = c->before->destinations;
+    const struct destination *end = old + c->before->n_destinations;
+    for (size_t i = 0; i < c->graph->n_destinations; i++) {
+        const struct destination *now = &c->graph->destinations[i];
+        while (old < end && old->lid < now->lid) {
+            old++;
+        }
+        if (old < end && old->lid == now->lid && old->owner == now->owner &&
+            old->port == now->port) {
+            c->fates[now->lid] = KEPT;
+        }
+    }
+}
+
+static void compare_entries(struct comparison *c, uint32_t s)
+{
+    const uint8_t *old = c->old[s];
+    const uint8_t *table = c->tables[s];
+    for (size_t from = 0; table != old && from < c->size; from += BLOCK) {
+        if (memcmp(old + from, table + from, BLOCK) != 0) {
+            for (size_t lid = from; lid < from + BLOCK; lid++) {
+                c->fates[lid] = old[lid] == table[lid] ? c->fates[lid] : CHANGED;
+            }
+        }
+    }
+}
+
+static void compare_cables(struct comparison *c, uint32_t s)
+{
+    const struct switch_graph *graph = c->graph;
+    for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+        bool is_cut = graph->peer[channel] == graph->n && c->recounted == 0;
+        for (size_t lid = 0; c->before->peer[channel] != graph->peer[channel] && lid < c->size;
+             lid++) {
+            if (c->old[s][lid] == channel - graph->first[s]) {
+                c->fates[lid] = is_cut && c->fates[lid] == KEPT ? s : CHANGED;
+            }
+        }
+    }
+}
+
+/* Fills 'fates'. Returns whether enough has stayed the same to make the ledger worth using. */
+static bool compare(struct comparison *c)
+{
+    size_t kept = 0;
+    for (uint32_t s = 0; s < c->graph->n; s++) {
+        c->recounted += c->before->hosts[s] != c->graph->hosts[s];
+    }
+    compare_destinations(c);
+    for (uint32_t s = 0; s < c->graph->n; s++) {
+        compare_entries(c, s);
+        compare_cables(c, s);
+    }
+    for (size_t lid = 0; lid < c->size; lid++) {
+        kept += c->fates[lid] != CHANGED;
+    }
+    return kept > c->before->n_destinations / 2 && c->recounted <= c->graph->n / 8 + 1;
+}
+
+/* Takes back what no longer arrives: whole columns, or what lies behind a column's one dead end. */
+static void remove_routes(struct route_audit *audit, const struct comparison *c)
+{
+    for (size_t i = 0; i < c->before->n_destinations; i++) {
+        const struct destination *destination = &c->before->destinations[i];
+        uint32_t s = c->fates[destination->lid];
+        if (s == CHANGED) {
+            route_audit_remove(audit, c->before, c->old, destination);
+        } else if (s != KEPT) {
+            uint32_t flow = column_flow(c->graph, c->old, destination, s);
+            while (s != destination->owner) {
+                uint32_t channel = c->before->first[s] + c->old[s][destination->lid];
+                audit->loads[channel] -= flow;
+                s = c->before->peer[channel];
+            }
+        }
+    }
+}
+
+static void recount_hosts(struct route_audit *audit, const struct comparison *c)
+{
+    const struct switch_graph *graph = c->graph;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        int32_t more = (int32_t)graph->hosts[s] - (int32_t)c->before->hosts[s];
+        for (size_t i = 0; more != 0 && i < graph->n_host_lids; i++) {
+            if (c->fates[graph->host_lids[i].lid] == KEPT) {
+                route_audit_send(audit, c->tables, &graph->host_lids[i], s, more);
+            }
+        }
+    }
+}
+
+bool routing_ledger_survey(struct route_audit *audit, const uint8_t *const *tables, bool *broken,
+                           uint32_t *ends)
+{
+    const struct switch_graph *graph = audit->graph;
+    const struct routing_ledger *ledger = graph->input->ledger;
+    if (ledger == NULL) {
+        return false;
+    }
+    size_t n_lids = MAX(ledger->table_size, graph->input->table_size);
+    struct comparison c = {
+        .before = &ledger->graph,
+        .graph = graph,
+        .old = xcalloc(graph->n, sizeof(*c.old)),
+        .tables = tables,
+        .size = MIN(ledger->table_size, graph->input->table_size),
+        .fates = xcalloc(n_lids, sizeof(*c.fates)),
+    };
+    for (size_t lid = 0; lid < n_lids; lid++) {
+        c.fates[lid] = CHANGED;
+    }
+    bool useful = fits(ledger, graph, c.old) && compare(&c);
+    if (useful) {
+        memcpy(audit->loads, ledger->loads, graph->n_channels * sizeof(*audit->loads));
+        memcpy(audit->turns, ledger->turns, graph->n_channels * audit->turns_size);
+        remove_routes(audit, &c);
+        recount_hosts(audit, &c);
+        for (size_t i = 0; i < graph->n_destinations; i++) {
+            uint32_t fate = c.fates[graph->destinations[i].lid];
+            broken[i] = fate != KEPT;
+            ends[i] = MIN(fate, graph->n);
+        }
+    }
+    free(c.old);
+    free(c.fates);
+    return useful;
+}
