@@ -30,9 +30,9 @@ const struct fabric_options *fabric_options(const struct fabric *fabric)
                   .vl_stall_count = 7,
                   .leaf_vl_stall_count = 7,
                   .local_phy_errors = 8,
-                  .overrun_errors = 8},
+                  .overrun_errors = 8,
+                  .switch_life = 18},
         .max_op_vls = 5,
-        .switch_life = 18,
     };
     const struct fabric_options *row = fabric != NULL ? table_get(fabric->config.options, 0) : NULL;
     return row != NULL ? row : &defaults;

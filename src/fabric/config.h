@@ -42,9 +42,9 @@ struct fabric_options {
         uint8_t subnet_timeout, hoq_life, leaf_hoq_life;
         uint8_t vl_stall_count, leaf_vl_stall_count;
         uint8_t local_phy_errors, overrun_errors;
+        uint8_t switch_life; /* SwitchInfo's LifeTimeValue, which goes with port 0. */
     } ports;
-    uint8_t max_op_vls;  /* As a code of PortInfo's OperationalVLs. */
-    uint8_t switch_life; /* SwitchInfo's LifeTimeValue. */
+    uint8_t max_op_vls; /* As a code of PortInfo's OperationalVLs. */
 };
 
 enum fabric_port_kind {

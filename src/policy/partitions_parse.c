@@ -96,7 +96,10 @@ static int read_group_flag(const struct source *source, struct span item, struct
         rc = source_number(source, value, "FlowLabel", 0, MAX_FLOW_LABEL, &number);
         flags->flow_label = (uint32_t)number;
     } else if (item.size > 0) {
-        rc = source_fail(source, item.at, "unknown flag %s", span_quote(item).text);
+        rc = source_fail(source, item.at,
+                         "unknown flag %s: there are ipoib, indx0, defmember=, mtu=, rate=, sl=, "
+                         "scope=, Q_Key=, TClass= and FlowLabel=",
+                         span_quote(item).text);
     }
     return rc;
 }
@@ -105,11 +108,15 @@ static int read_rule_flag(const struct source *source, struct span item,
                           struct partition_rule *rule)
 {
     struct span value;
-    if (span_abbreviates(item, "ipoib")) {
+    struct span name = take_name(item, &value);
+    /* OpenSM ignores the value of these two, so that one which says no is ambiguous. */
+    bool says_yes = !span_has(item, '=') || span_is(value, "1") ||
+                    span_is_in_any_case(value, "true") || span_is_in_any_case(value, "yes");
+    if (says_yes && span_abbreviates(name, "ipoib")) {
         rule->ipoib = true;
-    } else if (span_is(item, "indx0")) {
+    } else if (says_yes && span_is(name, "indx0")) {
         rule->indx0 = true;
-    } else if (span_abbreviates(take_name(item, &value), "defmember")) {
+    } else if (span_abbreviates(name, "defmember")) {
         return read_membership(source, value, &rule->membership);
     } else {
         return read_group_flag(source, item, &rule->flags);

@@ -21,7 +21,7 @@ static const struct setting {
     {"lmc", NUMBER, 0, 7, OPTION(lmc), OPTION(has_lmc), NULL},
     {"sm_priority", NUMBER, 0, 15, OPTION(priority), OPTION(has_priority), NULL},
     {"subnet_timeout", NUMBER, 0, 31, OPTION(ports.subnet_timeout), 0, NULL},
-    {"packet_life_time", NUMBER, 0, 31, OPTION(switch_life), 0, NULL},
+    {"packet_life_time", NUMBER, 0, 31, OPTION(ports.switch_life), 0, NULL},
     {"head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.hoq_life), 0, NULL},
     {"leaf_head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.leaf_hoq_life), 0, NULL},
     {"vl_stall_count", NUMBER, 0, 7, OPTION(ports.vl_stall_count), 0, NULL},

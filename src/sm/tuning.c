@@ -217,6 +217,22 @@ static void write_lanes(struct master *master, const struct fabric_port *port)
     }
 }
 
+static void fill_switch_info(void *owner, const struct request *request, uint8_t *data)
+{
+    const struct fabric *draft = &((struct device *)owner)->master->round.draft;
+    struct mad_switch_info info = switch_info_echo(fabric_node(draft, request->guid));
+    info.life_time = fabric_options(draft)->ports.switch_life;
+    mad_switch_info_encode(&info, data);
+}
+
+static void switch_answered(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct fabric *draft = &((struct device *)owner)->master->round.draft;
+    if (install_succeeded(request, answer)) {
+        switch_info_record(answer->data, table_edit(&draft->nodes, request->guid));
+    }
+}
+
 typedef void port_fn(struct master *master, const struct fabric_port *port,
                      const struct fabric_tuning *wanted);
 
@@ -258,6 +274,8 @@ static void each_port(struct device *device, port_fn *visit)
 static void write_port(struct master *master, const struct fabric_port *port,
                        const struct fabric_tuning *wanted)
 {
+    static const struct operation set_switch_info = {UMAD_METHOD_SET, UMAD_SM_ATTR_SWITCH_INFO,
+                                                     fill_switch_info, switch_answered};
     const struct fabric *draft = &master->round.draft;
     struct fabric_lanes lanes;
     if ((is_coming_up(port) || known_tuning(draft, port).lanes_digest != wanted->lanes_digest) &&
@@ -266,6 +284,10 @@ static void write_port(struct master *master, const struct fabric_port *port,
     }
     if (!is_coming_up(port)) {
         install_port_info(master, port);
+    }
+    if (port->number == 0 &&
+        fabric_node_of(port)->switch_info.life_time != fabric_options(draft)->ports.switch_life) {
+        install_set(master, &set_switch_info, port, 0);
     }
 }
 

@@ -70,7 +70,7 @@ static const struct column options_columns[] = {
     COLUMN(NUMBER, enforcement),
     COLUMN(NUMBER, qos),
     COLUMN(NUMBER, max_op_vls),
-    COLUMN(NUMBER, switch_life),
+    COLUMN_AS("switch_life", NUMBER, ports.switch_life),
     COLUMN_AS("subnet_timeout", NUMBER, ports.subnet_timeout),
     COLUMN_AS("hoq_life", NUMBER, ports.hoq_life),
     COLUMN_AS("leaf_hoq_life", NUMBER, ports.leaf_hoq_life),
