@@ -102,6 +102,34 @@ def test_an_old_backup_gives_way_to_running_ports(on_qsm_sim, tmp_path):
     assert all(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
 
 
+def test_a_restore_takes_a_newer_m_key_and_brings_back_settings_and_joins(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    old, before = cluster_with_a_history(fabric, size=1)
+    first, second, backup = tmp_path / "first.key", tmp_path / "second.key", tmp_path / "backup"
+    first.write_text("0x1111\n")
+    second.write_text("0x2222\n")
+    old.ctl("settings", "set", "subnet_timeout", 17)
+    old.ctl("keys", "--m-key", first, "--protection", 2)
+    eventually(fabric.served)
+    fabric.command("hosts", "stop")  # So that none joins again.
+    groups = old.ctl("groups", "--json").stdout
+    old.ctl("backup", backup)
+    old.ctl("keys", "--m-key", second, "--protection", 2)
+    old.nodes[0].kill()
+
+    new = Cluster(fabric, "--restore", backup, size=1)
+    node, = new
+    assert "--m-key is needed" in refusal(node)
+    node.options += ["--m-key", second]
+    eventually(new.start().at_rest)
+    wait_for(lambda: json.loads(node.ctl("keys", "--json").stdout)["ports_behind"] == 0)
+    fabric.run("smpquery", "--m_key", "0x1111", "nodeinfo", before.port("host00002").lid)
+    assert node.ctl("groups", "--json").stdout == groups
+    assert "subnet_timeout 17" in node.ctl("settings", "export").stdout
+    node.ctl("keys", "--no-m-key")
+    assert new.settle().lids == before.lids
+
+
 def test_a_running_survivor_becomes_the_start_of_a_new_cluster(on_qsm_sim, tmp_path):
     """The steps of docs/backup.md, with what it has decided as a degraded master."""
     fabric = on_qsm_sim("tree2:4")

@@ -1,0 +1,53 @@
+"""The manual's lists are those of the programs."""
+
+import re
+from pathlib import Path
+
+from harness import Cluster, eventually, program, run
+from harness.web import fetch, serve_http
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+
+
+def section(page, heading):
+    return (DOCS / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return set(value) | keys_in(list(value.values()))
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
+def test_every_setting_of_a_member_is_described():
+    options = set(re.findall(r"^  --([a-z-]+)", run(program("qsmd"), "--help").stdout, re.M))
+    cells = re.findall(r"^\| (`.*?) \|", section("install.md", "A member's settings"), re.M)
+    described = set(re.findall(r"`(?:--)?([a-z][a-z-]*)", " ".join(cells)))
+    assert described == options - {"help", "version"}
+
+
+def test_the_tables_metrics_and_status_are_as_described_and_the_queries_work(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1)
+    node, = cluster
+    url = serve_http(node)
+    cluster.start().settle()
+    node.ctl("partition", "apply", "-",
+             stdin="Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL=full ;\n")
+    fabric.cut("host00005")
+
+    rows = re.findall(r"^\| `(\w+)` \|.* \| (.*) \|$", section("storage.md", "Tables"), re.M)
+    assert dict(rows) == {
+        table: ", ".join(column[1] for column in node.query(f"PRAGMA table_info({table})"))
+        for table, in node.query("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+
+    queries = re.findall(r"^SELECT[^;]*", section("storage.md", "Querying the database"), re.M)
+
+    def check():
+        assert queries and [query for query in queries if not node.query(query)] == []
+    eventually(check)
+
+    described = set(re.findall(r"`(qsm_\w+)`", section("monitoring.md", "Prometheus and Grafana")))
+    assert described == set(re.findall(r"^# TYPE (\w+)", fetch(url + "/metrics")[1], re.M))
+    described = set(re.findall(r"`(\w+)`", section("monitoring.md", "The status")))
+    assert keys_in(node.status()) - described == set()

@@ -1,0 +1,64 @@
+/* What a running cluster of one release cannot show: a newer format, a lag and an old backup. */
+#include "api/doctor.h"
+#include "api/json.h"
+#include "check.h"
+#include "daemon/command.h"
+
+/* Returns the format that may be written afterwards, or zero after a refusal. */
+static unsigned confirm(unsigned in_use, unsigned read_by_all)
+{
+    struct command_run run = {.formats = read_by_all};
+    fabric_edit_upkeep(&run.state)->format = in_use;
+    fabric_assign(&run.next, &run.state);
+    int rc = command_find("confirm-upgrade")->run(&run);
+    unsigned format = rc == 0 ? fabric_upkeep(&run.next)->format : 0;
+    json_decref(run.result);
+    fabric_close(&run.state);
+    fabric_close(&run.next);
+    return format;
+}
+
+static void a_confirmation_only_raises_the_format_to_one_that_all_read(void **state)
+{
+    (void)state;
+    assert_int_equal(confirm(1, 1), 1);
+    assert_int_equal(confirm(1, 2), 2);
+    assert_int_equal(confirm(3, 2), 3);
+    assert_int_equal(confirm(1, 0), 0);
+}
+
+static json_t *member(const char *name, const char *version, int lag)
+{
+    return json_pack("{s:s, s:s, s:s, s:b, s:i}", "name", name, "role", "standby", "version",
+                     version, "link_up", true, "lag", lag);
+}
+
+static void the_doctor_finds_a_lag_another_release_and_an_old_backup(void **state)
+{
+    static const char *const expected[] = {"member c is 101 entries behind",
+                                           "member b runs release 2, and this one 1",
+                                           "the last backup is 26 hours old"};
+    struct fabric fabric = {0};
+    json_t *status =
+        json_pack("{s:b, s:s, s:s, s:[o, o, o]}", "quorum", true, "master", "a", "version", "1",
+                  "members", member("a", "1", 0), member("b", "2", 100), member("c", "1", 101));
+    (void)state;
+    fabric_edit_upkeep(&fabric)->backup_s = 1000;
+    json_t *findings = doctor_examine(&fabric, status, 1000 + 26 * 3600);
+    assert_int_equal(json_array_size(findings), ARRAY_SIZE(expected));
+    for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+        assert_string_equal(json_text_at(json_array_get(findings, i), "text"), expected[i]);
+    }
+    json_decref(findings);
+    json_decref(status);
+    fabric_close(&fabric);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_confirmation_only_raises_the_format_to_one_that_all_read),
+        cmocka_unit_test(the_doctor_finds_a_lag_another_release_and_an_old_backup),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
