@@ -152,10 +152,13 @@ static enum sa_status choose_limits(const struct sa_group_request *request,
     return SA_OK;
 }
 
-static uint16_t shared_mlid(const struct fabric *fabric, const struct fabric_group *group)
+/* Once half of the MLIDs are in use, a partition's solicited-node groups take no second one. */
+static uint16_t shared_mlid(struct sa_ledger *ledger, const struct fabric_group *group)
 {
-    TABLE_FOREACH (struct fabric_group, other, fabric->groups) {
-        if ((other->id ^ group->id) % SOLICITED_NODE_MLIDS == 0 &&
+    bool are_scarce =
+        table_count(ledger->tallies[SA_GROUPS_BY_MLID]) >= sa_ledger_mlids(ledger) / 2;
+    TABLE_FOREACH (struct fabric_group, other, ledger->draft.groups) {
+        if ((are_scarce || (other->id ^ group->id) % SOLICITED_NODE_MLIDS == 0) &&
             sa_is_solicited_node(other->mgid) &&
             mad_gid_prefix(other->mgid) == mad_gid_prefix(group->mgid)) {
             return other->mlid;
@@ -170,7 +173,7 @@ static enum sa_status choose_mlid(struct sa_query *query, struct sa_ledger *ledg
     unsigned n_mlids = sa_ledger_mlids(ledger);
     size_t taken = sa_ledger_count(ledger, SA_MLIDS_BY_REGISTRAR, group->registrar);
     if (sa_is_solicited_node(group->mgid)) {
-        group->mlid = shared_mlid(query->fabric, group);
+        group->mlid = shared_mlid(ledger, group);
     } else if (taken >= howmany(n_mlids, SA_MLID_SHARE_PER_PORT)) {
         return sa_refuse(query, SA_NO_RESOURCES,
                          "its groups have %zu of the fabric's %u MLIDs, which is the limit", taken,

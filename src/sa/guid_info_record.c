@@ -132,13 +132,11 @@ static enum sa_status change(struct sa_query *query, struct sa_ledger *ledger)
     if (status != SA_OK) {
         return status;
     }
-    struct table *index = index_aliases(query->fabric, end.guid);
-    struct guids guids = guids_of(index, end.port);
-    table_free(index);
+    struct guids guids = {{end.guid}};
     unsigned first = sa_field(query, BLOCK) * BLOCK_SIZE;
     unsigned last = MIN(first + BLOCK_SIZE, end.port->info.guid_cap);
-    for (unsigned i = first; i < last; i++) {
-        uint64_t old = guids.at[i];
+    for (unsigned i = MAX(first, 1); i < last; i++) {
+        uint64_t old = guids.at[i] = sa_ledger_alias(ledger, end.guid, i);
         if (sa_has(query, FIRST_GUID + i - first) && wanted_guid(query, end.guid, i, old) != old &&
             sa_ledger_count(ledger, SA_JOINS_BY_GUID, old) > 0) {
             return sa_refuse(query, SA_DENIED, "alias " GUID_FMT " is in a multicast group", old);

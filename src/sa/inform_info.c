@@ -87,11 +87,23 @@ const struct sa_record_type sa_inform_info = {
     .set = set,
 };
 
+/* A subscriber may have named a port or a group of a partition that the requester is not in. */
+static bool sees_subject(const struct sa_query *query, const struct fabric_subscription *row)
+{
+    if (sa_is_multicast(row->gid)) {
+        const struct fabric_group *group = fabric_group(query->fabric, row->gid);
+        return group == NULL || sa_sees_partition(query, group->pkey);
+    }
+    const struct fabric_port *port = sa_port_of_guid(query->fabric, mad_gid_guid(row->gid)).port;
+    return port == NULL || sa_sees_port(query, port);
+}
+
 static enum sa_status find(struct sa_query *query)
 {
     TABLE_FOREACH (struct fabric_subscription, row, query->fabric->subscriptions) {
         const struct fabric_port *port = sa_port_of_guid(query->fabric, row->port_guid).port;
-        if (port == NULL || !sa_sees_port(query, port)) {
+        if (port == NULL || !sa_sees_port(query, port) ||
+            (port != query->requester && !sees_subject(query, row))) {
             continue;
         }
         struct mad_inform_info_record record = {

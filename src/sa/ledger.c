@@ -1,6 +1,7 @@
 #include "sa/ledger.h"
 
 #include "base/util.h"
+#include "sa/allowance.h"
 #include "sa/limits.h"
 
 static struct table **table_of(struct fabric *fabric, enum sa_table table)
@@ -21,19 +22,21 @@ static struct fabric overlay(struct fabric rest, struct fabric ours)
 
 size_t sa_ledger_count(const struct sa_ledger *ledger, enum sa_tally tally, uint64_t key)
 {
-    const size_t *count = table_get(ledger->tallies[tally], key);
-    return count != NULL ? *count : 0;
+    return sa_count(ledger->tallies[tally], key);
 }
 
 static void add(struct sa_ledger *ledger, enum sa_tally tally, uint64_t key, int amount)
 {
-    size_t *count = table_edit(&ledger->tallies[tally], key);
-    if (count == NULL) {
-        count = table_put(&ledger->tallies[tally], key, row_new(sizeof(*count)));
-    }
-    *count += amount;
-    if (*count == 0) {
-        table_remove(&ledger->tallies[tally], key);
+    sa_count_add(&ledger->tallies[tally], key, amount);
+}
+
+/* In a change of several rows, another may have taken the key before this one lets go of it. */
+static void index_row(struct table **index, uint64_t key, const void *row, int sign)
+{
+    if (sign > 0) {
+        table_put(index, key, row_share(row));
+    } else if (row_equal(table_get(*index, key), row)) {
+        table_remove(index, key);
     }
 }
 
@@ -62,6 +65,8 @@ static void tally_row(struct sa_ledger *ledger, enum sa_table table, const void 
         add(ledger, SA_MEMBERS_BY_GROUP, member->group_id, sign);
         if (member->join_state & FABRIC_JOIN_KEEPS_GROUP) {
             add(ledger, SA_KEEPERS_BY_GROUP, member->group_id, sign);
+        } else {
+            index_row(&ledger->guests, member->id, row, sign);
         }
     } else if (table == SA_SERVICES) {
         const struct fabric_service *service = row;
@@ -69,6 +74,9 @@ static void tally_row(struct sa_ledger *ledger, enum sa_table table, const void 
     } else if (table == SA_SUBSCRIPTIONS) {
         const struct fabric_subscription *subscription = row;
         add(ledger, SA_SUBSCRIPTIONS_BY_PORT, subscription->port_guid, sign);
+    } else {
+        const struct fabric_alias *alias = row;
+        index_row(&ledger->slots, fabric_port_key(alias->port_guid, alias->index), row, sign);
     }
 }
 
@@ -89,6 +97,8 @@ void sa_ledger_close(struct sa_ledger *ledger)
 {
     fabric_close(&ledger->draft);
     fabric_close(&ledger->base);
+    table_free(ledger->guests);
+    table_free(ledger->slots);
     for (size_t i = 0; i < SA_TALLIES; i++) {
         table_free(ledger->tallies[i]);
     }
@@ -182,6 +192,27 @@ void sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn 
         }
     }
     table_free(before);
+}
+
+void sa_ledger_end_group(struct sa_ledger *ledger, uint64_t id)
+{
+    sa_ledger_remove(ledger, SA_GROUPS, id);
+    if (sa_ledger_count(ledger, SA_MEMBERS_BY_GROUP, id) == 0) {
+        return;
+    }
+    struct table *guests = table_share(ledger->guests);
+    TABLE_FOREACH (struct fabric_membership, guest, guests) {
+        if (guest->group_id == id) {
+            sa_ledger_remove(ledger, SA_MEMBERSHIPS, guest->id);
+        }
+    }
+    table_free(guests);
+}
+
+uint64_t sa_ledger_alias(const struct sa_ledger *ledger, uint64_t port_guid, unsigned index)
+{
+    const struct fabric_alias *alias = table_get(ledger->slots, fabric_port_key(port_guid, index));
+    return alias != NULL && alias->port_guid == port_guid ? alias->guid : 0;
 }
 
 unsigned sa_ledger_mlids(struct sa_ledger *ledger)

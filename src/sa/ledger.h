@@ -32,7 +32,10 @@ struct sa_ledger {
     struct fabric draft; /* Its other tables are the committed ones. */
     struct fabric base;  /* Only our tables, as they were last proposed. */
     struct table *tallies[SA_TALLIES];
-    uint64_t edits; /* Ever made. */
+    /* Rows of the draft again, so that no request has to look through a whole table. */
+    struct table *guests; /* The memberships that do not keep their group. */
+    struct table *slots;  /* The aliases, by fabric_port_key() of their port and index. */
+    uint64_t edits;       /* Ever made. */
     uint64_t proposed_edits, committed_edits;
     uint64_t ticket;
     unsigned n_mlids; /* Zero until someone asks. */
@@ -57,6 +60,12 @@ void sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn 
                      const void *ctx);
 
 size_t sa_ledger_count(const struct sa_ledger *ledger, enum sa_tally tally, uint64_t key);
+
+/* Removes a group that has no member to keep it, and the others' memberships. */
+void sa_ledger_end_group(struct sa_ledger *ledger, uint64_t id);
+
+/* The alias in that slot of a port's GUIDInfo, or zero. */
+uint64_t sa_ledger_alias(const struct sa_ledger *ledger, uint64_t port_guid, unsigned index);
 
 /* How many MLIDs every switch has room for, and the lowest that no group has, or zero. */
 unsigned sa_ledger_mlids(struct sa_ledger *ledger);

@@ -9,10 +9,16 @@ enum {
     SA_MAX_SEARCHES = 8192, /* Those that are answered off the loop. */
     SA_MAX_SEARCHES_PER_PORT = 32,
     SA_MAX_UNCOMMITTED = 16384,
+    SA_MAX_UNCOMMITTED_PER_PORT = 1024,
 
     SA_MAX_REQUEST_BYTES = 8448, /* Room for a MultiPathRecord with 510 GIDs. */
     SA_MAX_REPLY_BYTES = 32 << 20,
     SA_MAX_PATHS_TRIED = 1 << 20, /* For one request. */
+    SA_MAX_PATHS_ON_LOOP = 32,    /* A request that needs more starts again as a search. */
+
+    /* How many records one port's searches can examine. Any more, and it is not answered. */
+    SA_RECORDS_AT_ONCE = 1 << 22,
+    SA_RECORDS_PER_S = 1 << 17,
 
     /* What one port can have registered. Any more is refused. */
     SA_MAX_JOINS_PER_PORT = 4096,

@@ -20,6 +20,7 @@ static void offer(const struct sa_group_request *request, const struct fabric_gr
     struct sa_query *query = request->query;
     struct mad_member_record record = sa_group_record(group);
     record.join_state = FABRIC_JOIN_FULL;
+    query->examined++;
     if (member != NULL) {
         const struct fabric_port *port = sa_port_of_guid(query->fabric, member->port_guid).port;
         if (port == NULL || !sa_sees_port(query, port)) {

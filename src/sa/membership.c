@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "mad/rate.h"
 #include "sa/limits.h"
-#include "sa/upkeep.h"
 
 /* Reads a join or a leave, and finds the port that it is for. */
 static enum sa_status open_request(struct sa_query *query, struct sa_group_request *request,
@@ -135,17 +134,6 @@ enum sa_status sa_join(struct sa_query *query, struct sa_ledger *ledger)
     return status;
 }
 
-static void end_if_deserted(struct sa_ledger *ledger, const struct fabric_group *group)
-{
-    uint64_t id = group->id;
-    if (group->registrar != 0 && sa_ledger_count(ledger, SA_KEEPERS_BY_GROUP, id) == 0) {
-        sa_ledger_remove(ledger, SA_GROUPS, id);
-        if (sa_ledger_count(ledger, SA_MEMBERS_BY_GROUP, id) > 0) {
-            sa_drop_orphans(ledger);
-        }
-    }
-}
-
 enum sa_status sa_leave(struct sa_query *query, struct sa_ledger *ledger)
 {
     struct sa_group_request request;
@@ -172,6 +160,8 @@ enum sa_status sa_leave(struct sa_query *query, struct sa_ledger *ledger)
         sa_ledger_remove(ledger, SA_MEMBERSHIPS, row->id);
         row_free(row);
     }
-    end_if_deserted(ledger, group);
+    if (group->registrar != 0 && sa_ledger_count(ledger, SA_KEEPERS_BY_GROUP, group->id) == 0) {
+        sa_ledger_end_group(ledger, group->id);
+    }
     return SA_OK;
 }

@@ -25,7 +25,7 @@ enum {
     LIFETIME_SELECTOR = 20,
 };
 
-enum { SCOPE_LINK_LOCAL = 2, QUICK_LMC = 2 };
+enum { SCOPE_LINK_LOCAL = 2 };
 
 static const struct sa_path_fields fields = {
     .service_id_high = SERVICE_ID_HIGH,
@@ -199,14 +199,8 @@ static enum sa_status find_group(const struct sa_path_search *search)
 
 static bool is_quick(const struct sa_query *query)
 {
-    if (wants_group(query)) {
-        return sa_has(query, DGID);
-    }
-    /* A Get ends with its first path, and tries more than one only if the fabric is broken. */
-    const struct fabric_settings *settings = fabric_settings(query->fabric);
-    return names(query, SGID, SLID) && names(query, DGID, DLID) &&
-           (query->header.method == UMAD_METHOD_GET || settings == NULL ||
-            settings->lmc <= QUICK_LMC);
+    return wants_group(query) ? sa_has(query, DGID)
+                              : names(query, SGID, SLID) && names(query, DGID, DLID);
 }
 
 static enum sa_status find(struct sa_query *query)

@@ -180,19 +180,32 @@ static uint16_t next_key(const struct sa_path_search *search, const struct sa_en
     return (key & MAD_PKEY_DEFAULT) == partition ? search->pkey : 0;
 }
 
+/* Even a Get can try every pair of LIDs in every partition, if none of them meets its wishes. */
+static enum sa_status count_path(struct sa_query *query)
+{
+    if (++query->examined > SA_MAX_PATHS_TRIED) {
+        return sa_refuse(query, SA_NO_RESOURCES, "it covers more than %d paths",
+                         SA_MAX_PATHS_TRIED);
+    }
+    return query->is_on_loop && query->examined > SA_MAX_PATHS_ON_LOOP ? SA_TOO_SLOW : SA_OK;
+}
+
 enum sa_status sa_add_paths(struct sa_path_search *search, const struct sa_end *from,
                             const struct sa_end *to, size_t limit)
 {
     struct sa_query *query = search->query;
     size_t before = query->count;
     size_t round = MIN(from->n_lids, to->n_lids);
-    size_t n_pairs = limit > 0 ? (size_t)from->n_lids * to->n_lids : 0;
-    for (size_t first = 0; first < n_pairs; first += round) {
-        for (uint16_t key = 0; (key = next_key(search, from, to, key)) != 0;) {
+    uint16_t first_key = limit > 0 ? next_key(search, from, to, 0) : 0;
+    if (first_key == 0) {
+        return count_path(query);
+    }
+    for (size_t first = 0; first < (size_t)from->n_lids * to->n_lids; first += round) {
+        for (uint16_t key = first_key; key != 0; key = next_key(search, from, to, key)) {
             for (size_t n = first; n < first + round; n++) {
-                if (++search->tried > SA_MAX_PATHS_TRIED) {
-                    return sa_refuse(query, SA_NO_RESOURCES, "it covers more than %d paths",
-                                     SA_MAX_PATHS_TRIED);
+                enum sa_status status = count_path(query);
+                if (status != SA_OK) {
+                    return status;
                 }
                 size_t source, destination;
                 sa_nth_pair(n, from->n_lids, to->n_lids, &source, &destination);

@@ -19,7 +19,6 @@ struct sa_path_search {
     uint8_t sl;
     bool has_service_id, has_class, has_sl, needs_reverse, is_raw;
     struct sa_wishes wishes;
-    size_t tried; /* Paths looked at so far. */
 };
 
 /* Where a type of request has these things in its layout. */
@@ -39,8 +38,8 @@ struct sa_end sa_end_at(const struct fabric *fabric, struct sa_port at);
 enum sa_status sa_end_of_gid(const struct sa_query *query, const uint8_t gid[MAD_GID_SIZE],
                              struct sa_end *end);
 
-/* Adds up to 'limit' paths to the reply, the most different ones first. Refuses once the search has
- * tried too many. */
+/* Adds up to 'limit' paths to the reply, the most different ones first. Stops with a status once
+ * the query has tried too many. */
 enum sa_status sa_add_paths(struct sa_path_search *search, const struct sa_end *from,
                             const struct sa_end *to, size_t limit);
 

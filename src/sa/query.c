@@ -88,6 +88,7 @@ void sa_add(struct sa_query *query, const uint8_t *record)
 
 void sa_offer(struct sa_query *query, const uint8_t *record)
 {
+    query->examined++;
     if (sa_mismatch(query, query->mask, record) == NULL) {
         sa_add(query, record);
     }
@@ -239,6 +240,7 @@ void sa_each_port(struct sa_query *query, sa_visit_fn *visit, const void *ctx)
     }
     size_t count;
     struct sa_port *ends = sa_visible_ports(query, &count);
+    query->examined += count;
     for (size_t i = 0; i < count && !query->is_full; i++) {
         visit(query, &ends[i], ctx);
     }

@@ -17,6 +17,7 @@
 #define SA_BIT(field) (UINT64_C(1) << (field))
 
 enum sa_status {
+    SA_TOO_SLOW = -1, /* For the loop. It is never sent. */
     SA_OK = 0,
     SA_BAD_VERSION = UMAD_STATUS_BAD_VERSION,
     SA_BAD_METHOD = UMAD_STATUS_METHOD_NOT_SUPPORTED,
@@ -44,7 +45,8 @@ struct sa_record_type {
     uint16_t attribute;
     const struct mad_layout *layout;
     const struct sa_record_type *reply; /* If it answers a GetMulti, with records of this type. */
-    /* Whether 'find' will take so little time that it can run on the loop. NULL means never. */
+    /* Whether 'find' will take so little time that it can run on the loop, or else will give up
+     * with SA_TOO_SLOW. NULL means never. */
     bool (*is_quick)(const struct sa_query *query);
     enum sa_status (*find)(struct sa_query *query);
     /* These change nothing unless they return SA_OK. The query's fabric is the ledger's draft. */
@@ -66,6 +68,9 @@ struct sa_query {
     size_t size;
     /* What the matcher compares. A type clears the bits that it has dealt with itself. */
     uint64_t mask;
+
+    bool is_on_loop;
+    size_t examined; /* Records and paths, whether they matched or not. */
 
     struct buffer *reply;
     size_t count;

@@ -1,5 +1,6 @@
 #include "sa/reports.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -34,10 +35,20 @@ struct interest {
     uint64_t first; /* It wants nothing older than this event. */
 };
 
+/* A port has one Report in flight, so its silent subscribers cannot take every place. */
+struct outlet {
+    uint64_t port_guid;
+    size_t n_subscribers;
+    bool is_busy;
+    struct subscriber *waiting;
+    UT_hash_handle hh;
+};
+
 struct subscriber {
     struct subscriber_key {
         uint64_t guid, qp;
     } key;
+    struct outlet *outlet;
     struct interest *interests;
     size_t count, capacity;
     uint64_t position; /* The next event that it has not answered or passed. */
@@ -54,30 +65,65 @@ struct sa_reports {
     size_t capacity;
     uint64_t n_events;
     struct subscriber *subscribers;
-    /* Each is on one list. Those that are timed are in the order of their deadlines. */
+    struct outlet *outlets;
+    /* Each is on one list, here or in its outlet. Those that are timed are in the order of their
+     * deadlines. */
     struct subscriber *idle, *ready, *sent, *paused[MAX_DOUBLINGS + 1];
     size_t n_sent;
     uint32_t last_tid;
     struct log_limit log_limit;
 };
 
-static void move_to(struct sa_reports *reports, struct subscriber *subscriber,
-                    struct subscriber **list)
+static void relist(struct sa_reports *reports, struct subscriber *subscriber,
+                   struct subscriber **list)
 {
     if (subscriber->list != NULL) {
         CDL_DELETE(*subscriber->list, subscriber);
     }
     reports->n_sent += (list == &reports->sent) - (subscriber->list == &reports->sent);
+    if (list == &reports->sent || subscriber->list == &reports->sent) {
+        subscriber->outlet->is_busy = list == &reports->sent;
+    }
     subscriber->list = list;
     if (list != NULL) {
         CDL_APPEND(*list, subscriber);
     }
 }
 
+/* Whoever moves on and leaves the outlet free gives the next one there a turn, ahead of itself. */
+static void move_to(struct sa_reports *reports, struct subscriber *subscriber,
+                    struct subscriber **list)
+{
+    struct outlet *outlet = subscriber->outlet;
+    relist(reports, subscriber, NULL);
+    if (list != &reports->sent && !outlet->is_busy && outlet->waiting != NULL) {
+        relist(reports, outlet->waiting, &reports->ready);
+    }
+    relist(reports, subscriber, list);
+}
+
+static struct outlet *outlet_of(struct sa_reports *reports, uint64_t port_guid)
+{
+    struct outlet *outlet;
+    HASH_FIND(hh, reports->outlets, &port_guid, sizeof(port_guid), outlet);
+    if (outlet == NULL) {
+        outlet = xcalloc(1, sizeof(*outlet));
+        outlet->port_guid = port_guid;
+        HASH_ADD(hh, reports->outlets, port_guid, sizeof(port_guid), outlet);
+    }
+    return outlet;
+}
+
 static void remove_subscriber(struct sa_reports *reports, struct subscriber *subscriber)
 {
     move_to(reports, subscriber, NULL);
     HASH_DELETE(hh, reports->subscribers, subscriber);
+    struct outlet *outlet = subscriber->outlet;
+    if (--outlet->n_subscribers == 0) {
+        assert(reports->outlets != NULL);
+        HASH_DELETE(hh, reports->outlets, outlet);
+        free(outlet);
+    }
     for (size_t i = 0; i < subscriber->count; i++) {
         row_free(subscriber->interests[i].row);
     }
@@ -182,6 +228,8 @@ static struct subscriber *subscriber_of(struct sa_reports *reports,
     if (subscriber == NULL) {
         subscriber = xcalloc(1, sizeof(*subscriber));
         subscriber->key = key;
+        subscriber->outlet = outlet_of(reports, row->port_guid);
+        subscriber->outlet->n_subscribers++;
         subscriber->position = reports->n_events;
         HASH_ADD(hh, reports->subscribers, key, sizeof(key), subscriber);
         move_to(reports, subscriber, &reports->idle);
@@ -227,7 +275,10 @@ void sa_reports_forward(struct sa_reports *reports, const struct mad_notice *not
 {
     const struct fabric_address *issuer =
         fabric_address_of_lid(reports->io->replica->state, notice->issuer_lid);
-    if (issuer != NULL) {
+    /* These are ours to issue. From a device, they could make hosts drop a peer that is there. */
+    bool is_ours = notice->is_generic && notice->trap >= UMAD_SM_GID_IN_SERVICE_TRAP &&
+                   notice->trap <= UMAD_SM_MGID_DESTROYED_TRAP;
+    if (issuer != NULL && !is_ours) {
         post(reports, &(struct event){.notice = *notice,
                                       .issuer_guid = issuer->guid,
                                       .port_guid = issuer->guid,
@@ -389,6 +440,8 @@ static size_t serve(struct sa_reports *reports, struct subscriber *subscriber, u
     if (row == NULL) {
         advance(subscriber, subscriber->position + 1);
         move_to(reports, subscriber, &reports->ready);
+    } else if (subscriber->outlet->is_busy) {
+        move_to(reports, subscriber, &subscriber->outlet->waiting);
     } else {
         subscriber->due_us = now_us + ANSWER_MS * US_PER_MS;
         move_to(reports, subscriber, &reports->sent);

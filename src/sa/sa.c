@@ -11,6 +11,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
+#include "sa/allowance.h"
 #include "sa/limits.h"
 #include "sa/queue.h"
 #include "sa/reports.h"
@@ -25,6 +26,7 @@ struct request {
         uint64_t tid, source;
     } key;
     UT_hash_handle hh;
+    uint64_t port_guid;
     uint64_t edits; /* A write's answer goes once the ledger has committed this many. */
     struct mad_address peer;
     struct buffer reply;
@@ -55,8 +57,9 @@ struct sa {
     struct search *search;
     struct sa_link *uncommitted;
     size_t n_uncommitted;
-    struct request *begun;  /* Searches and writes that are not answered yet, to know repeats by. */
-    struct table *spent_us; /* By port: until when its changes have used up its allowance. */
+    struct table *uncommitted_by_port;
+    struct request *begun; /* Searches and writes that are not answered yet, to know repeats by. */
+    struct sa_allowance changes, records;
 
     struct sa_counters counters;
     struct log_limit log_limit;
@@ -209,12 +212,10 @@ static enum sa_status check_form(const struct request *request, const struct sa_
 
 static void serve_write(struct sa *sa, struct request *request, struct sa_query *query)
 {
-    const uint64_t cost_us = US_PER_S / SA_CHANGES_PER_S;
     uint64_t now_us = runtime_now_us(sa->io.runtime);
-    const uint64_t *spent = table_get(sa->spent_us, query->requester->guid);
-    uint64_t spent_us = MAX(now_us, spent != NULL ? *spent : 0) + cost_us;
     if (sa->role != SA_MASTER || sa->n_uncommitted >= SA_MAX_UNCOMMITTED ||
-        spent_us > now_us + SA_CHANGES_AT_ONCE * cost_us || !begin(sa, request)) {
+        sa_count(sa->uncommitted_by_port, request->port_guid) >= SA_MAX_UNCOMMITTED_PER_PORT ||
+        !sa_allowance_remains(&sa->changes, request->port_guid, now_us) || !begin(sa, request)) {
         drop(sa, request);
         return;
     }
@@ -224,12 +225,30 @@ static void serve_write(struct sa *sa, struct request *request, struct sa_query 
     sa_finish(query, (sets ? query->type->set : query->type->remove)(query, &sa->ledger));
     log_refusal(sa, query);
     if (sa->ledger.edits != edits) {
-        uint64_t *row = table_put(&sa->spent_us, query->requester->guid, row_new(sizeof(*row)));
-        *row = spent_us;
+        sa_allowance_spend(&sa->changes, request->port_guid, 1, now_us);
     }
     request->edits = sa->ledger.edits;
     DL_APPEND(sa->uncommitted, &request->link);
     sa->n_uncommitted++;
+    sa_count_add(&sa->uncommitted_by_port, request->port_guid, 1);
+}
+
+static void serve_read(struct sa *sa, struct request *request, struct sa_query *query)
+{
+    query->is_on_loop = query->type->is_quick != NULL && query->type->is_quick(query);
+    enum sa_status status = query->is_on_loop ? query->type->find(query) : SA_TOO_SLOW;
+    if (status != SA_TOO_SLOW) {
+        sa_finish(query, status);
+        log_refusal(sa, query);
+        answer(sa, request);
+        return;
+    }
+    buffer_close(&request->reply);
+    if (!begin(sa, request)) {
+        drop(sa, request);
+    } else if (!sa_queue_push(&sa->searches, request->port_guid, &request->link)) {
+        drop(sa, end(sa, request));
+    }
 }
 
 static void serve(struct sa *sa, struct request *request)
@@ -246,14 +265,8 @@ static void serve(struct sa *sa, struct request *request)
         answer(sa, request);
     } else if (is_write(&query)) {
         serve_write(sa, request, &query);
-    } else if (query.type->is_quick != NULL && query.type->is_quick(&query)) {
-        sa_finish(&query, query.type->find(&query));
-        log_refusal(sa, &query);
-        answer(sa, request);
-    } else if (!begin(sa, request)) {
-        drop(sa, request);
-    } else if (!sa_queue_push(&sa->searches, query.requester->guid, &request->link)) {
-        drop(sa, end(sa, request));
+    } else {
+        serve_read(sa, request, &query);
     }
 }
 
@@ -272,6 +285,8 @@ static void finish_search(void *arg)
     struct sa *sa = search->sa;
     if (sa != NULL) {
         log_refusal(sa, &search->query);
+        sa_allowance_spend(&sa->records, search->request->port_guid, search->query.examined,
+                           runtime_now_us(sa->io.runtime));
         answer(sa, end(sa, search->request));
         sa->search = NULL;
         start_search(sa);
@@ -287,7 +302,9 @@ static void start_search(struct sa *sa)
     while (sa->search == NULL && sa->searches.count > 0) {
         struct search *search = xcalloc(1, sizeof(*search));
         search->request = request_of(sa_queue_pop(&sa->searches));
-        if (!open_query(sa, search->request, &search->query)) {
+        if (!sa_allowance_remains(&sa->records, search->request->port_guid,
+                                  runtime_now_us(sa->io.runtime)) ||
+            !open_query(sa, search->request, &search->query)) {
             drop(sa, end(sa, search->request));
             free(search);
             continue;
@@ -309,6 +326,7 @@ static struct request *take_uncommitted(struct sa *sa)
     struct sa_link *link = sa->uncommitted;
     DL_DELETE(sa->uncommitted, link);
     sa->n_uncommitted--;
+    sa_count_add(&sa->uncommitted_by_port, request_of(link)->port_guid, -1);
     return end(sa, request_of(link));
 }
 
@@ -362,6 +380,8 @@ struct sa *sa_new(const struct sa_io *io)
     sa->arrivals.limit_per_port = SA_MAX_QUEUED_PER_PORT;
     sa->searches.limit = SA_MAX_SEARCHES;
     sa->searches.limit_per_port = SA_MAX_SEARCHES_PER_PORT;
+    sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
+    sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
     return sa;
 }
 
@@ -376,7 +396,8 @@ void sa_free(struct sa *sa)
     sa_ledger_close(&sa->ledger);
     fabric_tracer_reset(&sa->tracer);
     fabric_close(&sa->seen);
-    table_free(sa->spent_us);
+    sa_allowance_close(&sa->changes);
+    sa_allowance_close(&sa->records);
     free(sa);
 }
 
@@ -434,8 +455,9 @@ void sa_receive(struct sa *sa, const struct mad_packet *packet)
     memset(request->bytes + packet->size, 0, MAD_SIZE - MIN(packet->size, MAD_SIZE));
     const struct fabric_address *sender =
         fabric_address_of_lid(sa->io.replica->state, packet->peer.lid);
+    request->port_guid = sender != NULL ? sender->guid : 0;
     if (sa->role == SA_SILENT || sender == NULL ||
-        !sa_queue_push(&sa->arrivals, sender->guid, &request->link)) {
+        !sa_queue_push(&sa->arrivals, request->port_guid, &request->link)) {
         drop(sa, request);
     }
 }

@@ -258,6 +258,59 @@ static void members_are_listed_only_with_a_key(void **state)
     assert_int_equal(ask_member(w, 2, DELETE, JOIN_MASK, &record), SA_INVALID);
 }
 
+static void repeats_from_one_port_cannot_crowd_out_others_during_a_slow_commit(void **state)
+{
+    struct world *w = *state;
+    w->holds_commits = true;
+    for (unsigned i = 0; i < SA_MAX_UNCOMMITTED; i++) {
+        send_join(w, 3);
+        world_settle(w);
+    }
+    send_join(w, 4);
+    world_settle(w);
+    w->holds_commits = false;
+    world_settle(w);
+    assert_non_null(world_answer_to(w, w->tid));
+    assert_int_equal(w->n_sent, SA_MAX_UNCOMMITTED_PER_PORT + 1);
+    assert_int_equal(join(w, 3, GROUP, 1), SA_OK);
+}
+
+static void solicited_node_groups_of_many_partitions_leave_mlids_for_others(void **state)
+{
+    struct world *w = *state;
+    ((struct fabric_settings *)table_edit(&w->fabric->settings, 0))->partitioned = 1;
+    SET_KEYS(w, 3, 0xFFFF, 0x8001, 0x8002, 0x8003, 0x8004, 0x8005, 0x8006);
+    world_wait(w, 200);
+    uint16_t owners[WORLD_MLIDS] = {0};
+    for (unsigned i = 0; i < 6 * 100; i++) {
+        char mgid[48];
+        uint16_t pkey = 0x8001 + i / 100;
+        snprintf(mgid, sizeof(mgid), "ff12:601b:%x::1:ff00:%x", pkey, i);
+        struct mad_member_record record = member_record(mgid, 3, 1);
+        record.pkey = pkey;
+        assert_int_equal(ask_member(w, 3, SET, CREATE_MASK, &record), SA_OK);
+        uint16_t *owner = &owners[reply(w).mlid - 0xC000];
+        assert_true(*owner == 0 || *owner == pkey);
+        *owner = pkey;
+    }
+    assert_int_equal(join(w, 4, GROUP, 1), SA_OK);
+}
+
+static void a_group_that_ends_after_a_takeover_takes_only_its_own_senders_along(void **state)
+{
+    struct world *w = *state;
+    assert_int_equal(join(w, 3, GROUP, 1), SA_OK);
+    assert_int_equal(join(w, 2, GROUP, 2), SA_OK);
+    assert_int_equal(join(w, 2, GROUP, 4), SA_OK);
+    assert_int_equal(join(w, 4, GROUP, 5), SA_OK);
+    assert_int_equal(leave(w, 4, GROUP, 1), SA_OK);
+    assert_int_equal(join(w, 4, BROADCAST, 4), SA_OK);
+    world_fail_over(w);
+    assert_int_equal(leave(w, 3, GROUP, 1), SA_OK);
+    assert_true(n_groups(w) == 1 && n_members(w) == 1);
+    assert_int_equal(leave(w, 4, BROADCAST, 4), SA_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -276,6 +329,9 @@ int main(void)
         TEST_WITH(a_proxy_can_undo_its_join_but_not_a_ports_own, .sa_key = SA_KEY),
         TEST(a_proxy_must_be_in_the_groups_partition),
         TEST(members_are_listed_only_with_a_key),
+        TEST(repeats_from_one_port_cannot_crowd_out_others_during_a_slow_commit),
+        TEST(solicited_node_groups_of_many_partitions_leave_mlids_for_others),
+        TEST(a_group_that_ends_after_a_takeover_takes_only_its_own_senders_along),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -284,6 +284,57 @@ static void a_table_of_too_many_pairs_is_refused_unbuilt(void **state)
     assert_logged(w, "pairs of ports");
 }
 
+/* Gives hosts 1 and 2 the LIDs from 32 and from 48, sixteen each. */
+static void widen_lids(struct world *w)
+{
+    for (unsigned i = 0; i < 32; i++) {
+        world_set_route(w, LEAF_A, 32 + i, 1 + i / 16);
+    }
+    fabric_put_address(w->fabric, &(struct fabric_address){GUID(1), NODE(1), 0, 32, 4, 1, 0});
+    fabric_put_address(w->fabric, &(struct fabric_address){GUID(2), NODE(2), 0, 48, 4, 1, 0});
+}
+
+static void a_request_that_tries_many_paths_leaves_the_loop(void **state)
+{
+    struct world *w = *state;
+    struct mad_path_record path = between(GUID(1), GUID(2));
+    uint8_t wire[MAD_SA_DATA_SIZE] = {0};
+    path.rate_selector = GREATER, path.rate = 7;
+    mad_path_record_encode(&path, wire);
+    widen_lids(w);
+    w->holds_work = true;
+    assert_int_equal(world_ask(w, 3, GET, UMAD_SA_ATTR_PATH_REC, SGID | DGID, wire), SA_OK);
+    assert_int_equal(world_ask(w, 3, GET, UMAD_SA_ATTR_PATH_REC, SGID | DGID | RATE, wire),
+                     NO_ANSWER);
+    w->holds_work = false;
+    world_settle(w);
+    assert_int_equal(world_answer_to(w, w->tid)->header.status, SA_NO_RECORDS);
+    /* What it had found on the loop is not given twice. */
+    assert_int_equal(world_ask(w, 3, TABLE, UMAD_SA_ATTR_PATH_REC, SGID | DGID, wire), SA_OK);
+    assert_int_equal(world_count(w), 16 * 16);
+}
+
+static void a_port_that_keeps_the_worker_busy_is_slowed_down(void **state)
+{
+    enum { N_PORTS = 1024, N_FIRST = N_HOSTS + 3 };
+    struct world *w = *state;
+    uint8_t wire[MAD_SA_DATA_SIZE] = {0}; /* A NumbPath of 0 makes each pair cheap. */
+    for (unsigned lid = 100; lid < 100 + N_PORTS - N_FIRST; lid++) {
+        fabric_put_node(w->fabric, GUID(lid), 1)->ports[1].guid = GUID(lid);
+        fabric_put_address(w->fabric,
+                           &(struct fabric_address){GUID(lid), GUID(lid), 0, lid, 0, 1, 0});
+    }
+    for (unsigned i = 0; i < SA_RECORDS_AT_ONCE / (N_PORTS * N_PORTS); i++) {
+        assert_int_equal(world_ask(w, 3, TABLE, UMAD_SA_ATTR_PATH_REC, N_PATHS, wire), SA_OK);
+    }
+    assert_int_equal(world_ask(w, 3, TABLE, UMAD_SA_ATTR_NODE_REC, 0, NULL), NO_ANSWER);
+    assert_int_equal(world_ask(w, 4, TABLE, UMAD_SA_ATTR_NODE_REC, 0, NULL), SA_OK);
+    mad_path_record_encode(PATH(.slid = 3, .dlid = 4), wire);
+    assert_int_equal(world_ask(w, 3, GET, UMAD_SA_ATTR_PATH_REC, LIDS, wire), SA_OK);
+    world_wait(w, 1000);
+    assert_int_equal(world_ask(w, 3, TABLE, UMAD_SA_ATTR_NODE_REC, 0, NULL), SA_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +354,8 @@ int main(void)
         TEST(paths_resolve_to_aliases),
         TEST(multipath_prefers_pairs_with_no_port_in_common),
         TEST(a_table_of_too_many_pairs_is_refused_unbuilt),
+        TEST(a_request_that_tries_many_paths_leaves_the_loop),
+        TEST(a_port_that_keeps_the_worker_busy_is_slowed_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -234,6 +234,18 @@ static void no_confirmed_registration_is_lost_in_random_takeovers(void **state)
     }
 }
 
+static void a_new_master_knows_each_slot_whatever_it_has_held(void **state)
+{
+    struct world *w = *state;
+    for (uint64_t alias = 0xa1100; alias < 0xa1120; alias++) {
+        assert_int_equal(ask_alias(w, 3, SET, 3, 1, alias), SA_OK);
+        world_fail_over(w);
+        assert_int_equal(ask_alias(w, 3, SET, 3, 1, 0), SA_OK);
+        assert_int_equal(guid_in_reply(w, 1), alias);
+        assert_int_equal(table_count(w->fabric->aliases), 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +262,7 @@ int main(void)
         TEST(repeating_any_registration_after_a_takeover_writes_nothing),
         TEST(registrations_go_only_when_their_port_has_really_left),
         TEST(no_confirmed_registration_is_lost_in_random_takeovers),
+        TEST(a_new_master_knows_each_slot_whatever_it_has_held),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -184,6 +184,69 @@ static void subscriptions_are_listed_without_their_qp_to_the_untrusted(void **st
     }
 }
 
+/* Each of 'count' QPs of the port subscribes to every trap. */
+static void add_subscribers(struct world *w, unsigned lid, unsigned count)
+{
+    for (w->qp = 100; w->qp < 100 + count; w->qp++) {
+        assert_int_equal(subscribe(w, lid, ANY_TRAP, true), SA_OK);
+    }
+    w->qp = 1;
+}
+
+static void the_silent_subscribers_of_one_port_delay_no_other_port(void **state)
+{
+    struct world *w = *state;
+    add_subscribers(w, 3, SA_MAX_SUBSCRIPTIONS_PER_PORT);
+    add_subscribers(w, 4, 1);
+    for (unsigned i = 0; i < 10; i++) {
+        trap(w, 1000 + i, LEAF_A);
+        assert_int_equal(answer(w, 4, 4).trap, 1000 + i);
+        world_wait(w, 300);
+    }
+}
+
+static void the_subscribers_of_a_port_take_turns_also_when_some_leave(void **state)
+{
+    enum { N_QPS = 6 };
+    struct world *w = *state;
+    unsigned heard[N_QPS] = {0};
+    size_t count;
+    add_subscribers(w, 3, N_QPS);
+    trap(w, 128, LEAF_A);
+    trap(w, 128, LEAF_B);
+    world_clear_sent(w);
+    for (w->qp = 102; w->qp >= 100; w->qp -= 2) { /* One that waits, and the one that is asked. */
+        assert_int_equal(subscribe(w, 3, ANY_TRAP, false), SA_OK);
+    }
+    for (const struct sent *report; (report = report_to(w, 3, &count)) != NULL; answer(w, 3, 3)) {
+        assert_int_equal(count, 1);
+        heard[report->peer.qp - 100]++;
+    }
+    assert_memory_equal(heard, ((unsigned[]){0, 2, 0, 2, 2, 2}), sizeof(heard));
+}
+
+static void a_device_cannot_say_that_a_port_has_gone(void **state)
+{
+    subscribe(*state, 3, ANY_TRAP, true);
+    trap(*state, 65, 4);
+    trap(*state, 144, 4);
+    assert_int_equal(answer(*state, 3, 3).trap, 144);
+}
+
+static void a_listed_subscription_names_no_port_of_another_partition(void **state)
+{
+    struct world *w = *state;
+    struct mad_inform_info info = {.is_generic = 1, .subscribe = 1, .trap = 65};
+    uint8_t wire[MAD_SA_DATA_SIZE] = {0};
+    SET_KEYS(w, 2, 0x7FFF);
+    SET_KEYS(w, 4, 0x7FFF);
+    mad_gid_make(MAD_DEFAULT_PREFIX, GUID(4), info.gid);
+    mad_inform_info_encode(&info, wire);
+    assert_int_equal(world_ask(w, 3, SET, UMAD_ATTR_INFORM_INFO, 0, wire), SA_OK);
+    assert_int_equal(world_ask(w, 1, GET, UMAD_SA_ATTR_INFORM_INFO_REC, 0, NULL), SA_OK);
+    assert_int_equal(world_ask(w, 2, GET, UMAD_SA_ATTR_INFORM_INFO_REC, 0, NULL), SA_NO_RECORDS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +258,10 @@ int main(void)
         TEST_WITH(key_violations_go_only_to_the_trusted, .sa_key = SA_KEY),
         TEST(a_new_master_reports_what_had_just_happened_and_nothing_older),
         TEST(subscriptions_are_listed_without_their_qp_to_the_untrusted),
+        TEST(the_silent_subscribers_of_one_port_delay_no_other_port),
+        TEST(the_subscribers_of_a_port_take_turns_also_when_some_leave),
+        TEST(a_device_cannot_say_that_a_port_has_gone),
+        TEST(a_listed_subscription_names_no_port_of_another_partition),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

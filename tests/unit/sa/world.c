@@ -157,6 +157,7 @@ struct world *world_new(const struct sa_io *options)
     world->runtime = (struct runtime){.ctx = world, .now_us = now_us, .offload = offload};
     world->replica = (struct replica){world, world->fabric, propose, committed};
     world->now_us = US_PER_S;
+    world->qp = 1;
     log_set_sink(keep_line, world);
     build_fabric(world);
     struct sa_io io = options != NULL ? *options : (struct sa_io){0};
@@ -251,8 +252,9 @@ void world_send(struct world *world, unsigned lid, unsigned method, unsigned att
     if (wire != NULL) {
         memcpy(bytes + MAD_SA_HEADER_SIZE, wire, MAD_SA_DATA_SIZE);
     }
-    sa_receive(world->master, &(struct mad_packet){
-                                  .peer = {.lid = lid, .qp = 1}, .bytes = bytes, .size = MAD_SIZE});
+    sa_receive(world->master, &(struct mad_packet){.peer = {.lid = lid, .qp = world->qp},
+                                                   .bytes = bytes,
+                                                   .size = MAD_SIZE});
 }
 
 const struct sent *world_answer_to(const struct world *world, uint64_t tid)

@@ -46,6 +46,7 @@ struct world {
     void *work_arg;
 
     uint64_t tid, key; /* The last request's TID, and the next one's SM_Key. */
+    uint32_t qp;       /* That requests come from. */
     struct sent *sent;
     size_t n_sent, capacity;
     const struct sent *reply; /* To the last world_ask(). */
