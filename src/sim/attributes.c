@@ -166,13 +166,11 @@ uint16_t serve_lft(struct request *request)
     if (request->modifier >= (uint32_t)howmany(node->switch_info.linear_cap, MAD_LFT_BLOCK_SIZE)) {
         return INVALID;
     }
-    for (unsigned i = 0; i < MAD_LFT_BLOCK_SIZE; i++) {
-        uint16_t lid = request->modifier * MAD_LFT_BLOCK_SIZE + i;
-        if (request->is_set) {
-            sim_lft_set(node, lid, request->in[i]);
-        }
-        request->out[i] = sim_lft_get(node, lid);
+    uint8_t *block = device_lft_entries(node, request->modifier * MAD_LFT_BLOCK_SIZE);
+    if (request->is_set) {
+        memcpy(block, request->in, MAD_LFT_BLOCK_SIZE);
     }
+    memcpy(request->out, block, MAD_LFT_BLOCK_SIZE);
     return OK;
 }
 

@@ -7,12 +7,21 @@
 #include <stdlib.h>
 
 #include "base/bits.h"
+#include "sim/route_map.h"
 
-/* The port by which a packet for 'lid' enters the switch after 'node', or NULL. */
-static const struct sim_port *next_switch(const struct sim_node *node, uint16_t lid)
+static int compare_lids(const void *a, const void *b)
 {
-    const struct sim_port *out = route_exit(node, lid);
-    return out != NULL && sim_link_up(out) && sim_is_switch(out->peer->node) ? out->peer : NULL;
+    const struct sim_port *x = *(struct sim_port *const *)a, *y = *(struct sim_port *const *)b;
+    return x->info.lid != y->info.lid ? x->info.lid - y->info.lid
+                                      : (int)x->endpoint->index - (int)y->endpoint->index;
+}
+
+/* The caller frees the copy. */
+static struct sim_port **sort_by_lid(struct sim_port *const *end_ports, size_t count)
+{
+    struct sim_port **sorted = xmemdup(end_ports, count * sizeof(*sorted));
+    qsort(sorted, count, sizeof(*sorted), compare_lids);
+    return sorted;
 }
 
 static bool delivers(const struct sim_node *node, uint16_t lid, const struct sim_port *destination)
@@ -21,112 +30,114 @@ static bool delivers(const struct sim_node *node, uint16_t lid, const struct sim
     return out != NULL && (out == destination || (sim_link_up(out) && out->peer == destination));
 }
 
+enum verdict { UNTRIED, LOST, ARRIVES };
+
 struct reach {
-    uint32_t round; /* One for each LID. */
-    struct verdict {
-        uint32_t round;
-        bool arrives;
-    } * verdicts; /* By node. */
-    struct verdict **trail;
+    struct route_map map;
+    uint32_t *next;    /* By switch: the one after it, for the followed LID. */
+    uint8_t *verdicts; /* By switch. */
+    uint32_t *trail;
 };
 
-static bool arrives(struct reach *reach, const struct sim_node *node, uint16_t lid,
-                    const struct sim_port *destination)
+static void start_lid(struct reach *reach, uint16_t lid)
 {
+    route_map_follow(&reach->map, lid);
+    memset(reach->verdicts, UNTRIED, reach->map.n_switches);
+    for (uint32_t i = 0; i < reach->map.n_switches; i++) {
+        reach->next[i] = reach->map.leads_to[route_map_exit(&reach->map, i)];
+    }
+}
+
+static bool arrives(const struct reach *reach, uint32_t at, const struct sim_port *destination)
+{
+    uint8_t *verdicts = reach->verdicts;
     size_t length = 0;
-    bool result;
-    for (;;) {
-        struct verdict *verdict = &reach->verdicts[node->index];
-        if (verdict->round == reach->round) {
-            result = verdict->arrives; /* Still false if it is on this trail, which is a circle. */
+    while (verdicts[at] == UNTRIED) {
+        if (reach->next[at] == NO_SWITCH) {
+            bool is_there = delivers(reach->map.switches[at], reach->map.lid, destination);
+            verdicts[at] = is_there ? ARRIVES : LOST;
             break;
         }
-        *verdict = (struct verdict){.round = reach->round};
-        reach->trail[length++] = verdict;
-        const struct sim_port *next = next_switch(node, lid);
-        if (next == NULL) {
-            result = delivers(node, lid, destination);
-            break;
-        }
-        node = next->node;
+        verdicts[at] = LOST; /* Which stands if the trail comes back here, in a circle. */
+        reach->trail[length++] = at;
+        at = reach->next[at];
     }
+    uint8_t verdict = verdicts[at];
     while (length > 0) {
-        reach->trail[--length]->arrives = result;
+        verdicts[reach->trail[--length]] = verdict;
     }
-    return result;
+    return verdict == ARRIVES;
 }
 
 void audit_routes(const struct sim *sim, const struct island *island, struct sim_audit *audit)
 {
-    struct reach reach = {.verdicts = xcalloc(sim->n_nodes, sizeof(*reach.verdicts)),
+    struct reach reach = {.next = xcalloc(sim->n_nodes, sizeof(*reach.next)),
+                          .verdicts = xcalloc(sim->n_nodes, sizeof(*reach.verdicts)),
                           .trail = xcalloc(sim->n_nodes, sizeof(*reach.trail))};
-    const struct sim_node **switches = xcalloc(island->size, sizeof(*switches));
+    route_map_init(&reach.map, sim, MAD_PORT_INIT);
+    uint32_t *switches = xcalloc(island->size, sizeof(*switches));
     size_t n_switches = 0;
     for (size_t i = 0; i < island->size; i++) {
         if (island->ports[i]->number == 0) {
-            switches[n_switches++] = island->ports[i]->node;
+            switches[n_switches++] = reach.map.numbers[island->ports[i]->node->index];
         }
     }
+    struct sim_port **destinations = sort_by_lid(island->ports, island->size);
     for (size_t i = 0; i < island->size; i++) {
-        const struct sim_port *port = island->ports[i];
+        const struct sim_port *port = destinations[i];
         for (uint16_t lid = port->info.lid; has_lid(port, lid); lid++) {
-            reach.round++;
+            start_lid(&reach, lid);
             for (size_t j = 0; j < n_switches; j++) {
-                if (!arrives(&reach, switches[j], lid, port)) {
+                if (!arrives(&reach, switches[j], port)) {
                     audit_fault(audit, &audit->broken_routes,
                                 "%s has no working route to LID %u (" PORT_FMT ")",
-                                switches[j]->name, lid, PORT_ARGS(port));
+                                reach.map.switches[switches[j]]->name, lid, PORT_ARGS(port));
                 }
             }
         }
     }
+    free(destinations);
     free(switches);
+    route_map_close(&reach.map);
+    free(reach.next);
     free(reach.verdicts);
     free(reach.trail);
 }
 
 /*
- * The channel dependency graph. A channel is a trunk in one direction, named by the port that it
- * enters. It depends on each trunk by which some route that came in on it leaves.
+ * The channel dependency graph. A channel depends on each trunk by which some route that came in on
+ * it leaves the next switch. Data waits for credits only on a link that may send it.
  */
-enum mark { UNSEEN, ON_PATH, CLEARED };
-
-struct channel {
-    uint8_t exits[BITS_SIZE(MAD_MAX_PORTS + 1)];
-    uint8_t mark, next_exit;
-};
-
 struct graph {
-    const struct sim *sim;
-    struct channel *channels;
-    size_t n_channels;
-    size_t *first_channel; /* By node. */
-    uint32_t round, *rounds;
+    struct route_map map;
+    uint8_t *exits; /* By channel: a set of the next switch's ports, of 'set_size' bytes. */
+    size_t set_size;
+    uint32_t *leaving; /* By switch: its channel for the followed LID. */
+    uint8_t *passed;   /* By switch, for the followed LID. */
 };
 
-static struct channel *channel_of(const struct graph *graph, const struct sim_port *port)
+static uint8_t *exits_of(const struct graph *graph, uint32_t channel)
 {
-    return &graph->channels[graph->first_channel[port->node->index] + port->number];
+    return graph->exits + channel * graph->set_size;
 }
 
-/* Data waits for credits only on a link that may send it. */
-static const struct sim_port *next_active_switch(const struct sim_node *node, uint16_t lid)
+static void add_lid(struct graph *graph, uint16_t lid, const uint32_t *leaves, size_t n_leaves)
 {
-    const struct sim_port *in = next_switch(node, lid);
-    return in != NULL && in->peer->info.state == MAD_PORT_ACTIVE ? in : NULL;
-}
-
-static void add_route(struct graph *graph, const struct sim_node *node, uint16_t lid)
-{
-    const struct sim_port *in = next_active_switch(node, lid);
-    while (in != NULL && graph->rounds[node->index] != graph->round) {
-        graph->rounds[node->index] = graph->round;
-        node = in->node;
-        const struct sim_port *next = next_active_switch(node, lid);
-        if (next != NULL && next->peer != in) {
-            bits_set(channel_of(graph, in)->exits, next->peer->number);
+    route_map_follow(&graph->map, lid);
+    const struct graph g = *graph; /* A copy, which writing to the sets cannot alter. */
+    memset(g.passed, false, g.map.n_switches);
+    for (uint32_t i = 0; i < g.map.n_switches; i++) {
+        g.leaving[i] = route_map_exit(&g.map, i);
+    }
+    for (size_t i = 0; i < n_leaves; i++) {
+        for (uint32_t at = leaves[i], next; !g.passed[at]; at = next) {
+            g.passed[at] = true;
+            next = g.map.leads_to[g.leaving[at]];
+            if (next == NO_SWITCH) {
+                break;
+            }
+            bits_set(exits_of(&g, g.leaving[at]), g.leaving[next] - g.map.first_channel[next]);
         }
-        in = next;
     }
 }
 
@@ -135,83 +146,102 @@ static bool is_linked_host(const struct sim_port *port)
     return !sim_is_switch(port->node) && sim_link_up(port) && port->info.lid != 0;
 }
 
-static void add_routes(struct graph *graph)
+static void add_routes(struct graph *graph, const struct sim *sim)
 {
-    const struct sim *sim = graph->sim;
-    const struct sim_node **leaves = xcalloc(sim->n_nodes, sizeof(*leaves));
+    uint32_t *leaves = xcalloc(sim->n_nodes, sizeof(*leaves));
     size_t n_leaves = 0;
-    for (size_t i = 0; i < sim->n_nodes; i++) {
+    for (uint32_t i = 0; i < graph->map.n_switches; i++) {
         bool is_leaf = false;
-        PORT_FOREACH (port, sim->nodes[i]) {
-            is_leaf |=
-                sim_is_switch(port->node) && port->peer != NULL && is_linked_host(port->peer);
+        PORT_FOREACH (port, graph->map.switches[i]) {
+            is_leaf |= port->peer != NULL && is_linked_host(port->peer);
         }
-        leaves[n_leaves] = sim->nodes[i];
+        leaves[n_leaves] = i;
         n_leaves += is_leaf;
     }
+    struct sim_port **destinations = sort_by_lid(sim->end_ports, sim->n_end_ports);
     for (size_t i = 0; i < sim->n_end_ports; i++) {
-        const struct sim_port *port = sim->end_ports[i];
+        const struct sim_port *port = destinations[i];
         for (uint16_t lid = port->info.lid; is_linked_host(port) && has_lid(port, lid); lid++) {
-            graph->round++;
-            for (size_t j = 0; j < n_leaves; j++) {
-                add_route(graph, leaves[j], lid);
-            }
+            add_lid(graph, lid, leaves, n_leaves);
         }
     }
+    free(destinations);
     free(leaves);
 }
 
-/* Depth first from 'start'. Returns a channel that depends on itself, or NULL. */
-static const struct sim_port *search(const struct graph *graph, const struct sim_port *start,
-                                     const struct sim_port **path)
+enum mark { UNSEEN, ON_PATH, CLEARED };
+
+struct visit {
+    const struct sim_port *in; /* Where the channel enters the next switch. */
+    uint32_t channel;
+    uint8_t last_exit;
+};
+
+/* Depth first from path[0]. Returns the end of a channel that depends on itself, or NULL. */
+static const struct sim_port *search(const struct graph *graph, struct visit *path, uint8_t *marks)
 {
-    size_t depth = 0;
-    path[depth++] = start;
-    while (depth > 0) {
-        const struct sim_node *node = path[depth - 1]->node;
-        struct channel *channel = channel_of(graph, path[depth - 1]);
-        channel->mark = ON_PATH;
-        if (channel->next_exit == node->info.n_ports) {
-            channel->mark = CLEARED;
+    const struct route_map *map = &graph->map;
+    for (size_t depth = 1; depth > 0;) {
+        struct visit *visit = &path[depth - 1];
+        const struct sim_node *node = visit->in->node;
+        marks[visit->channel] = ON_PATH;
+        if (visit->last_exit == node->info.n_ports) {
+            marks[visit->channel] = CLEARED;
             depth--;
-        } else if (bits_get(channel->exits, ++channel->next_exit)) {
-            const struct sim_port *next = node->ports[channel->next_exit].peer;
-            if (channel_of(graph, next)->mark == ON_PATH) {
-                return next;
-            }
-            if (channel_of(graph, next)->mark == UNSEEN) {
-                path[depth++] = next;
-            }
+            continue;
         }
+        const struct sim_port *out = &node->ports[++visit->last_exit];
+        uint32_t next = map->first_channel[map->leads_to[visit->channel]] + out->number;
+        /* A switch drops what would leave by the port that it came in by. */
+        if (!bits_get(exits_of(graph, visit->channel), out->number) || out == visit->in ||
+            map->leads_to[next] == NO_SWITCH || marks[next] == CLEARED) {
+            continue;
+        }
+        if (marks[next] == ON_PATH) {
+            return out->peer;
+        }
+        path[depth++] = (struct visit){.in = out->peer, .channel = next};
     }
     return NULL;
 }
 
-const struct sim_port *find_credit_loop(const struct sim *sim)
+static const struct sim_port *find_cycle(const struct graph *graph)
 {
-    struct graph graph = {.sim = sim,
-                          .first_channel = xcalloc(sim->n_nodes, sizeof(size_t)),
-                          .rounds = xcalloc(sim->n_nodes, sizeof(uint32_t))};
-    for (size_t i = 0; i < sim->n_nodes; i++) {
-        graph.first_channel[i] = graph.n_channels;
-        graph.n_channels += sim_is_switch(sim->nodes[i]) ? sim->nodes[i]->info.n_ports + 1 : 0;
-    }
-    graph.channels = xcalloc(graph.n_channels + 1, sizeof(*graph.channels));
-    add_routes(&graph);
-
-    const struct sim_port **path = xcalloc(graph.n_channels + 1, sizeof(*path)), *loop = NULL;
-    for (size_t i = 0; i < sim->n_nodes && loop == NULL; i++) {
-        PORT_FOREACH (port, sim->nodes[i]) {
-            if (loop == NULL && sim_is_switch(port->node) &&
-                channel_of(&graph, port)->mark == UNSEEN) {
-                loop = search(&graph, port, path);
+    const struct route_map *map = &graph->map;
+    struct visit *path = xcalloc(map->n_channels + 1, sizeof(*path));
+    uint8_t *marks = xcalloc(map->n_channels + 1, sizeof(*marks));
+    const struct sim_port *loop = NULL;
+    for (uint32_t i = 0; i < map->n_switches; i++) {
+        PORT_FOREACH (port, map->switches[i]) {
+            uint32_t channel = map->first_channel[i] + port->number;
+            if (loop == NULL && map->leads_to[channel] != NO_SWITCH && marks[channel] == UNSEEN) {
+                path[0] = (struct visit){.in = port->peer, .channel = channel};
+                loop = search(graph, path, marks);
             }
         }
     }
+    free(marks);
     free(path);
-    free(graph.channels);
-    free(graph.first_channel);
-    free(graph.rounds);
+    return loop;
+}
+
+const struct sim_port *find_credit_loop(const struct sim *sim)
+{
+    struct graph graph = {.set_size = 1,
+                          .leaving = xcalloc(sim->n_nodes, sizeof(*graph.leaving)),
+                          .passed = xcalloc(sim->n_nodes, sizeof(*graph.passed))};
+    route_map_init(&graph.map, sim, MAD_PORT_ACTIVE);
+    for (uint32_t i = 0; i < graph.map.n_switches; i++) {
+        size_t n_ports = graph.map.switches[i]->info.n_ports;
+        graph.set_size = MAX(graph.set_size, BITS_SIZE(n_ports + 1));
+    }
+    graph.exits = xcalloc(graph.map.n_channels + 1, graph.set_size);
+    add_routes(&graph, sim);
+    const struct sim_port *loop = find_cycle(&graph);
+    route_map_close(&graph.map);
+    free(graph.exits);
+    free(graph.leaving);
+    free(graph.passed);
     return loop;
 }
 

@@ -1,34 +1,46 @@
-/* Simulated time: a binary heap of timers, each of which knows its place so that it can be stopped.
+/*
+ * Simulated time: heaps of timers, each of which knows its place so that it can be stopped. Most
+ * timers are packets on their way, which last microseconds. They have a small heap of their own, so
+ * that they need not pass the waits of tens of thousands of hosts.
  */
 #include "sim/core.h"
 
 #include <stdlib.h>
 
-static bool is_earlier(const struct timer *a, const struct timer *b)
+enum { SHORT_US = 2000 };
+
+/* Times are kept here, so that comparing them does not reach into the timers. */
+struct heap_entry {
+    uint64_t due_us, order;
+    struct timer *timer;
+};
+
+static bool is_earlier(const struct heap_entry *a, const struct heap_entry *b)
 {
     return a->due_us != b->due_us ? a->due_us < b->due_us : a->order < b->order;
 }
 
-static void place(struct sim *sim, struct timer *timer, size_t slot)
+static void place(struct heap *heap, struct heap_entry entry, size_t slot)
 {
-    sim->heap[slot] = timer;
-    timer->slot = slot;
+    heap->entries[slot] = entry;
+    entry.timer->slot = slot;
 }
 
-/* Puts 'timer' where it belongs, starting from the empty 'slot'. */
-static void settle(struct sim *sim, struct timer *timer, size_t slot)
+/* Puts 'entry' where it belongs, starting from the empty 'slot'. */
+static void settle(struct heap *heap, struct heap_entry entry, size_t slot)
 {
-    for (; slot > 1 && is_earlier(timer, sim->heap[slot / 2]); slot /= 2) {
-        place(sim, sim->heap[slot / 2], slot);
+    const struct heap_entry *entries = heap->entries;
+    for (; slot > 1 && is_earlier(&entry, &entries[slot / 2]); slot /= 2) {
+        place(heap, entries[slot / 2], slot);
     }
-    for (size_t child; (child = slot * 2) <= sim->n_timers; slot = child) {
-        child += child < sim->n_timers && is_earlier(sim->heap[child + 1], sim->heap[child]);
-        if (!is_earlier(sim->heap[child], timer)) {
+    for (size_t child; (child = slot * 2) <= heap->size; slot = child) {
+        child += child < heap->size && is_earlier(&entries[child + 1], &entries[child]);
+        if (!is_earlier(&entries[child], &entry)) {
             break;
         }
-        place(sim, sim->heap[child], slot);
+        place(heap, entries[child], slot);
     }
-    place(sim, timer, slot);
+    place(heap, entry, slot);
 }
 
 void timer_stop(struct sim *sim, struct timer *timer)
@@ -36,9 +48,10 @@ void timer_stop(struct sim *sim, struct timer *timer)
     if (timer->slot == 0) {
         return;
     }
-    struct timer *last = sim->heap[sim->n_timers--];
-    if (last != timer) {
-        settle(sim, last, timer->slot);
+    struct heap *heap = &sim->heaps[timer->is_short];
+    struct heap_entry last = heap->entries[heap->size--];
+    if (last.timer != timer) {
+        settle(heap, last, timer->slot);
     }
     timer->slot = 0;
 }
@@ -49,21 +62,36 @@ void timer_start(struct sim *sim, struct timer *timer, uint64_t delay_us, timer_
     if (delay_us >= NEVER - sim->now_us) {
         return;
     }
-    timer->due_us = sim->now_us + delay_us;
-    timer->order = sim->timers_started++;
     timer->fire = fire;
-    sim->heap = xgrow(sim->heap, ++sim->n_timers, &sim->heap_capacity, sizeof(*sim->heap));
-    settle(sim, timer, sim->n_timers);
+    timer->is_short = delay_us < SHORT_US;
+    struct heap *heap = &sim->heaps[timer->is_short];
+    heap->entries = xgrow(heap->entries, ++heap->size, &heap->capacity, sizeof(*heap->entries));
+    settle(heap, (struct heap_entry){sim->now_us + delay_us, sim->timers_started++, timer},
+           heap->size);
 }
 
 void timers_close(struct sim *sim)
 {
-    for (size_t slot = 1; slot <= sim->n_timers; slot++) {
-        if (sim->heap[slot]->heads_block) {
-            free(sim->heap[slot]);
+    for (struct heap *heap = sim->heaps; heap < sim->heaps + ARRAY_SIZE(sim->heaps); heap++) {
+        for (size_t slot = 1; slot <= heap->size; slot++) {
+            if (heap->entries[slot].timer->heads_block) {
+                free(heap->entries[slot].timer);
+            }
+        }
+        free(heap->entries);
+    }
+}
+
+/* NULL if no timer runs. */
+static const struct heap_entry *earliest(const struct sim *sim)
+{
+    const struct heap_entry *first = NULL;
+    for (const struct heap *heap = sim->heaps; heap < sim->heaps + ARRAY_SIZE(sim->heaps); heap++) {
+        if (heap->size > 0 && (first == NULL || is_earlier(&heap->entries[1], first))) {
+            first = &heap->entries[1];
         }
     }
-    free(sim->heap);
+    return first;
 }
 
 uint64_t sim_now_us(const struct sim *sim)
@@ -73,15 +101,16 @@ uint64_t sim_now_us(const struct sim *sim)
 
 uint64_t sim_next_us(const struct sim *sim)
 {
-    return sim->n_timers > 0 ? sim->heap[1]->due_us : NEVER;
+    const struct heap_entry *next = earliest(sim);
+    return next != NULL ? next->due_us : NEVER;
 }
 
 void sim_advance(struct sim *sim, uint64_t until_us)
 {
-    while (sim->n_timers > 0 && sim->heap[1]->due_us <= until_us) {
-        struct timer *timer = sim->heap[1];
+    for (const struct heap_entry *next; (next = earliest(sim)) && next->due_us <= until_us;) {
+        struct timer *timer = next->timer;
+        sim->now_us = next->due_us;
         timer_stop(sim, timer);
-        sim->now_us = timer->due_us;
         timer->fire(timer);
     }
     sim->now_us = MAX(sim->now_us, until_us);

@@ -16,16 +16,21 @@ typedef void timer_fn(struct timer *timer);
 
 /* Starts zeroed. Timers that are due together fire in the order in which they were started. */
 struct timer {
-    uint64_t due_us, order;
-    size_t slot; /* Its place in the heap, counted from 1. Zero while it is stopped. */
     timer_fn *fire;
+    uint32_t slot;    /* Its place in its heap, counted from 1. Zero while it is stopped. */
+    bool is_short;    /* Which heap that is. */
     bool heads_block; /* It starts an allocation that nothing else points to. */
+};
+
+struct heap {
+    struct heap_entry *entries;
+    size_t size, capacity;
 };
 
 /* Starts or restarts 'timer'. A delay of NEVER stops it. */
 void timer_start(struct sim *sim, struct timer *timer, uint64_t delay_us, timer_fn *fire);
 void timer_stop(struct sim *sim, struct timer *timer);
-/* Frees the heap, and the blocks that its timers head. */
+/* Frees the heaps, and the blocks that their timers head. */
 void timers_close(struct sim *sim);
 
 /* The private parts of the public structs. */
@@ -35,8 +40,7 @@ struct sim {
     struct rng rng;
     struct rng fault_rng; /* Apart, so that traffic does not change which faults a seed picks. */
     uint64_t now_us, timers_started;
-    struct timer **heap;
-    size_t n_timers, heap_capacity;
+    struct heap heaps[2];
 
     struct sim_node **nodes;
     size_t n_nodes, nodes_capacity, n_ports;
@@ -165,6 +169,8 @@ static inline void count_violation(uint16_t *counter)
 void device_build(struct sim_node *node);
 /* Forgets all that a manager has set. Its links must be down. */
 void device_reset(struct sim_node *node);
+/* A switch's linear table, from 'lid' to the end of its block. Valid until the next call. */
+uint8_t *device_lft_entries(struct sim_node *node, uint16_t lid);
 
 /* link.c */
 

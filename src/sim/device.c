@@ -207,9 +207,9 @@ uint8_t sim_lft_get(const struct sim_node *node, uint16_t lid)
 }
 
 /* Tables are stored only as far as they have been written, in steps of this many entries. */
-enum { TABLE_STEP = 256 };
+enum { TABLE_STEP = 16 * MAD_LFT_BLOCK_SIZE };
 
-void sim_lft_set(struct sim_node *node, uint16_t lid, uint8_t port)
+uint8_t *device_lft_entries(struct sim_node *node, uint16_t lid)
 {
     struct sim_device *device = node->device;
     if (lid >= device->lft_size) {
@@ -218,7 +218,12 @@ void sim_lft_set(struct sim_node *node, uint16_t lid, uint8_t port)
         memset(device->lft + device->lft_size, MAD_LFT_NO_ROUTE, size - device->lft_size);
         device->lft_size = size;
     }
-    device->lft[lid] = port;
+    return &device->lft[lid];
+}
+
+void sim_lft_set(struct sim_node *node, uint16_t lid, uint8_t port)
+{
+    *device_lft_entries(node, lid) = port;
 }
 
 static size_t mft_index(const struct sim_node *node, uint16_t mlid, uint8_t port)

@@ -17,7 +17,8 @@ enum {
     PATH_TIMEOUT_MS = 1000,
     JOIN_TIMEOUT_MS = 3000,
     EVENT_DELAY_US = 200,
-    PATH_RETRY_US = 100000,
+    FIRST_PATH_PAUSE_US = 100000,
+    LONGEST_PATH_PAUSE_US = 1600000,
     LONGEST_BACKOFF_S = 16,
 };
 
@@ -41,6 +42,7 @@ struct host {
     struct need path;
     const struct sim_port *destination;
     bool has_path, path_failed;
+    uint64_t path_pause_us; /* After the last refusal, or zero. */
 
     struct need join;
     unsigned n_joined, backoff_s;
@@ -135,6 +137,14 @@ static uint64_t next_query_us(struct host *host)
                                 : interval_us / 2 + 1 + rng_below(&host->sim->rng, interval_us + 1);
 }
 
+/* A host that is refused does not go on asking much more often than it would otherwise. */
+static uint64_t pause_after_refusal(struct host *host)
+{
+    uint64_t longest_us = MIN(host->interval_us, LONGEST_PATH_PAUSE_US);
+    host->path_pause_us = MAX(MIN(host->path_pause_us * 2, longest_us), FIRST_PATH_PAUSE_US);
+    return host->path_pause_us;
+}
+
 static void path_ended(struct host *host, const struct mad_packet *packet, uint16_t status,
                        const uint8_t *data)
 {
@@ -144,9 +154,11 @@ static void path_ended(struct host *host, const struct mad_packet *packet, uint1
     host->path_failed = !count_outcome(&host->path, packet, status, is_right);
     uint64_t delay_us;
     if (host->path_failed) {
-        delay_us = packet->timed_out || host->destination != host->port ? 0 : PATH_RETRY_US;
+        delay_us =
+            packet->timed_out || host->destination != host->port ? 0 : pause_after_refusal(host);
     } else {
         host->has_path = true;
+        host->path_pause_us = 0;
         stop_waiting(host, &host->path);
         delay_us = next_query_us(host);
     }
@@ -247,6 +259,7 @@ void host_event(struct sim_port *port, bool is_reregistration)
     host->sm.pkey_index = MAX(index, 0);
     stop_asking(host);
     host->has_path = host->path_failed = false;
+    host->path_pause_us = 0;
     host->n_joined = 0;
     host->backoff_s = 1;
     if (port->info.state == MAD_PORT_ACTIVE) {

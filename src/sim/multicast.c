@@ -13,7 +13,9 @@ struct flood {
     uint32_t round, *rounds; /* By node: when a switch was last passed. */
     const struct sim_port **queue;
     size_t queued;
+    uint16_t mlid;
     bool looped;
+    bool one_way;            /* A switch would not send the packet back the way that it came. */
     sim_reached_fn *reached; /* May be NULL. */
     void *ctx;
 };
@@ -38,6 +40,7 @@ static bool forwards(const struct sim_port *port, uint16_t mlid)
 
 static void enter_switch(struct flood *flood, const struct sim_port *in)
 {
+    flood->one_way |= in->info.state != MAD_PORT_ACTIVE || !forwards(in, flood->mlid);
     if (flood->rounds[in->node->index] == flood->round) {
         flood->looped = true;
     } else {
@@ -63,7 +66,8 @@ static bool flood_from(struct flood *flood, const struct sim_port *from, uint16_
 {
     flood->round++;
     flood->queued = 0;
-    flood->looped = false;
+    flood->mlid = mlid;
+    flood->looped = flood->one_way = false;
     if (from->number == 0) {
         enter_switch(flood, from);
     } else {
@@ -128,7 +132,11 @@ static void count_member(void *ctx, struct sim_port *port)
     tally->members += is_member(port, tally->mlid) && is_manageable(port->node);
 }
 
-/* Members on one switch send along the same tree, so one flood from each switch is enough. */
+/*
+ * Members on one switch send along the same tree, so one flood from each switch is enough. And if a
+ * flood reaches every member by links that also lead back, so does one from any member that can
+ * send.
+ */
 static void check_members(struct flood *flood, const struct island *island, uint16_t mlid,
                           struct sim_audit *audit)
 {
@@ -137,10 +145,12 @@ static void check_members(struct flood *flood, const struct island *island, uint
         count_member(&all, island->ports[i]);
     }
     const struct sim_node *last_leaf = NULL;
+    bool is_two_way = false;
     flood->reached = count_member;
     for (size_t i = 0; i < island->size && all.members > 1; i++) {
         const struct sim_port *port = island->ports[i];
-        if (!is_member(port, mlid) || port->peer->node == last_leaf) {
+        if (!is_member(port, mlid) || port->peer->node == last_leaf ||
+            (is_two_way && port->info.state == MAD_PORT_ACTIVE)) {
             continue;
         }
         last_leaf = port->peer->node;
@@ -148,6 +158,7 @@ static void check_members(struct flood *flood, const struct island *island, uint
         flood->ctx = &reached;
         flood_from(flood, port, mlid);
         flood->ctx = NULL;
+        is_two_way = !flood->one_way;
         if (reached.members < all.members) {
             audit_fault(audit, &audit->broken_groups,
                         "multicast LID 0x%04x connects " PORT_FMT " to %zu of its %zu members",

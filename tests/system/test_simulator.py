@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import OpenSM, eventually, program, run, wait_for
+from harness import Cluster, OpenSM, eventually, program, run, wait_for
 
 SITE = Path(__file__).resolve().parents[1] / "fuzz" / "fabric_file_corpus" / "site.net"
 
@@ -157,6 +157,72 @@ def test_umad_fails_as_the_kernel_does(tree):
         assert b"host00031" in packet.raw
     """)
     assert client.wait() == 0, client.output
+
+
+def test_a_reply_as_long_as_all_paths_of_a_large_site_arrives(on_qsm_sim):
+    sim = on_qsm_sim("tree2:4", "--no-hosts")
+    manager = opensm(sim, "host00000")
+    lid = eventually(lambda: sim.audit().port("host00001").lid)
+    manager.kill()
+    both_ends = script(sim, "host00001", f"""
+        port, size = umad.umad_open_port(None, 0), 56 + 1100 * 1100 * 64
+        server = umad.umad_register(port, 3, 2, 1, struct.pack("=QQ", 1 << 0x12, 0))
+        client = umad.umad_register(port, 3, 2, 1, None)
+        packet, length = query({lid}, 0x35), ctypes.c_int(256)
+        assert umad.umad_send(port, client, packet, 256, 60000, 0) == 0
+        assert umad.umad_recv(port, packet, ctypes.byref(length), -1) == server
+
+        records = os.urandom(size - 56)
+        reply = ctypes.create_string_buffer(packet.raw[:64 + 56] + records)
+        reply[64 + 3], reply[64 + 26] = 0x92, 1  # GetTableResp, with RMPP.
+        umad.umad_set_addr(reply, {lid}, 1, 0, ctypes.c_uint(0x80010000))
+        assert umad.umad_send(port, server, reply, size, 0, 0) == 0
+        assert umad.umad_recv(port, packet, ctypes.byref(length), -1) == -errno.ENOSPC
+        packet = ctypes.create_string_buffer(64 + length.value)
+        assert umad.umad_recv(port, packet, ctypes.byref(length), 0) == client
+        assert packet.raw[64 + 56:] == records
+    """)
+    assert both_ends.wait() == 0, both_ends.output
+
+
+def test_a_port_polls_as_readable_until_its_last_packet_is_taken(on_qsm_sim):
+    client = script(on_qsm_sim("tree2:4"), "host00003", """
+        port = umad.umad_open_port(None, 0)
+        agent = umad.umad_register(port, 3, 2, 1, None)
+        packet = query(0xBFFF, 0x11)
+        for tid in range(1, 501):
+            struct.pack_into(">Q", packet, 64 + 8, tid)
+            assert umad.umad_send(port, agent, packet, 256, 1, 0) == 0
+        for tid in range(1, 501):
+            select.select([umad.umad_get_fd(port)], [], [])
+            assert umad.umad_recv(port, packet, ctypes.byref(ctypes.c_int(256)), 0) == agent
+            assert struct.unpack_from(">I", packet, 64 + 12) == (tid,)
+        assert select.select([umad.umad_get_fd(port)], [], [], 0)[0] == []
+    """)
+    assert client.wait() == 0, client.output
+
+
+def test_tshark_dissects_a_capture(on_qsm_sim):
+    sim = on_qsm_sim("tree2:4", "--host-interval", 50)
+    cluster = Cluster(sim, size=1).start()
+    eventually(sim.served)
+    capture = sim.directory / "capture.pcap"
+    trace = sim.spawn(program("qsmctl"), "--socket", cluster.master.socket, "trace", "--write",
+                      capture)
+    wait_for(lambda: "tracing" in trace.output)
+    sim.fault("reboot", "host00005", 1)
+
+    def dissect(*words):
+        return run("tshark", "-r", capture, *words).stdout
+    wait_for(lambda: "MCMemberRecord" in run(program("qsmctl"), "decode", "--brief", capture,
+                                             check=False).stdout)
+    trace.kill()
+    summary = dissect()
+    for name in ("SubnGetResp(PortInfo)", "SubnSet(PortInfo)", "SubnAdmGetResp(PathRecord)"):
+        assert name in summary
+    assert all("InfiniBand" in line and "Malformed" not in line for line in summary.splitlines())
+    lids = dissect("-Y", "infiniband.portinfo.lid", "-T", "fields", "-e", "infiniband.portinfo.lid")
+    assert sim.survey().port("host00005").lid in {int(lid, 0) for lid in lids.split()}
 
 
 def test_issm_passes_on_when_its_holder_is_killed(on_qsm_sim):

@@ -1,4 +1,4 @@
-add_library(qsm-sim-umad MODULE adapter.c issm.c port.c ../program/protocol.c)
+add_library(qsm-sim-umad MODULE adapter.c inbox.c issm.c port.c ../program/protocol.c)
 target_include_directories(qsm-sim-umad PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(qsm-sim-umad PRIVATE PkgConfig::UMAD Threads::Threads)
 set_target_properties(qsm-sim-umad PROPERTIES

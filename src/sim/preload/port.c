@@ -7,14 +7,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     RECENT_TIDS = 1 << 14,
     SHORTEST_SEND = sizeof(struct umad_hdr) + sizeof(struct umad_rmpp_hdr),
-    /* Programs try again at once after an error, and would spin once the simulator has gone. */
-    PAUSE_WHEN_GONE_US = 100000,
 };
 
 static struct port {
@@ -23,6 +20,7 @@ static struct port {
     pthread_mutex_t calling, receiving;
     uint32_t agents;
     uint32_t *recent_tids;
+    struct inbox inbox;
 } ports[UMAD_MAX_PORTS];
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -93,6 +91,7 @@ static int keep_port(int calls_fd, int packets_fd)
         port->calls_fd = calls_fd;
         port->agents = 0;
         port->recent_tids = recent_tids;
+        port->inbox.size = port->inbox.used = 0;
         pthread_mutex_init(&port->calling, NULL);
         pthread_mutex_init(&port->receiving, NULL);
         port->id = packets_fd + 1;
@@ -251,41 +250,6 @@ int umad_poll(int portid, int timeout_ms)
     return ready == 1 ? 0 : ready == 0 ? -ETIMEDOUT : -EIO;
 }
 
-/* Leaves a message that does not fit in the socket, and then shows its header and first segment. */
-static int read_packet(int fd, struct ib_user_mad *umad, int *length)
-{
-    struct frame frame;
-    struct iovec parts[] = {{&frame, sizeof(frame)},
-                            {umad, sizeof(*umad) + MIN(*length, MAD_SIZE)}};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
-    ssize_t got = recv(fd, &frame, sizeof(frame), MSG_PEEK | MSG_DONTWAIT);
-    if (got < 0 && errno == EAGAIN) {
-        return -EAGAIN;
-    }
-    if (got <= 0) {
-        usleep(PAUSE_WHEN_GONE_US);
-        return -EIO;
-    }
-    if ((size_t)got < sizeof(frame)) {
-        return -EAGAIN;
-    }
-    size_t size = frame.size - sizeof(*umad);
-    if (size > (size_t)*length) {
-        if (*length < MAD_SIZE) {
-            return -EINVAL;
-        }
-        *length = size;
-        return recvmsg(fd, &message, MSG_PEEK) < 0 ? -EIO : -ENOSPC;
-    }
-    parts[1].iov_len = frame.size;
-    got = recvmsg(fd, &message, 0) - (ssize_t)sizeof(frame);
-    if (got < 0 || channel_read(fd, (char *)umad + got, frame.size - got) < 0) {
-        return -EIO;
-    }
-    *length = size;
-    return umad->agent_id;
-}
-
 int umad_recv(int portid, void *umad, int *length, int timeout_ms)
 {
     struct port *port = find_port(portid);
@@ -295,7 +259,7 @@ int umad_recv(int portid, void *umad, int *length, int timeout_ms)
     int result;
     do {
         int state = lock(&port->receiving);
-        result = read_packet(portid, umad, length);
+        result = inbox_take(&port->inbox, portid, umad, length);
         unlock(&port->receiving, state);
     } while (result == -EAGAIN && timeout_ms != 0 && (result = umad_poll(portid, timeout_ms)) == 0);
     errno = 0;

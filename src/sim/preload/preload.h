@@ -17,6 +17,15 @@ int preload_connect(enum frame_type type, int port, bool wait, int *result);
 /* The number of the port that a program means, where NULL and 0 mean "any", or a negative errno. */
 int preload_resolve_port(const char *ca_name, int port);
 
+/* A copy of what waits at the front of a port's packet connection. Starts zeroed. */
+struct inbox {
+    size_t size, used;
+    uint8_t bytes[16 << 10];
+};
+
+/* As umad_recv() with no timeout. Returns the agent's ID, or a negative errno. */
+int inbox_take(struct inbox *inbox, int fd, struct ib_user_mad *umad, int *length);
+
 #pragma GCC visibility pop
 
 /* libibumad's way to fail: errno is set, and its negative returned. */

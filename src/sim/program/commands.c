@@ -2,8 +2,12 @@
 #include "sim/program/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 #include <utlist.h>
 
 #include "base/text.h"
@@ -179,12 +183,44 @@ bool command_run(struct connection *connection, const uint8_t *body, size_t size
     return true;
 }
 
+/* Runs in a child, which must not keep the other connections or the listener open. */
+static _Noreturn void audit_and_exit(struct connection *connection)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    connection->fd = dup2(connection->fd, STDIN_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    fcntl(connection->fd, F_SETFL, 0);
+    respond(connection, finish_audit, NULL);
+    while (connection_backlog(connection) > 0 && !connection->closing) {
+        connection_flush(connection);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static int refuse_audit(struct command *command)
+{
+    return error_set(&command->error, -EAGAIN, "the simulator cannot start another process");
+}
+
+/* On a large fabric an audit takes seconds, for which no manager would wait. So it reads a copy. */
+static void fork_audit(struct connection *connection)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        audit_and_exit(connection);
+    } else if (child < 0) {
+        respond(connection, refuse_audit, NULL);
+    } else {
+        connection_close(connection);
+    }
+}
+
 void commands_finish_audits(struct server *server)
 {
-    struct connection *connection;
-    DL_FOREACH (server->connections, connection) {
+    struct connection *connection, *next;
+    DL_FOREACH_SAFE (server->connections, connection, next) {
         if (connection->role == ROLE_AUDIT && !sim_asking(server->sim)) {
-            respond(connection, finish_audit, NULL);
+            fork_audit(connection);
         }
     }
 }

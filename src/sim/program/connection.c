@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { READ_SIZE = 256 << 10 };
+enum { READ_SIZE = 256 << 10, KEPT_CAPACITY = 16 << 20 };
 
 void connection_open(struct server *server, int fd)
 {
@@ -35,6 +35,9 @@ static void drop_front(struct buffer *buffer, size_t size)
     if (size > 0) {
         buffer->size -= size;
         memmove(buffer->bytes, buffer->bytes + size, buffer->size);
+    }
+    if (buffer->size == 0 && buffer->capacity > KEPT_CAPACITY) {
+        buffer_close(buffer);
     }
 }
 

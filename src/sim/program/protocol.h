@@ -20,7 +20,8 @@
 
 #define ADAPTER_NAME "sim0"
 
-enum { MAX_FRAME = 64 << 20, MAX_SHOWN_PKEYS = 128 };
+/* The longest frame holds the paths between all pairs of 4,000 ports. */
+enum { MAX_FRAME = 1 << 30, MAX_SHOWN_PKEYS = 128 };
 
 enum frame_type {
     /* To the simulator. A FRAME_RESULT answers each, unless this says otherwise. */

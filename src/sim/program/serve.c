@@ -24,8 +24,10 @@ enum {
     MAX_CONNECTIONS = 1000,
     /* Events this near are run at once, since going to sleep and waking would take longer. */
     RUN_AHEAD_US = 200,
-    /* After this long without a turn, the fabric's clock slips instead of racing to catch up. */
-    LONGEST_STEP_US = 50000,
+    /* The fabric's clock slips instead of falling further than this behind the real one. */
+    LONGEST_LAG_US = 50000,
+    /* Fewer than a program's socket holds, so that it can answer as fast as the hosts ask. */
+    PACKETS_PER_TURN = 100,
 };
 
 enum { WAIT_SIGNAL, WAIT_LISTENER, WAIT_CONNECTIONS };
@@ -116,25 +118,38 @@ static uint64_t due_now_us(const struct loop *loop)
     return monotonic_us() - loop->origin_us;
 }
 
+/* Returns false if it has left some, to give the programs their turn. */
+static bool run_events(struct sim *sim, uint64_t until_us)
+{
+    uint64_t last_packet = sim_counters(sim)->packets + PACKETS_PER_TURN;
+    for (uint64_t next_us; (next_us = sim_next_us(sim)) <= until_us;) {
+        if (sim_counters(sim)->packets >= last_packet) {
+            return false;
+        }
+        sim_advance(sim, next_us);
+    }
+    return true;
+}
+
 /* A simulator that was stopped or busy must not time out requests whose answers it has not read. */
 static void catch_up(struct loop *loop)
 {
     struct sim *sim = loop->server->sim;
     uint64_t now_us = due_now_us(loop), next_us = sim_next_us(sim);
-    if (now_us > next_us && now_us - next_us > LONGEST_STEP_US) {
-        loop->origin_us += now_us - next_us - LONGEST_STEP_US;
-        now_us = next_us + LONGEST_STEP_US;
+    if (now_us > next_us && now_us - next_us > LONGEST_LAG_US) {
+        loop->origin_us += now_us - next_us - LONGEST_LAG_US;
+        now_us = next_us + LONGEST_LAG_US;
     }
-    sim_advance(sim, now_us);
+    if (run_events(sim, now_us)) {
+        sim_advance(sim, now_us);
+    }
 }
 
 static void run_ahead(struct loop *loop)
 {
     struct sim *sim = loop->server->sim;
-    uint64_t now_us = due_now_us(loop), limit_us = MIN(now_us, sim_now_us(sim)) + RUN_AHEAD_US;
-    while (sim_next_us(sim) <= limit_us) {
-        sim_advance(sim, sim_next_us(sim));
-    }
+    uint64_t now_us = due_now_us(loop);
+    run_events(sim, MIN(now_us, sim_now_us(sim)) + RUN_AHEAD_US);
 }
 
 static void wait_for_work(struct loop *loop)
@@ -209,6 +224,7 @@ static int open_signals(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    signal(SIGCHLD, SIG_IGN); /* Audits end by themselves. */
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }

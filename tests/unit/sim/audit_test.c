@@ -1,6 +1,8 @@
 /* Each check of the audit passes a right fabric, and fails a wrong one. */
 #include "rig.h"
 
+#include "base/rng.h"
+
 #define assert_fault(rig, counter, count, words)       \
     do {                                               \
         struct sim_audit audit_ = rig_audit(rig);      \
@@ -67,6 +69,56 @@ static void every_switch_must_reach_every_lid(void **state)
     assert_fault(rig, broken_routes, 2, "no working route");
 }
 
+static bool walk_arrives(const struct sim_node *node, const struct sim_port *to)
+{
+    for (size_t left = sim_node_count(node->sim); left > 0 && sim_is_switch(node); left--) {
+        uint8_t exit = sim_lft_get(node, to->info.lid);
+        if (to->info.lid > node->switch_info.linear_top || exit > node->info.n_ports) {
+            return false;
+        }
+        const struct sim_port *out = &node->ports[exit];
+        if (!sim_link_up(out) || out->peer == to) {
+            return out == to || sim_link_up(out);
+        }
+        node = out->peer->node;
+    }
+    return false;
+}
+
+static void broken_routes_are_those_that_a_walk_finds(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        struct rig rig;
+        struct rng rng = {seed};
+        rig_init(&rig, "tree3:6", seed); /* Its 99 LIDs fill more than one block. */
+        manager_start(&rig.manager, rig.port, MAD_SM_MASTER);
+        configure(rig.sim, rig.port);
+        size_t n_ports = sim_end_port_count(rig.sim), expected = 0;
+        for (size_t i = 0; i < n_ports; i++) {
+            struct sim_node *node = sim_end_port_at(rig.sim, i)->node;
+            if (!sim_is_switch(node)) {
+                continue;
+            }
+            for (int changes = 0; changes < 4; changes++) {
+                sim_lft_set(node, 1 + rng_below(&rng, n_ports), rng_below(&rng, 9));
+            }
+            node->switch_info.linear_top -= rng_below(&rng, 20) == 0 ? rng_below(&rng, 70) : 0;
+        }
+        for (size_t i = 0; i < n_ports; i++) {
+            const struct sim_node *node = sim_end_port_at(rig.sim, i)->node;
+            for (size_t j = 0; j < n_ports && sim_is_switch(node); j++) {
+                expected += !walk_arrives(node, sim_end_port_at(rig.sim, j));
+            }
+        }
+        size_t found = rig_audit(&rig).broken_routes;
+        if (found != expected || found == 0) {
+            fail_msg("seed %d: %zu broken routes, not %zu", (int)seed, found, expected);
+        }
+        rig_close(&rig);
+    }
+}
+
 static void shortest_paths_round_a_torus_are_a_credit_loop(void **state)
 {
     (void)state;
@@ -128,6 +180,10 @@ static void multicast_trees_must_be_whole_and_free_of_loops(void **state)
     sim_mft_set(rig_node(rig, "leaf2"), GROUP_MLID, 3, false);
     assert_fault(rig, broken_groups, 1, "host00004");
     sim_mft_set(rig_node(rig, "leaf2"), GROUP_MLID, 3, true);
+    root->ports[4].peer->info.state =
+        MAD_PORT_ARMED; /* Packets can come down to leaf3, but not go up. */
+    assert_fault(rig, broken_groups, 1, "Armed");
+    root->ports[4].peer->info.state = MAD_PORT_ACTIVE;
     for (uint8_t i = 1; i <= 2; i++) {
         sim_mft_set(other, GROUP_MLID, i, true);
         sim_mft_set(other->ports[i].peer->node, GROUP_MLID, 4, true);
@@ -157,6 +213,7 @@ int main(void)
         CONFIGURED(exactly_one_manager_must_answer_as_master),
         CONFIGURED(ports_must_be_active_matched_and_addressed),
         CONFIGURED(every_switch_must_reach_every_lid),
+        cmocka_unit_test(broken_routes_are_those_that_a_walk_finds),
         cmocka_unit_test(shortest_paths_round_a_torus_are_a_credit_loop),
         cmocka_unit_test(what_no_manager_can_reach_is_only_counted),
         CONFIGURED(multicast_trees_must_be_whole_and_free_of_loops),

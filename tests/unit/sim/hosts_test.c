@@ -42,6 +42,19 @@ static void a_pause_of_the_sa_is_measured(void **state)
     assert_in_range(report(rig).paths.longest_us / US_PER_MS, 1550, 1650);
 }
 
+static void refused_hosts_ask_less_and_less_often(void **state)
+{
+    struct rig *rig = *state;
+    sim_host_start(rig->port, 5 * US_PER_S);
+    inbox_close(&rig->manager.inbox);
+    rig_run(rig, 10000);
+    /* At once, perhaps again for itself, after 0.1, 0.3, 0.7 and 1.5 s, and then every 1.6 s. */
+    assert_in_range(report(rig).paths.refused, 10, 11);
+    manager_start(&rig->manager, rig->manager.port, MAD_SM_MASTER);
+    rig_run(rig, 1600);
+    assert_int_equal(report(rig).served, 1);
+}
+
 /* Moves the manager to the rig's own port, and tells host00001. Returns what that host notices. */
 static struct sim_host_report take_over(struct rig *rig, bool reregister)
 {
@@ -104,6 +117,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONFIGURED(paths_and_joins_are_counted_apart),
         CONFIGURED(a_pause_of_the_sa_is_measured),
+        CONFIGURED(refused_hosts_ask_less_and_less_often),
         CONFIGURED(a_takeover_without_client_reregister_leaves_hosts_stale),
         CONFIGURED(client_reregister_moves_hosts_to_the_new_master),
         CONFIGURED(an_adapter_without_client_reregister_notices_by_itself),
