@@ -78,6 +78,16 @@ def test_a_file_comes_back_from_ibnetdiscover(on_qsm_sim):
     assert found.count("4xNDR") == 4
 
 
+def test_a_node_goes_by_what_its_operator_calls_it(on_qsm_sim):
+    sim = on_qsm_sim(SITE.read_text().replace('"spine"', '"leaf two"'))
+    for name in ("H-b0", "node1 mlx5_0", "node1", "0xb0", "0x00000000000000B2"):
+        assert "Node GUID: 0x00000000000000b0" in output(sim, name, "ibstat")
+    sim.fault("cut", "leaf one", 1)
+    assert "State: Down" in output(sim, "node1", "ibstat", "sim0", 1)
+    for words in (["fault", "mute", "leaf"], ["exec", "--host", "leaf", "--", "true"]):
+        assert 'several nodes match "leaf"' in sim.command(*words, check=False).stderr
+
+
 def test_opensm_copes_with_loss(on_qsm_sim):
     sim = on_qsm_sim("tree2:4", "--loss", "0.05", "--seed", "7")
     opensm(sim, "host00000", transaction_timeout=20)

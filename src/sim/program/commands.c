@@ -38,9 +38,8 @@ int command_node(struct command *command, struct sim_node **node)
         return error_set(&command->error, -EINVAL, "expected the name of a node");
     }
     command->words++;
-    *node = sim_find(command->sim, name);
-    return *node != NULL ? 0
-                         : error_set(&command->error, -ENODEV, "no node is called \"%s\"", name);
+    int result = find_node(command->sim, name, node);
+    return result < 0 ? explain_missing_node(result, name, &command->error) : 0;
 }
 
 int command_end(struct command *command)

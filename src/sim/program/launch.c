@@ -45,18 +45,23 @@ int launch_program(const char *socket, const char *host, char **argv, struct err
         return unreachable(socket, -errno, error);
     }
     int result, fd = channel_open(absolute, FRAME_DESCRIBE, host, 0, false, &result);
-    if (fd == -ENODEV) {
-        return error_set(error, fd, "no node is called \"%s\"", host);
+    if (fd == -ENODEV || fd == -ENOTUNIQ) {
+        return explain_missing_node(fd, host, error);
     }
     if (fd < 0) {
         return unreachable(absolute, fd, error);
     }
+    struct adapter adapter;
+    result = channel_read(fd, &adapter, sizeof(adapter));
     close(fd);
+    if (result < 0) {
+        return unreachable(absolute, result, error);
+    }
     if (find_library(library, error) < 0) {
         return -ENOENT;
     }
     setenv(SOCKET_VARIABLE, absolute, 1);
-    setenv(HOST_VARIABLE, host, 1);
+    setenv(HOST_VARIABLE, adapter.node, 1); /* Which no fault can change. */
     prepend_variable("LD_PRELOAD", library);
     /* AddressSanitizer otherwise refuses to start behind any preloaded library. */
     prepend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");

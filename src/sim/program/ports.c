@@ -51,6 +51,7 @@ static void describe(struct connection *connection, const struct sim_node *node)
                 .system_guid = htobe64(node->info.system_guid),
             },
     };
+    snprintf(adapter.node, sizeof(adapter.node), "%s", node->name);
     for (int i = !sim_is_switch(node); i <= adapter.ca.numports; i++) {
         describe_port(&node->ports[i], &adapter.ports[i], adapter.pkeys[i]);
     }
@@ -197,14 +198,15 @@ static void handle_place(struct connection *connection, enum frame_type type, st
 {
     struct server *server = connection->server;
     place->node[SIM_MAX_NAME] = '\0';
-    const struct sim_node *node = sim_find(server->sim, place->node);
-    if (node != NULL && type == FRAME_DESCRIBE) {
+    struct sim_node *node;
+    int result = find_node(server->sim, place->node, &node);
+    if (result == 0 && type == FRAME_DESCRIBE) {
         describe(connection, node);
         return;
     }
-    if (node == NULL || place->port < 0 || place->port > node->info.n_ports ||
+    if (result < 0 || place->port < 0 || place->port > node->info.n_ports ||
         sim_is_switch(node) != (place->port == 0)) {
-        connection_answer(connection, -ENODEV);
+        connection_answer(connection, result < 0 ? result : -ENODEV);
         connection->role = ROLE_DONE;
         return;
     }

@@ -58,6 +58,7 @@ struct registration {
 
 /* libibumad's own structs, with NULL for their pointers. */
 struct adapter {
+    char node[SIM_MAX_NAME + 1];
     umad_ca_t ca;
     umad_port_t ports[UMAD_CA_MAX_PORTS];
     uint16_t pkeys[UMAD_CA_MAX_PORTS][MAX_SHOWN_PKEYS];

@@ -68,6 +68,14 @@ bool ports_handle(struct connection *connection, enum frame_type type, const uin
 /* Gives up what a closing connection holds. */
 void ports_release(struct connection *connection);
 
+/* names.c */
+
+/* By its name, or else its description, a GUID, or its description's first word. Returns 0,
+ * -ENODEV, or -ENOTUNIQ if several match. */
+int find_node(const struct sim *sim, const char *word, struct sim_node **node);
+/* Words a failure of find_node(), and returns 'code'. */
+int explain_missing_node(int code, const char *word, struct error *error);
+
 /* commands.c */
 
 /* An operator's command, as it runs. */
