@@ -82,15 +82,31 @@ int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *
                      adapter != NULL ? "adapter " : "this machine", adapter != NULL ? adapter : "");
 }
 
-int adapter_find_gsi(const char *adapter, uint64_t guid, struct adapter_port *found,
-                     struct error *error)
+static void find_other_half(const struct adapter_port *smi, struct adapter_port *found)
+{
+    struct umad_device_node *list = umad_get_ca_device_list();
+    *found = *smi;
+    for (const struct umad_device_node *node = list; node != NULL; node = node->next) {
+        struct choice other = {0};
+        consider(node->ca_name, 0, smi->guid, &other);
+        *found = other.fitness == SM_DISABLED ? other.port : *found;
+    }
+    umad_free_ca_device_list(list);
+}
+
+int adapter_find_gsi(const char *adapter, const struct adapter_port *smi,
+                     struct adapter_port *found, struct error *error)
 {
     struct choice best = {0};
-    consider(adapter, 0, guid, &best);
+    if (adapter == NULL) {
+        find_other_half(smi, found);
+        return 0;
+    }
+    consider(adapter, 0, smi->guid, &best);
     *found = best.port;
     if (best.fitness < SM_DISABLED) {
         return error_set(error, -ENODEV, "no InfiniBand port with GUID " GUID_FMT " on adapter %s",
-                         guid, adapter);
+                         smi->guid, adapter);
     }
     return 0;
 }

@@ -17,9 +17,10 @@ struct adapter_port {
 int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *found,
                      struct error *error);
 
-/* Finds the other half of a split port: the two share their GUID. */
-int adapter_find_gsi(const char *adapter, uint64_t guid, struct adapter_port *found,
-                     struct error *error);
+/* Finds the port with QP 1. That is 'smi' itself unless the port is split: then another device has
+ * the same GUID, and shows IsSMDisabled. 'adapter' may be NULL, for any. */
+int adapter_find_gsi(const char *adapter, const struct adapter_port *smi,
+                     struct adapter_port *found, struct error *error);
 
 /* Where the port's table has the default P_Key, a full member's before a limited one's; else 0. */
 uint16_t adapter_default_pkey_index(const struct adapter_port *port);

@@ -46,6 +46,13 @@ struct port {
     atomic_uint_fast64_t too_long;
 };
 
+/* The kernel passes one on only if we have a request with its TID outstanding. */
+static bool is_answer(const struct mad_packet *packet)
+{
+    struct mad_header header;
+    return mad_parse_header(packet, &header) == 0 && header.method & UMAD_METHOD_RESP_MASK;
+}
+
 /* Queues what has arrived, after waiting for the first packet. */
 static int read_batch(struct reader_thread *reader)
 {
@@ -53,8 +60,10 @@ static int read_batch(struct reader_thread *reader)
     int rc = 0, count = 0;
     while (count < READ_BATCH && rc == 0) {
         struct mad_packet packet;
-        rc = device_receive(&reader->device, count == 0 ? WAIT_MS : 0, PORT_MAX_MESSAGE, &packet);
-        if (rc == 0) {
+        rc = device_receive(&reader->device, count == 0 ? WAIT_MS : 0, PORT_MAX_ANSWER, &packet);
+        if (rc == 0 && packet.size > PORT_MAX_MESSAGE && !is_answer(&packet)) {
+            rc = -EMSGSIZE;
+        } else if (rc == 0) {
             bool is_smp = device_agent_for(&packet) != DEVICE_SA;
             packet_queue_push(is_smp ? reader->smps : reader->others, &packet);
             count++;
@@ -172,17 +181,18 @@ static int open_devices(struct port *port, const struct port_options *options, s
         return rc;
     }
     port->readers[0] = (struct reader_thread){port, .smps = &port->smps, .others = &port->sa};
-    if (options->gsi_adapter == NULL || strcmp(options->gsi_adapter, smi.adapter) == 0) {
+    rc = adapter_find_gsi(options->gsi_adapter, &smi, &gsi, error);
+    if (rc < 0) {
+        return rc;
+    }
+    if (strcmp(gsi.adapter, smi.adapter) == 0) {
         port->n_readers = 1;
         return device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_SA, error);
     }
     port->n_readers = 2;
     port->readers[0].others = &port->smps;
     port->readers[1] = (struct reader_thread){port, .smps = &port->sa, .others = &port->sa};
-    rc = adapter_find_gsi(options->gsi_adapter, smi.guid, &gsi, error);
-    if (rc == 0) {
-        rc = device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_DIRECTED, error);
-    }
+    rc = device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_DIRECTED, error);
     return rc < 0 ? rc : device_open(&port->readers[1].device, &gsi, DEVICE_SA, DEVICE_SA, error);
 }
 

@@ -16,7 +16,8 @@
 enum {
     PORT_QUEUE_PACKETS = 4096,    /* In each queue. What arrives at a full one is dropped. */
     PORT_MAX_MESSAGE = 16 * 1024, /* Twice the longest SA request. A longer one is dropped. */
-    PORT_MAX_OUTSTANDING = 128,   /* With more requests unanswered, ibsim can deadlock. */
+    /* A table that we have asked for: every multicast group that a subnet can have, four times. */
+    PORT_MAX_ANSWER = 4 * 1024 * 1024,
 };
 
 /* As the 'pkey_index' of a packet that we originate: wherever the default P_Key is now. */
@@ -26,7 +27,7 @@ enum {
 struct port_options {
     const char *adapter;     /* As in /sys/class/infiniband, or NULL for any. */
     unsigned number;         /* Zero for any, which on a switch is its port 0. */
-    const char *gsi_adapter; /* The device with QP 1, if that is another one. */
+    const char *gsi_adapter; /* The device with QP 1, or NULL to find it. */
 };
 
 struct port_hooks {

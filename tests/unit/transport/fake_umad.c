@@ -185,8 +185,10 @@ void fake_umad_arrive(int fd, const ib_user_mad_t *header, uint8_t mgmt_class, u
         arrival->umad = *header;
     }
     uint8_t *mad = umad_get_mad(&arrival->umad);
-    mad_header_encode(&(struct mad_header){.base_version = 1, .mgmt_class = mgmt_class, .tid = tid},
-                      mad);
+    mad_header_encode(
+        &(struct mad_header){
+            .base_version = 1, .mgmt_class = mgmt_class, .method = fake_umad.method, .tid = tid},
+        mad);
     pthread_mutex_lock(&lock);
     DL_APPEND(arrivals[fd], arrival);
     found_empty[fd] = false;

@@ -19,6 +19,7 @@ struct fake_port {
 struct fake_umad {
     struct fake_port ports[FAKE_MAX_PORTS];
     bool no_module;
+    uint8_t method; /* Of the messages that arrive. */
     int open_errno, register_errno, issm_errno, send_errno;
     _Atomic int receive_errno;
 

@@ -165,7 +165,10 @@ static void a_split_port_uses_one_device_for_each_qp(void **state)
     (void)state;
     fake_umad = (struct fake_umad){
         .ports = {{"mlx5_0", 1, .guid = 0xa1, .sm_disabled = true}, {"smi0", 1, .guid = 0xa1}}};
-    start((struct port_options){.gsi_adapter = "mlx5_0"});
+    expect_refusal((struct port_options){.gsi_adapter = "mlx5_1"}, -ENODEV,
+                   "no InfiniBand port with GUID 0x00000000000000a1 on adapter mlx5_1");
+    assert_int_equal(open_port((struct port_options){.gsi_adapter = "mlx5_0"}), 0);
+    start((struct port_options){0});
     assert_int_equal(fake_umad.agents[SA].fd, 0);
     assert_int_equal(fake_umad.agents[SA].version, 2);
     assert_int_equal(fake_umad.agents[SA].rmpp_version, 1);
@@ -296,6 +299,18 @@ static void a_device_that_goes_away_is_reported(void **state)
     assert_string_equal(rig.failure, "cannot receive on mlx5_0 port 1: Input/output error");
 }
 
+static void the_answer_to_our_own_query_may_be_far_longer_than_a_request(void **state)
+{
+    (void)state;
+    start((struct port_options){0});
+    fake_umad.method = UMAD_SA_METHOD_GET_TABLE_RESP;
+    fake_umad_arrive(0, NULL, SA, 1, PORT_MAX_ANSWER + 1);
+    fake_umad_arrive(0, NULL, SA, 2, PORT_MAX_ANSWER);
+    await_packets(1);
+    assert_int_equal(rig.last.size, PORT_MAX_ANSWER);
+    assert_int_equal(port_stats(rig.port).too_long, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +332,8 @@ int main(void)
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(closing_from_a_hook_ends_delivery, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_device_that_goes_away_is_reported, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            the_answer_to_our_own_query_may_be_far_longer_than_a_request, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
