@@ -16,6 +16,10 @@ enum {
     TIMEOUT_US = 100000,
     /* A request that a later one has overtaken is sent again sooner, but not sooner than this. */
     MIN_TIMEOUT_US = 2000,
+    /* A device that takes this long gets one request at a time, and longer to answer. Copies would
+     * only make its queue longer, until it seemed mute. */
+    SLOW_US = 20000,
+    MAX_TIMEOUT_US = 400000,
     /* The kernel drops an answer that comes after its own time-out. */
     KERNEL_TIMEOUT_MS = 1000,
     /* A TID's low half: a serial number, the try, and the slot. The kernel owns the high half. */
@@ -70,10 +74,15 @@ void queue_free(struct queue *queue)
     free(queue);
 }
 
+static bool is_slow(const struct lane *lane)
+{
+    return lane->slow_rtt_us >= SLOW_US;
+}
+
 /* Puts the lane at the end of the ready ones, or takes it out, as its state demands. */
 static void file_lane(struct queue *queue, struct lane *lane)
 {
-    bool can_send = lane->waiting != NULL && lane->in_flight < LANE_LIMIT;
+    bool can_send = lane->waiting != NULL && lane->in_flight < (is_slow(lane) ? 1 : LANE_LIMIT);
     if (can_send && lane->prev == NULL) {
         DL_APPEND(queue->ready, lane);
     } else if (!can_send && lane->prev != NULL) {
@@ -171,6 +180,8 @@ void queue_receive(struct queue *queue, const struct mad_smp *reply)
     }
     uint64_t rtt_us = runtime_now_us(queue->runtime) - slot->sent_us[try];
     queue->slow_rtt_us = MAX(rtt_us, queue->slow_rtt_us - queue->slow_rtt_us / 256);
+    struct lane *lane = slot->request->lane;
+    lane->slow_rtt_us = MAX(rtt_us, lane->slow_rtt_us - lane->slow_rtt_us / 4);
     queue->latest_answered_us = MAX(queue->latest_answered_us, slot->sent_us[try]);
     grow_window(queue);
     finish(queue, slot,
@@ -234,13 +245,15 @@ static uint64_t deadline_us(const struct queue *queue, const struct slot *slot)
     if (slot->returned) {
         return sent_us;
     }
+    const struct lane *lane = slot->request->lane;
+    uint64_t timeout_us = MIN(MAX(TIMEOUT_US, 2 * lane->slow_rtt_us), MAX_TIMEOUT_US);
     if (slot->tries == MAX_TRIES) {
-        return MAX(sent_us + TIMEOUT_US, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
+        return MAX(sent_us + timeout_us, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
     }
-    if (queue->latest_answered_us <= sent_us) {
-        return sent_us + TIMEOUT_US;
+    if (queue->latest_answered_us <= sent_us || is_slow(lane)) {
+        return sent_us + timeout_us;
     }
-    uint64_t wait_us = MAX(2 * queue->slow_rtt_us, MIN_TIMEOUT_US) << (slot->tries - 1);
+    uint64_t wait_us = MAX(2 * queue->slow_rtt_us, MIN_TIMEOUT_US) << 2 * (slot->tries - 1);
     return sent_us + MIN(wait_us, TIMEOUT_US);
 }
 

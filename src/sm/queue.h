@@ -23,6 +23,7 @@ struct lane {
     /* The queue's own. */
     struct request *waiting;
     unsigned in_flight;
+    uint64_t slow_rtt_us;     /* The longest of its last few round trips. */
     struct lane *prev, *next; /* Among the lanes that could send, if 'prev' is not NULL. */
 };
 

@@ -171,6 +171,24 @@ static void malformed_packets_are_counted_and_dropped(void **state)
     world_free(world);
 }
 
+static void switches_that_take_their_time_are_not_taken_for_mute(void **state)
+{
+    static const struct {
+        uint32_t service_ms, buffers;
+    } speeds[] = {{20, 1}, {60, 64}, {150, 4}};
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(speeds); i++) {
+        struct world *world = prepare("tree2:8", 1);
+        struct sim_node *slow = look_node(world, "leaf6");
+        slow->service_us = speeds[i].service_ms * US_PER_MS;
+        slow->vl15_buffers = speeds[i].buffers;
+        world_start_all(world);
+        assert_settles(world, 60);
+        assert_int_equal(node_sm_status(world->members[0].node).smps.unanswered, 0);
+        world_free(world);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +203,7 @@ int main(void)
             when_lids_run_out_running_ports_keep_theirs_and_the_longest_absent_is_reused),
         cmocka_unit_test(a_settled_cluster_writes_nothing_and_sends_no_set),
         cmocka_unit_test(malformed_packets_are_counted_and_dropped),
+        cmocka_unit_test(switches_that_take_their_time_are_not_taken_for_mute),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
