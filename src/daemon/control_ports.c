@@ -24,6 +24,14 @@ int control_list_ports(struct command_run *run)
     return 0;
 }
 
+/* A link that an operator has just disabled is in the state until the master has acted. */
+static bool will_stay(const struct fabric *fabric, const struct fabric_port *port)
+{
+    return port->peer_guid != 0 &&
+           fabric_rule(fabric, port->node_guid, port->number) != FABRIC_RULE_DISABLED &&
+           fabric_rule(fabric, port->peer_guid, port->peer_port) != FABRIC_RULE_DISABLED;
+}
+
 /* Whether the far end of a link between switches can be reached without that link. */
 static bool has_other_way(const struct fabric *fabric, const struct fabric_port *link)
 {
@@ -35,7 +43,8 @@ static bool has_other_way(const struct fabric *fabric, const struct fabric_port 
         const struct fabric_node *node = fabric_node(fabric, queue[i]);
         for (unsigned number = 1; fabric_is_switch(node) && number <= node->n_ports; number++) {
             const struct fabric_port *port = &node->ports[number];
-            if (port != link && port->peer_guid != 0 && table_get(seen, port->peer_guid) == NULL) {
+            if (port != link && will_stay(fabric, port) &&
+                table_get(seen, port->peer_guid) == NULL) {
                 table_put(&seen, queue[count++] = port->peer_guid, row_new(0));
             }
         }

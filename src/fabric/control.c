@@ -87,6 +87,11 @@ void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind
     table_put(&fabric->alarms, alarm->id, alarm);
 }
 
+bool fabric_has_alarm(const struct fabric *fabric, const char *kind, uint64_t guid)
+{
+    return fabric->alarms != NULL && table_get(fabric->alarms, alarm_id(kind, guid)) != NULL;
+}
+
 void fabric_clear_alarm(struct fabric *fabric, const char *kind, uint64_t guid)
 {
     table_remove(&fabric->alarms, alarm_id(kind, guid));

@@ -78,6 +78,7 @@ void fabric_set_rule(struct fabric *fabric, uint64_t node_guid, unsigned number,
  * events, alarms are written only by the master's rounds and by operators' edits. */
 void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind, uint64_t guid,
                         const char *format, ...) PRINTF_LIKE(5, 6);
+bool fabric_has_alarm(const struct fabric *fabric, const char *kind, uint64_t guid);
 void fabric_clear_alarm(struct fabric *fabric, const char *kind, uint64_t guid);
 
 #endif

@@ -125,7 +125,7 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
                   "%smaster after a %s: %s", accession.degraded ? "degraded " : "",
                   fabric_succession_name(accession.succession),
                   accession.trusted ? "reading only what has changed" : "reading the whole fabric");
-        sm->usurped = sm->met_rival = false;
+        sm->usurped = sm->met_rival = sm->deposed = false;
     }
     sm->rivals.count = 0;
     sm->scouted = false;
@@ -256,6 +256,7 @@ static void follow_verdict(struct sm *sm, enum verdict verdict)
         sm->own_port.state = MAD_PORT_DOWN;
         become_unfit(sm);
     } else if (verdict == VERDICT_USURPED || verdict == VERDICT_RIVAL) {
+        sm->deposed |= sm->stage == SM_MASTER;
         sm->usurped = true;
         sm->led_since_us = sm_now_us(sm);
         candidacy_enter(sm, SM_LOOKING, 0);
@@ -263,6 +264,7 @@ static void follow_verdict(struct sm *sm, enum verdict verdict)
         candidacy_enter(sm, SM_SHADOW, SHADOW_LOOK_MS);
     } else if (find_superior(sm) != NULL) {
         watch_begin(sm, find_superior(sm));
+        offer_concede(sm);
     } else {
         sm->scouted = true;
         candidacy_enter(sm, SM_LOOKING, 0);

@@ -4,6 +4,8 @@
 #include "sm/rivals.h"
 #include "sm/survey.h"
 
+#define ALARM_STORM "trap_storm"
+
 enum {
     PERIOD_S = 10,
     /* Periodic checks read back everything once in this many: ten minutes. */
@@ -13,6 +15,11 @@ enum {
     VISITS_PER_LEASE = 3,
     /* A device that sends this many traps, none a second after the last, is read once a second. */
     STORM_TRAPS = 10,
+    /* The operator hears of traps of any kind that keep coming like that, until they have ceased.
+     */
+    NOISY_TRAPS = 100,
+    NOISY_S = 3,
+    CEASED_S = 10,
     TRAP_LINK_STATE = 128,
     TRAP_LOCAL_CHANGE = 144,
     TRAP_BAD_M_KEY = 256,
@@ -100,6 +107,33 @@ static void doubt_managers(struct master *master)
     master->knows_rivals = true;
 }
 
+static bool is_noisy(const struct noise *noise)
+{
+    return noise->count >= NOISY_TRAPS && noise->last_us - noise->began_us >= NOISY_S * US_PER_S;
+}
+
+static void report_storms(struct master *master, uint64_t now_us)
+{
+    struct round *round = &master->round;
+    for (const struct device *device = master->devices; device != NULL; device = device->hh.next) {
+        if (is_noisy(&device->noise) && now_us < device->noise.last_us + CEASED_S * US_PER_S &&
+            !fabric_has_alarm(&round->draft, ALARM_STORM, device->guid)) {
+            round_alarm(master, ALARM_STORM, device->guid,
+                        GUID_FMT " sends a storm of traps, number %u among them: it is read at "
+                                 "most once a second",
+                        device->noise.issuer_guid, device->noise.trap);
+        }
+    }
+    TABLE_FOREACH (struct fabric_alarm, alarm, round->before.alarms) {
+        const struct device *device = device_find(master, alarm->guid);
+        uint64_t last_us = device != NULL && is_noisy(&device->noise) ? device->noise.last_us : 0;
+        if (strcmp(alarm->kind, ALARM_STORM) == 0 &&
+            now_us >= MAX(last_us, master->began_us) + CEASED_S * US_PER_S) {
+            table_remove(&round->draft.alarms, alarm->id);
+        }
+    }
+}
+
 void doubts_gather(struct master *master, uint64_t now_us)
 {
     struct round *round = &master->round;
@@ -130,6 +164,7 @@ void doubts_gather(struct master *master, uint64_t now_us)
         device->suspect = false;
     }
     flaps_review(master);
+    report_storms(master, now_us);
     if (now_us >= master->rivals_due_us) {
         master->rivals_due_us = NEVER;
         doubt_managers(master);
@@ -143,25 +178,39 @@ void doubts_gather(struct master *master, uint64_t now_us)
     }
 }
 
+static void note_noise(struct device *device, uint64_t issuer_guid, uint16_t trap, uint64_t now_us)
+{
+    struct noise *noise = &device->noise;
+    if (now_us - noise->last_us >= US_PER_S) {
+        *noise = (struct noise){.began_us = now_us, .last_us = now_us};
+    }
+    bool was_noisy = is_noisy(noise);
+    *noise = (struct noise){noise->began_us, now_us, noise->count + 1, issuer_guid, trap};
+    device->master->wants_round |= is_noisy(noise) && !was_noisy;
+}
+
 void doubts_take_trap(struct master *master, const struct mad_notice *notice)
 {
-    if (!notice->is_generic ||
-        (notice->trap != TRAP_LINK_STATE && notice->trap != TRAP_LOCAL_CHANGE &&
-         notice->trap != TRAP_BAD_M_KEY)) {
-        return;
-    }
+    bool tells_of_change =
+        notice->is_generic && (notice->trap == TRAP_LINK_STATE ||
+                               notice->trap == TRAP_LOCAL_CHANGE || notice->trap == TRAP_BAD_M_KEY);
     uint64_t now_us = runtime_now_us(master->io->runtime);
     const struct fabric *state = master->io->replica->state;
     const struct fabric_port *port =
         fabric_port_at(state, fabric_address_of_lid(state, notice->issuer_lid));
     if (port == NULL) {
-        master->check_due_us = MIN(master->check_due_us, now_us + DOUBTS_FOLLOW_UP_US);
+        master->check_due_us =
+            MIN(master->check_due_us, tells_of_change ? now_us + DOUBTS_FOLLOW_UP_US : NEVER);
         return;
     }
     /* An adapter's traps count against its switch, since only switches have a device. */
     struct device *device =
         device_find(master, port->number == 0 ? port->node_guid : port->peer_guid);
     device = device != NULL ? device : master->root;
+    note_noise(device, port->node_guid, notice->trap, now_us);
+    if (!tells_of_change) {
+        return;
+    }
     device->n_traps = now_us - device->trapped_us < US_PER_S ? device->n_traps + 1 : 1;
     device->trapped_us = now_us;
     bool waits = device->n_traps > STORM_TRAPS;

@@ -34,6 +34,7 @@ static void want_address(const struct master *master, const struct fabric_port *
         info->lid = address->lid;
         info->lmc = address->lmc;
         info->sm_lid = own_lid(master);
+        info->sm_sl = 0;
         info->gid_prefix = fabric_settings(&master->round.draft)->prefix;
         m_key_want(&master->round.draft, info);
     }
@@ -90,7 +91,6 @@ static void fill_with_state(const struct request *request, unsigned state, uint8
     tuning_want(draft, port, &info);
     if (fabric_is_end_port(port)) {
         want_address(master, port, &info);
-        info.sm_sl = 0;
         info.client_reregister = must_register_again(master, port);
     } else {
         want_enforcement(draft, port, &info);
@@ -162,6 +162,38 @@ static const struct operation set_armed = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_IN
 static const struct operation set_active = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, fill_active,
                                             state_answered};
 
+/* Without ClientReregister, a host joins again only when its master's address changes. */
+static bool would_hear_nothing(const struct master *master, const struct fabric_port *port)
+{
+    return is_owed(master, port) && port->number != 0 && port->info.state == MAD_PORT_ACTIVE &&
+           !(port->info.capabilities & MAD_CAP_CLIENT_REREGISTER) &&
+           port->info.sm_lid == own_lid(master) && port->info.sm_sl == 0;
+}
+
+static void fill_other_sl(void *owner, const struct request *request, uint8_t *data)
+{
+    struct mad_port_info info;
+    fill_plain(owner, request, data);
+    mad_port_info_decode(data, &info);
+    info.sm_sl = 1;
+    mad_port_info_encode(&info, data);
+}
+
+static void other_sl_answered(void *owner, const struct request *request,
+                              const struct answer *answer)
+{
+    if (answer->outcome != ANSWER_REFUSED) {
+        answered(owner, request, answer);
+    }
+    if (answer->outcome != ANSWER_SILENT) {
+        install_port_info(master_of(request), install_subject(request));
+    }
+}
+
+/* The SL is part of that address, so it is changed, and at once changed back. */
+static const struct operation set_other_sl = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO,
+                                              fill_other_sl, other_sl_answered};
+
 void install_port_info(struct master *master, const struct fabric_port *port)
 {
     install_set(master, &set_plain, port, port_info_modifier(port));
@@ -193,10 +225,12 @@ static void address_end_port(struct device *device, const struct fabric_port *po
     if (round->install.rehearsing) {
         /* Every successor points every port at itself, so that alone is no work to hand on. */
         wanted.sm_lid = port->info.sm_lid;
+        wanted.sm_sl = port->info.sm_sl;
     }
     if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) ||
         (!round->install.rehearsing && is_owed(master, port))) {
-        install_set(master, &set_plain, port, port_info_modifier(port));
+        install_set(master, would_hear_nothing(master, port) ? &set_other_sl : &set_plain, port,
+                    port_info_modifier(port));
     }
 }
 
@@ -325,6 +359,19 @@ void install_activate(struct device *device)
     each_port(device, activate_port);
 }
 
+/* The survey finds two nodes with one GUID. These are two ports of different nodes. */
+static void note_twin(struct master *master, const struct fabric_port *port)
+{
+    const struct fabric *draft = &master->round.draft;
+    const struct fabric_port *first = fabric_port_at(draft, fabric_address(draft, port->guid));
+    if (first != NULL && first != port) {
+        round_alarm(master, ALARM_DUPLICATE, port->node_guid, ALARM_DUPLICATE_FMT, port->guid,
+                    first->number != 0 ? first->peer_guid : first->node_guid, first->peer_port,
+                    port->number != 0 ? port->peer_guid : port->node_guid, port->peer_port);
+        round_leave(&master->round, port->node_guid);
+    }
+}
+
 static void note_port(struct device *device, const struct fabric_port *port)
 {
     const struct master *master = device->master;
@@ -333,7 +380,9 @@ static void note_port(struct device *device, const struct fabric_port *port)
     bool has_link = port->number != 0 && port->info.state != MAD_PORT_DOWN;
     bool has_states =
         has_link || (port->number == 0 && fabric_node_of(port)->switch_info.enhanced_port0);
-    if (fabric_is_end_port(port)) {
+    if (fabric_is_end_port(port) && address_of(&round->draft, port) == NULL) {
+        note_twin(device->master, port);
+    } else if (fabric_is_end_port(port)) {
         want_address(master, port, &wanted);
     } else if (fabric_rule(&round->draft, port->node_guid, port->number) ==
                FABRIC_RULE_QUARANTINED) {

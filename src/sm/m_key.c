@@ -1,6 +1,7 @@
 #include "sm/m_key.h"
 
 #include "fabric/control.h"
+#include "fabric/events.h"
 
 static uint64_t wanted_key(const struct fabric *fabric)
 {
@@ -46,5 +47,40 @@ void m_key_want(const struct fabric *fabric, struct mad_port_info *info)
         info->m_key = secrets->m_key;
         info->m_key_protection = secrets->m_key_protection;
         info->m_key_lease_s = secrets->m_key_lease_s;
+    }
+}
+
+void m_key_adopt(struct fabric *draft, uint64_t now_s)
+{
+    const struct fabric_secrets *given = table_get(draft->secrets, 0);
+    const struct mad_port_info *model = NULL;
+    size_t n_ports = 0;
+    size_t n_keyed = 0;
+    if (given != NULL && given->sets_m_key) {
+        return;
+    }
+    TABLE_FOREACH (struct fabric_address, address, draft->addresses) {
+        const struct fabric_port *port = fabric_port_at(draft, address);
+        n_ports += port != NULL;
+        if (port == NULL || port->info.m_key == 0) {
+            continue;
+        }
+        if (model != NULL && model->m_key != port->info.m_key) {
+            return;
+        }
+        n_keyed++;
+        /* A port whose lease has run out has dropped to level 0. */
+        if (model == NULL || port->info.m_key_protection > model->m_key_protection) {
+            model = &port->info;
+        }
+    }
+    if (model != NULL && n_keyed > n_ports / 2) {
+        struct fabric_secrets *secrets = fabric_edit_secrets(draft);
+        secrets->sets_m_key = true;
+        secrets->m_key = model->m_key;
+        secrets->m_key_protection = model->m_key_protection;
+        secrets->m_key_lease_s = model->m_key_lease_s;
+        fabric_add_event(draft, now_s, "keys", 0,
+                         "the fabric has an M_Key: ports that reboot or arrive will get it too");
     }
 }

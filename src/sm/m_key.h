@@ -24,4 +24,8 @@ uint64_t m_key_recorded(const struct fabric_port *port);
  */
 void m_key_want(const struct fabric *fabric, struct mad_port_info *info);
 
+/* If no operator has said anything of M_Keys, and most end ports have the same one and none has
+ * another, makes it the wanted one. Otherwise each port would be open after its next reboot. */
+void m_key_adopt(struct fabric *draft, uint64_t now_s);
+
 #endif

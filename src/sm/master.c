@@ -7,6 +7,8 @@
 #include "sm/doubts.h"
 #include "sm/edge.h"
 #include "sm/install.h"
+#include "sm/m_key.h"
+#include "sm/mute.h"
 #include "sm/plan.h"
 #include "sm/report.h"
 #include "sm/rivals.h"
@@ -119,6 +121,8 @@ static void close_round(struct master *master)
     fabric_close(&round->base);
     fabric_close(&round->draft);
     fabric_close(&round->left);
+    fabric_close(&round->surveyed);
+    table_free(round->mutes);
     table_free(round->findings);
     table_free(round->adoption.reading);
     table_free(round->install.alias_ports);
@@ -222,7 +226,11 @@ static void abandon_round(struct master *master, const char *reason)
 
 static void make_plan(void *arg)
 {
-    plan_make(arg);
+    struct plan *plan = arg;
+    plan_make(plan);
+    if (plan->full && !plan->degraded) {
+        m_key_adopt(&plan->draft, plan->now_s);
+    }
 }
 
 static void take_plan(void *arg)
@@ -233,6 +241,8 @@ static void take_plan(void *arg)
         master->plan = NULL;
         if (plan->rc < 0) {
             abandon_round(master, plan->error.text);
+        } else if (!mute_review(master, &plan->draft)) {
+            master->state = ADOPTING;
         } else {
             fabric_assign(&master->round.draft, &plan->draft);
             table_free(master->owed);
@@ -259,6 +269,7 @@ static void begin_plan(struct master *master)
     struct round *round = &master->round;
     struct plan *plan = xcalloc(1, sizeof(*plan));
     plan->master = master;
+    mute_keep(master);
     fabric_assign(&plan->before, &round->before);
     fabric_assign(&plan->draft, &round->draft);
     fabric_close(&round->draft); /* So that the plan edits its rows in place. */
@@ -266,9 +277,12 @@ static void begin_plan(struct master *master)
     plan->owed = table_share(master->owed);
     bool on_switch = master->own.type == MAD_NODE_SWITCH;
     plan->own = (struct place){master->own.node_guid, on_switch ? 0 : master->own.local_port};
-    plan->switches = xcalloc(round->n_reached, sizeof(*plan->switches));
+    plan->switches = xcalloc(round->n_reached + table_count(round->mutes), sizeof(*plan->switches));
     for (size_t i = on_switch ? 0 : 1; i < round->n_reached; i++) {
         plan->switches[plan->n_switches++] = round->reached[i]->guid;
+    }
+    for (struct table_cursor at = {0}; table_next(round->mutes, &at) != NULL;) {
+        plan->switches[plan->n_switches++] = at.key;
     }
     plan->full = round->full && master->taking_over;
     plan->forgets_unreachable = now_us(master) > master->shrunk_us + OUT_OF_REACH_S * US_PER_S;

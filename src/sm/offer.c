@@ -10,8 +10,8 @@ enum { YIELD_AGAIN_MS = 10000 };
 static void fill(void *owner, const struct request *request, uint8_t *data)
 {
     struct mad_sm_info info = sminfo_own(owner);
-    /* ACKNOWLEDGE is legal only from a standby, which is what we were when the offer came. */
-    info.state = request->modifier == MAD_SM_ACKNOWLEDGE ? MAD_SM_STANDBY : info.state;
+    /* Each is legal from one state only, which was ours when it became due. */
+    info.state = request->modifier == MAD_SM_ACKNOWLEDGE ? MAD_SM_STANDBY : MAD_SM_MASTER;
     mad_sm_info_encode(&info, data);
 }
 
@@ -84,6 +84,33 @@ static struct mad_sm_info cluster_standing(const struct sm *sm)
         }
     }
     return standing;
+}
+
+static void conceded(void *owner, const struct request *request, const struct answer *answer)
+{
+    const struct sm *sm = owner;
+    (void)request;
+    if (answer->outcome != ANSWER_OK) {
+        log_warn("sm", "the foreign master at " GUID_FMT " does not accept HANDOVER",
+                 sm->watched.info.guid);
+    }
+}
+
+void offer_concede(struct sm *sm)
+{
+    static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, fill, conceded};
+    const struct rival *rival = &sm->watched;
+    struct mad_sm_info standing = cluster_standing(sm);
+    /* The Set shows our SM_Key, so it is not for a manager that has another. */
+    if (sm->deposed && !rival->is_member && rival->info.sm_key == standing.sm_key &&
+        rivals_outranks(&rival->info, &standing)) {
+        queue_push(sm->queue, &(struct request){.operation = &set,
+                                                .owner = sm,
+                                                .lane = &sm->far,
+                                                .modifier = MAD_SM_HANDOVER,
+                                                .m_key = rival->m_key});
+    }
+    sm->deposed = false;
 }
 
 static void yield_if_due(struct sm *sm)

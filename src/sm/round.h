@@ -45,8 +45,9 @@ struct visit {
     unsigned walk; /* The last one that reached it. */
     struct device *parent;
     uint8_t parent_port;
-    bool lost;         /* Its lane has failed in this walk, or in the install. */
-    unsigned failures; /* Walks in which it failed while the way to it was sound. */
+    bool lost;          /* Its lane has failed in this walk, or in the install. */
+    unsigned failures;  /* Walks in which it failed while the way to it was sound. */
+    bool is_in_the_way; /* It is mute, and its old tables would harm others. */
 
     port_set failed;
     uint8_t verify_blocks[BITS_SIZE(FABRIC_LFT_BLOCKS)];
@@ -62,9 +63,14 @@ struct device {
     uint64_t guid;
     struct master *master;
     struct lane lane;
-    uint64_t trapped_us;       /* When it sent its last trap. */
-    unsigned n_traps;          /* In a row, each soon after the one before. */
-    uint64_t quiet_until_us;   /* It sends too many, and they wait until then. */
+    uint64_t trapped_us;     /* When it sent its last trap. */
+    unsigned n_traps;        /* In a row, each soon after the one before. */
+    uint64_t quiet_until_us; /* It sends too many, and they wait until then. */
+    struct noise {
+        uint64_t began_us, last_us; /* Of the traps of any kind that came soon after each other. */
+        uint64_t count, issuer_guid;
+        uint16_t trap;
+    } noise;
     bool suspect;              /* A trap came from it since the round began. */
     bool ignores_enforcement;  /* It acknowledged partition enforcement, and did not keep it. */
     unsigned failed_clearings; /* Rounds in a row in which its old routes could not be cleared. */
@@ -86,8 +92,10 @@ struct round {
     struct fabric draft;
     struct fabric left; /* Only 'work': nodes that will still need reading afterwards. */
     struct table *findings;
-    bool full;      /* The replica is not trusted: everything is read. */
-    bool check_all; /* Every switch is asked for its SwitchInfo. */
+    struct table *mutes;    /* By GUID: switches that stay although no walk has reached them. */
+    struct fabric surveyed; /* The draft as it was before any was kept. */
+    bool full;              /* The replica is not trusted: everything is read. */
+    bool check_all;         /* Every switch is asked for its SwitchInfo. */
     bool trunks_changed;
     bool releasing;  /* An operator has ended a quarantine, perhaps at one end only. */
     size_t n_locked; /* Devices that are silent, or do not show their M_Key to us. */

@@ -92,7 +92,10 @@ static void take_trap(struct sm *sm, const struct mad_packet *packet, struct mad
     smp->m_key = m_key_recorded(
         fabric_port_at(sm_state(sm), fabric_address_of_lid(sm_state(sm), notice.issuer_lid)));
     mad_smp_make_reply(smp, 0);
-    reply(sm, packet, smp);
+    /* Linux passes on the traps of our own adapter with no source LID. */
+    struct mad_packet trap = *packet;
+    trap.peer.lid = trap.peer.lid != 0 ? trap.peer.lid : notice.issuer_lid;
+    reply(sm, &trap, smp);
 }
 
 void sm_receive(struct sm *sm, const struct mad_packet *packet)

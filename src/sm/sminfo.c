@@ -147,6 +147,9 @@ bool sminfo_answer(struct sm *sm, struct mad_smp *smp)
     /* The port's M_Key guards its manager as it guards the port. */
     struct mad_port_info guard = sm->own_port;
     m_key_want(sm_state(sm), &guard);
+    if (sm->is_locked_out && guard.m_key == 0) {
+        return false; /* It has a key that we do not know, so nobody can show it to us. */
+    }
     bool has_key = guard.m_key == 0 || smp->m_key == guard.m_key ||
                    (smp->m_key == sm->own_port.m_key && smp->m_key != 0);
     bool is_set = smp->method == UMAD_METHOD_SET;

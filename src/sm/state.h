@@ -29,6 +29,7 @@ struct sm {
     uint64_t look_due_us; /* NEVER while a look is under way. */
     bool scouted;         /* No other master was found, or it has gone. */
     bool usurped;         /* Somebody else has written to the fabric, or may have. */
+    bool deposed;         /* We were master until we noticed that. */
     bool met_rival;       /* That was a foreign manager. */
 
     struct rival watched;
@@ -94,5 +95,8 @@ bool sminfo_answer(struct sm *sm, struct mad_smp *smp);
 /* offer.c: sends HANDOVER and ACKNOWLEDGE when their time has come. */
 
 void offer_step(struct sm *sm);
+/* Of two masters that have met, the better one configures nothing until it has the other's
+ * HANDOVER, and only then rewrites what the other wrote. Sends it to the one that we watch. */
+void offer_concede(struct sm *sm);
 
 #endif

@@ -1,6 +1,7 @@
 #include "sm/survey.h"
 
 #include "sm/edge.h"
+#include "sm/mute.h"
 
 enum {
     MAX_WALKS = 32,
@@ -47,12 +48,16 @@ void survey_want_node(struct master *master, uint64_t guid, bool deep)
         if (deep) {
             memset(device->visit.deep, 0xFF, sizeof(device->visit.deep));
         }
-        return;
+        if (!mute_is_known(&master->round, guid)) {
+            return;
+        }
     }
+    /* An adapter is read from the far ends of its links. A mute switch is tried from all at once.
+     */
     for (unsigned i = 1; node != NULL && i <= node->n_ports; i++) {
         const struct fabric_port *peer = fabric_peer(&master->round.draft, &node->ports[i]);
-        if (peer != NULL) {
-            bool by_switch = fabric_is_switch(fabric_node_of(peer));
+        bool by_switch = peer != NULL && fabric_is_switch(fabric_node_of(peer));
+        if (by_switch || (peer != NULL && peer->node_guid == master->root->guid)) {
             survey_want_edge(by_switch ? device_obtain(master, peer->node_guid) : master->root,
                              by_switch ? peer->number : master->own.local_port, true);
         }
@@ -221,6 +226,9 @@ static void follow(struct device *device, const struct fabric_port *port)
         device->lane.hops + 1 >= MAD_SMP_MAX_HOPS) {
         return;
     }
+    if (mute_is_known(round, port->peer_guid) && !bits_get(device->visit.deep, port->number)) {
+        return; /* It has not answered through this port. */
+    }
     next = device_obtain(master, port->peer_guid);
     if (next->visit.failures >= MAX_FAILURES) {
         round_leave(round, device->guid);
@@ -295,7 +303,7 @@ static void revive(struct device *device)
         device_node(parent)->ports[visit->parent_port].peer_guid == device->guid &&
         ++visit->failures == MAX_FAILURES) {
         round_alarm(device->master, ALARM_SILENT, parent->guid,
-                    "switch " GUID_FMT " does not answer, so routes avoid it", device->guid);
+                    "switch " GUID_FMT " does not answer", device->guid);
         device->master->round.n_locked++;
     }
     ask_again(&visit->check);

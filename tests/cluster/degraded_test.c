@@ -1,4 +1,5 @@
 /* The cluster loses its quorum or its view of the fabric, and the fabric still has one master. */
+#include "base/log.h"
 #include "cluster/look.h"
 #include "cluster/registrar.h"
 
@@ -148,6 +149,39 @@ static void a_degraded_master_yields_to_a_quorum_that_it_cannot_reach(void **sta
     world_free(world);
 }
 
+struct tally {
+    unsigned lines, about_link;
+};
+
+static void count_line(void *ctx, enum log_level level, const char *module, const char *line)
+{
+    struct tally *tally = ctx;
+    (void)level, (void)module;
+    tally->lines++;
+    tally->about_link += strstr(line, "our port has no link") != NULL;
+}
+
+static void a_port_that_is_down_is_logged_once(void **state)
+{
+    (void)state;
+    for (int n_members = 1; n_members <= 3; n_members += 2) {
+        struct world *world = world_new(
+            &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_members = n_members});
+        struct tally tally = {0};
+        world_start_all(world);
+        assert_settles(world, 5);
+        log_set_level(LOG_LEVEL_INFO);
+        log_set_sink(count_line, &tally);
+        sim_cut(world_master(world)->port);
+        world_run(world, 10 * US_PER_S);
+        unsigned lines = tally.lines;
+        world_run(world, 120 * US_PER_S);
+        assert_int_equal(tally.about_link, 1);
+        assert_int_equal(tally.lines, lines);
+        world_free(world);
+    }
+}
+
 static void a_master_whose_cable_is_cut_hands_over(void **state)
 {
     (void)state;
@@ -199,6 +233,28 @@ static void a_new_cluster_without_a_quorum_never_writes(void **state)
     world_free(world);
 }
 
+static void hosts_without_client_reregister_join_again_though_the_master_is_the_same(void **state)
+{
+    (void)state;
+    struct world *world = world_new(
+        &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_members = 1, .uniform = true});
+    struct member *member = &world->members[0];
+    struct sim_port *old = look_host(world, "host00003");
+    old->info.capabilities &= ~MAD_CAP_CLIENT_REREGISTER;
+    world_start(member);
+    assert_settles(world, 5);
+    size_t memberships = table_count(node_state(member->node)->memberships);
+    /* To the fabric this is a new manager on the port of the last one. */
+    world_crash(member, true);
+    world_wipe(member);
+    world_start(member);
+    world_run(world, US_PER_S);
+    assert_settles(world, 5);
+    assert_int_equal(table_count(node_state(member->node)->memberships), memberships);
+    assert_int_equal(old->info.sm_sl, 0);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,9 +264,11 @@ int main(void)
         cmocka_unit_test(members_cut_apart_elect_one_master_on_the_wire),
         cmocka_unit_test(a_member_that_is_cut_off_stays_standby_while_a_master_answers),
         cmocka_unit_test(a_degraded_master_yields_to_a_quorum_that_it_cannot_reach),
+        cmocka_unit_test(a_port_that_is_down_is_logged_once),
         cmocka_unit_test(a_master_whose_cable_is_cut_hands_over),
         cmocka_unit_test(each_side_of_a_split_is_managed_and_the_leader_ends_on_the_larger),
         cmocka_unit_test(a_new_cluster_without_a_quorum_never_writes),
+        cmocka_unit_test(hosts_without_client_reregister_join_again_though_the_master_is_the_same),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

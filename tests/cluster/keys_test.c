@@ -60,7 +60,7 @@ static void the_master_may_die_at_any_step_of_a_change_of_key(void **state)
     }
 }
 
-static void a_key_that_the_fabric_has_is_used_and_kept(void **state)
+static void a_key_that_the_fabric_has_is_used_and_given_back_after_a_reboot(void **state)
 {
     (void)state;
     for (int level = 0; level <= 2; level++) {
@@ -73,6 +73,10 @@ static void a_key_that_the_fabric_has_is_used_and_kept(void **state)
             world->members[i].config.m_key = level > 0 ? FIRST_KEY : 0; /* Level 0 shows it. */
         }
         world_start_all(world);
+        assert_settles(world, 30);
+        assert_keys(world, FIRST_KEY, level);
+        sim_reboot(look_node(world, "leaf3"), 0);
+        sim_reboot(look_node(world, "host00001"), 0);
         assert_settles(world, 30);
         assert_keys(world, FIRST_KEY, level);
         world_free(world);
@@ -109,14 +113,29 @@ static void protection_without_a_key_is_refused_and_no_key_is_ever_shown(void **
     world_free(world);
 }
 
+static void a_key_that_few_ports_have_is_given_to_no_other(void **state)
+{
+    (void)state;
+    struct world *world = world_new(&(struct world_options){.seed = 1, .fabric = "tree2:4"});
+    struct sim_port *stray = look_host(world, "host00003");
+    stray->info.m_key = FIRST_KEY;
+    world_start_all(world);
+    assert_settles(world, 30);
+    assert_int_equal(stray->info.m_key, FIRST_KEY);
+    stray->info.m_key = 0;
+    assert_keys(world, 0, 0);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_key_is_given_outlives_reboots_and_a_failover_and_is_removed),
         cmocka_unit_test(the_master_may_die_at_any_step_of_a_change_of_key),
-        cmocka_unit_test(a_key_that_the_fabric_has_is_used_and_kept),
+        cmocka_unit_test(a_key_that_the_fabric_has_is_used_and_given_back_after_a_reboot),
         cmocka_unit_test(a_wrong_key_does_not_let_the_lease_run_out),
         cmocka_unit_test(protection_without_a_key_is_refused_and_no_key_is_ever_shown),
+        cmocka_unit_test(a_key_that_few_ports_have_is_given_to_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "cluster/look.h"
+#include "daemon/control_commands.h"
+#include "fabric/control.h"
 
 static json_t *port_command(const char *action, const struct sim_port *port)
 {
@@ -118,6 +120,8 @@ static void a_silent_host_keeps_its_routes_and_delays_no_takeover(void **state)
     assert_int_equal(other->info.sm_lid, world_master(world)->port->info.lid);
     world_run(world, 60 * US_PER_S);
     assert_int_equal(look_routes(world), routes);
+    assert_true(
+        look_has_alarm(look_other(world_master(world)), "silent_device", "does not answer"));
     world_free(world);
 }
 
@@ -236,7 +240,10 @@ static void a_storm_of_traps_is_damped_and_the_rest_is_served(void **state)
     assert_int_equal(other->info.state, MAD_PORT_ACTIVE);
     world_run(world, 8 * US_PER_S);
     assert_in_range(world->counts.smps, 1, 1500);
+    assert_true(look_has_alarm(look_other(world_master(world)), "trap_storm", "number 128"));
     assert_settles(world, 200);
+    world_run(world, 20 * US_PER_S);
+    assert_false(look_has_alarm(world_master(world), "trap_storm", ""));
     world_free(world);
 }
 
@@ -279,6 +286,164 @@ static void a_jump_of_the_wall_clock_changes_nothing(void **state)
     world_free(world);
 }
 
+/* The master dies with the first packet that it sends for the order. */
+static void order_and_die(struct world *world, json_t *request)
+{
+    struct member *old = world_master(world);
+    struct error error;
+    world_set_fuse(old, 1, 0);
+    json_decref(world_call(look_other(old), request, &error));
+    world_run(world, 100 * US_PER_MS);
+    assert_null(old->node);
+    assert_settles(world, 2);
+    world_start(old);
+    assert_settles(world, 2);
+}
+
+static void a_successor_carries_out_a_release_an_enable_and_a_rescan(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct sim_port *trunk = flap_into_quarantine(world);
+    struct sim_port *host = look_host(world, "host00003");
+    order_and_die(world, port_command("release", trunk));
+    assert_int_equal(trunk->info.state, MAD_PORT_ACTIVE);
+
+    order_and_die(world, port_command("disable", trunk));
+    assert_int_equal(trunk->info.physical_state, MAD_PHYSICAL_DISABLED);
+    order_and_die(world, port_command("enable", trunk));
+    assert_int_equal(trunk->info.state, MAD_PORT_ACTIVE);
+
+    uint64_t routes = look_routes(world);
+    world->promises->routes_may_loop = true;
+    sim_lft_set(look_node(world, "spine1"), host->info.lid, 1);
+    order_and_die(world, json_pack("{s:s}", "command", "rescan"));
+    assert_int_equal(look_routes(world), routes);
+    world_free(world);
+}
+
+static void the_second_of_two_ways_cannot_be_disabled_before_the_first_is_off(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct command_run run = {.request = port_command("disable", look_trunk(world, "leaf3", 1))};
+    const struct sim_port *first = look_trunk(world, "leaf3", 0)->peer;
+    fabric_assign(&run.state, node_state(world_master(world)->node));
+    fabric_set_rule(&run.state, first->node->info.node_guid, first->number, FABRIC_RULE_DISABLED);
+    assert_true(control_rule_port(&run) < 0);
+    assert_non_null(strstr(run.error.text, "only way"));
+    json_decref((json_t *)run.request);
+    fabric_close(&run.state);
+    world_free(world);
+}
+
+static void the_hosts_of_a_mute_switch_keep_their_routes_and_it_catches_up(void **state)
+{
+    (void)state;
+    struct world *world =
+        world_new(&(struct world_options){.seed = 1, .fabric = "tree2:8", .uniform = true});
+    struct sim_node *leaf = look_node(world, "leaf6");
+    struct sim_port *behind = leaf->ports[1].peer;
+    struct sim_port *other = look_host(world, "host00001");
+    struct sim_port *new = look_host(world, "host00030");
+    sim_cut(new);
+    world_start_all(world);
+    assert_settles(world, 5);
+    world_run(world, US_PER_S);
+    sim_mute(leaf, true);
+    world_run(world, 30 * US_PER_S);
+    assert_true(look_has_alarm(world_master(world), "mute_switch", "keep their routes"));
+    assert_int_not_equal(sim_can_talk(behind, other), 0);
+
+    sim_restore(new);
+    world_crash(world_master(world), true);
+    world_run(world, 1500 * US_PER_MS);
+    assert_int_equal(other->info.sm_lid, world_master(world)->port->info.lid);
+    assert_int_not_equal(sim_can_talk(new, other), 0);
+    world_run(world, 30 * US_PER_S);
+    assert_int_not_equal(sim_can_talk(behind, other), 0);
+
+    sim_mute(leaf, false);
+    assert_settles(world, 15);
+    assert_int_not_equal(sim_can_talk(behind, new), 0);
+    assert_null(node_state(world_master(world)->node)->alarms);
+    world_free(world);
+}
+
+static void a_mute_switch_is_dropped_once_others_need_its_table_changed(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("torus:4");
+    struct sim_node *mute = world_master(world)->port->peer->node;
+    /* A neighbour of the master's switch, on which no member runs. */
+    mute = look_trunk(world, mute->name, 0)->peer->node;
+    for (int i = 0; i < world->n_members; i++) {
+        assert_ptr_not_equal(world->members[i].port->peer->node, mute);
+    }
+    world->promises->routes_may_loop = true;
+    sim_mute(mute, true);
+    world_run(world, 30 * US_PER_S);
+    assert_true(look_has_alarm(world_master(world), "mute_switch", ""));
+    sim_cut(look_trunk(world, mute->name, 0));
+    world_run(world, 30 * US_PER_S);
+    assert_null(fabric_node(node_state(world_master(world)->node), mute->info.node_guid));
+    assert_false(look_has_alarm(world_master(world), "mute_switch", ""));
+    assert_settles(world, 5);
+    world_free(world);
+}
+
+static void two_nodes_whose_ports_have_one_guid_are_named(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct sim_port *first = look_host(world, "host00007");
+    struct sim_port *second = look_host(world, "host00001");
+    char places[128];
+    sim_duplicate_guid(second->node, first->node);
+    second->node->info.node_guid = 0x1234;
+    world_run(world, 30 * US_PER_S);
+    snprintf(places, sizeof(places), GUID_FMT " port %u and behind " GUID_FMT " port %u",
+             first->peer->node->info.node_guid, first->peer->number,
+             second->peer->node->info.node_guid, second->peer->number);
+    assert_true(look_has_alarm(world_master(world), "duplicate_guid", places));
+    assert_int_equal(second->info.state, MAD_PORT_INIT);
+    assert_int_not_equal(sim_can_talk(first, world_master(world)->port), 0);
+    sim_duplicate_guid(second->node, NULL);
+    assert_settles(world, 15);
+    assert_null(node_state(world_master(world)->node)->alarms);
+    world_free(world);
+}
+
+static void note_repress(void *ctx, const struct sim_port *from, const struct mad_packet *packet)
+{
+    (void)from;
+    if (packet->bytes[3] == UMAD_METHOD_TRAP_REPRESS) {
+        *(uint16_t *)ctx = packet->peer.lid;
+    }
+}
+
+static void a_trap_of_our_own_adapter_is_repressed_though_it_has_no_source(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    const struct member *master = world_master(world);
+    uint16_t repressed_lid = 0;
+    uint8_t bytes[MAD_SIZE];
+    struct mad_smp smp = {.base_version = 1,
+                          .mgmt_class = UMAD_CLASS_SUBN_LID_ROUTED,
+                          .class_version = 1,
+                          .method = UMAD_METHOD_TRAP,
+                          .attribute = UMAD_ATTR_NOTICE};
+    mad_notice_encode(
+        &(struct mad_notice){.is_generic = 1, .trap = 144, .issuer_lid = master->port->info.lid},
+        smp.data);
+    mad_smp_encode(&smp, bytes);
+    sim_observe(world->sim, &(struct sim_observer){.ctx = &repressed_lid, .sent = note_repress});
+    node_receive(master->node, &(struct mad_packet){.bytes = bytes, .size = MAD_SIZE});
+    assert_int_equal(repressed_lid, master->port->info.lid);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +464,12 @@ int main(void)
         cmocka_unit_test(a_storm_of_traps_is_damped_and_the_rest_is_served),
         cmocka_unit_test(a_disabled_port_stays_off_through_a_failover_and_a_reboot),
         cmocka_unit_test(a_jump_of_the_wall_clock_changes_nothing),
+        cmocka_unit_test(a_successor_carries_out_a_release_an_enable_and_a_rescan),
+        cmocka_unit_test(the_second_of_two_ways_cannot_be_disabled_before_the_first_is_off),
+        cmocka_unit_test(the_hosts_of_a_mute_switch_keep_their_routes_and_it_catches_up),
+        cmocka_unit_test(a_mute_switch_is_dropped_once_others_need_its_table_changed),
+        cmocka_unit_test(two_nodes_whose_ports_have_one_guid_are_named),
+        cmocka_unit_test(a_trap_of_our_own_adapter_is_repressed_though_it_has_no_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

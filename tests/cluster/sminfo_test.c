@@ -13,6 +13,7 @@ struct foreigner {
     uint64_t m_key;
     int status; /* Of the answer to its last request. */
     struct mad_sm_info answer;
+    unsigned handovers; /* That it has had from a master. */
 };
 
 static void transmit(struct foreigner *foreigner, const struct mad_smp *smp, struct mad_address to,
@@ -38,6 +39,9 @@ static void receive(void *ctx, const struct mad_packet *packet)
         return;
     }
     if (smp.method == UMAD_METHOD_SET && smp.modifier == MAD_SM_HANDOVER) {
+        struct mad_sm_info sender;
+        mad_sm_info_decode(smp.data, &sender);
+        foreigner->handovers += sender.state == MAD_SM_MASTER;
         foreigner->info.state = MAD_SM_MASTER;
     }
     mad_sm_info_encode(&foreigner->info, smp.data);
@@ -205,6 +209,7 @@ static void two_masters_that_meet_end_as_one(void **state)
     arrive(&foreigner, world, "host00007", 0, MAD_SM_MASTER);
     world_run(world, US_PER_S);
     assert_int_equal(look_count_masters(world), 0);
+    assert_int_equal(foreigner.handovers, 0);
     assert_int_equal(ask(&foreigner, &world->members[2], MAD_SM_HANDOVER, MAD_SM_MASTER), 0);
     foreigner.info.state = MAD_SM_STANDBY;
     assert_settles(world, 2);
@@ -259,6 +264,37 @@ static void a_released_fabric_goes_to_the_standby_and_then_sees_no_set(void **st
     world_free(world);
 }
 
+static void a_better_master_that_is_met_gets_a_handover_unless_it_has_another_key(void **state)
+{
+    (void)state;
+    for (uint64_t sm_key = 1; sm_key <= 2; sm_key++) {
+        struct world *world = look_boot("tree2:4");
+        struct foreigner foreigner;
+        arrive(&foreigner, world, "host00007", 15, MAD_SM_MASTER);
+        foreigner.info.sm_key = sm_key;
+        world_master(world)->port->info.sm_lid = foreigner.port->info.lid;
+        world_run(world, 10 * US_PER_S);
+        assert_int_equal(look_count_masters(world), 0);
+        assert_int_equal(foreigner.handovers, sm_key == 1);
+        world_free(world);
+    }
+}
+
+static void a_port_whose_m_key_we_lack_shows_nobody_our_sm_key(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct member *standby = look_other(world_master(world));
+    struct foreigner foreigner;
+    arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
+    standby->port->info.m_key = 99;
+    standby->port->info.m_key_protection = 2;
+    world_run(world, 12 * US_PER_S);
+    assert_true(node_sm_status(standby->node).is_locked_out);
+    assert_int_equal(ask(&foreigner, standby, 0, 0), DROPPED);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -270,6 +306,8 @@ int main(void)
         cmocka_unit_test(
             a_manager_with_another_key_raises_an_alarm_and_one_with_a_false_guid_is_ignored),
         cmocka_unit_test(a_released_fabric_goes_to_the_standby_and_then_sees_no_set),
+        cmocka_unit_test(a_better_master_that_is_met_gets_a_handover_unless_it_has_another_key),
+        cmocka_unit_test(a_port_whose_m_key_we_lack_shows_nobody_our_sm_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
