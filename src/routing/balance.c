@@ -437,20 +437,22 @@ static bool improve_column(struct balancer *b)
     return false;
 }
 
-void balancer_refine(struct balancer *b, struct refinement how)
+size_t balancer_refine(struct balancer *b, struct refinement how)
 {
     const struct switch_graph *graph = b->graph;
     b->loyalty = how.loyalty;
     bool moved = true;
+    size_t routed = 0;
     for (unsigned pass = 0; pass < how.passes && moved && balancer_measure(b) > how.goal; pass++) {
         double limit = how.only_above * b->prices.peak;
         moved = false;
-        for (size_t i = 0; i < graph->n_host_lids && how.columns > 0; i++) {
+        for (size_t i = 0; i < graph->n_host_lids && routed < how.columns; i++) {
             take_column(b, &graph->host_lids[i]);
             if (exceeds(b, limit)) {
                 moved |= improve_column(b);
-                how.columns--;
+                routed++;
             }
         }
     }
+    return routed;
 }

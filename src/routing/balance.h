@@ -36,8 +36,9 @@ struct refinement {
     size_t columns;
 };
 
-/* Routes the hosts' columns anew, one by one, and keeps each result that evens the loads. */
-void balancer_refine(struct balancer *balancer, struct refinement how);
+/* Routes the hosts' columns anew, one by one, and keeps each result that evens the loads. Returns
+ * the number of columns that it routed. */
+size_t balancer_refine(struct balancer *balancer, struct refinement how);
 
 /* Finds the highest load over speed, which also sets the price of a hop from now on. */
 double balancer_measure(struct balancer *balancer);

@@ -17,7 +17,6 @@
  */
 enum {
     WORK_LIMIT = 40 * 1000 * 1000, /* Channels looked at, in all passes. */
-    MIN_PASSES = 6,
     MAX_PASSES = 64,
     MAX_REFINING_PASSES = 16,
 };
@@ -25,15 +24,17 @@ enum {
 /* The closed form also avoids contention, which is worth this much more load. */
 #define EXACT_MARGIN 1.01
 
-#define POOR 2.5 /* Times the floor. */
+#define POOR 2.5      /* Times the floor. */
+#define PROMISING 1.4 /* Times the best peak so far. */
 
 struct search {
     const struct switch_graph *graph;
     struct route_plan exact;    /* The closed form, mended and checked. */
     struct route_plan weighted; /* The best order yet, with routes to hosts only. */
     unsigned trials_left;
-    unsigned refining_passes;
-    double floor; /* No routes can have a lower peak. */
+    unsigned refining_passes, haggling_passes;
+    bool refines_trials; /* A first pass says only roughly how good an order is. */
+    double floor;        /* No routes can have a lower peak. */
     uint64_t *keys;
     const char *unheeded;
 };
@@ -81,10 +82,12 @@ static void set_effort(struct search *search)
     const struct switch_graph *graph = search->graph;
     size_t affordable = WORK_LIMIT / (graph->n_host_lids * graph->n_cabled + 1);
     /* Few switches have few orders that differ. */
-    size_t useful = MIN(MAX((size_t)graph->n * graph->n / 80, MIN_PASSES), MAX_PASSES);
+    size_t useful = MIN((size_t)graph->n * 2 + 2, MAX_PASSES);
     size_t passes = MIN(affordable, useful);
     search->refining_passes = MIN(passes * 2 / 5, MAX_REFINING_PASSES);
     search->trials_left = passes - search->refining_passes;
+    search->haggling_passes = MIN(affordable - passes, passes / 2);
+    search->refines_trials = affordable >= 4 * passes;
 }
 
 static double best_peak(const struct search *search)
@@ -121,6 +124,55 @@ static void try_closed_form(struct search *search, const uint32_t *levels, bool 
     keep_better(&search->exact, &plan);
 }
 
+/*
+ * Where no single column can move without loading another channel as much, the busiest channels
+ * get dearer round by round, until their routes push others aside.
+ */
+static size_t haggle(struct balancer *balancer, struct refinement how)
+{
+    channel_prices_raise_tolls(balancer_prices(balancer));
+    how.passes = 1;
+    how.only_above = 1 - 1e-9;
+    return balancer_refine(balancer, how);
+}
+
+/* Refines a draft of the plan's routes, and takes the best that it meets. Returns whether any was.
+ */
+static bool refine(struct route_plan *plan, struct refinement how, size_t haggling_passes)
+{
+    const struct switch_graph *graph = plan->routes.graph;
+    double first_peak = plan->peak;
+    if (plan->peak <= how.goal || how.passes == 0) {
+        return false;
+    }
+    struct route_set draft;
+    route_set_init_like(&draft, &plan->routes);
+    struct balancer *balancer = balancer_new(&draft, &plan->order, NULL);
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        balancer_count(balancer, &graph->host_lids[i]);
+    }
+    balancer_refine(balancer, how);
+    for (size_t effort = 0;; effort += haggle(balancer, how) + graph->n_host_lids / 4 + 1) {
+        double peak = balancer_measure(balancer);
+        if (peak < plan->peak) {
+            route_set_absorb(&plan->routes, &draft);
+            plan->peak = peak;
+        }
+        if (plan->peak <= how.goal || effort >= haggling_passes * graph->n_host_lids) {
+            break;
+        }
+    }
+    balancer_free(balancer);
+    route_set_close(&draft);
+    return plan->peak < first_peak;
+}
+
+static struct refinement thorough(const struct search *search, unsigned passes)
+{
+    return (struct refinement){
+        .goal = search->floor, .loyalty = 1, .passes = passes, .columns = SIZE_MAX};
+}
+
 /* Routes the hosts in the order that search->keys gives. */
 static void try_order(struct search *search, const char *method)
 {
@@ -135,6 +187,9 @@ static void try_order(struct search *search, const char *method)
     }
     plan.peak = connected ? balancer_measure(balancer) : INFINITY;
     balancer_free(balancer);
+    if (search->refines_trials && plan.peak < PROMISING * best_peak(search)) {
+        refine(&plan, thorough(search, 2), 0);
+    }
     search->trials_left -= connected && search->trials_left > 0;
     keep_better(&search->weighted, &plan);
 }
@@ -160,37 +215,12 @@ static void try_roots(struct search *search)
     for (uint32_t i = 0; i < graph->n && worth_trying(search); i++) {
         roots_order_by_growth(graph, roots[i], search->keys);
         try_order(search, "weighted, grown from the centre");
-        if (i % 4 == 0 && worth_trying(search)) {
+        if ((i % 4 == 0 || graph->n <= search->trials_left) && worth_trying(search)) {
             roots_order_by_distance(graph, roots[i], search->keys);
             try_order(search, "weighted, from the centre out");
         }
     }
     free(roots);
-}
-
-/* Refines a draft of the plan's routes, and takes it if it is better. Returns whether it was. */
-static bool refine(struct route_plan *plan, struct refinement how)
-{
-    const struct switch_graph *graph = plan->routes.graph;
-    if (plan->peak <= how.goal || how.passes == 0) {
-        return false;
-    }
-    struct route_set draft;
-    route_set_init_like(&draft, &plan->routes);
-    struct balancer *balancer = balancer_new(&draft, &plan->order, NULL);
-    for (size_t i = 0; i < graph->n_host_lids; i++) {
-        balancer_count(balancer, &graph->host_lids[i]);
-    }
-    balancer_refine(balancer, how);
-    double peak = balancer_measure(balancer);
-    bool better = peak < plan->peak;
-    if (better) {
-        route_set_absorb(&plan->routes, &draft);
-        plan->peak = peak;
-    }
-    balancer_free(balancer);
-    route_set_close(&draft);
-    return better;
 }
 
 /* Moves few entries of a checked plan off its busiest channels, and checks it again. */
@@ -203,7 +233,8 @@ static int relieve(struct route_plan *plan, double goal, struct error *error)
         .passes = 2,
         .columns = WORK_LIMIT / (plan->routes.graph->n_cabled + 1),
     };
-    return refine(plan, how) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error) : 0;
+    return refine(plan, how, 0) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error)
+                                : 0;
 }
 
 /* Returns false if there are no named roots, or if their order does not connect all hosts. */
@@ -290,10 +321,7 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, s
     try_all(&search);
     if (weighted->routes.graph != NULL) {
         /* The first hosts were routed without knowing the later ones, so all get more turns. */
-        refine(weighted, (struct refinement){.goal = search.floor,
-                                             .loyalty = 1,
-                                             .passes = search.refining_passes,
-                                             .columns = SIZE_MAX});
+        refine(weighted, thorough(&search, search.refining_passes), search.haggling_passes);
     } else {
         assert(search.exact.routes.graph != NULL);
         /* Unless the closed form is perfect, the fabric was too large to try the weighted one. */

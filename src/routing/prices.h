@@ -14,6 +14,7 @@ struct channel_prices {
     const struct switch_graph *graph;
     uint32_t *loads;
     double *price; /* By channel. */
+    double *toll;  /* By channel: a factor of its price. */
     double hop;
     double peak;   /* No load over speed is higher. */
     double strain; /* The sum of all prices paid, less refunds, since the last trial began. */
@@ -26,6 +27,9 @@ void channel_prices_close(struct channel_prices *prices);
 
 /* Finds the highest load over speed. */
 double channel_prices_measure(struct channel_prices *prices);
+
+/* Makes the channels that carry the highest load dearer for good. */
+void channel_prices_raise_tolls(struct channel_prices *prices);
 
 /* Prices a hop by the present peak, and counts the strain from zero. */
 void channel_prices_begin_trial(struct channel_prices *prices);
@@ -56,7 +60,7 @@ static inline void channel_prices_add(struct channel_prices *prices, uint32_t ch
     /* The next route pays, so that speed counts on an idle channel too. */
     double before = prices->price[channel] * (prices->loads[channel] + 1.0);
     double load = (prices->loads[channel] += routes) + 1.0;
-    double price = prices->price[channel] = eighth_power(load * slowness) * slowness;
+    double price = prices->price[channel] = eighth_power(load * slowness) * prices->toll[channel];
     prices->strain += (price * load - before) * (1.0 / 9) + prices->hop * routes; /* An integral. */
     prices->peak = MAX(prices->peak, (load - 1) * slowness);
 }

@@ -152,6 +152,40 @@ static void a_torus_is_balanced_whatever_its_numbering(void **state)
     assert_in_range(load_of(net), 108, 190);
 }
 
+static void a_hypercube_gets_an_order_that_spreads_its_load(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(16, 4, 0, 0);
+    for (unsigned s = 0; s < 16; s++) {
+        for (unsigned bit = 1; bit < 16; bit *= 2) {
+            if ((s & bit) == 0) {
+                net_add_cable(net, s, s | bit);
+            }
+        }
+    }
+    assert_in_range(load_of(net), 128, 192);
+}
+
+static void edges_under_two_directors_are_perfectly_balanced(void **state)
+{
+    (void)state;
+    enum { EDGES = 18, HOSTS = 18, LINES = 6, SPINES = 3, UP = 3 };
+    struct net *net = net_two_levels(EDGES, HOSTS, 0, 0);
+    for (unsigned director = 0; director < 2; director++) {
+        unsigned line = net->n_switches;
+        for (unsigned i = 0; i < LINES + SPINES; i++) {
+            net_add_switch(net, 0);
+        }
+        for (unsigned i = 0; i < 2 * LINES * SPINES; i++) {
+            net_add_cable(net, line + i % LINES, line + LINES + i / LINES % SPINES);
+        }
+        for (unsigned i = 0; i < EDGES * UP; i++) {
+            net_add_cable(net, i / UP, line + i % LINES);
+        }
+    }
+    assert_int_equal(load_of(net), HOSTS * HOSTS * (EDGES - 1) / (2 * UP));
+}
+
 static void a_slow_cable_carries_less(void **state)
 {
     (void)state;
@@ -213,6 +247,8 @@ int main(void)
         cmocka_unit_test(hosts_on_spines_leave_a_tree_balanced),
         cmocka_unit_test(a_tree_with_missing_cables_spreads_over_the_rest),
         cmocka_unit_test(a_torus_is_balanced_whatever_its_numbering),
+        cmocka_unit_test(a_hypercube_gets_an_order_that_spreads_its_load),
+        cmocka_unit_test(edges_under_two_directors_are_perfectly_balanced),
         cmocka_unit_test(a_slow_cable_carries_less),
         cmocka_unit_test(the_lids_of_a_port_take_different_routes),
         cmocka_unit_test(the_same_fabric_gives_the_same_tables),
