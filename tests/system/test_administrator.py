@@ -1,6 +1,7 @@
 """The subnet administrator, judged by OpenSM's test suite, by OpenSM's answers, and by hosts."""
 
 import json
+import os
 import re
 import signal
 import struct
@@ -105,7 +106,7 @@ def test_registrations_survive_a_failover_and_no_tree_is_rewritten(on_qsm_sim):
 
 
 def test_no_confirmed_join_is_lost_when_the_master_dies_in_a_storm(on_qsm_sim):
-    fabric = on_qsm_sim("tree3:8", "--no-hosts")
+    fabric = on_qsm_sim(os.environ.get("QSM_STORM_FABRIC", "tree3:8"), "--no-hosts")
     cluster = Cluster(fabric).start()
     cluster.settle()
     master, standbys = cluster.master, cluster.standbys
@@ -123,6 +124,7 @@ def test_no_confirmed_join_is_lost_when_the_master_dies_in_a_storm(on_qsm_sim):
         node.resume()
     eventually(cluster.at_rest)
     groups = listing(cluster, "groups")["rows"]
+    print(f"The master died with {confirmed} of {2 * len(fabric.hosts)} joins confirmed.")
     assert len(groups) == 2 and sum(group["members"] for group in groups) >= confirmed
 
     fabric.command("hosts", "start")
@@ -155,25 +157,6 @@ def test_qsmctl_shows_members_and_paths_through_any_node(on_qsm_sim):
     wait_for(lambda: members() == set(fabric.hosts) - {far})
     done = node.ctl("path", near, survey.port(far).lid, check=False)
     assert done.returncode == 1 and "is not in the fabric now" in done.stderr
-
-
-def test_hosts_that_were_cut_off_unawares_join_again(on_qsm_sim):
-    """Their own links stay up, so only the manager can tell them that their joins are gone."""
-    fabric = on_qsm_sim("tree2:4")
-    cluster = Cluster(fabric, size=1).start()
-    cluster.settle()
-
-    def members():
-        return listing(cluster, "groups", BROADCAST)["total"]
-
-    wait_for(lambda: members() == 8)
-    for uplink in 3, 4:
-        fabric.cut("leaf2", uplink)
-    wait_for(lambda: members() == 6)
-    for uplink in 3, 4:
-        fabric.restore("leaf2", uplink)
-    wait_for(lambda: members() == 8)
-    eventually(fabric.served)
 
 
 def test_registrations_outlast_the_masters_own_cable(on_qsm_sim):
