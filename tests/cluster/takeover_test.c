@@ -248,6 +248,40 @@ static void registrations_of_every_kind_survive_a_failover_and_aliases_a_reboot_
     world_free(world);
 }
 
+static void take_parting(void *arg, const char *error)
+{
+    assert_null(error);
+    *(bool *)arg = true;
+}
+
+/* Each master does what the daemon does on SIGTERM: it hands over to whoever is fit, and ends. */
+static void a_rolling_restart_leaves_no_gap(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:8");
+    struct sim_host_report hosts;
+    sim_hosts_start(world->sim, US_PER_MS);
+    for (int i = 0; i < 2 * world->n_members; i++) {
+        struct member *old = world_master(world);
+        bool parted = false;
+        node_hand_over(old->node, NULL, take_parting, &parted);
+        old->due_us = 0;
+        while (!parted) {
+            world_run(world, 100);
+        }
+        world_crash(old, true);
+        world_run(world, 20 * US_PER_MS);
+        world_start(old);
+        assert_settles(world, 5);
+    }
+    sim_hosts_report(world->sim, &hosts);
+    assert_true(hosts.paths.answered > 1000);
+    assert_int_equal(hosts.paths.refused + hosts.paths.timed_out + hosts.joins.timed_out, 0);
+    /* A query that was lost would have waited 100 ms for the kernel to repeat it. */
+    assert_in_range(hosts.paths.longest_us, 1, 50 * US_PER_MS);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +297,7 @@ int main(void)
         cmocka_unit_test(a_cluster_restarted_whole_reads_everything_and_writes_no_table),
         cmocka_unit_test(a_member_that_returns_does_not_take_mastership_back),
         cmocka_unit_test(registrations_of_every_kind_survive_a_failover_and_aliases_a_reboot_too),
+        cmocka_unit_test(a_rolling_restart_leaves_no_gap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -70,17 +70,19 @@ def check_rate(cluster, code):
     assert cluster.master.query("SELECT rate FROM multicast_groups WHERE mlid = 49152") == [(code,)]
 
 
-# The first member's GUID is below that of host00003, so a tie goes to the cluster.
-@pytest.mark.parametrize("priority, winner", [(3, "qsm"), (7, "qsm"), (12, "opensm")])
+# GUIDs rise with the hosts' numbers, and a tie goes to the lowest.
+@pytest.mark.parametrize("priority, host, winner", [
+    (3, "host00000", "qsm"), (7, "host00003", "qsm"), (7, "host00000", "opensm"),
+    (12, "host00003", "opensm")])
 @pytest.mark.parametrize("first", ["qsm", "opensm"])
-def test_the_higher_rank_ends_as_the_one_master(on_qsm_sim, first, priority, winner):
+def test_the_higher_rank_ends_as_the_one_master(on_qsm_sim, first, priority, host, winner):
     fabric = on_qsm_sim("tree2:4")
-    cluster = Cluster(fabric, "--priority", 7)
+    cluster = Cluster(fabric, "--priority", 7, hosts=["host00001", "host00004", "host00006"])
     if first == "qsm":
         before = cluster.start().settle()
-        opensm = start_opensm(fabric, sm_priority=priority)
+        opensm = start_opensm(fabric, host, sm_priority=priority)
     else:
-        opensm = start_opensm(fabric, sm_priority=priority)
+        opensm = start_opensm(fabric, host, sm_priority=priority)
         before = opensm.settle()
         cluster.start()
     await_foreign(cluster, "Standby" if winner == "qsm" else "Master")
@@ -89,6 +91,24 @@ def test_the_higher_rank_ends_as_the_one_master(on_qsm_sim, first, priority, win
     if winner == "opensm":
         opensm.kill()
         assert cluster.settle().lids == before.lids
+
+
+@pytest.mark.parametrize("priority, winner", [(3, "qsm"), (15, "opensm")])
+def test_two_masters_that_meet_when_a_split_heals_end_as_one(on_qsm_sim, priority, winner):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, hosts=["host00004", "host00005", "host00006"]).start()
+    before = cluster.settle()
+    fabric.fault("split", "leaf0", 1)
+    # OpenSM's own patience for a HANDOVER, here ten minutes, must not be what ends the wait.
+    opensm = OpenSM(fabric, "host00000", sm_priority=priority, polling_retry_number=60).start()
+
+    def both_are_master():
+        assert [found["state"] for found in fabric.served()["managers"]].count("Master") == 2
+
+    eventually(both_are_master)
+    fabric.fault("heal")
+    await_foreign(cluster, "Standby" if winner == "qsm" else "Master")
+    assert (cluster if winner == "qsm" else opensm).settle().lids == before.lids
 
 
 def test_a_takeover_is_refused_until_both_keys_are_loaded(on_qsm_sim):
@@ -114,3 +134,4 @@ def test_a_takeover_is_refused_until_both_keys_are_loaded(on_qsm_sim):
     shown = json.dumps(cluster.status()) + cluster.ctl("keys").stdout + cluster.master.output
     assert f"{M_KEY:x}" not in shown and str(M_KEY) not in shown
     assert fabric.run("smpquery", "-D", "portinfo", 0, check=False).returncode != 0
+    assert "set, protection level 2" in cluster.ctl("keys").stdout

@@ -131,6 +131,26 @@ def test_a_cluster_that_restarts_whole_keeps_its_lids(on_ibsim, size, end):
     assert {host: after.port(host).lid for host in remembered} == remembered
 
 
+def test_a_master_hands_over_on_sigterm_so_a_rolling_restart_moves_nothing(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4", "--host-interval", 20)
+    cluster = Cluster(fabric).start()
+    before = cluster.settle()
+    failed = eventually(fabric.served)["hosts"]["paths"]
+    for _ in cluster:
+        node, term = cluster.master, cluster.status()["term"]
+        node.terminate()
+        status = cluster.awake[0].status()
+        if status["term"] == term + 1:  # A busy machine may hold another election.
+            assert status["master"] not in (None, node.name)
+            assert status["last_takeover"]["kind"] == "handover"
+        node.start()
+        after = cluster.settle()
+        assert (after.lids, after.tables) == (before.lids, before.tables)
+    paths = eventually(fabric.served)["hosts"]["paths"]
+    assert paths["answered"] > failed["answered"]
+    assert (paths["refused"], paths["wrong"]) == (failed["refused"], 0)
+
+
 def test_one_node_needs_no_peers_and_no_key(on_ibsim):
     fabric = on_ibsim("torus:3")
     cluster = Cluster(fabric, size=1).start()
