@@ -4,6 +4,7 @@
 
 #include "ctl/columns.h"
 #include "ctl/ctl.h"
+#include "ctl/progress.h"
 
 enum {
     POLL_US = 20000,
@@ -60,6 +61,13 @@ bool ctl_await_fabric(const struct ctl *ctl, const json_t *result, bool quiet)
         bool complete = planned && n_pending == 0;
         bool over =
             complete || now_s() >= end_s || json_is_false(json_object_get(progress, "has_master"));
+        if (over) {
+            progress_end();
+        } else if (planned) {
+            progress_show("Committed; %lld nodes have yet to confirm", n_pending);
+        } else {
+            progress_show("Committed; the master is planning");
+        }
         if (complete && !quiet) {
             puts("Committed, and the fabric has it.");
         } else if (over && !quiet) {

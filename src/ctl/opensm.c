@@ -112,9 +112,7 @@ static int write_file(const char *folder, const char *name, const json_t *bytes)
     int fd = mkostemp(draft, O_CLOEXEC);
     FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
     int status = CTL_OK;
-    if (out != NULL && ctl_write_bytes(bytes, out) && fsync(fd) == 0 && rename(draft, path) == 0) {
-        printf("Wrote %s\n", path);
-    } else {
+    if (out == NULL || !ctl_write_bytes(bytes, out) || fsync(fd) < 0 || rename(draft, path) < 0) {
         status = ctl_fail("cannot write %s: %s", path, strerror(errno));
         unlink(draft);
     }
@@ -130,30 +128,30 @@ static int write_file(const char *folder, const char *name, const json_t *bytes)
 static int remove_file(const char *folder, const char *name)
 {
     char *path = xasprintf("%s/%s", folder, name);
-    int status = CTL_OK;
-    if (unlink(path) == 0) {
-        printf("Removed %s\n", path);
-    } else if (errno != ENOENT) {
-        status = ctl_fail("cannot remove %s: %s", path, strerror(errno));
-    }
+    int status = unlink(path) == 0 || errno == ENOENT
+                     ? CTL_OK
+                     : ctl_fail("cannot remove %s: %s", path, strerror(errno));
     free(path);
     return status;
 }
 
 static int run_export(const struct ctl *ctl, int argc, char **argv)
 {
-    static const struct option options[] = {{"force", no_argument, NULL, 'f'}, {0}};
-    bool force = false;
-    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1; force = true) {
-        if (option != 'f') {
+    static const struct option options[] = {
+        {"force", no_argument, NULL, 'f'}, {"json", no_argument, NULL, 'j'}, {0}};
+    bool force = false, as_json = false;
+    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
+        if (option == '?') {
             return CTL_BAD_USAGE;
         }
+        *(option == 'f' ? &force : &as_json) = true;
     }
     if (argc - optind != 1) {
         return ctl_bad_usage(ctl, "export takes one folder");
     }
     const char *folder = argv[optind];
     json_t *result = ctl_call(ctl, json_pack("{s:s}", "command", "export"));
+    json_t *written = json_array(), *report = json_pack("{s:o}", "files", written);
     int status = result != NULL ? CTL_OK : CTL_FAILED;
     if (status == CTL_OK && mkdir(folder, S_IRWXU) < 0 && errno != EEXIST) {
         status = ctl_fail("cannot make %s: %s", folder, strerror(errno));
@@ -168,11 +166,20 @@ static int run_export(const struct ctl *ctl, int argc, char **argv)
         const json_t *bytes = json_object_get(result, files[i].name);
         status = bytes != NULL ? write_file(folder, files[i].name, bytes)
                                : remove_file(folder, files[i].name);
+        if (bytes != NULL && status == CTL_OK) {
+            json_array_append_new(written, json_string(files[i].name));
+            if (!as_json) {
+                printf("Wrote %s/%s\n", folder, files[i].name);
+            }
+        }
     }
-    if (status == CTL_OK) {
+    if (status == CTL_OK && as_json) {
+        ctl_print_json(report);
+    } else if (status == CTL_OK) {
         puts("Give OpenSM all of these. If it does not find partitions.conf, it makes every host a "
              "full member.");
     }
+    json_decref(report);
     json_decref(result);
     return status;
 }
@@ -183,6 +190,7 @@ const struct ctl_command ctl_export = {
     .summary = "Write the files that OpenSM needs to take the fabric back",
     .details = "They hold the fabric's keys, so only their owner may read them.\n\n"
                "Options:\n"
-               "  --force  Replace or remove files of these names that are there\n",
+               "  --force  Replace or remove files of these names that are there\n"
+               "  --json   Print JSON\n",
     .run = run_export,
 };

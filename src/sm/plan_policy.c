@@ -30,13 +30,15 @@ static bool has_key(struct fabric_keys keys, uint16_t key)
     return false;
 }
 
-/* Whether a running port lacks a key that it had acknowledged. */
+/* Whether a running port lacks a key that we had given it. */
 static bool has_lost_keys(const struct plan *plan, const struct fabric_port *port)
 {
     const struct finding *finding = plan_finding(plan, port);
-    const struct fabric_pkeys *row = table_get(plan->before.work, port->node_guid) == NULL
-                                         ? table_get(plan->before.pkeys, port->guid)
-                                         : NULL;
+    /* Work on a port is forgotten when it goes out of reach. */
+    bool is_sure = table_get(plan->before.work, port->node_guid) == NULL &&
+                   fabric_port_at(&plan->before, fabric_address(&plan->before, port->guid)) != NULL;
+    const struct fabric_pkeys *row =
+        is_sure || plan->after_rival ? table_get(plan->before.pkeys, port->guid) : NULL;
     struct fabric_keys given = fabric_keys(row);
     bool is_member = table_get(plan->draft.members, port->guid) != NULL;
     for (size_t i = 0; row != NULL && finding != NULL && finding->running && i < given.count; i++) {
@@ -210,7 +212,9 @@ void plan_policy(struct plan *plan)
     bool had_rival = plan->after_rival || (plan->full && !plan->degraded && !plan->after_degraded);
     for (size_t i = 0; had_rival && plan->draft.config.hold == NULL && i < plan->n_end_ports; i++) {
         if (has_lost_keys(plan, plan_end_port(plan, i))) {
-            fabric_hold_keys(&plan->draft, "another manager has changed the partitions");
+            fabric_hold_keys(&plan->draft, plan->after_rival
+                                               ? "another manager has changed the partitions"
+                                               : "tables were changed behind the cluster's back");
         }
     }
     bool is_held = plan->draft.config.hold != NULL;

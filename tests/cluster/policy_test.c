@@ -196,7 +196,7 @@ static void three_groups_keep_their_indices_and_see_only_their_own(void **state)
 {
     static struct trial trial;
     (void)state;
-    for (uint64_t seed = 1; seed <= 2; seed++) {
+    for (uint64_t seed = 1; seed <= 4; seed++) {
         print_message("seed %" PRIu64 "\n", seed);
         struct world *world = trial.world = world_new(&(struct world_options){
             .seed = seed, .fabric = "tree2:6", .uniform = true, .quiet_hosts = true});
@@ -204,6 +204,13 @@ static void three_groups_keep_their_indices_and_see_only_their_own(void **state)
         deal(&trial, &text);
         world_start_all(world);
         assert_settles(world, 5);
+        if (seed % 2 == 0) { /* The master that applies the policy has never read the tables. */
+            struct member *master = world_master(world);
+            world_crash(master, true);
+            assert_settles(world, 5);
+            world_start(master);
+            assert_settles(world, 5);
+        }
         for (int has_failed_over = 0; has_failed_over <= 1; has_failed_over++) {
             apply(world, (char *)text.bytes);
             check_tables(&trial);
@@ -344,23 +351,74 @@ static void a_late_port_with_a_small_table_gets_a_subset_and_an_alarm(void **sta
     world_free(world);
 }
 
-static void a_degraded_master_gives_no_key_back(void **state)
+static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(void **state)
+{
+    (void)state;
+    struct world *world = boot("tree2:4", ONLY_A);
+    struct sim_port *running = look_host(world, "host00003"),
+                    *booting = look_host(world, "host00001");
+    struct member *master = world_master(world), *stale = look_other(master);
+    world_crash(stale, true);
+    apply(world, ONLY_B);
+    for (int i = 0; i < world->n_members; i++) {
+        world_crash(&world->members[i], true);
+    }
+    world_start(stale);
+    world_run(world, 30 * US_PER_S);
+    assert_true(node_sm_status(stale->node).degraded);
+    assert_true(count_holders(world, A) == 0 && count_holders(world, B) == 16);
+    const struct table *shown_by_sa = node_state(stale->node)->pkeys;
+    assert_int_equal(fabric_key_in(fabric_keys(table_get(shown_by_sa, running->guid)), A), 0);
+
+    sim_reboot(booting->node, US_PER_S);
+    assert_settles(world, 30);
+    assert_true(booting->info.state == MAD_PORT_ACTIVE && count_holders(world, A) == 0);
+    assert_int_equal(key_of(running, B), B | FULL);
+
+    world_start(master);
+    world_run(world, 15 * US_PER_S);
+    assert_settles(world, 30);
+    assert_true(count_holders(world, A) == 0 && count_holders(world, B) == 16);
+    world_free(world);
+}
+
+static void a_host_that_reboots_without_a_quorum_gets_its_keys_back(void **state)
+{
+    (void)state;
+    struct world *world = boot("tree2:4", ONLY_A);
+    struct member *master = world_master(world);
+    world_crash(look_other(master), true);
+    world_crash(master, true);
+    world_run(world, 10 * US_PER_S);
+    sim_reboot(look_node(world, "host00003"), US_PER_S);
+    world_run(world, 2 * US_PER_S);
+    assert_settles(world, 15);
+    assert_true(node_sm_status(world_master(world)->node).degraded);
+    assert_int_equal(count_holders(world, A), 16);
+    world_free(world);
+}
+
+/* As if OpenSM had run on a member's own port, and so left no other trace. */
+static void keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operator(void **state)
 {
     (void)state;
     struct world *world = boot("tree2:4", ONLY_A);
     struct sim_port *host = look_host(world, "host00003");
-    struct member *master = world_master(world), *other = look_other(master);
-    world_crash(master, true);
-    world_crash(other, true);
-    *slot_of(host, A) = 0;
+    for (int i = 0; i < world->n_members; i++) {
+        world_crash(&world->members[i], true);
+    }
+    *slot_of(host, A) = *slot_of(host->peer, A) = 0;
     world_run(world, 60 * US_PER_S);
-    const struct member *degraded = world_master(world);
-    assert_true(node_sm_status(degraded->node).degraded);
-    assert_true(key_of(host, A) == 0 && key_of(look_host(world, "host00005"), A) != 0);
-    world_start(other);
-    assert_settles(world, 30);
-    world_run(world, 5 * US_PER_S);
-    assert_int_equal(key_of(host, A), A | FULL);
+    world_start_all(world);
+    assert_settles(world, 5);
+    assert_true(look_has_alarm(world_master(world), "keys_held", "1 running port"));
+    sim_reboot(host->node, US_PER_S);
+    world_run(world, 2 * US_PER_S);
+    assert_settles(world, 5);
+    assert_int_equal(count_holders(world, A), 14);
+    order(world, "partition_confirm", NULL, NULL);
+    assert_settles(world, 5);
+    assert_int_equal(count_holders(world, A), 16);
     world_free(world);
 }
 
@@ -409,7 +467,9 @@ int main(void)
         cmocka_unit_test(a_master_killed_at_every_step_of_an_apply_leaves_one_policy_whole),
         cmocka_unit_test(adding_a_host_costs_two_sets_on_any_fabric),
         cmocka_unit_test(a_late_port_with_a_small_table_gets_a_subset_and_an_alarm),
-        cmocka_unit_test(a_degraded_master_gives_no_key_back),
+        cmocka_unit_test(a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody),
+        cmocka_unit_test(a_host_that_reboots_without_a_quorum_gets_its_keys_back),
+        cmocka_unit_test(keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operator),
         cmocka_unit_test(after_a_restore_keys_wait_for_the_operator),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "fabric/path.h"
 
 static void count(struct world *world, const struct mad_smp *smp)
 {
@@ -108,6 +109,7 @@ void promises_excuse_late_packet(struct member *member, const struct mad_packet 
     mad_header_decode(packet->bytes, &header);
     /* The design lets this one out, and has the next master read it back. */
     member->world->promises->routes_may_loop |= header.attribute == UMAD_SM_ATTR_LINEAR_FT;
+    member->world->promises->has_late_keys |= header.attribute == UMAD_SM_ATTR_PKEY_TABLE;
 }
 
 static bool is_degraded(const struct world *world, const struct sim_port *from)
@@ -120,6 +122,18 @@ static bool is_degraded(const struct world *world, const struct sim_port *from)
         }
     }
     return true;
+}
+
+/* Whether the sender is surely a degraded master. */
+static bool is_alone(const struct world *world, const struct sim_port *from)
+{
+    for (int i = 0; i < world->n_members; i++) {
+        const struct member *member = &world->members[i];
+        if (member->port == from && member->node != NULL) {
+            return node_sm_status(member->node).degraded;
+        }
+    }
+    return false;
 }
 
 /* A device that is swapped while a Set is on its way can get another's LID, but not run with it. */
@@ -162,6 +176,26 @@ static void check_keys(struct world *world, const struct sim_port *port)
     }
 }
 
+static void check_gains(struct world *world, const struct sim_port *from,
+                        const struct sim_port *port, bool activates)
+{
+    struct promises *promises = world->promises;
+    const uint16_t *row = table_get(promises->keys, port->guid);
+    struct fabric_keys had = {row, row != NULL && !activates ? port->n_pkeys : 0};
+    bool may_be_stale = is_degraded(world, from) || promises->has_late_keys;
+    bool gives_nothing = !activates && !promises->has_late_keys && is_alone(world, from);
+    for (size_t i = 0; port->info.state == MAD_PORT_ACTIVE && i < port->n_pkeys; i++) {
+        uint16_t key = port->pkeys[i];
+        if (key > fabric_key_in(had, key) &&
+            (gives_nothing || !promises->may_gain(promises->ctx, port, key, may_be_stale))) {
+            world_fail(world, "partitions fail closed: %s %s P_Key %#06x", port->node->name,
+                       activates ? "becomes Active with" : "gains", key);
+        }
+    }
+    size_t size = port->n_pkeys * sizeof(*row);
+    memcpy(table_put(&promises->keys, port->guid, row_new(size)), port->pkeys, size);
+}
+
 static void applied(void *ctx, const struct sim_port *from, const struct sim_port *to,
                     const struct mad_smp *set)
 {
@@ -175,6 +209,11 @@ static void applied(void *ctx, const struct sim_port *from, const struct sim_por
     }
     if (to->guid != 0 && to->number != 0 && !to->node->impostor && activates) {
         check_keys(world, to);
+    }
+    if (to->guid != 0 && to->number != 0 && !to->node->impostor &&
+        world->promises->may_gain != NULL &&
+        (activates || set->attribute == UMAD_SM_ATTR_PKEY_TABLE)) {
+        check_gains(world, from, to, activates);
     }
     /* Promise 7, also while tables change. */
     if ((set->attribute == UMAD_SM_ATTR_LINEAR_FT || (activates && to->guid == 0)) &&
@@ -194,5 +233,6 @@ void promises_watch(struct world *world)
 void promises_free(struct promises *promises)
 {
     table_free(promises->lids);
+    table_free(promises->keys);
     free(promises);
 }

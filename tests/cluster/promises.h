@@ -13,10 +13,16 @@ struct promises {
     bool routes_may_loop;
     /* If not NULL, whether a port may be Active with that P_Key. */
     bool (*may_hold)(void *ctx, const struct sim_port *port, uint16_t key);
+    /* If not NULL, whether an Active port may gain that key, or a port become Active with it. A
+     * master without a quorum may know only a stale policy, and must give an Active port nothing.
+     */
+    bool (*may_gain)(void *ctx, const struct sim_port *port, uint16_t key, bool may_be_stale);
     void *ctx;
 
     /* Private. */
-    struct table *lids;   /* By port GUID: the LID that a master with a quorum gave it. */
+    struct table *lids; /* By port GUID: the LID that a master with a quorum gave it. */
+    struct table *keys; /* By port GUID: its P_Key table after the last Set. */
+    bool has_late_keys;
     uint64_t newest_term; /* In which a Set was sent. */
 };
 

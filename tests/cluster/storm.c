@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cluster/promises.h"
+#include "cluster/editor.h"
 #include "cluster/registrar.h"
 #include "fabric/events.h"
 
@@ -19,9 +19,10 @@ struct storm {
     struct world *world;
     struct rng rng;
     struct registrar registrar;
+    struct editor editor;
     unsigned fabric_faults;
-    bool partitioned;
-    bool was_degraded;
+    bool partitioned, edited;
+    bool was_degraded, may_drift;
 };
 
 static uint64_t below(struct storm *storm, uint64_t bound)
@@ -136,6 +137,8 @@ static void hurt_fabric(struct storm *storm)
     if (kind != 0) {
         log_info("storm", "%s", what.text);
     }
+    /* A Set can come after its repetition and the next Set, or go to a port's twin. */
+    storm->may_drift |= kind == SIM_FAULT_NOISE || kind == SIM_FAULT_DUPLICATE_GUID;
     /* Nobody can keep a table in step that was altered, or whose switch takes no Set. */
     world->promises->routes_may_loop |= kind == SIM_FAULT_ALTER_ROUTE;
     for (size_t i = 0; i < sim_node_count(world->sim); i++) {
@@ -195,6 +198,9 @@ static void calm(struct storm *storm)
     if (lost > 0 && !storm->was_degraded && !has_ever_left(state, storm->registrar.port)) {
         world_fail(world, "%zu confirmed registrations are lost", lost);
     }
+    if (storm->edited) {
+        editor_check(&storm->editor, storm->may_drift ? CALM_S * US_PER_S : 0);
+    }
 }
 
 static struct world *make_world(struct storm *storm, uint64_t seed)
@@ -233,9 +239,12 @@ struct storm_result storm_run(uint64_t seed)
 {
     struct storm storm = {.rng = {seed}};
     struct world *world = storm.world = make_world(&storm, seed);
-    storm.partitioned = below(&storm, 4) == 0;
+    storm.edited = seed % 4 == 1;
+    storm.partitioned = below(&storm, 4) == 0 && !storm.edited;
     storm.fabric_faults = SIM_FAULT_ANY & ~ALTERING;
-    if (storm.partitioned) {
+    if (storm.edited) {
+        editor_init(&storm.editor, world, seed);
+    } else if (storm.partitioned) {
         partition(world);
     } else if (below(&storm, 16) == 0) {
         storm.fabric_faults |= SIM_FAULT_ALTER_ROUTE;
@@ -248,6 +257,11 @@ struct storm_result storm_run(uint64_t seed)
     for (uint64_t i = 1 + below(&storm, MAX_FAULTS); i > 0 && world->failure.text[0] == '\0'; i--) {
         if (below(&storm, 2) == 0) {
             registrar_add(&storm.registrar, below(&storm, REGISTER_KINDS));
+        }
+        /* The fault comes while the edit is being committed, or installed, or soon after. */
+        if (storm.edited && below(&storm, 3) > 0) {
+            editor_apply(&storm.editor, pick_member(&storm));
+            pass_time(&storm, (100 + below(&storm, 100)) << below(&storm, 8));
         }
         (below(&storm, 2) == 0 ? hurt_cluster : hurt_fabric)(&storm);
         pass_time(&storm, some_time_us(&storm));
