@@ -112,19 +112,16 @@ static void plan_facing_port(struct planner *planner, const struct fabric_port *
 
 /* What the fabric says that the port may have. A host loses its table when it reboots, but its
  * switch port still shows what the last master gave it. Returns false if nothing tells. */
-static bool find_ceiling(const struct finding *finding, const struct slots_request *request,
-                         struct fabric_keys *ceiling)
+static bool find_ceiling(const struct plan *plan, const struct fabric_port *port,
+                         const struct slots_request *request, struct fabric_keys *ceiling)
 {
-    if (request->in_use) {
+    const struct fabric_port *facing = fabric_peer(&plan->draft, port);
+    if (request->in_use || plan_finding(plan, port) == NULL) {
         *ceiling = request->present;
         return true;
     }
-    if (finding == NULL) {
-        *ceiling = request->earlier;
-        return true;
-    }
-    *ceiling = (struct fabric_keys){finding->keys + finding->n_keys, finding->n_switch_keys};
-    return fabric_keys_have_partitions(*ceiling);
+    return facing != NULL &&
+           (find_admitted(plan, port, facing, ceiling) || fabric_keys_have_partitions(*ceiling));
 }
 
 /* A degraded master may have missed the edit that gave a running port its keys, and taking them
@@ -160,7 +157,7 @@ static void plan_port(struct planner *planner, const struct fabric_port *port)
         finding != NULL ? (struct fabric_keys){finding->keys, finding->n_keys} : request.earlier;
     struct fabric_keys ceiling;
     request.ceiling =
-        planner->holds_back && find_ceiling(finding, &request, &ceiling) ? &ceiling : NULL;
+        planner->holds_back && find_ceiling(plan, port, &request, &ceiling) ? &ceiling : NULL;
     grants_for_port(&planner->grants, &plan->draft, port->guid, node->type);
     if (plan->degraded && request.in_use) {
         respect_newer_policy(planner, port, &request);

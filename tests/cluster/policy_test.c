@@ -371,6 +371,7 @@ static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(v
     assert_int_equal(fabric_key_in(fabric_keys(table_get(shown_by_sa, running->guid)), A), 0);
 
     sim_reboot(booting->node, US_PER_S);
+    world_run(world, 2 * US_PER_S);
     assert_settles(world, 30);
     assert_true(booting->info.state == MAD_PORT_ACTIVE && count_holders(world, A) == 0);
     assert_int_equal(key_of(running, B), B | FULL);
