@@ -5,10 +5,11 @@
  *   2. the LID that the replica has for it;
  *   3. the LID that was found on it, if that is nobody else's;
  *   4. the lowest free one;
- *   5. that of the port which has been away longest.
+ *   5. that of the port which has been away longest, unless it may still be running.
  */
 #include <stdlib.h>
 
+#include "fabric/events.h"
 #include "sm/plan.h"
 
 struct lids {
@@ -18,7 +19,7 @@ struct lids {
     unsigned next_free[SM_MAX_LMC + 1];                 /* For each size of range. */
     uint8_t in_use[BITS_SIZE(MAD_LID_UNICAST_MAX + 1)]; /* By a port that is running. */
     struct fabric_address *absent;                      /* Longest away first. Made on demand. */
-    size_t n_absent, next_absent;
+    size_t n_absent, next_absent[SM_MAX_LMC + 1];
 };
 
 static unsigned lmc_of(const struct lids *lids, const struct fabric_port *port)
@@ -114,43 +115,70 @@ static int by_absence(const void *a, const void *b)
                                                   : x->lid - y->lid;
 }
 
-/* Frees the LIDs of the port that has been away longest. Returns false if all are present. */
-static bool evict(struct lids *lids)
+/* A port that is only out of our reach may be using its LIDs, and a pinned one has them for good.
+ */
+static bool may_reuse(const struct lids *lids, const struct fabric_address *address)
+{
+    return address->absent_since_s != 0 && !address->may_be_running && !is_pinned(lids, address);
+}
+
+static void list_absent(struct lids *lids)
+{
+    const struct table *addresses = lids->plan->draft.addresses;
+    lids->absent = xcalloc(table_count(addresses), sizeof(*lids->absent));
+    TABLE_FOREACH (struct fabric_address, address, addresses) {
+        if (may_reuse(lids, address)) {
+            lids->absent[lids->n_absent++] = *address;
+        }
+    }
+    qsort(lids->absent, lids->n_absent, sizeof(*lids->absent), by_absence);
+}
+
+/* Gives 'port' the range from 'lid' on, if it can be had from all who hold a part of it. */
+static bool take_range(struct lids *lids, const struct fabric_port *port, unsigned lid)
 {
     struct fabric *draft = &lids->plan->draft;
-    if (lids->absent == NULL) {
-        lids->absent = xcalloc(table_count(draft->addresses), sizeof(*lids->absent));
-        TABLE_FOREACH (struct fabric_address, address, draft->addresses) {
-            if (address->absent_since_s != 0 && address->lid < lids->limit &&
-                !is_pinned(lids, address)) {
-                lids->absent[lids->n_absent++] = *address;
-            }
-        }
-        qsort(lids->absent, lids->n_absent, sizeof(*lids->absent), by_absence);
+    unsigned end = lid + (1U << lmc_of(lids, port));
+    bool reusable = is_valid(lids, lid, lmc_of(lids, port));
+    for (unsigned i = lid; reusable && i < end; i++) {
+        const struct fabric_address *holder = fabric_address_of_lid(draft, i);
+        reusable = holder == NULL || may_reuse(lids, holder);
     }
-    if (lids->next_absent == lids->n_absent) {
+    if (!reusable) {
         return false;
     }
-    const struct fabric_address *victim = &lids->absent[lids->next_absent++];
-    fabric_remove_address(draft, victim->guid);
-    for (unsigned lmc = 0; lmc <= SM_MAX_LMC; lmc++) {
-        lids->next_free[lmc] = MIN(lids->next_free[lmc], (unsigned)victim->lid >> lmc << lmc);
+    for (unsigned i = lid; i < end; i++) {
+        const struct fabric_address *holder = fabric_address_of_lid(draft, i);
+        if (holder != NULL) {
+            fabric_add_event(draft, lids->plan->now_s, "port", holder->guid,
+                             "there are no free LIDs, so port " GUID_FMT " gets LID %u of the "
+                             "absent port " GUID_FMT,
+                             port->guid, i, holder->guid);
+            lids->next_free[0] = MIN(lids->next_free[0], holder->lid); /* Some may be left over. */
+            fabric_remove_address(draft, holder->guid);
+        }
     }
+    give(lids, port, lid);
     return true;
 }
 
 static void allocate(struct lids *lids, const struct fabric_port *port)
 {
     unsigned lmc = lmc_of(lids, port);
-    unsigned *lid = &lids->next_free[lmc];
-    do {
-        for (; *lid < lids->limit; *lid += 1U << lmc) {
-            if (is_free(lids, *lid, lmc)) {
-                give(lids, port, *lid);
-                return;
-            }
+    for (unsigned *lid = &lids->next_free[lmc]; *lid < lids->limit; *lid += 1U << lmc) {
+        if (is_free(lids, *lid, lmc)) {
+            give(lids, port, *lid);
+            return;
         }
-    } while (evict(lids));
+    }
+    if (lids->absent == NULL) {
+        list_absent(lids);
+    }
+    for (size_t *i = &lids->next_absent[lmc]; *i < lids->n_absent; ++*i) {
+        if (take_range(lids, port, (unsigned)lids->absent[*i].lid >> lmc << lmc)) {
+            return;
+        }
+    }
     lids->plan->without_lid++;
 }
 
