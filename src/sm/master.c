@@ -148,6 +148,7 @@ void master_free(struct master *master)
     table_free(master->flaps);
     table_free(master->planned_memberships);
     table_free(master->planned_aliases);
+    routing_ledger_free(master->ledger);
     free(master);
 }
 
@@ -163,7 +164,7 @@ static void put_members(struct master *master)
         }
     }
     TABLE_FOREACH (struct fabric_member, member, *master->members) {
-        if (!row_equal(member, table_get(draft->members, member->guid))) {
+        if (member->guid != 0 && !row_equal(member, table_get(draft->members, member->guid))) {
             table_put(&draft->members, member->guid, row_share(member));
         }
     }
@@ -239,6 +240,8 @@ static void take_plan(void *arg)
     struct master *master = plan->master;
     if (master != NULL) {
         master->plan = NULL;
+        master->ledger = plan->ledger;
+        plan->ledger = NULL;
         if (plan->rc < 0) {
             abandon_round(master, plan->error.text);
         } else if (!mute_review(master, &plan->draft)) {
@@ -294,6 +297,8 @@ static void begin_plan(struct master *master)
         master->taking_over || master->planned_memberships != round->before.memberships;
     plan->lmc = master->config->lmc;
     plan->now_s = round_wall_s(master);
+    plan->ledger = master->ledger;
+    master->ledger = NULL;
     master->plan = plan;
     master->state = PLANNING;
     runtime_offload(master->io->runtime, make_plan, take_plan, plan);

@@ -75,5 +75,6 @@ void plan_free(struct plan *plan)
     table_free(plan->owed);
     free(plan->switches);
     free(plan->end_ports);
+    routing_ledger_free(plan->ledger);
     free(plan);
 }

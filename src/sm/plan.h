@@ -6,6 +6,7 @@
 #define QSM_SM_PLAN_H
 
 #include "base/error.h"
+#include "routing/routing.h"
 #include "sm/round.h"
 
 struct place {
@@ -32,6 +33,7 @@ struct plan {
     bool memberships_changed;
     int lmc;
     uint64_t now_s;
+    struct routing_ledger *ledger; /* The master's, for as long as the plan runs. */
 
     struct place *end_ports; /* Nearest first, and those of one switch together. */
     size_t n_end_ports, end_ports_capacity;

@@ -4,7 +4,7 @@
 
 int plan_routes(struct plan *plan)
 {
-    struct routing_update update = {.now_s = plan->now_s};
+    struct routing_update update = {.now_s = plan->now_s, .ledger = &plan->ledger};
     int rc = routing_update(&plan->draft, &update, &plan->error);
     if (rc == 0 && update.unfinished) {
         fabric_edit_orders(&plan->draft)->needs_plan = true;

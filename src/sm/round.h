@@ -167,6 +167,7 @@ struct master {
     /* Only 'work': nodes that traps and peers want read. 'tree_unconfirmed' asks for all tables. */
     struct fabric wishes;
     struct table *planned_memberships, *planned_aliases; /* As the last plan saw them. */
+    struct routing_ledger *ledger; /* Makes the next repair quick. May be NULL. */
 
     bool taking_over; /* The first round has not ended. */
     bool wake_all;    /* The next plan owes every end port a Set. */

@@ -95,7 +95,8 @@ void sm_follow(struct sm *sm);
 /* Without a quorum we show a lower priority. */
 void sm_set_quorum(struct sm *sm, bool has_quorum);
 
-/* Names the port of a member, which must be a full member of the default partition. */
+/* Names the port of a member, which must be a full member of the default partition. A GUID of zero
+ * says that the member has left the cluster; only the last such name is remembered. */
 void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid);
 
 /* Has the master read back everything about a node. */
