@@ -3,6 +3,7 @@
 
 #include "daemon/edit.h"
 #include "mad/rate.h"
+#include "sa/limits.h"
 
 /* The counts are whole, but the lists are cut short. */
 enum { MAX_LISTED = 4000, MAX_GROUP_WARNINGS = 20 };
@@ -114,6 +115,20 @@ static void compare_group(struct edit *edit, const struct fabric_group *old,
     }
 }
 
+static void check_room_for_groups(struct edit *edit, size_t count)
+{
+    size_t room = SA_MAX_MLIDS;
+    TABLE_FOREACH (struct fabric_node, node, edit->run->state.nodes) {
+        size_t cap = node->switch_info.multicast_cap;
+        room = cap > 0 ? MIN(room, cap) : room;
+    }
+    if (count > room) {
+        edit_say(edit->warnings,
+                 "the policy asks for %zu multicast groups, and the fabric has room for %zu", count,
+                 room);
+    }
+}
+
 static void compare_groups(struct edit *edit)
 {
     const struct fabric *state = &edit->run->state;
@@ -137,6 +152,7 @@ static void compare_groups(struct edit *edit)
                           count_members(counts, group->id));
         }
     }
+    check_room_for_groups(edit, table_count(wanted));
     table_free(counts);
     table_free(wanted);
 }

@@ -189,12 +189,32 @@ static void clear_alarms_of_absent_ports(struct plan *plan)
     }
 }
 
+/* A port that goes without keys must not end the hold by being switched off. */
+static void count_absent_ports(struct planner *planner)
+{
+    const struct fabric *draft = &planner->plan->draft;
+    bool has_withheld = false;
+    TABLE_FOREACH (struct fabric_alarm, alarm, draft->alarms) {
+        has_withheld |= strcmp(alarm->kind, ALARM_HELD) == 0;
+    }
+    TABLE_FOREACH (struct fabric_pkeys, row, has_withheld ? draft->pkeys : NULL) {
+        const struct fabric_address *address = fabric_address(draft, row->guid);
+        struct fabric_keys keys = fabric_keys(row);
+        if (address != NULL && fabric_port_at(draft, address) == NULL) {
+            grants_for_port(&planner->grants, draft, row->guid, grants_node_type(draft, address));
+            slots_choose(&(struct slots_request){.grants = &planner->grants, .ceiling = &keys},
+                         &planner->slots);
+            planner->n_withheld += planner->slots.n_withheld > 0;
+        }
+    }
+}
+
 void plan_settle_hold(struct plan *plan, size_t n_withheld)
 {
     const struct fabric_hold *hold = table_get(plan->draft.config.hold, 0);
     if (hold != NULL && n_withheld > 0) {
         fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_HELD, 0,
-                           "%zu running ports lack P_Keys that the policy gives them, and %s: see "
+                           "%zu ports lack P_Keys that the policy gives them, and %s: see "
                            "qsmctl partition confirm --dry-run",
                            n_withheld, hold->reason);
     } else if (hold != NULL) {
@@ -223,6 +243,9 @@ void plan_policy(struct plan *plan)
         if (plans_all || plan_finding(plan, port) != NULL) {
             plan_port(&planner, port);
         }
+    }
+    if (is_held) {
+        count_absent_ports(&planner);
     }
     grants_close(&planner.grants);
     clear_alarms_of_absent_ports(plan);

@@ -412,7 +412,7 @@ static void keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operato
     world_run(world, 60 * US_PER_S);
     world_start_all(world);
     assert_settles(world, 5);
-    assert_true(look_has_alarm(world_master(world), "keys_held", "1 running port"));
+    assert_true(look_has_alarm(world_master(world), "keys_held", "1 port"));
     sim_reboot(host->node, US_PER_S);
     world_run(world, 2 * US_PER_S);
     assert_settles(world, 5);
@@ -443,7 +443,7 @@ static void after_a_restore_keys_wait_for_the_operator(void **state)
     world_run(world, 30 * US_PER_S);
     assert_settles(world, 5);
     assert_true(count_holders(world, A) == 2 && key_of(host, A) == A);
-    assert_true(look_has_alarm(world_master(world), "keys_held", "8 running ports"));
+    assert_true(look_has_alarm(world_master(world), "keys_held", "8 ports"));
     const struct fabric *replica = node_state(world_master(world)->node);
     assert_int_equal(fabric_key_in(fabric_keys(table_get(replica->pkeys, host->guid)), A), A);
 
