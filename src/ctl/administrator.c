@@ -146,11 +146,12 @@ static void print_summary(const json_t *path)
 {
     char *pkeys = text_of(json_object_get(path, "pkeys"));
     text_make_plain(pkeys);
-    printf("LID %lld to LID %lld: MTU %lld, %g Gb/s, P_Key %s%s\n",
+    printf("LID %lld to LID %lld: MTU %lld, %g Gb/s, SL %lld, P_Key %s%s\n",
            json_integer_value(json_object_get(path, "slid")),
            json_integer_value(json_object_get(path, "dlid")),
            json_integer_value(json_object_get(path, "mtu")),
-           json_number_value(json_object_get(path, "gbps")), pkeys,
+           json_number_value(json_object_get(path, "gbps")),
+           json_integer_value(json_object_get(path, "sl")), pkeys,
            json_is_true(json_object_get(path, "reversible")) ? "" : ", with no route back");
     free(pkeys);
 }

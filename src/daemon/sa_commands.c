@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "mad/rate.h"
-#include "sa/query.h"
+#include "sa/policy.h"
 
 struct job;
 
@@ -328,6 +328,25 @@ static json_t *describe_fault(const struct fabric_path *path, unsigned lid)
     }
 }
 
+/* Lists the partitions that may carry a path for which a host asks nothing special. 'terms' come as
+ * the route has them, and go as the QoS policy leaves them in the first partition. */
+static json_t *allowed_keys(const struct fabric *fabric, const struct fabric_port *from,
+                            const struct fabric_port *to, struct sa_terms *terms)
+{
+    const struct sa_query query = {.io = &(struct sa_io){0}, .fabric = fabric};
+    const struct sa_terms route = *terms;
+    json_t *pkeys = json_array();
+    for (uint16_t key = 0; (key = fabric_next_path_key(fabric, from, to, key)) != 0;) {
+        struct sa_terms granted = route;
+        if (sa_policy_path(&query, &(struct qos_question){.from = from, .to = to}, key, 0,
+                           &granted)) {
+            *terms = json_array_size(pkeys) == 0 ? granted : *terms;
+            json_array_append_new(pkeys, hex16_json(key));
+        }
+    }
+    return pkeys;
+}
+
 static json_t *show_path(struct job *job)
 {
     const struct fabric *fabric = &job->fabric;
@@ -342,20 +361,19 @@ static json_t *show_path(struct job *job)
     fabric_trace(&tracer, from, to, dlid, &out);
     fabric_trace(&tracer, to, from, slid, &back);
     fabric_tracer_reset(&tracer);
-    json_t *pkeys = json_array();
-    for (uint16_t key = 0; (key = fabric_next_path_key(fabric, from, to, key)) != 0;) {
-        json_array_append_new(pkeys, hex16_json(key));
-    }
     bool reversible = back.outcome == FABRIC_PATH_ARRIVES;
     const struct fabric_path *other = reversible ? &back : &out;
+    struct sa_terms terms = {.mtu = MIN(out.mtu, other->mtu), .mbps = MIN(out.mbps, other->mbps)};
+    json_t *pkeys = allowed_keys(fabric, from, to, &terms);
     json_t *problem =
-        out.outcome == FABRIC_PATH_ARRIVES && json_array_size(pkeys) == 0
+        out.outcome != FABRIC_PATH_ARRIVES || json_array_size(pkeys) > 0
+            ? describe_fault(&out, dlid)
+        : fabric_next_path_key(fabric, from, to, 0) == 0
             ? json_string("the ports share no partition in which one is a full member")
-            : describe_fault(&out, dlid);
-    return json_pack("{s:i, s:i, s:o, s:i, s:f, s:o, s:b, s:o}", "slid", slid, "dlid", dlid,
-                     "links", describe_links(fabric, &out), "mtu",
-                     mad_mtu_bytes(MIN(out.mtu, other->mtu)), "gbps",
-                     MIN(out.mbps, other->mbps) / 1000.0, "pkeys", pkeys, "reversible", reversible,
+            : json_string("the QoS policy allows none of the partitions that the ports share");
+    return json_pack("{s:i, s:i, s:o, s:i, s:f, s:i, s:o, s:b, s:o}", "slid", slid, "dlid", dlid,
+                     "links", describe_links(fabric, &out), "mtu", mad_mtu_bytes(terms.mtu), "gbps",
+                     terms.mbps / 1000.0, "sl", terms.sl, "pkeys", pkeys, "reversible", reversible,
                      "problem", problem);
 }
 

@@ -32,6 +32,10 @@ enum {
     SA_CHANGES_AT_ONCE = 8192,
     SA_CHANGES_PER_S = 200,
 
+    /* How often one port's refusals are logged, so that they leave room for others'. */
+    SA_LINES_AT_ONCE = 10,
+    SA_SECONDS_PER_LINE = 10,
+
     SA_MAX_NOTICES = 16384, /* A subscriber that is further behind loses the oldest. */
     SA_MAX_REPORTS_IN_FLIGHT = 32,
 };

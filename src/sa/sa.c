@@ -59,7 +59,7 @@ struct sa {
     size_t n_uncommitted;
     struct table *uncommitted_by_port;
     struct request *begun; /* Searches and writes that are not answered yet, to know repeats by. */
-    struct sa_allowance changes, records;
+    struct sa_allowance changes, records, log_seconds;
 
     struct sa_counters counters;
     struct log_limit log_limit;
@@ -108,9 +108,15 @@ static struct request *end(struct sa *sa, struct request *request)
     return request;
 }
 
-static bool may_log(struct sa *sa)
+static bool may_log(struct sa *sa, const struct fabric_port *requester)
 {
-    return log_allow(&sa->log_limit, runtime_now_us(sa->io.runtime));
+    uint64_t now_us = runtime_now_us(sa->io.runtime);
+    if (!sa_allowance_remains(&sa->log_seconds, requester->guid, now_us) ||
+        !log_allow(&sa->log_limit, now_us)) {
+        return false;
+    }
+    sa_allowance_spend(&sa->log_seconds, requester->guid, SA_SECONDS_PER_LINE, now_us);
+    return true;
 }
 
 static bool is_write(const struct sa_query *query)
@@ -120,7 +126,7 @@ static bool is_write(const struct sa_query *query)
 
 static void log_refusal(struct sa *sa, const struct sa_query *query)
 {
-    if (query->reason[0] != '\0' && may_log(sa)) {
+    if (query->reason[0] != '\0' && may_log(sa, query->requester)) {
         const char *verb = !is_write(query)                          ? "query"
                            : query->header.method == UMAD_METHOD_SET ? "Set"
                                                                      : "Delete";
@@ -167,7 +173,7 @@ static bool open_query(struct sa *sa, struct request *request, struct sa_query *
         return false;
     }
     bool accepted = judge_key(query);
-    if (!accepted && may_log(sa)) {
+    if (!accepted && may_log(sa, query->requester)) {
         log_warn("sa", "ignored a request with a wrong SA_Key from port " GUID_FMT,
                  query->requester->guid);
     }
@@ -382,6 +388,8 @@ struct sa *sa_new(const struct sa_io *io)
     sa->searches.limit_per_port = SA_MAX_SEARCHES_PER_PORT;
     sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
     sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
+    sa->log_seconds =
+        (struct sa_allowance){.at_once = SA_LINES_AT_ONCE * SA_SECONDS_PER_LINE, .per_s = 1};
     return sa;
 }
 
@@ -398,6 +406,7 @@ void sa_free(struct sa *sa)
     fabric_close(&sa->seen);
     sa_allowance_close(&sa->changes);
     sa_allowance_close(&sa->records);
+    sa_allowance_close(&sa->log_seconds);
     free(sa);
 }
 

@@ -53,7 +53,8 @@ const struct sa_record_type sa_lft_record = {
     .find = find_routes,
 };
 
-static void offer_tree(struct sa_query *query, const struct sa_port *end, const void *ctx)
+/* 'hidden' has a bit for each MLID that is to read as empty. */
+static void offer_tree(struct sa_query *query, const struct sa_port *end, const void *hidden)
 {
     const struct fabric_tree *tree = table_get(query->fabric->trees, end->port->node_guid);
     unsigned positions = fabric_tree_positions(fabric_node_of(end->port));
@@ -63,28 +64,35 @@ static void offer_tree(struct sa_query *query, const struct sa_port *end, const 
     }
     size_t n_blocks = MIN(howmany(used, positions * FABRIC_MLID_BLOCK_SIZE),
                           fabric_tree_size(tree) / positions / FABRIC_MLID_BLOCK_SIZE);
-    (void)ctx;
     for (size_t n = 0; n < n_blocks * positions; n++) {
         struct mad_mft_record record = {
             .lid = end->address->lid, .block = n / positions, .position = n % positions};
         for (size_t i = 0; i < FABRIC_MLID_BLOCK_SIZE; i++) {
             size_t mlid = record.block * FABRIC_MLID_BLOCK_SIZE + i;
             mad_set_bits(record.masks, i * FABRIC_MASK_PORTS, FABRIC_MASK_PORTS,
-                         tree->masks[mlid * positions + record.position]);
+                         bits_get(hidden, FABRIC_MLID_FIRST + mlid)
+                             ? 0
+                             : tree->masks[mlid * positions + record.position]);
         }
         SA_EMIT(sa_offer, query, mft_record, &record);
     }
 }
 
+/* A tree shows where a group's members are, which is no business of other partitions. */
 static enum sa_status find_trees(struct sa_query *query)
 {
-    sa_each_port(query, offer_tree, NULL);
+    uint8_t hidden[BITS_SIZE(UINT16_MAX + 1)] = {0};
+    TABLE_FOREACH (struct fabric_group, group, query->fabric->groups) {
+        if (!sa_sees_partition(query, group->pkey)) {
+            bits_set(hidden, group->mlid);
+        }
+    }
+    sa_each_port(query, offer_tree, hidden);
     return SA_OK;
 }
 
 const struct sa_record_type sa_mft_record = {
     .attribute = UMAD_SA_ATTR_MCAST_FT_REC,
     .layout = &mad_mft_record_layout,
-    .is_quick = sa_names_lid,
     .find = find_trees,
 };

@@ -29,6 +29,16 @@ QUERIES = {
     "InformInfoRecord": "",
     "MCMemberRecord": "",
     "MCMemberRecord --smkey 1": "",
+    # With component masks.
+    "NodeRecord 3": "",
+    "LinkRecord 3": "",
+    "PortInfoRecord 3": "LocalPort",
+    "GUIDInfoRecord 3/0": "",
+    "PathRecord --slid 3": "",
+    "PathRecord --dlid 5 --pkey 0xffff --reversible 1": "",
+    "PathRecord --slid 3 --dlid 5 --mtu 0x44 --rate 0x03": "",
+    f"MCMemberRecord --mgid {BROADCAST}": "",
+    "MCMemberRecord --mlid 0xc000 --smkey 1": "",
 }
 
 
@@ -157,6 +167,39 @@ def test_qsmctl_shows_members_and_paths_through_any_node(on_qsm_sim):
     wait_for(lambda: members() == set(fabric.hosts) - {far})
     done = node.ctl("path", near, survey.port(far).lid, check=False)
     assert done.returncode == 1 and "is not in the fabric now" in done.stderr
+
+
+def test_qsmctl_path_agrees_with_the_administrator_on_partitions_and_qos(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4", "--no-hosts")
+    cluster = Cluster(fabric, size=1).start()
+    survey = cluster.settle()
+    near, far, other = (survey.port(host) for host in fabric.hosts[2:5])
+
+    def apply(kind, text):
+        (tmp_path / kind).write_text(text)
+        cluster.ctl(kind, "apply", tmp_path / kind)
+
+    def apply_level(lines):
+        apply("qos", f"qos-levels\nqos-level\nname: DEFAULT\n{lines}\n"
+                     "end-qos-level\nend-qos-levels\n")
+
+    def assert_shows(end, words):
+        done = cluster.ctl("path", near.lid, end.lid, check=False)
+        assert words in done.stdout + done.stderr
+        answer = fabric.run("saquery", "-p", "--slid", near.lid, "--dlid", end.lid,
+                            host=near.name).stdout
+        assert ("PathRecord" in answer) == (done.returncode == 0)
+        return answer
+
+    apply("partition", "Default=0x7fff: ALL=limited, SELF=full;\n"
+                       f"blue=0x5: {near.guid:#x}=full, {far.guid:#x}=full;\n")
+    cluster.ctl("settings", "set", "qos", "TRUE")
+    apply_level("sl: 3\nmtu-limit: 3\nrate-limit: 6")
+    answer = eventually(lambda: assert_shows(far, "MTU 1024, 20 Gb/s, SL 3, P_Key 0x8005\n"))
+    assert re.search(r"(?s)pkey\.+0x8005.*sl\.+0x3\n.*mtu\.+0x83\n.*rate\.+0x86\n", answer)
+    assert_shows(other, "share no partition")
+    apply_level("sl: 3\npkey: 0x6")
+    eventually(lambda: assert_shows(far, "the QoS policy allows none"))
 
 
 def test_registrations_outlast_the_masters_own_cable(on_qsm_sim):

@@ -146,7 +146,9 @@ static void a_refused_join_is_logged_with_the_port_and_both_rates(void **state)
     for (int i = 0; i < 100; i++) {
         join(w, 3, BROADCAST, 1);
     }
-    assert_in_range(w->n_logged, 2, 25);
+    assert_int_equal(w->n_logged, SA_LINES_AT_ONCE);
+    assert_int_equal(join(w, 4, "fe12::1", 1), SA_INVALID);
+    assert_logged(w, "(node4)");
 }
 
 static void a_join_must_agree_with_the_group(void **state)

@@ -222,6 +222,24 @@ static void a_port_that_churns_is_slowed_down(void **state)
     assert_int_equal(leave(w, 3, BROADCAST, 1), NO_ANSWER);
 }
 
+static void a_multicast_table_hides_the_trees_of_other_partitions(void **state)
+{
+    struct world *w = *state;
+    struct mad_member_record member = member_record("ff12:1234::1", 4, 1);
+    member.pkey = 0x8005;
+    SET_KEYS(w, 4, 0xFFFF, 0x8005);
+    assert_int_equal(ask_member(w, 4, SET, CREATE_MASK, &member), SA_OK);
+    struct fabric_tree *tree =
+        table_put(&w->fabric->trees, NODE(LEAF_B), row_new(sizeof(*tree) + 32 * 2 * 2));
+    tree->masks[0] = 2, tree->masks[2] = 4;
+    for (unsigned lid = 3; lid <= 4; lid++) {
+        struct mad_mft_record record;
+        assert_int_equal(world_ask(w, lid, TABLE, UMAD_SA_ATTR_MCAST_FT_REC, 0, NULL), SA_OK);
+        mad_mft_record_decode(world_record(w, 0), &record);
+        assert_memory_equal(record.masks, lid == 4 ? "\0\2\0\4" : "\0\2\0\0", 4);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -237,6 +255,7 @@ int main(void)
         TEST(a_large_table_is_built_from_a_copy_while_quick_reads_go_on),
         TEST(a_table_that_outlives_the_role_is_not_sent),
         TEST(a_port_that_churns_is_slowed_down),
+        TEST(a_multicast_table_hides_the_trees_of_other_partitions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
