@@ -61,7 +61,8 @@ class Browser:
         self.url = f"http://127.0.0.1:{driver.output.split(started)[1].split('.')[0]}/session"
         flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
                  "--disable-background-networking", "--disable-component-update", "--disable-sync",
-                 "--window-size=1280,1080", f"--user-data-dir={fabric.directory}/chromium",
+                 "--window-size=1280,1090", "--hide-scrollbars",
+                 f"--user-data-dir={fabric.directory}/chromium",
                  *(["--no-sandbox"] if os.geteuid() == 0 else [])]
         wanted = {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
                   "goog:loggingPrefs": {"browser": "ALL"}}
