@@ -9,7 +9,7 @@ enum { MAX_HEX_TEXT = 64 << 20, READ_SIZE = 64 << 10, MAGIC_SIZE = 4 };
 
 struct decoding {
     struct mad_filter filter;
-    bool brief;
+    bool brief, as_json;
     size_t n_packets; /* Shown or not. */
 };
 
@@ -19,7 +19,7 @@ static void show(struct decoding *decoding, const struct captured_packet *captur
     /* In another program's capture, the sender is as much a party as the peer. */
     if (mad_filter_passes(&decoding->filter, &captured->packet,
                           &(struct mad_device){.lid = captured->own_lid})) {
-        packets_print(captured, 0, !decoding->brief);
+        (decoding->as_json ? packets_print_json : packets_print)(captured, 0, !decoding->brief);
     }
 }
 
@@ -121,12 +121,16 @@ static int decode(const struct ctl *ctl, struct decoding *decoding, int count, c
 
 static int run(const struct ctl *ctl, int argc, char **argv)
 {
-    static const struct option options[] = {
-        PACKETS_FILTER_OPTIONS, {"brief", no_argument, NULL, 'b'}, {0}};
+    static const struct option options[] = {PACKETS_FILTER_OPTIONS,
+                                            {"brief", no_argument, NULL, 'b'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {0}};
     struct decoding decoding = {0};
     for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
         if (option == 'b') {
             decoding.brief = true;
+        } else if (option == 'j') {
+            decoding.as_json = true;
         } else if (packets_take_option(ctl, option, &decoding.filter, NULL) != CTL_OK) {
             return CTL_BAD_USAGE;
         }
@@ -139,6 +143,7 @@ const struct ctl_command ctl_decode = {
     .arguments = "[OPTION...] [FILE | HEX]",
     .summary = "Explain the packets in a capture file, or in hex",
     .details = "Without FILE or HEX, it reads standard input.\n\n" PACKETS_FILTER_HELP
-               "  --brief           Show one line for each packet\n",
+               "  --brief           Show one line for each packet\n"
+               "  --json            Print a line of JSON for each packet\n",
     .run = run,
 };

@@ -7,8 +7,8 @@
 
 static int run(const struct ctl *ctl, int argc, char **argv)
 {
-    static const struct option options[] = {{0}};
-    if (ctl_next_option(ctl, argc, argv, options) != -1) {
+    bool as_json;
+    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
         return CTL_BAD_USAGE;
     }
     if (argc - optind != 1) {
@@ -21,15 +21,14 @@ static int run(const struct ctl *ctl, int argc, char **argv)
     }
     char *description = status_describe_takeover(json_object_get(result, "last_takeover"));
     text_make_plain(description);
-    printf("%s is master. Last takeover: %s\n", argv[optind], description);
+    ctl_report(result, as_json, "%s is master. Last takeover: %s\n", argv[optind], description);
     free(description);
-    json_decref(result);
     return CTL_OK;
 }
 
 const struct ctl_command ctl_handover = {
     .name = "handover",
-    .arguments = "NAME",
+    .arguments = "[--json] NAME",
     .summary = "Make the member NAME the master",
     .run = run,
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "api/traced.h"
 #include "mad/print.h"
 
 int packets_take_option(const struct ctl *ctl, int option, struct mad_filter *filter,
@@ -47,5 +48,22 @@ void packets_print(const struct captured_packet *captured, uint64_t guid, bool f
     (full ? mad_print_full : mad_print_line)(&text, &captured->packet);
     buffer_put(&text, "\n", 1);
     fwrite(text.bytes, 1, text.size, stdout);
+    buffer_close(&text);
+}
+
+void packets_print_json(const struct captured_packet *captured, uint64_t guid, bool full)
+{
+    struct buffer text = {0};
+    json_t *item = api_traced_to_json(
+        &(struct api_traced){.time_us = captured->time_us,
+                             .sent = captured->sent,
+                             .guid = guid,
+                             .whole_size = MAX(captured->whole_size, captured->packet.size),
+                             .packet = captured->packet});
+    (full ? mad_print_full : mad_print_line)(&text, &captured->packet);
+    json_object_set_new(item, "text", json_stringn((const char *)text.bytes, text.size));
+    json_dumpf(item, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(item);
     buffer_close(&text);
 }

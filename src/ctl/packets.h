@@ -27,4 +27,7 @@ int packets_take_option(const struct ctl *ctl, int option, struct mad_filter *fi
 /* Prints on stdout, after a time and a direction unless the time is zero. */
 void packets_print(const struct captured_packet *captured, uint64_t guid, bool full);
 
+/* Prints one line of JSON: the headers' fields, the bytes with keys masked, and the text. */
+void packets_print_json(const struct captured_packet *captured, uint64_t guid, bool full);
+
 #endif

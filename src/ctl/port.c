@@ -4,13 +4,16 @@
 #include "ctl/ctl.h"
 #include "mad/smp.h"
 
-static int edit(const struct ctl *ctl, json_t *request)
+static int edit(const struct ctl *ctl, json_t *request, bool as_json)
 {
     json_t *result = ctl_call(ctl, request);
     if (result == NULL) {
         return CTL_FAILED;
     }
-    ctl_await_fabric(ctl, result, false);
+    json_object_set_new(result, "complete", json_boolean(ctl_await_fabric(ctl, result, as_json)));
+    if (as_json) {
+        ctl_print_json(result);
+    }
     json_decref(result);
     return CTL_OK;
 }
@@ -56,24 +59,27 @@ static int run_port(const struct ctl *ctl, int argc, char **argv)
         argc - optind != 2 || text_to_number(argv[optind + 1], MAD_MAX_PORTS, &number) < 0) {
         return ctl_bad_usage(ctl, "port takes list, or an action, a switch and a port number");
     }
-    return edit(ctl, json_pack("{s:s, s:s, s:s, s:i}", "command", "port_rule", "action", action,
-                               "switch", argv[optind], "port", (int)number));
+    return edit(ctl,
+                json_pack("{s:s, s:s, s:s, s:i}", "command", "port_rule", "action", action,
+                          "switch", argv[optind], "port", (int)number),
+                as_json);
 }
 
 static int run_rescan(const struct ctl *ctl, int argc, char **argv)
 {
-    if (!ctl_take_flag(ctl, argc, argv, NULL, &(bool){false})) {
+    bool as_json;
+    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
         return CTL_BAD_USAGE;
     }
     return optind < argc ? ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind])
-                         : edit(ctl, json_pack("{s:s}", "command", "rescan"));
+                         : edit(ctl, json_pack("{s:s}", "command", "rescan"), as_json);
 }
 
 const struct ctl_command ctl_port = {
     .name = "port",
-    .arguments = "ACTION ...",
+    .arguments = "[--json] ACTION ...",
     .summary = "Disable or enable a switch's port, or end its quarantine",
-    .details = "  list [--json]        Ports that are disabled or in quarantine\n"
+    .details = "  list                 Ports that are disabled or in quarantine\n"
                "  disable SWITCH PORT  Move routes off the port, and switch it off\n"
                "  enable SWITCH PORT   Switch it on\n"
                "  release SWITCH PORT  Use a link again that was flapping\n"
@@ -83,7 +89,7 @@ const struct ctl_command ctl_port = {
 
 const struct ctl_command ctl_rescan = {
     .name = "rescan",
-    .arguments = "",
+    .arguments = "[--json]",
     .summary = "Read the whole fabric now, and repair what differs",
     .run = run_rescan,
 };

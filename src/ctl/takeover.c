@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "ctl/ctl.h"
+#include "ctl/progress.h"
 #include "ctl/status.h"
 
 enum { POLL_US = 100000, MAX_POLLS = 1200 };
@@ -14,8 +15,10 @@ static json_t *await_status(const struct ctl *ctl, bool (*is_done)(const json_t 
     for (int i = 0; i < MAX_POLLS; i++, usleep(POLL_US)) {
         json_t *status = ctl_call(ctl, json_pack("{s:s}", "command", "status"));
         if (status == NULL || is_done(status)) {
+            progress_end();
             return status;
         }
+        progress_show("Waiting: %s", failure);
         json_decref(status);
     }
     ctl_fail("%s: see the status", failure);
@@ -70,15 +73,18 @@ static json_t *preview(const struct ctl *ctl)
 
 static int run_takeover(const struct ctl *ctl, int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"dry-run", no_argument, NULL, 'd'}, {"force", no_argument, NULL, 'f'}, {0}};
+    static const struct option options[] = {{"dry-run", no_argument, NULL, 'd'},
+                                            {"force", no_argument, NULL, 'f'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {0}};
     bool dry_run = false;
+    bool as_json = false;
     bool force = false;
     for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
         if (option == '?') {
             return CTL_BAD_USAGE;
         }
-        *(option == 'd' ? &dry_run : &force) = true;
+        *(option == 'd' ? &dry_run : option == 'j' ? &as_json : &force) = true;
     }
     if (optind < argc) {
         return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);
@@ -88,8 +94,12 @@ static int run_takeover(const struct ctl *ctl, int argc, char **argv)
         return CTL_FAILED;
     }
     char *changes = status_describe_preview(json_object_get(status, "shadow"));
-    printf("A takeover %s.\n", changes);
-    fflush(stdout);
+    if (!as_json) {
+        printf("A takeover %s.\n", changes);
+        fflush(stdout);
+    } else if (dry_run) {
+        ctl_print_json(status);
+    }
     free(changes);
     json_decref(status);
     if (dry_run) {
@@ -101,16 +111,21 @@ static int run_takeover(const struct ctl *ctl, int argc, char **argv)
     if (status == NULL) {
         return CTL_FAILED;
     }
-    printf("%s is master.\n", json_string_value(json_object_get(status, "master")));
-    json_decref(status);
-    return CTL_OK;
+    return ctl_report(status, as_json, "%s is master.\n",
+                      json_string_value(json_object_get(status, "master")));
 }
 
 static int run_release(const struct ctl *ctl, int argc, char **argv)
 {
-    bool force;
-    if (!ctl_take_flag(ctl, argc, argv, "force", &force)) {
-        return CTL_BAD_USAGE;
+    static const struct option options[] = {
+        {"force", no_argument, NULL, 'f'}, {"json", no_argument, NULL, 'j'}, {0}};
+    bool force = false;
+    bool as_json = false;
+    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
+        if (option == '?') {
+            return CTL_BAD_USAGE;
+        }
+        *(option == 'j' ? &as_json : &force) = true;
     }
     if (optind < argc) {
         return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);
@@ -121,23 +136,23 @@ static int run_release(const struct ctl *ctl, int argc, char **argv)
     if (status == NULL) {
         return CTL_FAILED;
     }
-    puts("The fabric is released, and the cluster is in shadow mode.");
-    json_decref(status);
-    return CTL_OK;
+    return ctl_report(status, as_json,
+                      "The fabric is released, and the cluster is in shadow mode.\n");
 }
 
 const struct ctl_command ctl_takeover = {
     .name = "takeover",
-    .arguments = "[--dry-run] [--force]",
+    .arguments = "[OPTION]...",
     .summary = "End shadow mode, and take the fabric from a foreign master",
     .details = "  --dry-run  Only show what would change\n"
-               "  --force    Go ahead although some devices cannot be read\n",
+               "  --force    Go ahead although some devices cannot be read\n"
+               "  --json     Print the status as JSON\n",
     .run = run_takeover,
 };
 
 const struct ctl_command ctl_release = {
     .name = "release",
-    .arguments = "[--force]",
+    .arguments = "[--force] [--json]",
     .summary = "Hand the fabric to a foreign standby, and enter shadow mode",
     .details = "  --force  Go ahead although no foreign manager stands by\n",
     .run = run_release,

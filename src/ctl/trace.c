@@ -11,7 +11,7 @@ enum { ENOUGH = 1 };
 
 struct tracing {
     json_t *request;
-    bool full;
+    bool full, as_json;
     const char *path;
     uint64_t count, shown; /* A count of zero has no end. */
     struct capture *capture;
@@ -45,7 +45,7 @@ static int take_packet(struct tracing *tracing, const struct api_traced *traced,
     if (tracing->capture != NULL) {
         return capture_write(tracing->capture, &captured, error);
     }
-    packets_print(&captured, traced->guid, tracing->full);
+    (tracing->as_json ? packets_print_json : packets_print)(&captured, traced->guid, tracing->full);
     if (fflush(stdout) != 0) {
         return error_set(error, -errno, "cannot write the output: %s", strerror(errno));
     }
@@ -98,9 +98,9 @@ static int switch_log(const struct ctl *ctl, const struct tracing *tracing)
         return CTL_FAILED;
     }
     json_decref(result);
-    printf("Tracing to qsmd's log is %s.\n",
-           json_is_true(json_object_get(tracing->request, "log")) ? "on" : "off");
-    return CTL_OK;
+    bool is_on = json_is_true(json_object_get(tracing->request, "log"));
+    return ctl_report(json_pack("{s:b}", "log", is_on), tracing->as_json,
+                      "Tracing to qsmd's log is %s.\n", is_on ? "on" : "off");
 }
 
 static int take_option(const struct ctl *ctl, int option, struct tracing *tracing)
@@ -108,6 +108,9 @@ static int take_option(const struct ctl *ctl, int option, struct tracing *tracin
     switch (option) {
     case 'f':
         tracing->full = true;
+        return CTL_OK;
+    case 'j':
+        tracing->as_json = true;
         return CTL_OK;
     case 'w':
         tracing->path = optarg;
@@ -135,6 +138,7 @@ static int run_tracing(const struct ctl *ctl, int argc, char **argv, struct trac
                                             {"write", required_argument, NULL, 'w'},
                                             {"count", required_argument, NULL, 'c'},
                                             {"log", required_argument, NULL, 'L'},
+                                            {"json", no_argument, NULL, 'j'},
                                             {0}};
     for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
         if (take_option(ctl, option, tracing) != CTL_OK) {
@@ -170,6 +174,7 @@ const struct ctl_command ctl_trace = {
     .summary = "Follow the packets that this node sends and receives",
     .details = PACKETS_FILTER_HELP
     "  --full            Show every field, instead of one line\n"
+    "  --json            Print a line of JSON for each packet\n"
     "  --count N         Stop after N packets\n"
     "  --write FILE      Write a new capture file for tshark or decode; - is stdout\n"
     "  --log on|off      Trace to qsmd's log instead, until it is turned off\n",
