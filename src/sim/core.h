@@ -47,6 +47,7 @@ struct sim {
     struct sim_device *by_name;
     struct sim_port **end_ports;
     size_t n_end_ports, end_ports_capacity;
+    unsigned highest_given_lid; /* At power-up. */
 
     uint32_t clients_attached;
     uint64_t traps_raised;

@@ -54,10 +54,10 @@ static const struct model switches[] = {
     {0, MTU_2048, VLS_8, 1, 8, 80, 4, 30720, 1024, 0, false},
 };
 
-/* A small table must not make a fabric impossible to route. */
+/* A small table must not make a fabric impossible to route, or to route with the LIDs it has. */
 static bool fits_fabric(const struct sim *sim, const struct model *model)
 {
-    return sim->n_end_ports < model->linear_cap / 4;
+    return sim->n_end_ports < model->linear_cap / 4 && sim->highest_given_lid < model->linear_cap;
 }
 
 static const struct model *pick_model(const struct sim_node *node)

@@ -78,6 +78,10 @@ void fabric_set_guid(struct sim_node *node, uint64_t guid)
 
 void fabric_power_up(struct sim *sim)
 {
+    for (size_t i = 0; i < sim->n_end_ports; i++) {
+        const struct mad_port_info *info = &sim->end_ports[i]->info;
+        sim->highest_given_lid = MAX(sim->highest_given_lid, info->lid + (1U << info->lmc) - 1);
+    }
     for (size_t i = 0; i < sim->n_nodes; i++) {
         device_build(sim->nodes[i]);
     }

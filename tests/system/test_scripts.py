@@ -37,13 +37,13 @@ def children(process):
 
 
 def test_the_demo_shows_a_takeover_on_a_sites_own_file(tmp_path):
-    (tmp_path / "my site.net").write_text(Topology.load("torus:3").text(), newline="\r\n")
-    output = run(*script("scripts/demo", "my site.net"), cwd=tmp_path).stdout
+    (tmp_path / "site=my own.net").write_text(Topology.load("torus:3").text(), newline="\r\n")
+    output = run(*script("scripts/demo", "site=my own.net"), cwd=tmp_path).stdout
     master = re.search(r"Killing the master, (sm\d)", output)[1]
     assert "9 switches, 18 adapters" in output
     assert re.search(rf"{master} +unreachable", output)
     assert re.search(r"failover from sm\d to sm\d: \d+ ms.*, \d+ SMPs", output)
-    assert "all 18 are in their multicast groups" in output and "audit passes" in output
+    assert "All 18 are in their multicast groups" in output and "audit passes" in output
 
 
 def test_the_demo_cleans_up_on_ctrl_c(demo):

@@ -84,6 +84,9 @@ def test_a_node_goes_by_what_its_operator_calls_it(on_qsm_sim):
         assert "Node GUID: 0x00000000000000b0" in output(sim, name, "ibstat")
     sim.fault("cut", "leaf one", 1)
     assert "State: Down" in output(sim, "node1", "ibstat", "sim0", 1)
+    assert json.loads(sim.command("nodes", "--json").stdout)["nodes"][2] == {
+        "name": "H-b0", "kind": "adapter", "guid": "0x00000000000000b0", "lid": 4, "links": 1,
+        "description": "node1 mlx5_0"}
     for words in (["fault", "mute", "leaf"], ["exec", "--host", "leaf", "--", "true"]):
         assert 'several nodes match "leaf"' in sim.command(*words, check=False).stderr
 

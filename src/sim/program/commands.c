@@ -102,6 +102,16 @@ static int command_hosts(struct command *command)
     return 0;
 }
 
+static int command_nodes(struct command *command)
+{
+    bool json = command_take(command, "--json");
+    if (command_end(command) < 0) {
+        return -EINVAL;
+    }
+    report_nodes(command->sim, json, command->out);
+    return 0;
+}
+
 static int command_talk(struct command *command)
 {
     struct sim_node *a, *b;
@@ -123,11 +133,8 @@ static int dispatch(struct command *command)
     static const struct {
         const char *verb;
         command_fn *run;
-    } verbs[] = {{"audit", command_audit},
-                 {"fault", command_fault},
-                 {"hosts", command_hosts},
-                 {"talk", command_talk},
-                 {"trace", command_trace}};
+    } verbs[] = {{"audit", command_audit}, {"fault", command_fault}, {"hosts", command_hosts},
+                 {"nodes", command_nodes}, {"talk", command_talk},   {"trace", command_trace}};
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
         if (command_take(command, verbs[i].verb)) {
             return verbs[i].run(command);

@@ -19,10 +19,13 @@ static const char usage[] =
     "  audit [--json]                    exit 0 only if the fabric is right\n"
     "  hosts [--json] [--host NAME] [start|stop]\n"
     "                                    what the simulated hosts have noticed\n"
+    "  nodes [--json]                    list every node's name, GUID, LID and description\n"
     "  talk NODE NODE                    exit 0 only if the two can exchange data\n"
     "  trace [--full] [--sets] [--errors] [--host NAME] [--attribute A] [--guid G] [--lid L]\n"
     "                                    print packets, or with --sets who wrote to whom\n"
     "  fault FAULT                       break or mend something\n"
+    "\n"
+    "A node goes by its name, its description, its hostname or a GUID.\n"
     "\n"
     "Faults:\n";
 
@@ -142,6 +145,7 @@ static const struct verb {
     {"exec", run_exec, 1 << HOST},
     {"audit", run_inside, 1 << JSON},
     {"hosts", run_inside, 1 << JSON | 1 << HOST},
+    {"nodes", run_inside, 1 << JSON},
     {"talk", run_inside, 0},
     {"trace", run_inside,
      1 << HOST | 1 << FULL | 1 << SETS | 1 << ERRORS | 1 << ATTRIBUTE | 1 << GUID | 1 << LID},

@@ -1,4 +1,4 @@
-/* The audit and the hosts' reports, as JSON or as text. The text is printed from the JSON. */
+/* The audit, the nodes and the hosts' reports. Their text is printed from their JSON. */
 #include "sim/program/server.h"
 
 #include <jansson.h>
@@ -210,6 +210,31 @@ bool report_audit(const struct sim *sim, bool json, FILE *out)
                     counters_json(sim_counters(sim))),
           json, out);
     return audit.ok;
+}
+
+static json_t *node_json(const struct sim_node *node)
+{
+    const struct sim_port *port = sim_home_port(node);
+    int links = 0;
+    for (unsigned i = 1; i <= node->info.n_ports; i++) {
+        links += sim_link_up(&node->ports[i]);
+    }
+    const char *kind = sim_is_switch(node)                  ? "switch"
+                       : node->info.type == MAD_NODE_ROUTER ? "router"
+                                                            : "adapter";
+    return json_pack("{s:o, s:s, s:o, s:i, s:i, s:o}", "name", plain_string(node->name), "kind",
+                     kind, "guid", json_sprintf(GUID_FMT, node->info.node_guid), "lid",
+                     port->info.lid, "links", links, "description",
+                     plain_string(node->description));
+}
+
+void report_nodes(const struct sim *sim, bool json, FILE *out)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < sim_node_count(sim); i++) {
+        json_array_append_new(list, node_json(sim_node_at(sim, i)));
+    }
+    print(NULL, json_pack("{s:o}", "nodes", list), json, out);
 }
 
 void report_hosts(const struct sim *sim, const struct sim_node *node, bool json, FILE *out)

@@ -111,6 +111,7 @@ void fault_print_usage(FILE *out);
 
 /* Returns whether the fabric is right. */
 bool report_audit(const struct sim *sim, bool json, FILE *out);
+void report_nodes(const struct sim *sim, bool json, FILE *out);
 /* For the hosts of 'node', or with NULL for all. */
 void report_hosts(const struct sim *sim, const struct sim_node *node, bool json, FILE *out);
 

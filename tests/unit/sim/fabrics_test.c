@@ -68,6 +68,17 @@ static void two_hosts_back_to_back_are_a_fabric(void **state)
     rig_close(&rig);
 }
 
+static void every_switch_can_route_the_lids_of_its_file(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 32; seed++) {
+        struct rig rig;
+        rig_init(&rig, "Switch 4 \"s\"\nCa 1 \"h\"\n[1] \"s\"[1] # lid 40000 lmc 0\n", seed);
+        assert_true(rig_node(&rig, "s")->switch_info.linear_cap > 40000);
+        rig_close(&rig);
+    }
+}
+
 static void a_broken_file_gets_its_line_and_cause(void **state)
 {
     (void)state;
@@ -218,6 +229,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_grouped_file_from_windows_is_read_whole),
         cmocka_unit_test(two_hosts_back_to_back_are_a_fabric),
+        cmocka_unit_test(every_switch_can_route_the_lids_of_its_file),
         cmocka_unit_test(a_broken_file_gets_its_line_and_cause),
         cmocka_unit_test(any_fabric_reads_back_however_it_is_written),
         cmocka_unit_test(a_damaged_file_is_read_or_gets_a_line_number),
