@@ -20,7 +20,7 @@ static const struct {
 static const char *reason_to_skip(struct span name)
 {
     static const char *const reasons[][2] = {
-        {"sm_priority", "a priority would start a takeover: set one when you mean to"},
+        {"sm_priority", "qsm must outrank OpenSM to take over, and has 14 unless it is set"},
         {"guid", "each qsmd is given its own port"},
         {"sa_key", "give it to each qsmd with --sa-key"},
         {"partition_config_file", "give that file with --partitions"},
@@ -95,7 +95,7 @@ int opensm_read_conf(const struct source *source, struct settings *settings, str
         } else if (span_is(name, "no_partition_enforcement")) {
             enforces_nothing = span_is_in_any_case(value, "TRUE");
         } else if ((rc = read_secret(source, name, value, values)) == -ENOENT) {
-            skip(ctx, name, reason);
+            skip(ctx, name, span_is(value, "(null)") ? NULL : reason);
             rc = 0;
         }
     }

@@ -193,10 +193,7 @@ static void clear_alarms_of_absent_ports(struct plan *plan)
 static void count_absent_ports(struct planner *planner)
 {
     const struct fabric *draft = &planner->plan->draft;
-    bool has_withheld = false;
-    TABLE_FOREACH (struct fabric_alarm, alarm, draft->alarms) {
-        has_withheld |= strcmp(alarm->kind, ALARM_HELD) == 0;
-    }
+    bool has_withheld = fabric_has_alarm(draft, ALARM_HELD, 0);
     TABLE_FOREACH (struct fabric_pkeys, row, has_withheld ? draft->pkeys : NULL) {
         const struct fabric_address *address = fabric_address(draft, row->guid);
         struct fabric_keys keys = fabric_keys(row);
