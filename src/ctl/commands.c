@@ -6,9 +6,9 @@
 
 #include "ctl/columns.h"
 
-static const struct ctl_command *const first[] = {&ctl_status,  &ctl_handover, &ctl_takeover,
-                                                  &ctl_release, &ctl_rescan,   &ctl_port,
-                                                  &ctl_keys,    NULL};
+static const struct ctl_command *const first[] = {&ctl_status,   &ctl_handover, &ctl_member,
+                                                  &ctl_takeover, &ctl_release,  &ctl_rescan,
+                                                  &ctl_port,     &ctl_keys,     NULL};
 static const struct ctl_command *const last[] = {
     &ctl_groups, &ctl_services, &ctl_subscriptions, &ctl_path, &ctl_trace, &ctl_decode, NULL};
 

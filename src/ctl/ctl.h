@@ -22,7 +22,7 @@ struct ctl_command {
     int (*run)(const struct ctl *ctl, int argc, char **argv);
 };
 
-extern const struct ctl_command ctl_status, ctl_handover, ctl_trace, ctl_decode;
+extern const struct ctl_command ctl_status, ctl_handover, ctl_member, ctl_trace, ctl_decode;
 extern const struct ctl_command ctl_takeover, ctl_release, ctl_rescan, ctl_port, ctl_keys;
 extern const struct ctl_command ctl_groups, ctl_services, ctl_subscriptions, ctl_path;
 

@@ -102,11 +102,10 @@ static int write_cluster(const char *directory, const char *list, json_t *member
     if (rc == 0 && mkdir(directory, 0700) < 0) { /* So that no key is ever replaced. */
         rc = error_set(error, -EIO, "cannot create %s: %m", directory);
     }
-    for (int i = 0; rc == 0 && i < peers.n_members; i++) {
-        rc = write_member(directory, peers.names[i], list, &secrets, error);
-        json_array_append_new(members, json_string(peers.names[i]));
+    for (int i = 0; rc == 0 && i < peers.count; i++) {
+        rc = write_member(directory, peers.all[i].name, list, &secrets, error);
+        json_array_append_new(members, json_string(peers.all[i].name));
     }
-    peers_close(&peers);
     return rc;
 }
 

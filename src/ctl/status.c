@@ -45,7 +45,10 @@ static void print_members(const json_t *status)
         bool is_self = strcmp(text(member, "name"), text(status, "node")) == 0;
         const json_t *link = json_object_get(member, "link_up");
         columns_add(&columns, "%s%s", text(member, "name"), is_self ? " (this node)" : "");
-        columns_add(&columns, "%s", text(member, "role"));
+        columns_add(&columns, "%s%s", text(member, "role"),
+                    flag(member, "catching_up")                       ? ", catching up"
+                    : json_is_false(json_object_get(member, "votes")) ? ", no vote yet"
+                                                                      : "");
         columns_add(&columns, "%s", text(member, "port_guid"));
         add_number(&columns, member, "lid");
         columns_add(&columns, "%s", json_is_true(link) ? "up" : json_is_false(link) ? "down" : "-");
@@ -119,9 +122,14 @@ static void add_fabric(struct columns *lines, const json_t *fabric)
         columns_add(lines, "Routes:");
         columns_add(lines, "%s", text(fabric, "routing"));
     }
+    if (number(fabric, "policy_revision") != 0) {
+        columns_add(lines, "Policy:");
+        columns_add(lines, "revision %lld", number(fabric, "policy_revision"));
+    }
     columns_add(lines, "Partitions:");
     columns_add(
         lines, "%s",
+        strcmp(text(fabric, "partitions"), "policy") == 0 ? "as the policy says; see \"qsmctl partition\"" :
         strcmp(text(fabric, "partitions"), "kept") == 0
             ? "kept as found on the fabric; new ports become limited members of the default "
               "partition only"

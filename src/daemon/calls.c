@@ -13,6 +13,7 @@
 
 enum { MAX_CALLS = 64, FORWARD_MS = 110000 };
 
+#define STALLED "the members cannot write their logs, so nothing can be changed: see the alarms"
 #define OUTCOME_UNKNOWN ", so the change may or may not have been made: look before you repeat it"
 
 struct call {
@@ -94,7 +95,10 @@ static void run_command(void *arg)
                    ? command->run(run)
                    : error_set(&run->error, -EINVAL, "the leader's release has no such command");
     call->changes = call->rc == 0 && command->edits && !fabric_equal(&run->state, &run->next);
-    if (call->changes) {
+    /* What operators keep for themselves, such as the time of a backup, needs no plan. */
+    struct fabric rest = run->next;
+    rest.operations = run->state.operations;
+    if (call->changes && !fabric_equal(&run->state, &rest)) {
         fabric_edit_orders(&run->next)->needs_plan = true;
     }
 }
@@ -179,7 +183,9 @@ void node_call(struct node *node, json_t *request, node_call_fn *done, void *arg
         start(call);
     } else if (leader == CLUSTER_NOBODY) {
         finish(call, NULL, "the cluster has no quorum, so nothing can be changed");
-    } else if (leader != node->config.cluster.self) {
+    } else if (cluster_state(node->cluster).stalled) {
+        finish(call, NULL, STALLED);
+    } else if (leader != node_self(node)) {
         call->stage = PACKING;
         runtime_offload(node->io.runtime, pack, packed, call);
     }
@@ -192,6 +198,8 @@ void calls_take_request(struct node *node, int member, uint64_t id, struct buffe
     *text = (struct buffer){0};
     if (node->n_calls > MAX_CALLS) {
         finish(call, NULL, "too many commands are waiting");
+    } else if (cluster_state(node->cluster).stalled) {
+        finish(call, NULL, STALLED);
     }
 }
 
@@ -224,7 +232,7 @@ static bool give_up(struct call *call, const struct cluster_state *cluster)
     const struct node *node = call->node;
     bool is_here = call->stage >= QUEUED;
     bool leader_changed = cluster->term != call->term ||
-                          cluster->leader != (is_here ? node->config.cluster.self : call->member) ||
+                          cluster->leader != (is_here ? node_self(node) : call->member) ||
                           (call->stage > QUEUED && node->office != OFFICE_LEADER);
     if (!is_edit(call) || (!leader_changed && node_now_us(node) < call->deadline_us)) {
         return false;

@@ -5,8 +5,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/key_file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/daemon_state.h"
@@ -14,7 +17,7 @@
 #include "raft/backend.h"
 #include "store/schema.h"
 
-enum { EXIT_BAD_USAGE = 2, PARTING_MS = 5000 };
+enum { EXIT_BAD_USAGE = 2, PARTING_MS = 5000, LAST_ANSWERS_MS = 200 };
 
 static void resolve_device(void *ctx, uint64_t guid, struct mad_device *device)
 {
@@ -121,10 +124,21 @@ static void note_lost_links(struct daemon *daemon)
 static void check_health(struct daemon *daemon)
 {
     unsigned format = fabric_upkeep(node_state(daemon->node))->format;
+    struct error error;
     if (node_failure(daemon->node) != NULL) {
-        fail(daemon, node_failure(daemon->node));
+        error_format(&error, "%s", node_failure(daemon->node));
+        if (daemon->stop_due_us == NEVER &&
+            recovery_plan(daemon, node_damage(daemon->node), &error)) {
+            daemon->stop_due_us = 0;
+        } else {
+            fail(daemon, error.text);
+        }
+    } else if (backend_update(daemon->backend, &error) < 0) {
+        fail(daemon, error.text);
+    } else if (node_is_removed(daemon->node)) {
+        uint64_t due_us = daemon_now_us(daemon) + LAST_ANSWERS_MS * US_PER_MS;
+        daemon->stop_due_us = MIN(daemon->stop_due_us, due_us);
     } else if (format > STORE_FORMAT) {
-        struct error error;
         error_format(&error,
                      "the cluster has gone on to stored format %u, and this release reads up to "
                      "format %d: upgrade this member",
@@ -140,6 +154,8 @@ static uint64_t step(void *arg)
     uint64_t backup_us = backups_step(daemon);
     uint64_t node_us = node_step(daemon->node);
     uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
+    uint64_t recovery_us = recovery_step(daemon);
+    node_us = MIN(node_us, recovery_us);
     note_lost_links(daemon);
     restore_step(daemon);
     check_health(daemon);
@@ -163,7 +179,7 @@ static void take_signal(uv_signal_t *handle, int number)
 {
     struct daemon *daemon = handle->data;
     log_info("daemon", "stopping on SIG%s", sigabbrev_np(number));
-    if (daemon->stop_due_us != NEVER || daemon->peers.n_members == 1 ||
+    if (daemon->stop_due_us != NEVER || peers_count(&daemon->peers, PEER_VOTER) == 1 ||
         node_sm_status(daemon->node).stage != SM_MASTER) {
         daemon->stop_due_us = 0;
         return;
@@ -173,23 +189,23 @@ static void take_signal(uv_signal_t *handle, int number)
 }
 
 /* Checks the settings, and reads the files that they name. This is all that --check does. */
-static int prepare(struct daemon *daemon, uint8_t key[PEERS_KEY_SIZE], struct error *error)
+static int prepare(struct daemon *daemon, struct peers_keys *keys, struct error *error)
 {
     const struct options *options = &daemon->options;
     int rc = peers_parse(options->peers, options->name, &daemon->peers, error);
-    if (rc == 0 && options->cluster_key == NULL && daemon->peers.n_members > 1) {
+    if (rc == 0 && options->cluster_key == NULL && daemon->peers.count > 1) {
         return error_set(error, -EINVAL,
                          "--peers needs --cluster-key: make one with "
                          "\"head -c 32 /dev/urandom | base64\"");
     }
     if (rc == 0 && options->cluster_key != NULL) {
-        rc = peers_read_key(options->cluster_key, key, error);
+        rc = peers_read_keys(options->cluster_key, keys, error);
     }
     if (rc == 0 && options->sa_key != NULL) {
-        rc = options_read_key(options->sa_key, &daemon->sa_key, error);
+        rc = key_file_read(options->sa_key, &daemon->sa_key, error);
     }
     if (rc == 0 && options->m_key != NULL) {
-        rc = options_read_key(options->m_key, &daemon->m_key, error);
+        rc = key_file_read(options->m_key, &daemon->m_key, error);
     }
     return rc == 0 ? web_prepare(daemon, error) : rc;
 }
@@ -197,7 +213,7 @@ static int prepare(struct daemon *daemon, uint8_t key[PEERS_KEY_SIZE], struct er
 /* Checks the rest that can be checked before anything on disk or on the fabric is changed. */
 static int inspect(struct daemon *daemon, struct error *error)
 {
-    int rc = data_dir_check(&daemon->dir, daemon->options.data_dir, &daemon->peers, error);
+    int rc = data_dir_check(&daemon->dir, daemon->options.data_dir, daemon->options.name, error);
     if (rc == 0) {
         rc = restore_load(daemon, error);
     }
@@ -221,21 +237,20 @@ static int listen_for_commands(struct daemon *daemon, struct error *error)
     return api_listen(&daemon->loop.uv, daemon->options.socket, &daemon->api, error);
 }
 
-static int start_node(struct daemon *daemon, const uint8_t *key, struct error *error)
+static int start_node(struct daemon *daemon, const struct peers_keys *keys, struct error *error)
 {
+    daemon->recovery.noted = daemon->dir.identity;
+    daemon->peers.cluster_id = daemon->dir.identity.cluster_id;
     int rc = backend_new(
         &daemon->loop.uv,
-        &(struct backend_config){daemon->dir.log, &daemon->peers, key, hear_member, daemon},
+        &(struct backend_config){daemon->dir.log, &daemon->peers, keys, hear_member, daemon},
         &daemon->backend, error);
     if (rc < 0) {
         return rc;
     }
     struct node_config config = {
-        .cluster = {.names = daemon->peers.names,
-                    .n_members = daemon->peers.n_members,
-                    .self = daemon->peers.self},
+        .cluster = {.peers = &daemon->peers, .has_history = daemon->peers.cluster_id != 0},
         .database = daemon->dir.database,
-        .has_log = daemon->dir.has_log,
         .port_guid = port_guid(daemon->port),
         .priority = daemon->options.priority,
         .lmc = daemon->options.lmc,
@@ -246,7 +261,12 @@ static int start_node(struct daemon *daemon, const uint8_t *key, struct error *e
     };
     struct node_io io = {&daemon->loop.runtime, backend_io(daemon->backend), daemon, send_packet,
                          tell_member};
-    return node_new(&config, &io, &daemon->node, error);
+    rc = node_new(&config, &io, &daemon->node, error);
+    if (rc < 0) {
+        recovery_plan(daemon, node_damage_at_start(rc), error);
+        return rc;
+    }
+    return backend_update(daemon->backend, error);
 }
 
 static void serve(struct daemon *daemon)
@@ -255,22 +275,23 @@ static void serve(struct daemon *daemon)
     daemon->sa_commands = (struct sa_commands){node_state(daemon->node), &daemon->loop.runtime};
     sa_commands_register(daemon->api, &daemon->sa_commands);
     daemon_register_calls(daemon);
+    member_calls_register(daemon);
     drill_start(daemon);
     uv_signal_start(&daemon->signals[0], take_signal, SIGTERM);
     uv_signal_start(&daemon->signals[1], take_signal, SIGINT);
     loop_start_stepping(&daemon->loop, step, daemon);
     log_info("daemon", "qsmd " QSM_VERSION " is member %s of %d, on %s (" GUID_FMT ")",
-             daemon->options.name, daemon->peers.n_members, port_name(daemon->port),
-             port_guid(daemon->port));
+             daemon->options.name, peers_count(&daemon->peers, PEER_LEARNER),
+             port_name(daemon->port), port_guid(daemon->port));
     service_ready(&daemon->service);
 }
 
 static int start(struct daemon *daemon, struct error *error)
 {
-    uint8_t key[PEERS_KEY_SIZE] = {0};
-    int rc = prepare(daemon, key, error);
+    struct peers_keys keys = {0};
+    int rc = prepare(daemon, &keys, error);
     if (daemon->options.check) {
-        explicit_bzero(key, sizeof(key));
+        explicit_bzero(&keys, sizeof(keys));
         return rc == 0 ? restore_load(daemon, error) : rc;
     }
     if (rc == 0) {
@@ -280,7 +301,7 @@ static int start(struct daemon *daemon, struct error *error)
         rc = port_claim_sm(daemon->port, error);
     }
     if (rc == 0) {
-        rc = data_dir_create(&daemon->dir, &daemon->peers, error);
+        rc = data_dir_create(&daemon->dir, error);
     }
     if (rc == 0) {
         rc = backups_start(daemon, error);
@@ -289,9 +310,9 @@ static int start(struct daemon *daemon, struct error *error)
         rc = listen_for_commands(daemon, error);
     }
     if (rc == 0) {
-        rc = start_node(daemon, key, error);
+        rc = start_node(daemon, &keys, error);
     }
-    explicit_bzero(key, sizeof(key));
+    explicit_bzero(&keys, sizeof(keys));
     return rc;
 }
 
@@ -300,6 +321,15 @@ static int complain(struct error *error, int status)
     text_make_plain(error->text);
     fprintf(stderr, "qsmd: %s\n", error->text);
     return status;
+}
+
+/* A port is given up only by a process that ends, so this one is replaced. Returns if that fails.
+ */
+static int start_again(char **argv, struct error *error)
+{
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    execv((const char *)getauxval(AT_EXECFN), argv); /* NOLINT(performance-no-int-to-ptr) */
+    return error_set(error, -errno, "cannot start again: %m");
 }
 
 int daemon_main(int argc, char **argv)
@@ -321,7 +351,9 @@ int daemon_main(int argc, char **argv)
         daemon.signals[i].data = &daemon;
     }
     if (start(&daemon, &error) < 0) {
-        daemon.exit_status = complain(&error, EXIT_FAILURE);
+        if (daemon.recovery.damage == NODE_INTACT) {
+            daemon.exit_status = complain(&error, EXIT_FAILURE);
+        }
         stop(&daemon);
     } else if (daemon.options.check) {
         printf("The settings of member %s are valid.\n", daemon.options.name);
@@ -330,11 +362,14 @@ int daemon_main(int argc, char **argv)
         serve(&daemon);
     }
     loop_run_out(&daemon.loop);
+    if (daemon.recovery.damage != NODE_INTACT &&
+        (recovery_set_aside(&daemon, &error) < 0 || start_again(argv, &error) < 0)) {
+        daemon.exit_status = complain(&error, EXIT_FAILURE);
+    }
     backups_close(&daemon);
     restore_close(&daemon);
     fabric_close(&daemon.seen);
     data_dir_close(&daemon.dir);
-    peers_close(&daemon.peers);
     options_close(&daemon.options);
     return daemon.exit_status;
 }

@@ -11,11 +11,22 @@
 #include "daemon/service.h"
 #include "store/backup.h"
 
+struct recovery {
+    struct data_dir_identity noted;
+    bool is_writing;
+    int rc; /* Of the last write. */
+    uint64_t retry_us, look_us;
+    struct data_dir_set_aside set_aside;
+    enum node_damage damage; /* What to set aside once we have stopped, to start again. */
+    struct error cause;
+};
+
 struct daemon {
     struct options options;
     struct peers peers;
     uint64_t sa_key, m_key;
     struct data_dir dir;
+    struct recovery recovery;
     struct loop loop;
     struct port *port;
     struct api_server *api;
@@ -47,6 +58,18 @@ void daemon_register_calls(struct daemon *daemon);
 json_t *daemon_status(const struct daemon *daemon);
 /* The committed state as of now, with the lost links. The caller closes it. */
 struct backup daemon_view(const struct daemon *daemon);
+
+/* member_calls.c */
+
+void member_calls_register(struct daemon *daemon);
+
+/* recovery.c: the member's own files. */
+
+uint64_t recovery_step(struct daemon *daemon);
+/* Returns whether the damage will be mended by a new start. If not, it may add to 'cause'. */
+bool recovery_plan(struct daemon *daemon, enum node_damage damage, struct error *cause);
+/* Call once the loop has run out, if there is a plan. */
+int recovery_set_aside(struct daemon *daemon, struct error *error);
 
 /* backups.c: backups on request and on schedule. */
 

@@ -3,61 +3,54 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "store/schema.h"
 
 #define IDENTITY "identity.json"
 #define NEW_IDENTITY IDENTITY ".new"
 #define DATABASE "state.db"
 #define LOG "log"
+#define SET_ASIDE "damaged-"
+#define REASON "reason"
 
-static json_t *make_identity(const struct peers *peers)
-{
-    struct buffer members = {0};
-    for (int i = 0; i < peers->n_members; i++) {
-        buffer_put(&members, ",", i > 0);
-        buffer_put(&members, peers->names[i], strlen(peers->names[i]));
-    }
-    json_t *identity = json_pack("{s:i, s:s, s:s%}", "format", STORE_FORMAT, "name",
-                                 peers->names[peers->self], "members", members.bytes, members.size);
-    buffer_close(&members);
-    return identity;
-}
+/* The database comes last, so that a crash never parts it from changes that it has yet to take. */
+static const char *const database_files[] = {DATABASE "-shm", DATABASE "-wal", DATABASE};
 
-static int compare_identity(const struct data_dir *dir, json_t *found, json_t *own,
-                            struct error *error)
+static int read_identity(struct data_dir *dir, json_t *found, struct error *error)
 {
-    int format;
-    const char *name;
-    const char *members;
-    const char *own_name = json_string_value(json_object_get(own, "name"));
-    const char *own_members = json_string_value(json_object_get(own, "members"));
+    int format, is_alone, is_removed;
+    const char *name, *cluster;
     if (json_unpack(found, "{s:i}", "format", &format) == 0 && format != STORE_FORMAT) {
         return error_set(error, -EINVAL,
                          "the data directory %s has stored format %d, and this release reads only "
                          "format %d",
                          dir->path, format, STORE_FORMAT);
     }
-    if (json_unpack(found, "{s:i, s:s, s:s}", "format", &format, "name", &name, "members",
-                    &members) < 0) {
+    if (json_unpack(found, "{s:i, s:s, s:s, s:b, s:b}", "format", &format, "name", &name, "cluster",
+                    &cluster, "alone", &is_alone, "removed", &is_removed) < 0 ||
+        text_to_number(cluster, UINT64_MAX, &dir->identity.cluster_id) < 0) {
         return error_set(error, -EINVAL, "%s/" IDENTITY " is damaged", dir->path);
     }
-    if (strcmp(name, own_name) != 0) {
+    if (strcmp(name, dir->name) != 0) {
         return error_set(error, -EINVAL, "the data directory %s belongs to node %s, not to %s",
-                         dir->path, name, own_name);
+                         dir->path, name, dir->name);
     }
-    if (strcmp(members, own_members) != 0) {
-        return error_set(
-            error, -EINVAL,
-            "the data directory %s belongs to a cluster of %s, not of %s (see --peers)", dir->path,
-            members, own_members);
+    if (is_removed) {
+        return error_set(error, -EINVAL,
+                         "%s has been removed from its cluster: empty the data directory %s before "
+                         "you add it again",
+                         name, dir->path);
     }
+    dir->identity.is_alone = is_alone;
     return 0;
 }
 
@@ -66,24 +59,7 @@ static bool has(const struct data_dir *dir, const char *name)
     return faccessat(dir->lock, name, F_OK, 0) == 0;
 }
 
-static int is_stored_file(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-static bool has_log(const struct data_dir *dir)
-{
-    struct dirent **entries;
-    int count = scandir(dir->log, &entries, is_stored_file, NULL);
-    for (int i = 0; i < count; i++) {
-        free(entries[i]);
-    }
-    free(count >= 0 ? entries : NULL);
-    return count > 0;
-}
-
-static int check_contents(const struct data_dir *dir, const struct peers *peers,
-                          struct error *error)
+static int check_contents(struct data_dir *dir, struct error *error)
 {
     int fd = openat(dir->lock, IDENTITY, O_RDONLY | O_CLOEXEC);
     if (fd < 0 && errno != ENOENT) {
@@ -98,15 +74,13 @@ static int check_contents(const struct data_dir *dir, const struct peers *peers,
                    : 0;
     }
     json_t *found = json_loadfd(fd, 0, NULL);
-    json_t *own = make_identity(peers);
-    int rc = compare_identity(dir, found, own, error);
-    json_decref(own);
+    int rc = read_identity(dir, found, error);
     json_decref(found);
     close(fd);
     return rc;
 }
 
-static int lock(struct data_dir *dir, const struct peers *peers, struct error *error)
+static int lock(struct data_dir *dir, struct error *error)
 {
     int fd = open(dir->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0) {
@@ -119,49 +93,129 @@ static int lock(struct data_dir *dir, const struct peers *peers, struct error *e
                                dir->path)
                    : error_set(error, -errno, "cannot lock the data directory %s: %m", dir->path);
     }
-    return check_contents(dir, peers, error);
+    return check_contents(dir, error);
 }
 
-int data_dir_check(struct data_dir *dir, const char *path, const struct peers *peers,
-                   struct error *error)
+int data_dir_check(struct data_dir *dir, const char *path, const char *name, struct error *error)
 {
     dir->path = path;
+    dir->name = name;
     /* SQLite would take a relative path that begins with "file:" for a URI. */
     dir->database = xasprintf("%s%s/" DATABASE, path[0] == '/' ? "" : "./", path);
     dir->log = xasprintf("%s/" LOG, path);
-    int rc = lock(dir, peers, error);
-    dir->has_log = rc == 0 && has_log(dir);
+    int rc = lock(dir, error);
     return rc == -ENOENT ? 0 : rc;
 }
 
-static int write_identity(const struct data_dir *dir, const struct peers *peers)
+int data_dir_write_identity(const struct data_dir *dir, const struct data_dir_identity *identity)
 {
-    json_t *identity = make_identity(peers);
+    json_t *object =
+        json_pack("{s:i, s:s, s:o, s:b, s:b}", "format", STORE_FORMAT, "name", dir->name, "cluster",
+                  json_sprintf("0x%016" PRIx64, identity->cluster_id), "alone", identity->is_alone,
+                  "removed", identity->is_removed);
     int fd = openat(dir->lock, NEW_IDENTITY, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && json_dumpfd(identity, fd, 0) == 0 && write(fd, "\n", 1) == 1 &&
+    bool written = fd >= 0 && json_dumpfd(object, fd, 0) == 0 && write(fd, "\n", 1) == 1 &&
                    fsync(fd) == 0 && renameat(dir->lock, NEW_IDENTITY, dir->lock, IDENTITY) == 0 &&
                    fsync(dir->lock) == 0;
     int rc = written ? 0 : -errno;
     if (fd >= 0) {
         close(fd);
     }
-    json_decref(identity);
+    json_decref(object);
     return rc;
 }
 
-int data_dir_create(struct data_dir *dir, const struct peers *peers, struct error *error)
+int data_dir_create(struct data_dir *dir, struct error *error)
 {
     int rc = 0;
     if (dir->lock == 0) {
         if (mkdir(dir->path, 0700) < 0 && errno != EEXIST) {
             return error_set(error, -errno, "cannot create the data directory %s: %m", dir->path);
         }
-        rc = lock(dir, peers, error);
+        rc = lock(dir, error);
     }
-    if (rc == 0 && !has(dir, IDENTITY) && (rc = write_identity(dir, peers)) < 0) {
+    if (rc == 0 && !has(dir, IDENTITY) && (rc = data_dir_write_identity(dir, &dir->identity)) < 0) {
         error_format(error, "cannot write to the data directory %s: %s", dir->path, strerror(-rc));
     }
+    /* They are made so, but a copy or a restore may have opened them. */
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(database_files); i++) {
+        fchmodat(dir->lock, database_files[i], 0600, 0);
+    }
+    if (rc == 0) {
+        fchmodat(dir->lock, LOG, 0700, 0);
+    }
     return rc;
+}
+
+static bool move_into(const struct data_dir *dir, const char *name, int folder)
+{
+    return renameat(dir->lock, name, folder, name) == 0 || errno == ENOENT;
+}
+
+int data_dir_set_aside(const struct data_dir *dir, bool log, bool database, const char *reason,
+                       struct error *error)
+{
+    char stamp[32];
+    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ",
+             gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    char *path = xasprintf("%s/" SET_ASIDE "%s-XXXXXX", dir->path, stamp);
+    int folder = mkdtemp(path) != NULL ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    int note = folder >= 0 ? openat(folder, REASON, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    bool done = note >= 0 && dprintf(note, "%s\n", reason) > 0;
+    for (size_t i = 0; done && database && i < ARRAY_SIZE(database_files); i++) {
+        done = move_into(dir, database_files[i], folder);
+    }
+    done = done && (!log || move_into(dir, LOG, folder)) && fsync(folder) == 0 &&
+           fsync(dir->lock) == 0;
+    int rc = done ? 0 : error_set(error, -errno, "cannot set damaged files aside in %s: %m", path);
+    if (note >= 0) {
+        close(note);
+    }
+    if (folder >= 0) {
+        close(folder);
+    }
+    free(path);
+    return rc;
+}
+
+static int is_set_aside(const struct dirent *entry)
+{
+    return strncmp(entry->d_name, SET_ASIDE, strlen(SET_ASIDE)) == 0;
+}
+
+static void describe_set_aside(const struct data_dir *dir, const char *name,
+                               struct data_dir_set_aside *found)
+{
+    char reason[200] = "";
+    char *path = xasprintf("%s/%s/" REASON, dir->path, name);
+    FILE *file = fopen(path, "re");
+    if (file != NULL) {
+        reason[fread(reason, 1, sizeof(reason) - 1, file)] = '\0';
+        fclose(file);
+    }
+    error_format(&found->description, "%.200s/%.40s (%.*s); delete that folder to end this alarm",
+                 dir->path, name, (int)strcspn(reason, "\n"), reason);
+    text_make_plain(found->description.text);
+    free(path);
+    char *log = xasprintf("%s/" LOG, name), *database = xasprintf("%s/" DATABASE, name);
+    found->has_everything = has(dir, log) && has(dir, database);
+    free(log);
+    free(database);
+}
+
+bool data_dir_find_set_aside(const struct data_dir *dir, struct data_dir_set_aside *found)
+{
+    struct dirent **entries;
+    int count = scandir(dir->path, &entries, is_set_aside, alphasort);
+    *found = (struct data_dir_set_aside){0};
+    if (count > 0) {
+        describe_set_aside(dir, entries[count - 1]->d_name, found);
+    }
+    for (int i = 0; i < count; i++) {
+        free(entries[i]);
+    }
+    free(count >= 0 ? entries : NULL);
+    return count > 0;
 }
 
 void data_dir_close(struct data_dir *dir)

@@ -32,21 +32,17 @@ void handover_close(struct node *node)
 
 static int find_member(const struct node *node, const char *name)
 {
-    for (int i = 0; name != NULL && i < node->config.cluster.n_members; i++) {
-        if (strcmp(node_name(node, i), name) == 0) {
-            return i;
-        }
-    }
-    return CLUSTER_NOBODY;
+    int member = name != NULL ? peers_find(node_peers(node), name) : CLUSTER_NOBODY;
+    return member != CLUSTER_NOBODY && node_is_member(node, member) ? member : CLUSTER_NOBODY;
 }
 
 /* The member with a link that is furthest into the log, other than us. */
 static int fittest_member(const struct node *node)
 {
     int best = CLUSTER_NOBODY;
-    for (int i = 0; i < node->config.cluster.n_members; i++) {
+    for (int i = 0; i < node_peers(node)->count; i++) {
         struct report report = gossip_report(node, i);
-        if (i != node->config.cluster.self && report.link_up &&
+        if (i != node_self(node) && report.link_up && gossip_is_fit(node, i) &&
             (report.info.state != MAD_SM_NOT_ACTIVE ||
              fabric_orders(&node->view)->stance != FABRIC_COMPETING) &&
             (best == CLUSTER_NOBODY || report.applied_index > node->reports[best].applied_index)) {
@@ -121,7 +117,9 @@ void handover_hear_request(struct node *node, int asker, json_t *message)
         refuse(node, &duty, "no member is master just now");
     } else if (heir.heard_us == 0) {
         refuse(node, &duty, "it is not running, or the master cannot reach it");
-    } else if (duty.heir != node->config.cluster.self) {
+    } else if (duty.heir != node_self(node) && !gossip_is_fit(node, duty.heir)) {
+        refuse(node, &duty, heir.disk_full ? "its disk is full" : "it is still catching up");
+    } else if (duty.heir != node_self(node)) {
         log_info("node", "handing over to %s, as asked through %s", node_name(node, duty.heir),
                  node_name(node, asker));
         node->duty = duty;
@@ -166,7 +164,7 @@ static void step_transfer(struct node *node)
 /* A degraded master that sees far more of a split fabric than we do, or CLUSTER_NOBODY. */
 static int better_placed_member(const struct node *node)
 {
-    for (int i = 0; i < node->config.cluster.n_members; i++) {
+    for (int i = 0; i < node_peers(node)->count; i++) {
         struct report report = gossip_report(node, i);
         if (report.degraded && report.n_nodes > 2 * table_count(node->view.nodes)) {
             return i;
@@ -182,9 +180,11 @@ static uint64_t abdicate(struct node *node)
         return NEVER;
     }
     struct sm_status status = sm_status(node->sm);
-    int heir = status.stage == SM_UNFIT ? fittest_member(node)
-               : status.settled         ? better_placed_member(node)
-                                        : CLUSTER_NOBODY;
+    bool is_unfit = status.stage == SM_UNFIT || gossip_report(node, node_self(node)).disk_full ||
+                    node->odd_index != 0 || now_us < node->give_way_until_us;
+    int heir = is_unfit         ? fittest_member(node)
+               : status.settled ? better_placed_member(node)
+                                : CLUSTER_NOBODY;
     if (heir != CLUSTER_NOBODY && now_us >= node->abdicate_after_us) {
         log_info("node", "passing leadership to %s", node_name(node, heir));
         node->abdicate_after_us = now_us + ABDICATE_MS * US_PER_MS;

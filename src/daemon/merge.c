@@ -179,7 +179,7 @@ static uint64_t step_sending(struct node *node)
     struct merge *merge = &node->merge;
     int leader = cluster_state(node->cluster).leader;
     if (merge->outgoing.size == 0 || leader == CLUSTER_NOBODY || node->office == OFFICE_ALONE ||
-        (leader == node->config.cluster.self && node->office != OFFICE_LEADER)) {
+        (leader == node_self(node) && node->office != OFFICE_LEADER)) {
         return NEVER;
     }
     if (node_now_us(node) >= merge->send_due_us) {

@@ -83,7 +83,7 @@ static size_t list_managers(void *ctx, struct mad_sm_info *infos, size_t room)
 {
     struct node *node = ctx;
     size_t count = 0;
-    for (int i = 0; i < node->config.cluster.n_members && count < room; i++) {
+    for (int i = 0; i < node_peers(node)->count && count < room; i++) {
         struct report report = gossip_report(node, i);
         infos[count] = report.info;
         count += report.heard_us != 0;
@@ -123,29 +123,24 @@ int node_new(const struct node_config *config, const struct node_io *io, struct 
     struct node *node = xcalloc(1, sizeof(*node));
     node->config = *config;
     node->io = *io;
+    node->damage_note = "";
     node->proposer.runtime = io->runtime;
     int rc = store_open(config->database, io->runtime, &node->store, error);
     if (rc < 0) {
         free(node);
         return rc;
     }
-    if (!config->has_log && store_version(node->store)->index > 0) {
-        /* A new log would count from 1 again, and all its entries would pass for applied. */
-        close_store(node);
-        return error_set(error, -EINVAL,
-                         "%s holds state, but the log beside it is gone: empty the data directory "
-                         "to rejoin the other members",
-                         config->database);
-    }
+    /* A new cluster would count from 1 again, and all its entries would pass for applied. */
+    node->config.cluster.has_history |= store_version(node->store)->index > 0;
     struct cluster_hooks hooks = {node,           apply_entry,  begin_snapshot,
                                   write_snapshot, end_snapshot, restore_snapshot};
-    rc = cluster_new(&config->cluster, io->raft, io->runtime, &hooks, &node->cluster, error);
+    rc = cluster_new(&node->config.cluster, io->raft, io->runtime, &hooks, &node->cluster, error);
     if (rc < 0) {
         close_store(node);
         return rc;
     }
     office_init(node);
-    node->sm = sm_new(&(struct sm_config){.name = node_name(node, config->cluster.self),
+    node->sm = sm_new(&(struct sm_config){.name = node_name(node, node_self(node)),
                                           .port_guid = config->port_guid,
                                           .priority = config->priority,
                                           .lmc = config->lmc,
@@ -175,6 +170,7 @@ void node_close(struct node *node, runtime_fn *closed, void *arg)
     node->closed = closed;
     node->closed_arg = arg;
     handover_close(node);
+    members_close(node);
     calls_close(node);
     sm_free(node->sm);
     sa_free(node->sa);
@@ -216,6 +212,10 @@ uint64_t node_step(struct node *node)
 {
     uint64_t due_us = cluster_step(node->cluster);
     sooner(&due_us, store_step(node->store));
+    if (node->stuck_us == 0 && store_is_stuck(node->store)) {
+        node->stuck_us = node_now_us(node);
+    }
+    sooner(&due_us, digests_patience_us(node));
     sooner(&due_us, office_step(node));
     if (node_failure(node) != NULL) {
         return NEVER;
@@ -223,6 +223,7 @@ uint64_t node_step(struct node *node)
     uint64_t first_change = node->view_change;
     /* Calls come both before the manager, which they may let go on, and after it. */
     sooner(&due_us, calls_step(node));
+    sooner(&due_us, members_step(node));
     sooner(&due_us, step_manager(node));
     sooner(&due_us, handover_step(node));
     sooner(&due_us, office_step(node));
@@ -238,7 +239,40 @@ uint64_t node_step(struct node *node)
 const char *node_failure(const struct node *node)
 {
     const char *failure = cluster_failure(node->cluster);
-    return failure != NULL ? failure : store_failure(node->store);
+    if (failure == NULL &&
+        (!store_is_stuck(node->store) || node_now_us(node) >= digests_patience_us(node))) {
+        failure = store_failure(node->store);
+    }
+    return failure != NULL || node->oddity.text[0] == '\0' ? failure : node->oddity.text;
+}
+
+enum node_damage node_damage(const struct node *node)
+{
+    return node->oddity.text[0] != '\0'        ? NODE_ODD_REPLICA
+           : cluster_is_damaged(node->cluster) ? NODE_DAMAGED_LOG
+           : store_is_damaged(node->store)     ? NODE_DAMAGED_DATABASE
+                                               : NODE_INTACT;
+}
+
+enum node_damage node_damage_at_start(int rc)
+{
+    return rc == -EBADMSG ? NODE_DAMAGED_LOG : rc == -EUCLEAN ? NODE_DAMAGED_DATABASE : NODE_INTACT;
+}
+
+void node_set_recovery(struct node *node, const char *note, bool may_rebuild)
+{
+    node->damage_note = note;
+    node->may_rebuild = may_rebuild;
+}
+
+bool node_is_removed(const struct node *node)
+{
+    return node->removed;
+}
+
+struct cluster_state node_cluster_state(const struct node *node)
+{
+    return cluster_state(node->cluster);
 }
 
 void node_receive(struct node *node, const struct mad_packet *packet)

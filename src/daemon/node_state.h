@@ -13,10 +13,16 @@ struct report {
     struct mad_sm_info info;
     bool link_up;
     bool degraded, was_degraded; /* It is a degraded master; it is one, or was until lately. */
+    bool has_backup;             /* It was given one to begin from. */
     uint64_t n_nodes;            /* In the fabric, as it sees it. */
     int format;                  /* The newest stored format that it reads. */
     char version[24];
     uint64_t applied_index;
+    bool joining, rejoining; /* See struct cluster_state. */
+    bool disk_full;
+    bool has_stale_peers;
+    char damage_note[sizeof(struct error)];
+    struct store_digest digests[STORE_DIGESTS];
 };
 
 /* A handover as the member that was asked for it sees it. */
@@ -32,6 +38,15 @@ struct handover_duty {
     enum { DUTY_NONE, DUTY_OFFERING, DUTY_TRANSFERRING } stage;
     int heir, asker;
     uint64_t id, deadline_us;
+};
+
+/* A change of members as the member that was asked for it sees it. */
+struct member_request {
+    node_handover_fn *done; /* NULL if there is none. */
+    void *arg;
+    json_t *message;
+    uint64_t id, due_us, deadline_us;
+    bool removes_us;
 };
 
 /* Registrations of a degraded master, in base64. */
@@ -69,10 +84,20 @@ struct node {
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */
     uint64_t malformed;
 
-    struct report reports[CLUSTER_MAX_MEMBERS]; /* Our own is the one that we sent last. */
+    struct report reports[PEERS_MAX]; /* Our own is the one that we sent last. */
     struct handover_request request;
     struct handover_duty duty;
     uint64_t abdicate_after_us;
+    uint64_t give_way_until_us; /* We are to be removed, and must not lead. */
+    struct member_request member_request;
+    bool removed;
+
+    unsigned differing;  /* A bit for each member whose replica differs from ours. */
+    uint64_t odd_index;  /* Where ours differs from the majority's, or zero. */
+    struct error oddity; /* Says so, once we no longer lead. */
+    uint64_t stuck_us;   /* Since when our replica has refused an entry, or zero. */
+    const char *damage_note;
+    bool may_rebuild;
 
     struct parcel *parcels;
     struct call *calls;
@@ -88,9 +113,26 @@ static inline uint64_t node_now_us(const struct node *node)
     return runtime_now_us(node->io.runtime);
 }
 
+static inline const struct peers *node_peers(const struct node *node)
+{
+    return node->config.cluster.peers;
+}
+
+static inline int node_self(const struct node *node)
+{
+    return node_peers(node)->self;
+}
+
 static inline const char *node_name(const struct node *node, int member)
 {
-    return node->config.cluster.names[member];
+    return node_peers(node)->all[member].name;
+}
+
+/* While we catch up on an old list of members, it may lack both us and the leader. */
+static inline bool node_is_member(const struct node *node, int member)
+{
+    return node_peers(node)->all[member].role != PEER_OUTSIDER || member == node_self(node) ||
+           member == cluster_state(node->cluster).leader;
 }
 
 /* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
@@ -101,10 +143,30 @@ void gossip_ask_read_back(struct node *node, uint64_t guid);
 uint64_t gossip_step(struct node *node);
 /* Our own state now, or the member's report if it is recent, or else one that was never heard. */
 struct report gossip_report(const struct node *node, int member);
+/* Whether the member runs, votes, and has room for entries. */
+bool gossip_is_fit(const struct node *node, int member);
 /* The newest stored format that every member reads, or 0 if one is unreachable. */
 unsigned gossip_common_format(const struct node *node);
 /* The member that says it is master, the leader first, or CLUSTER_NOBODY. */
 int gossip_master(const struct node *node);
+
+/* digests.c */
+
+void digests_compare(struct node *node);
+/* Until when a replica that refuses an entry waits to learn whether the others take it. */
+uint64_t digests_patience_us(const struct node *node);
+/* The index at which the member's replica differs from ours, or zero. */
+uint64_t digests_differ_at(const struct node *node, int member);
+
+/* members.c */
+
+void members_hear_request(struct node *node, int asker, json_t *message);
+void members_hear_outcome(struct node *node, int leader, json_t *message);
+void members_hear_removal(struct node *node, int leader, json_t *message);
+/* For one that reports to us, and is no member. */
+void members_dismiss(struct node *node, int outsider);
+uint64_t members_step(struct node *node);
+void members_close(struct node *node);
 
 /* office.c */
 

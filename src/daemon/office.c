@@ -65,11 +65,32 @@ static void resign(struct node *node)
     sm_follow(node->sm);
 }
 
+/* A first state would shut out a backup, so every member must have said that it has none. One that
+ * has is given the lead. */
+static bool nobody_has_a_backup(struct node *node)
+{
+    bool heard_all = true;
+    for (int i = 0; i < node_peers(node)->count; i++) {
+        struct report report = gossip_report(node, i);
+        if (report.has_backup) {
+            log_info("node", "passing leadership to %s, which has a backup", node_name(node, i));
+            cluster_transfer(node->cluster, i);
+            return false;
+        }
+        heard_all &= report.heard_us != 0 || node_peers(node)->all[i].role != PEER_VOTER ||
+                     (node->reports[i].heard_us != 0 && !node->reports[i].has_backup);
+    }
+    return heard_all;
+}
+
 /* Commits the backup that we were given, if nothing has ever been committed. */
 static bool has_restored(struct node *node)
 {
-    if (node->config.restore == NULL || store_version(node->store)->change != 0) {
+    if (store_version(node->store)->change != 0) {
         return true;
+    }
+    if (node->config.restore == NULL) {
+        return nobody_has_a_backup(node);
     }
     if (node->restore_term != node->term) {
         node->restore_term = node->term;
@@ -83,7 +104,7 @@ static bool has_restored(struct node *node)
 static bool anyone_was_degraded(const struct node *node)
 {
     bool found = false;
-    for (int i = 0; i < node->config.cluster.n_members; i++) {
+    for (int i = 0; i < node_peers(node)->count; i++) {
         found |= gossip_report(node, i).was_degraded;
     }
     return found;
@@ -93,8 +114,7 @@ static bool anyone_was_degraded(const struct node *node)
 static bool is_out_of_reach(const struct node *node, int leader)
 {
     const struct fabric *state = &store_version(node->store)->fabric;
-    return leader != node->config.cluster.self &&
-           gossip_report(node, leader).info.state == MAD_SM_MASTER &&
+    return leader != node_self(node) && gossip_report(node, leader).info.state == MAD_SM_MASTER &&
            fabric_port_at(state, fabric_address(state, node->config.port_guid)) == NULL &&
            fabric_master(state) != NULL && fabric_master(state)->finished &&
            sm_status(node->sm).link_up;
@@ -121,10 +141,11 @@ static uint64_t alone_from_us(struct node *node, const struct cluster_state *clu
 
 static void act_alone(struct node *node)
 {
+    struct cluster_state state = cluster_state(node->cluster);
     log_warn("node", "%s: acting alone, unless the fabric has a master",
-             cluster_state(node->cluster).leader == CLUSTER_NOBODY
-                 ? "there is no quorum"
-                 : "the leader cannot reach our port");
+             state.leader == CLUSTER_NOBODY ? "there is no quorum"
+             : state.stalled                ? "nothing can be written to the log"
+                                            : "the leader cannot reach our port");
     fabric_assign(&node->fork, &node->view);
     fabric_assign(&node->provisional, &node->view);
     node->provisional_changes = node->view_change;
@@ -135,12 +156,17 @@ static void act_alone(struct node *node)
 uint64_t office_step(struct node *node)
 {
     struct cluster_state state = cluster_state(node->cluster);
+    bool is_leader = state.leader == node_self(node);
+    if (state.stalled) { /* A leader that can commit nothing is as good as none. */
+        state.leader = CLUSTER_NOBODY;
+        state.leading = false;
+    }
     uint64_t alone_us = alone_from_us(node, &state);
     if (node->office == OFFICE_LEADER ? !state.leading || state.term != node->term
                                       : node->office == OFFICE_ALONE && alone_us == NEVER) {
         resign(node);
     }
-    if (state.term != node->term || state.leader != node->config.cluster.self) {
+    if (state.term != node->term || !is_leader) {
         node->term = state.term;
         node->proposer.in_flight = 0;
     }

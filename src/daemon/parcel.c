@@ -78,7 +78,7 @@ static void deliver(struct node *node, int member, uint64_t id, int kind, struct
 void parcel_send(struct node *node, int member, uint64_t id, enum parcel_kind kind,
                  struct buffer *text)
 {
-    if (member == node->config.cluster.self) {
+    if (member == node_self(node)) {
         deliver(node, member, id, kind, text);
         buffer_close(text);
         return;

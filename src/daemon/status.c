@@ -1,6 +1,9 @@
-/* The answer to "status". docs/commands.md lists its fields, which scripts rely on. */
+/* The answer to "status". docs/monitoring.md lists its fields, which scripts rely on. */
+#include <stdlib.h>
+
 #include "base/log.h"
 #include "daemon/node_state.h"
+#include "fabric/config.h"
 #include "fabric/control.h"
 
 static json_t *guid_json(uint64_t guid)
@@ -39,27 +42,32 @@ static json_t *member_json(const struct node *node, int member, uint64_t newest_
     bool heard = report.heard_us != 0;
     uint64_t guid = heard ? report.info.guid : recorded_guid(state, node_name(node, member));
     const struct fabric_address *address = fabric_address(state, guid);
-    return json_pack("{s:s, s:s?, s:o?, s:s, s:b, s:o, s:o?, s:o?, s:o?, s:o?}", "name",
-                     node_name(node, member), "version", heard ? report.version : NULL, "format",
-                     heard ? json_integer(report.format) : NULL, "role", role_name(&report),
-                     "leader", cluster_state(node->cluster).leader == member, "port_guid",
-                     guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL,
-                     "link_up", heard ? json_boolean(report.link_up) : NULL, "applied_index",
-                     heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
-                     heard ? json_integer((json_int_t)(newest_index - report.applied_index))
-                           : NULL);
+    const struct peer *peer = &node_peers(node)->all[member];
+    bool votes = peer->role == PEER_VOTER && !report.joining;
+    return json_pack(
+        "{s:s, s:s?, s:b, s:b, s:s?, s:o?, s:s, s:b, s:o, s:o?, s:o?, s:o?, s:o?}", "name",
+        peer->name, "address", peer->address[0] != '\0' ? peer->address : NULL, "votes", votes,
+        "catching_up", heard && (report.rejoining || peer->role != PEER_VOTER), "version",
+        heard ? report.version : NULL, "format", heard ? json_integer(report.format) : NULL, "role",
+        role_name(&report), "leader", cluster_state(node->cluster).leader == member, "port_guid",
+        guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
+        heard ? json_boolean(report.link_up) : NULL, "applied_index",
+        heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
+        heard ? json_integer((json_int_t)(newest_index - report.applied_index)) : NULL);
 }
 
 static json_t *members_json(const struct node *node)
 {
     uint64_t newest_index = 0;
-    for (int i = 0; i < node->config.cluster.n_members; i++) {
+    for (int i = 0; i < node_peers(node)->count; i++) {
         uint64_t index = gossip_report(node, i).applied_index;
         newest_index = MAX(newest_index, index);
     }
     json_t *members = json_array();
-    for (int i = 0; i < node->config.cluster.n_members; i++) {
-        json_array_append_new(members, member_json(node, i, newest_index));
+    for (int i = 0; i < node_peers(node)->count; i++) {
+        if (node_is_member(node, i)) {
+            json_array_append_new(members, member_json(node, i, newest_index));
+        }
     }
     return members;
 }
@@ -71,15 +79,15 @@ static json_t *fabric_json(const struct fabric *state)
         return json_null();
     }
     struct fabric_census census = fabric_census(state);
-    return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:i, s:s, s:s}", "switches",
-                     (json_int_t)census.switches, "adapters", (json_int_t)census.adapters,
-                     "routers", (json_int_t)census.routers, "end_ports",
-                     (json_int_t)census.end_ports, "links", (json_int_t)census.links,
-                     "inactive_ports", (json_int_t)census.inactive_ports, "lids",
-                     (json_int_t)table_count(state->lids), "unfinished_nodes",
-                     (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix),
-                     "lmc", settings->lmc, "partitions", settings->partitioned ? "kept" : "default",
-                     "routing", settings->routing);
+    return json_pack(
+        "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:i, s:s, s:s, s:I}", "switches",
+        (json_int_t)census.switches, "adapters", (json_int_t)census.adapters, "routers",
+        (json_int_t)census.routers, "end_ports", (json_int_t)census.end_ports, "links",
+        (json_int_t)census.links, "inactive_ports", (json_int_t)census.inactive_ports, "lids",
+        (json_int_t)table_count(state->lids), "unfinished_nodes",
+        (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix), "lmc",
+        settings->lmc, "partitions", fabric_revision(state, FABRIC_PARTITIONS, UINT64_MAX) != NULL ? "policy" : settings->partitioned ? "kept" : "default", "routing",
+        settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
 }
 
 static json_t *takeover_json(const struct fabric_master *master)
@@ -139,6 +147,42 @@ static void add_alarm(json_t *alarms, const char *kind, uint64_t guid, uint64_t 
                                     since_s != 0 ? json_integer((json_int_t)since_s) : NULL));
 }
 
+static void add_member_alarms(json_t *alarms, const struct node *node, int member)
+{
+    struct report report = gossip_report(node, member);
+    const char *name = node_name(node, member);
+    uint64_t guid = report.info.guid, index = digests_differ_at(node, member);
+    if (report.degraded) {
+        add_alarm(alarms, "degraded_master", 0, 0,
+                  json_sprintf("%s is a degraded master: what it decides is provisional", name));
+    }
+    if (report.disk_full) {
+        add_alarm(alarms, "disk_full", guid, 0,
+                  json_sprintf("the disk of %s is full; it carries on when there is room", name));
+    }
+    if (report.rejoining && node_peers(node)->all[member].role == PEER_VOTER) {
+        add_alarm(alarms, "rebuilding", guid, 0,
+                  json_sprintf("%s has lost its log, and does not vote until it has copied the "
+                               "leader's",
+                               name));
+    }
+    if (report.damage_note[0] != '\0') {
+        add_alarm(alarms, "damaged_files", guid, 0,
+                  json_sprintf("%s has set files aside in %s", name, report.damage_note));
+    }
+    if (index != 0) {
+        add_alarm(alarms, "replicas_differ", guid, 0,
+                  json_sprintf("the replicas of %s and %s differ at index %" PRIu64,
+                               node_name(node, node_self(node)), name, index));
+    }
+    if (report.has_stale_peers) {
+        add_alarm(alarms, "stale_peers", guid, 0,
+                  json_sprintf("%s was started with peers that are no longer the cluster's "
+                               "members: update its settings, and restart it when it suits",
+                               name));
+    }
+}
+
 /* The replicated ones, and what this member sees of itself and the others. */
 static json_t *alarms_json(const struct node *node, const struct sm_status *sm)
 {
@@ -154,12 +198,8 @@ static json_t *alarms_json(const struct node *node, const struct sm_status *sm)
                                    rule->node_guid, rule->number));
         }
     }
-    for (int i = 0; i < node->config.cluster.n_members; i++) {
-        if (gossip_report(node, i).degraded) {
-            add_alarm(alarms, "degraded_master", 0, 0,
-                      json_sprintf("%s is a degraded master: what it decides is provisional",
-                                   node_name(node, i)));
-        }
+    for (int i = 0; i < node_peers(node)->count; i++) {
+        add_member_alarms(alarms, node, i);
     }
     if (sm->is_locked_out) {
         add_alarm(alarms, "locked_out", node->config.port_guid, 0,
@@ -179,17 +219,27 @@ static json_t *counters_json(const struct node *node, const struct sm_status *sm
                      (json_int_t)(node->malformed + sm->malformed + sa.malformed));
 }
 
+static json_t *peers_json(const struct node *node)
+{
+    char *list = peers_format(node_peers(node));
+    json_t *text =
+        json_string(node_peers(node)->all[node_self(node)].address[0] != '\0' ? list : "");
+    free(list);
+    return text;
+}
+
 json_t *node_status(const struct node *node)
 {
     struct cluster_state cluster = cluster_state(node->cluster);
     struct sm_status sm = sm_status(node->sm);
     int master = gossip_master(node);
-    return json_pack("{s:s, s:s, s:s?, s:b, s:b, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "node",
-                     node_name(node, node->config.cluster.self), "version", QSM_VERSION, "master",
+    return json_pack("{s:s, s:s, s:s?, s:b, s:b, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+                     "node", node_name(node, node_self(node)), "version", QSM_VERSION, "master",
                      master != CLUSTER_NOBODY ? node_name(node, master) : NULL, "degraded",
                      master != CLUSTER_NOBODY && gossip_report(node, master).degraded, "quorum",
-                     cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "members",
-                     members_json(node), "fabric", fabric_json(node_state(node)), "last_takeover",
+                     cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
+                     peers_json(node), "members", members_json(node), "fabric",
+                     fabric_json(node_state(node)), "last_takeover",
                      takeover_json(fabric_master(node_state(node))), "foreign_managers",
                      foreign_json(node_state(node)), "shadow", shadow_json(node_state(node)),
                      "alarms", alarms_json(node, &sm), "counters", counters_json(node, &sm));

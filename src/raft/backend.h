@@ -1,5 +1,5 @@
 /*
- * The daemon's raft_io: libraft's log on disk, and TLS links to the other members. The links also
+ * The daemon's raft_io: the log on disk, and TLS links to the other members. The links also
  * carry small messages that have nothing to do with Raft. Everything runs on the caller's loop.
  *
  * The order of calls is backend_new, cluster_new on backend_io, and later cluster_close, then
@@ -25,18 +25,24 @@ struct raft_io;
 typedef void backend_receive_fn(void *ctx, int member, const uint8_t *bytes, size_t size);
 
 struct backend_config {
-    const char *directory;     /* For the log alone. Made if missing; the caller locks it. */
-    const struct peers *peers; /* Borrowed for the backend's life. */
-    const uint8_t *key;        /* PEERS_KEY_SIZE bytes, copied. Unused with one member. */
+    const char *directory;         /* For the log alone. Made if missing; the caller locks it. */
+    struct peers *peers;           /* Borrowed for the backend's life. */
+    const struct peers_keys *keys; /* Copied. A single member needs none. */
     backend_receive_fn *receive;
     void *ctx;
 };
 
-/* Listens on our own address and starts dialling, unless we are the only member. Blocks only to
- * look up our own address. Makes the process ignore SIGPIPE. After a failure the loop may hold
- * handles that are closing, so run it once more before uv_loop_close. */
+/* Makes the process ignore SIGPIPE. */
 int backend_new(uv_loop_t *loop, const struct backend_config *config, struct backend **backend,
                 struct error *error);
+
+/* Listens on our own address and starts dialling, unless it does already. Blocks only to look up
+ * our own address. */
+int backend_listen(struct backend *backend, struct error *error);
+
+/* Call after every turn of the loop. Follows changes of the members, and listens once there is
+ * another one. */
+int backend_update(struct backend *backend, struct error *error);
 
 /* Stops every callback at once. The memory goes as the loop runs out. Accepts NULL. */
 void backend_close(struct backend *backend);

@@ -1,7 +1,10 @@
 #include "raft/channel.h"
 
+#include <gnutls/crypto.h>
 #include <gnutls/gnutls.h>
+#include <inttypes.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,7 +41,7 @@ struct channel {
     gnutls_session_t session;
     gnutls_psk_client_credentials_t client;
     gnutls_psk_server_credentials_t server;
-    const uint8_t *key;
+    const struct peers_keys *keys;
     const char *refusal;
 
     struct frame *frames;
@@ -192,8 +195,7 @@ static const char *digest_input(struct channel *channel)
 {
     if (channel->got == sizeof channel->sizes) {
         size_t head_size = ntohl(channel->sizes[0]), body_size = ntohl(channel->sizes[1]);
-        if (channel->client != NULL || head_size > CHANNEL_MAX_HEAD_SIZE ||
-            body_size > channel->max_body_size) {
+        if (head_size > CHANNEL_MAX_HEAD_SIZE || body_size > channel->max_body_size) {
             return "it sent a message that is too large";
         }
         buffer_extend(&channel->head, head_size);
@@ -243,7 +245,7 @@ static const char *explain_handshake(const struct channel *channel, int status)
         return NULL;
     }
     if (status == GNUTLS_E_FATAL_ALERT_RECEIVED) {
-        return "it refused us; compare its --cluster-key and --peers with ours";
+        return "it has another cluster key";
     }
     return status == GNUTLS_E_RECEIVED_ILLEGAL_PARAMETER ? "it has another cluster key"
                                                          : "it does not speak the cluster's TLS";
@@ -259,10 +261,17 @@ static void shake_hands(struct channel *channel)
         lose(channel, explain_handshake(channel, status));
     } else {
         channel->open = true;
-        uv_timer_stop(&channel->timer);
         watch(channel, UV_READABLE);
-        channel->hooks->opened(channel->ctx);
+        if (channel->hooks->opened != NULL) {
+            channel->hooks->opened(channel->ctx);
+        }
     }
+}
+
+void channel_admit(struct channel *channel, size_t max_body_size)
+{
+    uv_timer_stop(&channel->timer);
+    channel->max_body_size = max_body_size;
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
@@ -288,17 +297,6 @@ static void on_deadline(uv_timer_t *timer)
     lose(channel, channel->server != NULL ? "its handshake stalled" : NULL);
 }
 
-static int find_key(gnutls_session_t session, const char *identity, gnutls_datum_t *key)
-{
-    struct channel *channel = gnutls_session_get_ptr(session);
-    channel->refusal = channel->hooks->identify(channel->ctx, identity, &channel->max_body_size);
-    if (channel->refusal != NULL) {
-        return -1;
-    }
-    *key = (gnutls_datum_t){xmemdup(channel->key, CHANNEL_KEY_SIZE), CHANNEL_KEY_SIZE};
-    return 0;
-}
-
 /* These calls fail only for want of memory. */
 static void must(int status)
 {
@@ -307,17 +305,47 @@ static void must(int status)
     }
 }
 
-static void start_tls(struct channel *channel, const char *identity)
+struct key_name {
+    char text[32];
+};
+
+/* Tells the other end which key is meant, and gives nothing of it away. */
+static struct key_name name_key(const uint8_t *key)
 {
-    unsigned side = identity != NULL ? GNUTLS_CLIENT : GNUTLS_SERVER;
+    static const char purpose[] = "qsm key name";
+    struct key_name name;
+    uint64_t digest[4];
+    must(
+        gnutls_hmac_fast(GNUTLS_MAC_SHA256, key, PEERS_KEY_SIZE, purpose, strlen(purpose), digest));
+    snprintf(name.text, sizeof name.text, "qsm %016" PRIx64, be64toh(digest[0]));
+    return name;
+}
+
+static int find_key(gnutls_session_t session, const char *name, gnutls_datum_t *key)
+{
+    struct channel *channel = gnutls_session_get_ptr(session);
+    for (int i = 0; i < channel->keys->count; i++) {
+        if (strcmp(name, name_key(channel->keys->keys[i]).text) == 0) {
+            *key =
+                (gnutls_datum_t){xmemdup(channel->keys->keys[i], PEERS_KEY_SIZE), PEERS_KEY_SIZE};
+            return 0;
+        }
+    }
+    channel->refusal = "it has another cluster key";
+    return -1;
+}
+
+static void start_tls(struct channel *channel, int number)
+{
+    unsigned side = number != CHANNEL_ACCEPTING ? GNUTLS_CLIENT : GNUTLS_SERVER;
     must(gnutls_init(&channel->session,
                      side | GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL | GNUTLS_NO_TICKETS));
     must(gnutls_priority_set_direct(channel->session, PRIORITIES, NULL));
-    if (identity != NULL) {
-        const gnutls_datum_t key = {(unsigned char *)channel->key, CHANNEL_KEY_SIZE};
+    if (number != CHANNEL_ACCEPTING) {
+        const gnutls_datum_t key = {(unsigned char *)channel->keys->keys[number], PEERS_KEY_SIZE};
         must(gnutls_psk_allocate_client_credentials(&channel->client));
-        must(
-            gnutls_psk_set_client_credentials(channel->client, identity, &key, GNUTLS_PSK_KEY_RAW));
+        must(gnutls_psk_set_client_credentials(channel->client, name_key(key.data).text, &key,
+                                               GNUTLS_PSK_KEY_RAW));
         must(gnutls_credentials_set(channel->session, GNUTLS_CRD_PSK, channel->client));
     } else {
         must(gnutls_psk_allocate_server_credentials(&channel->server));
@@ -345,17 +373,17 @@ static void tune_socket(int fd)
     }
 }
 
-struct channel *channel_new(uv_loop_t *loop, int fd, const uint8_t *key, const char *identity,
+struct channel *channel_new(uv_loop_t *loop, int fd, const struct peers_keys *keys, int key,
                             const struct channel_hooks *hooks, void *ctx)
 {
     struct channel *channel = xmalloc(sizeof *channel);
-    *channel = (struct channel){.fd = fd, .n_handles = 2, .hooks = hooks, .ctx = ctx, .key = key};
+    *channel = (struct channel){.fd = fd, .n_handles = 2, .hooks = hooks, .ctx = ctx, .keys = keys};
     tune_socket(fd);
-    start_tls(channel, identity);
+    start_tls(channel, key);
     must(uv_poll_init(loop, &channel->poll, fd));
     uv_timer_init(loop, &channel->timer);
     channel->poll.data = channel->timer.data = channel;
     uv_timer_start(&channel->timer, on_deadline, HANDSHAKE_MS, 0);
-    watch(channel, identity != NULL ? UV_WRITABLE : UV_READABLE);
+    watch(channel, key != CHANNEL_ACCEPTING ? UV_WRITABLE : UV_READABLE);
     return channel;
 }

@@ -1,5 +1,5 @@
 /*
- * One TLS 1.3 connection that carries frames from the side that dialled to the side that accepted.
+ * One TLS 1.3 connection that carries frames.
  * Both prove that they hold the shared key, and an ephemeral key exchange keeps past traffic
  * secret. A frame is two 32-bit big-endian sizes, a head, and a body. The socket is read and
  * written only as fast as the other end keeps up, and a bounded amount in each turn of the loop.
@@ -11,26 +11,31 @@
 
 #include "base/buffer.h"
 #include "base/runtime.h"
+#include "raft/peers.h"
 
-enum { CHANNEL_KEY_SIZE = 32, CHANNEL_MAX_HEAD_SIZE = 65536 };
+enum { CHANNEL_MAX_HEAD_SIZE = 65536 };
 
 struct channel;
 
 struct channel_hooks {
-    /* Accepting side: judges the name that the dialler gives, which is proved only by 'opened'.
-     * Returns why not, or NULL after setting the largest body to accept. */
-    const char *(*identify)(void *ctx, const char *identity, size_t *max_body_size);
+    /* The handshake is done. May be NULL. */
     void (*opened)(void *ctx);
-    /* Accepting side. Takes 'body'. Returns false if the frame makes no sense. */
+    /* Takes 'body'. Returns false if the frame makes no sense. */
     bool (*received)(void *ctx, const uint8_t *head, size_t size, struct buffer *body);
     /* The channel is gone. 'refusal' is NULL if the connection merely broke or was closed. */
     void (*lost)(void *ctx, const char *refusal);
 };
 
-/* Takes 'fd', a non-blocking socket that is connected or connecting. 'identity' is NULL on the
- * accepting side. 'key' and 'hooks' are borrowed. No hook runs before this returns. */
-struct channel *channel_new(uv_loop_t *loop, int fd, const uint8_t *key, const char *identity,
+enum { CHANNEL_ACCEPTING = -1 };
+
+/* Takes 'fd', a non-blocking socket that is connected or connecting. 'key' is the number of the key
+ * to dial with, or CHANNEL_ACCEPTING. 'keys' and 'hooks' are borrowed. No hook runs before this
+ * returns. */
+struct channel *channel_new(uv_loop_t *loop, int fd, const struct peers_keys *keys, int key,
                             const struct channel_hooks *hooks, void *ctx);
+
+/* Lets the channel live past its first seconds, and frames have bodies. */
+void channel_admit(struct channel *channel, size_t max_body_size);
 
 /* Ends the channel without calling 'lost'. Accepts NULL. */
 void channel_close(struct channel *channel);

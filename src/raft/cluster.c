@@ -2,7 +2,7 @@
  * A member as its owner sees it: start and stop, entries in and out, the lease, and transfers.
  * member.h lists the other parts.
  *
- * A command in the log is its length, its bytes, and zeros up to a multiple of 8. When an entry of
+ * An entry in the log is its length and its bytes, so that none is empty. When an entry of
  * our own commits, a majority received it after we submitted it, and none of them votes for a while
  * (election.c). That is the lease.
  */
@@ -15,106 +15,64 @@
 #include "raft/member.h"
 
 enum {
-    ENTRY_ALIGNMENT = 8,
     APPLY_BYTES = 8 << 20, /* In one go, so that a long log does not hold the loop. */
     LEASE_US = CLUSTER_LEASE_MS * US_PER_MS,
-    DISK_FULL_US = 2000000,
+    STALL_US = 2000000,
     /* libraft can miss that a snapshot was lost. One that is still on its way is not sent twice. */
     SNAPSHOT_RETRY_MS = 2000,
     UNUSED_TICK_MS = 3600000,
 };
 
-/* What a raft_io loads. */
-struct stored {
-    raft_term term;
-    raft_id vote;
-    struct raft_snapshot *snapshot;
-    raft_index start_index;
-    struct raft_entry *entries;
-    size_t count;
-};
-
-static void stored_close(struct stored *stored)
-{
-    snapshot_free(stored->snapshot);
-    for (size_t i = 0; i < stored->count; i++) {
-        if (i + 1 == stored->count || stored->entries[i].batch != stored->entries[i + 1].batch) {
-            free(stored->entries[i].batch);
-        }
-    }
-    free(stored->entries);
-}
-
-static int read_disk(struct raft_io *io, struct stored *stored)
+static int read_disk(struct raft_io *io, struct log_contents *stored)
 {
     int status = io->load(io, &stored->term, &stored->vote, &stored->snapshot, &stored->start_index,
                           &stored->entries, &stored->count);
     if (status != 0) {
-        *stored = (struct stored){0};
+        *stored = (struct log_contents){0};
     }
     return status;
 }
 
+static int refuse_log(const struct raft_io *io, int status, struct error *error)
+{
+    return status == RAFT_CORRUPT
+               ? error_set(error, -EBADMSG, "the Raft log is damaged: %s", io->errmsg)
+               : error_set(error, -EIO, "cannot load the Raft log: %s", io->errmsg);
+}
+
 /* Loads the log, after giving an empty one its first entry. */
-static int load(struct cluster *cluster, struct stored *stored)
+static int load(struct cluster *cluster, struct log_contents *stored, struct error *error)
 {
     struct raft_io *io = cluster->io;
     int status = read_disk(io, stored);
     if (status != 0 || stored->snapshot != NULL || stored->count > 0) {
-        return status;
+        return status == 0 ? 0 : refuse_log(io, status, error);
     }
-    struct raft_configuration configuration;
-    member_list(cluster, &configuration);
+    if (cluster->config.has_history && member_is_sole(cluster)) {
+        return error_set(error, -ENOENT,
+                         "the Raft log is gone, and --peers names no other member to copy it from");
+    }
+    struct raft_configuration members;
+    membership_describe(cluster->peers, 0, &members);
     status = stored->term != 0 ? io->set_term(io, 0) : 0;
-    if (status == 0) {
-        status = io->bootstrap(io, &configuration);
-    }
-    raft_configuration_close(&configuration);
-    return status != 0 ? status : read_disk(io, stored);
+    status = status == 0 ? io->bootstrap(io, &members) : status;
+    raft_configuration_close(&members);
+    status = status == 0 ? read_disk(io, stored) : status;
+    return status == 0 ? 0 : refuse_log(io, status, error);
 }
 
-static int check_members(const struct cluster *cluster, const struct raft_configuration *stored,
-                         struct error *error)
-{
-    bool same = stored->n == (unsigned)cluster->config.n_members;
-    struct buffer names = {0};
-    for (unsigned i = 0; i < stored->n; i++) {
-        const char *name = stored->servers[i].address;
-        same = same && strcmp(name, cluster->config.names[i]) == 0;
-        buffer_put(&names, ", ", i > 0 ? 2 : 0);
-        buffer_put(&names, name, strlen(name));
-    }
-    buffer_put(&names, "", 1);
-    int status =
-        same ? 0
-             : error_set(error, -EINVAL, "the Raft log belongs to a cluster with other members: %s",
-                         (const char *)names.bytes);
-    buffer_close(&names);
-    return status;
-}
-
-static int check_stored(const struct cluster *cluster, const struct stored *stored,
-                        struct error *error)
+static int check_stored(const struct log_contents *stored, struct error *error)
 {
     if (stored->term == 0) {
-        return error_set(error, -EIO, "the Raft log is damaged: its term is missing");
+        return error_set(error, -EBADMSG, "the Raft log is damaged: its term is missing");
     }
-    if (stored->snapshot != NULL) {
-        return snapshot_is_intact(&stored->snapshot->bufs[0])
-                   ? check_members(cluster, &stored->snapshot->configuration, error)
-                   : error_set(error, -EIO, "the Raft snapshot is damaged: wrong checksum");
+    if (stored->snapshot != NULL && !snapshot_is_intact(&stored->snapshot->bufs[0])) {
+        return error_set(error, -EBADMSG, "the Raft snapshot is damaged: wrong checksum");
     }
-    struct raft_configuration configuration;
-    if (stored->count == 0 || stored->entries[0].type != RAFT_CHANGE ||
-        raft_configuration_decode(&stored->entries[0].buf, &configuration) != 0) {
-        return error_set(error, -EIO, "the Raft log is damaged: its start is missing");
-    }
-    int status = check_members(cluster, &configuration, error);
-    raft_configuration_close(&configuration);
-    return status;
+    return 0;
 }
 
-static void start(struct cluster *cluster, struct stored *stored)
+static void start(struct cluster *cluster, struct log_contents *stored)
 {
     struct raft_event event = {
         .type = RAFT_START,
@@ -124,8 +82,6 @@ static void start(struct cluster *cluster, struct stored *stored)
                   .entries = stored->entries,
                   .n_entries = (unsigned)stored->count},
     };
-    /* libraft elects a sole member without a new term, but each spell as leader should have one. */
-    event.start.term += cluster->config.n_members == 1;
     cluster->stored_term = stored->term;
     cluster->stored_vote = stored->vote;
 
@@ -134,35 +90,42 @@ static void start(struct cluster *cluster, struct stored *stored)
         journal_put(&cluster->journal, stored->start_index + i, &stored->entries[i]);
     }
     struct raft_snapshot *snapshot = stored->snapshot;
-    struct raft_snapshot_metadata metadata = {.configuration_index = FIRST_INDEX};
+    struct raft_snapshot_metadata metadata;
     if (snapshot != NULL) {
-        metadata.index = snapshot->index;
-        metadata.term = snapshot->term;
-        member_list(cluster, &metadata.configuration);
+        metadata = (struct raft_snapshot_metadata){.index = snapshot->index,
+                                                   .term = snapshot->term,
+                                                   .configuration_index = snapshot->index};
+        membership_copy(&snapshot->configuration, &metadata.configuration);
         event.start.metadata = &metadata;
-        snapshot_restore(cluster, snapshot->index, snapshot->term, snapshot->bufs[0]);
+        snapshot_restore(cluster, snapshot, snapshot->bufs[0]);
         snapshot->bufs[0].base = NULL;
     }
-    election_init(cluster);
+    membership_refresh(cluster);
     join_init(cluster, stored->term);
+    /* libraft would elect a sole voter here, even one that is only catching up on an old list. */
+    cluster->raft.id = 0;
     member_step(cluster, &event);
+    cluster->raft.id = member_id(cluster, cluster->peers->self);
+    membership_refresh(cluster);
+    election_init(cluster);
 }
 
 static int open_log(struct cluster *cluster, struct error *error)
 {
     struct raft_io *io = cluster->io;
-    struct stored stored = {0};
-    if (io->init(io, cluster->raft.id, cluster->raft.address) != 0 || load(cluster, &stored) != 0) {
-        return error_set(error, -EIO, "cannot load the Raft log: %s", io->errmsg);
-    }
-    int status = check_stored(cluster, &stored, error);
+    struct log_contents stored = {0};
+    int status = load(cluster, &stored, error);
+    status = status == 0 ? check_stored(&stored, error) : status;
     if (status == 0 && io->start(io, UNUSED_TICK_MS, NULL, member_receive) != 0) {
         status = error_set(error, -EIO, "cannot start Raft: %s", io->errmsg);
     }
     if (status == 0) {
         start(cluster, &stored);
     }
-    stored_close(&stored);
+    if (status == 0 && membership_is_foreign(cluster)) {
+        member_fail(cluster, "cannot use the Raft log", "it is that of another cluster");
+    }
+    log_contents_close(&stored);
     return status;
 }
 
@@ -174,6 +137,7 @@ void cluster_release(struct cluster *cluster)
     runtime_fn *closed = cluster->closed;
     void *arg = cluster->closed_arg;
     raft_close(&cluster->raft, NULL);
+    raft_configuration_close(&cluster->membership.applied);
     journal_reset(&cluster->journal, 0);
     free(cluster);
     if (closed != NULL) {
@@ -191,10 +155,12 @@ int cluster_new(const struct cluster_config *config, struct raft_io *io,
         .runtime = runtime,
         .hooks = *hooks,
         .config = *config,
+        .peers = config->peers,
         .transfer.heir = CLUSTER_NOBODY,
         .holds = 1,
     };
-    if (raft_init(&new->raft, NULL, NULL, member_id(config->self), config->names[config->self])) {
+    const struct peer *self = &config->peers->all[config->peers->self];
+    if (raft_init(&new->raft, NULL, NULL, self->id, self->name) != 0) {
         abort(); /* Out of memory. */
     }
     raft_set_election_timeout(&new->raft, CONTACT_MS);
@@ -202,7 +168,6 @@ int cluster_new(const struct cluster_config *config, struct raft_io *io,
     raft_set_install_snapshot_timeout(&new->raft, SNAPSHOT_RETRY_MS);
     raft_set_pre_vote(&new->raft, true);
 
-    io->version = 0; /* Tells libraft's own raft_io that 'data' is not a struct raft. */
     io->data = new;
     int status = open_log(new, error);
     if (status != 0) {
@@ -241,13 +206,11 @@ static bool is_leading(const struct cluster *cluster)
 static void submit(struct cluster *cluster, enum raft_entry_type type, const uint8_t *bytes,
                    size_t size)
 {
-    static const uint8_t zeros[ENTRY_ALIGNMENT];
-    struct buffer padded = {0};
-    buffer_put_number(&padded, size);
-    buffer_put(&padded, bytes, size);
-    buffer_put(&padded, zeros, -padded.size % ENTRY_ALIGNMENT);
+    struct buffer body = {0};
+    buffer_put_number(&body, size);
+    buffer_put(&body, bytes, size);
     struct raft_entry entry = {
-        cluster->raft.current_term, type, {padded.bytes, padded.size}, padded.bytes};
+        cluster->raft.current_term, type, {body.bytes, body.size}, body.bytes};
     member_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
 }
 
@@ -282,6 +245,8 @@ static void apply_committed(struct cluster *cluster)
         }
         if (entry->entry.type == RAFT_COMMAND) {
             apply_command(cluster, entry);
+        } else if (entry->entry.type == RAFT_CHANGE) {
+            membership_apply_entry(cluster, &entry->entry);
         }
     }
 }
@@ -299,7 +264,7 @@ static void advance_transfer(struct cluster *cluster)
     } else if (member_match(cluster, heir) == journal_last(&cluster->journal)) {
         /* Left to wait by itself, libraft calls on the heir too early, and only once. */
         member_step(cluster, &(struct raft_event){.type = RAFT_TRANSFER,
-                                                  .transfer.server_id = member_id(heir)});
+                                                  .transfer.server_id = member_id(cluster, heir)});
         cluster->transfer.started = true;
         over = false;
     } else {
@@ -320,6 +285,9 @@ static const struct journal_entry *own_last_entry(const struct cluster *cluster)
 
 void cluster_settle(struct cluster *cluster)
 {
+    if (is_leader(cluster)) {
+        membership_lead(cluster);
+    }
     if (is_leader(cluster) && own_last_entry(cluster) == NULL) {
         submit(cluster, RAFT_BARRIER, NULL, 0);
     }
@@ -348,6 +316,21 @@ const char *cluster_failure(const struct cluster *cluster)
     return cluster->failed ? cluster->failure.text : NULL;
 }
 
+bool cluster_is_damaged(const struct cluster *cluster)
+{
+    return cluster->damaged;
+}
+
+/* When the oldest entry that has not committed will have waited too long, or NEVER. */
+static uint64_t stall_us(const struct cluster *cluster)
+{
+    const struct journal_entry *next =
+        journal_get(&cluster->journal, cluster->raft.commit_index + 1);
+    return is_leader(cluster) && next != NULL
+               ? MAX(next->submitted_us, cluster->election.elected_us) + STALL_US
+               : NEVER;
+}
+
 struct cluster_state cluster_state(const struct cluster *cluster)
 {
     return (struct cluster_state){
@@ -359,15 +342,12 @@ struct cluster_state cluster_state(const struct cluster *cluster)
         .heard_term = cluster->election.heard_term,
         .heard_us = cluster->election.heard_us,
         .joining = cluster->join.phase != JOIN_DONE,
+        .rejoining = cluster->join.phase != JOIN_DONE &&
+                     (cluster->join.history || cluster->join.phase == JOIN_CATCHING_UP),
+        .disk_full = cluster->io->capacity < CLUSTER_ROOM,
+        .stalled = member_now_us(cluster) >= stall_us(cluster),
+        .members_settled = membership_is_settled(cluster),
     };
-}
-
-/* Reserved space also runs out in a burst of writes, but then the writes go on finishing. */
-static bool disk_is_full(const struct cluster *cluster)
-{
-    return cluster->io->capacity == 0 &&
-           cluster->raft.last_stored < journal_last(&cluster->journal) &&
-           member_now_us(cluster) - cluster->written_us > DISK_FULL_US;
 }
 
 int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size)
@@ -378,7 +358,7 @@ int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size)
     if (size > CLUSTER_MAX_ENTRY_SIZE) {
         return -EMSGSIZE;
     }
-    if (disk_is_full(cluster)) {
+    if (member_now_us(cluster) >= stall_us(cluster)) {
         return -ENOSPC;
     }
     submit(cluster, RAFT_COMMAND, bytes, size);
@@ -390,13 +370,12 @@ uint64_t cluster_lease_end_us(const struct cluster *cluster)
     if (!is_leading(cluster)) {
         return 0;
     }
-    return cluster->config.n_members == 1 ? member_now_us(cluster) + LEASE_US
-                                          : cluster->lease_end_us;
+    return member_is_sole(cluster) ? member_now_us(cluster) + LEASE_US : cluster->lease_end_us;
 }
 
 void cluster_want_lease(struct cluster *cluster)
 {
-    if (!is_leading(cluster) || cluster->config.n_members == 1) {
+    if (!is_leading(cluster) || member_is_sole(cluster)) {
         return;
     }
     const struct journal_entry *last = own_last_entry(cluster);
@@ -407,7 +386,8 @@ void cluster_want_lease(struct cluster *cluster)
 
 int cluster_transfer(struct cluster *cluster, int member)
 {
-    if (member < 0 || member >= cluster->config.n_members || member == cluster->config.self) {
+    if (member < 0 || member >= cluster->peers->count || member == cluster->peers->self ||
+        !member_votes(cluster, member)) {
         return -EINVAL;
     }
     if (!is_leading(cluster)) {

@@ -3,8 +3,7 @@
  *
  * This is libraft with guards around its hazards. It does no I/O of its own: the disk and the
  * network are a raft_io from the caller (raft/backend.h in the daemon), and time and threads come
- * from the runtime. Everything here runs on the loop. Members are numbered from 0 in the order of
- * their names, and member N has the Raft ID N + 1.
+ * from the runtime. Everything here runs on the loop. Members go by their numbers in raft/peers.h.
  */
 #ifndef QSM_RAFT_CLUSTER_H
 #define QSM_RAFT_CLUSTER_H
@@ -16,14 +15,12 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/runtime.h"
+#include "raft/peers.h"
 
-enum {
-    CLUSTER_MAX_MEMBERS = 7,
-    CLUSTER_NAME_SIZE = 64,
-    CLUSTER_NOBODY = -1,
-    CLUSTER_MAX_ENTRY_SIZE = 1000000,
-    CLUSTER_LEASE_MS = 100,
-};
+enum { CLUSTER_MAX_ENTRY_SIZE = 1000000, CLUSTER_LEASE_MS = 100 };
+
+/* What a raft_io says of its disk, in 'capacity'. */
+enum cluster_capacity { CLUSTER_NO_ROOM, CLUSTER_NO_ROOM_FOR_SNAPSHOT, CLUSTER_ROOM };
 
 struct cluster;
 struct raft_io;
@@ -43,9 +40,9 @@ struct cluster_hooks {
 };
 
 struct cluster_config {
-    const char *const *names; /* Sorted. Borrowed for the cluster's life. */
-    int n_members;
-    int self;
+    /* Borrowed for the cluster's life, and kept as the log has it. An empty log begins with it. */
+    struct peers *peers;
+    bool has_history;          /* We have held a log before, so an empty one is no new cluster. */
     unsigned snapshot_entries; /* Entries between snapshots; 0 for the default. */
 };
 
@@ -59,11 +56,16 @@ struct cluster_state {
     /* The latest sign of life from a leader of a term before this one, or from this term's while
      * another member leads it. We count as alive for as long as we led with a quorum. */
     uint64_t heard_term, heard_us;
-    bool joining; /* We started with no log, and may not vote yet. */
+    bool joining;   /* We started with no log, and may not vote yet. */
+    bool rejoining; /* And the cluster is known to have one. */
+    bool disk_full;
+    bool stalled; /* We lead, but for seconds nothing commits, as when the disks are full. */
+    bool members_settled; /* No change of members is on its way. */
 };
 
 /* Takes over 'io', which must outlive the cluster. 'runtime' is borrowed, the rest is copied.
- * The hook 'restore' may run before this returns. After a failure, 'io' is still the caller's. */
+ * The hook 'restore' may run before this returns. After a failure, 'io' is still the caller's.
+ * Returns -EBADMSG if the log or the snapshot is damaged. */
 int cluster_new(const struct cluster_config *config, struct raft_io *io,
                 const struct runtime *runtime, const struct cluster_hooks *hooks,
                 struct cluster **cluster, struct error *error);
@@ -76,6 +78,8 @@ uint64_t cluster_step(struct cluster *cluster);
 
 /* Why this member cannot go on (a damaged log, say), or NULL. */
 const char *cluster_failure(const struct cluster *cluster);
+/* Whether that is damage on its disk. */
+bool cluster_is_damaged(const struct cluster *cluster);
 
 struct cluster_state cluster_state(const struct cluster *cluster);
 
@@ -90,7 +94,17 @@ uint64_t cluster_lease_end_us(const struct cluster *cluster);
 void cluster_want_lease(struct cluster *cluster);
 
 /* Drops the lease and moves leadership. Watch cluster_state() for the outcome. Returns -EPERM
- * unless leading, or -EINVAL unless 'member' is another member. */
+ * unless leading, or -EINVAL unless 'member' is another voter. */
 int cluster_transfer(struct cluster *cluster, int member);
+
+/* Changes of members. Each is repeated on the leader for as long as it returns -EAGAIN, and returns
+ * 0 once the change has committed. Only another failure is described in 'error'. */
+
+/* The member votes once it has caught up. */
+int cluster_add(struct cluster *cluster, const struct peer *new, struct error *error);
+/* Gives a member that is not running another address. */
+int cluster_move(struct cluster *cluster, const struct peer *new, struct error *error);
+/* Returns -EINPROGRESS if it is the leader, which may go but must pass on its leadership first. */
+int cluster_remove(struct cluster *cluster, const char *name, struct error *error);
 
 #endif

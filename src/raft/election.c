@@ -21,16 +21,32 @@ enum {
     /* No timer here is this long, so such a gap means that the process did not run. */
     PAUSE_US = 300000,
     BACKLOG_US = 100000,
+    /* A follower that is this late for its timer was busy, and first reads what has come since. */
+    LATE_US = 20000,
 };
 
 _Static_assert(TIMEOUT_US >= CLUSTER_LEASE_MS * US_PER_MS * 3 / 2, "the lease needs its margin");
 
-/* Turns start with the member after 'leader'. */
+/* Turns go by name, and start with the voter after 'leader'. */
+static int count_turn(const struct cluster *cluster, int leader)
+{
+    const struct peers *peers = cluster->peers;
+    const char *first = leader != CLUSTER_NOBODY ? peers->all[leader].name : "";
+    const char *own = peers->all[peers->self].name;
+    int turn = 0;
+    for (int i = 0; i < peers->count; i++) {
+        bool after = strcmp(peers->all[i].name, first) > 0;
+        bool before = strcmp(peers->all[i].name, own) < 0;
+        turn += member_votes(cluster, i) &&
+                (strcmp(first, own) < 0 ? after && before : after || before);
+    }
+    return turn;
+}
+
 static void give_up_at(struct cluster *cluster, uint64_t when_us, int leader)
 {
     struct election *election = &cluster->election;
-    int n_members = cluster->config.n_members;
-    int turn = (cluster->config.self - leader - 1 + n_members) % n_members;
+    int turn = count_turn(cluster, leader);
     election->forget_us = MAX(when_us, election->quiet_us);
     election->campaign_us = election->forget_us + FIRST_TURN_US + (uint64_t)turn * TURN_US;
 }
@@ -39,10 +55,13 @@ void election_init(struct cluster *cluster)
 {
     struct election *election = &cluster->election;
     election->rng.state = (uint64_t)cluster->io->random(cluster->io, 0, INT32_MAX) ^
-                          rng_mix(member_id(cluster->config.self));
+                          rng_mix(member_id(cluster, cluster->peers->self));
     election->awake_us = member_now_us(cluster);
     election->quiet_us = election->awake_us + TIMEOUT_US;
     give_up_at(cluster, 0, CLUSTER_NOBODY);
+    if (member_is_sole(cluster)) {
+        election->campaign_us = 0;
+    }
 }
 
 void election_found(struct cluster *cluster)
@@ -104,7 +123,7 @@ bool election_admit(struct cluster *cluster, const struct raft_message *message)
 {
     struct election *election = &cluster->election;
     uint64_t now_us = wake(cluster);
-    int sender = member_number(message->server_id);
+    int sender = member_number(cluster, message->server_id);
     if (message->type == MESSAGE_HANG_UP) {
         if (sender == member_leader(cluster)) {
             give_up_at(cluster, now_us, sender);
@@ -141,14 +160,15 @@ bool election_admit(struct cluster *cluster, const struct raft_message *message)
 static uint64_t quorum_us(const struct cluster *cluster)
 {
     const uint64_t *replied_us = cluster->election.replied_us;
-    int n_members = cluster->config.n_members;
+    const struct peers *peers = cluster->peers;
     uint64_t latest_us = 0;
-    for (int i = 0; i < n_members; i++) {
+    for (int i = 0; i < peers->count; i++) {
         int since = 0;
-        for (int j = 0; j < n_members; j++) {
-            since += j == cluster->config.self || replied_us[j] >= replied_us[i];
+        for (int j = 0; j < peers->count; j++) {
+            since +=
+                member_votes(cluster, j) && (j == peers->self || replied_us[j] >= replied_us[i]);
         }
-        if (since > n_members / 2) {
+        if (since > peers_count(peers, PEER_VOTER) / 2) {
             latest_us = MAX(latest_us, replied_us[i]);
         }
     }
@@ -207,6 +227,11 @@ static void campaign(struct cluster *cluster)
     } else {
         raft->follower_state.randomized_election_timeout = 0;
     }
+    /* libraft elects a sole voter without a new term, but each spell as leader should have one. */
+    if (member_is_sole(cluster)) {
+        raft->current_term++;
+        raft->voted_for = raft->id;
+    }
     member_step(cluster, &(struct raft_event){.type = RAFT_TIMEOUT});
     retry_later(cluster);
 }
@@ -228,18 +253,20 @@ static uint64_t lead(struct cluster *cluster, uint64_t now_us)
 uint64_t election_tick(struct cluster *cluster)
 {
     struct election *election = &cluster->election;
-    if (cluster->config.n_members == 1) {
-        return NEVER;
-    }
     uint64_t now_us = wake(cluster);
     if (cluster->raft.state == RAFT_LEADER) {
-        return lead(cluster, now_us);
+        return cluster->raft.configuration.n > 1 ? lead(cluster, now_us) : NEVER;
+    }
+    if (member_leader(cluster) != CLUSTER_NOBODY && now_us >= election->campaign_us + LATE_US &&
+        election->excused_us != election->campaign_us) {
+        give_up_at(cluster, now_us + LATE_US, member_leader(cluster));
+        election->excused_us = election->campaign_us;
     }
     if (now_us >= election->forget_us) {
         forget_leader(&cluster->raft);
     }
-    if (cluster->join.phase != JOIN_DONE) {
-        return NEVER;
+    if (cluster->join.phase != JOIN_DONE || !member_votes(cluster, cluster->peers->self)) {
+        return now_us < election->forget_us ? election->forget_us : NEVER;
     }
     if (now_us >= election->campaign_us) {
         campaign(cluster);

@@ -7,29 +7,43 @@
  *   It takes their highest term, so that it follows no replaced leader, and votes again only when
  *   it holds all that the leader held when it asked.
  *
- * Questions and answers are one kind of message, a report: a RequestVote with no candidate.
+ * Questions and answers are one kind of message, a report: a RequestVote with no candidate. In
+ * place of its last term stands 0 if the sender knows of no log, and otherwise one more than the
+ * number of voters in it. Our own list of members may be an old one, so theirs decide what is
+ * enough.
  */
 #include "base/log.h"
 #include "raft/member.h"
 
 enum { ASK_US = 20000, FIRST_COMPLAINT_US = 2000000, COMPLAINT_US = 60000000 };
 
+static bool knows_of_history(const struct cluster *cluster)
+{
+    return cluster->join.history || journal_last(&cluster->journal) > FIRST_INDEX;
+}
+
 static void send_report(struct cluster *cluster, int member, bool is_question)
 {
-    member_send(cluster, &(struct raft_message){
-                             .type = RAFT_REQUEST_VOTE,
-                             .server_id = member_id(member),
-                             .request_vote = {.term = cluster->raft.current_term,
-                                              .last_log_index = journal_last(&cluster->journal),
-                                              .pre_vote = cluster->join.phase != JOIN_DONE,
-                                              .disrupt_leader = is_question},
-                         });
+    bool joining = cluster->join.phase != JOIN_DONE;
+    uint64_t n_voters = joining ? 0 : (uint64_t)peers_count(cluster->peers, PEER_VOTER);
+    member_send(
+        cluster,
+        &(struct raft_message){
+            .type = RAFT_REQUEST_VOTE,
+            .server_id = member_id(cluster, member),
+            .request_vote = {.term = cluster->raft.current_term,
+                             .last_log_index = journal_last(&cluster->journal),
+                             .last_log_term = knows_of_history(cluster) ? n_voters + 1 : 0,
+                             .pre_vote = joining || !member_votes(cluster, cluster->peers->self),
+                             .disrupt_leader = is_question},
+        });
 }
 
 void join_init(struct cluster *cluster, uint64_t stored_term)
 {
-    bool joining = stored_term == FIRST_TERM || stored_term & STORED_TERM_JOINING;
-    if (joining && cluster->config.n_members > 1) {
+    cluster->join.history = cluster->config.has_history;
+    if (stored_term & STORED_TERM_JOINING ||
+        (stored_term == FIRST_TERM && !member_is_sole(cluster))) {
         cluster->join.phase = JOIN_ASKING;
         cluster->join.complain_us = member_now_us(cluster) + FIRST_COMPLAINT_US;
     }
@@ -39,11 +53,16 @@ static void decide(struct cluster *cluster)
 {
     struct join *join = &cluster->join;
     struct raft *raft = &cluster->raft;
-    int n_members = cluster->config.n_members;
-    bool history = join->history || journal_last(&cluster->journal) > FIRST_INDEX;
-    bool all = __builtin_popcount(join->answered) == n_members - 1;
-    bool enough = __builtin_popcount(join->voters) >= n_members - n_members / 2;
-    if (!all && !(history && enough)) {
+    unsigned others = 0;
+    for (int i = 0; i < cluster->peers->count; i++) {
+        others |= (unsigned)(i != cluster->peers->self && member_votes(cluster, i)) << i;
+    }
+    bool history = knows_of_history(cluster);
+    bool all = (join->answered & others) == others &&
+               __builtin_popcount(join->answered) >= join->n_voters - 1;
+    bool enough = join->n_voters > 0 &&
+                  __builtin_popcount(join->voters) >= join->n_voters - join->n_voters / 2;
+    if (!all && !enough) {
         return;
     }
     raft->current_term = MAX(raft->current_term, join->highest_term);
@@ -65,7 +84,8 @@ static void note_report(struct cluster *cluster, int member, const struct raft_r
     if (join->phase == JOIN_ASKING) {
         join->answered |= 1U << member;
         join->voters |= (unsigned)!report->pre_vote << member;
-        join->history |= report->last_log_index > FIRST_INDEX;
+        join->history |= report->last_log_term > 0;
+        join->n_voters = MAX(join->n_voters, (int)report->last_log_term - 1);
         join->highest_term = MAX(join->highest_term, report->term);
         decide(cluster);
     } else if (member == member_leader(cluster) && report->term == cluster->raft.current_term &&
@@ -90,7 +110,7 @@ static void resend(struct cluster *cluster, int member, uint64_t has)
     member_send(cluster,
                 &(struct raft_message){
                     .type = RAFT_APPEND_ENTRIES,
-                    .server_id = member_id(member),
+                    .server_id = member_id(cluster, member),
                     .append_entries = {.term = cluster->raft.current_term,
                                        .prev_log_index = has,
                                        .prev_log_term = previous != NULL ? previous->entry.term
@@ -103,13 +123,17 @@ static void resend(struct cluster *cluster, int member, uint64_t has)
 bool join_admit(struct cluster *cluster, const struct raft_message *message)
 {
     const struct raft_request_vote *report = &message->request_vote;
-    int sender = member_number(message->server_id);
+    int sender = member_number(cluster, message->server_id);
     if (message->type != RAFT_REQUEST_VOTE || report->candidate_id != 0) {
-        bool is_vote = message->type == RAFT_REQUEST_VOTE || message->type == RAFT_TIMEOUT_NOW;
+        /* Of two voters, each holds all that has committed, and cannot lead without the other. */
+        bool is_vote = message->type == RAFT_TIMEOUT_NOW ||
+                       (message->type == RAFT_REQUEST_VOTE &&
+                        (cluster->join.n_voters != 2 || cluster->join.voters != 1U << sender));
         return cluster->join.phase == JOIN_DONE ||
                (cluster->join.phase == JOIN_CATCHING_UP && !is_vote);
     }
     if (report->disrupt_leader) {
+        cluster->join.asked_us[sender] = member_now_us(cluster);
         send_report(cluster, sender, false);
         if (report->term == cluster->raft.current_term) {
             resend(cluster, sender, report->last_log_index);
@@ -125,14 +149,14 @@ static void ask(struct cluster *cluster, uint64_t now_us)
 {
     struct join *join = &cluster->join;
     bool complain = join->phase == JOIN_ASKING && now_us >= join->complain_us;
-    for (int i = 0; i < cluster->config.n_members; i++) {
-        if (i == cluster->config.self) {
+    for (int i = 0; i < cluster->peers->count; i++) {
+        if (i == cluster->peers->self) {
             continue;
         }
         send_report(cluster, i, true);
-        if (complain && !(join->answered >> i & 1)) {
+        if (complain && member_votes(cluster, i) && !(join->answered >> i & 1)) {
             log_warn("raft", "waiting for %s: a member with no log must hear from the others first",
-                     cluster->config.names[i]);
+                     cluster->peers->all[i].name);
             join->complain_us = now_us + COMPLAINT_US;
         }
     }

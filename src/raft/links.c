@@ -1,7 +1,6 @@
 #include "raft/links.h"
 
 #include <errno.h>
-#include <gnutls/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +8,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
-
-#define PROTOCOL "qsm1"
+#include "raft/greeting.h"
 
 enum {
     REDIAL_MS = 250,
@@ -19,15 +17,13 @@ enum {
     LISTEN_BACKLOG = 64,
     ACCEPT_PAUSE_MS = 100,
     COMPLAINT_MS = 10000,
-    IDENTITY_SIZE = 64,
 };
 
-_Static_assert((int)PEERS_KEY_SIZE == (int)CHANNEL_KEY_SIZE, "one key serves both");
-
 struct outbound {
-    struct peer *peer;
+    struct link *link;
     struct channel *channel;
-    bool open;
+    bool greeted, open;
+    int key; /* The one to try next. */
 };
 
 struct inbound {
@@ -37,12 +33,15 @@ struct inbound {
     bool open;
     int member;
     enum lane lane;
+    uint64_t cluster_id;
     char address[INET6_ADDRSTRLEN];
 };
 
-struct peer {
+struct link {
     struct links *links;
     int member;
+    uint64_t id; /* With 'address', whom the connections are with. */
+    char address[PEERS_ADDRESS_SIZE];
     struct outbound out[N_LANES];
     struct inbound *in[N_LANES];
     uv_timer_t redial;
@@ -54,13 +53,16 @@ struct peer {
 
 struct links {
     uv_loop_t *loop;
-    const struct peers *peers;
+    struct peers *peers;
     struct links_hooks hooks;
-    uint8_t key[PEERS_KEY_SIZE];
-    char cluster[32]; /* The start of every identity: the protocol, and a digest of the names. */
-    struct peer members[CLUSTER_MAX_MEMBERS];
+    struct peers_keys keys;
+    /* Until the log names our cluster, it is the first one that we find where our peers should be.
+     */
+    uint64_t found_id;
+    uint64_t revision;
+    struct link members[PEERS_MAX];
 
-    int fd;
+    int fd; /* Negative until we listen. */
     uv_poll_t listener;
     uv_timer_t accept_pause;
     struct inbound *strangers; /* Oldest first. */
@@ -80,24 +82,54 @@ size_t links_max_body_size(enum lane lane)
 static void release(struct links *links)
 {
     if (--links->holds == 0) {
-        explicit_bzero(links->key, sizeof links->key);
+        explicit_bzero(&links->keys, sizeof links->keys);
         free(links);
     }
 }
 
-static void format_identity(const struct links *links, int from, int to, int lane,
-                            char identity[IDENTITY_SIZE])
+static uint64_t cluster_id(const struct links *links)
 {
-    snprintf(identity, IDENTITY_SIZE, "%s %c %c %c", links->cluster, '0' + from, '0' + to,
-             '0' + lane);
+    return links->peers->cluster_id != 0 ? links->peers->cluster_id : links->found_id;
 }
 
-static int resolve(const struct peers *peers, int member, int flags, struct addrinfo **addresses)
+struct endpoint {
+    char host[PEERS_ADDRESS_SIZE];
+    const char *port;
+};
+
+/* The port points into 'address', which peers.c has checked. */
+static struct endpoint split_address(const char *address)
 {
-    char port[8];
-    snprintf(port, sizeof port, "%u", peers->ports[member]);
+    struct endpoint endpoint = {.port = strrchr(address, ':') + 1};
+    int bracket = address[0] == '[';
+    snprintf(endpoint.host, sizeof endpoint.host, "%.*s",
+             (int)(endpoint.port - 1 - address) - 2 * bracket, address + bracket);
+    return endpoint;
+}
+
+static int resolve(const char *address, int flags, struct addrinfo **addresses)
+{
+    struct endpoint endpoint = split_address(address);
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = flags};
-    return getaddrinfo(peers->hosts[member], port, &hints, addresses);
+    return getaddrinfo(endpoint.host, endpoint.port, &hints, addresses);
+}
+
+static const char *name_of(const struct link *link)
+{
+    return link->links->peers->all[link->member].name;
+}
+
+/* One that is no member is answered while it calls us: it may be a leader that we have not heard
+ * of, or have yet to learn that it was removed. */
+static bool is_wanted(const struct link *link)
+{
+    const struct peers *peers = link->links->peers;
+    bool calls = false;
+    for (int lane = 0; lane < N_LANES; lane++) {
+        calls |= link->in[lane] != NULL;
+    }
+    return link->links->fd >= 0 && link->member != peers->self && link->address[0] != '\0' &&
+           (calls || peers->all[link->member].role != PEER_OUTSIDER);
 }
 
 /* Dialling sockets reuse addresses too, so that none keeps a member on this host off its port. */
@@ -110,65 +142,105 @@ static int open_socket(const struct addrinfo *address)
     return fd;
 }
 
-static void dial(struct peer *peer);
+static void dial(struct link *link);
 
 static void on_redial(uv_timer_t *timer)
 {
-    dial(CONTAINER_OF(timer, struct peer, redial));
+    dial(CONTAINER_OF(timer, struct link, redial));
 }
 
-static void dial_later(struct peer *peer, const char *complaint)
+static void dial_later(struct link *link, const char *complaint)
 {
-    struct links *links = peer->links;
-    const struct peers *peers = links->peers;
-    if (complaint != NULL && uv_now(links->loop) >= peer->complain_ms) {
-        peer->complain_ms = uv_now(links->loop) + COMPLAINT_MS;
-        log_warn("raft", "no link to %s at %s port %u: %s", peers->names[peer->member],
-                 peers->hosts[peer->member], peers->ports[peer->member], complaint);
+    struct links *links = link->links;
+    if (complaint != NULL && uv_now(links->loop) >= link->complain_ms) {
+        link->complain_ms = uv_now(links->loop) + COMPLAINT_MS;
+        log_warn("raft", "no link to %s at %s: %s", name_of(link), link->address, complaint);
     }
-    uv_timer_start(&peer->redial, on_redial, complaint != NULL ? REFUSED_REDIAL_MS : REDIAL_MS, 0);
+    uv_timer_start(&link->redial, on_redial, complaint != NULL ? REFUSED_REDIAL_MS : REDIAL_MS, 0);
 }
 
-static void on_outbound_opened(void *ctx)
+static void greet(void *ctx)
 {
     struct outbound *outbound = ctx;
-    struct peer *peer = outbound->peer;
-    outbound->open = true;
-    if (outbound == &peer->out[LANE_RAFT]) {
-        log_info("raft", "link to %s is up", peer->links->peers->names[peer->member]);
-    }
+    struct link *link = outbound->link;
+    struct buffer greeting = {0};
+    outbound->greeted = true;
+    greeting_write(link->links->peers, link->member, (unsigned)(outbound - link->out), &greeting);
+    channel_send(outbound->channel, greeting.bytes, greeting.size, NULL, 0, NULL, NULL);
+    buffer_close(&greeting);
 }
 
 static void on_outbound_lost(void *ctx, const char *refusal)
 {
     struct outbound *outbound = ctx;
-    struct peer *peer = outbound->peer;
-    if (outbound->open && outbound == &peer->out[LANE_RAFT]) {
-        log_info("raft", "link to %s is down", peer->links->peers->names[peer->member]);
+    struct link *link = outbound->link;
+    if (outbound->open && outbound == &link->out[LANE_RAFT]) {
+        log_info("raft", "link to %s is down", name_of(link));
     }
     /* The lanes of one attempt fail together, and count once. */
-    peer->failures += !outbound->open && !uv_is_active((uv_handle_t *)&peer->redial);
-    outbound->channel = NULL;
-    outbound->open = false;
-    dial_later(peer, refusal);
+    link->failures += !outbound->open && !uv_is_active((uv_handle_t *)&link->redial);
+    bool tries_next_key =
+        refusal != NULL && !outbound->greeted && outbound->key + 1 < link->links->keys.count;
+    *outbound = (struct outbound){.link = link, .key = tries_next_key ? outbound->key + 1 : 0};
+    if (tries_next_key) {
+        link->failures = 0;
+        uv_timer_start(&link->redial, on_redial, 0, 0);
+    } else {
+        dial_later(link, refusal);
+    }
 }
 
-static void connect_lanes(struct peer *peer, const struct addrinfo *addresses)
+static void hang_up(struct outbound *outbound, const char *refusal)
 {
-    static const struct channel_hooks hooks = {.opened = on_outbound_opened,
-                                               .lost = on_outbound_lost};
-    struct links *links = peer->links;
+    if (outbound->channel != NULL) {
+        channel_close(outbound->channel);
+        on_outbound_lost(outbound, refusal);
+    }
+}
+
+/* The answer to a greeting is the cluster's ID, and then the reason if it is a refusal. */
+static bool take_answer(void *ctx, const uint8_t *head, size_t size, struct buffer *body)
+{
+    (void)body; /* None is admitted. */
+    struct outbound *outbound = ctx;
+    struct link *link = outbound->link;
+    struct reader answer = {head, size, false};
+    uint64_t id = reader_number(&answer), own_id = cluster_id(link->links);
+    if (answer.failed || outbound->open) {
+        return false;
+    }
+    if (answer.left > 0) {
+        struct error reason;
+        error_format(&reason, "%.*s", (int)answer.left, (const char *)answer.next);
+        hang_up(outbound, reason.text);
+    } else if (id != 0 && own_id != 0 && id != own_id) {
+        hang_up(outbound, "the two belong to different clusters");
+    } else {
+        link->links->found_id = own_id != 0 ? own_id : id;
+        outbound->open = true;
+        channel_admit(outbound->channel, 0);
+        if (outbound == &link->out[LANE_RAFT]) {
+            log_info("raft", "link to %s is up", name_of(link));
+        }
+    }
+    return true;
+}
+
+static void connect_lanes(struct link *link, const struct addrinfo *addresses)
+{
+    static const struct channel_hooks hooks = {greet, take_answer, on_outbound_lost};
+    struct links *links = link->links;
     const struct addrinfo *address = addresses;
-    for (unsigned i = 0; i < peer->failures; i++) {
+    for (unsigned i = 0; i < link->failures; i++) {
         if (address->ai_next == NULL) {
             address = addresses;
-            peer->failures = 0;
+            link->failures = 0;
         } else {
             address = address->ai_next;
         }
     }
     for (int lane = 0; lane < N_LANES; lane++) {
-        struct outbound *outbound = &peer->out[lane];
+        struct outbound *outbound = &link->out[lane];
         if (outbound->channel != NULL) {
             continue;
         }
@@ -181,70 +253,46 @@ static void connect_lanes(struct peer *peer, const struct addrinfo *addresses)
             on_outbound_lost(outbound, NULL);
             return;
         }
-        char identity[IDENTITY_SIZE];
-        format_identity(links, links->peers->self, peer->member, lane, identity);
-        outbound->channel = channel_new(links->loop, fd, links->key, identity, &hooks, outbound);
+        outbound->channel =
+            channel_new(links->loop, fd, &links->keys, outbound->key, &hooks, outbound);
     }
 }
 
 static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *addresses)
 {
-    struct peer *peer = CONTAINER_OF(lookup, struct peer, lookup);
-    peer->looking_up = false;
-    if (!peer->links->closing && status == 0) {
-        connect_lanes(peer, addresses);
-    } else if (!peer->links->closing) {
-        dial_later(peer, uv_strerror(status));
+    struct link *link = CONTAINER_OF(lookup, struct link, lookup);
+    link->looking_up = false;
+    if (!link->links->closing && status == 0) {
+        connect_lanes(link, addresses);
+    } else if (!link->links->closing) {
+        dial_later(link, uv_strerror(status));
     }
     uv_freeaddrinfo(addresses);
-    release(peer->links);
+    release(link->links);
 }
 
 /* Connects the lanes that are down. A name is looked up each time, since its address may move. */
-static void dial(struct peer *peer)
+static void dial(struct link *link)
 {
-    struct links *links = peer->links;
+    struct links *links = link->links;
     struct addrinfo *addresses;
-    uv_timer_stop(&peer->redial);
-    if (resolve(links->peers, peer->member, AI_NUMERICHOST, &addresses) == 0) {
-        connect_lanes(peer, addresses);
+    uv_timer_stop(&link->redial);
+    if (!is_wanted(link)) {
+        return;
+    }
+    if (resolve(link->address, AI_NUMERICHOST, &addresses) == 0) {
+        connect_lanes(link, addresses);
         freeaddrinfo(addresses);
-    } else if (!peer->looking_up) {
-        char port[8];
-        snprintf(port, sizeof port, "%u", links->peers->ports[peer->member]);
-        int status = uv_getaddrinfo(links->loop, &peer->lookup, on_looked_up,
-                                    links->peers->hosts[peer->member], port,
-                                    &(struct addrinfo){.ai_socktype = SOCK_STREAM});
-        peer->looking_up = status == 0;
-        links->holds += peer->looking_up;
+    } else if (!link->looking_up) {
+        struct endpoint endpoint = split_address(link->address);
+        int status = uv_getaddrinfo(links->loop, &link->lookup, on_looked_up, endpoint.host,
+                                    endpoint.port, &(struct addrinfo){.ai_socktype = SOCK_STREAM});
+        link->looking_up = status == 0;
+        links->holds += link->looking_up;
         if (status != 0) {
-            dial_later(peer, uv_strerror(status));
+            dial_later(link, uv_strerror(status));
         }
     }
-}
-
-static const char *identify(void *ctx, const char *identity, size_t *max_body_size)
-{
-    struct inbound *inbound = ctx;
-    const struct links *links = inbound->links;
-    for (int member = 0; member < links->peers->n_members; member++) {
-        for (int lane = 0; lane < N_LANES && member != links->peers->self; lane++) {
-            char expected[IDENTITY_SIZE];
-            format_identity(links, member, links->peers->self, lane, expected);
-            if (strcmp(identity, expected) == 0) {
-                inbound->member = member;
-                inbound->lane = lane;
-                *max_body_size = links_max_body_size(lane);
-                return NULL;
-            }
-        }
-    }
-    if (strncmp(identity, links->cluster, strlen(links->cluster)) == 0) {
-        return "its --peers gives our address to another member";
-    }
-    return strncmp(identity, PROTOCOL " ", strlen(PROTOCOL " ")) == 0
-               ? "its --peers lists other members"
-               : "it speaks another protocol";
 }
 
 static void unlist(struct inbound *inbound)
@@ -267,24 +315,78 @@ static void drop(struct inbound *inbound)
     }
 }
 
-static void on_inbound_opened(void *ctx)
+static void complain(struct inbound *inbound, const char *refusal)
 {
-    struct inbound *inbound = ctx;
-    struct peer *peer = &inbound->links->members[inbound->member];
+    struct links *links = inbound->links;
+    if (log_allow(&links->refusals, uv_now(links->loop) * US_PER_MS)) {
+        log_warn("raft", "refused a connection from %s: %s", inbound->address, refusal);
+    }
+}
+
+static void send_answer(struct inbound *inbound, const char *refusal)
+{
+    struct buffer answer = {0};
+    buffer_put_number(&answer, cluster_id(inbound->links));
+    buffer_put(&answer, refusal, strlen(refusal));
+    channel_send(inbound->channel, answer.bytes, answer.size, NULL, 0, NULL, NULL);
+    buffer_close(&answer);
+}
+
+static void admit(struct inbound *inbound, const struct greeting *greeting)
+{
+    struct links *links = inbound->links;
+    int member = peers_learn(links->peers, greeting->from.name);
+    struct peer *peer = &links->peers->all[member];
+    if (peer->role == PEER_OUTSIDER && peer->listed[0] == '\0') {
+        memcpy(peer->address, greeting->from.address, sizeof peer->address);
+        links->peers->revision++;
+    }
+    links_update(links);
+    struct link *link = &links->members[member];
     unlist(inbound);
-    drop(peer->in[inbound->lane]);
-    peer->in[inbound->lane] = inbound;
+    drop(link->in[greeting->lane]);
+    link->in[greeting->lane] = inbound;
+    inbound->member = member;
+    inbound->lane = greeting->lane;
+    inbound->cluster_id = greeting->cluster_id;
     inbound->open = true;
-    if (uv_is_active((uv_handle_t *)&peer->redial)) {
-        peer->failures = 0;
-        dial(peer); /* It has just come up. */
+    channel_admit(inbound->channel, links_max_body_size(inbound->lane));
+    send_answer(inbound, "");
+    link->failures = uv_is_active((uv_handle_t *)&link->redial) ? 0 : link->failures;
+    dial(link); /* It may have just come up. */
+}
+
+static void take_greeting(struct inbound *inbound, const uint8_t *head, size_t size)
+{
+    struct links *links = inbound->links;
+    struct greeting greeting;
+    const char *refusal = greeting_read(links->peers, cluster_id(links), head, size, &greeting);
+    if (refusal == NULL && greeting.lane >= N_LANES) {
+        refusal = "the two speak different protocols";
+    }
+    if (refusal != NULL) {
+        complain(inbound, refusal);
+        send_answer(inbound, refusal);
+        drop(inbound);
+    } else if (greeting.cluster_id != 0 && cluster_id(links) == 0) {
+        /* Any cluster with the key could call. It calls again when our own call reaches it. */
+        drop(inbound);
+        for (int member = 0; member < links->peers->count; member++) {
+            dial(&links->members[member]);
+        }
+    } else {
+        admit(inbound, &greeting);
     }
 }
 
 static bool on_received(void *ctx, const uint8_t *head, size_t size, struct buffer *body)
 {
-    const struct inbound *inbound = ctx;
+    struct inbound *inbound = ctx;
     const struct links_hooks *hooks = &inbound->links->hooks;
+    if (!inbound->open) {
+        take_greeting(inbound, head, size);
+        return true;
+    }
     return hooks->received(hooks->ctx, inbound->member, inbound->lane, head, size, body);
 }
 
@@ -292,8 +394,8 @@ static void on_inbound_lost(void *ctx, const char *refusal)
 {
     struct inbound *inbound = ctx;
     struct links *links = inbound->links;
-    if (refusal != NULL && log_allow(&links->refusals, uv_now(links->loop) * US_PER_MS)) {
-        log_warn("raft", "refused a connection from %s: %s", inbound->address, refusal);
+    if (refusal != NULL) {
+        complain(inbound, refusal);
     }
     unlist(inbound);
     if (inbound->open && inbound->lane == LANE_RAFT) {
@@ -312,8 +414,7 @@ static void on_accept_pause_over(uv_timer_t *timer)
 
 static void on_connection(uv_poll_t *listener, int status, int events)
 {
-    static const struct channel_hooks hooks = {identify, on_inbound_opened, on_received,
-                                               on_inbound_lost};
+    static const struct channel_hooks hooks = {NULL, on_received, on_inbound_lost};
     (void)events;
     struct links *links = listener->data;
     struct sockaddr_storage address;
@@ -333,7 +434,8 @@ static void on_connection(uv_poll_t *listener, int status, int events)
     }
     struct inbound *inbound = xcalloc(1, sizeof *inbound);
     inbound->links = links;
-    inbound->channel = channel_new(links->loop, fd, links->key, NULL, &hooks, inbound);
+    inbound->channel =
+        channel_new(links->loop, fd, &links->keys, CHANNEL_ACCEPTING, &hooks, inbound);
     uv_ip_name((struct sockaddr *)&address, inbound->address, sizeof inbound->address);
     DL_APPEND(links->strangers, inbound);
     links->n_strangers++;
@@ -342,11 +444,11 @@ static void on_connection(uv_poll_t *listener, int status, int events)
 /* Returns a socket that listens on the first of our addresses that this machine has. */
 static int listen_on_own_address(const struct peers *peers, struct error *error)
 {
-    const char *host = peers->hosts[peers->self];
+    const char *own = peers->all[peers->self].address;
     struct addrinfo *addresses;
-    int status = resolve(peers, peers->self, 0, &addresses);
+    int status = resolve(own, 0, &addresses);
     if (status != 0) {
-        return error_set(error, -EINVAL, "cannot look up this member's host %s: %s", host,
+        return error_set(error, -EINVAL, "cannot look up this member's address %s: %s", own,
                          gai_strerror(status));
     }
     int fd = -EADDRNOTAVAIL;
@@ -365,57 +467,87 @@ static int listen_on_own_address(const struct peers *peers, struct error *error)
     }
     freeaddrinfo(addresses);
     if (fd < 0) {
-        error_format(error, "cannot listen for the cluster on %s port %u: %s", host,
-                     peers->ports[peers->self],
+        error_format(error, "cannot listen for the cluster on %s: %s", own,
                      fd == -EADDRNOTAVAIL ? "it is not an address of this machine" : strerror(-fd));
     }
     return fd;
 }
 
-static void name_cluster(struct links *links)
+int links_listen(struct links *links, struct error *error)
 {
-    struct buffer names = {0};
-    for (int i = 0; i < links->peers->n_members; i++) {
-        buffer_put(&names, links->peers->names[i], strlen(links->peers->names[i]) + 1);
+    if (links->fd >= 0) {
+        return 0;
     }
-    uint64_t digest[4];
-    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, names.bytes, names.size, digest) != 0) {
-        abort();
+    if (links->keys.count == 0 || links->peers->all[links->peers->self].address[0] == '\0') {
+        return error_set(error, -EINVAL,
+                         "to have other members, %s must be started with --cluster-key, and with "
+                         "its own address in --peers",
+                         links->peers->all[links->peers->self].name);
     }
-    snprintf(links->cluster, sizeof links->cluster, PROTOCOL " %016" PRIx64, be64toh(digest[0]));
-    buffer_close(&names);
-}
-
-int links_new(uv_loop_t *loop, const struct peers *peers, const uint8_t *key,
-              const struct links_hooks *hooks, struct links **links, struct error *error)
-{
-    int fd = listen_on_own_address(peers, error);
+    int fd = listen_on_own_address(links->peers, error);
     if (fd < 0) {
         return fd;
     }
-    struct links *new = xmalloc(sizeof *new);
-    *new = (struct links){.loop = loop, .peers = peers, .hooks = *hooks, .fd = fd};
-    memcpy(new->key, key, sizeof new->key);
-    name_cluster(new);
-    uv_poll_init(loop, &new->listener, fd);
-    uv_timer_init(loop, &new->accept_pause);
-    new->listener.data = new->accept_pause.data = new;
-    new->holds = 2 + peers->n_members;
-    uv_poll_start(&new->listener, UV_READABLE, on_connection);
-    for (int member = 0; member < peers->n_members; member++) {
-        struct peer *peer = &new->members[member];
-        *peer = (struct peer){.links = new, .member = member};
-        for (int lane = 0; lane < N_LANES; lane++) {
-            peer->out[lane].peer = peer;
-        }
-        uv_timer_init(loop, &peer->redial);
-        peer->redial.data = new;
-        if (member != peers->self) {
-            uv_timer_start(&peer->redial, on_redial, 0, 0);
+    links->fd = fd;
+    uv_poll_init(links->loop, &links->listener, fd);
+    links->listener.data = links;
+    links->holds++;
+    uv_poll_start(&links->listener, UV_READABLE, on_connection);
+    links->revision = UINT64_MAX;
+    links_update(links);
+    return 0;
+}
+
+static void update_link(struct link *link)
+{
+    const struct peer *peer = &link->links->peers->all[link->member];
+    bool is_another = link->id != peer->id;
+    bool has_moved = strcmp(link->address, peer->address) != 0;
+    link->id = peer->id;
+    memcpy(link->address, peer->address, sizeof link->address);
+    for (int lane = 0; lane < N_LANES; lane++) {
+        struct inbound *inbound = link->in[lane];
+        if (inbound != NULL && (is_another || (inbound->cluster_id != 0 &&
+                                               inbound->cluster_id != cluster_id(link->links)))) {
+            drop(inbound);
         }
     }
-    *links = new;
-    return 0;
+    for (int lane = 0; lane < N_LANES && (is_another || has_moved || !is_wanted(link)); lane++) {
+        hang_up(&link->out[lane], NULL);
+    }
+    if (has_moved || !uv_is_active((uv_handle_t *)&link->redial)) {
+        uv_timer_start(&link->redial, on_redial, 0, 0);
+    }
+}
+
+void links_update(struct links *links)
+{
+    if (links->revision != links->peers->revision) {
+        links->revision = links->peers->revision;
+        for (int member = 0; member < links->peers->count; member++) {
+            update_link(&links->members[member]);
+        }
+    }
+}
+
+struct links *links_new(uv_loop_t *loop, struct peers *peers, const struct peers_keys *keys,
+                        const struct links_hooks *hooks)
+{
+    struct links *new = xmalloc(sizeof *new);
+    *new = (struct links){.loop = loop, .peers = peers, .hooks = *hooks, .keys = *keys, .fd = -1};
+    uv_timer_init(loop, &new->accept_pause);
+    new->accept_pause.data = new;
+    new->holds = 1 + PEERS_MAX;
+    for (int member = 0; member < PEERS_MAX; member++) {
+        struct link *link = &new->members[member];
+        *link = (struct link){.links = new, .member = member};
+        for (int lane = 0; lane < N_LANES; lane++) {
+            link->out[lane].link = link;
+        }
+        uv_timer_init(loop, &link->redial);
+        link->redial.data = new;
+    }
+    return new;
 }
 
 static void on_handle_closed(uv_handle_t *handle)
@@ -429,29 +561,31 @@ void links_close(struct links *links)
         return;
     }
     links->closing = true;
-    uv_close((uv_handle_t *)&links->listener, on_handle_closed);
     uv_close((uv_handle_t *)&links->accept_pause, on_handle_closed);
-    close(links->fd);
+    if (links->fd >= 0) {
+        uv_close((uv_handle_t *)&links->listener, on_handle_closed);
+        close(links->fd);
+    }
     struct inbound *stranger, *next;
     DL_FOREACH_SAFE (links->strangers, stranger, next) {
         drop(stranger);
     }
-    for (int member = 0; member < links->peers->n_members; member++) {
-        struct peer *peer = &links->members[member];
+    for (int member = 0; member < PEERS_MAX; member++) {
+        struct link *link = &links->members[member];
         for (int lane = 0; lane < N_LANES; lane++) {
-            channel_close(peer->out[lane].channel);
-            drop(peer->in[lane]);
+            channel_close(link->out[lane].channel);
+            drop(link->in[lane]);
         }
-        if (peer->looking_up) {
-            uv_cancel((uv_req_t *)&peer->lookup);
+        if (link->looking_up) {
+            uv_cancel((uv_req_t *)&link->lookup);
         }
-        uv_close((uv_handle_t *)&peer->redial, on_handle_closed);
+        uv_close((uv_handle_t *)&link->redial, on_handle_closed);
     }
 }
 
 struct channel *links_channel(const struct links *links, int member, enum lane lane)
 {
-    if (links == NULL || member < 0 || member >= links->peers->n_members) {
+    if (links == NULL || member < 0 || member >= links->peers->count) {
         return NULL;
     }
     const struct outbound *outbound = &links->members[member].out[lane];

@@ -1,7 +1,7 @@
 /*
  * The connections between members. Each member dials every other once for each lane, sends on what
- * it dialled, and receives on what it accepted, so no lane ever waits behind another. The TLS
- * identity names both ends, the lane and the member list; the handshake proves it.
+ * it dialled, and receives on what it accepted, so no lane ever waits behind another. A
+ * connection begins with a greeting (raft/greeting.h), and the answer to it.
  */
 #ifndef QSM_RAFT_LINKS_H
 #define QSM_RAFT_LINKS_H
@@ -22,9 +22,15 @@ struct links_hooks {
     void (*hung_up)(void *ctx, int member);
 };
 
-/* Borrows 'peers', and copies the rest. */
-int links_new(uv_loop_t *loop, const struct peers *peers, const uint8_t *key,
-              const struct links_hooks *hooks, struct links **links, struct error *error);
+/* Borrows 'peers', to which it adds the members that it has not heard of, and copies the rest. */
+struct links *links_new(uv_loop_t *loop, struct peers *peers, const struct peers_keys *keys,
+                        const struct links_hooks *hooks);
+
+/* Listens on our own address, unless it does already. Blocks to look it up. */
+int links_listen(struct links *links, struct error *error);
+
+/* Follows a change of the peers. */
+void links_update(struct links *links);
 
 /* No hook runs after this. The memory goes as the loop runs out. Accepts NULL. */
 void links_close(struct links *links);

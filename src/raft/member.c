@@ -31,24 +31,19 @@ void member_fail(struct cluster *cluster, const char *what, const char *why)
     }
 }
 
-void member_list(const struct cluster *cluster, struct raft_configuration *configuration)
+void member_fail_io(struct cluster *cluster, const char *what, int status)
 {
-    raft_configuration_init(configuration);
-    for (int i = 0; i < cluster->config.n_members; i++) {
-        if (raft_configuration_add(configuration, member_id(i), cluster->config.names[i],
-                                   RAFT_VOTER) != 0) {
-            abort(); /* Out of memory: the names are distinct. */
-        }
-    }
+    cluster->damaged |= member_running(cluster) && status == RAFT_CORRUPT;
+    member_fail(cluster, what, cluster->io->errmsg);
 }
 
 int member_leader(const struct cluster *cluster)
 {
     switch (cluster->raft.state) {
     case RAFT_LEADER:
-        return cluster->config.self;
+        return cluster->peers->self;
     case RAFT_FOLLOWER:
-        return member_number(cluster->raft.follower_state.current_leader.id);
+        return member_number(cluster, cluster->raft.follower_state.current_leader.id);
     default:
         return CLUSTER_NOBODY;
     }
@@ -62,7 +57,7 @@ unsigned member_window(const struct cluster *cluster)
 uint64_t member_match(const struct cluster *cluster, int member)
 {
     raft_index match;
-    return raft_match_index(&cluster->raft, member_id(member), &match) == 0 ? match : 0;
+    return raft_match_index(&cluster->raft, member_id(cluster, member), &match) == 0 ? match : 0;
 }
 
 void member_store_vote(struct cluster *cluster)
@@ -84,7 +79,7 @@ void member_store_vote(struct cluster *cluster)
         cluster->stored_vote = cluster->raft.voted_for;
     }
     if (status != 0) {
-        member_fail(cluster, "cannot store the Raft term", io->errmsg);
+        member_fail_io(cluster, "cannot store the Raft term", status);
     }
 }
 
@@ -101,8 +96,8 @@ static void on_sent(struct raft_io_send *request, int status)
 
 void member_send(struct cluster *cluster, const struct raft_message *message)
 {
-    int member = member_number(message->server_id);
-    if (!member_running(cluster)) {
+    int member = member_number(cluster, message->server_id);
+    if (!member_running(cluster) || member == CLUSTER_NOBODY) {
         return;
     }
     if (message->type == RAFT_INSTALL_SNAPSHOT) {
@@ -111,7 +106,7 @@ void member_send(struct cluster *cluster, const struct raft_message *message)
     }
     struct send *send = xmalloc(sizeof *send);
     send->message = *message;
-    send->message.server_address = cluster->config.names[member];
+    send->message.server_address = cluster->peers->all[member].name;
     if (message->type == RAFT_APPEND_ENTRIES) {
         struct raft_append_entries *append = &send->message.append_entries;
         append->entries =
@@ -142,9 +137,8 @@ static void on_appended(struct raft_io_append *request, int status)
     journal_release(append->entries, append->count);
     free(append);
 
-    cluster->written_us = member_now_us(cluster);
     if (status != 0) {
-        member_fail(cluster, "cannot write the Raft log", raft_strerror(status));
+        member_fail_io(cluster, "cannot write the Raft log", status);
     } else if (index > cluster->raft.last_stored) {
         member_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_ENTRIES,
                                                   .persisted_entries.index = index});
@@ -154,15 +148,17 @@ static void on_appended(struct raft_io_append *request, int status)
 
 static void keep_entries(struct cluster *cluster, const struct raft_update *update, uint64_t now_us)
 {
-    if (cluster->raft.last_stored >= journal_last(&cluster->journal)) {
-        cluster->written_us = now_us;
-    }
+    bool changes_members = update->entries.index <= cluster->membership.index;
     for (unsigned i = 0; i < update->entries.n; i++) {
+        changes_members |= update->entries.batch[i].type == RAFT_CHANGE;
         struct journal_entry *entry =
             journal_put(&cluster->journal, update->entries.index + i, &update->entries.batch[i]);
         entry->submitted_us = cluster->raft.state == RAFT_LEADER ? now_us : 0;
     }
     free(update->entries.batch[0].batch);
+    if (changes_members) {
+        membership_refresh(cluster);
+    }
 }
 
 static void write_entries(struct cluster *cluster, uint64_t index, unsigned count)
@@ -250,7 +246,7 @@ static void skip_compacted(const struct cluster *cluster, struct raft_message *m
 /* Amends a message where libraft would misread it. Returns whether libraft may see it. */
 static bool admit(struct cluster *cluster, struct raft_message *message)
 {
-    int sender = member_number(message->server_id);
+    int sender = member_number(cluster, message->server_id);
     if (message->type == RAFT_APPEND_ENTRIES) {
         struct raft_append_entries *append = &message->append_entries;
         skip_compacted(cluster, message);
@@ -261,9 +257,7 @@ static bool admit(struct cluster *cluster, struct raft_message *message)
     }
     if (message->type == RAFT_INSTALL_SNAPSHOT) {
         struct raft_install_snapshot *install = &message->install_snapshot;
-        raft_configuration_close(&install->conf);
-        member_list(cluster, &install->conf);
-        install->conf_index = FIRST_INDEX;
+        install->conf_index = install->last_index;
         /* The disk takes one snapshot at a time. The leader sends this one again. */
         return !refuse_old_leader(cluster, message->server_id, install->term) &&
                !cluster->snapshots.saving && !cluster->raft.snapshot.installing;
@@ -280,16 +274,43 @@ static bool admit(struct cluster *cluster, struct raft_message *message)
     return true;
 }
 
+/* A learner may not have heard that it votes, and without its vote nobody might be left to tell it.
+ * libraft would refuse. Returns the role to go back to. */
+static int set_own_role(struct raft *raft, int role)
+{
+    for (unsigned i = 0; i < raft->configuration.n; i++) {
+        struct raft_server *server = &raft->configuration.servers[i];
+        if (server->id == raft->id) {
+            int old = server->role;
+            server->role = role;
+            return old;
+        }
+    }
+    return role;
+}
+
+static void receive(struct cluster *cluster, struct raft_message *message)
+{
+    struct raft_event event = {.type = RAFT_RECEIVE, .receive.message = message};
+    if (message->type == RAFT_REQUEST_VOTE) {
+        int role = set_own_role(&cluster->raft, RAFT_VOTER);
+        member_step(cluster, &event);
+        set_own_role(&cluster->raft, role);
+        return;
+    }
+    member_step(cluster, &event);
+    if (message->type == RAFT_APPEND_ENTRIES) {
+        free(message->append_entries.entries);
+    }
+}
+
 void member_receive(struct raft_io *io, struct raft_message *message)
 {
     struct cluster *cluster = io->data;
-    if (member_running(cluster) && join_admit(cluster, message) && admit(cluster, message) &&
+    if (member_running(cluster) && member_number(cluster, message->server_id) != CLUSTER_NOBODY &&
+        join_admit(cluster, message) && admit(cluster, message) &&
         election_admit(cluster, message)) {
-        member_step(cluster,
-                    &(struct raft_event){.type = RAFT_RECEIVE, .receive.message = message});
-        if (message->type == RAFT_APPEND_ENTRIES) {
-            free(message->append_entries.entries);
-        }
+        receive(cluster, message);
     } else {
         message_discard(message);
     }

@@ -6,6 +6,7 @@
  *   election.c  when to campaign and when to vote, and who was last heard
  *   snapshot.c  taking, sending and installing snapshots
  *   join.c      a member that starts with an empty directory
+ *   membership.c  who is a member, and changes to that
  *
  * libraft is driven through raft_step. Its older raft_start interface ticks on a fixed period,
  * completes requests only on a libuv loop, and is where two snapshots at once crash.
@@ -19,6 +20,7 @@
 #include "base/rng.h"
 #include "raft/cluster.h"
 #include "raft/journal.h"
+#include "raft/log_files.h"
 
 enum {
     HEARTBEAT_MS = 20,
@@ -26,7 +28,7 @@ enum {
     CONTACT_MS = 300,
     /* Entries on their way to one member add up to no more than this. */
     WINDOW_BYTES = 4 << 20,
-    /* The entry that lists the members is the same in every log, and the only one of its term. */
+    /* Each member writes the first entry for itself. It is the only one of its term. */
     FIRST_INDEX = 1,
     FIRST_TERM = 1,
 };
@@ -37,9 +39,10 @@ struct election {
     uint64_t forget_us;   /* When a follower gives up on its leader. */
     uint64_t campaign_us; /* When to ask for votes, unless we lead. */
     uint64_t elected_us;
-    uint64_t replied_us[CLUSTER_MAX_MEMBERS]; /* While we lead. */
+    uint64_t replied_us[PEERS_MAX]; /* While we lead. */
     uint64_t heard_term, heard_us;
     uint64_t awake_us, stale_until_us;
+    uint64_t excused_us; /* The last campaign that was put off because we woke late. */
 };
 
 struct snapshots {
@@ -47,17 +50,23 @@ struct snapshots {
     uint64_t index, term;
     size_t size;
     size_t bytes_since;
-    uint64_t busy_until_us[CLUSTER_MAX_MEMBERS]; /* One is on its way to that member. */
-    struct log_limit unreadable;
+    uint64_t busy_until_us[PEERS_MAX]; /* One is on its way to that member. */
 };
 
 struct join {
     enum { JOIN_DONE, JOIN_ASKING, JOIN_CATCHING_UP } phase;
     unsigned answered, voters; /* A bit for each member. */
     bool history;
+    int n_voters; /* The most that a member with a log has counted. */
     uint64_t highest_term;
     uint64_t goal_term, goal_index; /* The end of that term's leader's log. */
     uint64_t ask_us, complain_us;
+    uint64_t asked_us[PEERS_MAX]; /* When that member last asked us. */
+};
+
+struct membership {
+    struct raft_configuration applied;
+    uint64_t index; /* Of the list in force, unless that is 'applied'. */
 };
 
 struct cluster {
@@ -66,6 +75,8 @@ struct cluster {
     const struct runtime *runtime;
     struct cluster_hooks hooks;
     struct cluster_config config;
+    struct peers *peers;
+    struct membership membership;
     struct journal journal;
     struct election election;
     struct snapshots snapshots;
@@ -73,7 +84,6 @@ struct cluster {
 
     uint64_t stored_term, stored_vote;
     uint64_t applied_index, applied_term;
-    uint64_t written_us; /* When the disk was last idle, or finished a write. */
 
     uint64_t lease_end_us;
     struct {
@@ -82,7 +92,7 @@ struct cluster {
         uint64_t term, end_us;
     } transfer;
 
-    bool failed, closing;
+    bool failed, damaged, closing;
     struct error failure;
     unsigned holds; /* One for the raft_io, and one for each job off the loop. */
     runtime_fn *closed;
@@ -99,14 +109,26 @@ static inline bool member_running(const struct cluster *cluster)
     return !cluster->failed && !cluster->closing;
 }
 
-static inline raft_id member_id(int member)
+static inline raft_id member_id(const struct cluster *cluster, int member)
 {
-    return (raft_id)member + 1;
+    return cluster->peers->all[member].id;
 }
 
-static inline int member_number(raft_id id)
+static inline int member_number(const struct cluster *cluster, raft_id id)
 {
-    return (int)id - 1;
+    return peers_find_id(cluster->peers, id);
+}
+
+static inline bool member_votes(const struct cluster *cluster, int member)
+{
+    return cluster->peers->all[member].role == PEER_VOTER;
+}
+
+/* Whether no vote counts but our own. */
+static inline bool member_is_sole(const struct cluster *cluster)
+{
+    return member_votes(cluster, cluster->peers->self) &&
+           peers_count(cluster->peers, PEER_VOTER) == 1;
 }
 
 /* member.c */
@@ -115,12 +137,13 @@ static inline int member_number(raft_id id)
 #define STORED_TERM_JOINING (UINT64_C(1) << 62)
 
 void member_fail(struct cluster *cluster, const char *what, const char *why);
+/* For a raft_io's status, which may say that a file is damaged. */
+void member_fail_io(struct cluster *cluster, const char *what, int status);
 void member_step(struct cluster *cluster, struct raft_event *event);
 void member_store_vote(struct cluster *cluster);
 /* Sends 'message', with its entries taken from the journal. Losing it is no error. */
 void member_send(struct cluster *cluster, const struct raft_message *message);
 void member_receive(struct raft_io *io, struct raft_message *message);
-void member_list(const struct cluster *cluster, struct raft_configuration *configuration);
 int member_leader(const struct cluster *cluster);
 /* How many entries fit in WINDOW_BYTES. */
 unsigned member_window(const struct cluster *cluster);
@@ -152,9 +175,23 @@ bool snapshot_is_under_way(const struct cluster *cluster, int member);
 void snapshot_install(struct cluster *cluster, const struct raft_update *update);
 bool snapshot_is_intact(const struct raft_buffer *data);
 /* Gives 'data' to the state machine. */
-void snapshot_restore(struct cluster *cluster, uint64_t index, uint64_t term,
+void snapshot_restore(struct cluster *cluster, const struct raft_snapshot *snapshot,
                       struct raft_buffer data);
-void snapshot_free(struct raft_snapshot *snapshot);
+
+/* membership.c */
+
+void membership_describe(const struct peers *peers, uint64_t cluster_id,
+                         struct raft_configuration *list);
+void membership_copy(const struct raft_configuration *from, struct raft_configuration *to);
+/* Puts the newest list of the log in force. */
+void membership_refresh(struct cluster *cluster);
+void membership_apply(struct cluster *cluster, const struct raft_configuration *list);
+void membership_apply_entry(struct cluster *cluster, const struct raft_entry *entry);
+/* Whether the log is that of another cluster than ours. */
+bool membership_is_foreign(const struct cluster *cluster);
+bool membership_is_settled(const struct cluster *cluster);
+/* Makes the changes that a leader makes unasked. */
+void membership_lead(struct cluster *cluster);
 
 /* join.c */
 

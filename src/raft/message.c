@@ -59,13 +59,34 @@ static void code_append_result(const struct codec *codec, struct raft_append_ent
     CODE(result->last_log_index);
 }
 
-/* The configuration is left out: it never changes, so the receiver knows it. */
+static void code_members(const struct codec *codec, struct raft_configuration *members)
+{
+    struct raft_buffer bytes = {0};
+    if (codec->in != NULL) {
+        CODE(bytes.len);
+        bytes.base = (void *)reader_take(codec->in, bytes.len);
+        if (bytes.len == 0 || bytes.base == NULL ||
+            raft_configuration_decode(&bytes, members) != 0) {
+            raft_configuration_init(members);
+            codec->in->failed = true;
+        }
+        return;
+    }
+    if (raft_configuration_encode(members, &bytes) != 0) {
+        abort(); /* Out of memory. */
+    }
+    CODE(bytes.len);
+    buffer_put(codec->out, bytes.base, bytes.len);
+    free(bytes.base);
+}
+
 static void code_install(const struct codec *codec, struct raft_install_snapshot *install)
 {
     CODE(install->version);
     CODE(install->term);
     CODE(install->last_index);
     CODE(install->last_term);
+    code_members(codec, &install->conf);
 }
 
 static void code_timeout_now(const struct codec *codec, struct raft_timeout_now *timeout)

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <gnutls/gnutls.h>
+#include <raft.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,76 +43,89 @@ static int check_name(const char *name, struct error *error)
     return 0;
 }
 
-/* Returns 'host' without its brackets, or NULL if it is no host. */
-static const char *parse_host(char *host)
+static bool is_host(const char *host)
 {
     size_t length = strlen(host);
     if (length < 2 || host[0] != '[' || host[length - 1] != ']') {
-        return is_word(host, MAX_HOST_LENGTH) ? host : NULL;
+        return is_word(host, MAX_HOST_LENGTH);
     }
-    host[length - 1] = '\0';
-    char *address = xstrdup(host + 1), *zone = address;
+    char *address = xasprintf("%.*s", (int)length - 2, host + 1), *zone = address;
     struct in6_addr parsed;
     bool valid = inet_pton(AF_INET6, strsep(&zone, "%"), &parsed) == 1 &&
                  (zone == NULL || is_word(zone, MAX_HOST_LENGTH));
     free(address);
-    return valid ? host + 1 : NULL;
+    return valid;
 }
 
-static int insert(struct peers *peers, const char *name, const char *host, uint16_t port,
-                  struct error *error)
+static struct peer make_peer(const char *name, enum peer_role role)
 {
-    for (int i = 0; i < peers->n_members; i++) {
-        if (strcmp(peers->names[i], name) == 0) {
-            return error_set(error, -EINVAL, "--peers lists '%s' twice", name);
+    struct peer peer = {.id = raft_digest(name, 0), .role = role};
+    snprintf(peer.name, sizeof peer.name, "%s", name);
+    return peer;
+}
+
+static int insert(struct peers *peers, const struct peer *new, struct error *error)
+{
+    for (const struct peer *peer = peers->all; peer < peers->all + peers->count; peer++) {
+        if (strcmp(peer->name, new->name) == 0) {
+            return error_set(error, -EINVAL, "--peers lists '%s' twice", new->name);
         }
-        if (peers->ports[i] == port && strcasecmp(peers->hosts[i], host) == 0) {
+        if (strcasecmp(peer->address, new->address) == 0) {
             return error_set(error, -EINVAL, "--peers gives '%s' and '%s' the same address",
-                             peers->names[i], name);
+                             peer->name, new->name);
         }
     }
-    if (peers->n_members == CLUSTER_MAX_MEMBERS) {
+    if (peers->count == CLUSTER_MAX_MEMBERS) {
         return error_set(error, -EINVAL, "--peers lists more than %d members", CLUSTER_MAX_MEMBERS);
     }
-    int at = peers->n_members++;
-    for (; at > 0 && strcmp(peers->names[at - 1], name) > 0; at--) {
-        peers->names[at] = peers->names[at - 1];
-        peers->hosts[at] = peers->hosts[at - 1];
-        peers->ports[at] = peers->ports[at - 1];
+    int at = peers->count++;
+    for (; at > 0 && strcmp(peers->all[at - 1].name, new->name) > 0; at--) {
+        peers->all[at] = peers->all[at - 1];
     }
-    peers->names[at] = xstrdup(name);
-    peers->hosts[at] = xstrdup(host);
-    peers->ports[at] = port;
+    peers->all[at] = *new;
     return 0;
 }
 
-static int parse_member(char *text, struct peers *peers, struct error *error)
+static int parse_member(char *text, struct peer *peer, struct error *error)
 {
     char *equals = strchr(text, '='), *colon = strrchr(text, ':');
     if (equals == NULL || colon == NULL || colon < equals || strchr(colon, ']') != NULL ||
         strchr(equals + 1, '=') != NULL) {
-        return error_set(error, -EINVAL,
-                         "--peers: '%.300s' is not NAME=HOST:PORT (commas go between members)",
-                         text);
+        return error_set(error, -EINVAL, "'%.300s' is not NAME=HOST:PORT%s", text,
+                         equals != strrchr(text, '=') ? " (commas go between members)" : "");
     }
     *equals = *colon = '\0';
-    const char *name = trim(text), *host = parse_host(trim(equals + 1));
+    const char *name = trim(text), *host = trim(equals + 1);
     int status = check_name(name, error);
     if (status != 0) {
         return status;
     }
-    if (host == NULL) {
+    if (!is_host(host)) {
         return error_set(error, -EINVAL,
-                         "--peers: bad host for '%s': use a host name, an IPv4 address or an IPv6 "
-                         "address in brackets",
+                         "bad host for '%s': use a host name, an IPv4 address or an IPv6 address "
+                         "in brackets",
                          name);
     }
     uint64_t port;
     if (text_to_number(colon + 1, UINT16_MAX, &port) != 0 || port == 0) {
-        return error_set(error, -EINVAL, "--peers: bad port '%.80s' for '%s': use 1 to 65535",
-                         colon + 1, name);
+        return error_set(error, -EINVAL, "bad port '%.80s' for '%s': use 1 to 65535", colon + 1,
+                         name);
     }
-    return insert(peers, name, host, (uint16_t)port, error);
+    *peer = make_peer(name, PEER_VOTER);
+    snprintf(peer->address, sizeof peer->address, "%s:%u", host, (unsigned)port);
+    memcpy(peer->listed, peer->address, sizeof peer->listed);
+    return 0;
+}
+
+int peers_parse_one(const char *text, struct peer *peer, struct error *error)
+{
+    char *copy = xstrdup(text);
+    int status = parse_member(trim(copy), peer, error);
+    free(copy);
+    if (status != 0) {
+        text_make_plain(error->text);
+    }
+    return status;
 }
 
 static int parse_list(const char *list, struct peers *peers, struct error *error)
@@ -120,7 +134,13 @@ static int parse_list(const char *list, struct peers *peers, struct error *error
     int status = 0;
     for (char *rest = copy; status == 0 && rest != NULL;) {
         char *text = trim(strsep(&rest, ","));
-        status = *text != '\0' ? parse_member(text, peers, error) : 0;
+        struct peer peer;
+        struct error cause;
+        if (*text != '\0') {
+            status = parse_member(text, &peer, &cause) == 0
+                         ? insert(peers, &peer, error)
+                         : error_set(error, -EINVAL, "--peers: %.400s", cause.text);
+        }
     }
     free(copy);
     return status;
@@ -131,7 +151,7 @@ int peers_parse(const char *list, const char *name, struct peers *peers, struct 
     *peers = (struct peers){0};
     int status = check_name(name, error);
     if (status == 0 && list == NULL) {
-        peers->names[peers->n_members++] = xstrdup(name);
+        peers->all[peers->count++] = make_peer(name, PEER_VOTER);
     } else if (status == 0) {
         status = parse_list(list, peers, error);
     }
@@ -141,40 +161,87 @@ int peers_parse(const char *list, const char *name, struct peers *peers, struct 
     }
     if (status != 0) {
         text_make_plain(error->text);
-        peers_close(peers);
     }
     return status;
 }
 
-void peers_close(struct peers *peers)
+int peers_find_id(const struct peers *peers, uint64_t id)
 {
-    for (int i = 0; i < peers->n_members; i++) {
-        free((char *)peers->names[i]);
-        free((char *)peers->hosts[i]);
-    }
-    *peers = (struct peers){0};
-}
-
-int peers_find(const struct peers *peers, const char *name)
-{
-    for (int i = 0; i < peers->n_members; i++) {
-        if (strcmp(peers->names[i], name) == 0) {
+    for (int i = 0; i < peers->count; i++) {
+        if (peers->all[i].id == id) {
             return i;
         }
     }
     return CLUSTER_NOBODY;
 }
 
-static int decode_key(const char *path, char *text, size_t size, uint8_t key[PEERS_KEY_SIZE],
+int peers_find(const struct peers *peers, const char *name)
+{
+    for (int i = 0; i < peers->count; i++) {
+        if (strcmp(peers->all[i].name, name) == 0) {
+            return i;
+        }
+    }
+    return CLUSTER_NOBODY;
+}
+
+int peers_learn(struct peers *peers, const char *name)
+{
+    _Static_assert(PEERS_MAX > 2 * CLUSTER_MAX_MEMBERS, "some outsider can always make room");
+    int member = peers_find(peers, name);
+    if (member != CLUSTER_NOBODY) {
+        return member;
+    }
+    if (peers->count < PEERS_MAX) {
+        member = peers->count++;
+    } else {
+        do {
+            member = peers->next_reused++ % PEERS_MAX;
+        } while (member == peers->self || peers->all[member].role != PEER_OUTSIDER);
+    }
+    peers->all[member] = make_peer(name, PEER_OUTSIDER);
+    peers->revision++;
+    return member;
+}
+
+int peers_count(const struct peers *peers, enum peer_role role)
+{
+    int count = 0;
+    for (int i = 0; i < peers->count; i++) {
+        count += peers->all[i].role >= role;
+    }
+    return count;
+}
+
+char *peers_format(const struct peers *peers)
+{
+    char *list = xstrdup("");
+    for (const struct peer *peer = peers->all; peer < peers->all + peers->count; peer++) {
+        if (peer->role != PEER_OUTSIDER) {
+            char *longer =
+                xasprintf("%s%s%s=%s", list, list[0] != '\0' ? "," : "", peer->name, peer->address);
+            free(list);
+            list = longer;
+        }
+    }
+    return list;
+}
+
+bool peers_list_is_stale(const struct peers *peers)
+{
+    bool stale = false;
+    for (const struct peer *peer = peers->all; peer < peers->all + peers->count; peer++) {
+        stale |= strcmp(peer->listed, peer->role != PEER_OUTSIDER ? peer->address : "") != 0;
+    }
+    return stale &&
+           (peers_count(peers, PEER_LEARNER) > 1 || peers->all[peers->self].listed[0] != 0);
+}
+
+static int decode_key(const char *path, char *text, uint8_t key[PEERS_KEY_SIZE],
                       struct error *error)
 {
-    bool binary = strlen(text) != size;
-    text = trim(strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? text + strlen(UTF8_BOM) : text);
     gnutls_datum_t encoded = {(unsigned char *)text, (unsigned)strlen(text)}, decoded;
-    if (!binary && encoded.size == 0) {
-        return error_set(error, -EINVAL, "cluster key %s is empty; " KEY_ADVICE, path);
-    }
-    if (binary || gnutls_base64_decode2(&encoded, &decoded) != 0) {
+    if (gnutls_base64_decode2(&encoded, &decoded) != 0) {
         return error_set(error, -EINVAL, "cluster key %s is not base64; " KEY_ADVICE, path);
     }
     int status = 0;
@@ -190,7 +257,26 @@ static int decode_key(const char *path, char *text, size_t size, uint8_t key[PEE
     return status;
 }
 
-int peers_read_key(const char *path, uint8_t key[PEERS_KEY_SIZE], struct error *error)
+static int decode_keys(const char *path, char *text, struct peers_keys *keys, struct error *error)
+{
+    int status = 0;
+    keys->count = 0;
+    text += strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? strlen(UTF8_BOM) : 0;
+    while (status == 0 && text != NULL) {
+        char *line = trim(strsep(&text, "\r\n"));
+        if (*line != '\0') {
+            status = keys->count < PEERS_MAX_KEYS
+                         ? decode_key(path, line, keys->keys[keys->count++], error)
+                         : error_set(error, -EINVAL, "cluster key %s holds more than %d keys", path,
+                                     PEERS_MAX_KEYS);
+        }
+    }
+    return keys->count > 0
+               ? status
+               : error_set(error, -EINVAL, "cluster key %s is empty; " KEY_ADVICE, path);
+}
+
+int peers_read_keys(const char *path, struct peers_keys *keys, struct error *error)
 {
     char text[MAX_KEY_FILE_SIZE + 2] = "";
     FILE *file = fopen(path, "re");
@@ -201,8 +287,10 @@ int peers_read_key(const char *path, uint8_t key[PEERS_KEY_SIZE], struct error *
         error_format(error, "cannot read cluster key %s: %s", path, strerror(-status));
     } else if (size > MAX_KEY_FILE_SIZE) {
         status = error_set(error, -EINVAL, "cluster key %s is too long; " KEY_ADVICE, path);
+    } else if (strlen(text) != size) {
+        status = error_set(error, -EINVAL, "cluster key %s is not base64; " KEY_ADVICE, path);
     } else {
-        status = decode_key(path, text, size, key, error);
+        status = decode_keys(path, text, keys, error);
     }
     if (file != NULL) {
         fclose(file);

@@ -1,9 +1,8 @@
 /*
  * Snapshots. Whatever takes time in proportion to their size happens off the loop.
  *
- * A stored snapshot is the state machine's image, one more byte, and the SHA-256 of both. That byte
- * is the image's first, whose place holds a zero: libraft unpacks a file that starts like an lz4
- * frame. Everything of ours is at the end, so the image is handed back without a copy.
+ * A stored snapshot is the state machine's image and then its SHA-256, so that the image is handed
+ * back without a copy.
  */
 #include <gnutls/crypto.h>
 #include <stdlib.h>
@@ -39,6 +38,7 @@ struct delivery {
     struct cluster *cluster;
     struct raft_snapshot *snapshot;
     struct raft_message message;
+    int member;
     bool intact;
 };
 
@@ -60,26 +60,16 @@ bool snapshot_is_intact(const struct raft_buffer *data)
     return memcmp(expected, (const uint8_t *)data->base + size, DIGEST_SIZE) == 0;
 }
 
-void snapshot_restore(struct cluster *cluster, uint64_t index, uint64_t term,
+void snapshot_restore(struct cluster *cluster, const struct raft_snapshot *snapshot,
                       struct raft_buffer data)
 {
-    struct buffer image = {data.base, data.len - DIGEST_SIZE - 1, data.len};
-    image.bytes[0] = image.bytes[image.size];
-    cluster->applied_index = cluster->snapshots.index = index;
-    cluster->applied_term = cluster->snapshots.term = term;
+    struct buffer image = {data.base, data.len - DIGEST_SIZE, data.len};
+    membership_apply(cluster, &snapshot->configuration);
+    cluster->applied_index = cluster->snapshots.index = snapshot->index;
+    cluster->applied_term = cluster->snapshots.term = snapshot->term;
     cluster->snapshots.size = data.len;
     cluster->snapshots.bytes_since = 0;
     cluster->hooks.restore(cluster->hooks.ctx, &image);
-}
-
-void snapshot_free(struct raft_snapshot *snapshot)
-{
-    if (snapshot != NULL) {
-        raft_configuration_close(&snapshot->configuration);
-        free(snapshot->bufs[0].base);
-        free(snapshot->bufs);
-        free(snapshot);
-    }
 }
 
 /* Tells libraft, which takes the configuration. */
@@ -88,13 +78,14 @@ static void finish_save(struct save *save)
     struct cluster *cluster = save->cluster;
     const struct raft_snapshot *snapshot = &save->snapshot;
     struct raft_snapshot_metadata metadata = {snapshot->index, snapshot->term,
-                                              snapshot->configuration, FIRST_INDEX};
+                                              snapshot->configuration, snapshot->index};
     log_debug("raft", "%s a snapshot of %zu bytes at index %llu",
               save->trailing == 0 ? "installed" : "saved", save->data.len, snapshot->index);
     if (save->trailing == 0) {
-        snapshot_restore(cluster, snapshot->index, snapshot->term, save->data);
+        snapshot_restore(cluster, snapshot, save->data);
         member_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_SNAPSHOT,
                                                   .persisted_snapshot = {metadata, 0, true}});
+        membership_refresh(cluster);
         return;
     }
     cluster->snapshots.saving = false;
@@ -112,7 +103,7 @@ static void on_saved(struct raft_io_snapshot_put *request, int status)
     struct save *save = CONTAINER_OF(request, struct save, request);
     struct cluster *cluster = save->cluster;
     if (status != 0) {
-        member_fail(cluster, "cannot store a snapshot", raft_strerror(status));
+        member_fail_io(cluster, "cannot store a snapshot", status);
     }
     if (member_running(cluster)) {
         finish_save(save);
@@ -127,7 +118,7 @@ static void on_saved(struct raft_io_snapshot_put *request, int status)
 static void start_save(struct save *save)
 {
     struct raft_io *io = save->cluster->io;
-    save->snapshot.configuration_index = FIRST_INDEX;
+    save->snapshot.configuration_index = save->snapshot.index;
     save->snapshot.bufs = &save->data;
     save->snapshot.n_bufs = 1;
     int status = RAFT_CANCELED;
@@ -160,10 +151,8 @@ static void write_image(void *arg)
     struct buffer image = {0};
     save->cluster->hooks.snapshot_write(save->view, &image);
     size_t size = image.size;
-    buffer_extend(&image, 1 + DIGEST_SIZE);
-    image.bytes[size] = size > 0 ? image.bytes[0] : 0;
-    image.bytes[0] = 0;
-    digest(image.bytes, size + 1, image.bytes + size + 1);
+    buffer_extend(&image, DIGEST_SIZE);
+    digest(image.bytes, size, image.bytes + size);
     save->data = (struct raft_buffer){image.bytes, image.size};
 }
 
@@ -213,7 +202,7 @@ void snapshot_take_if_due(struct cluster *cluster)
         .view = view,
         .trailing = count_trailing(cluster, interval / 4),
     };
-    member_list(cluster, &save->snapshot.configuration);
+    membership_copy(&cluster->membership.applied, &save->snapshot.configuration);
     snapshots->saving = true;
     snapshots->bytes_since = 0;
     cluster->holds++;
@@ -225,8 +214,7 @@ static void on_delivered(struct raft_io_send *request, int status)
     (void)status;
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, send);
     struct cluster *cluster = delivery->cluster;
-    cluster->snapshots.busy_until_us[member_number(delivery->message.server_id)] =
-        member_now_us(cluster) + ARRIVAL_US;
+    cluster->snapshots.busy_until_us[delivery->member] = member_now_us(cluster) + ARRIVAL_US;
     snapshot_free(delivery->snapshot);
     free(delivery);
 }
@@ -251,6 +239,7 @@ static void on_delivery_checked(void *arg)
     install->data = snapshot->bufs[0];
 
     if (!delivery->intact) {
+        cluster->damaged |= member_running(cluster);
         member_fail(cluster, "the Raft snapshot is damaged", "wrong checksum");
     }
     if (!member_running(cluster) ||
@@ -266,13 +255,7 @@ static void on_loaded(struct raft_io_snapshot_get *request, struct raft_snapshot
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, get);
     struct cluster *cluster = delivery->cluster;
     if (status != 0) {
-        /* The read may have raced with the removal of an old one. The member will ask again. */
-        if (member_running(cluster) &&
-            log_allow(&cluster->snapshots.unreadable, member_now_us(cluster))) {
-            log_warn("raft", "cannot read the snapshot for %s: %s",
-                     delivery->message.server_address, raft_strerror(status));
-        }
-        free(snapshot);
+        member_fail_io(cluster, "cannot read the Raft snapshot", status);
         on_delivered(&delivery->send, status);
         return;
     }
@@ -294,9 +277,10 @@ void snapshot_send(struct cluster *cluster, int member)
     struct delivery *delivery = xmalloc(sizeof *delivery);
     *delivery = (struct delivery){
         .cluster = cluster,
+        .member = member,
         .message = {.type = RAFT_INSTALL_SNAPSHOT,
-                    .server_id = member_id(member),
-                    .server_address = cluster->config.names[member],
+                    .server_id = member_id(cluster, member),
+                    .server_address = cluster->peers->all[member].name,
                     .install_snapshot.term = cluster->raft.current_term},
     };
     cluster->snapshots.busy_until_us[member] = NEVER;

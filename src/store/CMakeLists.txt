@@ -1,1 +1,1 @@
-qsm_library(store qsm_fabric PkgConfig::LZ4 PkgConfig::SQLITE)
+qsm_library(store qsm_fabric PkgConfig::GNUTLS PkgConfig::LZ4 PkgConfig::SQLITE)

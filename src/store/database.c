@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "store/digest.h"
 #include "store/records.h"
 
 enum { BUSY_TIMEOUT_MS = 60000, KEY_TEXT_SIZE = sizeof("0xffff ") - 1 };
@@ -17,6 +18,7 @@ struct database {
     sqlite3_stmt *put[SCHEMA_MAX_KINDS],
         *remove[SCHEMA_MAX_KINDS]; /* By kind, prepared on first use. */
     struct buffer scratch, text;
+    uint64_t digest;
     int status; /* The first failure. Once there is one, nothing more is tried. */
     char cause[256];
 };
@@ -34,7 +36,9 @@ static bool fail(struct database *db, int status, const char *cause)
 static bool check(struct database *db, int status)
 {
     if (status != SQLITE_OK && status != SQLITE_ROW && status != SQLITE_DONE) {
-        return fail(db, status, sqlite3_errmsg(db->sqlite));
+        int cause = status == SQLITE_IOERR ? sqlite3_system_errno(db->sqlite) : 0;
+        return fail(db, cause == ENOSPC || cause == EDQUOT ? SQLITE_FULL : status,
+                    sqlite3_errmsg(db->sqlite));
     }
     return db->status == SQLITE_OK;
 }
@@ -96,8 +100,8 @@ static const char *sql_type(enum column_type type)
 
 static void create_tables(struct database *db)
 {
-    execute(db, "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER);"
-                "INSERT INTO applied VALUES (0, 0)");
+    execute(db, "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER, digest INTEGER);"
+                "INSERT INTO applied VALUES (0, 0, 0)");
     for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
         if (kind->name == NULL) {
             continue;
@@ -173,6 +177,12 @@ static void load_table(struct database *db, const struct record_kind *kind, stru
     sqlite3_finalize(row);
 }
 
+/* The stored digest also covers how far the log was applied. */
+static uint64_t digest_applied(uint64_t digest, const struct version *version)
+{
+    return digest + version->index + (version->change << 32);
+}
+
 static void load(struct database *db, struct version *version)
 {
     int64_t format = query_number(db, "PRAGMA user_version");
@@ -181,7 +191,7 @@ static void load(struct database *db, struct version *version)
         snprintf(cause, sizeof(cause),
                  "it has stored format %" PRId64 ", and this release reads only format %d", format,
                  STORE_FORMAT);
-        fail(db, SQLITE_NOTADB, cause);
+        fail(db, SQLITE_MISMATCH, cause);
     }
     /* The log makes a change durable, so a commit here need not wait for the disk. */
     execute(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
@@ -196,6 +206,23 @@ static void load(struct database *db, struct version *version)
             load_table(db, kind, &version->fabric);
         }
     }
+    db->digest = query_number(db, "SELECT digest FROM applied");
+    /* A newer release's state has columns that we lack. The caller refuses it for that. */
+    if (db->status == SQLITE_OK && fabric_upkeep(&version->fabric)->format <= STORE_FORMAT &&
+        db->digest !=
+            digest_applied(digest_update(0, &(struct fabric){0}, &version->fabric), version)) {
+        fail(db, SQLITE_CORRUPT, "its rows are not those that were written");
+    }
+    db->digest -= digest_applied(0, version);
+}
+
+static int errno_of(const struct database *db)
+{
+    /* A table that is missing, or that there should not be, is a plain error to SQLite. */
+    return db->status == SQLITE_CORRUPT || db->status == SQLITE_NOTADB || db->status == SQLITE_ERROR
+               ? -EUCLEAN
+           : db->status == SQLITE_FULL ? -ENOSPC
+                                       : -EIO;
 }
 
 int database_open(const char *path, struct database **database, struct version *version,
@@ -211,8 +238,9 @@ int database_open(const char *path, struct database **database, struct version *
     if (db->status != SQLITE_OK) {
         error_format(error, "cannot open the database %s: %s", path, db->cause);
         fabric_close(&version->fabric);
+        int rc = errno_of(db);
         database_free(db);
-        return -EIO;
+        return rc;
     }
     *database = db;
     return 0;
@@ -313,12 +341,26 @@ int database_write(struct database *database, const struct version *old, const s
     execute(database, "BEGIN IMMEDIATE");
     records_diff(&old->fabric, &new->fabric,
                  &(struct record_sink){database, false, write_put, write_remove});
-    run_once(database, sqlite3_mprintf("UPDATE applied SET log_index = %lld, change = %lld",
-                                       (sqlite3_int64) new->index, (sqlite3_int64) new->change));
+    uint64_t digest = digest_update(database->digest, &old->fabric, &new->fabric);
+    run_once(database,
+             sqlite3_mprintf("UPDATE applied SET log_index = %lld, change = %lld, digest = %lld",
+                             (sqlite3_int64) new->index, (sqlite3_int64) new->change,
+                             (sqlite3_int64)digest_applied(digest, new)));
     execute(database, "COMMIT");
-    if (database->status != SQLITE_OK) {
-        return error_set(error, -EIO, "cannot write the database %s: %s", database->path,
-                         database->cause);
+    if (database->status == SQLITE_OK) {
+        database->digest = digest;
+        return 0;
     }
-    return 0;
+    int rc = errno_of(database);
+    error_format(error, "cannot write the database %s: %s", database->path, database->cause);
+    if (rc == -ENOSPC) {
+        sqlite3_exec(database->sqlite, "ROLLBACK", NULL, NULL, NULL); /* Unless SQLite has. */
+        database->status = SQLITE_OK;
+    }
+    return rc;
+}
+
+uint64_t database_digest(const struct database *database)
+{
+    return database->digest;
 }

@@ -9,13 +9,18 @@
 
 struct database;
 
-/* Opens or creates the database, and reads all of it into 'version'. */
+/* Opens or creates the database, and reads all of it into 'version'. Returns -EUCLEAN if it is
+ * damaged, which includes rows that do not match the digest that was written with them. */
 int database_open(const char *path, struct database **database, struct version *version,
                   struct error *error);
 void database_free(struct database *database);
 
-/* Makes a database that holds 'old' hold 'new'. */
+/* Makes a database that holds 'old' hold 'new'. After -ENOSPC it holds 'old', and the call
+ * may be repeated. */
 int database_write(struct database *database, const struct version *old, const struct version *new,
                    struct error *error);
+
+/* The digest (store/digest.h) of what it holds. */
+uint64_t database_digest(const struct database *database);
 
 #endif

@@ -1,12 +1,15 @@
 #include "store/store.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <utlist.h>
 
 #include "store/database.h"
+#include "store/digest.h"
 
 /* The database is written once changes pause this long, or have not paused for this long. */
 enum { PAUSE_MS = 250, MAX_BEHIND_MS = 5000 };
+enum { FULL_RETRY_MS = 2000, LANDMARK_ENTRIES = 1024 };
 
 /* An entry of the log, or a snapshot if 'index' is zero. */
 struct item {
@@ -31,11 +34,15 @@ struct store {
     struct worker applier;
     struct item *batch;
     struct follower follower;
+    struct version passed; /* The last landmark. */
 
     struct worker writer;
     struct database *database;
     struct version written, writing;
     uint64_t first_unwritten_us, last_unwritten_us; /* Zero if the database is level. */
+    uint64_t full_until_us;                         /* When to try a full disk again, or zero. */
+    struct version landmark, writing_landmark;
+    struct store_digest landmark_digest, digests[STORE_DIGESTS];
 
     runtime_fn *closed;
     void *closed_arg;
@@ -58,10 +65,15 @@ static void apply_batch(void *arg)
     struct worker *worker = &store->applier;
     for (struct item *item = store->batch; item != NULL && worker->rc == 0; item = item->next) {
         const struct buffer *bytes = &item->bytes;
+        uint64_t before = store->follower.current.index;
         worker->rc = item->index == 0 ? follower_restore(&store->follower, bytes->bytes,
                                                          bytes->size, &worker->error)
                                       : follower_apply(&store->follower, item->index, bytes->bytes,
                                                        bytes->size, &worker->error);
+        if (item->index != 0 &&
+            before / LANDMARK_ENTRIES != store->follower.current.index / LANDMARK_ENTRIES) {
+            version_assign(&store->passed, &store->follower.current);
+        }
     }
     free_items(&store->batch);
 }
@@ -80,6 +92,10 @@ static void batch_applied(void *arg)
     struct store *store = arg;
     if (store->follower.current.index != store->version.index) {
         version_assign(&store->version, &store->follower.current);
+        if (store->passed.index > store->landmark.index) {
+            version_assign(&store->landmark, &store->passed);
+            fabric_close(&store->passed.fabric);
+        }
         store->last_unwritten_us = runtime_now_us(store->runtime);
         if (store->first_unwritten_us == 0) {
             store->first_unwritten_us = store->last_unwritten_us;
@@ -91,14 +107,40 @@ static void batch_applied(void *arg)
 static void write_database(void *arg)
 {
     struct store *store = arg;
+    const struct version *landmark = &store->writing_landmark;
+    if (landmark->index > store->landmark_digest.index) {
+        store->landmark_digest = (struct store_digest){
+            landmark->index, digest_update(database_digest(store->database), &store->written.fabric,
+                                           &landmark->fabric)};
+    }
+    fabric_close(&store->writing_landmark.fabric);
     store->writer.rc =
         database_write(store->database, &store->written, &store->writing, &store->writer.error);
-    version_assign(&store->written, &store->writing);
+    if (store->writer.rc == 0) {
+        version_assign(&store->written, &store->writing);
+    }
+}
+
+static void publish_digests(struct store *store)
+{
+    struct store_digest *digests = store->digests;
+    digests[0] = (struct store_digest){store->written.index, database_digest(store->database)};
+    if (store->landmark_digest.index > digests[1].index) {
+        memmove(&digests[2], &digests[1], (STORE_DIGESTS - 2) * sizeof(*digests));
+        digests[1] = store->landmark_digest;
+    }
 }
 
 static void database_written(void *arg)
 {
     struct store *store = arg;
+    publish_digests(store);
+    store->full_until_us = 0;
+    if (store->writer.rc == -ENOSPC) {
+        store->writer.rc = 0;
+        store->first_unwritten_us = runtime_now_us(store->runtime);
+        store->full_until_us = store->first_unwritten_us + FULL_RETRY_MS * US_PER_MS;
+    }
     finish_work(store, &store->writer);
 }
 
@@ -112,6 +154,8 @@ static void finish_closing(struct store *store)
     fabric_close(&store->version.fabric);
     fabric_close(&store->written.fabric);
     fabric_close(&store->writing.fabric);
+    fabric_close(&store->passed.fabric);
+    fabric_close(&store->landmark.fabric);
     free(store);
     closed(arg);
 }
@@ -128,10 +172,14 @@ uint64_t store_step(struct store *store)
     if (store->failure == NULL && store->first_unwritten_us != 0 && !store->writer.busy) {
         due_us = MIN(store->last_unwritten_us + PAUSE_MS * US_PER_MS,
                      store->first_unwritten_us + MAX_BEHIND_MS * US_PER_MS);
-        if (store->closed != NULL || runtime_now_us(store->runtime) >= due_us) {
+        due_us = MAX(due_us, store->full_until_us);
+        if (store->closed != NULL ? store->full_until_us == 0
+                                  : runtime_now_us(store->runtime) >= due_us) {
             due_us = NEVER;
             store->first_unwritten_us = 0;
             version_assign(&store->writing, &store->version);
+            version_assign(&store->writing_landmark, &store->landmark);
+            fabric_close(&store->landmark.fabric);
             store->writer.busy = true;
             runtime_offload(store->runtime, write_database, database_written, store);
         }
@@ -154,6 +202,7 @@ int store_open(const char *path, const struct runtime *runtime, struct store **s
     opened->runtime = runtime;
     version_assign(&opened->follower.current, &opened->version);
     version_assign(&opened->written, &opened->version);
+    publish_digests(opened);
     *store = opened;
     return 0;
 }
@@ -168,6 +217,26 @@ void store_close(struct store *store, runtime_fn *closed, void *arg)
 const char *store_failure(const struct store *store)
 {
     return store->failure;
+}
+
+bool store_is_damaged(const struct store *store)
+{
+    return store->failure == store->writer.error.text && store->writer.rc == -EUCLEAN;
+}
+
+bool store_is_stuck(const struct store *store)
+{
+    return store->failure == store->applier.error.text;
+}
+
+bool store_is_full(const struct store *store)
+{
+    return store->full_until_us != 0;
+}
+
+const struct store_digest *store_digests(const struct store *store)
+{
+    return store->digests;
 }
 
 const struct version *store_version(const struct store *store)

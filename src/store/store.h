@@ -13,7 +13,15 @@
 
 struct store;
 
-/* Blocks while it reads the database. 'runtime' is borrowed. */
+enum { STORE_DIGESTS = 4 };
+
+/* The digest (store/digest.h) of the state at an index, or zeros. */
+struct store_digest {
+    uint64_t index, value;
+};
+
+/* Blocks while it reads the database, and returns -EUCLEAN if that is damaged. 'runtime' is
+ * borrowed. */
 int store_open(const char *path, const struct runtime *runtime, struct store **store,
                struct error *error);
 
@@ -25,6 +33,17 @@ uint64_t store_step(struct store *store);
 
 /* Why the replica cannot go on, or NULL. */
 const char *store_failure(const struct store *store);
+/* Whether that is damage to the database. */
+bool store_is_damaged(const struct store *store);
+/* Or whether it is an entry that does not fit the state. */
+bool store_is_stuck(const struct store *store);
+
+/* Whether the database waits for room on the disk. The model in memory goes on. */
+bool store_is_full(const struct store *store);
+
+/* Newest first: that of the database, and then those of the last landmarks. A landmark is the first
+ * state after a round number of entries, so members share some even if changes never pause. */
+const struct store_digest *store_digests(const struct store *store);
 
 /* The pointer stays the same for the store's life. */
 const struct version *store_version(const struct store *store);

@@ -1,4 +1,6 @@
 /* Waiting for the world: for an answer, or for all to be well. */
+#include <stdio.h>
+
 #include "cluster/world.h"
 
 enum { LOOK_EVERY_US = 50000, CALL_LIMIT_S = 120 };
@@ -122,7 +124,19 @@ json_t *world_call(struct member *member, json_t *request, struct error *error)
 bool world_hand_over(struct member *member, const struct member *heir, struct error *error)
 {
     struct outcome outcome = {.error = error};
-    node_hand_over(member->node, heir->config.cluster.names[heir->number], take_handover, &outcome);
+    node_hand_over(member->node, world_name(heir->number), take_handover, &outcome);
+    await(member, &outcome);
+    return error->text[0] == '\0';
+}
+
+bool world_change_members(struct member *member, enum node_member_change change,
+                          const struct member *other, struct error *error)
+{
+    struct outcome outcome = {.error = error};
+    const char *name = world_name(other->number);
+    char text[32];
+    snprintf(text, sizeof(text), change == NODE_REMOVE_MEMBER ? "%s" : "%s=%s:1", name, name);
+    node_change_members(member->node, change, text, take_handover, &outcome);
     await(member, &outcome);
     return error->text[0] == '\0';
 }

@@ -116,7 +116,7 @@ static void hurt_cluster(struct storm *storm)
         break;
     case 7:
         if (member->node != NULL && member->paused_until_us <= world_now_us(world)) {
-            node_hand_over(member->node, member->config.cluster.names[other], forget_outcome, NULL);
+            node_hand_over(member->node, world_name(other), forget_outcome, NULL);
             member->due_us = 0;
         }
         break;

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "cluster/promises.h"
+#include "store/database.h"
 
 enum {
     EPOCH_S = 1000, /* The members' clock starts here, because zero means "never" to them. */
@@ -15,8 +16,6 @@ enum {
     /* A member that asks to be stepped at once this often is spinning. */
     MAX_STEPS_AT_ONCE = 100000,
 };
-
-static const char *const names[WORLD_MAX_MEMBERS] = {"a", "b", "c", "d", "e"};
 
 /* One run of a member's process. Work can come back to it after the member has started again. */
 struct life {
@@ -43,6 +42,11 @@ struct parcel {
     struct mad_packet packet;
     uint8_t bytes[];
 };
+
+const char *world_name(int number)
+{
+    return memory_net_name(number);
+}
 
 uint64_t world_now_us(const struct world *world)
 {
@@ -249,7 +253,7 @@ static void keep_disk(struct member *member, sqlite3 *from)
 static void die(struct member *member, bool hang_up)
 {
     sqlite3 *old = member->disk;
-    log_info("world", "%s crashes", names[member->number]);
+    log_info("world", "%s crashes", world_name(member->number));
     member->life->dead = true;
     member->fuse = 0;
     member->paused_until_us = 0;
@@ -301,6 +305,25 @@ static void send_packet(void *ctx, const struct mad_packet *packet, uint64_t gui
     }
 }
 
+static void drop_database(struct member *member)
+{
+    sqlite3_close(member->disk);
+    keep_disk(member, NULL);
+}
+
+static void rebuild(struct member *member, enum node_damage damage)
+{
+    log_info("world", "%s sets damaged files aside", world_name(member->number));
+    member->n_rebuilds++;
+    if (damage & NODE_DAMAGED_LOG) {
+        world_lose_log(member);
+    }
+    if (damage & NODE_DAMAGED_DATABASE) {
+        drop_database(member);
+    }
+    world_start(member);
+}
+
 static void step(struct member *member)
 {
     struct world *world = member->world;
@@ -314,8 +337,18 @@ static void step(struct member *member)
         member->due_us = MAX(due_us, world_now_us(world) + 1);
     }
     if (!life->dead &&
+        (node_damage(member->node) != NODE_INTACT || node_is_removed(member->node))) {
+        enum node_damage damage = node_damage(member->node);
+        member->removed = node_is_removed(member->node);
+        world_crash(member, true);
+        if (!member->removed) {
+            rebuild(member, damage);
+        }
+        return;
+    }
+    if (!life->dead &&
         (node_failure(member->node) != NULL || life->steps_at_once > MAX_STEPS_AT_ONCE)) {
-        world_fail(world, "%s stops: %s", names[member->number],
+        world_fail(world, "%s stops: %s", world_name(member->number),
                    node_failure(member->node) != NULL ? node_failure(member->node) : "it spins");
         die(member, true);
     }
@@ -371,22 +404,38 @@ void world_run(struct world *world, uint64_t duration_us)
 void world_start(struct member *member)
 {
     struct world *world = member->world;
+    if (member->removed) {
+        return;
+    }
     struct life *life = xcalloc(1, sizeof(*life));
     struct error error;
+    uint64_t cluster_id = member->peers.cluster_id;
     assert(member->life == NULL);
     *life = (struct life){member, {life, life_now_us, life_wall_s, offload}, false, 1, 0};
-    log_info("world", "%s starts", names[member->number]);
+    log_info("world", "%s starts", world_name(member->number));
     member->life = life;
     member->client = sim_manager_attach(member->port, receive_packet, life);
+    memory_net_peers(member->number, member->n_listed, world->n_members, &member->peers);
+    member->peers.cluster_id = cluster_id;
+    member->config.cluster.peers = &member->peers;
+    member->config.cluster.has_history = cluster_id != 0;
     member->config.database = member->database;
     member->config.port_guid = member->port->guid;
     struct node_io io = {&life->runtime, memory_net_boot(world->net, member->number), life,
                          send_packet, tell};
-    if (node_new(&member->config, &io, &member->node, &error) < 0) {
-        fprintf(stderr, "%s does not start: %s\n", names[member->number], error.text);
+    int rc = node_new(&member->config, &io, &member->node, &error);
+    if (node_damage_at_start(rc) != NODE_INTACT) {
+        die(member, true);
+        member->life = NULL;
+        release(life);
+        rebuild(member, node_damage_at_start(rc));
+        return;
+    }
+    if (rc < 0) {
+        fprintf(stderr, "%s does not start: %s\n", world_name(member->number), error.text);
         abort();
     }
-    member->config.has_log = true;
+    node_set_recovery(member->node, "", true);
     member->due_us = world_now_us(world);
 }
 
@@ -409,7 +458,7 @@ void world_crash(struct member *member, bool hang_up)
 
 void world_pause(struct member *member, uint64_t duration_us)
 {
-    log_info("world", "%s pauses for %" PRIu64 " ms", names[member->number],
+    log_info("world", "%s pauses for %" PRIu64 " ms", world_name(member->number),
              duration_us / US_PER_MS);
     member->paused_until_us =
         MAX(member->paused_until_us, world_now_us(member->world) + duration_us);
@@ -423,10 +472,43 @@ void world_set_fuse(struct member *member, unsigned count, uint64_t pause_us)
 
 void world_wipe(struct member *member)
 {
+    world_lose_log(member);
+    drop_database(member);
+    member->peers.cluster_id = 0;
+    member->removed = false;
+}
+
+void world_lose_log(struct member *member)
+{
     memory_net_wipe(member->world->net, member->number);
-    sqlite3_close(member->disk);
-    keep_disk(member, NULL);
-    member->config.has_log = false;
+}
+
+void world_damage_database(struct member *member)
+{
+    sqlite3_exec(member->disk, "UPDATE settings SET lmc = lmc + 1", NULL, NULL, NULL);
+}
+
+bool world_alter_replica(struct member *member)
+{
+    struct database *database;
+    struct version old = {0}, new = {0};
+    struct error error;
+    if (database_open(member->database, &database, &old, &error) < 0) {
+        return false;
+    }
+    version_assign(&new, &old);
+    /* A port that is switched off has an address too, which no later change overwrites. */
+    fabric_put_address(&new.fabric, &(struct fabric_address){.guid = 0xBAD, .lid = 0xB000});
+    bool altered = old.index > 0 && database_write(database, &old, &new, &error) == 0;
+    database_free(database);
+    fabric_close(&old.fabric);
+    fabric_close(&new.fabric);
+    return altered;
+}
+
+void world_fill_disk(struct member *member, bool full)
+{
+    memory_net_host(member->world->net, member->number)->disk_full = full;
 }
 
 void world_cut(struct world *world, int from, int to, bool cut)
@@ -449,7 +531,7 @@ static void print_log(void *ctx, enum log_level level, const char *module, const
     const struct world *world = ctx;
     (void)level;
     fprintf(stderr, "%11.6f %s %s: %s\n", (double)sim_now_us(world->sim) / 1e6,
-            world->current != NULL ? names[world->current->number] : "-", module, line);
+            world->current != NULL ? world_name(world->current->number) : "-", module, line);
 }
 
 /* The port of the adapter that is 'fraction' of the way through the fabric's adapters. */
@@ -466,6 +548,39 @@ static struct sim_port *pick_port(const struct sim *sim, size_t numerator, size_
             return sim_home_port(node);
         }
     }
+}
+
+static struct member *make_member(struct world *world, int number, struct sim_port *port)
+{
+    struct member *member = &world->members[number];
+    *member = (struct member){
+        .world = world,
+        .number = number,
+        .port = port,
+        .config = {.priority = -1, .lmc = -1},
+        .n_listed = world->n_members,
+        .due_us = NEVER,
+    };
+    keep_disk(member, NULL);
+    return member;
+}
+
+struct member *world_add_machine(struct world *world)
+{
+    enum { PLACES = 64 };
+    int number = world->n_members++;
+    struct sim_port *port = NULL;
+    assert(number < WORLD_MAX_MEMBERS);
+    for (size_t place = PLACES; port == NULL && place-- > 0;) {
+        port = pick_port(world->sim, place, PLACES);
+        for (int i = 0; i < number; i++) {
+            port = world->members[i].port != port ? port : NULL;
+        }
+    }
+    for (int i = 0; i < number; i++) {
+        peers_learn(&world->members[i].peers, world_name(number));
+    }
+    return make_member(world, number, port);
 }
 
 struct world *world_new(const struct world_options *options)
@@ -487,17 +602,7 @@ struct world *world_new(const struct world_options *options)
     world->net =
         memory_net_new(&(struct memory_net_config){options->seed, world, net_now_us, schedule});
     for (int i = 0; i < world->n_members; i++) {
-        struct member *member = &world->members[i];
-        *member = (struct member){
-            .world = world,
-            .number = i,
-            .port = pick_port(world->sim, i, world->n_members),
-            .config = {.cluster = {.names = names, .n_members = world->n_members, .self = i},
-                       .priority = -1,
-                       .lmc = -1},
-            .due_us = NEVER,
-        };
-        keep_disk(member, NULL);
+        make_member(world, i, pick_port(world->sim, i, world->n_members));
     }
     world->has_hosts = !options->quiet_hosts;
     if (world->has_hosts) {

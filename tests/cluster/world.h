@@ -29,7 +29,12 @@ struct member {
     struct node_config config; /* May be changed while the member is down. */
     struct node *node;         /* NULL while it is down. */
 
+    int n_listed;        /* How many members its command line lists. */
+    unsigned n_rebuilds; /* How often it has set damaged files aside. */
+    bool removed;        /* It has stopped for that reason, and is not started again. */
+
     /* Private. */
+    struct peers peers;
     struct life *life;
     struct sim_client *client;
     sqlite3 *disk;
@@ -77,6 +82,12 @@ struct world {
 struct world *world_new(const struct world_options *options);
 void world_free(struct world *world);
 
+const char *world_name(int number);
+
+/* Provides one more machine, which is down and lists all so far. It is not yet a member. */
+struct member *world_add_machine(struct world *world);
+
+/* Like the daemon, a member that finds damage, now or later, drops those files and starts again. */
 void world_start(struct member *member);
 void world_start_all(struct world *world);
 
@@ -88,6 +99,14 @@ void world_pause(struct member *member, uint64_t duration_us);
 void world_set_fuse(struct member *member, unsigned count, uint64_t pause_us);
 /* Empties the disk of a member that is down. */
 void world_wipe(struct member *member);
+/* These damage the disk of a member that is down. */
+void world_lose_log(struct member *member);
+void world_damage_database(struct member *member);
+/* Gives its database a state that no other member has, with a digest to match. Returns false if it
+ * has no state yet. */
+bool world_alter_replica(struct member *member);
+/* Writes to its log wait, or go on. */
+void world_fill_disk(struct member *member, bool full);
 /* Loses what 'from' sends to 'to' over the cluster's network, or stops doing so. */
 void world_cut(struct world *world, int from, int to, bool cut);
 void world_isolate(struct member *member, bool cut);
@@ -107,6 +126,10 @@ const char *world_settle(struct world *world, uint64_t limit_us);
 json_t *world_call(struct member *member, json_t *request, struct error *error);
 /* The same for a handover. Returns whether it succeeded. */
 bool world_hand_over(struct member *member, const struct member *heir, struct error *error);
+
+/* And for adding or removing a member. */
+bool world_change_members(struct member *member, enum node_member_change change,
+                          const struct member *other, struct error *error);
 
 /* Keeps the first failure. */
 void world_fail(struct world *world, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -96,6 +96,21 @@ class Node(Manager):
         with closing(sqlite3.connect(f"file:{self.data}/state.db?mode=ro", uri=True)) as database:
             return database.execute(sql).fetchall()
 
+    def alter(self, sql: str) -> None:
+        """Writes to the database of a node that is down, as nobody should."""
+        with closing(sqlite3.connect(self.data / "state.db", isolation_level=None)) as database:
+            database.execute(sql)
+
+    def set_trouble(self, name: str, present: bool) -> None:
+        """See trouble.c, and Cluster.give_trouble."""
+        if present:
+            (self.home / name).touch()
+        else:
+            (self.home / name).unlink(missing_ok=True)
+
+    def fill_disk(self, full: bool) -> None:
+        self.set_trouble("full", full)
+
 
 class Cluster:
     """Nodes sm1, sm2 and so on, spread over the hosts. One node alone gets no peers and no key."""
@@ -109,9 +124,48 @@ class Cluster:
         self.key = write_key(fabric.directory / f"{names[0]}.key")
         self.addresses = dict(zip(names, free_addresses(len(names))))
         if len(names) > 1:
-            peers = ",".join(f"{name}={address}" for name, address in self.addresses.items())
-            options = ("--peers", peers, "--cluster-key", self.key, *options)
+            options = (*self.peer_options(), *options)
         self.nodes = [Node(fabric, name, host, *options) for name, host in zip(names, hosts)]
+
+    def peer_options(self) -> list[object]:
+        peers = ",".join(f"{name}={address}" for name, address in self.addresses.items())
+        return ["--peers", peers, "--cluster-key", self.key]
+
+    def unused_address(self) -> str:
+        taken = self.addresses.values()
+        return next(address for address in free_addresses(len(taken) + 1) if address not in taken)
+
+    def readdress(self, node: Node) -> str:
+        self.addresses[node.name] = self.unused_address()
+        return self.addresses[node.name]
+
+    def provide(self, host: str) -> Node:
+        """One more node, which lists all so far. It is neither started nor added."""
+        name = f"sm{sum(isinstance(process, Node) for process in self.fabric.processes) + 1}"
+        self.addresses[name] = self.unused_address()
+        self.nodes.append(Node(self.fabric, name, host, *self.peer_options()))
+        return self.nodes[-1]
+
+    def give_trouble(self) -> "Cluster":
+        """Before the start. Lets links be cut and disks be filled."""
+        for node in self.nodes:
+            node.shims.append(self.fabric.shim("trouble"))
+        return self
+
+    def cut(self, sender: Node, receiver: Node, cut: bool = True) -> None:
+        """Loses what one node sends to another, or stops doing so."""
+        sender.set_trouble("cut-" + self.addresses[receiver.name].split(":")[1], cut)
+
+    def replicas_are_equal(self) -> None:
+        """Asserts that every node votes, and that their databases hold the same rows."""
+        assert all(member["votes"] for member in self.at_rest()["members"])
+        try:
+            tables = self.nodes[0].query("SELECT name FROM sqlite_schema WHERE type = 'table'")
+            for table, in tables:
+                first, *rest = (set(node.query(f"SELECT * FROM {table}")) for node in self.nodes)
+                assert all(rows == first for rows in rest), f"the replicas differ in {table}"
+        except sqlite3.OperationalError as error:
+            raise AssertionError("a database is being made") from error
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes)

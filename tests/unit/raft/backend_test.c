@@ -18,7 +18,8 @@ enum { N = 3, PATIENCE_S = 60 };
 
 struct node {
     struct peers peers;
-    uint8_t key[PEERS_KEY_SIZE];
+    struct peers_keys keys;
+    uint64_t cluster_id; /* To start with. */
     char directory[64];
     struct backend *backend;
     struct cluster *cluster;
@@ -106,6 +107,7 @@ static void turn(void)
         if (world.nodes[i].cluster != NULL) {
             cluster_step(world.nodes[i].cluster);
             assert_null(cluster_failure(world.nodes[i].cluster));
+            assert_int_equal(backend_update(world.nodes[i].backend, &world.error), 0);
         }
     }
 }
@@ -120,11 +122,12 @@ static void receive(void *ctx, int member, const uint8_t *bytes, size_t size)
 static int open_backend(int number, const char *list)
 {
     struct node *node = &world.nodes[number];
-    peers_close(&node->peers);
     assert_int_equal(peers_parse(list, (char[]){'a' + number, 0}, &node->peers, &world.error), 0);
-    const struct backend_config config = {node->directory, &node->peers,
-                                          list != NULL ? node->key : NULL, receive, node};
-    return backend_new(&world.loop, &config, &node->backend, &world.error);
+    node->peers.cluster_id = node->cluster_id;
+    const struct backend_config config = {node->directory, &node->peers, &node->keys, receive,
+                                          node};
+    assert_int_equal(backend_new(&world.loop, &config, &node->backend, &world.error), 0);
+    return backend_update(node->backend, &world.error);
 }
 
 static int start(int number, const char *list)
@@ -134,8 +137,7 @@ static int start(int number, const char *list)
     assert_int_equal(open_backend(number, list), 0);
     node->tally = (struct tally){.ballast = world.ballast};
     const struct cluster_hooks hooks = tally_hooks(&node->tally);
-    const struct cluster_config config = {node->peers.names, node->peers.n_members,
-                                          node->peers.self, 16};
+    const struct cluster_config config = {&node->peers, false, 16};
     return cluster_new(&config, backend_io(node->backend), &runtime, &hooks, &node->cluster,
                        &world.error);
 }
@@ -265,7 +267,7 @@ static int set_up(void **state)
         reserve_port(i);
         snprintf(world.nodes[i].directory, sizeof world.nodes[i].directory, "%s/%d", world.folder,
                  i);
-        memset(world.nodes[i].key, 7, PEERS_KEY_SIZE);
+        world.nodes[i].keys = (struct peers_keys){{{7}}, 1};
     }
     list_at("127.0.0.1", 0);
     return 0;
@@ -283,7 +285,6 @@ static int tear_down(void **state)
     for (int i = 0; i < N; i++) {
         stop(i);
         close(world.reservations[i]);
-        peers_close(&world.nodes[i].peers);
         buffer_close(&world.nodes[i].inbox);
     }
     uv_close((uv_handle_t *)&world.timer, NULL);
@@ -347,11 +348,11 @@ static void a_damaged_segment_is_refused_and_left_alone(void **state)
     assert_int_equal(start(0, NULL), 0);
     commit_up_to(5, 1000);
     stop(0);
-    flip_a_byte("0*-0*", 2500);
-    assert_int_equal(start(0, NULL), -EIO);
-    assert_non_null(strstr(world.error.text, "cannot load the Raft log"));
+    flip_a_byte("0*.log", 2500);
+    assert_int_equal(start(0, NULL), -EBADMSG);
+    assert_non_null(strstr(world.error.text, "the Raft log is damaged: entry"));
     stop(0);
-    flip_a_byte("0*-0*", 2500);
+    flip_a_byte("0*.log", 2500);
     assert_int_equal(start(0, NULL), 0);
     AWAIT(all_agree(5));
 }
@@ -361,7 +362,7 @@ static void a_port_in_use_is_named(void **state)
     (void)state;
     assert_int_equal(listen(world.reservations[0], 1), 0);
     assert_int_equal(open_backend(0, world.list), -EADDRINUSE);
-    assert_non_null(strstr(world.error.text, "cannot listen for the cluster on 127.0.0.1 port"));
+    assert_non_null(strstr(world.error.text, "cannot listen for the cluster on 127.0.0.1:"));
 }
 
 static void messages_arrive_whole_with_their_sender(void **state)
@@ -403,7 +404,7 @@ static void expect_refusal(const char *list, const char *cause)
 static void a_wrong_key_is_refused(void **state)
 {
     (void)state;
-    world.nodes[1].key[31] ^= 1;
+    world.nodes[1].keys.keys[0][31] ^= 1;
     expect_refusal(world.list, "it has another cluster key");
 }
 
@@ -411,7 +412,48 @@ static void another_member_list_is_refused(void **state)
 {
     (void)state;
     *strstr(world.list, "c=") = 'd';
-    expect_refusal(world.list, "its --peers lists other members");
+    expect_refusal(world.list, "their --peers list different members");
+}
+
+static void another_cluster_with_the_same_names_and_key_is_refused(void **state)
+{
+    (void)state;
+    world.nodes[0].cluster_id = 1;
+    world.nodes[1].cluster_id = 2;
+    expect_refusal(world.list, "the two belong to different clusters");
+}
+
+static void a_member_without_a_log_listens_only_to_the_cluster_that_it_was_sent_to(void **state)
+{
+    (void)state;
+    char *strays = xasprintf("a=127.0.0.1:%u,c=127.0.0.1:%u", world.ports[0], world.ports[2]);
+    *strstr(world.list, ",c=") = '\0';
+    world.nodes[1].cluster_id = 1;
+    world.nodes[2].cluster_id = 2;
+    assert_int_equal(open_backend(0, world.list), 0);
+    assert_int_equal(open_backend(2, strays), 0);
+    uint64_t start_us = now_us(NULL);
+    AWAIT(now_us(NULL) > start_us + US_PER_S / 2); /* The stray calls first, and more than once. */
+    assert_int_equal(open_backend(1, world.list), 0);
+    AWAIT(backend_connected(world.nodes[1].backend, 0) && count_logged("different clusters") > 0);
+    assert_false(backend_connected(world.nodes[2].backend, 0));
+    free(strays);
+}
+
+static void the_key_changes_one_member_at_a_time(void **state)
+{
+    (void)state;
+    static const struct peers_keys steps[] = {{{{8}, {7}}, 2}, {{{8}}, 1}};
+    start_all(world.list);
+    for (uint64_t i = 0; i < N * ARRAY_SIZE(steps); i++) {
+        commit_up_to(i + 1, 8);
+        stop(i % N);
+        world.nodes[i % N].keys = steps[i / N];
+        assert_int_equal(start(i % N, world.list), 0);
+        AWAIT(backend_connected(world.nodes[i % N].backend, (i + 1) % N) &&
+              backend_connected(world.nodes[(i + 1) % N].backend, i % N));
+    }
+    commit_up_to(10, 8);
 }
 
 static void swapped_addresses_are_refused(void **state)
@@ -421,7 +463,7 @@ static void swapped_addresses_are_refused(void **state)
     *a = 'c', *c = 'a';
     assert_int_equal(open_backend(1, world.list), 0);
     assert_int_equal(open_backend(0, list_at("127.0.0.1", 0)), 0);
-    AWAIT(count_logged("gives our address to another member") > 0);
+    AWAIT(count_logged("gives this address to another member") > 0);
     assert_false(backend_connected(world.nodes[1].backend, 2));
 }
 
@@ -450,6 +492,29 @@ static void strangers_are_cut_off_and_keep_no_member_out(void **state)
     assert_int_equal(world.nodes[0].inbox.size, 0);
 }
 
+static void stay_silent(void *ctx)
+{
+    *(bool *)ctx = true;
+}
+
+static void ignore_loss(void *ctx, const char *refusal)
+{
+    (void)ctx, (void)refusal;
+}
+
+static void one_that_has_the_key_and_never_greets_is_cut_off(void **state)
+{
+    (void)state;
+    static const struct channel_hooks hooks = {stay_silent, NULL, ignore_loss};
+    bool opened = false;
+    assert_int_equal(open_backend(0, world.list), 0);
+    struct channel *channel =
+        channel_new(&world.loop, connect_to(0), &world.nodes[1].keys, 0, &hooks, &opened);
+    channel_admit(channel, 0); /* So that it is not our end that gives up. */
+    AWAIT(count_logged("its handshake stalled") > 0);
+    assert_true(opened);
+}
+
 static void ignore_hang_up(void *ctx, int member)
 {
     (void)ctx, (void)member;
@@ -462,10 +527,9 @@ static void a_member_that_sends_nonsense_is_cut_off(void **state)
     struct links *links;
     assert_int_equal(open_backend(0, world.list), 0);
     assert_int_equal(peers_parse(world.list, "b", &rogue->peers, &world.error), 0);
-    assert_int_equal(links_new(&world.loop, &rogue->peers, rogue->key,
-                               &(struct links_hooks){.hung_up = ignore_hang_up}, &links,
-                               &world.error),
-                     0);
+    links = links_new(&world.loop, &rogue->peers, &rogue->keys,
+                      &(struct links_hooks){.hung_up = ignore_hang_up});
+    assert_int_equal(links_listen(links, &world.error), 0);
     AWAIT(links_channel(links, 0, LANE_MESSAGE) != NULL);
     channel_send(links_channel(links, 0, LANE_MESSAGE), "", 0, "body", 4, NULL, NULL);
     AWAIT(count_logged("too large") > 0);
@@ -489,8 +553,12 @@ int main(void)
         TEST(messages_arrive_whole_with_their_sender),
         TEST(a_wrong_key_is_refused),
         TEST(another_member_list_is_refused),
+        TEST(another_cluster_with_the_same_names_and_key_is_refused),
+        TEST(a_member_without_a_log_listens_only_to_the_cluster_that_it_was_sent_to),
+        TEST(the_key_changes_one_member_at_a_time),
         TEST(swapped_addresses_are_refused),
         TEST(strangers_are_cut_off_and_keep_no_member_out),
+        TEST(one_that_has_the_key_and_never_greets_is_cut_off),
         TEST(a_member_that_sends_nonsense_is_cut_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,7 @@ static uint64_t first_seed = 1, n_seeds = 150;
 struct storm {
     struct rig *rig;
     int wiped; /* One disk is lost at a time. */
-    unsigned n_transfers;
+    unsigned n_transfers, n_changes;
 };
 
 static uint64_t roll(struct rig *rig, uint64_t bound)
@@ -30,6 +30,7 @@ static void heal_links(struct rig *rig)
 {
     for (int i = 0; i < rig->n_members; i++) {
         rig_isolate(rig, i, false);
+        rig->members[i].host->disk_full = false;
     }
 }
 
@@ -47,9 +48,24 @@ static void wipe(struct storm *storm, int member)
     if (storm->wiped == CLUSTER_NOBODY ||
         (rig->members[storm->wiped].cluster != NULL && !rig_state(rig, storm->wiped).joining)) {
         rig_kill(rig, member);
-        memory_net_wipe(rig->net, member);
+        if (roll(rig, 2)) {
+            rig_wipe(rig, member);
+        } else {
+            memory_net_wipe(rig->net, member); /* It was damaged, and is set aside. */
+        }
         storm->wiped = member;
     }
+}
+
+/* Members that were removed keep running, and may be added again with the log that they have. */
+static void change_members(struct storm *storm, int member)
+{
+    struct rig *rig = storm->rig;
+    struct error error;
+    const struct peers *peers = &rig->members[rig->leader].peers;
+    uint64_t revision = peers->revision;
+    rig_try_change(rig, member, peers->all[member].role == PEER_OUTSIDER, &error);
+    storm->n_changes += peers->revision != revision;
 }
 
 static void strike(struct storm *storm)
@@ -57,7 +73,7 @@ static void strike(struct storm *storm)
     struct rig *rig = storm->rig;
     int other = (int)roll(rig, (uint64_t)rig->n_members);
     int member = roll(rig, 2) ? rig->leader : (int)roll(rig, (uint64_t)rig->n_members);
-    switch (roll(rig, 16)) {
+    switch (roll(rig, 17)) {
     case 0:
         rig_crash(rig, member);
         break;
@@ -92,6 +108,9 @@ static void strike(struct storm *storm)
             wipe(storm, member);
         }
         break;
+    case 11:
+        rig->members[member].host->disk_full = roll(rig, 3) == 0;
+        break;
     default:
         heal_links(rig);
     }
@@ -117,14 +136,22 @@ static void submit_everywhere(struct rig *rig)
 
 static struct storm run_storm(uint64_t seed)
 {
-    struct rig *rig = rig_new_formed(seed, seed % 5 == 0 ? 5 : 3, 8);
+    /* One storm in four has five machines, and members that come and go. */
+    bool changes = seed % 4 == 3;
+    struct rig *rig = rig_new_formed(seed, seed % 5 == 0 ? 5 : changes && seed % 3 == 0 ? 1 : 3, 8);
     struct storm storm = {.rig = rig, .wiped = CLUSTER_NOBODY};
+    while (changes && rig->n_members < 5) {
+        rig_add_machine(rig);
+    }
     rig->greedy = true;
     for (int round = 0; round < 200; round++) {
         submit_everywhere(rig);
         rig_run(rig, roll(rig, 3));
         if (roll(rig, 3) == 0) {
             strike(&storm);
+        }
+        if (changes && roll(rig, 3) == 0) {
+            change_members(&storm, (int)roll(rig, 5));
         }
         start_those_down(rig, 4);
         rig_run(rig, roll(rig, 60));
@@ -143,18 +170,19 @@ static struct storm run_storm(uint64_t seed)
 static void leases_never_overlap_and_nothing_committed_is_lost(void **state)
 {
     (void)state;
-    uint64_t applied = 0, terms = 0, installs = 0, transfers = 0;
+    uint64_t applied = 0, terms = 0, installs = 0, transfers = 0, changes = 0;
     for (uint64_t seed = first_seed; seed < first_seed + n_seeds; seed++) {
         struct storm storm = run_storm(seed);
         applied += storm.rig->n_applied;
         terms += storm.rig->leader_term;
         installs += storm.rig->members[0].host->n_snapshots_installed;
         transfers += storm.n_transfers;
+        changes += storm.n_changes;
         rig_free(storm.rig);
     }
     /* The storms must have left room for something to go wrong. */
     assert_true(n_seeds < 20 || (applied > 50 * n_seeds && terms > 4 * n_seeds &&
-                                 installs > n_seeds && transfers > n_seeds));
+                                 installs > n_seeds && transfers > n_seeds && changes > n_seeds));
 }
 
 static void a_member_catches_up_where_libraft_alone_would_stall(void **state)

@@ -14,7 +14,7 @@
 #include "raft/journal.h"
 #include "raft/message.h"
 
-enum { RESERVED_KB = 16384, FULL_DISK_RETRY_US = 100000 };
+enum { FULL_DISK_RETRY_US = 100000 };
 
 /* One life of a member's process. */
 struct process {
@@ -65,6 +65,7 @@ struct machine {
     struct memory_host host;
     struct memory_net *net;
     int member;
+    raft_id id;
     struct process *process; /* NULL while it is down. */
     struct disk disk;
     struct queue queues[N_QUEUES];
@@ -103,7 +104,7 @@ static void enqueue(struct queue *queue, struct memory_delay delay, const struct
 
 static void transmit(struct machine *from, struct machine *to, struct raft_message *message)
 {
-    message->server_id = (raft_id)from->member + 1;
+    message->server_id = from->id;
     message->server_address = "";
     if (from->host.cut[to->member] || to->process == NULL) {
         message_discard(message);
@@ -146,7 +147,7 @@ static struct raft_snapshot *load_snapshot(const struct disk *disk)
                                disk->snapshot.size};
     struct raft_snapshot snapshot = {.index = disk->snapshot_index,
                                      .term = disk->snapshot_term,
-                                     .configuration_index = 1,
+                                     .configuration_index = disk->snapshot_index,
                                      .bufs = xmemdup(&data, sizeof data),
                                      .n_bufs = 1};
     int status = raft_configuration_decode(
@@ -206,7 +207,7 @@ static void run_oldest(void *arg)
     struct job *job = queue->jobs;
     bool alive = is_alive(job->process);
     if (alive && queue == &machine->queues[QUEUE_LOG]) {
-        job->process->io.capacity = machine->host.disk_full ? 0 : RESERVED_KB;
+        job->process->io.capacity = machine->host.disk_full ? CLUSTER_NO_ROOM : CLUSTER_ROOM;
         if (machine->host.disk_full) {
             const struct memory_net_config *config = &machine->net->config;
             config->schedule(config->ctx, machine->member, FULL_DISK_RETRY_US, run_oldest, queue);
@@ -222,13 +223,6 @@ static void run_oldest(void *arg)
         message_discard(&job->message);
     }
     free(job);
-}
-
-static int io_init(struct raft_io *io, raft_id id, const char *address)
-{
-    (void)address;
-    assert(id == (raft_id)process_of(io)->machine->member + 1);
-    return 0;
 }
 
 static int io_load(struct raft_io *io, raft_term *term, raft_id *vote,
@@ -310,7 +304,7 @@ static int io_send(struct raft_io *io, struct raft_io_send *request,
     int status = message_decode(head.bytes, head.size, &body, &copy);
     assert(status == 0);
     buffer_close(&head);
-    transmit(from, &from->net->machines[message->server_id - 1], &copy);
+    transmit(from, &from->net->machines[message->server_address[0] - 'a'], &copy);
     sent(request, 0);
     return 0;
 }
@@ -326,11 +320,6 @@ static void write_later(struct raft_io *io, struct job job)
 static int io_append(struct raft_io *io, struct raft_io_append *request,
                      const struct raft_entry entries[], unsigned count, raft_io_append_cb done)
 {
-    for (unsigned i = 0; i < count; i++) {
-        if (entries[i].buf.len % 8 != 0) {
-            return RAFT_INVALID;
-        }
-    }
     request->cb = done;
     write_later(io, (struct job){.type = JOB_APPEND,
                                  .request = request,
@@ -414,6 +403,24 @@ static void io_close(struct raft_io *io, raft_io_close_cb closed)
                                   process);
 }
 
+const char *memory_net_name(int member)
+{
+    static const char *const names[CLUSTER_MAX_MEMBERS] = {"a", "b", "c", "d", "e", "f", "g"};
+    return names[member];
+}
+
+void memory_net_peers(int self, int n_listed, int n_known, struct peers *peers)
+{
+    char list[] = "a=a:1,b=b:1,c=c:1,d=d:1,e=e:1,f=f:1,g=g:1";
+    struct error error;
+    list[n_listed * strlen("a=a:1,") - 1] = '\0';
+    int status = peers_parse(list, memory_net_name(self), peers, &error);
+    assert(status == 0);
+    for (int i = n_listed; i < n_known; i++) {
+        peers_learn(peers, memory_net_name(i));
+    }
+}
+
 struct memory_net *memory_net_new(const struct memory_net_config *config)
 {
     struct memory_net *net = xcalloc(1, sizeof *net);
@@ -423,6 +430,7 @@ struct memory_net *memory_net_new(const struct memory_net_config *config)
         struct machine *machine = &net->machines[member];
         machine->net = net;
         machine->member = member;
+        machine->id = raft_digest(memory_net_name(member), 0);
         machine->host = (struct memory_host){
             .network = {50, 300}, .disk = {200, 1500}, .snapshot = {1000, 5000}};
         for (int i = 0; i < N_QUEUES; i++) {
@@ -465,8 +473,7 @@ struct raft_io *memory_net_boot(struct memory_net *net, int member)
     machine->process->machine = machine;
     machine->process->io = (struct raft_io){
         .version = 2,
-        .capacity = RESERVED_KB,
-        .init = io_init,
+        .capacity = CLUSTER_ROOM,
         .close = io_close,
         .load = io_load,
         .start = io_start,
@@ -503,9 +510,13 @@ void memory_net_wipe(struct memory_net *net, int member)
     *disk = (struct disk){0};
 }
 
-void memory_net_damage_snapshot(struct memory_net *net, int member)
+bool memory_net_damage_snapshot(struct memory_net *net, int member)
 {
-    net->machines[member].disk.snapshot.bytes[1] ^= 1;
+    struct buffer *snapshot = &net->machines[member].disk.snapshot;
+    if (snapshot->size > 0) {
+        snapshot->bytes[1]++;
+    }
+    return snapshot->size > 0;
 }
 
 size_t memory_net_log_size(const struct memory_net *net, int member)

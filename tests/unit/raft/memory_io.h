@@ -44,6 +44,13 @@ void memory_net_free(struct memory_net *net);
 
 struct memory_host *memory_net_host(struct memory_net *net, int member);
 
+/* The members are called a, b, c and so on. */
+const char *memory_net_name(int member);
+
+/* What a member makes of a command line that lists the first 'n_listed'. It also knows the names of
+ * the rest of the first 'n_known', so that all number them alike. */
+void memory_net_peers(int self, int n_listed, int n_known, struct peers *peers);
+
 /* Returns a raft_io, owned by 'net', for a member that is down. */
 struct raft_io *memory_net_boot(struct memory_net *net, int member);
 
@@ -54,8 +61,8 @@ void memory_net_crash(struct memory_net *net, int member, bool hang_up);
 /* Empties the disk of a member that is down. */
 void memory_net_wipe(struct memory_net *net, int member);
 
-/* Flips a bit of the snapshot on the member's disk. */
-void memory_net_damage_snapshot(struct memory_net *net, int member);
+/* Alters a byte of the snapshot on the member's disk. Returns whether there is one. */
+bool memory_net_damage_snapshot(struct memory_net *net, int member);
 
 /* Bytes of log entries on the member's disk. */
 size_t memory_net_log_size(const struct memory_net *net, int member);

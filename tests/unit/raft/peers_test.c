@@ -24,14 +24,27 @@ static void members_are_sorted_whatever_their_order_and_spacing(void **state)
     struct peers peers;
     const char *list = " c=sm-3.example:7, a = 10.0.0.1:65535 ,b=[fe80::1%ib0]:7,";
     assert_int_equal(peers_parse(list, "b", &peers, &error), 0);
-    assert_int_equal(peers.n_members, 3);
+    assert_int_equal(peers.count, 3);
     assert_int_equal(peers.self, 1);
-    assert_string_equal(peers.hosts[0], "10.0.0.1");
-    assert_int_equal(peers.ports[0], 65535);
-    assert_string_equal(peers.hosts[1], "fe80::1%ib0");
-    assert_string_equal(peers.names[2], "c");
+    assert_string_equal(peers.all[0].address, "10.0.0.1:65535");
+    assert_string_equal(peers.all[1].address, "[fe80::1%ib0]:7");
+    assert_string_equal(peers.all[2].name, "c");
     assert_int_equal(peers_find(&peers, "d"), CLUSTER_NOBODY);
-    peers_close(&peers);
+}
+
+static void only_an_outsider_ever_gives_up_its_number(void **state)
+{
+    (void)state;
+    struct peers peers;
+    assert_int_equal(peers_parse("a=h:1,b=h:2,c=h:3", "b", &peers, &error), 0);
+    peers.all[1].role = PEER_OUTSIDER;
+    for (int i = 0; i < 3 * PEERS_MAX; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "n%d", i);
+        int member = peers_learn(&peers, name);
+        assert_in_range(member, 3, PEERS_MAX - 1);
+        assert_int_equal(peers_find(&peers, name), member);
+    }
 }
 
 static void a_bad_list_is_refused_with_its_cause(void **state)
@@ -63,13 +76,13 @@ static void a_bad_list_is_refused_with_its_cause(void **state)
     }
 }
 
-static int read_key(const char *text, uint8_t key[PEERS_KEY_SIZE])
+static int read_key(const char *text, struct peers_keys *keys)
 {
     char path[64];
     int fd = memfd_create("key", 0);
     assert_int_equal(write(fd, text, strlen(text)), strlen(text));
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    int status = peers_read_key(path, key, &error);
+    int status = peers_read_keys(path, keys, &error);
     close(fd);
     return status;
 }
@@ -77,13 +90,14 @@ static int read_key(const char *text, uint8_t key[PEERS_KEY_SIZE])
 static void a_key_survives_editors(void **state)
 {
     (void)state;
-    static const char *const texts[] = {KEY, KEY "\r\n", "\xef\xbb\xbf" KEY "\n",
-                                        "\n\n \t" KEY "  \n\n"};
+    static const char *const texts[] = {KEY "\r\n\r\n" KEY, KEY, KEY "\r\n",
+                                        "\xef\xbb\xbf" KEY "\n", "\n\n \t" KEY "  \n\n"};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
-        uint8_t key[PEERS_KEY_SIZE] = {0};
-        assert_int_equal(read_key(texts[i], key), 0);
-        for (size_t j = 0; j < sizeof key; j++) {
-            assert_int_equal(key[j], j);
+        struct peers_keys keys;
+        assert_int_equal(read_key(texts[i], &keys), 0);
+        assert_int_equal(keys.count, i == 0 ? 2 : 1);
+        for (size_t j = 0; j < PEERS_KEY_SIZE; j++) {
+            assert_int_equal(keys.keys[keys.count - 1][j], j);
         }
     }
 }
@@ -96,23 +110,24 @@ static void a_bad_key_is_refused_with_its_cause(void **state)
         {"c2hvcnQ=\n", "too short: 5 bytes"},
         {"AAAA" KEY, "too long: 35 bytes"},
         {"not a key!\n", "not base64"},
-        {KEY "\n" KEY "\n", "not base64"},
+        {KEY "\n" KEY "\n" KEY, "more than 2 keys"},
     };
-    uint8_t key[PEERS_KEY_SIZE];
+    struct peers_keys keys;
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        assert_int_equal(read_key(cases[i][0], key), -EINVAL);
+        assert_int_equal(read_key(cases[i][0], &keys), -EINVAL);
         expect_error(cases[i][1]);
     }
-    assert_int_equal(peers_read_key("/nonexistent/key", key, &error), -ENOENT);
+    assert_int_equal(peers_read_keys("/nonexistent/key", &keys, &error), -ENOENT);
     expect_error("cannot read cluster key /nonexistent/key");
-    assert_int_equal(peers_read_key("/", key, &error), -EISDIR);
-    assert_int_equal(peers_read_key("/dev/zero", key, &error), -EINVAL);
+    assert_int_equal(peers_read_keys("/", &keys, &error), -EISDIR);
+    assert_int_equal(peers_read_keys("/dev/zero", &keys, &error), -EINVAL);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(members_are_sorted_whatever_their_order_and_spacing),
+        cmocka_unit_test(only_an_outsider_ever_gives_up_its_number),
         cmocka_unit_test(a_bad_list_is_refused_with_its_cause),
         cmocka_unit_test(a_key_survives_editors),
         cmocka_unit_test(a_bad_key_is_refused_with_its_cause),

@@ -1,5 +1,7 @@
 #include "unit/raft/rig.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -145,6 +147,19 @@ void rig_run(struct rig *rig, uint64_t ms)
     rig->now_us = end_us;
 }
 
+int rig_add_machine(struct rig *rig)
+{
+    int i = rig->n_members++;
+    rig->members[i] = (struct rig_member){
+        .rig = rig,
+        .n_listed = rig->n_members,
+        .host = memory_net_host(rig->net, i),
+        .runtime = {.ctx = &rig->members[i], .now_us = member_now_us, .offload = offload},
+        .step_us = NEVER,
+    };
+    return i;
+}
+
 struct rig *rig_new(uint64_t seed, int n_members, unsigned snapshot_entries)
 {
     log_set_level(LOG_LEVEL_OFF);
@@ -153,18 +168,12 @@ struct rig *rig_new(uint64_t seed, int n_members, unsigned snapshot_entries)
         .seed = seed,
         .now_us = US_PER_S,
         .rng = {seed},
-        .n_members = n_members,
         .snapshot_entries = snapshot_entries,
         .offload_us = 500,
         .net = memory_net_new(&(struct memory_net_config){~seed, rig, rig_now_us, schedule}),
     };
     for (int i = 0; i < n_members; i++) {
-        rig->members[i] = (struct rig_member){
-            .rig = rig,
-            .host = memory_net_host(rig->net, i),
-            .runtime = {.ctx = &rig->members[i], .now_us = member_now_us, .offload = offload},
-            .step_us = NEVER,
-        };
+        rig->members[rig_add_machine(rig)].n_listed = n_members;
     }
     return rig;
 }
@@ -195,11 +204,13 @@ void rig_free(struct rig *rig)
 
 int rig_try_start(struct rig *rig, int member, struct error *error)
 {
-    static const char *const names[] = {"a", "b", "c", "d", "e", "f", "g"};
     struct rig_member *it = &rig->members[member];
     it->tally = (struct tally){.changed = check_history};
     const struct cluster_hooks hooks = tally_hooks(&it->tally);
-    const struct cluster_config config = {names, rig->n_members, member, rig->snapshot_entries};
+    uint64_t id = it->peers.cluster_id; /* The daemon keeps it beside the log. */
+    memory_net_peers(member, it->n_listed, CLUSTER_MAX_MEMBERS, &it->peers);
+    it->peers.cluster_id = id;
+    const struct cluster_config config = {&it->peers, id != 0, rig->snapshot_entries};
     int status = cluster_new(&config, memory_net_boot(rig->net, member), &it->runtime, &hooks,
                              &it->cluster, error);
     if (status != 0) {
@@ -234,6 +245,27 @@ void rig_crash(struct rig *rig, int member)
 void rig_kill(struct rig *rig, int member)
 {
     stop(rig, member, true);
+}
+
+void rig_wipe(struct rig *rig, int member)
+{
+    memory_net_wipe(rig->net, member);
+    rig->members[member].peers.cluster_id = 0;
+}
+
+int rig_try_change(struct rig *rig, int member, bool add, struct error *error)
+{
+    const char *name = memory_net_name(member);
+    struct peer peer;
+    int leader = rig_leader(rig);
+    if (leader == CLUSTER_NOBODY) {
+        return -EAGAIN;
+    }
+    snprintf(peer.name, sizeof peer.name, "%s", name);
+    snprintf(peer.address, sizeof peer.address, "%s:1", name);
+    rig->members[leader].step_us = 0;
+    return add ? cluster_add(rig->members[leader].cluster, &peer, error)
+               : cluster_remove(rig->members[leader].cluster, name, error);
 }
 
 void rig_pause(struct rig *rig, int member, uint64_t ms)
@@ -314,8 +346,9 @@ static bool all_agree(const struct rig *rig)
     for (int i = 0; i < rig->n_members; i++) {
         const struct rig_member *member = &rig->members[i];
         if (member->cluster != NULL &&
+            rig->members[rig->leader].peers.all[i].role != PEER_OUTSIDER &&
             (member->tally.state.count != rig->n_applied || rig_state(rig, i).joining ||
-             rig_state(rig, i).leader != rig->leader)) {
+             member->peers.all[i].role != PEER_VOTER || rig_state(rig, i).leader != rig->leader)) {
             return false;
         }
     }

@@ -12,6 +12,8 @@
 struct rig_member {
     struct rig *rig;
     struct cluster *cluster; /* NULL while it is down. */
+    struct peers peers;
+    int n_listed; /* On its command line. */
     struct tally tally;
     struct memory_host *host;
     struct runtime runtime;
@@ -45,6 +47,12 @@ void rig_free(struct rig *rig);
 
 int rig_try_start(struct rig *rig, int member, struct error *error);
 void rig_start(struct rig *rig, int member);
+/* Provides one more machine, which is down and lists all so far. Returns its number. */
+int rig_add_machine(struct rig *rig);
+/* Loses the log of a member that is down. */
+void rig_wipe(struct rig *rig, int member);
+/* One try, as cluster_add() or cluster_remove(). Fails with -EAGAIN while nobody leads. */
+int rig_try_change(struct rig *rig, int member, bool add, struct error *error);
 /* The power fails. */
 void rig_crash(struct rig *rig, int member);
 /* The process dies, and its connections close. */

@@ -17,7 +17,7 @@ static struct rig *form(unsigned snapshot_entries)
 static void wipe_and_start(struct rig *rig, int member)
 {
     rig_crash(rig, member);
-    memory_net_wipe(rig->net, member);
+    rig_wipe(rig, member);
     rig_start(rig, member);
 }
 
@@ -149,24 +149,32 @@ static void a_damaged_snapshot_is_neither_sent_nor_loaded(void **state)
     rig_start(rig, C);
     rig_run(rig, 100);
     assert_non_null(strstr(cluster_failure(rig->members[A].cluster), "snapshot is damaged"));
+    assert_true(cluster_is_damaged(rig->members[A].cluster));
     assert_false(rig_state(rig, A).leading);
     assert_int_equal(rig->members[A].host->n_snapshots_sent, 0);
     rig_crash(rig, A);
-    assert_int_equal(rig_try_start(rig, A, &error), -EIO);
+    assert_int_equal(rig_try_start(rig, A, &error), -EBADMSG);
     assert_non_null(strstr(error.text, "snapshot is damaged"));
     rig_free(rig);
 }
 
-static void a_log_of_other_members_is_refused(void **state)
+static void members_that_have_all_lost_their_logs_form_no_new_cluster(void **state)
 {
     (void)state;
     struct rig *rig = form(0);
-    struct error error;
-    rig_crash(rig, A);
-    rig->n_members = 1;
-    assert_int_equal(rig_try_start(rig, A, &error), -EINVAL);
-    assert_non_null(strstr(error.text, "other members: a, b, c"));
-    rig->n_members = 3;
+    rig_commit(rig, 1);
+    for (int i = A; i <= C; i++) {
+        rig_crash(rig, i);
+        rig_wipe(rig, i);
+    }
+    rig->members[B].peers.cluster_id = 1; /* Only B remembers that there was one. */
+    for (int i = A; i <= C; i++) {
+        rig_start(rig, i);
+    }
+    rig_run(rig, 5000);
+    for (int i = A; i <= C; i++) {
+        assert_true(rig_state(rig, i).rejoining);
+    }
     rig_free(rig);
 }
 
@@ -267,7 +275,7 @@ int main(void)
         cmocka_unit_test(a_snapshot_that_is_newly_on_disk_is_sent_with_its_own_term),
         cmocka_unit_test(a_slow_snapshot_is_sent_once),
         cmocka_unit_test(a_damaged_snapshot_is_neither_sent_nor_loaded),
-        cmocka_unit_test(a_log_of_other_members_is_refused),
+        cmocka_unit_test(members_that_have_all_lost_their_logs_form_no_new_cluster),
         cmocka_unit_test(a_full_disk_refuses_entries_until_it_has_room),
         cmocka_unit_test(a_new_cluster_forms_when_its_last_member_starts),
         cmocka_unit_test(a_wiped_member_elects_nobody_who_lacks_committed_entries),
