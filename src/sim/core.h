@@ -102,10 +102,6 @@ struct sim_device {
 
 /* fabric.c */
 
-enum link_speed { SPEED_SDR, SPEED_DDR, SPEED_QDR, SPEED_FDR, SPEED_EDR, SPEED_HDR, SPEED_NDR };
-enum link_width { WIDTH_1X = 1, WIDTH_4X = 2, WIDTH_8X = 4, WIDTH_12X = 8, WIDTH_2X = 16 };
-
-#define TOO_LARGE_FORMAT "the fabric has more than %d nodes or %d ports"
 #define PORT_FMT "%s port %u"
 #define PORT_ARGS(port) (port)->node->name, (port)->number
 

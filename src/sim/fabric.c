@@ -32,7 +32,7 @@ static void add_end_port(struct sim *sim, struct sim_port *port)
 struct sim_node *fabric_add_node(struct sim *sim, enum mad_node_type type, const char *name,
                                  uint8_t n_ports)
 {
-    if (sim->n_nodes == SIM_MAX_NODES || sim->n_ports + n_ports > SIM_MAX_PORTS) {
+    if (sim->n_nodes == CABLING_MAX_NODES || sim->n_ports + n_ports > CABLING_MAX_PORTS) {
         return NULL;
     }
     struct sim_device *device = xcalloc(1, sizeof(*device));

@@ -153,7 +153,7 @@ static const struct shape {
     {"tree2:", "RADIX", MAD_MAX_PORTS, false, build_tree2},
     {"tree3:", "RADIX", MAD_MAX_PORTS, false, build_tree3},
     {"torus:", "SIDE", 256, false, build_torus},
-    {"irregular:", "SWITCHES", SIM_MAX_NODES, true, build_irregular},
+    {"irregular:", "SWITCHES", CABLING_MAX_NODES, true, build_irregular},
 };
 
 static int read_numbers(const struct shape *shape, const char *text, uint64_t *size, uint64_t *seed)
@@ -183,7 +183,7 @@ static int build(const struct shape *shape, const char *numbers, const struct si
     free(builder.switches);
     if (builder.too_large) {
         sim_free(builder.sim);
-        return error_set(error, -EINVAL, TOO_LARGE_FORMAT, SIM_MAX_NODES, SIM_MAX_PORTS);
+        return error_set(error, -EINVAL, TOO_LARGE_FORMAT, CABLING_MAX_NODES, CABLING_MAX_PORTS);
     }
     fabric_power_up(builder.sim);
     *sim = builder.sim;

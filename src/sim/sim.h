@@ -9,9 +9,7 @@
 #define QSM_SIM_SIM_H
 
 #include "base/error.h"
-#include "mad/smp.h"
-
-enum { SIM_MAX_NODES = 65536, SIM_MAX_PORTS = 1 << 20, SIM_MAX_NAME = 255 };
+#include "mad/cabling.h"
 
 struct sim;
 struct sim_endpoint;

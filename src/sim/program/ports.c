@@ -197,7 +197,7 @@ static bool try_issm(struct connection *connection)
 static void handle_place(struct connection *connection, enum frame_type type, struct place *place)
 {
     struct server *server = connection->server;
-    place->node[SIM_MAX_NAME] = '\0';
+    place->node[CABLING_MAX_NAME] = '\0';
     struct sim_node *node;
     int result = find_node(server->sim, place->node, &node);
     if (result == 0 && type == FRAME_DESCRIBE) {

@@ -87,7 +87,7 @@ int channel_open(const char *path, enum frame_type type, const char *node, int p
                  int *result)
 {
     struct place place = {.port = port, .wait = wait};
-    if (strlen(node) > SIM_MAX_NAME) {
+    if (strlen(node) > CABLING_MAX_NAME) {
         return -ENODEV;
     }
     memcpy(place.node, node, strlen(node));

@@ -46,7 +46,7 @@ struct frame {
 };
 
 struct place {
-    char node[SIM_MAX_NAME + 1];
+    char node[CABLING_MAX_NAME + 1];
     int32_t port;
     int32_t wait; /* For issm, while another holds it. */
 };
@@ -58,7 +58,7 @@ struct registration {
 
 /* libibumad's own structs, with NULL for their pointers. */
 struct adapter {
-    char node[SIM_MAX_NAME + 1];
+    char node[CABLING_MAX_NAME + 1];
     umad_ca_t ca;
     umad_port_t ports[UMAD_CA_MAX_PORTS];
     uint16_t pkeys[UMAD_CA_MAX_PORTS][MAX_SHOWN_PKEYS];
