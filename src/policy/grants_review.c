@@ -1,6 +1,8 @@
 /* Holds a partition policy against the fabric as it is. */
 #include "base/log.h"
 #include "fabric/blob.h"
+#include "fabric/path.h"
+#include "mad/rate.h"
 #include "policy/grants.h"
 
 struct review {
@@ -9,8 +11,30 @@ struct review {
     const struct fabric *fabric, *old;
     struct grants grants;
     bool has_warned_of_switch;
+    uint8_t has_slow_member[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
     uint8_t has_member[BITS_SIZE(MAD_PKEY_DEFAULT + 1)], has_full[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
 };
+
+/* A host cannot join a group that is faster than its link, and its interface gets no carrier. */
+static void review_link(struct review *review, const struct fabric_port *port,
+                        const struct grant *grant)
+{
+    const struct fabric_partition *partition = fabric_partition(review->fabric, grant->pkey);
+    uint32_t mbps = fabric_port_mbps(port);
+    if (!partition->ipoib || grant->mention == 0 || port->number == 0 || mbps == 0 ||
+        bits_get(review->has_slow_member, grant->pkey) ||
+        (fabric_port_mtu(port) >= partition->mtu && mbps >= mad_rate_mbps(partition->rate))) {
+        return;
+    }
+    char description[MAD_SMP_DATA_SIZE + 1];
+    bits_set(review->has_slow_member, grant->pkey);
+    source_warn(review->source, review->partitions->members[grant->mention - 1].at,
+                "IPoIB in partition 0x%04x needs %u bytes and %g Gb/s, which shuts out ports such "
+                "as " GUID_FMT " (%s), with %u bytes and %g Gb/s",
+                grant->pkey, mad_mtu_bytes(partition->mtu), mad_rate_mbps(partition->rate) / 1000.0,
+                port->guid, fabric_describe(fabric_node_of(port), description),
+                mad_mtu_bytes(fabric_port_mtu(port)), mbps / 1000.0);
+}
 
 /* Many sites write ALL for more partitions than a switch's own port holds, and OpenSM lets them.
  * Those keys carry no jobs, so they are only worth a warning. */
@@ -24,6 +48,7 @@ static int review_port(struct review *review, const struct fabric_port *port)
         const struct grant *grant = &review->grants.list[i];
         size_t keys = grant->membership == MEMBERSHIP_BOTH ? 2 : 1;
         needed += keys;
+        review_link(review, port, grant);
         essential += i == 0 || !fabric_is_switch(node) || grant->subject != SUBJECT_ALL ? keys : 0;
         last = MAX(last, grant->mention);
     }

@@ -78,12 +78,15 @@ static bool is_option_name(struct span name)
 int opensm_read_conf(const struct source *source, struct settings *settings, struct fabric *fabric,
                      opensm_skip_fn *skip, void *ctx)
 {
-    uint64_t values[SECRETS] = {[SM_KEY] = FABRIC_DEFAULT_SM_KEY};
+    uint64_t values[SECRETS] = {[SM_KEY] = fabric_sm_key(fabric)};
     struct span rest = source->text;
     bool enforces_nothing = false; /* This outranks part_enforce, wherever it stands. */
-    /* Unless it is told otherwise, OpenSM gives every path SL 0. */
-    int rc = settings_set(settings, settings_find(span_of("qos")), source, span_of("FALSE"));
+    int qos = settings_find(span_of("qos")), rc = 0;
     for (struct span value; rc == 0 && span_take_line(&rest, &value);) {
+        if (settings->values[qos][0] == '\0') {
+            /* Unless it is told otherwise, OpenSM gives every path SL 0. */
+            settings_set(settings, qos, source, span_of("FALSE"));
+        }
         struct span name = span_take_word(&value);
         const char *reason = reason_to_skip(name);
         int index = reason == NULL ? settings_find(name) : -1;

@@ -28,6 +28,12 @@ static uint8_t partition_sl(const struct fabric *fabric, uint16_t pkey)
     return group != NULL ? group->sl : 0;
 }
 
+static bool drops(const struct fabric *fabric, enum fabric_port_kind kind, unsigned sl)
+{
+    const struct fabric_lanes *lanes = table_get(fabric->config.lanes, kind);
+    return lanes != NULL && lanes->vls[sl % FABRIC_SLS] == FABRIC_MAX_VLS;
+}
+
 /* As with OpenSM, a rule's SL outranks the one that was asked for, and that the partition's. */
 bool sa_policy_path(const struct sa_query *query, const struct qos_question *question,
                     uint16_t pkey, unsigned n_links, struct sa_terms *terms)
@@ -44,6 +50,11 @@ bool sa_policy_path(const struct sa_query *query, const struct qos_question *que
         terms->mtu = rule->mtu != 0 ? MIN(terms->mtu, rule->mtu) : terms->mtu;
         terms->mbps = rule->rate != 0 ? MIN(terms->mbps, mad_rate_mbps(rule->rate)) : terms->mbps;
         terms->lifetime = rule->has_lifetime && n_links > 0 ? rule->lifetime : terms->lifetime;
+    }
+    if (fabric->config.lanes != NULL && n_links > 0 &&
+        (drops(fabric, fabric_port_kind(question->from), terms->sl) ||
+         (n_links > 1 && drops(fabric, FABRIC_KIND_SWITCH_EXTERNAL, terms->sl)))) {
+        return false;
     }
     return rule == NULL || pkey == 0 || qos_allows_key(fabric, rule, pkey);
 }

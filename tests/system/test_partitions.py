@@ -130,6 +130,8 @@ def test_the_preview_points_out_likely_mistakes(on_qsm_sim):
     preview = apply(cluster, "qos TRUE\nqos_max_vls 2\nqos_vlarb_low 0:8", "--dry-run",
                     document="settings")
     assert "on adapters, no lane with any weight carries SL 1\n" in preview
+    preview = apply(cluster, "Default=0x7fff, ipoib, rate=17: ALL=full;", "--dry-run")
+    assert re.search(r"needs 2048 bytes and 200 Gb/s, which shuts out .* and 100 Gb/s", preview)
     assert revision(cluster) == 0
 
     apply(cluster, OPEN + "red=0x10: 0x77=full;")
@@ -232,9 +234,11 @@ def test_settings_give_ports_what_opensm_would(on_qsm_sim):
     reference = on_qsm_sim("tree2:4", "--uniform")
     OpenSM(reference, "host00003", **LANES).start().settle()
     fabric = on_qsm_sim("tree2:4", "--uniform")
-    cluster, _ = start(fabric)
+    cluster, survey = start(fabric)
     cluster.ctl("settings", "set", *(word for pair in LANES.items() for word in pair))
     assert tuning(fabric) == tuning(reference)
+    assert path(fabric, survey, *HOSTS[:2], "--sl", 14)["sl"] == "0xE"
+    assert not path(fabric, survey, *HOSTS[:2], "--sl", 15)  # Its lane drops it.
 
     cluster.master.kill()
     cluster.settle()

@@ -180,6 +180,14 @@ static void groups_take_their_flags_from_their_rule(void **state)
     assert_int_equal(table_count(fabric.config.groups), 6);
 }
 
+static void a_plain_flag_may_say_yes_but_not_no(void **state)
+{
+    (void)state;
+    assert_int_equal(load("a=1, ipoib=1:; b=2, ipoib = True:;"), 0);
+    assert_int_equal(table_count(fabric.config.groups), 2);
+    assert_int_equal(load("a=1, ipoib=0:;"), -EINVAL);
+}
+
 static void add_node(uint64_t guid, unsigned type, unsigned number, uint64_t port_guid)
 {
     struct fabric_node *node = fabric_put_node(&fabric, guid, 1);
@@ -223,6 +231,7 @@ int main(void)
         cmocka_unit_test_teardown(a_large_policy_is_searched_across_its_chunks, forget),
         cmocka_unit_test_teardown(mistakes_are_refused_with_their_place_and_cause, forget),
         cmocka_unit_test_teardown(groups_take_their_flags_from_their_rule, forget),
+        cmocka_unit_test_teardown(a_plain_flag_may_say_yes_but_not_no, forget),
         cmocka_unit_test_teardown(a_policy_is_held_against_the_fabric, forget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -95,6 +95,22 @@ static void opensm_conf_gives_settings_and_keys_but_no_priority(void **state)
     buffer_close(&skipped);
 }
 
+static void what_opensm_conf_leaves_out_stays_as_it_was_given(void **state)
+{
+    struct settings settings = {0};
+    (void)state;
+    assert_int_equal(opensm_read_conf(SOURCE("# Empty"), &settings, &fabric, NULL, NULL), 0);
+    assert_memory_equal(&settings, &(struct settings){0}, sizeof(settings));
+    assert_int_equal(opensm_read_conf(SOURCE("qos TRUE\nsm_key 5"), &settings, &fabric, NULL, NULL),
+                     0);
+    assert_int_equal(opensm_read_conf(SOURCE("no_partition_enforcement TRUE\npart_enforce both"),
+                                      &settings, &fabric, NULL, NULL),
+                     0);
+    settings_store(&settings, &fabric);
+    assert_true(fabric_options(&fabric)->qos == FABRIC_QOS_ON && fabric_sm_key(&fabric) == 5);
+    assert_int_equal(fabric_options(&fabric)->enforcement, 0);
+}
+
 static void guid2lid_reserves_lids_that_are_free(void **state)
 {
     size_t count;
@@ -134,6 +150,7 @@ int main(void)
         cmocka_unit_test_teardown(each_kind_of_port_has_its_own_lanes_fitted_to_its_link, forget),
         cmocka_unit_test_teardown(bad_settings_are_refused_and_no_key_is_shown, forget),
         cmocka_unit_test_teardown(opensm_conf_gives_settings_and_keys_but_no_priority, forget),
+        cmocka_unit_test_teardown(what_opensm_conf_leaves_out_stays_as_it_was_given, forget),
         cmocka_unit_test_teardown(guid2lid_reserves_lids_that_are_free, forget),
         cmocka_unit_test_teardown(the_history_is_bounded_but_keeps_what_is_in_force, forget),
     };
