@@ -40,9 +40,8 @@ static void note_change(void *ctx, uint64_t key, const void *old, const void *ne
 
 static void note_removal(void *ctx, uint64_t key, const void *old, const void *new)
 {
-    if (old != NULL) {
-        note_change(ctx, key, old, new);
-    }
+    (void)key, (void)new;
+    ((struct sa_upkeep *)ctx)->has_lost_alias |= old != NULL;
 }
 
 void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const struct fabric *new,
@@ -139,11 +138,6 @@ static bool is_orphan(const struct sa_ledger *ledger, const void *row, const voi
            NULL;
 }
 
-void sa_drop_orphans(struct sa_ledger *ledger)
-{
-    sa_ledger_prune(ledger, SA_MEMBERSHIPS, is_orphan, NULL);
-}
-
 /* Returns false if there is no MLID for it. */
 static bool provide_group(struct sa_ledger *ledger, const struct fabric_group *wanted)
 {
@@ -206,17 +200,22 @@ static void provide_groups(struct sa_ledger *ledger, const struct table *wanted)
     }
 }
 
+static void prune_named_by_gid(struct sa_ledger *ledger)
+{
+    sa_ledger_prune(ledger, SA_SUBSCRIPTIONS, is_stale_subscription, NULL);
+    sa_ledger_prune(ledger, SA_SERVICES, is_stale_service, NULL);
+}
+
 static void sweep(struct sa_ledger *ledger)
 {
     struct table *wanted = sa_policy_groups(&ledger->draft, sa_ledger_mlids(ledger) / 2);
     sa_ledger_prune(ledger, SA_ALIASES, is_stale_alias, NULL);
-    sa_ledger_prune(ledger, SA_SUBSCRIPTIONS, is_stale_subscription, NULL);
-    sa_ledger_prune(ledger, SA_SERVICES, is_stale_service, NULL);
+    prune_named_by_gid(ledger);
     sa_ledger_prune(ledger, SA_MEMBERSHIPS, is_stale_membership, NULL);
     uint64_t edits = ledger->edits;
     sa_ledger_prune(ledger, SA_GROUPS, is_stale_group, wanted);
     if (ledger->edits != edits) {
-        sa_drop_orphans(ledger);
+        sa_ledger_prune(ledger, SA_MEMBERSHIPS, is_orphan, NULL);
     }
     edits = ledger->edits;
     provide_groups(ledger, wanted);
@@ -228,13 +227,14 @@ static void sweep(struct sa_ledger *ledger)
 
 uint64_t sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us)
 {
-    if (upkeep->needs_sweep && now_us >= upkeep->next_sweep_us) {
-        upkeep->needs_sweep = false;
+    bool is_wanted = upkeep->needs_sweep || upkeep->has_lost_alias;
+    if (is_wanted && now_us >= upkeep->next_sweep_us) {
+        (upkeep->needs_sweep ? sweep : prune_named_by_gid)(ledger);
+        is_wanted = upkeep->needs_sweep = upkeep->has_lost_alias = false;
         upkeep->next_sweep_us = now_us + PAUSE_US;
-        sweep(ledger);
     }
     if (now_us >= upkeep->expiry_us) {
         expire_leases(upkeep, ledger, now_us);
     }
-    return MIN(upkeep->expiry_us, upkeep->needs_sweep ? upkeep->next_sweep_us : NEVER);
+    return MIN(upkeep->expiry_us, is_wanted ? upkeep->next_sweep_us : NEVER);
 }

@@ -10,6 +10,7 @@ struct sa_upkeep {
     struct table *deadlines; /* The end of each lease on our clock, by the service's ID. */
     uint64_t expiry_us;      /* No lease ends before this. */
     bool needs_sweep;
+    bool has_lost_alias; /* Only services and subscriptions can still name it. */
     uint64_t next_sweep_us;
 };
 
@@ -21,8 +22,5 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
 
 /* Only the master calls this. Returns when to call again, or NEVER. */
 uint64_t sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us);
-
-/* Removes the memberships of groups that are gone. */
-void sa_drop_orphans(struct sa_ledger *ledger);
 
 #endif
