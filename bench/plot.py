@@ -67,7 +67,7 @@ def panel(results: Results, scenario: str, figure: str) -> list[str]:
 def plot(results: Results) -> str:
     panels = [panel(results, scenario, figure) for wanted in TITLES
               for scenario, figure in results.samples
-              if scenario == wanted and figure != "credit_loop"]
+              if scenario == wanted and figure not in ("credit_loop", "broken")]
     width, height = COLUMNS * WIDTH, LEGEND_HEIGHT + math.ceil(len(panels) / COLUMNS) * HEIGHT
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
              'font-family="sans-serif" font-size="11">',

@@ -22,10 +22,11 @@ FIGURES = {
     "peak_mb": Figure("MB at peak", 0),
     "busiest_link": Figure("routes on the busiest link", 0),
     "credit_loop": Figure("credit loops", 0),
+    "broken": Figure("broken routes between hosts", 0),
     "cpu_us": Figure("µs of CPU a query", 1),
 }
 TITLES = {"bringup": "Bring-up", "failover": "Failover", "handover": "Handover",
-          "link": "A cut cable", "paths": "Path queries"}
+          "link": "A cut cable", "degrade": "3% of cables cut", "paths": "Path queries"}
 
 
 @dataclass

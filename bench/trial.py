@@ -4,6 +4,7 @@ Both kinds are measured by the same code, from outside. The clock stops at the l
 figure counts only once a survey has found the fabric right.
 """
 
+import math
 import os
 import random
 import signal
@@ -16,8 +17,9 @@ from harness import Cluster, Ibsim, Manager, Meter, OpenSM, Survey, Topology, ev
 from harness.survey import STANDBY, Routes
 from results import OPENSM, QSM, Figures
 
-SCENARIOS = ["bringup", "paths", "link", "handover", "failover"]
+SCENARIOS = ["bringup", "paths", "link", "handover", "failover", "degrade"]
 QUIET_S, IDLE_FRACTION = 0.5, 0.15
+GIVEN_UP_S = 30  # Three of OpenSM's sweeps.
 TUNING = {"routing_engine": "ftree,dnup", "use_ucast_cache": "TRUE", "max_wire_smps": 32,
           "max_wire_smps2": 32, "sminfo_polling_timeout": 100, "polling_retry_number": 2}
 
@@ -53,6 +55,7 @@ class Trial(ABC):
         self.fabric.patience_s, self.queries = patience_s, queries
         self.managers = self.make_managers(self.fabric.spread(3))
         self.step = "bringup"
+        self.gives_up_at = math.inf
 
     @abstractmethod
     def make_managers(self, hosts: list[str]) -> Sequence[Manager]:
@@ -92,6 +95,8 @@ class Trial(ABC):
         survey = self.fabric.survey()
         key = hash((*survey.tables.items(), *survey.peers.items(), *survey.lids.items()))
         survey.routes = known_routes[key] = known_routes.get(key) or survey.routes
+        if not self.is_strict and time.monotonic() > self.gives_up_at:
+            return survey
         return survey.check(self.is_strict)
 
     def measure(self, action: Callable[[], object], heir: Manager | None = None) -> Figures:
@@ -144,6 +149,18 @@ class Trial(ABC):
     def failover(self) -> Figures:
         self.start_standbys()
         return self.measure(self.master.kill)
+
+    def degrade(self) -> Figures:
+        """OpenSM may leave routes broken for good. Then that is its result."""
+        trunks = self.fabric.topology.trunks
+        cables = random.Random(1).sample(trunks, max(1, len(trunks) * 3 // 100))
+
+        def cut_all() -> None:
+            for cable in cables:
+                self.fabric.cut(*cable)
+            self.gives_up_at = time.monotonic() + GIVEN_UP_S
+        figures = self.measure(cut_all) | quality(self.survey)
+        return figures | {"broken": self.survey.routes.broken_between_hosts}
 
     def run(self, wanted: Sequence[str]) -> Iterator[tuple[str, Figures]]:
         self.fabric.start()

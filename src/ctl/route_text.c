@@ -116,8 +116,9 @@ void route_text_loss(const json_t *result)
     struct columns lines = {.count = 2};
     const json_t *hosts = json_object_get(result, "cut_off_hosts");
     long long count = number(result, "n_cut_off_hosts");
-    add_line(&lines, "Cut off", "%lld hosts, %lld other switches", count,
-             number(result, "cut_off_switches"));
+    long long switches = number(result, "cut_off_switches");
+    add_line(&lines, "Cut off", "%lld host%s, %lld other switch%s", count, count == 1 ? "" : "s",
+             switches, switches == 1 ? "" : "es");
     for (size_t i = 0; i < MIN(json_array_size(hosts), MAX_HOSTS_SHOWN); i++) {
         const json_t *host = json_array_get(hosts, i);
         add_line(&lines, "", NODE_FMT " LID %lld", NODE_ARGS(host), number(host, "lid"));
