@@ -1,6 +1,7 @@
 #include "routing/plan.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,7 @@ struct search {
     unsigned refining_passes, haggling_passes;
     bool refines_trials; /* A first pass says only roughly how good an order is. */
     double floor;        /* No routes can have a lower peak. */
+    bool has_no_time, gave_up;
     uint64_t *keys;
     const char *unheeded;
 };
@@ -77,7 +79,7 @@ static double find_floor(const struct switch_graph *graph)
     return floor;
 }
 
-static void set_effort(struct search *search)
+static void set_effort(struct search *search, bool hurried)
 {
     const struct switch_graph *graph = search->graph;
     size_t affordable = WORK_LIMIT / (graph->n_host_lids * graph->n_cabled + 1);
@@ -87,6 +89,7 @@ static void set_effort(struct search *search)
     search->refining_passes = MIN(passes * 2 / 5, MAX_REFINING_PASSES);
     search->trials_left = passes - search->refining_passes;
     search->haggling_passes = MIN(affordable - passes, passes / 2);
+    search->has_no_time = hurried && affordable == 0;
     search->refines_trials = affordable >= 4 * passes;
 }
 
@@ -98,7 +101,8 @@ static double best_peak(const struct search *search)
 static bool worth_trying(const struct search *search)
 {
     double peak = best_peak(search);
-    if (search->graph->input->engine == FABRIC_ENGINE_FAT_TREE && search->exact.peak < INFINITY) {
+    if (search->gave_up ||
+        (search->graph->input->engine == FABRIC_ENGINE_FAT_TREE && search->exact.peak < INFINITY)) {
         return false;
     }
     return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
@@ -178,6 +182,10 @@ static void try_order(struct search *search, const char *method)
 {
     const struct switch_graph *graph = search->graph;
     struct route_plan plan = {.method = method};
+    if (search->has_no_time) {
+        search->gave_up = true;
+        return;
+    }
     switch_order_init(&plan.order, graph, search->keys);
     route_set_init_empty(&plan.routes, graph);
     struct balancer *balancer = balancer_new(&plan.routes, &plan.order, NULL);
@@ -306,7 +314,8 @@ static const char *explain(const struct search *search, bool exact)
                                          : ", as this is no fat tree";
 }
 
-int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, struct error *error)
+int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, bool hurried,
+                    struct error *error)
 {
     struct search search = {
         .graph = graph,
@@ -317,8 +326,13 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, s
     };
     struct route_plan *weighted = &search.weighted;
     int status = 0;
-    set_effort(&search);
+    set_effort(&search, hurried);
     try_all(&search);
+    if (search.gave_up) {
+        *plan = search.exact;
+        free(search.keys);
+        return -EAGAIN;
+    }
     if (weighted->routes.graph != NULL) {
         /* The first hosts were routed without knowing the later ones, so all get more turns. */
         refine(weighted, thorough(&search, search.refining_passes), search.haggling_passes);

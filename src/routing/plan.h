@@ -13,8 +13,12 @@ struct route_plan {
     const char *method, *why, *unheeded;
 };
 
-/* Old tables and memos play no part. Returns 0 or -EINVAL; 'plan' must be closed either way. */
-int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, struct error *error);
+/*
+ * Old tables and memos play no part. Returns 0 or -EINVAL; or, if 'hurried', -EAGAIN where the
+ * weighted form would take seconds. 'plan' must be closed either way.
+ */
+int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, bool hurried,
+                    struct error *error);
 void route_plan_close(struct route_plan *plan);
 
 #endif

@@ -2,6 +2,7 @@
 #include "routing/routing.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,10 +71,11 @@ struct news {
     uint32_t settled;             /* Switches that took part in the last full routing. */
     struct switch_exit *returned; /* Their lost ports that have a cable again. Owned. */
     size_t n_returned;
-    bool still_lost;   /* Others have not. */
-    bool guest_cabled; /* A guest has another cable. */
-    bool foreign;      /* Some old table obeys no order that we know. */
-    bool draining;     /* A cable that was in use has been drained. */
+    bool still_lost;     /* Others have not. */
+    bool guest_returned; /* One of them leads to a guest. */
+    bool guest_cabled;   /* A guest has another cable. */
+    bool foreign;        /* Some old table obeys no order that we know. */
+    bool draining;       /* A cable that was in use has been drained. */
 };
 
 /* A new cable between settled switches was most likely down at first, so it counts as returned. */
@@ -107,6 +109,8 @@ static struct news read_memos(const struct switch_graph *graph)
                 news.returned =
                     xgrow(news.returned, news.n_returned, &capacity, sizeof(*news.returned));
                 news.returned[news.n_returned++] = (struct switch_exit){s, port};
+                uint32_t peer = switch_graph_peer(graph, s, port);
+                news.guest_returned |= !is_settled(&graph->input->switches[peer].old_memo);
             }
         }
     }
@@ -214,10 +218,22 @@ static bool prefer_old(bool good, struct route_plan *old, struct route_plan *fre
     return good;
 }
 
+/* Makes a plan of the old routes, some moved to the returned cables. Returns whether it could. */
+static bool refill(const struct switch_graph *graph, const struct news *news, double goal,
+                   struct route_plan *plan, struct routing_memo *memos)
+{
+    struct error ignored; /* A fresh plan takes its place. */
+    if (mend_old_routes(graph, news, plan, memos, &ignored) != 0) {
+        return false;
+    }
+    route_set_refill(&plan->routes, &plan->order, news->returned, news->n_returned, goal);
+    return route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored) == 0;
+}
+
 /*
  * A fresh plan restores the tables from before a failure. But if hosts have come or gone since, or
- * other cables are still out, it moves nearly every route. Then this puts the old routes in its
- * place, some moved to the returned cables, and returns true: if they are nearly as good.
+ * other cables are still out, it moves nearly every route. Then this puts the refilled routes in
+ * its place, and returns true: if they are nearly as good.
  */
 static bool refill_instead(const struct switch_graph *graph, const struct news *news,
                            struct route_plan *fresh, struct routing_memo *memos)
@@ -226,13 +242,8 @@ static bool refill_instead(const struct switch_graph *graph, const struct news *
         return false;
     }
     struct route_plan old = {0};
-    struct error ignored; /* The fresh plan stands. */
-    bool good = mend_old_routes(graph, news, &old, memos, &ignored) == 0;
-    if (good) {
-        route_set_refill(&old.routes, &old.order, news->returned, news->n_returned, fresh->peak);
-        good = route_set_mend(&old.routes, &old.order, &old.peak, &ignored) == 0 &&
-               old.peak <= (news->still_lost ? TOLERABLE : NEARLY) * fresh->peak;
-    }
+    bool good = refill(graph, news, fresh->peak, &old, memos) &&
+                old.peak <= (news->still_lost ? TOLERABLE : NEARLY) * fresh->peak;
     return prefer_old(good, &old, fresh);
 }
 
@@ -271,6 +282,11 @@ static void take_foreign(const struct route_plan *plan, struct routing_output *o
     snprintf(output->method, sizeof(output->method), "%s", plan->method);
 }
 
+static bool is_mostly_new(const struct switch_graph *graph, const struct news *news)
+{
+    return news->settled < graph->n - news->settled;
+}
+
 /* Makes a plan of the old routes, with 'status' as its outcome; or returns the reason not to. */
 static const char *keep_old_routes(const struct switch_graph *graph, const struct news *news,
                                    struct route_plan *plan, struct routing_output *output,
@@ -286,7 +302,7 @@ static const char *keep_old_routes(const struct switch_graph *graph, const struc
     if (news->settled == 0) {
         return "first routing";
     }
-    if (news->settled < graph->n - news->settled) {
+    if (is_mostly_new(graph, news)) {
         return "most switches are new";
     }
     if (news->n_returned > 0) {
@@ -317,12 +333,22 @@ static int route(const struct switch_graph *graph, const struct news *news, stru
         return status;
     }
     bool stranded = status == -ENETUNREACH;
-    status = route_plan_init(plan, graph, error);
+    bool returned = input->anew == NULL && !news->foreign && news->n_returned > 0 &&
+                    !is_mostly_new(graph, news);
+    /* No failure is repaired while this runs, so a mere cable does not get a long search. */
+    status = route_plan_init(plan, graph, returned && !news->guest_returned, error);
+    if (status == -EAGAIN) {
+        route_plan_close(plan);
+        if (refill(graph, news, INFINITY, plan, output->memos)) {
+            return 0;
+        }
+        route_plan_close(plan);
+        status = route_plan_init(plan, graph, false, error);
+    }
     if (status == 0 && stranded && reorder_instead(graph, plan, output->memos)) {
         return 0;
     }
-    if (status == 0 && input->anew == NULL && !news->foreign && news->n_returned > 0 &&
-        refill_instead(graph, news, plan, output->memos)) {
+    if (status == 0 && returned && refill_instead(graph, news, plan, output->memos)) {
         return 0;
     }
     take_order(plan, output);

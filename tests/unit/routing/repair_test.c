@@ -99,6 +99,30 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
     net_free(net);
 }
 
+static void a_cable_that_returns_to_a_vast_fabric_takes_its_share_without_a_search(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(25, 0, 0, 0);
+    net->lmc = 7;
+    for (unsigned i = 0; i < 25 * 120; i++) {
+        net_add_cable(net, i % 25, (i + 1) % 25);
+    }
+    for (unsigned i = 0; i < 56; i++) {
+        net_add_host(net, i % 25);
+    }
+    for (unsigned i = 0; i < 8; i++) {
+        net->cables[25 * i].off = net->cables[25 * i + 12].off = true;
+    }
+    uint32_t narrow = net_route(net).max_load;
+    for (unsigned i = 0; i < net->n_cables; i++) {
+        net->cables[i].off = false;
+    }
+    struct outcome outcome = net_route(net);
+    assert_string_equal(outcome.method, "");
+    assert_in_range(outcome.max_load, 1, narrow * 49 / 50);
+    net_free(net);
+}
+
 static void a_cable_that_was_down_at_first_takes_its_share(void **state)
 {
     (void)state;
@@ -196,22 +220,22 @@ static void a_switch_that_loses_its_only_way_up_moves_few_routes(void **state)
 {
     (void)state;
     unsigned reorders = 0;
-    for (unsigned cut = 0; cut < 50; cut++) {
-        struct net *net = routed(net_torus(5));
-        uint64_t digest = net_digest(net);
+    struct net *net = routed(net_torus(4));
+    uint64_t digest = net_digest(net);
+    for (unsigned cut = 0; cut < net->n_cables; cut++) {
         net->cables[cut].off = true;
         struct outcome outcome = net_route(net);
         assert_string_equal(outcome.method, "");
         if (outcome.cleared == outcome.tables) {
-            assert_in_range(outcome.bystanders, 0, 25 * 75 / 20);
+            assert_in_range(outcome.bystanders, 0, 16 * 48 / 20);
             reorders++;
         }
         net->cables[cut].off = false;
         net_route(net);
         assert_int_equal(net_digest(net), digest);
-        net_free(net);
     }
     assert_int_not_equal(reorders, 0);
+    net_free(net);
 }
 
 /* Cables a new leaf to each spine in turn. No entry of an older switch and an older LID may move.
@@ -334,6 +358,7 @@ int main(void)
         cmocka_unit_test(any_cable_of_a_tree_fails_and_returns_without_a_trace),
         cmocka_unit_test(any_switch_of_a_tree_fails_and_returns_without_a_trace),
         cmocka_unit_test(a_cable_that_returns_to_a_changed_fabric_moves_few_routes),
+        cmocka_unit_test(a_cable_that_returns_to_a_vast_fabric_takes_its_share_without_a_search),
         cmocka_unit_test(a_cable_that_was_down_at_first_takes_its_share),
         cmocka_unit_test(a_host_that_comes_or_goes_moves_no_other_route),
         cmocka_unit_test(hosts_that_start_one_by_one_end_up_balanced),
