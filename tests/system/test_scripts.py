@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 from xml.etree import ElementTree
@@ -58,6 +59,20 @@ def test_the_demo_cleans_up_on_ctrl_c(demo):
     os.killpg(demo.popen.pid, signal.SIGINT)
     assert demo.wait() == 130
     assert not [path for path in [directory, *started] if path.exists()]
+
+
+def test_the_demo_cleans_up_after_a_failed_build(tmp_path):
+    scripts = tmp_path / "scripts"
+    scripts.mkdir()
+    shutil.copy(ROOT / "scripts" / "demo", scripts)
+    for name, text in (("install-packages", "true"), ("cmake", "readlink /proc/$$/fd/1; false")):
+        (scripts / name).write_text(f"#!/bin/bash\n{text}\n")
+        (scripts / name).chmod(0o755)
+    done = run("env", "-u", "QSM_BIN", f"PATH={scripts}:{os.environ['PATH']}", scripts / "demo",
+               check=False)
+    log, verdict = done.stderr.splitlines()
+    assert (done.returncode, verdict) == (1, "demo: the build failed")
+    assert log.endswith("build.log") and not Path(log).parent.exists()
 
 
 def test_the_demo_names_the_fault_in_a_file(tmp_path):
