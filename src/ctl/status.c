@@ -129,8 +129,9 @@ static void add_fabric(struct columns *lines, const json_t *fabric)
     columns_add(lines, "Partitions:");
     columns_add(
         lines, "%s",
-        strcmp(text(fabric, "partitions"), "policy") == 0 ? "as the policy says; see \"qsmctl partition\"" :
-        strcmp(text(fabric, "partitions"), "kept") == 0
+        strcmp(text(fabric, "partitions"), "policy") == 0
+            ? "as the policy says; see \"qsmctl partition\""
+        : strcmp(text(fabric, "partitions"), "kept") == 0
             ? "kept as found on the fabric; new ports become limited members of the default "
               "partition only"
             : "default only; every port is a full member");

@@ -86,8 +86,11 @@ static json_t *fabric_json(const struct fabric *state)
         (json_int_t)census.links, "inactive_ports", (json_int_t)census.inactive_ports, "lids",
         (json_int_t)table_count(state->lids), "unfinished_nodes",
         (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix), "lmc",
-        settings->lmc, "partitions", fabric_revision(state, FABRIC_PARTITIONS, UINT64_MAX) != NULL ? "policy" : settings->partitioned ? "kept" : "default", "routing",
-        settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
+        settings->lmc, "partitions",
+        fabric_revision(state, FABRIC_PARTITIONS, UINT64_MAX) != NULL ? "policy"
+        : settings->partitioned                                       ? "kept"
+                                                                      : "default",
+        "routing", settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
 }
 
 static json_t *takeover_json(const struct fabric_master *master)
