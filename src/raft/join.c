@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "raft/member.h"
 
+enum { MAX_BATCH = 1024 }; /* Entries in answer to one question. */
 enum { ASK_US = 20000, FIRST_COMPLAINT_US = 2000000, COMPLAINT_US = 60000000 };
 
 static bool knows_of_history(const struct cluster *cluster)
@@ -95,6 +96,16 @@ static void note_report(struct cluster *cluster, int member, const struct raft_r
     }
 }
 
+static unsigned count_batch(const struct cluster *cluster, uint64_t first, uint64_t last)
+{
+    unsigned count = 0;
+    for (size_t bytes = 0;
+         first + count <= last && count < MAX_BATCH && bytes < WINDOW_BYTES / 2;) {
+        bytes += journal_get(&cluster->journal, first + count++)->entry.buf.len;
+    }
+    return count;
+}
+
 /* libraft never sends again what a member has acknowledged, so we do. */
 static void resend(struct cluster *cluster, int member, uint64_t has)
 {
@@ -116,7 +127,7 @@ static void resend(struct cluster *cluster, int member, uint64_t has)
                                        .prev_log_term = previous != NULL ? previous->entry.term
                                                                          : cluster->snapshots.term,
                                        .leader_commit = cluster->raft.commit_index,
-                                       .n_entries = MIN(match - has, member_window(cluster))},
+                                       .n_entries = count_batch(cluster, has + 1, match)},
                 });
 }
 

@@ -319,7 +319,8 @@ static void complain(struct inbound *inbound, const char *refusal)
 {
     struct links *links = inbound->links;
     if (log_allow(&links->refusals, uv_now(links->loop) * US_PER_MS)) {
-        log_warn("raft", "refused a connection from %s: %s", inbound->address, refusal);
+        log_warn("raft", "%s a connection from %s: %s", inbound->open ? "ended" : "refused",
+                 inbound->address, refusal);
     }
 }
 

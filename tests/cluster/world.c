@@ -511,6 +511,38 @@ void world_fill_disk(struct member *member, bool full)
     memory_net_host(member->world->net, member->number)->disk_full = full;
 }
 
+static void make_room(void *arg)
+{
+    world_fill_disk(arg, false);
+}
+
+void world_hurt_disk(struct member *member, uint64_t duration_us)
+{
+    struct world *world = member->world;
+    bool all_vote = true;
+    for (int i = 0; i < world->n_members; i++) {
+        const struct member *other = &world->members[i];
+        all_vote &= other->node != NULL && !node_cluster_state(other->node).joining;
+    }
+    uint64_t kind = rng_below(&world->rng, all_vote && world->n_members > 1 ? 5 : 2);
+    log_info("world", "the disk of %s has trouble of kind %" PRIu64, world_name(member->number),
+             kind);
+    if (kind == 0) {
+        world_fill_disk(member, true);
+        schedule(world, member->number, duration_us, make_room, member);
+        return;
+    }
+    world_crash(member, true);
+    if (kind == 1) {
+        world_damage_database(member);
+    } else if (kind == 2) {
+        memory_net_damage_snapshot(world->net, member->number);
+    } else {
+        (kind == 3 ? world_lose_log : world_wipe)(member);
+    }
+    world_start(member);
+}
+
 void world_cut(struct world *world, int from, int to, bool cut)
 {
     memory_net_host(world->net, from)->cut[to] = cut;

@@ -107,6 +107,9 @@ void world_damage_database(struct member *member);
 bool world_alter_replica(struct member *member);
 /* Writes to its log wait, or go on. */
 void world_fill_disk(struct member *member, bool full);
+/* Fills its disk for that long, or kills it, damages or wipes what it has stored, and starts it
+ * again. The seed chooses, and never costs two members their logs at once. */
+void world_hurt_disk(struct member *member, uint64_t duration_us);
 /* Loses what 'from' sends to 'to' over the cluster's network, or stops doing so. */
 void world_cut(struct world *world, int from, int to, bool cut);
 void world_isolate(struct member *member, bool cut);

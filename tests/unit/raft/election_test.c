@@ -259,6 +259,22 @@ static void heartbeats_that_waited_out_a_pause_are_no_sign_of_life(void **state)
     rig_free(t.rig);
 }
 
+static void followers_that_were_busy_call_no_election(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_new_formed(1, 3, 0);
+    uint64_t term = rig_state(rig, 0).term;
+    /* They wake to their timers, and only then read what the leader has sent. */
+    rig_isolate(rig, 0, true);
+    rig_pause(rig, 1, 220);
+    rig_pause(rig, 2, 220);
+    rig_run(rig, 221);
+    rig_isolate(rig, 0, false);
+    rig_run(rig, 1000);
+    assert_int_equal(rig_state(rig, 1).term, term);
+    rig_free(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -276,6 +292,7 @@ int main(void)
         cmocka_unit_test(the_better_log_wins_against_the_higher_term),
         cmocka_unit_test(a_successor_knows_when_the_leader_was_last_alive),
         cmocka_unit_test(heartbeats_that_waited_out_a_pause_are_no_sign_of_life),
+        cmocka_unit_test(followers_that_were_busy_call_no_election),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -232,7 +232,7 @@ static void a_restart_half_way_through_catching_up_gives_no_vote(void **state)
     (void)state;
     struct rig *rig = form(0);
     rig->members[A].host->cut[C] = true;
-    rig_commit(rig, 200);
+    rig_commit(rig, 3000);
     wipe_and_start(rig, B);
     while (rig->members[B].tally.state.count == 0) {
         rig_run(rig, 1);

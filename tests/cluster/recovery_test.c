@@ -1,0 +1,180 @@
+/* Whole members whose disks fail them, and members that come and go. */
+#include "check.h"
+#include "cluster/world.h"
+
+static struct error error;
+
+static struct world *bring_up(int n_members, unsigned snapshot_entries)
+{
+    struct world *world =
+        world_new(&(struct world_options){.seed = 3, .fabric = "tree2:4", .n_members = n_members});
+    for (int i = 0; i < n_members; i++) {
+        world->members[i].config.cluster.snapshot_entries = snapshot_entries;
+    }
+    world_start_all(world);
+    assert_settles(world, 30);
+    world_run(world, US_PER_S); /* For the databases. */
+    return world;
+}
+
+static struct member *standby(struct world *world)
+{
+    return &world->members[(world_master(world)->number + 1) % world->n_members];
+}
+
+static bool has_alarm(const struct member *member, const char *kind)
+{
+    json_t *status = node_status(member->node), *alarm;
+    size_t index;
+    bool found = false;
+    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+        found |= strcmp(json_string_value(json_object_get(alarm, "kind")), kind) == 0;
+    }
+    json_decref(status);
+    return found;
+}
+
+static void a_damaged_database_or_snapshot_is_rebuilt(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(3, 8);
+    struct member *member = standby(world);
+    world_crash(member, true);
+    world_damage_database(member);
+    assert_true(memory_net_damage_snapshot(world->net, member->number));
+    world_start(member);
+    assert_int_equal(member->n_rebuilds, 2);
+    assert_true(has_alarm(member, "rebuilding"));
+    assert_settles(world, 30);
+    world_crash(world_master(world), true);
+    assert_settles(world, 30);
+    assert_false(node_sm_status(world_master(world)->node).degraded);
+    world_free(world);
+}
+
+static void the_odd_replica_is_rebuilt_even_if_it_leads(void **state)
+{
+    (void)state;
+    for (int leads = 0; leads < 2; leads++) {
+        struct world *world = bring_up(3, 0);
+        struct member *odd = standby(world), *master = world_master(world);
+        world_crash(odd, true);
+        assert_true(world_alter_replica(odd));
+        world_start(odd);
+        node_set_recovery(odd->node, "", false);
+        world_run(world, 3 * US_PER_S);
+        assert_true(has_alarm(master, "replicas_differ") && has_alarm(odd, "replicas_differ"));
+        assert_true(!leads || world_hand_over(master, odd, &error));
+        node_set_recovery(odd->node, "", true);
+        world_run(world, 3 * US_PER_S);
+        assert_settles(world, 30);
+        for (int i = 0; i < world->n_members; i++) {
+            assert_int_equal(world->members[i].n_rebuilds, &world->members[i] == odd);
+            assert_false(has_alarm(&world->members[i], "replicas_differ"));
+        }
+        world_free(world);
+    }
+}
+
+static void two_that_differ_raise_an_alarm_and_neither_is_rebuilt(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(3, 0);
+    struct member *odd = standby(world), *master = world_master(world);
+    world_crash(&world->members[3 - odd->number - master->number], true);
+    world_crash(odd, true);
+    assert_true(world_alter_replica(odd));
+    world_start(odd);
+    world_run(world, 10 * US_PER_S);
+    assert_true(has_alarm(master, "replicas_differ"));
+    assert_int_equal(odd->n_rebuilds + master->n_rebuilds, 0);
+    world_free(world);
+}
+
+static void digests_are_compared_while_changes_never_pause(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(3, 0);
+    struct member *odd = standby(world), *master = world_master(world);
+    world_crash(odd, true);
+    assert_true(world_alter_replica(odd));
+    for (int i = 0; i < 3000 && odd->n_rebuilds == 0; i++) {
+        json_decref(world_call(master, json_pack("{s:s}", "command", "rescan"), &error));
+        if (i == 100) { /* So that it writes its database at other times than the rest. */
+            world_start(odd);
+        }
+        world_run(world, 20 * US_PER_MS);
+    }
+    assert_int_equal(odd->n_rebuilds, 1);
+    world_free(world);
+}
+
+static void a_master_with_a_full_disk_gives_way(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(3, 0);
+    struct member *full = world_master(world), *other = standby(world);
+    world_fill_disk(full, true);
+    json_decref(world_call(other, json_pack("{s:s}", "command", "rescan"), &error));
+    world_run(world, US_PER_S);
+    assert_true(world_master(world) != NULL && world_master(world) != full);
+    assert_true(has_alarm(other, "disk_full"));
+    world_fill_disk(full, false);
+    assert_settles(world, 30);
+    world_run(world, US_PER_S);
+    assert_false(has_alarm(other, "disk_full"));
+    world_free(world);
+}
+
+static void the_fabric_is_served_while_every_disk_is_full(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(3, 0);
+    for (int full = 1; full >= 0; full--) {
+        for (int i = 0; i < world->n_members; i++) {
+            world_fill_disk(&world->members[i], full);
+        }
+        (full ? sim_cut : sim_restore)(&sim_find(world->sim, "leaf3")->ports[3]);
+        world_run(world, 8 * US_PER_S);
+        assert_settles(world, 30);
+        assert_int_equal(node_sm_status(world_master(world)->node).degraded, full);
+    }
+    world_free(world);
+}
+
+static void every_member_is_replaced_and_no_table_is_rewritten(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(2, 8);
+    world->counts = (struct world_counts){0};
+    for (int i = 0; i < 3; i++) {
+        struct member *new = world_add_machine(world);
+        assert_true(world_change_members(world_master(world), NODE_ADD_MEMBER, new, &error));
+        world_start(new);
+        assert_settles(world, 30);
+    }
+    for (int i = 0; i < 2; i++) {
+        assert_true(world_change_members(&world->members[4], NODE_REMOVE_MEMBER, &world->members[i],
+                                         &error));
+        world_run(world, US_PER_S);
+        assert_true(world->members[i].removed);
+        assert_settles(world, 30);
+    }
+    assert_int_equal(table_count(node_state(world_master(world)->node)->members), 3);
+    assert_int_equal(world->counts.sets[UMAD_SM_ATTR_LINEAR_FT], 0);
+    world_free(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_damaged_database_or_snapshot_is_rebuilt),
+        cmocka_unit_test(the_odd_replica_is_rebuilt_even_if_it_leads),
+        cmocka_unit_test(two_that_differ_raise_an_alarm_and_neither_is_rebuilt),
+        cmocka_unit_test(digests_are_compared_while_changes_never_pause),
+        cmocka_unit_test(a_master_with_a_full_disk_gives_way),
+        cmocka_unit_test(the_fabric_is_served_while_every_disk_is_full),
+        cmocka_unit_test(every_member_is_replaced_and_no_table_is_rewritten),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
