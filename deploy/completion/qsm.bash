@@ -4,7 +4,7 @@ _qsm() {
     local program=$1 word=$2 previous=$3 command="" words="" help i
     for ((i = 1; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
-        --socket) [[ ${COMP_WORDS[i + 1]} == = ]] && ((i += 2)) || ((i += 1)) ;;
+        --socket) if [[ ${COMP_WORDS[i + 1]} == = ]]; then ((i += 2)); else ((i += 1)); fi ;;
         [a-z]*) [[ $program == *qsmctl && -z $command ]] && command=${COMP_WORDS[i]} ;;
         esac
     done

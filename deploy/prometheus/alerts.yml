@@ -50,11 +50,11 @@ groups:
         annotations:
           summary: A subnet manager outside the cluster runs on the fabric.
       - alert: QsmAlarm
-        expr: max by (job) (qsm_alarms) > 0
+        expr: max by (job, kind) (qsm_alarms_by_kind) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: An alarm stands. See "qsmctl alarms".
+          summary: "An alarm of kind {{ $labels.kind }} stands. See \"qsmctl alarms\"."
       - alert: QsmLinksImpaired
         expr: max by (job, state) (qsm_links{state=~"degraded|inactive"}) > 0
         for: 10m

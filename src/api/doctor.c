@@ -37,6 +37,9 @@ static void examine_member(json_t *findings, const json_t *member)
     } else if (!json_true_at(member, "link_up")) {
         find(findings, "member_unlinked", "Check its InfiniBand cable and its switch port.",
              "member %s has no link to the fabric, so it cannot take over", name);
+    } else if (json_true_at(member, "catching_up")) {
+        find(findings, "member_catching_up", "Keep the other members running until it has.",
+             "member %s has yet to copy the log, and does not vote", name);
     } else if (json_integer_at(member, "lag") > MAX_LAG) {
         find(findings, "member_lagging", "Look for a slow or full disk there, or a slow network.",
              "member %s is %lld entries behind", name, json_integer_at(member, "lag"));

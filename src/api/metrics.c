@@ -103,6 +103,23 @@ static void write_members(const json_t *members, FILE *out)
     }
 }
 
+static void write_alarms(const json_t *alarms, FILE *out)
+{
+    json_t *counts = json_object(), *item;
+    size_t index;
+    const char *kind;
+    json_array_foreach (alarms, index, item) {
+        kind = json_text_at(item, "kind");
+        json_object_set_new(counts, kind, json_integer(json_integer_at(counts, kind) + 1));
+    }
+    single(out, "alarms", "Alarms that stand.", (double)json_array_size(alarms));
+    declare(out, "alarms_by_kind", "The same, for each kind that has any.");
+    json_object_foreach (counts, kind, item) {
+        sample(out, "alarms_by_kind", LABELS("kind", kind), value_of(item));
+    }
+    json_decref(counts);
+}
+
 static void write_links(const struct fabric *fabric, FILE *out)
 {
     size_t count, found[LINK_HEALTHS] = {0};
@@ -139,8 +156,7 @@ void metrics_write(const struct fabric *fabric, const json_t *status, FILE *out)
     single(out, "has_master", "Whether this member knows of a master.", master[0] != '\0');
     single(out, "shadow", "Whether the cluster is in shadow mode.",
            json_is_object(json_object_get(status, "shadow")));
-    single(out, "alarms", "Alarms that stand.",
-           (double)json_array_size(json_object_get(status, "alarms")));
+    write_alarms(json_object_get(status, "alarms"), out);
     single(out, "foreign_managers", "Managers outside the cluster, as the leader sees them.",
            (double)json_array_size(json_object_get(status, "foreign_managers")));
     single(out, "multicast_groups", "Multicast groups.", (double)table_count(fabric->groups));

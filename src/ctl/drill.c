@@ -225,10 +225,26 @@ static bool make_master(struct drill *drill, size_t member)
            take_step(drill, member, false);
 }
 
+/* A member with one of these alarms cannot be counted on for a quorum, or as master. */
+static bool members_are_sound(const json_t *status, struct error *why)
+{
+    size_t index;
+    const json_t *alarm;
+    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+        const char *kind = json_text_at(alarm, "kind");
+        if (strcmp(kind, "disk_full") == 0 || strcmp(kind, "replicas_differ") == 0) {
+            error_format(why, "%s", json_text_at(alarm, "text"));
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool begin(struct drill *drill)
 {
     size_t needed = drill->crashes ? 3 : 2;
-    bool is_safe = await_rest(drill, NULL, SETTLE_S);
+    bool is_safe =
+        await_rest(drill, NULL, SETTLE_S) && members_are_sound(drill->status, &drill->error);
     if (is_safe && json_array_size(json_object_get(drill->status, "members")) < needed) {
         is_safe = false;
         error_format(&drill->error, "this drill needs %zu members", needed);

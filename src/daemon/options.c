@@ -237,23 +237,3 @@ void options_close(struct options *options)
         }
     }
 }
-
-int options_read_key(const char *path, uint64_t *key, struct error *error)
-{
-    char word[32] = "";
-    char more;
-    FILE *file = fopen(path, "re");
-    if (file == NULL) {
-        return error_set(error, -errno, "cannot read the key file %s: %m", path);
-    }
-    int words = fscanf(file, "%31s %c", word, &more);
-    fclose(file);
-    const char *number = strncmp(word, "\xEF\xBB\xBF", 3) == 0 ? word + 3 : word;
-    if (words != 1 || text_to_number(number, UINT64_MAX, key) < 0 || *key == 0) {
-        return error_set(error, -EINVAL,
-                         "%s must hold one 64-bit number other than zero, such as "
-                         "0x followed by 16 hexadecimal digits",
-                         path);
-    }
-    return 0;
-}

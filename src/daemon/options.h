@@ -26,7 +26,4 @@ enum { OPTIONS_RUN, OPTIONS_DONE };
 int options_parse(int argc, char **argv, struct options *options, struct error *error);
 void options_close(struct options *options);
 
-/* Reads a file that holds one 64-bit key, as a number. */
-int options_read_key(const char *path, uint64_t *key, struct error *error);
-
 #endif

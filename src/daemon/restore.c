@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"
@@ -71,6 +72,13 @@ int restore_load(struct daemon *daemon, struct error *error)
     }
     if (has_state(daemon)) {
         log_info("restore", "%s has a state already, so %s is not used", options->data_dir,
+                 options->restore);
+        return 0;
+    }
+    /* A member that is rebuilding its database must not depend on a file that has done its job. */
+    if (daemon->dir.identity.cluster_id != 0 && access(options->restore, F_OK) < 0 &&
+        errno == ENOENT) {
+        log_warn("restore", "there is no %s; going on as a member of the existing cluster",
                  options->restore);
         return 0;
     }

@@ -77,6 +77,7 @@ def test_a_restore_brings_back_lids_and_policy_even_if_it_is_interrupted(on_qsm_
     for node in new:
         node.terminate()
     backup.unlink()
+    (new.nodes[0].data / "state.db").unlink()
     assert new.start().settle().lids == before.lids
     assert new.ctl("partition", "history").stdout == history
 
@@ -100,6 +101,17 @@ def test_an_old_backup_gives_way_to_running_ports(on_qsm_sim, tmp_path):
     assert "lids           changed" in new.ctl("backup", "--compare", backup, check=False).stdout
     new.ctl("partition", "confirm")
     assert all(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
+
+
+def test_a_backup_given_to_one_member_is_restored_whoever_leads(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    old, before = cluster_with_a_history(fabric, size=1)
+    old.ctl("backup", tmp_path / "backup")
+    for member in (1, 2):
+        lose_everything(fabric, old)
+        old = Cluster(fabric)
+        old.nodes[member].options += ["--restore", tmp_path / "backup"]
+        assert old.start().settle().lids == before.lids
 
 
 def test_a_restore_takes_a_newer_m_key_and_brings_back_settings_and_joins(on_qsm_sim, tmp_path):

@@ -152,6 +152,8 @@ def test_http_is_read_only_and_tells_health(on_qsm_sim):
     assert "qsm_quorum 1\n" in metrics and 'qsm_member_up{member="sm3"} 1\n' in metrics
     for path in ("prometheus/alerts.yml", "grafana/dashboard.json"):
         used = set(re.findall(r"qsm_\w+", (DEPLOY / path).read_text()))
-        assert used and used <= set(re.findall(r"^qsm_\w+", metrics, re.M)), path
+        assert used and used <= set(re.findall(r"^# TYPE (\w+)", metrics, re.M)), path
     cluster["sm3"].kill()
     wait_for(lambda: 'qsm_member_up{member="sm3"} 0\n' in fetch(url + "/metrics")[1])
+    cluster["sm2"].kill()
+    wait_for(lambda: 'qsm_alarms_by_kind{kind="degraded_master"} 1' in fetch(url + "/metrics")[1])
