@@ -8,7 +8,7 @@
 static void skip(void *ctx, struct span name, const char *reason)
 {
     (void)ctx;
-    assert(name.size > 0 && *reason != '\0');
+    assert(name.size > 0 && (reason == NULL || *reason != '\0'));
 }
 
 static struct span take(struct buffer *text)

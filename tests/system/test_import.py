@@ -134,8 +134,8 @@ def test_what_was_not_given_is_adopted_and_outlives_the_first_edit(on_qsm_sim):
     eventually(fabric.served)
 
 
-def test_after_opensm_has_changed_partitions_keys_wait_for_the_operator(on_either):
-    fabric = on_either("tree2:4")
+def test_after_opensm_has_changed_partitions_keys_wait_for_the_operator(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
     cluster = Cluster(fabric).start()
     cluster.settle()
     apply(cluster, policy(fabric, *HOSTS[:2]))

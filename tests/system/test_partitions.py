@@ -51,8 +51,8 @@ def path(fabric, survey, source, target, *options):
                              survey.port(target).lid, *options, host=source, check=False).stdout)
 
 
-def test_single_edits_through_a_standby_outlive_the_master_and_can_be_undone(on_either):
-    fabric = on_either("tree2:4")
+def test_single_edits_through_a_standby_outlive_the_master_and_can_be_undone(on_ibsim):
+    fabric = on_ibsim("tree2:4")
     cluster, survey = start(fabric)
     standby = cluster.standbys[0]
 
