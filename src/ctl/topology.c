@@ -20,7 +20,7 @@ static struct topology sort_nodes(const struct fabric *fabric)
     struct topology topology = {fabric, xcalloc(count + 1, sizeof(*topology.nodes)), 0, 0};
     uint64_t *guids = listing_sorted_keys(fabric->nodes);
     for (size_t i = 0; i < 2 * count; i++) {
-        const struct fabric_node *node = fabric_node(fabric, guids[i % count]);
+        const struct fabric_node *node = fabric_node(fabric, guids[i < count ? i : i - count]);
         if (fabric_is_switch(node) == (i < count)) {
             topology.nodes[topology.n_nodes++] = node;
             topology.n_switches += i < count;

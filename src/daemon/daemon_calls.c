@@ -35,9 +35,8 @@ json_t *daemon_status(const struct daemon *daemon)
     json_object_set_new(status, "format",
                         json_integer(fabric_upkeep(node_state(daemon->node))->format));
     json_object_set_new(status, "port", json_string(port_name(daemon->port)));
-    json_object_set_new(
-        counters, "port_dropped",
-        json_integer((json_int_t)(port.smps_dropped + port.sa_dropped + port.too_long)));
+    uint64_t dropped = port.smps_dropped + port.sa_dropped + port.too_long;
+    json_object_set_new(counters, "port_dropped", json_integer((json_int_t)dropped));
     json_object_set_new(counters, "longest_pause_ms",
                         json_integer((json_int_t)(daemon->loop.longest_pause_us / US_PER_MS)));
     return status;

@@ -131,7 +131,8 @@ static int take(struct options *options, const struct setting *setting, const ch
                    : error_set(error, -EINVAL, "%s%s takes debug, info, warn or error, not \"%s\"",
                                dashes, setting->name, value);
     case FLAG:
-        *(bool *)field = value == NULL || strcasecmp(value, "true") == 0;
+        value = value != NULL ? value : "true"; /* As an option, it has none. */
+        *(bool *)field = strcasecmp(value, "true") == 0;
         return *(bool *)field || strcasecmp(value, "false") == 0
                    ? OPTIONS_RUN
                    : error_set(error, -EINVAL, "%s takes true or false, not \"%s\"", setting->name,

@@ -28,7 +28,7 @@ enum {
 #define EMBED(symbol, file)                                                                   \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" PAGE_DIR "/" file "\"\n.byte 0\n" \
             ".popsection");                                                                   \
-    extern const char symbol[] __attribute__((visibility("hidden")))
+    extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 EMBED(page_html, "index.html");
 EMBED(page_css, "page.css");

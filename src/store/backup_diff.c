@@ -1,6 +1,7 @@
 #include "store/backup_diff.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -40,6 +41,13 @@ static void tell(const struct comparison *comparison, bool was, bool is, const c
     comparison->report(comparison->ctx, &difference);
 }
 
+/* The row that there is. A difference has at least one. */
+static const void *either(const void *old, const void *new)
+{
+    assert(old != NULL || new != NULL);
+    return old != NULL ? old : new;
+}
+
 /* Tells of each cable of 'node' that 'other' lacks, at its first end only. */
 static void tell_cables(const struct comparison *comparison, const struct fabric_node *node,
                         const struct fabric_node *other, bool is_new)
@@ -62,7 +70,7 @@ static void compare_node(void *ctx, uint64_t guid, const void *old, const void *
     char description[MAD_SMP_DATA_SIZE + 1];
     if (old == NULL || new == NULL) {
         tell(ctx, old != NULL, new != NULL, "node " GUID_FMT " (%s)", guid,
-             fabric_describe(old != NULL ? old : new, description));
+             fabric_describe(either(old, new), description));
     }
     tell_cables(ctx, old, new, false);
     tell_cables(ctx, new, old, true);
@@ -73,7 +81,7 @@ static void compare_address(void *ctx, uint64_t guid, const void *old_row, const
     const struct fabric_address *old = old_row, *new = new_row;
     if (old == NULL || new == NULL) {
         tell(ctx, old != NULL, new != NULL, "LID %u of port " GUID_FMT,
-             (old != NULL ? old : new)->lid, guid);
+             ((const struct fabric_address *)either(old, new))->lid, guid);
     } else if (old->lid != new->lid || old->lmc != new->lmc) {
         tell(ctx, true, true, "LID of port " GUID_FMT ", from %u to %u", guid, old->lid, new->lid);
     }
@@ -101,7 +109,7 @@ static void compare_by_guid(void *ctx, uint64_t guid, const void *old, const voi
 
 static void compare_group(void *ctx, uint64_t id, const void *old, const void *new)
 {
-    const struct fabric_group *group = old != NULL ? old : new;
+    const struct fabric_group *group = either(old, new);
     char mgid[INET6_ADDRSTRLEN];
     (void)id;
     tell(ctx, old != NULL, new != NULL, "multicast group %s",
@@ -110,7 +118,7 @@ static void compare_group(void *ctx, uint64_t id, const void *old, const void *n
 
 static void compare_membership(void *ctx, uint64_t id, const void *old, const void *new)
 {
-    const struct fabric_membership *member = old != NULL ? old : new;
+    const struct fabric_membership *member = either(old, new);
     (void)id;
     tell(ctx, old != NULL, new != NULL, "member " GUID_FMT " of MLID 0x%04x", member->guid,
          member->mlid);
@@ -119,7 +127,7 @@ static void compare_membership(void *ctx, uint64_t id, const void *old, const vo
 /* A renewed lease is the same service. */
 static void compare_service(void *ctx, uint64_t id, const void *old, const void *new)
 {
-    const struct fabric_service *service = old != NULL ? old : new;
+    const struct fabric_service *service = either(old, new);
     (void)id;
     if (old == NULL || new == NULL) {
         tell(ctx, old != NULL, new != NULL, "service " GUID_FMT " (%.64s)", service->service_id,
@@ -129,7 +137,7 @@ static void compare_service(void *ctx, uint64_t id, const void *old, const void 
 
 static void compare_subscription(void *ctx, uint64_t id, const void *old, const void *new)
 {
-    const struct fabric_subscription *subscription = old != NULL ? old : new;
+    const struct fabric_subscription *subscription = either(old, new);
     (void)id;
     tell(ctx, old != NULL, new != NULL, "subscription of " GUID_FMT " to trap %u",
          subscription->guid, subscription->trap);

@@ -4,12 +4,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-ssize_t write(int fd, const void *bytes, size_t size)
+ssize_t write(int fd, const void *buf, size_t n)
 {
     static const char magic[] = "qsm backup\n";
-    if (size > sizeof(magic) && memcmp(bytes, magic, sizeof(magic) - 1) == 0) {
-        syscall(SYS_write, fd, bytes, size / 2);
+    if (n > sizeof(magic) && memcmp(buf, magic, sizeof(magic) - 1) == 0) {
+        syscall(SYS_write, fd, buf, n / 2);
         raise(SIGKILL);
     }
-    return syscall(SYS_write, fd, bytes, size);
+    return syscall(SYS_write, fd, buf, n);
 }
