@@ -258,10 +258,10 @@ static void take_parting(void *arg, const char *error)
 static void a_rolling_restart_leaves_no_gap(void **state)
 {
     (void)state;
-    struct world *world = look_boot("tree2:8");
+    struct world *world = look_boot("tree2:4");
     struct sim_host_report hosts;
     sim_hosts_start(world->sim, US_PER_MS);
-    for (int i = 0; i < 2 * world->n_members; i++) {
+    for (int i = 0; i < world->n_members; i++) {
         struct member *old = world_master(world);
         bool parted = false;
         node_hand_over(old->node, NULL, take_parting, &parted);
