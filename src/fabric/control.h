@@ -60,7 +60,7 @@ struct fabric_preview {
     uint64_t time_s;
     uint64_t switches, end_ports;
     uint64_t unreadable_nodes; /* They are silent, or reject every M_Key that we have. */
-    uint64_t moved_lids;       /* Of ports that are running. */
+    uint64_t moved_lids;       /* Running ports that would get other LIDs or another GID. */
     uint64_t port_sets;        /* Beside the one for each end port that names its new master. */
     uint64_t pkey_blocks, route_blocks, other_sets;
 };

@@ -68,7 +68,8 @@ static void record_accession(struct master *master, const struct accession *acce
     row->election_us = accession->election_us;
     fabric_edit_orders(&next)->stance = FABRIC_COMPETING;
     table_remove(&next.preview, 0);
-    master->wake_all = !accession->trusted || old->guid != row->guid || !old->finished;
+    master->wake_all =
+        !accession->trusted || old == NULL || old->guid != row->guid || !old->finished;
     propose(master, committed(master), &next);
     fabric_close(&next);
 }

@@ -210,7 +210,7 @@ static bool may_send(const struct queue *queue, const struct request *request)
  * goes on where other requests left off, so that every key has its turn however many there are. */
 static uint64_t choose_m_key(struct queue *queue, const struct slot *slot)
 {
-    static const int8_t others[MAX_TRIES] = {-1, -1, 0, 1, -1, 2, -1, 3};
+    static const int others[MAX_TRIES] = {-1, -1, 0, 1, -1, 2, -1, 3};
     int other = others[slot->tries];
     uint64_t key = other < 0 ? slot->request->m_key
                              : queue->hooks.m_key(queue->hooks.ctx,

@@ -70,7 +70,7 @@ static size_t capacity(const struct reading *reading)
     return MIN(keys, MAX_KEYS);
 }
 
-/* A switch port's table means nothing unless it is enforced, or there are partitions to keep. */
+/* A switch port's table means nothing unless it is enforced, or there are partitions. */
 static bool switch_keys_matter(const struct reading *reading)
 {
     const struct fabric *draft = &reading->device->master->round.draft;
@@ -80,6 +80,7 @@ static bool switch_keys_matter(const struct reading *reading)
     }
     return near->enforce_inbound || near->enforce_outbound ||
            fabric_keys_have_partitions(own_keys(reading)) ||
+           fabric_partition(draft, MAD_PKEY_DEFAULT) != NULL ||
            table_get(draft->switch_pkeys, reading->node.port_guid) != NULL;
 }
 

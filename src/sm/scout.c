@@ -28,6 +28,16 @@ bool scout_wants_preview(const struct master *master)
     return next_stance(master) == FABRIC_SHADOW;
 }
 
+/* Whether a running port would get other LIDs or another GID, and so lose its connections. */
+static bool would_move(const struct fabric *draft, const struct fabric_port *port,
+                       const struct fabric_address *address)
+{
+    return port->info.state == MAD_PORT_ACTIVE &&
+           (port->info.lid != address->lid ||
+            (port->number != 0 && (port->info.lmc != address->lmc ||
+                                   port->info.gid_prefix != fabric_settings(draft)->prefix)));
+}
+
 static void count_changes(const struct round *round, struct fabric_preview *preview)
 {
     for (size_t i = 0; i < ARRAY_SIZE(round->install.sets); i++) {
@@ -43,8 +53,7 @@ static void count_changes(const struct round *round, struct fabric_preview *prev
     TABLE_FOREACH (struct fabric_address, address, round->draft.addresses) {
         const struct fabric_port *port = fabric_port_at(&round->draft, address);
         preview->end_ports += port != NULL;
-        preview->moved_lids +=
-            port != NULL && port->info.state == MAD_PORT_ACTIVE && port->info.lid != address->lid;
+        preview->moved_lids += port != NULL && would_move(&round->draft, port, address);
     }
     preview->switches = table_count(round->draft.routes);
     preview->unreadable_nodes = round->n_locked;

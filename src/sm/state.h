@@ -5,6 +5,8 @@
 #include "sm/master.h"
 #include "sm/rivals.h"
 
+/* There is only one, so its fields are grouped by job and not by size. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct sm {
     struct sm_config config;
     struct sm_io io;

@@ -1,4 +1,5 @@
 /* The SMInfo protocol, against a scripted foreign manager. */
+#include "api/bytes.h"
 #include "cluster/look.h"
 #include "fabric/control.h"
 
@@ -295,6 +296,34 @@ static void a_port_whose_m_key_we_lack_shows_nobody_our_sm_key(void **state)
     world_free(world);
 }
 
+static const struct fabric_preview *preview_with(struct world *world, const char *document,
+                                                 const char *text)
+{
+    struct member *member = &world->members[1];
+    struct buffer bytes = {.bytes = (uint8_t *)text, .size = strlen(text)};
+    look_order(member, json_pack("{s:s, s:s, s:b, s:{s:s, s:o}}", "command", "config_apply",
+                                 "document", document, "disruptive", true, "file", "name",
+                                 "test.conf", "bytes", api_pack_bytes(&bytes)));
+    look_order(member, json_pack("{s:s}", "command", "rescan"));
+    world_run(world, US_PER_S);
+    return table_get(node_state(member->node)->preview, 0);
+}
+
+static void the_preview_counts_new_gids_and_no_keys_that_are_there_already(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    look_order(&world->members[1], json_pack("{s:s, s:b}", "command", "release", "force", true));
+    world_run(world, US_PER_S);
+    const struct fabric_preview *preview =
+        preview_with(world, "partition", "Default=0x7fff, ipoib : ALL=full;\n");
+    assert_int_equal(preview->pkey_blocks, 0);
+    assert_int_equal(preview->moved_lids, 0);
+    preview = preview_with(world, "settings", "subnet_prefix 0xfe80000000000001\n");
+    assert_int_equal(preview->moved_lids, 8);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -308,6 +337,7 @@ int main(void)
         cmocka_unit_test(a_released_fabric_goes_to_the_standby_and_then_sees_no_set),
         cmocka_unit_test(a_better_master_that_is_met_gets_a_handover_unless_it_has_another_key),
         cmocka_unit_test(a_port_whose_m_key_we_lack_shows_nobody_our_sm_key),
+        cmocka_unit_test(the_preview_counts_new_gids_and_no_keys_that_are_there_already),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
