@@ -63,9 +63,12 @@ def test_the_diagnostic_tools_see_the_fabric(tree):
     assert "State: Active" in output(tree, host, "ibstat")
 
 
-def test_osmtest_passes_against_opensm(tree):
+def test_osmtest_passes_against_opensm(on_qsm_sim):
+    sim = on_qsm_sim("tree2:4")  # Flow v asks for every pair's path twice, one at a time.
+    opensm(sim, "host00000")
+    eventually(sim.served)
     for flow in "cvem":
-        assert "PASS" in output(tree, "host00009", "osmtest", "-f", flow, "-l", f"{flow}.log")
+        assert "PASS" in output(sim, "host00005", "osmtest", "-f", flow, "-l", f"{flow}.log")
 
 
 def test_a_file_comes_back_from_ibnetdiscover(on_qsm_sim):
