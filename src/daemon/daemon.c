@@ -59,11 +59,6 @@ static void receive_packet(void *ctx, const struct mad_packet *packet)
     }
 }
 
-static void end_batch(void *ctx)
-{
-    (void)ctx; /* The node is stepped after every turn of the loop anyway. */
-}
-
 static void fail(void *ctx, const char *reason)
 {
     struct daemon *daemon = ctx;
@@ -221,7 +216,7 @@ static int inspect(struct daemon *daemon, struct error *error)
         rc = port_open(&daemon->loop.uv, &daemon->options.port, &daemon->port, error);
     }
     if (rc == 0) {
-        port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, end_batch, fail});
+        port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, fail});
         rc = restore_check_fabric(daemon, error);
     }
     return rc == 0 ? web_listen(daemon, error) : rc;

@@ -71,7 +71,7 @@ static void ask_for_path(struct daemon *daemon, const struct mad_port_info *own)
     port_send(daemon->port, &(struct mad_packet){.peer = {.lid = own->sm_lid,
                                                           .qp = 1,
                                                           .sl = own->sm_sl,
-                                                          .pkey_index = PORT_DEFAULT_PKEY_INDEX},
+                                                          .pkey_index = MAD_DEFAULT_PKEY_INDEX},
                                                  .bytes = bytes,
                                                  .size = sizeof(bytes),
                                                  .timeout_ms = ANSWER_MS});

@@ -124,34 +124,23 @@ static bool deliver_one(struct port *port, struct packet_queue *queue)
     return true;
 }
 
-static void end_batch(struct port *port, size_t count)
-{
-    if (count > 0 && !port->closing) {
-        port->hooks.batch_done(port->hooks.ctx);
-    }
-}
-
 static void deliver_smps(struct port *port)
 {
     size_t count = 0;
     while (count < SMP_BATCH && deliver_one(port, &port->smps)) {
         count++;
     }
-    end_batch(port, count);
 }
 
 /* Gives way as soon as an SMP waits, but serves at least one, so that neither side starves. */
 static void deliver_sa(struct port *port)
 {
     uint64_t end_ns = uv_hrtime() + SA_SLICE_NS;
-    size_t count = 0;
     while (deliver_one(port, &port->sa)) {
-        count++;
         if (packet_queue_length(&port->smps) > 0 || uv_hrtime() >= end_ns) {
             break;
         }
     }
-    end_batch(port, count);
 }
 
 static void on_wakeup(uv_async_t *wakeup)
@@ -283,7 +272,7 @@ void port_send(struct port *port, const struct mad_packet *packet)
     bool is_smp = device_agent_for(packet) != DEVICE_SA;
     struct device *device = &port->readers[is_smp ? 0 : port->n_readers - 1].device;
     uint16_t pkey_index = packet->peer.pkey_index;
-    if (pkey_index == PORT_DEFAULT_PKEY_INDEX) {
+    if (pkey_index == MAD_DEFAULT_PKEY_INDEX) {
         pkey_index = is_smp ? 0 : default_pkey_index(port, device);
     }
     if (device_send(device, packet, pkey_index) < 0) {

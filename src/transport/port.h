@@ -20,9 +20,6 @@ enum {
     PORT_MAX_ANSWER = 4 * 1024 * 1024,
 };
 
-/* As the 'pkey_index' of a packet that we originate: wherever the default P_Key is now. */
-#define PORT_DEFAULT_PKEY_INDEX UINT16_MAX
-
 /* All zero takes the first InfiniBand port with a link, or else the first one without. */
 struct port_options {
     const char *adapter;     /* As in /sys/class/infiniband, or NULL for any. */
@@ -34,8 +31,6 @@ struct port_hooks {
     void *ctx;
     /* One packet, which may be malformed. This may send, and may close the port. */
     void (*receive)(void *ctx, const struct mad_packet *packet);
-    /* After the last packet of a batch: the moment for work that many packets share. */
-    void (*batch_done)(void *ctx);
     /* The device is gone, and nothing more will arrive. */
     void (*failed)(void *ctx, const char *reason);
 };

@@ -14,7 +14,7 @@ static struct rig {
     struct port *port;
     struct error error;
     uint32_t tids[MAX_SEEN];
-    size_t n_seen, n_batches;
+    size_t n_seen;
     struct mad_packet last;
     void (*on_packet)(void);
     char failure[sizeof(struct error)];
@@ -28,12 +28,6 @@ static void receive(void *ctx, const struct mad_packet *packet)
     if (rig.on_packet != NULL) {
         rig.on_packet();
     }
-}
-
-static void batch_done(void *ctx)
-{
-    (void)ctx;
-    rig.n_batches++;
 }
 
 static void failed(void *ctx, const char *reason)
@@ -73,7 +67,7 @@ static int open_port(struct port_options options)
 static void start(struct port_options options)
 {
     assert_int_equal(open_port(options), 0);
-    port_start(rig.port, &(struct port_hooks){NULL, receive, batch_done, failed});
+    port_start(rig.port, &(struct port_hooks){NULL, receive, failed});
 }
 
 static void await_packets(size_t count)
@@ -224,7 +218,7 @@ static void our_own_sa_packets_use_the_default_partition(void **state)
         (struct fake_port){"mlx5_0", 1, .guid = 0xa1, .pkeys = {0x8001, 0x7fff, 0xffff}};
     start((struct port_options){0});
     fake_umad.send_errno = EINVAL;
-    send_packet(SA, (struct mad_address){.lid = 3, .pkey_index = PORT_DEFAULT_PKEY_INDEX}, MAD_SIZE,
+    send_packet(SA, (struct mad_address){.lid = 3, .pkey_index = MAD_DEFAULT_PKEY_INDEX}, MAD_SIZE,
                 100);
     assert_int_equal(fake_umad.last_sent.address.pkey_index, 2);
     assert_int_equal(be32toh(fake_umad.last_sent.address.qpn), 1);
@@ -272,7 +266,6 @@ static void smps_pass_a_flood_of_queries_whose_excess_is_dropped(void **state)
     await_packets(PORT_QUEUE_PACKETS + 2);
     assert_memory_equal(rig.tids, ((uint32_t[]){9001, 0, 9002, 1}), 4 * sizeof(uint32_t));
     assert_int_equal(rig.tids[PORT_QUEUE_PACKETS + 1], PORT_QUEUE_PACKETS - 1);
-    assert_true(rig.n_batches >= 4);
 }
 
 static void closing_from_a_hook_ends_delivery(void **state)
@@ -285,7 +278,6 @@ static void closing_from_a_hook_ends_delivery(void **state)
     rig.on_packet = close_port;
     uv_run(&rig.loop, UV_RUN_DEFAULT);
     assert_int_equal(rig.n_seen, 1);
-    assert_int_equal(rig.n_batches, 0);
 }
 
 static void a_device_that_goes_away_is_reported(void **state)
