@@ -69,8 +69,14 @@ static int takeover(struct command_run *run)
     if (preview->unreadable_nodes > 0 && !json_is_true(json_object_get(run->request, "force"))) {
         return error_set(&run->error, -EPERM,
                          "%" PRIu64 " devices are silent or reject our M_Key: load the key with "
-                                    "\"qsmctl keys\", or if they are just broken, use --force",
+                         "\"qsmctl keys\", or if they are just broken, use --force",
                          preview->unreadable_nodes);
+    }
+    if (preview->moved_lids > 0 && !json_is_true(json_object_get(run->request, "force"))) {
+        return error_set(&run->error, -EPERM,
+                         "%" PRIu64 " running ports would get another LID or GID: check lmc and "
+                         "subnet_prefix in \"qsmctl settings\", or use --force",
+                         preview->moved_lids);
     }
     if (incumbent != NULL && !incumbent->has_our_key) {
         return error_set(
@@ -82,7 +88,8 @@ static int takeover(struct command_run *run)
     if (incumbent != NULL && incumbent->priority >= run->priority) {
         return error_set(&run->error, -EPERM,
                          "the master at " GUID_FMT
-                         " has priority %u, which is not below our %u: lower it first",
+                         " has priority %u, which is not below our %u: lower it, or raise ours "
+                         "with \"qsmctl settings set sm_priority\"",
                          incumbent->guid, incumbent->priority, run->priority);
     }
     fabric_edit_orders(&run->next)->stance =

@@ -75,7 +75,7 @@ static json_t *members_json(const struct node *node)
 static json_t *fabric_json(const struct fabric *state)
 {
     const struct fabric_settings *settings = fabric_settings(state);
-    if (settings == NULL) {
+    if (settings == NULL || (!settings->planned && table_count(state->nodes) == 0)) {
         return json_null();
     }
     struct fabric_census census = fabric_census(state);
@@ -87,9 +87,9 @@ static json_t *fabric_json(const struct fabric *state)
         (json_int_t)table_count(state->lids), "unfinished_nodes",
         (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix), "lmc",
         settings->lmc, "partitions",
-        fabric_revision(state, FABRIC_PARTITIONS, UINT64_MAX) != NULL ? "policy"
-        : settings->partitioned                                       ? "kept"
-                                                                      : "default",
+        fabric_partition(state, MAD_PKEY_DEFAULT) != NULL ? "policy"
+        : settings->partitioned                           ? "kept"
+                                                          : "default",
         "routing", settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
 }
 
