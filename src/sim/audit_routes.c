@@ -177,6 +177,11 @@ struct visit {
     uint8_t last_exit;
 };
 
+static bool is_trunk(const struct route_map *map, const struct sim_port *out, uint32_t channel)
+{
+    return out->peer != NULL && map->leads_to[channel] != NO_SWITCH;
+}
+
 /* Depth first from path[0]. Returns the end of a channel that depends on itself, or NULL. */
 static const struct sim_port *search(const struct graph *graph, struct visit *path, uint8_t *marks)
 {
@@ -194,7 +199,7 @@ static const struct sim_port *search(const struct graph *graph, struct visit *pa
         uint32_t next = map->first_channel[map->leads_to[visit->channel]] + out->number;
         /* A switch drops what would leave by the port that it came in by. */
         if (!bits_get(exits_of(graph, visit->channel), out->number) || out == visit->in ||
-            map->leads_to[next] == NO_SWITCH || marks[next] == CLEARED) {
+            !is_trunk(map, out, next) || marks[next] == CLEARED) {
             continue;
         }
         if (marks[next] == ON_PATH) {
@@ -214,7 +219,7 @@ static const struct sim_port *find_cycle(const struct graph *graph)
     for (uint32_t i = 0; i < map->n_switches; i++) {
         PORT_FOREACH (port, map->switches[i]) {
             uint32_t channel = map->first_channel[i] + port->number;
-            if (loop == NULL && map->leads_to[channel] != NO_SWITCH && marks[channel] == UNSEEN) {
+            if (loop == NULL && is_trunk(map, port, channel) && marks[channel] == UNSEEN) {
                 path[0] = (struct visit){.in = port->peer, .channel = channel};
                 loop = search(graph, path, marks);
             }

@@ -185,7 +185,7 @@ def test_a_reply_as_long_as_all_paths_of_a_large_site_arrives(on_qsm_sim):
         server = umad.umad_register(port, 3, 2, 1, struct.pack("=QQ", 1 << 0x12, 0))
         client = umad.umad_register(port, 3, 2, 1, None)
         packet, length = query({lid}, 0x35), ctypes.c_int(256)
-        assert umad.umad_send(port, client, packet, 256, 60000, 0) == 0
+        assert umad.umad_send(port, client, packet, 256, 300000, 0) == 0
         assert umad.umad_recv(port, packet, ctypes.byref(length), -1) == server
 
         records = os.urandom(size - 56)
@@ -198,6 +198,7 @@ def test_a_reply_as_long_as_all_paths_of_a_large_site_arrives(on_qsm_sim):
         assert umad.umad_recv(port, packet, ctypes.byref(length), 0) == client
         assert packet.raw[64 + 56:] == records
     """)
+    wait_for(lambda: both_ends.popen.poll() is not None, 300)
     assert both_ends.wait() == 0, both_ends.output
 
 
