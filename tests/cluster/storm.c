@@ -89,7 +89,7 @@ static void hurt_cluster(struct storm *storm)
     struct world *world = storm->world;
     struct member *member = pick_member(storm);
     int other = (int)below(storm, world->n_members);
-    switch (below(storm, 10)) {
+    switch (below(storm, 12)) {
     case 0:
         world_crash(member, below(storm, 2));
         break;
@@ -123,6 +123,10 @@ static void hurt_cluster(struct storm *storm)
     case 8:
         log_info("storm", "the wall clock jumps");
         world->wall_offset_s = (int64_t)below(storm, 2000000) - 1000000;
+        break;
+    case 9:
+    case 10:
+        world_hurt_disk(member, some_time_us(storm));
         break;
     default:
         world_start_all(world);
@@ -183,13 +187,6 @@ static void calm(struct storm *storm)
     }
     world_start_all(world);
     pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
-    /* A degraded master can lose a join, and these hosts cannot be told to make it again. */
-    for (size_t i = 0; storm->was_degraded && i < sim_end_port_count(world->sim); i++) {
-        struct sim_port *port = sim_end_port_at(world->sim, i);
-        if (port->number != 0 && !(port->info.capabilities & MAD_CAP_CLIENT_REREGISTER)) {
-            sim_host_start(port, US_PER_S);
-        }
-    }
     if (world_settle(world, CALM_S * US_PER_S) != NULL) {
         return;
     }
