@@ -12,7 +12,10 @@
 
 #include "base/util.h"
 
-#define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:-KX-ALL:+ECDHE-PSK:-GROUP-ALL:+GROUP-X25519"
+/* With a pre-shared key GnuTLS would choose ChaCha20, which no processor does in hardware. */
+#define PRIORITIES                                                                                \
+    "NORMAL:-VERS-ALL:+VERS-TLS1.3:-KX-ALL:+ECDHE-PSK:-GROUP-ALL:+GROUP-X25519:-CIPHER-ALL:+AES-" \
+    "128-GCM"
 
 enum {
     HANDSHAKE_MS = 2000,
