@@ -157,7 +157,7 @@ static void put_table(struct fabric *fabric, uint64_t guid, const uint8_t *ports
     const struct fabric_routes *old = fabric_routes(fabric, guid);
     struct fabric_work *work = NULL;
     for (size_t lid = 0; lid < size; lid += MAD_LFT_BLOCK_SIZE) {
-        if (lid >= fabric_routes_size(old) ||
+        if (old == NULL || lid >= fabric_routes_size(old) ||
             memcmp(old->ports + lid, ports + lid, MAD_LFT_BLOCK_SIZE) != 0) {
             work = work != NULL ? work : fabric_edit_work(fabric, guid);
             work->clear_first |= clear_first || old == NULL; /* A newcomer may hold anything. */

@@ -29,7 +29,7 @@ static unsigned lmc_of(const struct lids *lids, const struct fabric_port *port)
 
 static bool is_valid(const struct lids *lids, unsigned lid, unsigned lmc)
 {
-    return lid != 0 && lid % (1U << lmc) == 0 && lid + (1U << lmc) <= lids->limit;
+    return lid != 0 && lid >> lmc << lmc == lid && lid + (1U << lmc) <= lids->limit;
 }
 
 static bool is_free(const struct lids *lids, unsigned lid, unsigned lmc)
