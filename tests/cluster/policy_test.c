@@ -121,8 +121,8 @@ static void check_tables(const struct trial *trial)
                                  belongs(host, host->before[i]) ? host->before[i] & DEFAULT : 0);
             }
         }
-        for (const struct sim_port *end = port; end != NULL;
-             end = end == port ? port->peer : NULL) {
+        for (int side = 0; side < 2; side++) {
+            const struct sim_port *end = side == 0 ? port : port->peer;
             assert_int_equal(key_of(end, DEFAULT), host->is_member ? DEFAULT | FULL : DEFAULT);
             assert_int_equal(key_of(end, COMMON), COMMON);
             assert_int_equal(key_of(end, A), host->group & 1 ? A | FULL : 0);
