@@ -22,7 +22,7 @@ struct plan {
     struct table *findings;
     struct table *owed; /* See struct master. The plan adds to it. */
     struct place own;
-    uint64_t *switches; /* Those that the survey reached. Sorted by the plan. */
+    uint64_t *switches; /* Those reached, and mute ones that stay. Sorted by the plan. */
     size_t n_switches;
     bool full;     /* Somebody else may have been master, so ports that are running are right. */
     bool degraded; /* There is no quorum, and the replica may be behind. Implies 'full' at first. */
