@@ -35,8 +35,9 @@ it at once.
 
 # EXIT STATUS
 
-0 after a clean stop, 2 for a mistake in the options or the configuration file,
-and 1 for any other failure.
+0 after a clean stop, or once the member has been removed from its cluster. 2 if
+the options or the configuration file cannot be parsed. 1 for any other failure,
+such as a bad address or key.
 
 # FILES
 

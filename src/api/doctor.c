@@ -37,7 +37,7 @@ static void examine_member(json_t *findings, const json_t *member)
     } else if (!json_true_at(member, "link_up")) {
         find(findings, "member_unlinked", "Check its InfiniBand cable and its switch port.",
              "member %s has no link to the fabric, so it cannot take over", name);
-    } else if (json_true_at(member, "catching_up")) {
+    } else if (!json_true_at(member, "votes")) {
         find(findings, "member_catching_up", "Keep the other members running until it has.",
              "member %s has yet to copy the log, and does not vote", name);
     } else if (json_integer_at(member, "lag") > MAX_LAG) {
@@ -46,7 +46,8 @@ static void examine_member(json_t *findings, const json_t *member)
     }
 }
 
-json_t *doctor_examine_cluster(const json_t *status)
+/* Only what leaves the cluster short of a master with every member ready to take over. */
+static json_t *examine_cluster(const json_t *status)
 {
     json_t *findings = json_array();
     size_t index;
@@ -76,6 +77,29 @@ json_t *doctor_examine_cluster(const json_t *status)
              json_integer_at(item, "priority"));
     }
     return findings;
+}
+
+bool doctor_is_at_rest(const json_t *status, struct error *why)
+{
+    const json_t *takeover = json_object_get(status, "last_takeover"), *alarm;
+    json_t *findings = examine_cluster(status);
+    size_t index;
+    error_format(why, "%s", json_text_at(json_array_get(findings, 0), "text"));
+    json_decref(findings);
+    /* A member with one of these cannot be counted on for a quorum, or as master. */
+    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+        const char *kind = json_text_at(alarm, "kind");
+        if (strcmp(kind, "disk_full") == 0 || strcmp(kind, "replicas_differ") == 0) {
+            error_format(why, "%s", json_text_at(alarm, "text"));
+        }
+    }
+    if (why->text[0] == '\0' &&
+        (!json_true_at(takeover, "finished") ||
+         strcmp(json_text_at(takeover, "master"), json_text_at(status, "master")) != 0 ||
+         json_integer_at(json_object_get(status, "fabric"), "unfinished_nodes") > 0)) {
+        error_format(why, "the master has unfinished work");
+    }
+    return why->text[0] == '\0';
 }
 
 static void examine_links(json_t *findings, const struct fabric *fabric)
@@ -162,12 +186,12 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
 {
     static const char backup_advice[] =
         "Run \"qsmctl backup FILE\", and set backup-dir in qsmd.conf.";
-    json_t *findings = doctor_examine_cluster(status);
+    json_t *findings = examine_cluster(status);
     uint64_t backup_s = fabric_upkeep(fabric)->backup_s;
     size_t index;
     const json_t *alarm;
     json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
-        find(findings, "alarm", "The manual's page on failures says what each alarm calls for.",
+        find(findings, "alarm", "See failures.md, cluster.md or partitions.md in the manual.",
              "%s: %s", json_text_at(alarm, "kind"), json_text_at(alarm, "text"));
     }
     examine_links(findings, fabric);

@@ -4,12 +4,13 @@
 
 #include <jansson.h>
 
+#include "base/error.h"
 #include "fabric/fabric.h"
 
 /* Returns an array of {"kind", "text", "advice"}, the gravest first. 'status' is a node's. */
 json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64_t now_s);
 
-/* Only what leaves the cluster short of a master with every member ready to take over. */
-json_t *doctor_examine_cluster(const json_t *status);
+/* Whether the master is idle and every member could take over. If not, 'why' says what lacks. */
+bool doctor_is_at_rest(const json_t *status, struct error *why);
 
 #endif

@@ -199,7 +199,7 @@ int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, http_ha
                                     MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_S,
                                     MHD_OPTION_NOTIFY_COMPLETED, forget, NULL, MHD_OPTION_END);
     if (http->daemon == NULL) {
-        error_format(error, "cannot listen for HTTP: %m");
+        error_format(error, "%m");
         free(http);
         return -EADDRNOTAVAIL;
     }

@@ -30,8 +30,10 @@ static bool take_line(char *line, struct table **names)
     while (length > 0 && strchr(BLANKS, name[length - 1]) != NULL) {
         length--;
     }
-    memcpy(table_put(names, guid, row_new(MAD_SMP_DATA_SIZE)), name,
-           MIN(length, MAD_SMP_DATA_SIZE));
+    if (table_get(*names, guid) == NULL) { /* The first counts, as it does for ibnetdiscover. */
+        memcpy(table_put(names, guid, row_new(MAD_SMP_DATA_SIZE)), name,
+               MIN(length, MAD_SMP_DATA_SIZE));
+    }
     return length > 0;
 }
 

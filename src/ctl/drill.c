@@ -57,22 +57,6 @@ static bool cue(struct drill *drill, const char *member, const char *part, json_
     return played;
 }
 
-/* Whether the cluster is whole and idle. If not, 'why' says what it lacks. */
-static bool is_at_rest(const json_t *status, struct error *why)
-{
-    const json_t *takeover = json_object_get(status, "last_takeover");
-    json_t *findings = doctor_examine_cluster(status);
-    error_format(why, "%s", json_text_at(json_array_get(findings, 0), "text"));
-    json_decref(findings);
-    if (why->text[0] == '\0' &&
-        (!json_true_at(takeover, "finished") ||
-         strcmp(json_text_at(takeover, "master"), json_text_at(status, "master")) != 0 ||
-         json_integer_at(json_object_get(status, "fabric"), "unfinished_nodes") > 0)) {
-        error_format(why, "the master has unfinished work");
-    }
-    return why->text[0] == '\0';
-}
-
 /* Waits until the cluster is at rest under any master but 'fallen', which may be NULL. */
 static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
 {
@@ -82,7 +66,7 @@ static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
         }
         if (fallen != NULL && strcmp(json_text_at(drill->status, "master"), fallen) == 0) {
             error_format(&drill->error, "no member has taken over from %s", fallen);
-        } else if (is_at_rest(drill->status, &drill->error)) {
+        } else if (doctor_is_at_rest(drill->status, &drill->error)) {
             return true;
         }
         progress_show("Waiting: %s", drill->error.text);
@@ -225,26 +209,10 @@ static bool make_master(struct drill *drill, size_t member)
            take_step(drill, member, false);
 }
 
-/* A member with one of these alarms cannot be counted on for a quorum, or as master. */
-static bool members_are_sound(const json_t *status, struct error *why)
-{
-    size_t index;
-    const json_t *alarm;
-    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
-        const char *kind = json_text_at(alarm, "kind");
-        if (strcmp(kind, "disk_full") == 0 || strcmp(kind, "replicas_differ") == 0) {
-            error_format(why, "%s", json_text_at(alarm, "text"));
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool begin(struct drill *drill)
 {
     size_t needed = drill->crashes ? 3 : 2;
-    bool is_safe =
-        await_rest(drill, NULL, SETTLE_S) && members_are_sound(drill->status, &drill->error);
+    bool is_safe = await_rest(drill, NULL, SETTLE_S);
     if (is_safe && json_array_size(json_object_get(drill->status, "members")) < needed) {
         is_safe = false;
         error_format(&drill->error, "this drill needs %zu members", needed);

@@ -90,6 +90,9 @@ static int run_listing(const struct ctl *ctl, int argc, char **argv)
     if (!view_open(ctl, choices.backup, choices.map, &view)) {
         return CTL_FAILED;
     }
+    if (json_is_object(json_object_get(view.status, "shadow"))) {
+        ctl_fail("warning: in shadow mode, nodes, ports, links and LIDs are not recorded");
+    }
     json_t *filters = json_array();
     for (int i = optind; i < argc; i++) {
         text_make_plain(argv[i]); /* As the rows are. */

@@ -114,6 +114,10 @@ static struct plain_name host_name(const struct fabric_node *node)
         strstr(name.text, "Mellanox Technologies") != NULL; /* As the firmware has it. */
     bool is_whole = name.text[length] == '\0' || name.text[length] == ' ';
     name.text[node->type == MAD_NODE_ADAPTER && is_whole && !is_unset ? length : 0] = '\0';
+    /* A host that has yet to get its name, and Slurm's word for every host. */
+    if (strcmp(name.text, "localhost") == 0 || strcasecmp(name.text, "ALL") == 0) {
+        name.text[0] = '\0';
+    }
     return name;
 }
 
@@ -275,6 +279,10 @@ static int run(const struct ctl *ctl, int argc, char **argv)
     }
     if (!view_open(ctl, backup, map, &view)) {
         return CTL_FAILED;
+    }
+    if (table_count(view.backup.fabric.nodes) == 0) { /* Or an empty file would pass for one. */
+        view_close(&view);
+        return ctl_fail("there is no topology: the cluster records one once it has been master");
     }
     if (as_json) {
         print_json(&view.backup.fabric);

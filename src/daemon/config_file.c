@@ -44,7 +44,10 @@ static int explain(const struct reading *reading, const char *line, struct error
 {
     char word[MAX_NAME + 1] = "";
     const char *nearest = reading->names[0];
-    sscanf(line, " %64[^= \t\r\n]", word);
+    sscanf(line, " %64[^=: \t\r\n]", word);
+    if (strstr(line, "*/") != NULL) {
+        return error_set(error, -EINVAL, "a comment cannot span lines: begin each with #");
+    }
     for (size_t i = 1; i < reading->n_names; i++) {
         if (edit_distance(word, reading->names[i]) < edit_distance(word, nearest)) {
             nearest = reading->names[i];
@@ -64,12 +67,27 @@ static void stay_silent(cfg_t *cfg, const char *format, va_list args)
     (void)args;
 }
 
+/* libConfuse makes nothing of an unset variable, and "${ROOT}/qsm" would be another directory. */
+static int check_variables(const char *line, struct error *error)
+{
+    for (const char *at = line; (at = strstr(at, "${")) != NULL; at++) {
+        char name[MAX_NAME + 1], end;
+        bool is_comment = memchr(line, '#', at - line) != NULL;
+        if (!is_comment && sscanf(at, "${%64[^}:]%c", name, &end) == 2 && end == '}' &&
+            getenv(name) == NULL) {
+            return error_set(error, -EINVAL, "the environment variable %s is not set", name);
+        }
+    }
+    return 0;
+}
+
 /* libConfuse 3.3 miscounts lines after a comment, so it is given one at a time. */
 static int read_line(struct reading *reading, const char *line, struct error *error)
 {
     cfg_t *cfg = cfg_init(reading->known, CFGF_NONE);
     cfg_set_error_function(cfg, stay_silent);
-    int rc = cfg_parse_buf(cfg, line) == CFG_SUCCESS ? 0 : explain(reading, line, error);
+    int rc = cfg_parse_buf(cfg, line) == CFG_SUCCESS ? check_variables(line, error)
+                                                     : explain(reading, line, error);
     for (size_t i = 0; rc == 0 && i < reading->n_names; i++) {
         const char *name = reading->names[i];
         if (cfg_size(cfg, name) > 0) {

@@ -255,11 +255,9 @@ static void answer(void *ctx, struct http_request *request, const char *path, js
 int web_prepare(struct daemon *daemon, struct error *error)
 {
     const struct options *options = &daemon->options;
-    if (options->http == NULL) {
-        return 0;
-    }
     daemon->web = xcalloc(1, sizeof(*daemon->web));
-    int rc = http_parse_address(options->http, &daemon->web->address, error);
+    int rc =
+        options->http != NULL ? http_parse_address(options->http, &daemon->web->address, error) : 0;
     return rc == 0 && options->node_name_map != NULL
                ? node_names_read(options->node_name_map, &daemon->web->names, error)
                : rc;
@@ -268,9 +266,13 @@ int web_prepare(struct daemon *daemon, struct error *error)
 int web_listen(struct daemon *daemon, struct error *error)
 {
     struct web *web = daemon->web;
-    return web != NULL
-               ? http_listen(&daemon->loop.uv, &web->address, answer, daemon, &web->http, error)
-               : 0;
+    const char *address = daemon->options.http;
+    struct error cause;
+    int rc = address != NULL
+                 ? http_listen(&daemon->loop.uv, &web->address, answer, daemon, &web->http, &cause)
+                 : 0;
+    return rc < 0 ? error_set(error, rc, "cannot listen for HTTP on %s: %s", address, cause.text)
+                  : 0;
 }
 
 void web_close(struct daemon *daemon)

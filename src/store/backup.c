@@ -174,11 +174,30 @@ static bool sync_directory_of(const char *path)
     return synced;
 }
 
+/* An empty file, as mktemp makes, and a backup that was cut short count too. */
+static bool begins_as_backup(const char *path)
+{
+    char start[MAGIC_SIZE];
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        return false;
+    }
+    size_t size = fread(start, 1, sizeof(start), file);
+    bool matches = !ferror(file) && memcmp(start, MAGIC, size) == 0;
+    fclose(file);
+    return matches;
+}
+
 int backup_save(const char *path, const struct buffer *bytes, struct error *error)
 {
     struct stat found;
-    if (lstat(path, &found) == 0 && !S_ISREG(found.st_mode)) {
+    bool exists = lstat(path, &found) == 0;
+    if (exists && !S_ISREG(found.st_mode)) {
         return error_set(error, -EINVAL, "cannot write the backup %s: it is not a regular file",
+                         path);
+    }
+    if (exists && !begins_as_backup(path)) {
+        return error_set(error, -EEXIST, "will not replace %s, which does not read as a backup",
                          path);
     }
     char *partial = xasprintf("%s.partial-XXXXXX", path);

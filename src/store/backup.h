@@ -29,7 +29,7 @@ int backup_decode(const uint8_t *bytes, size_t size, const char *name, struct ba
                   struct error *error);
 int backup_load(const char *path, struct backup *backup, struct error *error);
 
-/* Replaces the file at 'path' whole or not at all, with one that only its owner can read. */
+/* Writes a file that only its owner can read, whole or not at all. It replaces only a backup. */
 int backup_save(const char *path, const struct buffer *bytes, struct error *error);
 
 /* Reads the state in the database of a data directory, which need not be in use. It is empty if

@@ -229,6 +229,20 @@ def test_a_backup_that_is_cut_short_leaves_the_earlier_one_whole(on_qsm_sim, tmp
     assert waiting.wait() == 1 and backup.read_bytes() == earlier
 
 
+def test_a_backup_replaces_no_other_file_and_follows_no_link(on_qsm_sim, tmp_path):
+    cluster = Cluster(on_qsm_sim("tree2:4"), size=1).start()
+    cluster.settle()
+    policy, link, empty = tmp_path / "partitions.conf", tmp_path / "link", tmp_path / "empty"
+    policy.write_text("Default=0x7fff : ALL ;\n")
+    link.symlink_to(policy)
+    assert "does not read as a backup" in cluster.ctl("backup", policy, check=False).stderr
+    assert "not a regular file" in cluster.ctl("backup", link, check=False).stderr
+    assert policy.read_text() == "Default=0x7fff : ALL ;\n"
+    empty.touch(0o644)
+    cluster.ctl("backup", empty)
+    assert empty.stat().st_mode & 0o777 == 0o600 and empty.stat().st_size > 0
+
+
 def test_a_node_that_dies_half_way_through_a_scheduled_backup_loses_none(on_qsm_sim, tmp_path):
     fabric = on_qsm_sim("tree2:4")
     node, = Cluster(fabric, "--backup-dir", tmp_path, "--backup-interval", 1, "--backup-keep", 1,

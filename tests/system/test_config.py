@@ -24,6 +24,9 @@ def check(path, *options):
     ('adapter = "mlx5_0', 'expected one setting, written as adapter = "VALUE"'),
     ("name = b", "name is already set on line 3"),
     ("force-restore = maybe", 'force-restore takes true or false, not "maybe"'),
+    ("priority: 3", 'expected one setting, written as priority = "VALUE"'),
+    ("priority = 3 */", "a comment cannot span lines: begin each with #"),
+    ('data-dir = "${QSM_UNSET}/qsm"', "the environment variable QSM_UNSET is not set"),
     ('socket = ""', "socket is empty"),
 ])
 def test_a_mistake_is_named_with_its_line(tmp_path, line, message):
@@ -40,6 +43,8 @@ def test_the_check_reads_the_files_that_the_settings_name(tmp_path):
     (tmp_path / "sa.key").write_text("0x1234\n")
     assert "http takes PORT" in check(path).stderr
     assert check(path, "--name", "b", "--http", 1).stdout == "The settings of member b are valid.\n"
+    path.write_text('name = a  # Not ${QSM_UNSET}.\nnode-name-map = "names"\n')
+    assert f"cannot read the node-name map {tmp_path}/names" in check(path).stderr
 
 
 def test_the_sample_is_valid_with_every_line_in_use(tmp_path):

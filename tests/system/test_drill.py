@@ -76,3 +76,15 @@ def test_a_drill_does_not_begin_with_a_member_missing(on_qsm_sim):
     assert drill(master) == {
         "ok": False, "steps": [],
         "error": f"it is not safe to begin: member {missing.name} does not answer"}
+
+
+def test_a_drill_does_not_begin_with_a_full_disk(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4")).give_trouble().start()
+    cluster.settle()
+    master, full = cluster.master, cluster.standbys[0]
+    full.fill_disk(True)
+    master.ctl("forget-links")  # Any write will do.
+    wait_for(lambda: "disk_full" in master.ctl("alarms").stdout)
+    result = drill(master, "--crash")
+    assert result["steps"] == [] and f"the disk of {full.name} is full" in result["error"]
+    full.fill_disk(False)

@@ -37,7 +37,7 @@ def test_listings_agree_with_the_fabric_and_can_be_filtered(on_qsm_sim, tmp_path
     assert refused.returncode == 2 and 'no field "colour"' in refused.stderr
 
     names = tmp_path / "names"
-    names.write_text(f'# A map.\r\n{port.place[0]:#x} "gpu 5"\r\n')
+    names.write_text(f'# A map.\r\n{port.place[0]:#x} "gpu 5"\r\n{port.place[0]:#x} "gpu 6"\r\n')
     assert re.search(rf"adapter +{port.lid} .* gpu 5$",
                      cluster.ctl("nodes", "--node-name-map", names, "gpu").stdout, re.M)
     names.write_text("\ngpu5 0x12\n")
@@ -69,7 +69,7 @@ def test_links_that_are_down_on_purpose_are_no_fault(on_qsm_sim):
         wait_for(lambda: not any(rows(node, "links", "state=failed") for node in cluster))
 
 
-def test_exports_describe_the_same_fabric(on_qsm_sim):
+def test_exports_describe_the_same_fabric(on_qsm_sim, tmp_path):
     fabric = on_qsm_sim("tree2:4")
     cluster = Cluster(fabric, size=1).start()
     cluster.settle()
@@ -80,6 +80,23 @@ def test_exports_describe_the_same_fabric(on_qsm_sim):
     assert lines(cluster.ctl("topology", "--slurm").stdout) == [
         *(f"SwitchName=leaf{i} Nodes=host{2 * i:05},host{2 * i + 1:05}" for i in range(4)),
         *(f"SwitchName=spine{i} Switches=leaf0,leaf1,leaf2,leaf3" for i in range(2))]
+
+    names = tmp_path / "names"
+    for name in "ALL HCA-1", "localhost mlx5_0":
+        names.write_text(f'{rows(cluster, "nodes", "host00000")[0]["guid"]} "{name}"\n')
+        exported = cluster.ctl("topology", "--slurm", "--node-name-map", names).stdout
+        assert "SwitchName=leaf0 Nodes=host00001\n" in exported and "is left out" in exported
+
+
+def test_shadow_mode_does_not_pass_for_an_empty_fabric(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    OpenSM(fabric, "host00006").start().settle()
+    cluster = Cluster(fabric, size=1).start()
+    eventually(lambda: cluster.awake[0].status())
+    wait_for(lambda: cluster.awake[0].status()["shadow"])
+    assert "in shadow mode" in cluster.ctl("nodes").stderr
+    refused = cluster.ctl("topology", "--slurm", check=False)
+    assert (refused.returncode, refused.stdout) == (1, "") and "no topology" in refused.stderr
 
 
 def test_descriptions_stay_plain_text_everywhere(on_qsm_sim):

@@ -29,8 +29,8 @@ static void a_confirmation_only_raises_the_format_to_one_that_all_read(void **st
 
 static json_t *member(const char *name, const char *version, int lag)
 {
-    return json_pack("{s:s, s:s, s:s, s:b, s:i}", "name", name, "role", "standby", "version",
-                     version, "link_up", true, "lag", lag);
+    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:i}", "name", name, "role", "standby", "version",
+                     version, "link_up", true, "votes", true, "lag", lag);
 }
 
 static void the_doctor_finds_a_lag_another_release_and_an_old_backup(void **state)
@@ -54,11 +54,35 @@ static void the_doctor_finds_a_lag_another_release_and_an_old_backup(void **stat
     fabric_close(&fabric);
 }
 
+static void a_drill_needs_every_vote_every_disk_and_equal_replicas(void **state)
+{
+    json_t *last = member("c", "1", 0), *alarm = json_pack("{s:s}", "text", "the alarm's text");
+    json_t *status =
+        json_pack("{s:b, s:s, s:{s:s, s:b}, s:[o, o, o], s:[o]}", "quorum", true, "master", "a",
+                  "last_takeover", "master", "a", "finished", true, "members", member("a", "1", 0),
+                  member("b", "1", 0), last, "alarms", alarm);
+    struct error why;
+    (void)state;
+    for (const char *const *kind = (const char *const[]){"disk_full", "replicas_differ", NULL};
+         *kind != NULL; kind++) {
+        json_object_set_new(alarm, "kind", json_string(*kind));
+        assert_false(doctor_is_at_rest(status, &why));
+        assert_string_equal(why.text, "the alarm's text");
+    }
+    json_object_set_new(alarm, "kind", json_string("trap_storm"));
+    assert_true(doctor_is_at_rest(status, &why));
+    json_object_set_new(last, "votes", json_false());
+    assert_false(doctor_is_at_rest(status, &why));
+    assert_string_equal(why.text, "member c has yet to copy the log, and does not vote");
+    json_decref(status);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_confirmation_only_raises_the_format_to_one_that_all_read),
         cmocka_unit_test(the_doctor_finds_a_lag_another_release_and_an_old_backup),
+        cmocka_unit_test(a_drill_needs_every_vote_every_disk_and_equal_replicas),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
