@@ -11,7 +11,7 @@
 #include "daemon/command.h"
 #include "daemon/node_state.h"
 
-enum { MAX_CALLS = 64, FORWARD_MS = 110000 };
+enum { MAX_CALLS = 64, FORWARD_MS = 110000, INQUIRY_MS = 500 };
 
 #define STALLED "the members cannot write their logs, so nothing can be changed: see the alarms"
 #define OUTCOME_UNKNOWN ", so the change may or may not have been made: look before you repeat it"
@@ -22,7 +22,7 @@ struct call {
     enum { PACKING, FORWARDED, QUEUED, RUNNING, COMMITTING } stage;
     const struct command *command;
     int member; /* Who asked, or while it is forwarded, who was asked. */
-    uint64_t id, term, deadline_us, ticket;
+    uint64_t id, term, deadline_us, inquiry_us, ticket;
     node_call_fn *done; /* NULL if another member asked. */
     void *arg;
     json_t *request;
@@ -149,6 +149,7 @@ static void packed(void *arg)
         free_call(call);
     } else {
         call->stage = FORWARDED;
+        call->inquiry_us = node_now_us(call->node) + INQUIRY_MS * US_PER_MS;
         parcel_send(call->node, call->member, call->id, PARCEL_REQUEST, &call->text);
     }
 }
@@ -226,6 +227,46 @@ void calls_take_reply(struct node *node, int member, uint64_t id, struct buffer 
     }
 }
 
+static struct call *find_call(const struct node *node, int member, json_t *message, bool is_ours)
+{
+    struct call *call;
+    DL_FOREACH (node->calls, call) {
+        if (call->member == member && (call->done != NULL) == is_ours &&
+            call->id == (uint64_t)json_integer_value(json_object_get(message, "id"))) {
+            break;
+        }
+    }
+    return call;
+}
+
+/* A link that breaks can lose a request or its reply. An edit is not safe to send again, so the
+ * asker only learns that no answer will come. */
+static uint64_t inquire(struct call *call)
+{
+    if (call->stage == FORWARDED && node_now_us(call->node) >= call->inquiry_us) {
+        call->inquiry_us = node_now_us(call->node) + INQUIRY_MS * US_PER_MS;
+        gossip_tell(call->node, call->member,
+                    json_pack("{s:s, s:I}", "type", "call_inquiry", "id", (json_int_t)call->id));
+    }
+    return call->stage == FORWARDED ? call->inquiry_us : NEVER;
+}
+
+void calls_hear_inquiry(struct node *node, int asker, json_t *message)
+{
+    json_int_t id = json_integer_value(json_object_get(message, "id"));
+    if (find_call(node, asker, message, false) == NULL && !parcel_is_under_way(node, asker, id)) {
+        gossip_tell(node, asker, json_pack("{s:s, s:I}", "type", "call_lost", "id", id));
+    }
+}
+
+void calls_hear_loss(struct node *node, int leader, json_t *message)
+{
+    struct call *call = find_call(node, leader, message, true);
+    if (call != NULL && call->stage == FORWARDED) {
+        finish(call, NULL, "the link to the leader broke" OUTCOME_UNKNOWN);
+    }
+}
+
 /* Gives up a call that can no longer end well. Returns whether it did. */
 static bool give_up(struct call *call, const struct cluster_state *cluster)
 {
@@ -271,6 +312,8 @@ uint64_t calls_step(struct node *node)
         } else if (!call->answered && !give_up(call, &cluster)) {
             turn = turn == NULL && is_edit(call) && call->stage >= QUEUED ? call : turn;
             due_us = is_edit(call) ? MIN(due_us, call->deadline_us) : due_us;
+            uint64_t inquiry_us = inquire(call);
+            due_us = MIN(due_us, inquiry_us);
         }
     }
     if (has_ended && turn != NULL && turn->stage == QUEUED) {
@@ -286,8 +329,9 @@ uint64_t calls_step(struct node *node)
 
 void calls_close(struct node *node)
 {
-    while (node->calls != NULL) {
-        finish(node->calls, NULL, "a member is shutting down" OUTCOME_UNKNOWN);
+    for (struct call *call = node->calls, *next; call != NULL; call = next) {
+        next = call->next;
+        finish(call, NULL, "a member is shutting down" OUTCOME_UNKNOWN);
     }
     parcel_drop_stalled(node, NEVER);
 }

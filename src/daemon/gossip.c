@@ -138,6 +138,8 @@ static void hear(struct node *node, int member, json_t *message)
         {"read_back", hear_read_back},
         {"part", parcel_hear_part},
         {"receipt", parcel_hear_receipt},
+        {"call_inquiry", calls_hear_inquiry},
+        {"call_lost", calls_hear_loss},
         {"merged", merge_hear_done},
         {"handover", handover_hear_request},
         {"handover_refused", handover_hear_refusal},

@@ -12,6 +12,8 @@ enum {
     /* For a round to end, which on the largest fabrics can be a whole bring-up. */
     DRAIN_MS = 20000,
     REQUEST_MS = 25000,
+    /* The request may be lost, or its leader may go. */
+    REPEAT_MS = 250,
     /* A leader that cannot be master tries to pass that on this often. */
     ABDICATE_MS = 1000,
 };
@@ -52,6 +54,15 @@ static int fittest_member(const struct node *node)
     return best;
 }
 
+static void send_request(struct node *node, int leader)
+{
+    struct handover_request *request = &node->request;
+    request->due_us = node_now_us(node) + REPEAT_MS * US_PER_MS;
+    gossip_tell(node, leader,
+                json_pack("{s:s, s:s, s:I}", "type", "handover", "heir",
+                          node_name(node, request->heir), "id", (json_int_t)request->id));
+}
+
 void node_hand_over(struct node *node, const char *heir, node_handover_fn *done, void *arg)
 {
     int member = heir != NULL ? find_member(node, heir) : fittest_member(node);
@@ -72,10 +83,8 @@ void node_hand_over(struct node *node, const char *heir, node_handover_fn *done,
     }
     uint64_t now_us = node_now_us(node);
     node->request =
-        (struct handover_request){done, arg, member, now_us, now_us + REQUEST_MS * US_PER_MS};
-    gossip_tell(node, leader,
-                json_pack("{s:s, s:s, s:I}", "type", "handover", "heir", node_name(node, member),
-                          "id", (json_int_t)node->request.id));
+        (struct handover_request){done, arg, member, now_us, 0, now_us + REQUEST_MS * US_PER_MS};
+    send_request(node, leader);
 }
 
 void handover_hear_refusal(struct node *node, int leader, json_t *message)
@@ -107,7 +116,8 @@ void handover_hear_request(struct node *node, int asker, json_t *message)
         .id = json_integer_value(json_object_get(message, "id")),
         .deadline_us = node_now_us(node) + DRAIN_MS * US_PER_MS,
     };
-    if (duty.heir == CLUSTER_NOBODY) {
+    if (duty.heir == CLUSTER_NOBODY ||
+        (duty.asker == node->duty.asker && duty.id == node->duty.id)) {
         return;
     }
     struct report heir = gossip_report(node, duty.heir);
@@ -132,6 +142,7 @@ static void fail_duty(struct node *node, const char *reason)
     node->duty.stage = DUTY_NONE;
     sm_cancel_handover(node->sm);
     refuse(node, &node->duty, reason);
+    node->duty.id = 0; /* If the refusal is lost, the request is taken up again. */
 }
 
 static void step_offer(struct node *node)
@@ -205,8 +216,12 @@ static uint64_t step_request(struct node *node)
         finish_request(node, NULL);
     } else if (node_now_us(node) >= node->request.deadline_us) {
         finish_request(node, "the handover has not finished in time: see the status");
+    } else if (state.leader == CLUSTER_NOBODY || state.leader == heir) {
+        return node->request.deadline_us;
+    } else if (node_now_us(node) >= node->request.due_us) {
+        send_request(node, state.leader);
     }
-    return node->request.done != NULL ? node->request.deadline_us : NEVER;
+    return node->request.done != NULL ? node->request.due_us : NEVER;
 }
 
 uint64_t handover_step(struct node *node)

@@ -48,7 +48,7 @@ enum node_damage {
 };
 
 /* After a failure, work may still have to come back from the runtime. */
-int node_new(const struct node_config *config, const struct node_io *io, struct node **node,
+int node_new(const struct node_config *config, const struct node_io *io, struct node **result,
              struct error *error);
 
 /* The damage behind a result of node_new(). */

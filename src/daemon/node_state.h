@@ -30,7 +30,7 @@ struct handover_request {
     node_handover_fn *done; /* NULL if there is none. */
     void *arg;
     int heir;
-    uint64_t id, deadline_us;
+    uint64_t id, due_us, deadline_us;
 };
 
 /* A handover as the leader carries it out. */
@@ -194,12 +194,16 @@ void parcel_send(struct node *node, int member, uint64_t id, enum parcel_kind ki
                  struct buffer *text);
 void parcel_hear_part(struct node *node, int member, json_t *message);
 void parcel_hear_receipt(struct node *node, int member, json_t *message);
+/* Whether one with that ID is on its way to or from the member. */
+bool parcel_is_under_way(const struct node *node, int member, uint64_t id);
 void parcel_drop_stalled(struct node *node, uint64_t now_us);
 
 /* calls.c. The first two take a whole parcel, and may keep its bytes. */
 
 void calls_take_request(struct node *node, int member, uint64_t id, struct buffer *text);
 void calls_take_reply(struct node *node, int member, uint64_t id, struct buffer *text);
+void calls_hear_inquiry(struct node *node, int asker, json_t *message);
+void calls_hear_loss(struct node *node, int leader, json_t *message);
 uint64_t calls_step(struct node *node);
 void calls_close(struct node *node);
 

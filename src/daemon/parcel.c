@@ -126,6 +126,17 @@ void parcel_hear_part(struct node *node, int member, json_t *message)
     }
 }
 
+bool parcel_is_under_way(const struct node *node, int member, uint64_t id)
+{
+    const struct parcel *parcel;
+    DL_FOREACH (node->parcels, parcel) {
+        if (parcel->member == member && parcel->id == id) {
+            break;
+        }
+    }
+    return parcel != NULL;
+}
+
 void parcel_drop_stalled(struct node *node, uint64_t now_us)
 {
     for (struct parcel *parcel = node->parcels, *next; parcel != NULL; parcel = next) {

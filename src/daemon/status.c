@@ -98,14 +98,15 @@ static json_t *takeover_json(const struct fabric_master *master)
     if (master == NULL) {
         return json_null();
     }
-    return json_pack(
-        "{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
-        fabric_succession_name(master->succession), "master", master->name, "previous",
-        master->previous[0] != '\0' ? master->previous : NULL, "time", (json_int_t)master->since_s,
-        "finished", master->finished, "read_everything", master->read_everything, "election_ms",
-        master->election_us != 0 ? milliseconds(master->election_us) : NULL, "takeover_ms",
-        milliseconds(master->takeover_us), "smps", (json_int_t)(master->gets + master->sets),
-        "gets", (json_int_t)master->gets, "sets", (json_int_t)master->sets);
+    return json_pack("{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
+                     fabric_succession_name(master->succession), "master", master->name, "previous",
+                     master->previous[0] != '\0' ? master->previous : NULL, "time",
+                     (json_int_t)master->since_s, "finished", master->finished, "read_everything",
+                     master->read_everything, "election_ms",
+                     master->election_us != 0 ? milliseconds(master->election_us) : NULL,
+                     "takeover_ms", milliseconds(master->takeover_us), "smps",
+                     (json_int_t)master->gets + (json_int_t)master->sets, "gets",
+                     (json_int_t)master->gets, "sets", (json_int_t)master->sets);
 }
 
 static json_t *foreign_json(const struct fabric *state)
@@ -214,12 +215,13 @@ static json_t *alarms_json(const struct node *node, const struct sm_status *sm)
 static json_t *counters_json(const struct node *node, const struct sm_status *sm)
 {
     struct sa_counters sa = sa_counters(node->sa);
+    uint64_t malformed = node->malformed + sm->malformed + sa.malformed;
     return json_pack("{s:I, s:I, s:I, s:I, s:i, s:I, s:I, s:I, s:I}", "gets",
                      (json_int_t)sm->smps.gets, "sets", (json_int_t)sm->smps.sets, "retries",
                      (json_int_t)sm->smps.retries, "unanswered", (json_int_t)sm->smps.unanswered,
                      "window", sm->window, "traps", (json_int_t)sm->traps, "sa_requests",
                      (json_int_t)sa.requests, "sa_dropped", (json_int_t)sa.dropped, "malformed",
-                     (json_int_t)(node->malformed + sm->malformed + sa.malformed));
+                     (json_int_t)malformed);
 }
 
 static json_t *peers_json(const struct node *node)

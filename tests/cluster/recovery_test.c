@@ -165,6 +165,40 @@ static void every_member_is_replaced_and_no_table_is_rewritten(void **state)
     world_free(world);
 }
 
+static void take_outcome(void *arg, const char *failure)
+{
+    error_format(arg, "%s", failure != NULL ? failure : "done");
+}
+
+static void take_result(void *arg, json_t *result, const char *failure)
+{
+    json_decref(result);
+    take_outcome(arg, failure);
+}
+
+static void a_request_that_a_link_loses_is_not_waited_for(void **state)
+{
+    (void)state;
+    struct world *world = bring_up(3, 0);
+    struct member *asker = standby(world), *master = world_master(world);
+    json_t *request = json_pack("{s:s}", "command", "rescan");
+    for (int hands_over = 0; hands_over < 2; hands_over++) {
+        struct error outcome = {""};
+        world_cut(world, asker->number, master->number, true);
+        if (hands_over) {
+            node_hand_over(asker->node, world_name(asker->number), take_outcome, &outcome);
+        } else {
+            node_call(asker->node, request, take_result, &outcome);
+        }
+        world_run(world, 50 * US_PER_MS);
+        world_cut(world, asker->number, master->number, false);
+        world_run(world, US_PER_S);
+        assert_non_null(strstr(outcome.text, hands_over ? "done" : "link to the leader broke"));
+    }
+    json_decref(request);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +209,7 @@ int main(void)
         cmocka_unit_test(a_master_with_a_full_disk_gives_way),
         cmocka_unit_test(the_fabric_is_served_while_every_disk_is_full),
         cmocka_unit_test(every_member_is_replaced_and_no_table_is_rewritten),
+        cmocka_unit_test(a_request_that_a_link_loses_is_not_waited_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

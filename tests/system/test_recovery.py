@@ -1,5 +1,6 @@
 """Full disks and damaged files, with real processes."""
 
+import re
 import shutil
 
 import pytest
@@ -108,6 +109,8 @@ def test_members_whose_logs_are_all_damaged_keep_the_fabric_and_start_no_new_his
     status = cluster.start().status()
     assert status["degraded"] and not status["quorum"] and "rebuilding" in alarms(cluster.master)
     assert eventually(cluster.fabric.audit).lids == before.lids
+    text = cluster.master.ctl("status").stdout
+    assert "degraded master, catching up" in text and re.search(r"Policy: +revision 2\n", text)
     assert "Blue" in cluster.ctl("partition", "list").stdout
 
 

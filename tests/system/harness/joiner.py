@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from probe import (  # type: ignore[import-not-found]  # noqa: E402
+from probe import (  # type: ignore  # noqa: E402
     GSI_QKEY, MAD_SIZE, NODE_INFO, PORT_INFO, SA_CLASS, SET, Probe, number)
 
 DELETE, MEMBER_RECORD = 0x15, 0x38

@@ -158,8 +158,11 @@ class Cluster:
 
     def replicas_are_equal(self) -> None:
         """Asserts that every node votes, and that their databases hold the same rows."""
-        assert all(member["votes"] for member in self.at_rest()["members"])
+        members = self.at_rest()["members"]
+        assert all(member["votes"] for member in members)
         try:
+            (index,), = self.nodes[0].query("SELECT log_index FROM applied")
+            assert index == members[0]["applied_index"], "the database trails the log"
             tables = self.nodes[0].query("SELECT name FROM sqlite_schema WHERE type = 'table'")
             for table, in tables:
                 first, *rest = (set(node.query(f"SELECT * FROM {table}")) for node in self.nodes)
