@@ -70,13 +70,28 @@ static struct blob_pair pair_at(const struct fabric_chunk *chunk, size_t index)
     return (struct blob_pair){be64toh(pair.key), be64toh(pair.value)};
 }
 
+static bool ends_before(const struct fabric_chunk *chunk, uint64_t key)
+{
+    return chunk != NULL && chunk_size(chunk) == CHUNK_SIZE &&
+           pair_at(chunk, CHUNK_SIZE / PAIR_SIZE - 1).key < key;
+}
+
+/* The first chunk that does not end before the key. Steps double until they pass it, then halve. */
+static const struct fabric_chunk *seek_chunk(const struct table *table, uint64_t blob, uint64_t key)
+{
+    uint64_t id = blob << CHUNK_BITS, step = 1;
+    for (; ends_before(table_get(table, id + step - 1), key); step *= 2) {
+        id += step;
+    }
+    while ((step /= 2) > 0) {
+        id += ends_before(table_get(table, id + step - 1), key) ? step : 0;
+    }
+    return table_get(table, id);
+}
+
 struct blob_cursor blob_seek(const struct table *table, uint64_t blob, uint64_t key)
 {
-    struct blob_cursor cursor = {table, table_get(table, blob << CHUNK_BITS), 0};
-    while (cursor.chunk != NULL && chunk_size(cursor.chunk) == CHUNK_SIZE &&
-           pair_at(cursor.chunk, CHUNK_SIZE / PAIR_SIZE - 1).key < key) {
-        cursor.chunk = table_get(table, cursor.chunk->id + 1);
-    }
+    struct blob_cursor cursor = {table, seek_chunk(table, blob, key), 0};
     for (size_t end = cursor.chunk != NULL ? chunk_size(cursor.chunk) / PAIR_SIZE : 0;
          cursor.index < end;) {
         size_t middle = (cursor.index + end) / 2;
