@@ -145,7 +145,7 @@ const struct ctl_command ctl_takeover = {
     .arguments = "[OPTION]...",
     .summary = "End shadow mode, and take the fabric from a foreign master",
     .details = "  --dry-run  Only show what would change\n"
-               "  --force    Go ahead although some devices cannot be read\n"
+               "  --force    Go ahead although devices cannot be read, or LIDs or GIDs would move\n"
                "  --json     Print the status as JSON\n",
     .run = run_takeover,
 };

@@ -1,6 +1,7 @@
 """A cluster beside a real OpenSM: shadow mode, takeover, release, ranks and keys."""
 
 import json
+import re
 
 import pytest
 from harness import Cluster, OpenSM, eventually
@@ -64,6 +65,24 @@ def test_shadow_mode_writes_nothing_until_a_takeover_and_a_release_undoes_it(on_
     cluster.ctl("release")
     assert opensm.settle().lids == before.lids
     preview(cluster)
+
+
+@pytest.mark.parametrize("name, value", [("lmc", 1), ("subnet_prefix", "0xfe80000000000007")])
+def test_a_takeover_that_would_move_addresses_needs_force(on_qsm_sim, name, value):
+    fabric = on_qsm_sim("tree2:4")
+    before = start_opensm(fabric).settle()
+    cluster = Cluster(fabric, size=1)
+    meter = cluster.meter()
+    cluster.start()
+    preview(cluster)
+    cluster.ctl("settings", "set", name, value)
+    refusal = cluster.ctl("takeover", check=False)
+    assert refusal.returncode == 1 and "would get another LID or GID" in refusal.stderr
+    assert not meter.read().sets and fabric.survey().lids == before.lids
+
+    assert "is master" in cluster.ctl("takeover", "--force").stdout
+    shown = fabric.run("smpquery", "-D", "portinfo", 0, host="host00001").stdout
+    assert re.search(rf"^(LMC|GidPrefix):\.+{value}$", shown, re.MULTILINE)
 
 
 def check_rate(cluster, code):
