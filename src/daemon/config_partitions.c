@@ -31,8 +31,8 @@ static size_t match(const struct table *partitions, const char *name, uint16_t *
     bool is_key = span_number(span_of(name), &number) && number <= UINT16_MAX;
     size_t count = 0;
     TABLE_FOREACH (struct fabric_partition, partition, partitions) {
-        if (is_key ? partition->pkey == (number & MAD_PKEY_DEFAULT)
-                   : *name != '\0' && strcmp(partition->name, name) == 0) {
+        if ((is_key && partition->pkey == (number & MAD_PKEY_DEFAULT)) ||
+            (*name != '\0' && strcmp(partition->name, name) == 0)) {
             *pkey = partition->pkey;
             count++;
         }
@@ -47,11 +47,11 @@ static int find_partition(struct command_run *run, const struct table *partition
     if (count == 1) {
         return 0;
     }
-    return error_set(&run->error, -ENOENT,
-                     count == 0
-                         ? "there is no partition %s"
-                         : "%s is ambiguous: several partitions have that name, so give a key",
-                     span_quote(span_of(name != NULL ? name : "")).text);
+    return error_set(
+        &run->error, -ENOENT,
+        count == 0 ? "there is no partition %s"
+                   : "%s is ambiguous: it fits several partitions, so give a key, as in 0x0010",
+        span_quote(span_of(name != NULL ? name : "")).text);
 }
 
 /* Before any policy was given, one that stands for the ports' tables goes into run->next. */

@@ -11,6 +11,8 @@ struct review {
     const struct fabric *fabric, *old;
     struct grants grants;
     bool has_warned_of_switch;
+    uint8_t has_rule[BITS_SIZE(MAD_PKEY_DEFAULT + 1)],
+        began_keyless[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
     uint8_t has_slow_member[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
     uint8_t has_member[BITS_SIZE(MAD_PKEY_DEFAULT + 1)], has_full[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
 };
@@ -120,6 +122,15 @@ static void review_rule(struct review *review, const struct partition_rule *rule
         source_warn(review->source, rule->at,
                     "partition 0x%04x has no full member, so nobody in it can talk", rule->pkey);
     }
+    if (!bits_get(review->has_rule, rule->pkey) && rule->is_keyless &&
+        rule->pkey != MAD_PKEY_DEFAULT) {
+        bits_set(review->began_keyless, rule->pkey);
+    } else if (!rule->is_keyless && bits_get(review->began_keyless, rule->pkey)) {
+        source_warn(review->source, rule->at,
+                    "an earlier rule without a key has taken 0x%04x, so the two are one partition",
+                    rule->pkey);
+    }
+    bits_set(review->has_rule, rule->pkey);
     if (rule->flags.sl != 0 && fabric_options(review->fabric)->qos == FABRIC_QOS_OFF) {
         source_warn(review->source, rule->at,
                     "the SL has no effect while the setting qos is FALSE");

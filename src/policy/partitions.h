@@ -37,6 +37,7 @@ struct partition_rule {
     uint16_t pkey;
     uint8_t membership; /* Of a member that states none. */
     bool ipoib, indx0;
+    bool is_keyless; /* The text gave no key. */
 };
 
 struct partition_member {

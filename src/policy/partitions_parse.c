@@ -211,6 +211,7 @@ static int read_head(struct parser *parser, struct span head)
         rc = read_key(source, name, &rule.pkey);
         name.size = 0;
     } else if (rc == 0) {
+        rule.is_keyless = true;
         rc = choose_key(parser, name, &rule.pkey);
     }
     while (rc == 0 && head.at != NULL) {

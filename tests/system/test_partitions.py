@@ -116,6 +116,23 @@ def test_a_description_that_two_hosts_share_is_refused(on_qsm_sim):
     assert keys(fabric, *fabric.hosts) == [[0xFFFF], [0xFFFF, 0x8005], [0xFFFF, 0x8005]]
 
 
+def test_a_name_that_is_a_number_is_not_taken_for_another_partitions_key(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1).start()
+    cluster.settle()
+    apply(cluster, OPEN + "16=0x16:; 20=0x20:; secret=0x10:;")
+    assert '"16" is ambiguous' in refusal(cluster, "partition", "add", "16", HOSTS[0])
+    cluster.ctl("partition", "add", "20", HOSTS[0])
+    assert keys(fabric)[0] == [0xFFFF, 0x0020]
+
+
+def test_the_preview_names_a_key_that_a_keyless_rule_has_taken(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4"), size=1).start()
+    cluster.settle()
+    assert ":3:1: an earlier rule without a key" in apply(cluster, OPEN + "a:;\nb=1:;", "--dry-run")
+    assert "Warning" not in apply(cluster, OPEN + "b=1:; a:; a:; b:; b=1:;", "--dry-run")
+
+
 def test_the_preview_points_out_likely_mistakes(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
     cluster, survey = start(fabric)
