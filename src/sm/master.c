@@ -146,6 +146,7 @@ void master_free(struct master *master)
     }
     fabric_close(&master->wishes);
     table_free(master->owed);
+    table_free(master->witnessed);
     table_free(master->flaps);
     table_free(master->planned_memberships);
     table_free(master->planned_aliases);
@@ -243,6 +244,8 @@ static void take_plan(void *arg)
         master->plan = NULL;
         master->ledger = plan->ledger;
         plan->ledger = NULL;
+        table_free(master->witnessed);
+        master->witnessed = table_share(plan->witnessed);
         if (plan->rc < 0) {
             abandon_round(master, plan->error.text);
         } else if (!mute_review(master, &plan->draft)) {
@@ -279,6 +282,7 @@ static void begin_plan(struct master *master)
     fabric_close(&round->draft); /* So that the plan edits its rows in place. */
     plan->findings = table_share(round->findings);
     plan->owed = table_share(master->owed);
+    plan->witnessed = table_share(master->witnessed);
     bool on_switch = master->own.type == MAD_NODE_SWITCH;
     plan->own = (struct place){master->own.node_guid, on_switch ? 0 : master->own.local_port};
     plan->switches = xcalloc(round->n_reached + table_count(round->mutes), sizeof(*plan->switches));

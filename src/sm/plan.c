@@ -73,6 +73,7 @@ void plan_free(struct plan *plan)
     fabric_close(&plan->draft);
     table_free(plan->findings);
     table_free(plan->owed);
+    table_free(plan->witnessed);
     free(plan->switches);
     free(plan->end_ports);
     routing_ledger_free(plan->ledger);

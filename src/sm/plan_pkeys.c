@@ -58,7 +58,8 @@ static bool is_adopted(const struct plan *plan, const struct fabric_port *port,
                        const struct finding *finding)
 {
     if (finding->running) {
-        return plan->full || plan->degraded || is_new(plan, port);
+        /* What a degraded master kept from a port is not the site's wish. */
+        return (plan->full && !plan->after_degraded) || plan->degraded || is_new(plan, port);
     }
     const struct fabric_settings *settings = fabric_settings(&plan->before);
     return (settings == NULL || !settings->planned) &&
@@ -112,8 +113,31 @@ static void make_full(struct table **table, uint64_t guid)
              row->enforce_inbound, row->enforce_outbound);
 }
 
+/* A degraded master's replica may lack the edit that took a key from a port. Only a running port
+ * proves otherwise: the switch port of a host that was off has not followed edits either. */
+static void witness(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->n_end_ports; i++) {
+        const struct fabric_port *port = plan_end_port(plan, i);
+        const struct finding *finding = plan_finding(plan, port);
+        if (finding != NULL && finding->running) {
+            table_put(&plan->witnessed, port->guid,
+                      plan_new_keys(port->guid, found_keys(finding), false, false));
+        }
+    }
+}
+
+bool plan_lacks_witness(const struct plan *plan, const struct fabric_port *port)
+{
+    return plan->degraded && plan_finding(plan, port) != NULL &&
+           table_get(plan->witnessed, port->guid) == NULL;
+}
+
 void plan_pkeys(struct plan *plan)
 {
+    if (plan->degraded) {
+        witness(plan);
+    }
     if (grants_exist(&plan->draft)) {
         plan_policy(plan);
         return;
@@ -129,7 +153,8 @@ void plan_pkeys(struct plan *plan)
     for (size_t i = 0; fabric_settings(&plan->draft)->partitioned && i < plan->n_end_ports; i++) {
         const struct fabric_port *port = plan_end_port(plan, i);
         const struct finding *finding = plan_finding(plan, port);
-        if (is_new(plan, port) && (finding == NULL || !is_adopted(plan, port, finding))) {
+        if (plan_lacks_witness(plan, port) ||
+            (is_new(plan, port) && (finding == NULL || !is_adopted(plan, port, finding)))) {
             limit(plan, port);
         }
     }

@@ -6,6 +6,9 @@
 
 void plan_policy(struct plan *plan);
 
+/* Whether a degraded master has just read a port that it has never found running. */
+bool plan_lacks_witness(const struct plan *plan, const struct fabric_port *port);
+
 /* Raises the alarm of a hold that keeps keys from so many ports, or ends one that keeps none. */
 void plan_settle_hold(struct plan *plan, size_t n_withheld);
 

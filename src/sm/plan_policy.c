@@ -3,7 +3,8 @@
  *
  * A port's table follows from its grants and from what it holds now (policy/slots.h), and the
  * switch port that faces it gets the same. While the policy may be stale, a port gains no key that
- * the fabric shows it to have been without.
+ * the fabric shows it to have been without. A degraded master, which no operator can overrule,
+ * gives only keys that it has seen the port run with.
  */
 #include "fabric/control.h"
 #include "policy/slots.h"
@@ -16,6 +17,7 @@ struct planner {
     struct plan *plan;
     struct grants grants;
     struct slots slots;
+    uint16_t ceiling[SLOTS_MAX];
     bool holds_back;
     size_t n_withheld; /* Ports. */
 };
@@ -80,6 +82,16 @@ static bool find_admitted(const struct plan *plan, const struct fabric_port *por
     return facing->info.enforce_inbound || facing->info.enforce_outbound;
 }
 
+/* What a table lets through of a key. The limited default key is never kept from a port. */
+static uint16_t admitted_part(struct fabric_keys admitted, uint16_t key)
+{
+    uint16_t limited = key & MAD_PKEY_DEFAULT;
+    if (key == 0 || has_key(admitted, key)) {
+        return key;
+    }
+    return limited == MAD_PKEY_DEFAULT || has_key(admitted, limited) ? limited : 0;
+}
+
 /* Turns the port's table into the switch port's. */
 static void plan_facing_port(struct planner *planner, const struct fabric_port *port,
                              const struct slots_request *request)
@@ -97,34 +109,53 @@ static void plan_facing_port(struct planner *planner, const struct fabric_port *
     bool packs = slots->count > fabric_node_of(facing)->switch_info.enforcement_cap;
     size_t count = 0;
     for (size_t i = 0; i < slots->count; i++) {
-        uint16_t key = slots->keys[i], limited = key & MAD_PKEY_DEFAULT;
-        if (narrows && key != 0 && !has_key(admitted, key) &&
-            !(request->needs_full_default && limited == MAD_PKEY_DEFAULT)) {
-            key = limited == MAD_PKEY_DEFAULT || has_key(admitted, limited) ? limited : 0;
+        uint16_t key = slots->keys[i];
+        if (narrows &&
+            !(request->needs_full_default && (key & MAD_PKEY_DEFAULT) == MAD_PKEY_DEFAULT)) {
+            key = admitted_part(admitted, key);
             slots->n_withheld += key != slots->keys[i];
         }
         slots->keys[count] = key;
         count += key != 0 || !packs;
     }
     slots->count = count;
-    put_table(&draft->switch_pkeys, port->guid, slots, fabric_options(draft)->enforcement);
+    unsigned enforcement = fabric_options(draft)->enforcement;
+    if (planner->plan->degraded) { /* It may have missed the edit that turned this on. */
+        enforcement |= (facing->info.enforce_inbound ? FABRIC_ENFORCE_IN : 0) |
+                       (facing->info.enforce_outbound ? FABRIC_ENFORCE_OUT : 0);
+    }
+    put_table(&draft->switch_pkeys, port->guid, slots, enforcement);
 }
 
 /* What the fabric says that the port may have. A host loses its table when it reboots, but its
- * switch port still shows what the last master gave it. Returns false if nothing tells. */
-static bool find_ceiling(const struct plan *plan, const struct fabric_port *port,
+ * switch port still shows what the last master gave it, and failing that our record does. Returns
+ * false if nothing tells. */
+static bool find_ceiling(struct planner *planner, const struct fabric_port *port,
                          const struct slots_request *request, struct fabric_keys *ceiling)
 {
+    const struct plan *plan = planner->plan;
     const struct fabric_port *facing = fabric_peer(&plan->draft, port);
     if (request->in_use || plan_finding(plan, port) == NULL) {
         *ceiling = request->present;
         return true;
     }
-    return facing != NULL &&
-           (find_admitted(plan, port, facing, ceiling) || fabric_keys_have_partitions(*ceiling));
+    struct fabric_keys admitted = {0};
+    bool switch_tells = facing != NULL && (find_admitted(plan, port, facing, &admitted) ||
+                                           fabric_keys_have_partitions(admitted));
+    if (!plan->degraded) {
+        *ceiling = switch_tells ? admitted : request->earlier;
+        return switch_tells || table_get(plan->before.pkeys, port->guid) != NULL;
+    }
+    struct fabric_keys seen = fabric_keys(table_get(plan->witnessed, port->guid));
+    *ceiling = (struct fabric_keys){
+        planner->ceiling, plan_lacks_witness(plan, port) ? 0 : MIN(seen.count, SLOTS_MAX)};
+    for (size_t i = 0; i < ceiling->count; i++) {
+        planner->ceiling[i] = switch_tells ? admitted_part(admitted, seen.keys[i]) : seen.keys[i];
+    }
+    return true;
 }
 
-/* A degraded master may have missed the edit that gave a running port its keys, and taking them
+/* A degraded master may have missed the edit that gave a port its keys, and taking them
  * would end jobs. It takes keys only to finish a change that it knows to have been begun. */
 static void respect_newer_policy(struct planner *planner, const struct fabric_port *port,
                                  const struct slots_request *request)
@@ -157,9 +188,9 @@ static void plan_port(struct planner *planner, const struct fabric_port *port)
         finding != NULL ? (struct fabric_keys){finding->keys, finding->n_keys} : request.earlier;
     struct fabric_keys ceiling;
     request.ceiling =
-        planner->holds_back && find_ceiling(plan, port, &request, &ceiling) ? &ceiling : NULL;
+        planner->holds_back && find_ceiling(planner, port, &request, &ceiling) ? &ceiling : NULL;
     grants_for_port(&planner->grants, &plan->draft, port->guid, node->type);
-    if (plan->degraded && request.in_use) {
+    if (plan->degraded) {
         respect_newer_policy(planner, port, &request);
     }
     slots_choose(&request, slots);
@@ -168,6 +199,12 @@ static void plan_port(struct planner *planner, const struct fabric_port *port)
     }
     plan_facing_port(planner, port, &request);
     planner->n_withheld += slots->n_withheld > 0;
+    if (slots->n_withheld > 0 && plan_lacks_witness(plan, port) &&
+        plan->draft.config.hold == NULL) {
+        fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_HELD, 0,
+                           "ports that came up without a quorum wait for their P_Keys: bring back "
+                           "a majority of the members");
+    }
     if (slots->n_surplus > 0 && !fabric_is_switch(node)) {
         char description[sizeof(node->description) + 1];
         fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_FULL, port->guid,

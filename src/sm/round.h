@@ -162,6 +162,8 @@ struct master {
 
     struct device *devices, *root;
     struct table *owed; /* End ports that have yet to hear that they must register again. */
+    /* While degraded: the struct fabric_pkeys that each end port had when last found running. */
+    struct table *witnessed;
     struct table *const *members;
     struct table *flaps; /* Private to flaps.c. */
     /* Only 'work': nodes that traps and peers want read. 'tree_unconfirmed' asks for all tables. */

@@ -72,12 +72,32 @@ static void a_host_that_reboots_at_any_moment_gets_its_table_back_before_it_is_a
     world_free(world);
 }
 
+static void keys_that_a_degraded_master_kept_from_a_port_return_with_the_quorum(void **state)
+{
+    (void)state;
+    struct world *world = boot_partitioned();
+    struct sim_port *host = look_host(world, "host00001");
+    struct member *master = world_master(world);
+    world_crash(look_other(master), true);
+    world_crash(master, true);
+    sim_reboot(host->node, 10 * US_PER_S);
+    world_run(world, 20 * US_PER_S);
+    assert_int_equal(host->info.state, MAD_PORT_ACTIVE);
+    assert_int_equal(host->pkeys[SLOT], 0);
+    world_start_all(world);
+    world_run(world, 5 * US_PER_S);
+    assert_settles(world, 5);
+    assert_int_equal(host->pkeys[SLOT], SECRET);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_are_kept_and_only_members_become_full),
         cmocka_unit_test(a_new_port_is_a_limited_member_of_the_default_partition_only),
         cmocka_unit_test(a_host_that_reboots_at_any_moment_gets_its_table_back_before_it_is_active),
+        cmocka_unit_test(keys_that_a_degraded_master_kept_from_a_port_return_with_the_quorum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -351,14 +351,22 @@ static void a_late_port_with_a_small_table_gets_a_subset_and_an_alarm(void **sta
     world_free(world);
 }
 
+/* Kills a standby once its database has the present policy. */
+static struct member *leave_behind(struct world *world)
+{
+    struct member *stale = look_other(world_master(world));
+    world_run(world, 15 * US_PER_S);
+    world_crash(stale, true);
+    return stale;
+}
+
 static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(void **state)
 {
     (void)state;
     struct world *world = boot("tree2:4", ONLY_A);
     struct sim_port *running = look_host(world, "host00003"),
                     *booting = look_host(world, "host00001");
-    struct member *master = world_master(world), *stale = look_other(master);
-    world_crash(stale, true);
+    struct member *master = world_master(world), *stale = leave_behind(world);
     apply(world, ONLY_B);
     for (int i = 0; i < world->n_members; i++) {
         world_crash(&world->members[i], true);
@@ -367,6 +375,7 @@ static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(v
     world_run(world, 30 * US_PER_S);
     assert_true(node_sm_status(stale->node).degraded);
     assert_true(count_holders(world, A) == 0 && count_holders(world, B) == 16);
+    assert_non_null(fabric_partition(node_state(stale->node), A));
     const struct table *shown_by_sa = node_state(stale->node)->pkeys;
     assert_int_equal(fabric_key_in(fabric_keys(table_get(shown_by_sa, running->guid)), A), 0);
 
@@ -374,13 +383,53 @@ static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(v
     world_run(world, 2 * US_PER_S);
     assert_settles(world, 30);
     assert_true(booting->info.state == MAD_PORT_ACTIVE && count_holders(world, A) == 0);
-    assert_int_equal(key_of(running, B), B | FULL);
+    assert_int_equal(count_holders(world, B), 16);
 
     world_start(master);
     world_run(world, 15 * US_PER_S);
     assert_settles(world, 30);
     assert_true(count_holders(world, A) == 0 && count_holders(world, B) == 16);
     world_free(world);
+}
+
+/* The member misses the edit, which is the first policy of all or a later one. The host is off at
+ * the time, or goes down with its switch before the member has seen it. */
+static void a_degraded_master_gives_no_key_to_a_port_that_it_has_not_seen_running(void **state)
+{
+    (void)state;
+    for (int way = 0; way < 4; way++) {
+        struct world *world = way & 1 ? boot("tree2:4", ONLY_A) : look_boot("tree2:4");
+        struct sim_port *host = look_host(world, "host00003");
+        struct member *master = world_master(world), *stale = leave_behind(world);
+        if (way & 2) {
+            sim_reboot(host->node, 60 * US_PER_S);
+            assert_settles(world, 5);
+        }
+        apply(world, "Default=0x7fff, ipoib: SELF=full; b=0x0b: ALL_CAS=full;");
+        for (int i = 0; i < world->n_members; i++) {
+            world_crash(&world->members[i], true);
+        }
+        if (!(way & 2)) {
+            sim_reboot(host->peer->node, 0);
+            sim_reboot(host->node, 0);
+        }
+        world_start(stale);
+        world_run(world, 70 * US_PER_S);
+        assert_true(node_sm_status(stale->node).degraded);
+        assert_int_equal(host->info.state, MAD_PORT_ACTIVE);
+        assert_int_equal(count_holders(world, A), 0);
+        assert_int_equal(key_of(host, DEFAULT), DEFAULT);
+        assert_int_equal(key_of(host->peer, DEFAULT), DEFAULT);
+        assert_true(host->peer->info.enforce_inbound);
+        assert_int_equal(look_has_alarm(stale, "keys_held", "without a quorum"), way & 1);
+
+        world_start(master);
+        world_run(world, 15 * US_PER_S);
+        assert_settles(world, 30);
+        assert_int_equal(count_holders(world, B), 16);
+        assert_false(look_has_alarm(world_master(world), "keys_held", ""));
+        world_free(world);
+    }
 }
 
 static void a_host_that_reboots_without_a_quorum_gets_its_keys_back(void **state)
@@ -391,11 +440,17 @@ static void a_host_that_reboots_without_a_quorum_gets_its_keys_back(void **state
     world_crash(look_other(master), true);
     world_crash(master, true);
     world_run(world, 10 * US_PER_S);
-    sim_reboot(look_node(world, "host00003"), US_PER_S);
-    world_run(world, 2 * US_PER_S);
-    assert_settles(world, 15);
-    assert_true(node_sm_status(world_master(world)->node).degraded);
-    assert_int_equal(count_holders(world, A), 16);
+    struct sim_port *host = look_host(world, "host00003");
+    for (int with_switch = 0; with_switch <= 1; with_switch++) {
+        if (with_switch) {
+            sim_reboot(host->peer->node, US_PER_S);
+        }
+        sim_reboot(host->node, US_PER_S);
+        world_run(world, 2 * US_PER_S);
+        assert_settles(world, 15);
+        assert_true(node_sm_status(world_master(world)->node).degraded);
+        assert_int_equal(count_holders(world, A), 16);
+    }
     world_free(world);
 }
 
@@ -416,6 +471,11 @@ static void keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operato
     sim_reboot(host->node, US_PER_S);
     world_run(world, 2 * US_PER_S);
     assert_settles(world, 5);
+    assert_int_equal(count_holders(world, A), 14);
+    sim_reboot(host->peer->node, US_PER_S);
+    sim_reboot(host->node, US_PER_S);
+    world_run(world, 2 * US_PER_S);
+    assert_settles(world, 15);
     assert_int_equal(count_holders(world, A), 14);
     order(world, "partition_confirm", NULL, NULL);
     assert_settles(world, 5);
@@ -469,6 +529,7 @@ int main(void)
         cmocka_unit_test(adding_a_host_costs_two_sets_on_any_fabric),
         cmocka_unit_test(a_late_port_with_a_small_table_gets_a_subset_and_an_alarm),
         cmocka_unit_test(a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody),
+        cmocka_unit_test(a_degraded_master_gives_no_key_to_a_port_that_it_has_not_seen_running),
         cmocka_unit_test(a_host_that_reboots_without_a_quorum_gets_its_keys_back),
         cmocka_unit_test(keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operator),
         cmocka_unit_test(after_a_restore_keys_wait_for_the_operator),
