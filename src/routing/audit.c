@@ -3,15 +3,13 @@
 #include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 
+#include "routing/parallel.h"
 #include "routing/route_set.h"
 
 enum {
-    MAX_THREADS = 8,
     ENTRIES_PER_THREAD = 1 << 20, /* Below this a thread costs more than it saves. */
     BLOCK = 64,
 };
@@ -161,26 +159,20 @@ static void merge(struct route_audit *audit, const struct route_audit *part)
 void route_audit_survey(struct route_audit *audit, const uint8_t *const *tables, bool *broken)
 {
     size_t total = audit->graph->n_destinations;
-    size_t count = MIN(total * audit->graph->n / ENTRIES_PER_THREAD, MAX_THREADS);
-    count = count > 1 ? MIN(count, (size_t)get_nprocs()) : 1;
+    size_t count = total * audit->graph->n / ENTRIES_PER_THREAD;
+    count = count > 1 ? MIN(count, parallel_width()) : 1;
 
-    struct route_audit parts[MAX_THREADS];
-    struct share shares[MAX_THREADS];
-    pthread_t threads[MAX_THREADS];
-    bool started[MAX_THREADS];
-    for (size_t i = 1; i < count; i++) {
-        route_audit_init(&parts[i], audit->graph);
-        shares[i] =
-            (struct share){&parts[i], tables, broken, total * i / count, total * (i + 1) / count};
-        started[i] = pthread_create(&threads[i], NULL, survey_share, &shares[i]) == 0;
-    }
-    survey_share(&(struct share){audit, tables, broken, 0, total / MAX(count, 1)});
-    for (size_t i = 1; i < count; i++) {
-        if (started[i]) {
-            pthread_join(threads[i], NULL);
-        } else {
-            survey_share(&shares[i]);
+    struct route_audit parts[PARALLEL_MAX];
+    struct share shares[PARALLEL_MAX];
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0) {
+            route_audit_init(&parts[i], audit->graph);
         }
+        shares[i] = (struct share){i > 0 ? &parts[i] : audit, tables, broken, total * i / count,
+                                   total * (i + 1) / count};
+    }
+    parallel_run(survey_share, shares, sizeof(*shares), count);
+    for (size_t i = 1; i < count; i++) {
         merge(audit, &parts[i]);
         route_audit_close(&parts[i]);
     }
@@ -371,6 +363,19 @@ int route_audit_all(struct route_audit *audit, const uint8_t *const *tables, str
     }
     free(broken);
     return status;
+}
+
+uint32_t *route_audit_loads(const struct switch_graph *graph, const uint8_t *const *tables)
+{
+    struct route_audit audit;
+    bool *broken = xcalloc(graph->n_destinations, sizeof(*broken));
+    route_audit_init(&audit, graph);
+    route_audit_survey(&audit, tables, broken);
+    uint32_t *loads = audit.loads;
+    audit.loads = NULL;
+    route_audit_close(&audit);
+    free(broken);
+    return loads;
 }
 
 bool route_audit_has_credit_loop(const struct route_audit *audit)

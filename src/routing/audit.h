@@ -61,6 +61,9 @@ int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, 
 /* Adds a whole table set. Returns as route_audit_finish() does. */
 int route_audit_all(struct route_audit *audit, const uint8_t *const *tables, struct error *error);
 
+/* The load of the columns that deliver from every switch, by channel. The caller frees it. */
+uint32_t *route_audit_loads(const struct switch_graph *graph, const uint8_t *const *tables);
+
 /* Among the columns that have been added. */
 bool route_audit_has_credit_loop(const struct route_audit *audit);
 

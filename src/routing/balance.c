@@ -447,6 +447,9 @@ size_t balancer_refine(struct balancer *b, struct refinement how)
         double limit = how.only_above * b->prices.peak;
         moved = false;
         for (size_t i = 0; i < graph->n_host_lids && routed < how.columns; i++) {
+            if (how.chosen != NULL && !how.chosen[i]) {
+                continue;
+            }
             take_column(b, &graph->host_lids[i]);
             if (exceeds(b, limit)) {
                 moved |= improve_column(b);

@@ -34,6 +34,7 @@ struct refinement {
     double loyalty;    /* Keep an entry unless it costs this many times as much as the best. */
     unsigned passes;   /* Limits of effort: passes over all hosts, and columns routed in them. */
     size_t columns;
+    const bool *chosen; /* By host LID: the only columns that may move. NULL for all. */
 };
 
 /* Routes the hosts' columns anew, one by one, and keeps each result that evens the loads. Returns

@@ -5,13 +5,17 @@
  */
 #include "routing/fat_tree.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define UNNUMBERED UINT32_MAX
 
 /* The parallel cables from a switch to its parent in one plane. */
 struct bundle {
     uint32_t parent;
-    uint8_t count;
+    bool cabled;
+    uint8_t count; /* Without those that are slower than the switch's fastest upward cable. */
     uint8_t start; /* In the switch's part of 'ports'. */
 };
 
@@ -94,7 +98,22 @@ static void find_planes(struct fat_tree *tree)
     free(sets);
 }
 
-/* Sorts the upward cables of 's' by plane. Returns false if they do not fit a fat tree. */
+static double least_slowness_up(const struct fat_tree *tree, uint32_t s)
+{
+    const struct switch_graph *graph = tree->graph;
+    double least = INFINITY;
+    for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+        if (parent_at(tree, s, channel) != graph->n) {
+            least = MIN(least, graph->slowness[channel]);
+        }
+    }
+    return least;
+}
+
+/*
+ * Sorts the upward cables of 's' by plane. Returns false if they do not fit a fat tree. A slow one
+ * leaves a gap as a missing one does, and mending then gives it what it can bear.
+ */
 static bool bundle_cables(struct fat_tree *tree, uint32_t s)
 {
     const struct switch_graph *graph = tree->graph;
@@ -103,6 +122,7 @@ static bool bundle_cables(struct fat_tree *tree, uint32_t s)
         return false;
     }
     sw->bundles = xcalloc(sw->width, sizeof(*sw->bundles));
+    double usual = least_slowness_up(tree, s);
     uint8_t used = 0;
     for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
         uint32_t parent = parent_at(tree, s, channel);
@@ -110,15 +130,15 @@ static bool bundle_cables(struct fat_tree *tree, uint32_t s)
             continue;
         }
         struct bundle *bundle = &sw->bundles[tree->switches[parent].slot];
-        if (bundle->count > 0) {
+        if (bundle->cabled) {
             if (bundle->parent != parent) {
                 return false;
             }
             continue;
         }
-        *bundle = (struct bundle){.parent = parent, .start = used};
+        *bundle = (struct bundle){.parent = parent, .cabled = true, .start = used};
         for (uint32_t other = channel; other < graph->first[s + 1]; other++) {
-            if (graph->peer[other] == parent) {
+            if (graph->peer[other] == parent && graph->slowness[other] <= usual) {
                 tree->ports[graph->first[s] + used++] = other - graph->first[s];
                 bundle->count++;
             }
@@ -136,7 +156,7 @@ static bool is_mostly_cabled(const struct fat_tree *tree)
     for (uint32_t s = 0; s < tree->graph->n; s++) {
         wanted += tree->switches[s].width;
         for (uint32_t slot = 0; slot < tree->switches[s].width; slot++) {
-            present += tree->switches[s].bundles[slot].count > 0;
+            present += tree->switches[s].bundles[slot].cabled;
         }
     }
     return present * 4 >= wanted * 3;
@@ -192,24 +212,50 @@ static void find_pods(struct fat_tree *tree)
     free(keys);
 }
 
+/*
+ * How many hosts of a leaf get a number. With a few more hosts than ways up, as when each switch
+ * holds an aggregation node, numbering them all would double the load of some cables.
+ */
+static uint32_t count_places(const struct fat_tree *tree)
+{
+    const struct switch_graph *graph = tree->graph;
+    uint32_t ways = 0;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        uint32_t count = 0;
+        for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+            count += tree->levels[s] == 0 && parent_at(tree, s, channel) != graph->n;
+        }
+        ways = MAX(ways, count);
+    }
+    uint32_t surplus = ways > 0 && graph->most_hosts > ways ? graph->most_hosts % ways : 0;
+    return graph->most_hosts - (surplus * 4 <= ways ? surplus : 0);
+}
+
 /* Numbers host_lids. A port's further LIDs take its neighbours' ways, so each has its own. */
 static void number_hosts(const struct fat_tree *tree, uint32_t *numbers)
 {
     const struct switch_graph *graph = tree->graph;
     uint32_t *next = xcalloc(graph->n, sizeof(*next));
-    uint32_t full = graph->most_hosts;
+    uint32_t *end = xcalloc(graph->n, sizeof(*end));
+    uint32_t full = count_places(tree);
     for (uint32_t i = 0, count = 0; i < graph->n; i++) {
         uint32_t s = tree->by_pod[i];
         uint32_t hosts = tree->levels[s] == 0 ? graph->hosts[s] : 0;
         next[s] = count;
         /* A few empty ports keep their numbers, so that they shift no other leaf's routes. */
         count += hosts * 4 >= full * 3 ? full : hosts;
+        end[s] = count;
     }
     for (size_t i = 0; i < graph->n_host_lids; i++) {
         const struct destination *host = &graph->host_lids[i];
-        numbers[i] = host->offset == 0 ? next[host->owner]++ : numbers[i - 1] + 1;
+        if (host->offset == 0) {
+            numbers[i] = next[host->owner] < end[host->owner] ? next[host->owner]++ : UNNUMBERED;
+        } else {
+            numbers[i] = numbers[i - 1] != UNNUMBERED ? numbers[i - 1] + 1 : UNNUMBERED;
+        }
     }
     free(next);
+    free(end);
 }
 
 /* The cable of 'bundle' that 's' and its parent both use for the host with this number. */
@@ -221,6 +267,19 @@ static uint8_t pick_cable(const struct fat_tree *tree, uint32_t s, const struct 
     return tree->ports[tree->graph->first[s] + bundle->start + index];
 }
 
+static bool descends_slowly(const struct fat_tree *tree, uint32_t s, uint32_t number)
+{
+    while (number != UNNUMBERED && tree->switches[s].width > 0) {
+        const struct tree_switch *sw = &tree->switches[s];
+        const struct bundle *bundle = &sw->bundles[number / sw->divisor % sw->width];
+        if (bundle->count == 0) {
+            return bundle->cabled;
+        }
+        s = bundle->parent;
+    }
+    return false;
+}
+
 static void route_up(const struct fat_tree *tree, uint32_t s, const uint32_t *numbers,
                      uint8_t *table)
 {
@@ -228,7 +287,7 @@ static void route_up(const struct fat_tree *tree, uint32_t s, const uint32_t *nu
     const struct tree_switch *sw = &tree->switches[s];
     for (size_t i = 0; sw->width > 0 && i < graph->n_host_lids; i++) {
         const struct bundle *bundle = &sw->bundles[numbers[i] / sw->divisor % sw->width];
-        if (bundle->count > 0 && tree->levels[graph->host_lids[i].owner] == 0) {
+        if (bundle->count > 0 && numbers[i] != UNNUMBERED) {
             table[graph->host_lids[i].lid] = pick_cable(tree, s, bundle, numbers[i]);
         }
     }
@@ -260,12 +319,17 @@ static void route_hosts(const struct fat_tree *tree, struct route_set *routes)
     uint32_t *numbers = xcalloc(graph->n_host_lids, sizeof(*numbers));
     uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
     number_hosts(tree, numbers);
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        if (descends_slowly(tree, graph->host_lids[i].owner, numbers[i])) {
+            numbers[i] = UNNUMBERED; /* Mending would keep every route that still arrives. */
+        }
+    }
     route_set_init_empty(routes, graph);
     for (uint32_t s = 0; s < graph->n; s++) {
         route_up(tree, s, numbers, routes->owned[s]);
     }
     for (size_t i = 0; i < graph->n_host_lids; i++) {
-        if (tree->levels[graph->host_lids[i].owner] == 0) {
+        if (numbers[i] != UNNUMBERED) {
             route_down(tree, &graph->host_lids[i], numbers[i], queue, routes);
         }
     }

@@ -9,7 +9,8 @@
 
 /*
  * Returns false if the fabric with these 'levels' is no fat tree. Else it inits 'routes' with the
- * routes to the hosts on leaves, unchecked: those that need a missing cable are left to be mended.
+ * routes to the hosts on leaves, unchecked. Those that need a missing or slow cable, and those to a
+ * leaf's few surplus hosts, are left to be mended.
  */
 bool fat_tree_route(const struct switch_graph *graph, const uint32_t *levels,
                     struct route_set *routes);

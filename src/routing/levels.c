@@ -130,3 +130,32 @@ void levels_order_from_leaf(const struct switch_graph *graph, const uint32_t *le
     free(seen);
     free(list);
 }
+
+/* Gives every other key from 'key' on to the neighbours of 's' at 'level' that have none so low. */
+static void deal_keys(const struct switch_graph *graph, const uint32_t *levels, uint32_t s,
+                      uint32_t level, uint64_t key, uint64_t *keys)
+{
+    for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+        uint32_t peer = graph->peer[channel];
+        if (peer != graph->n && levels[peer] == level && keys[peer] > key) {
+            keys[peer] = key;
+            key += 2;
+        }
+    }
+}
+
+void levels_order_from_pod(const struct switch_graph *graph, const uint32_t *levels, uint64_t *keys)
+{
+    uint32_t leaf = 0;
+    levels_order_from_leaf(graph, levels, keys);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        leaf = keys[s] == 0 ? s : leaf;
+        keys[s] *= 2 * (graph->max_ports + 1);
+    }
+    deal_keys(graph, levels, leaf, 1, 1, keys);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        if (keys[s] == 1) {
+            deal_keys(graph, levels, s, 0, 2, keys);
+        }
+    }
+}

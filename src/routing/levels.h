@@ -21,4 +21,12 @@ void levels_order_by_height(const struct switch_graph *graph, const uint32_t *le
 void levels_order_from_leaf(const struct switch_graph *graph, const uint32_t *levels,
                             uint64_t *keys);
 
+/*
+ * The same, but the leaves and spines of the top leaf's pod take turns in the order. Routes between
+ * hosts on spines can then turn at all those leaves, and not only at one. In exchange, the pod's
+ * first leaves have fewer ways to each other.
+ */
+void levels_order_from_pod(const struct switch_graph *graph, const uint32_t *levels,
+                           uint64_t *keys);
+
 #endif

@@ -6,10 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "routing/audit.h"
 #include "routing/balance.h"
 #include "routing/fat_tree.h"
 #include "routing/levels.h"
 #include "routing/mend.h"
+#include "routing/parallel.h"
 #include "routing/roots.h"
 
 /*
@@ -28,6 +30,15 @@ enum {
 #define POOR 2.5      /* Times the floor. */
 #define PROMISING 1.4 /* Times the best peak so far. */
 
+/* One order to route the hosts in. */
+struct trial {
+    const struct search *search;
+    struct route_plan plan;
+    double first_peak; /* Before it was refined. */
+    bool refined;
+    bool is_luxury; /* It counts only while there are trials left for every switch. */
+};
+
 struct search {
     const struct switch_graph *graph;
     struct route_plan exact;    /* The closed form, mended and checked. */
@@ -37,6 +48,8 @@ struct search {
     bool refines_trials; /* A first pass says only roughly how good an order is. */
     double floor;        /* No routes can have a lower peak. */
     bool has_no_time, gave_up;
+    struct trial waiting[PARALLEL_MAX];
+    size_t n_waiting, width;
     uint64_t *keys;
     const char *unheeded;
 };
@@ -108,26 +121,6 @@ static bool worth_trying(const struct search *search)
     return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
 }
 
-/* If 'rooted', search->keys give the order. */
-static void try_closed_form(struct search *search, const uint32_t *levels, bool rooted)
-{
-    struct route_plan plan = {.method = rooted ? "closed form for a fat tree, under the named roots"
-                                               : "closed form for a fat tree"};
-    struct error ignored; /* The weighted form takes over. */
-    if (search->graph->input->engine == FABRIC_ENGINE_WEIGHTED || search->exact.peak < INFINITY ||
-        !fat_tree_route(search->graph, levels, &plan.routes)) {
-        return;
-    }
-    if (!rooted) {
-        levels_order_from_leaf(search->graph, levels, search->keys);
-    }
-    switch_order_init(&plan.order, search->graph, search->keys);
-    if (route_set_mend(&plan.routes, &plan.order, &plan.peak, &ignored) != 0) {
-        plan.peak = INFINITY;
-    }
-    keep_better(&search->exact, &plan);
-}
-
 /*
  * Where no single column can move without loading another channel as much, the busiest channels
  * get dearer round by round, until their routes push others aside.
@@ -151,10 +144,9 @@ static bool refine(struct route_plan *plan, struct refinement how, size_t haggli
     }
     struct route_set draft;
     route_set_init_like(&draft, &plan->routes);
-    struct balancer *balancer = balancer_new(&draft, &plan->order, NULL);
-    for (size_t i = 0; i < graph->n_host_lids; i++) {
-        balancer_count(balancer, &graph->host_lids[i]);
-    }
+    uint32_t *loads = route_audit_loads(graph, draft.tables);
+    struct balancer *balancer = balancer_new(&draft, &plan->order, loads);
+    free(loads);
     balancer_refine(balancer, how);
     for (size_t effort = 0;; effort += haggle(balancer, how) + graph->n_host_lids / 4 + 1) {
         double peak = balancer_measure(balancer);
@@ -177,40 +169,166 @@ static struct refinement thorough(const struct search *search, unsigned passes)
         .goal = search->floor, .loyalty = 1, .passes = passes, .columns = SIZE_MAX};
 }
 
-/* Routes the hosts in the order that search->keys gives. */
-static void try_order(struct search *search, const char *method)
+/* Whether the routes between hosts above the leaves would weigh on the one leaf where they turn. */
+static bool needs_room_to_turn(const struct switch_graph *graph, const uint32_t *levels)
+{
+    uint64_t above = 0;
+    uint32_t height = 0;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        above += levels[s] > 0 ? graph->hosts[s] : 0;
+        height = MAX(height, levels[s]);
+    }
+    return height > 1 && above * above > graph->n_hosts;
+}
+
+/* Erases the routes within the top pod that break its order, or mending would visit every LID. */
+static void open_top_pod(struct route_plan *plan)
+{
+    const struct switch_graph *graph = plan->routes.graph;
+    uint8_t *column = xmalloc(graph->n);
+    uint8_t *courses = xmalloc(graph->n + 1);
+    struct column_trace trace;
+    column_trace_init(&trace, graph);
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        const struct destination *host = &graph->host_lids[i];
+        if (plan->order.place[host->owner] < 2 * graph->max_ports) {
+            column_read(plan->routes.tables, graph->n, host->lid, column);
+            switch_order_classify(&plan->order, graph, host, column, &trace, courses);
+            for (uint32_t s = 0; s < graph->n; s++) {
+                column[s] = courses[s] == COURSE_OPEN ? NO_ROUTE : column[s];
+            }
+            route_set_write(&plan->routes, host->lid, column);
+        }
+    }
+    column_trace_close(&trace);
+    free(column);
+    free(courses);
+}
+
+/*
+ * Mends the closed form. A column that it left empty is routed twice, since spines can spread
+ * their routes only once they know what the leaves send them.
+ */
+static int fill_gaps(const struct search *search, struct route_plan *plan)
 {
     const struct switch_graph *graph = search->graph;
-    struct route_plan plan = {.method = method};
-    if (search->has_no_time) {
-        search->gave_up = true;
+    struct error ignored; /* The weighted form takes over. */
+    bool *empty = xcalloc(graph->n_host_lids, sizeof(*empty));
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        const struct destination *host = &graph->host_lids[i];
+        empty[i] = plan->routes.tables[host->owner][host->lid] == NO_ROUTE;
+    }
+    bool any = memchr(empty, true, graph->n_host_lids) != NULL;
+    struct refinement how = thorough(search, 1);
+    how.chosen = empty;
+    int status = route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored);
+    if (status == 0 && any && refine(plan, how, 0)) {
+        status = route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored);
+    }
+    free(empty);
+    return status;
+}
+
+/* If 'rooted', search->keys give the order. */
+static void try_closed_form(struct search *search, const uint32_t *levels, bool rooted)
+{
+    struct route_plan plan = {.method = rooted ? "closed form for a fat tree, under the named roots"
+                                               : "closed form for a fat tree"};
+    if (search->graph->input->engine == FABRIC_ENGINE_WEIGHTED || search->exact.peak < INFINITY ||
+        !fat_tree_route(search->graph, levels, &plan.routes)) {
         return;
     }
-    switch_order_init(&plan.order, graph, search->keys);
-    route_set_init_empty(&plan.routes, graph);
-    struct balancer *balancer = balancer_new(&plan.routes, &plan.order, NULL);
+    bool from_pod = !rooted && needs_room_to_turn(search->graph, levels);
+    if (from_pod) {
+        levels_order_from_pod(search->graph, levels, search->keys);
+    } else if (!rooted) {
+        levels_order_from_leaf(search->graph, levels, search->keys);
+    }
+    switch_order_init(&plan.order, search->graph, search->keys);
+    if (from_pod) {
+        open_top_pod(&plan);
+    }
+    if (fill_gaps(search, &plan) != 0) {
+        plan.peak = INFINITY;
+    }
+    keep_better(&search->exact, &plan);
+}
+
+static bool is_promising(const struct trial *trial)
+{
+    return trial->search->refines_trials &&
+           trial->first_peak < PROMISING * best_peak(trial->search);
+}
+
+static void *run_trial(void *context)
+{
+    struct trial *trial = context;
+    struct route_plan *plan = &trial->plan;
+    const struct switch_graph *graph = trial->search->graph;
+    route_set_init_empty(&plan->routes, graph);
+    struct balancer *balancer = balancer_new(&plan->routes, &plan->order, NULL);
     bool connected = true;
     for (size_t i = 0; i < graph->n_host_lids && connected; i++) {
         connected = balancer_complete(balancer, &graph->host_lids[i]);
     }
-    plan.peak = connected ? balancer_measure(balancer) : INFINITY;
+    trial->first_peak = plan->peak = connected ? balancer_measure(balancer) : INFINITY;
     balancer_free(balancer);
-    if (search->refines_trials && plan.peak < PROMISING * best_peak(search)) {
-        refine(&plan, thorough(search, 2), 0);
+    trial->refined = is_promising(trial);
+    if (trial->refined) {
+        refine(plan, thorough(trial->search, 2), 0);
     }
-    search->trials_left -= connected && search->trials_left > 0;
-    keep_better(&search->weighted, &plan);
+    return NULL;
+}
+
+static bool is_wanted(const struct search *search, bool is_luxury)
+{
+    return worth_trying(search) && (!is_luxury || search->graph->n <= search->trials_left);
+}
+
+/*
+ * Runs the waiting trials side by side, and then judges them in turn. Work that would not have been
+ * done after the earlier results is thrown away, so the number of cores makes no difference.
+ */
+static void finish_trials(struct search *search)
+{
+    parallel_run(run_trial, search->waiting, sizeof(struct trial), search->n_waiting);
+    for (size_t i = 0; i < search->n_waiting; i++) {
+        struct trial *trial = &search->waiting[i];
+        if (is_wanted(search, trial->is_luxury)) {
+            search->trials_left -= trial->first_peak < INFINITY && search->trials_left > 0;
+            if (is_promising(trial) || !trial->refined) {
+                keep_better(&search->weighted, &trial->plan);
+            }
+        }
+        route_plan_close(&trial->plan);
+    }
+    search->n_waiting = 0;
+}
+
+/* Routes the hosts in the order that search->keys gives: now, or by the next finish_trials(). */
+static void try_order(struct search *search, const char *method, bool is_luxury)
+{
+    if (search->has_no_time) {
+        search->gave_up = true;
+        return;
+    }
+    struct trial *trial = &search->waiting[search->n_waiting++];
+    *trial = (struct trial){.search = search, .plan.method = method, .is_luxury = is_luxury};
+    switch_order_init(&trial->plan.order, search->graph, search->keys);
+    if (search->n_waiting >= MIN(search->width, search->trials_left)) {
+        finish_trials(search);
+    }
 }
 
 static void try_levels(struct search *search, const uint32_t *levels)
 {
     if (worth_trying(search)) {
         levels_order_from_leaf(search->graph, levels, search->keys);
-        try_order(search, "weighted, in order from a leaf");
+        try_order(search, "weighted, in order from a leaf", false);
     }
     if (worth_trying(search)) {
         levels_order_by_height(search->graph, levels, search->keys);
-        try_order(search, "weighted, in order of height");
+        try_order(search, "weighted, in order of height", false);
     }
 }
 
@@ -222,12 +340,13 @@ static void try_roots(struct search *search)
     roots_sort(graph, roots);
     for (uint32_t i = 0; i < graph->n && worth_trying(search); i++) {
         roots_order_by_growth(graph, roots[i], search->keys);
-        try_order(search, "weighted, grown from the centre");
-        if ((i % 4 == 0 || graph->n <= search->trials_left) && worth_trying(search)) {
+        try_order(search, "weighted, grown from the centre", false);
+        if (is_wanted(search, i % 4 != 0)) {
             roots_order_by_distance(graph, roots[i], search->keys);
-            try_order(search, "weighted, from the centre out");
+            try_order(search, "weighted, from the centre out", i % 4 != 0);
         }
     }
+    finish_trials(search);
     free(roots);
 }
 
@@ -254,7 +373,8 @@ static bool try_named_roots(struct search *search, const uint32_t *strict, const
     try_closed_form(search, strict, true);
     try_closed_form(search, loose, true);
     if (worth_trying(search)) {
-        try_order(search, "weighted, under the named roots");
+        try_order(search, "weighted, under the named roots", false);
+        finish_trials(search);
     }
     if (best_peak(search) == INFINITY) {
         search->unheeded =
@@ -274,7 +394,8 @@ static void try_own_orders(struct search *search, const uint32_t *strict, const 
     if (differ) {
         try_levels(search, strict);
     }
-    /* A poor result, as with hosts on all spines of three levels, earns a trial at any size. */
+    finish_trials(search);
+    /* A poor result, as when a whole plane of a tree is slow, earns a trial at any size. */
     if (best_peak(search) > POOR * search->floor) {
         search->trials_left = MAX(search->trials_left, 1);
         search->refining_passes = MAX(search->refining_passes, 1);
@@ -322,6 +443,7 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, b
         .exact.peak = INFINITY,
         .weighted.peak = INFINITY,
         .floor = find_floor(graph),
+        .width = parallel_width(),
         .keys = xcalloc(graph->n, sizeof(uint64_t)),
     };
     struct route_plan *weighted = &search.weighted;

@@ -142,17 +142,6 @@ static void offer_columns(struct refill *r, struct route_set *routes,
     }
 }
 
-static void price_routes(struct channel_prices *prices, const struct route_set *routes)
-{
-    struct route_audit audit;
-    bool *broken = xcalloc(routes->graph->n_destinations, sizeof(*broken));
-    route_audit_init(&audit, routes->graph);
-    route_audit_survey(&audit, routes->tables, broken);
-    channel_prices_init(prices, routes->graph, audit.loads);
-    route_audit_close(&audit);
-    free(broken);
-}
-
 void route_set_refill(struct route_set *routes, const struct switch_order *order,
                       const struct switch_exit *idle, size_t n_idle, double goal)
 {
@@ -167,7 +156,9 @@ void route_set_refill(struct route_set *routes, const struct switch_order *order
         .queued = xcalloc(graph->n, sizeof(bool)),
     };
     column_trace_init(&r.trace, graph);
-    price_routes(&r.prices, routes);
+    uint32_t *loads = route_audit_loads(graph, routes->tables);
+    channel_prices_init(&r.prices, graph, loads);
+    free(loads);
     r.urgent = true;
     offer_columns(&r, routes, idle, n_idle);
     r.urgent = false;

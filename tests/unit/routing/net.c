@@ -205,7 +205,8 @@ void net_describe(struct net *net)
     bool is_member[NET_SWITCHES] = {false};
     uint32_t member[NET_SWITCHES] = {0};
     find_members(net, is_member);
-    net->input = (struct routing_input){.switches = net->members, .targets = net->targets};
+    net->input = (struct routing_input){
+        .switches = net->members, .targets = net->targets, .engine = net->engine};
     for (unsigned s = 0; s < net->n_switches; s++) {
         struct net_switch *sw = &net->switches[s];
         if (is_member[s]) {

@@ -44,6 +44,7 @@ struct net {
     unsigned n_switches, n_cables, n_hosts;
     unsigned next_lid;
     struct routing_ledger *ledger;
+    enum fabric_engine engine;
     uint8_t lmc; /* For hosts that are added from now on. */
 
     /* The last run's input: the part that can be reached from the first switch that is on. */

@@ -1,4 +1,5 @@
 /* First routings. net_route() verifies reachability and freedom from loops in every one. */
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +44,20 @@ static unsigned count_entries(const struct net *net, const struct net_cable *cab
     unsigned count = 0;
     for (unsigned i = 0; i < net->n_hosts; i++) {
         count += net->tables[cable->ends[0]][net->hosts[i].lid] == cable->ports[0];
+    }
+    return count;
+}
+
+/* The pairs of hosts whose route leaves switch 'from' by 'port'. */
+static unsigned count_pairs(const struct net *net, unsigned from, uint8_t port)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < net->n_hosts * net->n_hosts; i++) {
+        const struct net_host *to = &net->hosts[i % net->n_hosts];
+        for (unsigned s = net->hosts[i / net->n_hosts].sw; s != to->sw;) {
+            count += s == from && net->tables[s][to->lid] == port;
+            s = net->links[s][net->tables[s][to->lid]].peer;
+        }
     }
     return count;
 }
@@ -144,6 +159,77 @@ static void a_tree_with_missing_cables_spreads_over_the_rest(void **state)
     assert_in_range(load_of(net), 120 * 8 / 7, 152);
 }
 
+/* On a large tree the weighted form is too slow to compete, so the closed one must do well alone.
+ */
+static uint32_t closed_load_of(struct net *net)
+{
+    net->engine = FABRIC_ENGINE_FAT_TREE;
+    assert_non_null(strstr(net_route(net).method, "closed form"));
+    return load_of(net);
+}
+
+static void the_closed_form_spares_a_slow_cable_at_either_level(void **state)
+{
+    (void)state;
+    for (unsigned slow = 100; slow < 102; slow++) {
+        struct net *net = net_three_levels(10);
+        const struct net_cable *cable = &net->cables[slow];
+        net->cables[slow].mbps = NET_MBPS / 4;
+        net->engine = FABRIC_ENGINE_FAT_TREE;
+        struct outcome outcome = net_route(net);
+        assert_non_null(strstr(outcome.method, "closed form"));
+        assert_in_range(outcome.max_load, 245, 245 * 5 / 4);
+        for (unsigned end = 0; end < 2; end++) {
+            assert_in_range(count_pairs(net, cable->ends[end], cable->ports[end]), 1, 245 * 5 / 16);
+        }
+        net_free(net);
+    }
+}
+
+static void a_surplus_host_on_every_leaf_doubles_no_cable(void **state)
+{
+    (void)state;
+    uint32_t floor = 9 * 9 * 15 / 8;
+    assert_in_range(closed_load_of(net_two_levels(16, 9, 8, 1)), floor, floor * 11 / 10);
+}
+
+static void the_closed_form_bears_a_host_on_every_switch(void **state)
+{
+    (void)state;
+    struct net *net = net_three_levels(10);
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        net_add_host(net, s);
+    }
+    uint32_t floor = 6 * (net->n_hosts - 6) / 5;
+    assert_in_range(closed_load_of(net), floor, floor * 7 / 4);
+}
+
+static void a_worn_tree_with_hosts_anywhere_keeps_the_closed_form(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 30; seed++) {
+        struct rng rng = {seed};
+        struct net *net = net_three_levels(8);
+        for (unsigned s = 0; s < net->n_switches; s++) {
+            if (rng_below(&rng, 30) < seed) {
+                net_add_host(net, s);
+            }
+        }
+        for (unsigned i = 0; i < 2; i++) {
+            net->cables[rng_below(&rng, net->n_cables)].off = true;
+            net->cables[rng_below(&rng, net->n_cables)].mbps = NET_MBPS / 4;
+            net->hosts[rng_below(&rng, net->n_hosts)].off = true;
+        }
+        net_scramble(net, &rng);
+        net->engine = FABRIC_ENGINE_FAT_TREE;
+        if (strstr(net_route(net).method, "closed form") == NULL) {
+            fail_msg("seed %u", (unsigned)seed);
+        }
+        net->cables[rng_below(&rng, net->n_cables)].off = true;
+        load_of(net);
+    }
+}
+
 static void a_torus_is_balanced_whatever_its_numbering(void **state)
 {
     (void)state;
@@ -221,16 +307,29 @@ static void the_lids_of_a_port_take_different_routes(void **state)
     }
 }
 
-static void the_same_fabric_gives_the_same_tables(void **state)
+static uint64_t digest_of_ring(uint64_t seed)
+{
+    struct net *net = net_ring_with_chords(&(struct rng){seed}, 4 + seed * 2, seed * 2);
+    net_route(net);
+    uint64_t digest = net_digest(net);
+    net_free(net);
+    return digest;
+}
+
+static void the_same_fabric_gives_the_same_tables_on_any_number_of_cores(void **state)
 {
     (void)state;
-    struct net *a = net_ring_with_chords(&(struct rng){3}, 30, 30);
-    struct net *b = net_ring_with_chords(&(struct rng){3}, 30, 30);
-    net_route(a);
-    net_route(b);
-    assert_int_equal(net_digest(a), net_digest(b));
-    net_free(a);
-    net_free(b);
+    cpu_set_t all;
+    cpu_set_t one;
+    assert_int_equal(sched_getaffinity(0, sizeof(all), &all), 0);
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    for (uint64_t seed = 1; seed <= 10; seed++) {
+        assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+        uint64_t alone = digest_of_ring(seed);
+        assert_int_equal(sched_setaffinity(0, sizeof(all), &all), 0);
+        assert_int_equal(digest_of_ring(seed), alone);
+    }
 }
 
 int main(void)
@@ -246,12 +345,16 @@ int main(void)
         cmocka_unit_test(empty_ports_leaves_and_pods_cost_a_tree_nothing),
         cmocka_unit_test(hosts_on_spines_leave_a_tree_balanced),
         cmocka_unit_test(a_tree_with_missing_cables_spreads_over_the_rest),
+        cmocka_unit_test(the_closed_form_spares_a_slow_cable_at_either_level),
+        cmocka_unit_test(a_surplus_host_on_every_leaf_doubles_no_cable),
+        cmocka_unit_test(the_closed_form_bears_a_host_on_every_switch),
+        cmocka_unit_test(a_worn_tree_with_hosts_anywhere_keeps_the_closed_form),
         cmocka_unit_test(a_torus_is_balanced_whatever_its_numbering),
         cmocka_unit_test(a_hypercube_gets_an_order_that_spreads_its_load),
         cmocka_unit_test(edges_under_two_directors_are_perfectly_balanced),
         cmocka_unit_test(a_slow_cable_carries_less),
         cmocka_unit_test(the_lids_of_a_port_take_different_routes),
-        cmocka_unit_test(the_same_fabric_gives_the_same_tables),
+        cmocka_unit_test(the_same_fabric_gives_the_same_tables_on_any_number_of_cores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -258,6 +258,31 @@ static void one_broken_foreign_route_costs_one_block(void **state)
     assert_int_equal(model_route(fabric, NULL).blocks, 1);
 }
 
+static void foreign_tables_gain_routes_between_spines_and_nothing_moves(void **state)
+{
+    struct trees *trees = *state;
+    model_forget_memos(&trees->now);
+    for (unsigned i = 0; i < SPINES * SPINES; i++) {
+        if (i / SPINES != i % SPINES) {
+            set_entry(&trees->now, SPINE(i / SPINES),
+                      fabric_address(&trees->now, SPINE(i % SPINES))->lid, MAD_LFT_NO_ROUTE);
+        }
+    }
+    fabric_assign(&trees->first, &trees->now);
+    assert_int_equal(model_route(&trees->now, NULL).paused, 0);
+    unsigned added = 0;
+    TABLE_FOREACH (struct fabric_routes, found, trees->first.routes) {
+        const struct fabric_routes *kept = fabric_routes(&trees->now, found->guid);
+        for (size_t lid = 0; lid < fabric_routes_size(found); lid++) {
+            if (found->ports[lid] != kept->ports[lid]) {
+                assert_int_equal(found->ports[lid], MAD_LFT_NO_ROUTE);
+                added++;
+            }
+        }
+    }
+    assert_int_equal(added, SPINES * (SPINES - 1));
+}
+
 /* A ring whose routes take the shortest way. Opposite switches go clockwise only from 0 and 1. */
 static struct fabric foreign_ring(unsigned size)
 {
@@ -405,6 +430,7 @@ int main(void)
         TREE_TEST(loaded_tables_gain_the_missing_routes_between_spines),
         TREE_TEST(sound_foreign_tables_are_kept_and_later_mended_in_proportion),
         TREE_TEST(one_broken_foreign_route_costs_one_block),
+        TREE_TEST(foreign_tables_gain_routes_between_spines_and_nothing_moves),
         cmocka_unit_test(foreign_tables_with_a_credit_loop_are_replaced),
         cmocka_unit_test(sound_tables_without_an_order_last_until_a_cable_fails),
         cmocka_unit_test_teardown(routes_stay_sound_and_off_drains_through_any_steering,
