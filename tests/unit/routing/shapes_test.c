@@ -186,11 +186,20 @@ static void the_closed_form_spares_a_slow_cable_at_either_level(void **state)
     }
 }
 
-static void a_surplus_host_on_every_leaf_doubles_no_cable(void **state)
+static void a_surplus_host_on_every_leaf_leaves_the_others_free_of_contention(void **state)
 {
     (void)state;
-    uint32_t floor = 9 * 9 * 15 / 8;
-    assert_in_range(closed_load_of(net_two_levels(16, 9, 8, 1)), floor, floor * 11 / 10);
+    enum { LEAVES = 17, HOSTS = 8 };
+    struct net *net = net_two_levels(LEAVES, HOSTS, HOSTS, 1);
+    for (unsigned leaf = 0; leaf < LEAVES; leaf++) {
+        net_add_host(net, leaf);
+    }
+    net->engine = FABRIC_ENGINE_FAT_TREE;
+    uint32_t floor = (HOSTS + 1) * (HOSTS + 1) * (LEAVES - 1) / HOSTS;
+    assert_in_range(net_route(net).max_load, floor, floor * 11 / 10);
+    net->n_hosts = LEAVES * HOSTS;
+    expect_free_shifts(net);
+    net_free(net);
 }
 
 static void the_closed_form_bears_a_host_on_every_switch(void **state)
@@ -346,7 +355,7 @@ int main(void)
         cmocka_unit_test(hosts_on_spines_leave_a_tree_balanced),
         cmocka_unit_test(a_tree_with_missing_cables_spreads_over_the_rest),
         cmocka_unit_test(the_closed_form_spares_a_slow_cable_at_either_level),
-        cmocka_unit_test(a_surplus_host_on_every_leaf_doubles_no_cable),
+        cmocka_unit_test(a_surplus_host_on_every_leaf_leaves_the_others_free_of_contention),
         cmocka_unit_test(the_closed_form_bears_a_host_on_every_switch),
         cmocka_unit_test(a_worn_tree_with_hosts_anywhere_keeps_the_closed_form),
         cmocka_unit_test(a_torus_is_balanced_whatever_its_numbering),
