@@ -204,10 +204,10 @@ class Chaos:
         for name, port, lid in lids:
             assert self.lids.get((name, int(port)), int(lid)) == int(lid), f"{name} got LID {lid}"
         tables = re.split(r"-> (\S+)\[\d+\] SubnSet\(P_KeyTable\)", keys)[1:]
-        for name, table in zip(tables[::2], tables[1::2]):
-            given = re.search(r"Index .*0x[08]005", table)
-            is_outsider = name in self.fabric.hosts and name not in self.operator.insiders
-            assert not (given and is_outsider), f"{name} was given the key"
+        given = {name for name, table in zip(tables[::2], tables[1::2])
+                 if name in self.fabric.hosts and re.search(r"Index .*0x[08]005", table)}
+        assert given <= set(self.operator.insiders), f"an outsider is among {given}"
+        assert given or not any(self.operator.is_in.values()), "the trace does not show the key"
         return len(lids), len(tables) // 2
 
     def audit(self) -> None:
