@@ -199,7 +199,7 @@ class Chaos:
     def check_traces(self) -> tuple[int, int]:
         """Looks at every Set that a device has applied. Returns how many of each kind."""
         ports, keys = (trace.output for trace in self.traces)
-        assert "missed" not in ports + keys, "the trace has gaps"
+        assert "packets not shown" not in ports + keys, "the trace has gaps"
         lids = re.findall(r"-> (\S+)\[(\d+)\] SubnSet\(PortInfo\).* LID=(\d+)", ports)
         for name, port, lid in lids:
             assert self.lids.get((name, int(port)), int(lid)) == int(lid), f"{name} got LID {lid}"
