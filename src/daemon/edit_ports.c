@@ -4,21 +4,19 @@
 #include "base/log.h"
 #include "daemon/edit.h"
 
-/* A whole description outranks a first word. */
+/* Hosts choose their own descriptions, so no way of fitting a name outranks another. */
 struct named {
-    uint64_t guids[2];
+    uint64_t guids[2]; /* The first, and the last. */
     size_t count;
-    bool is_whole;
 };
 
-static void add_name(struct port_finder *finder, struct span name, bool is_whole, uint64_t guid)
+static void add_name(struct port_finder *finder, struct span name, uint64_t guid)
 {
     struct named *named = table_edit(&finder->names, span_hash(name));
-    if (named == NULL || (is_whole && !named->is_whole)) {
+    if (named == NULL) {
         named = table_put(&finder->names, span_hash(name), row_new(sizeof(*named)));
-        named->is_whole = is_whole;
     }
-    if (named->is_whole == is_whole) {
+    if (named->guids[named->count > 1] != guid) {
         named->guids[named->count++ > 0] = guid;
     }
 }
@@ -33,9 +31,9 @@ static void index_ports(struct port_finder *finder)
             struct span rest =
                 span_trim(span_of(fabric_describe(fabric_node_of(port), description)));
             snprintf(with_port, sizeof(with_port), "%s/P%u", description, port->number);
-            add_name(finder, span_of(with_port), true, port->guid);
-            add_name(finder, rest, true, port->guid);
-            add_name(finder, span_take_word(&rest), false, port->guid);
+            add_name(finder, span_of(with_port), port->guid);
+            add_name(finder, rest, port->guid);
+            add_name(finder, span_take_word(&rest), port->guid);
         }
     }
 }

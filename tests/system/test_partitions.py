@@ -116,6 +116,17 @@ def test_a_description_that_two_hosts_share_is_refused(on_qsm_sim):
     assert keys(fabric, *fabric.hosts) == [[0xFFFF], [0xFFFF, 0x8005], [0xFFFF, 0x8005]]
 
 
+def test_a_host_cannot_take_anothers_place_by_its_description(on_qsm_sim):
+    fabric = on_qsm_sim('Switch 4 "s"\n[1] "n1 mlx5_0"[1]\n[2] "n1"[1]\n'
+                        '\nCa 1 "n1 mlx5_0"\n[1] "s"[1]\n\nCa 1 "n1"\n[1] "s"[2]\n')
+    cluster = Cluster(fabric, size=1).start()
+    cluster.settle()
+    cluster.ctl("partition", "create", "red", "5")
+    assert "it names 2 ports" in refusal(cluster, "partition", "add", "red", "n1")
+    cluster.ctl("partition", "add", "red", "n1/P1")
+    assert keys(fabric, "n1 mlx5_0", "n1") == [[0xFFFF], [0xFFFF, 0x0005]]
+
+
 def test_a_name_that_is_a_number_is_not_taken_for_another_partitions_key(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
     cluster = Cluster(fabric, size=1).start()
