@@ -101,7 +101,8 @@ def test_what_is_refused_changes_nothing(on_qsm_sim):
                            (["create", "blue", "0x8010"], "has that key already"),
                            (["delete", "Default"], "cannot be deleted")]:
         assert message in refusal(cluster, "partition", *words)
-    assert revision(cluster) == number and not meter.read().sets
+    # Hosts may still be joining groups.
+    assert revision(cluster) == number and set(meter.read().sets) <= {"MFT"}
 
 
 def test_a_description_that_two_hosts_share_is_refused(on_qsm_sim):
