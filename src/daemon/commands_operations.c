@@ -15,6 +15,8 @@ static int note_backup(struct command_run *run)
 static int forget_links(struct command_run *run)
 {
     fabric_edit_upkeep(&run->next)->forgettings++;
+    table_free(run->next.operations.lost_links);
+    run->next.operations.lost_links = NULL;
     fabric_add_event(&run->next, run->now_s, "link", 0,
                      "an operator has had failed links forgotten");
     run->result = json_object();

@@ -105,17 +105,6 @@ static void stop(struct daemon *daemon)
     trace_free(daemon->trace);
 }
 
-static void note_lost_links(struct daemon *daemon)
-{
-    if (node_state(daemon->node)->nodes != daemon->seen.nodes) {
-        struct backup view = daemon_view(daemon);
-        fabric_assign(&daemon->seen, &(struct fabric){.nodes = view.fabric.nodes,
-                                                      .operations = view.fabric.operations});
-        daemon->nodes_changed_us = daemon_now_us(daemon);
-        backup_close(&view);
-    }
-}
-
 static void check_health(struct daemon *daemon)
 {
     unsigned format = fabric_upkeep(node_state(daemon->node))->format;
@@ -151,7 +140,6 @@ static uint64_t step(void *arg)
     uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
     uint64_t recovery_us = recovery_step(daemon);
     node_us = MIN(node_us, recovery_us);
-    note_lost_links(daemon);
     restore_step(daemon);
     check_health(daemon);
     if (daemon_now_us(daemon) >= daemon->stop_due_us) {
@@ -363,7 +351,6 @@ int daemon_main(int argc, char **argv)
     }
     backups_close(&daemon);
     restore_close(&daemon);
-    fabric_close(&daemon.seen);
     data_dir_close(&daemon.dir);
     options_close(&daemon.options);
     return daemon.exit_status;

@@ -16,14 +16,6 @@ struct backup daemon_view(const struct daemon *daemon)
     struct backup view = {.time_s = daemon->loop.runtime.wall_s(NULL)};
     snprintf(view.member, sizeof(view.member), "%s", daemon->options.name);
     fabric_assign(&view.fabric, node_state(daemon->node));
-    bool forgets =
-        fabric_upkeep(&view.fabric)->forgettings != fabric_upkeep(&daemon->seen)->forgettings;
-    table_free(view.fabric.operations.lost_links);
-    view.fabric.operations.lost_links =
-        forgets ? NULL : table_share(daemon->seen.operations.lost_links);
-    table_free(view.fabric.operations.lost_nodes);
-    view.fabric.operations.lost_nodes = table_share(daemon->seen.operations.lost_nodes);
-    fabric_note_lost_links(&view.fabric, daemon->seen.nodes);
     return view;
 }
 

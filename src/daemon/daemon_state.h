@@ -38,10 +38,8 @@ struct daemon {
     struct restore *restore;   /* NULL unless a backup waits to be committed. */
     struct schedule *schedule; /* NULL without scheduled backups. */
     struct drill *drill;
-    struct web *web; /* NULL without HTTP. */
+    struct web *web;
     unsigned n_web_jobs;
-    struct fabric seen; /* The nodes as of the last step, and the links lost since we started. */
-    uint64_t nodes_changed_us;
     uv_signal_t signals[2];
     uint64_t stop_due_us; /* NEVER until we are told to stop. */
     int exit_status;
@@ -56,7 +54,7 @@ static inline uint64_t daemon_now_us(const struct daemon *daemon)
 
 void daemon_register_calls(struct daemon *daemon);
 json_t *daemon_status(const struct daemon *daemon);
-/* The committed state as of now, with the lost links. The caller closes it. */
+/* The committed state as of now. The caller closes it. */
 struct backup daemon_view(const struct daemon *daemon);
 
 /* member_calls.c */
@@ -105,7 +103,7 @@ void drill_close(struct daemon *daemon);
 
 /* web.c: what is served over HTTP. */
 
-/* Checks the address and reads the node-name map, if HTTP is wanted. */
+/* Checks the address and reads the node-name map. */
 int web_prepare(struct daemon *daemon, struct error *error);
 int web_listen(struct daemon *daemon, struct error *error);
 void web_close(struct daemon *daemon);

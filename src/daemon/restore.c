@@ -35,8 +35,7 @@ struct sighting {
 static void make_fit_to_begin_from(struct backup *backup, uint64_t now_s)
 {
     struct fabric *state = &backup->fabric;
-    struct table **stale[] = {&state->work, &state->members, &state->alarms,
-                              &state->operations.lost_links, &state->operations.lost_nodes};
+    struct table **stale[] = {&state->work, &state->members, &state->alarms};
     for (size_t i = 0; i < ARRAY_SIZE(stale); i++) {
         table_free(*stale[i]);
         *stale[i] = NULL;

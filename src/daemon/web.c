@@ -40,6 +40,8 @@ struct web {
     struct table *names;
     struct http *http;
     struct job *waiting; /* The oldest first. */
+    struct table *nodes; /* As the last job had them. */
+    uint64_t nodes_changed_us;
 };
 
 struct job {
@@ -176,7 +178,12 @@ static void start_jobs(struct daemon *daemon)
         job->view = daemon_view(daemon);
         job->names = table_share(web->names);
         job->status = daemon_status(daemon);
-        job->nodes_changed_us = daemon->nodes_changed_us;
+        if (web->nodes != job->view.fabric.nodes) {
+            table_free(web->nodes);
+            web->nodes = table_share(job->view.fabric.nodes);
+            web->nodes_changed_us = daemon_now_us(daemon);
+        }
+        job->nodes_changed_us = web->nodes_changed_us;
         daemon->n_web_jobs++;
         runtime_offload(&daemon->loop.runtime, run_job, finish_job, job);
     }
@@ -284,6 +291,7 @@ void web_close(struct daemon *daemon)
         }
         http_close(daemon->web->http);
         table_free(daemon->web->names);
+        table_free(daemon->web->nodes);
         free(daemon->web);
         daemon->web = NULL;
     }

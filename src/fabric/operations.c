@@ -54,6 +54,30 @@ static bool has_cable(const struct fabric *fabric, uint64_t node_guid, unsigned 
     return port != NULL && port->peer_guid != 0;
 }
 
+static void keep_name(const struct table *names, uint64_t guid, struct table **kept)
+{
+    const struct fabric_lost_node *name = table_get(names, guid);
+    if (name != NULL) {
+        *(struct fabric_lost_node *)table_put(kept, guid, row_new(sizeof(*name))) = *name;
+    }
+}
+
+/* So that a device that keeps changing its GUID cannot make the state grow for ever. */
+static void drop_unused_names(struct fabric *fabric)
+{
+    struct table *names = fabric->operations.lost_nodes, *kept = NULL;
+    TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
+        keep_name(names, address->node_guid, &kept);
+    }
+    TABLE_FOREACH (struct fabric_lost_link, link, fabric->operations.lost_links) {
+        keep_name(names, link->node_guid, &kept);
+        keep_name(names, link->peer_guid, &kept);
+    }
+    bool is_smaller = table_count(kept) < table_count(names);
+    fabric->operations.lost_nodes = is_smaller ? kept : names;
+    table_free(is_smaller ? names : kept);
+}
+
 void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes)
 {
     table_diff(old_nodes, fabric->nodes, note_node, fabric);
@@ -65,4 +89,5 @@ void fabric_note_lost_links(struct fabric *fabric, const struct table *old_nodes
         }
     }
     table_free(candidates);
+    drop_unused_names(fabric);
 }

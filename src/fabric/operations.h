@@ -9,20 +9,19 @@ struct fabric_upkeep {
     uint64_t id;
     uint64_t backup_s;    /* When a backup was last written whole, through any member. */
     uint64_t restored_s;  /* When the backup was taken that this state began from. */
-    uint64_t forgettings; /* When this rises, every member forgets its lost links. */
+    uint64_t forgettings; /* How often operators have had the lost links forgotten. */
     uint32_t format;      /* The newest stored format that the operator has let members write. */
 };
 
-/* A cable that was in the fabric, and whose ports have had none since. Each member notes these for
- * itself, and they travel in its backups, never in the log. Keyed by fabric_port_key() of its first
- * end. */
+/* A cable that was in the fabric, and whose ports have had none since. Keyed by fabric_port_key()
+ * of its first end. */
 struct fabric_lost_link {
     uint64_t id;
     uint64_t node_guid, peer_guid;
     uint8_t port, peer_port;
 };
 
-/* The description of a node that has left, noted in the same way. Keyed by GUID. */
+/* The description of a node that has left, while a LID or a lost link is its. Keyed by GUID. */
 struct fabric_lost_node {
     uint64_t guid;
     char description[65];

@@ -72,6 +72,9 @@ void plan_events(struct plan *plan)
     const struct fabric_settings *new = fabric_settings(&plan->draft);
     struct tally tally = {.plan = plan};
     size_t changes = count_changes(&tally);
+    if (changes > 0) {
+        fabric_note_lost_links(&plan->draft, plan->before.nodes);
+    }
     if (changes > MAX_LINES || old == NULL) {
         fabric_add_event(&plan->draft, plan->now_s, "fabric", 0,
                          "%zu end ports have arrived and %zu left; %zu links are up and %zu down",

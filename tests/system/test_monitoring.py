@@ -69,6 +69,26 @@ def test_links_that_are_down_on_purpose_are_no_fault(on_qsm_sim):
         wait_for(lambda: not any(rows(node, "links", "state=failed") for node in cluster))
 
 
+def test_failed_links_outlast_a_restart_and_reach_an_emptied_member(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric).start()
+    cluster.settle()
+    fabric.cut("host00005")
+    cluster.settle()
+    for node in cluster:
+        node.kill()
+    cluster.nodes[0].wipe()
+    fabric.cut("leaf1", 4)  # While nobody looks.
+    cluster.start().settle()
+
+    def check():
+        for node in cluster:
+            assert {frozenset((row["name"], row["peer_name"]))
+                    for row in rows(node, "links", "state=failed")} == {
+                frozenset(("leaf2", "host00005")), frozenset(("leaf1", "spine1"))}
+    eventually(check)
+
+
 def test_exports_describe_the_same_fabric(on_qsm_sim, tmp_path):
     fabric = on_qsm_sim("tree2:4")
     cluster = Cluster(fabric, size=1).start()
