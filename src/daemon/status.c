@@ -53,7 +53,7 @@ static json_t *member_json(const struct node *node, int member, uint64_t newest_
         guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
         heard ? json_boolean(report.link_up) : NULL, "applied_index",
         heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
-        heard ? json_integer((json_int_t)(newest_index - report.applied_index)) : NULL);
+        heard ? json_integer((json_int_t)newest_index - (json_int_t)report.applied_index) : NULL);
 }
 
 static json_t *members_json(const struct node *node)

@@ -12,9 +12,9 @@ import time
 from collections import deque
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from probe import (  # type: ignore  # noqa: E402
+from harness.probe import (  # noqa: E402
     GSI_QKEY, MAD_SIZE, NODE_INFO, PORT_INFO, SA_CLASS, SET, Probe, number)
 
 DELETE, MEMBER_RECORD = 0x15, 0x38

@@ -85,11 +85,9 @@ static void a_group_holds_ports_by_guid_name_partition_or_kind(void **state)
 static void a_rule_needs_all_its_criteria_and_brings_its_limits(void **state)
 {
     (void)state;
-    assert_int_equal(
-        load(LEVEL("name: DEFAULT\nsl: 0") LEVEL("name: L\nsl: 2\nmtu-limit: 3\nrate-limit: "
-                                                 "6\npacket-life: 9\npkey: 0x12") RULE(
-            "use: a: b\nqos-class: 7-9,8,11\nservice-id: 5\npkey: 0x10-0x1f\nqos-level-name: L")),
-        0);
+#define LIMITS "name: L\nsl: 2\nmtu-limit: 3\nrate-limit: 6\npacket-life: 9\npkey: 0x12"
+#define CRITERIA "use: a: b\nqos-class: 7-9,8,11\nservice-id: 5\npkey: 0x10-0x1f\nqos-level-name: L"
+    assert_int_equal(load(LEVEL("name: DEFAULT\nsl: 0") LEVEL(LIMITS) RULE(CRITERIA)), 0);
     const struct fabric_qos_rule *rule =
         match(1, 2, (struct qos_question){.qos_class = 9, .service_id = 5, .pkey = 0x8012});
     assert_true(rule->sl == 2 && rule->mtu == 3 && rule->rate == 6 && rule->lifetime == 9);

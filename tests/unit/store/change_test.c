@@ -38,7 +38,7 @@ static void mutate(struct fabric *fabric, struct rng *rng)
 {
     const struct record_kind *kind = schema_kind(rng_below(rng, SCHEMA_MAX_KINDS));
     static uint8_t rooms[SCHEMA_MAX_COLUMNS][256];
-    struct value values[SCHEMA_MAX_COLUMNS];
+    struct value values[SCHEMA_MAX_COLUMNS] = {0};
     if (kind == NULL || kind->name == NULL) {
         return;
     }
