@@ -7,8 +7,10 @@
 #include "store/database.h"
 #include "store/digest.h"
 
-/* The database is written once changes pause this long, or have not paused for this long. */
-enum { PAUSE_MS = 250, MAX_BEHIND_MS = 5000 };
+/* The database is written once changes pause this long, or have not paused for this long. A
+ * takeover pauses while it installs, and then changes the same rows again, so it is given longer.
+ */
+enum { PAUSE_MS = 250, MAX_BEHIND_MS = 5000, TAKEOVER_MS = 30000 };
 enum { FULL_RETRY_MS = 2000, LANDMARK_ENTRIES = 1024 };
 
 /* An entry of the log, or a snapshot if 'index' is zero. */
@@ -160,6 +162,16 @@ static void finish_closing(struct store *store)
     closed(arg);
 }
 
+static uint64_t write_due_us(const struct store *store)
+{
+    const struct fabric_master *master = fabric_master(&store->version.fabric);
+    if (master != NULL && !master->finished) {
+        return store->first_unwritten_us + TAKEOVER_MS * US_PER_MS;
+    }
+    return MIN(store->last_unwritten_us + PAUSE_MS * US_PER_MS,
+               store->first_unwritten_us + MAX_BEHIND_MS * US_PER_MS);
+}
+
 uint64_t store_step(struct store *store)
 {
     uint64_t due_us = NEVER;
@@ -170,9 +182,7 @@ uint64_t store_step(struct store *store)
         runtime_offload(store->runtime, apply_batch, batch_applied, store);
     }
     if (store->failure == NULL && store->first_unwritten_us != 0 && !store->writer.busy) {
-        due_us = MIN(store->last_unwritten_us + PAUSE_MS * US_PER_MS,
-                     store->first_unwritten_us + MAX_BEHIND_MS * US_PER_MS);
-        due_us = MAX(due_us, store->full_until_us);
+        due_us = MAX(write_due_us(store), store->full_until_us);
         if (store->closed != NULL ? store->full_until_us == 0
                                   : runtime_now_us(store->runtime) >= due_us) {
             due_us = NEVER;
