@@ -358,8 +358,7 @@ static json_t *show_path(struct job *job)
     }
     struct fabric_path out, back;
     struct fabric_tracer tracer = {.fabric = fabric};
-    fabric_trace(&tracer, from, to, dlid, &out);
-    fabric_trace(&tracer, to, from, slid, &back);
+    fabric_trace(&tracer, from, to, slid, dlid, &out, &back);
     fabric_tracer_reset(&tracer);
     bool reversible = back.outcome == FABRIC_PATH_ARRIVES;
     const struct fabric_path *other = reversible ? &back : &out;

@@ -91,48 +91,81 @@ static const struct link *link_of(struct fabric_tracer *tracer, struct station *
     return link;
 }
 
-static enum fabric_path_outcome follow(struct fabric_tracer *tracer, const struct fabric_port *to,
-                                       unsigned lid, struct fabric_path *path,
-                                       struct limits *limits)
+/* A packet on its way. */
+struct walk {
+    struct station *at; /* NULL once the path has its outcome. */
+    const struct fabric_port *to;
+    unsigned lid;
+    struct limits limits;
+    struct fabric_path *path;
+};
+
+static void stop(struct walk *walk, enum fabric_path_outcome outcome)
 {
-    struct station *at = station_of(tracer, path->end);
-    for (unsigned exit = path->end->number; path->end != to;) {
-        if (at->is_switch) {
-            exit = lid < at->n_routes ? at->routes[lid] : MAD_LFT_NO_ROUTE;
-        } else if (path->n_links > 0) {
-            return FABRIC_PATH_STRAYS;
-        }
-        if (exit > at->n_ports) {
-            return FABRIC_PATH_NO_ROUTE;
-        }
-        const struct link *link = link_of(tracer, at, exit);
-        path->end = &at->node->ports[exit];
-        if (link == NULL) {
-            return FABRIC_PATH_NO_LINK;
-        }
-        *limits = least(*limits, link->limits);
-        if (exit == 0) {
-            return path->end == to ? FABRIC_PATH_ARRIVES : FABRIC_PATH_STRAYS;
-        }
-        if (path->n_links == FABRIC_PATH_MAX_LINKS) {
-            return FABRIC_PATH_LOOPS;
-        }
+    walk->at = NULL;
+    walk->path->outcome = outcome;
+    walk->path->mtu = walk->limits.mtu;
+    walk->path->mbps = walk->limits.mbps;
+}
+
+static void hop(struct fabric_tracer *tracer, struct walk *walk)
+{
+    struct station *at = walk->at;
+    struct fabric_path *path = walk->path;
+    if (path->end == walk->to || (!at->is_switch && path->n_links > 0)) {
+        stop(walk, path->end == walk->to ? FABRIC_PATH_ARRIVES : FABRIC_PATH_STRAYS);
+        return;
+    }
+    unsigned exit = !at->is_switch             ? path->end->number
+                    : walk->lid < at->n_routes ? at->routes[walk->lid]
+                                               : MAD_LFT_NO_ROUTE;
+    if (exit > at->n_ports) {
+        stop(walk, FABRIC_PATH_NO_ROUTE);
+        return;
+    }
+    const struct link *link = link_of(tracer, at, exit);
+    path->end = &at->node->ports[exit];
+    if (link == NULL) {
+        stop(walk, FABRIC_PATH_NO_LINK);
+        return;
+    }
+    walk->limits = least(walk->limits, link->limits);
+    if (exit == 0) {
+        stop(walk, path->end == walk->to ? FABRIC_PATH_ARRIVES : FABRIC_PATH_STRAYS);
+    } else if (path->n_links == FABRIC_PATH_MAX_LINKS) {
+        stop(walk, FABRIC_PATH_LOOPS);
+    } else {
         path->exits[path->n_links++] = path->end;
         path->end = link->peer;
-        at = link->next;
+        walk->at = link->next;
+        if (walk->lid < walk->at->n_routes) {
+            __builtin_prefetch(&walk->at->routes[walk->lid]);
+        }
     }
-    return FABRIC_PATH_ARRIVES;
+}
+
+static struct walk set_out(struct fabric_tracer *tracer, const struct fabric_port *from,
+                           const struct fabric_port *to, unsigned lid, struct fabric_path *path)
+{
+    path->end = from;
+    path->n_links = 0;
+    return (struct walk){station_of(tracer, from), to, lid, limits_of(from), path};
 }
 
 void fabric_trace(struct fabric_tracer *tracer, const struct fabric_port *from,
-                  const struct fabric_port *to, unsigned lid, struct fabric_path *path)
+                  const struct fabric_port *to, unsigned slid, unsigned dlid,
+                  struct fabric_path *out, struct fabric_path *back)
 {
-    struct limits limits = limits_of(from);
-    path->end = from;
-    path->n_links = 0;
-    path->outcome = follow(tracer, to, lid, path, &limits);
-    path->mtu = limits.mtu;
-    path->mbps = limits.mbps;
+    /* Nearly all the time goes into waiting for memory, so the two directions wait together. */
+    struct walk walks[] = {set_out(tracer, from, to, dlid, out),
+                           set_out(tracer, to, from, slid, back)};
+    while (walks[0].at != NULL || walks[1].at != NULL) {
+        for (size_t i = 0; i < ARRAY_SIZE(walks); i++) {
+            if (walks[i].at != NULL) {
+                hop(tracer, &walks[i]);
+            }
+        }
+    }
 }
 
 struct fabric_keys fabric_port_keys(const struct fabric *fabric, const struct fabric_port *port)

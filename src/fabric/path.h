@@ -39,9 +39,10 @@ struct fabric_tracer {
 
 void fabric_tracer_reset(struct fabric_tracer *tracer);
 
-/* Follows the tables from one end port to 'lid', which is one of those of the end port 'to'. */
+/* Follows the tables between two end ports, out to 'dlid' and back to 'slid'. */
 void fabric_trace(struct fabric_tracer *tracer, const struct fabric_port *from,
-                  const struct fabric_port *to, unsigned lid, struct fabric_path *path);
+                  const struct fabric_port *to, unsigned slid, unsigned dlid,
+                  struct fabric_path *out, struct fabric_path *back);
 
 /* What a port can carry: an MTU code and Mb/s. Zero if it does not say. */
 uint8_t fabric_port_mtu(const struct fabric_port *port);

@@ -122,11 +122,11 @@ static void try_path(struct sa_path_search *search, const struct sa_end *from,
 {
     struct sa_query *query = search->query;
     struct fabric_path out, back;
-    fabric_trace(query->tracer, from->at.port, to->at.port, record->dlid, &out);
+    fabric_trace(query->tracer, from->at.port, to->at.port, record->slid, record->dlid, &out,
+                 &back);
     if (out.outcome != FABRIC_PATH_ARRIVES) {
         return;
     }
-    fabric_trace(query->tracer, to->at.port, from->at.port, record->slid, &back);
     record->reversible = back.outcome == FABRIC_PATH_ARRIVES;
     const struct fabric_path *other = record->reversible ? &back : &out;
     struct sa_terms terms = {.sl = search->sl,
