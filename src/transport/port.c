@@ -11,6 +11,7 @@
 enum {
     WAIT_MS = 50,    /* How soon a reader notices that it is to stop. */
     READ_BATCH = 32, /* Packets that a reader takes before it wakes the loop. */
+    GATHER_US = 100,
     FAILURE_PAUSE_MS = 5,
     MAX_FAILURES = 40, /* In a row. A single one means nothing: ibsim's poll fails at random. */
     QUIET_MS = 5,
@@ -57,7 +58,7 @@ static bool is_answer(const struct mad_packet *packet)
 static int read_batch(struct reader_thread *reader)
 {
     struct port *port = reader->port;
-    int rc = 0, count = 0;
+    int rc = 0, count = 0, n_smps = 0;
     while (count < READ_BATCH && rc == 0) {
         struct mad_packet packet;
         rc = device_receive(&reader->device, count == 0 ? WAIT_MS : 0, PORT_MAX_ANSWER, &packet);
@@ -67,6 +68,7 @@ static int read_batch(struct reader_thread *reader)
             bool is_smp = device_agent_for(&packet) != DEVICE_SA;
             packet_queue_push(is_smp ? reader->smps : reader->others, &packet);
             count++;
+            n_smps += is_smp;
         }
     }
     if (rc == -EMSGSIZE) {
@@ -74,6 +76,11 @@ static int read_batch(struct reader_thread *reader)
     }
     if (count > 0) {
         uv_async_send(&port->wakeup);
+    }
+    /* Waking two threads costs more than answering a host, so a stream of requests is left to
+     * gather. A single request, a backlog and the manager's own work never wait. */
+    if (count > 1 && count < READ_BATCH && n_smps == 0) {
+        usleep(GATHER_US);
     }
     return rc == -ETIMEDOUT || rc == -EMSGSIZE ? 0 : rc;
 }
