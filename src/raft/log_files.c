@@ -161,13 +161,17 @@ int log_files_put_term(struct log_files *files, raft_term term, raft_id vote)
     return put_mark(files->term, vote, term, true);
 }
 
+/* Even this can find a disk full. The segment then stays listed, for the next try. */
 static int remove_segment(struct log_files *files, size_t number)
 {
     int rc = checked(unlinkat(files->directory, segment_name(files->firsts[number]).text, 0));
-    files->n_segments--;
-    memmove(&files->firsts[number], &files->firsts[number + 1],
-            (files->n_segments - number) * sizeof *files->firsts);
-    return rc == 0 ? checked(fsync(files->directory)) : rc;
+    rc = rc == 0 || rc == -ENOENT ? checked(fsync(files->directory)) : rc;
+    if (rc == 0) {
+        files->n_segments--;
+        memmove(&files->firsts[number], &files->firsts[number + 1],
+                (files->n_segments - number) * sizeof *files->firsts);
+    }
+    return rc;
 }
 
 static int open_last_segment(const struct log_files *files, int flags)
@@ -463,6 +467,10 @@ static int load_entries(struct log_files *files, uint64_t end, struct log_conten
         return error_set(error, -EBADMSG, "entry %" PRIu64 " of %" PRIu64 " is damaged or missing",
                          next, end);
     }
+    /* A process that died before its flush leaves writes that only the kernel holds, and we are
+     * about to rely on them. The term is written again, as a failed flush is not repeated. */
+    rc = rc == 0 ? log_files_put_term(files, contents->term, contents->vote) : rc;
+    rc = rc == 0 ? checked(fsync(files->directory)) : rc;
     rc = rc == 0 ? drop_entries(files, contents->count > 0 ? next : 0) : rc;
     rc = rc == 0 ? put_mark(files->end, files->last_index, 0, false) : rc;
     return rc == 0 ? 0 : error_set(error, rc, "cannot use its entries: %s", strerror(-rc));
@@ -517,9 +525,13 @@ int log_files_open(const char *directory, struct log_files **files)
         return -errno;
     }
     int parent = openat(fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int rc = checked(parent >= 0 ? fsync(parent) : parent);
     if (parent >= 0) {
-        fsync(parent);
         close(parent);
+    }
+    if (rc < 0) {
+        close(fd);
+        return rc;
     }
     *files = xmemdup(&(struct log_files){.directory = fd, .term = -1, .end = -1}, sizeof **files);
     return 0;

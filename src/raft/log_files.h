@@ -9,7 +9,7 @@
  *
  * 'end' tells damage from a write that a power loss cut short: a bad entry after it was never
  * acknowledged, and is dropped. The term, the snapshot and the entries may each be used by a thread
- * of their own.
+ * of their own. A sector is taken to be written whole or not at all.
  */
 #ifndef QSM_RAFT_LOG_FILES_H
 #define QSM_RAFT_LOG_FILES_H
@@ -37,7 +37,7 @@ void snapshot_free(struct raft_snapshot *snapshot);
 int log_files_open(const char *directory, struct log_files **files);
 void log_files_free(struct log_files *files);
 
-/* Comes before any write. Damaged files are left as they are. */
+/* Comes before any write. What it returns is on disk. Damaged files are left as they are. */
 int log_files_load(struct log_files *files, struct log_contents *contents, struct error *error);
 
 int log_files_put_term(struct log_files *files, raft_term term, raft_id vote);
