@@ -40,22 +40,29 @@ static int refuse_log(const struct raft_io *io, int status, struct error *error)
                : error_set(error, -EIO, "cannot load the Raft log: %s", io->errmsg);
 }
 
-/* Loads the log, after giving an empty one its first entry. */
+/* Until we take part in a cluster, the first entry is only what an earlier command line said. */
+static bool is_blank(const struct log_contents *stored)
+{
+    bool has_no_term = (stored->term & ~STORED_TERM_JOINING) == FIRST_TERM;
+    return stored->snapshot == NULL && (stored->count == 0 || (stored->count == 1 && has_no_term));
+}
+
+/* Loads the log, after giving a blank one its first entry. */
 static int load(struct cluster *cluster, struct log_contents *stored, struct error *error)
 {
     struct raft_io *io = cluster->io;
     int status = read_disk(io, stored);
-    if (status != 0 || stored->snapshot != NULL || stored->count > 0) {
+    if (status != 0 || !is_blank(stored)) {
         return status == 0 ? 0 : refuse_log(io, status, error);
     }
     if (cluster->config.has_history && member_is_sole(cluster)) {
-        return error_set(error, -ENOENT,
+        return error_set(error, -EINVAL,
                          "the Raft log is gone, and --peers names no other member to copy it from");
     }
     struct raft_configuration members;
     membership_describe(cluster->peers, 0, &members);
-    status = stored->term != 0 ? io->set_term(io, 0) : 0;
-    status = status == 0 ? io->bootstrap(io, &members) : status;
+    log_contents_close(stored);
+    status = io->bootstrap(io, &members);
     raft_configuration_close(&members);
     status = status == 0 ? read_disk(io, stored) : status;
     return status == 0 ? 0 : refuse_log(io, status, error);
@@ -116,14 +123,15 @@ static int open_log(struct cluster *cluster, struct error *error)
     struct log_contents stored = {0};
     int status = load(cluster, &stored, error);
     status = status == 0 ? check_stored(&stored, error) : status;
+    if (status == 0 && membership_is_foreign(cluster->peers, &stored)) {
+        status =
+            error_set(error, -EINVAL, "cannot use the Raft log: it is that of another cluster");
+    }
     if (status == 0 && io->start(io, UNUSED_TICK_MS, NULL, member_receive) != 0) {
         status = error_set(error, -EIO, "cannot start Raft: %s", io->errmsg);
     }
     if (status == 0) {
         start(cluster, &stored);
-    }
-    if (status == 0 && membership_is_foreign(cluster)) {
-        member_fail(cluster, "cannot use the Raft log", "it is that of another cluster");
     }
     log_contents_close(&stored);
     return status;

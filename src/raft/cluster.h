@@ -65,7 +65,8 @@ struct cluster_state {
 
 /* Takes over 'io', which must outlive the cluster. 'runtime' is borrowed, the rest is copied.
  * The hook 'restore' may run before this returns. After a failure, 'io' is still the caller's.
- * Returns -EBADMSG if the log or the snapshot is damaged. */
+ * Returns -EBADMSG if the log or the snapshot is damaged, and -EINVAL if the log is another
+ * cluster's, or is gone with nobody to copy it from. */
 int cluster_new(const struct cluster_config *config, struct raft_io *io,
                 const struct runtime *runtime, const struct cluster_hooks *hooks,
                 struct cluster **cluster, struct error *error);

@@ -221,11 +221,13 @@ static int io_set_term(struct raft_io *io, raft_term term)
     return io_set_vote(io, 0);
 }
 
+/* Replaces any entries that there are. */
 static int io_bootstrap(struct raft_io *io, const struct raft_configuration *configuration)
 {
     struct disk *disk = io->impl;
     struct raft_entry entry = {.term = 1, .type = RAFT_CHANGE};
     int status = io_set_term(io, 1);
+    status = status == 0 ? raft_status(io, log_files_truncate(disk->files, 1)) : status;
     status = status == 0 ? raft_configuration_encode(configuration, &entry.buf) : status;
     status = status == 0 ? raft_status(io, log_files_append(disk->files, &entry, 1)) : status;
     free(entry.buf.base);

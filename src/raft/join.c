@@ -9,13 +9,14 @@
  *
  * Questions and answers are one kind of message, a report: a RequestVote with no candidate. In
  * place of its last term stands 0 if the sender knows of no log, and otherwise one more than the
- * number of voters in it. Our own list of members may be an old one, so theirs decide what is
- * enough.
+ * number of voters in it, plus LEARNER for each learner but the receiver. Our own list of members
+ * may be an old one, so theirs decide what is enough.
  */
 #include "base/log.h"
 #include "raft/member.h"
 
 enum { MAX_BATCH = 1024 }; /* Entries in answer to one question. */
+enum { LEARNER = 256 };
 enum { ASK_US = 20000, FIRST_COMPLAINT_US = 2000000, COMPLAINT_US = 60000000 };
 
 static bool knows_of_history(const struct cluster *cluster)
@@ -26,7 +27,11 @@ static bool knows_of_history(const struct cluster *cluster)
 static void send_report(struct cluster *cluster, int member, bool is_question)
 {
     bool joining = cluster->join.phase != JOIN_DONE;
-    uint64_t n_voters = joining ? 0 : (uint64_t)peers_count(cluster->peers, PEER_VOTER);
+    uint64_t count = 1;
+    for (int i = 0; i < cluster->peers->count && !joining; i++) {
+        bool learns = cluster->peers->all[i].role == PEER_LEARNER && i != member;
+        count += learns ? LEARNER : member_votes(cluster, i);
+    }
     member_send(
         cluster,
         &(struct raft_message){
@@ -34,7 +39,7 @@ static void send_report(struct cluster *cluster, int member, bool is_question)
             .server_id = member_id(cluster, member),
             .request_vote = {.term = cluster->raft.current_term,
                              .last_log_index = journal_last(&cluster->journal),
-                             .last_log_term = knows_of_history(cluster) ? n_voters + 1 : 0,
+                             .last_log_term = knows_of_history(cluster) ? count : 0,
                              .pre_vote = joining || !member_votes(cluster, cluster->peers->self),
                              .disrupt_leader = is_question},
         });
@@ -63,7 +68,12 @@ static void decide(struct cluster *cluster)
                __builtin_popcount(join->answered) >= join->n_voters - 1;
     bool enough = join->n_voters > 0 &&
                   __builtin_popcount(join->voters) >= join->n_voters - join->n_voters / 2;
-    if (!all && !enough) {
+    /* Half of an even number of voters can give a learner its vote, and commit with it, unknown to
+     * the other half. So if only half have answered, the learners must too. */
+    bool may_have_grown =
+        join->n_voters % 2 == 0 && __builtin_popcount(join->voters) <= join->n_voters / 2 &&
+        __builtin_popcount(join->answered) < join->n_voters / 2 + join->n_learners;
+    if ((!all && !enough) || may_have_grown) {
         return;
     }
     raft->current_term = MAX(raft->current_term, join->highest_term);
@@ -86,7 +96,8 @@ static void note_report(struct cluster *cluster, int member, const struct raft_r
         join->answered |= 1U << member;
         join->voters |= (unsigned)!report->pre_vote << member;
         join->history |= report->last_log_term > 0;
-        join->n_voters = MAX(join->n_voters, (int)report->last_log_term - 1);
+        join->n_voters = MAX(join->n_voters, (int)(report->last_log_term % LEARNER) - 1);
+        join->n_learners = MAX(join->n_learners, (uint8_t)(report->last_log_term / LEARNER));
         join->highest_term = MAX(join->highest_term, report->term);
         decide(cluster);
     } else if (member == member_leader(cluster) && report->term == cluster->raft.current_term &&

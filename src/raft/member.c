@@ -260,7 +260,8 @@ static bool admit(struct cluster *cluster, struct raft_message *message)
         install->conf_index = install->last_index;
         /* The disk takes one snapshot at a time. The leader sends this one again. */
         return !refuse_old_leader(cluster, message->server_id, install->term) &&
-               !cluster->snapshots.saving && !cluster->raft.snapshot.installing;
+               !cluster->snapshots.saving && !cluster->raft.snapshot.installing &&
+               install->data.len > SNAPSHOT_DIGEST_SIZE;
     }
     if (message->type == RAFT_APPEND_ENTRIES_RESULT) {
         /* These refusals count only as signs of life. One would restart a snapshot at every

@@ -31,6 +31,7 @@ enum {
     /* Each member writes the first entry for itself. It is the only one of its term. */
     FIRST_INDEX = 1,
     FIRST_TERM = 1,
+    SNAPSHOT_DIGEST_SIZE = 32,
 };
 
 struct election {
@@ -50,6 +51,9 @@ struct snapshots {
     uint64_t index, term;
     size_t size;
     size_t bytes_since;
+    unsigned n_stored; /* Since we started. */
+    bool is_damaged;   /* The one on disk. */
+    bool is_remedy;    /* It was saved in place of a damaged one, and has not been read back. */
     uint64_t busy_until_us[PEERS_MAX]; /* One is on its way to that member. */
 };
 
@@ -57,7 +61,7 @@ struct join {
     enum { JOIN_DONE, JOIN_ASKING, JOIN_CATCHING_UP } phase;
     unsigned answered, voters; /* A bit for each member. */
     bool history;
-    int n_voters; /* The most that a member with a log has counted. */
+    int n_voters, n_learners; /* The most that a member with a log has counted. */
     uint64_t highest_term;
     uint64_t goal_term, goal_index; /* The end of that term's leader's log. */
     uint64_t ask_us, complain_us;
@@ -188,7 +192,7 @@ void membership_refresh(struct cluster *cluster);
 void membership_apply(struct cluster *cluster, const struct raft_configuration *list);
 void membership_apply_entry(struct cluster *cluster, const struct raft_entry *entry);
 /* Whether the log is that of another cluster than ours. */
-bool membership_is_foreign(const struct cluster *cluster);
+bool membership_is_foreign(const struct peers *peers, const struct log_contents *stored);
 bool membership_is_settled(const struct cluster *cluster);
 /* Makes the changes that a leader makes unasked. */
 void membership_lead(struct cluster *cluster);

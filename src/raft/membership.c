@@ -131,10 +131,18 @@ void membership_apply_entry(struct cluster *cluster, const struct raft_entry *en
     raft_configuration_close(&list);
 }
 
-bool membership_is_foreign(const struct cluster *cluster)
+bool membership_is_foreign(const struct peers *peers, const struct log_contents *stored)
 {
-    uint64_t id = cluster_id_in(&cluster->raft.configuration);
-    return id != 0 && cluster->peers->cluster_id != 0 && id != cluster->peers->cluster_id;
+    uint64_t id = stored->snapshot != NULL ? cluster_id_in(&stored->snapshot->configuration) : 0;
+    for (size_t i = 0; i < stored->count && id == 0; i++) {
+        struct raft_configuration list;
+        if (stored->entries[i].type == RAFT_CHANGE) {
+            must(raft_configuration_decode(&stored->entries[i].buf, &list));
+            id = cluster_id_in(&list);
+            raft_configuration_close(&list);
+        }
+    }
+    return id != 0 && peers->cluster_id != 0 && id != peers->cluster_id;
 }
 
 bool membership_is_settled(const struct cluster *cluster)

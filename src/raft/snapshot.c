@@ -17,7 +17,6 @@ enum {
     MIN_LOG_BYTES = 32 << 20,
     /* Some entries stay, so that a member that is a little behind needs no snapshot. */
     TRAILING_BYTES = 8 << 20,
-    DIGEST_SIZE = 32,
     ARRIVAL_US = 100000, /* From the end of a send until the member's replies show it. */
 };
 
@@ -39,10 +38,11 @@ struct delivery {
     struct raft_snapshot *snapshot;
     struct raft_message message;
     int member;
+    unsigned n_stored; /* When it was asked for. */
     bool intact;
 };
 
-static void digest(const void *bytes, size_t size, uint8_t result[DIGEST_SIZE])
+static void digest(const void *bytes, size_t size, uint8_t result[SNAPSHOT_DIGEST_SIZE])
 {
     if (gnutls_hash_fast(GNUTLS_DIG_SHA256, bytes, size, result) != 0) {
         abort();
@@ -51,19 +51,19 @@ static void digest(const void *bytes, size_t size, uint8_t result[DIGEST_SIZE])
 
 bool snapshot_is_intact(const struct raft_buffer *data)
 {
-    if (data->len <= DIGEST_SIZE) {
+    if (data->len <= SNAPSHOT_DIGEST_SIZE) {
         return false;
     }
-    uint8_t expected[DIGEST_SIZE];
-    size_t size = data->len - DIGEST_SIZE;
+    uint8_t expected[SNAPSHOT_DIGEST_SIZE];
+    size_t size = data->len - SNAPSHOT_DIGEST_SIZE;
     digest(data->base, size, expected);
-    return memcmp(expected, (const uint8_t *)data->base + size, DIGEST_SIZE) == 0;
+    return memcmp(expected, (const uint8_t *)data->base + size, SNAPSHOT_DIGEST_SIZE) == 0;
 }
 
 void snapshot_restore(struct cluster *cluster, const struct raft_snapshot *snapshot,
                       struct raft_buffer data)
 {
-    struct buffer image = {data.base, data.len - DIGEST_SIZE, data.len};
+    struct buffer image = {data.base, data.len - SNAPSHOT_DIGEST_SIZE, data.len};
     membership_apply(cluster, &snapshot->configuration);
     cluster->applied_index = cluster->snapshots.index = snapshot->index;
     cluster->applied_term = cluster->snapshots.term = snapshot->term;
@@ -81,6 +81,9 @@ static void finish_save(struct save *save)
                                               snapshot->configuration, snapshot->index};
     log_debug("raft", "%s a snapshot of %zu bytes at index %llu",
               save->trailing == 0 ? "installed" : "saved", save->data.len, snapshot->index);
+    cluster->snapshots.n_stored++;
+    cluster->snapshots.is_remedy = cluster->snapshots.is_damaged;
+    cluster->snapshots.is_damaged = false;
     if (save->trailing == 0) {
         snapshot_restore(cluster, snapshot, save->data);
         member_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_SNAPSHOT,
@@ -88,11 +91,16 @@ static void finish_save(struct save *save)
         membership_refresh(cluster);
         return;
     }
+    bool is_newer = snapshot->index > cluster->snapshots.index;
     cluster->snapshots.saving = false;
     cluster->snapshots.index = snapshot->index;
     cluster->snapshots.term = snapshot->term;
     cluster->snapshots.size = save->data.len;
     free(save->data.base);
+    if (!is_newer) { /* libraft takes no second snapshot at one index. */
+        raft_configuration_close(&metadata.configuration);
+        return;
+    }
     member_step(cluster, &(struct raft_event){.type = RAFT_SNAPSHOT,
                                               .snapshot = {metadata, save->trailing}});
     journal_compact(&cluster->journal, snapshot->index - save->trailing);
@@ -151,7 +159,7 @@ static void write_image(void *arg)
     struct buffer image = {0};
     save->cluster->hooks.snapshot_write(save->view, &image);
     size_t size = image.size;
-    buffer_extend(&image, DIGEST_SIZE);
+    buffer_extend(&image, SNAPSHOT_DIGEST_SIZE);
     digest(image.bytes, size, image.bytes + size);
     save->data = (struct raft_buffer){image.bytes, image.size};
 }
@@ -184,7 +192,7 @@ void snapshot_take_if_due(struct cluster *cluster)
     struct snapshots *snapshots = &cluster->snapshots;
     unsigned interval = cluster->config.snapshot_entries;
     interval = interval != 0 ? interval : DEFAULT_ENTRIES;
-    bool due = cluster->applied_index - snapshots->index >= interval ||
+    bool due = snapshots->is_damaged || cluster->applied_index - snapshots->index >= interval ||
                snapshots->bytes_since >= MAX(snapshots->size, MIN_LOG_BYTES);
     /* A log that ends before its snapshot does not load, so our own writes must have caught up. */
     if (!due || snapshots->saving || cluster->raft.snapshot.installing ||
@@ -219,6 +227,24 @@ static void on_delivered(struct raft_io_send *request, int status)
     free(delivery);
 }
 
+/* A snapshot is read just when another member lacks the log, so giving up ours could leave a
+ * majority without one. The state in memory is sound, and is saved again instead. */
+static void note_damage(const struct delivery *delivery)
+{
+    struct cluster *cluster = delivery->cluster;
+    struct snapshots *snapshots = &cluster->snapshots;
+    if (delivery->n_stored != snapshots->n_stored || snapshots->is_damaged) {
+        return;
+    }
+    if (snapshots->is_remedy) {
+        cluster->damaged |= member_running(cluster);
+        member_fail(cluster, "the Raft snapshot is damaged", "so was the one before it");
+    } else {
+        log_error("raft", "the snapshot on disk is damaged or missing; saving a new one");
+        snapshots->is_damaged = true;
+    }
+}
+
 static void check_delivery(void *arg)
 {
     struct delivery *delivery = arg;
@@ -239,10 +265,11 @@ static void on_delivery_checked(void *arg)
     install->data = snapshot->bufs[0];
 
     if (!delivery->intact) {
-        cluster->damaged |= member_running(cluster);
-        member_fail(cluster, "the Raft snapshot is damaged", "wrong checksum");
+        note_damage(delivery);
+    } else if (delivery->n_stored == cluster->snapshots.n_stored) {
+        cluster->snapshots.is_remedy = false;
     }
-    if (!member_running(cluster) ||
+    if (!delivery->intact || !member_running(cluster) ||
         cluster->io->send(cluster->io, &delivery->send, &delivery->message, on_delivered) != 0) {
         on_delivered(&delivery->send, RAFT_CANCELED);
     }
@@ -254,8 +281,12 @@ static void on_loaded(struct raft_io_snapshot_get *request, struct raft_snapshot
 {
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, get);
     struct cluster *cluster = delivery->cluster;
-    if (status != 0) {
+    if (status == RAFT_CORRUPT) {
+        note_damage(delivery);
+    } else if (status != 0) {
         member_fail_io(cluster, "cannot read the Raft snapshot", status);
+    }
+    if (status != 0) {
         on_delivered(&delivery->send, status);
         return;
     }
@@ -271,13 +302,14 @@ bool snapshot_is_under_way(const struct cluster *cluster, int member)
 
 void snapshot_send(struct cluster *cluster, int member)
 {
-    if (snapshot_is_under_way(cluster, member)) {
+    if (snapshot_is_under_way(cluster, member) || cluster->snapshots.is_damaged) {
         return;
     }
     struct delivery *delivery = xmalloc(sizeof *delivery);
     *delivery = (struct delivery){
         .cluster = cluster,
         .member = member,
+        .n_stored = cluster->snapshots.n_stored,
         .message = {.type = RAFT_INSTALL_SNAPSHOT,
                     .server_id = member_id(cluster, member),
                     .server_address = cluster->peers->all[member].name,

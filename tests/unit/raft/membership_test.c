@@ -131,6 +131,50 @@ static void one_of_two_that_loses_its_log_is_rebuilt(void **state)
     rig_free(rig);
 }
 
+static void one_of_two_that_loses_its_log_elects_nobody_who_missed_the_third(void **state)
+{
+    (void)state;
+    struct rig *rig = grow(2);
+    assert_int_equal(change(rig, rig_add_machine(rig), true), 0);
+    rig_start(rig, C);
+    while (rig_state(rig, C).joining) {
+        rig_run(rig, 1);
+    }
+    rig_crash(rig, B);
+    rig_await_agreement(rig);
+    rig_commit(rig, 5);
+    rig_crash(rig, C);
+    rig_crash(rig, A);
+    rig_wipe(rig, A);
+    rig->members[A].n_listed = 3;
+    rig_start(rig, A);
+    rig_start(rig, B);
+    assert_int_equal(rig->members[B].peers.all[C].role, PEER_LEARNER);
+    rig_run(rig, 5000);
+    assert_int_equal(rig_leader(rig), CLUSTER_NOBODY);
+    rig_start(rig, C);
+    rig_commit(rig, 1);
+    rig_await_agreement(rig);
+    rig_free(rig);
+}
+
+static void a_wrong_list_can_be_corrected_until_the_cluster_has_formed(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_new(1, 4, 0);
+    rig_start(rig, A);
+    rig_run(rig, 100);
+    rig_crash(rig, A);
+    for (int i = A; i <= C; i++) {
+        rig->members[i].n_listed = 3;
+        rig_start(rig, i);
+    }
+    assert_int_equal(peers_count(&rig->members[A].peers, PEER_VOTER), 3);
+    rig_commit(rig, 1);
+    rig_await_agreement(rig);
+    rig_free(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +184,8 @@ int main(void)
         cmocka_unit_test(a_member_that_has_not_heard_of_its_vote_still_casts_it),
         cmocka_unit_test(the_first_member_does_not_lead_alone_while_it_copies_the_old_log),
         cmocka_unit_test(one_of_two_that_loses_its_log_is_rebuilt),
+        cmocka_unit_test(one_of_two_that_loses_its_log_elects_nobody_who_missed_the_third),
+        cmocka_unit_test(a_wrong_list_can_be_corrected_until_the_cluster_has_formed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

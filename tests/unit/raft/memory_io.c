@@ -258,10 +258,11 @@ static int io_bootstrap(struct raft_io *io, const struct raft_configuration *con
 {
     struct disk *disk = &process_of(io)->machine->disk;
     struct raft_entry entry = {.term = 1, .type = RAFT_CHANGE};
-    if (disk->term != 0 || raft_configuration_encode(configuration, &entry.buf) != 0) {
+    if (raft_configuration_encode(configuration, &entry.buf) != 0) {
         return RAFT_CANTBOOTSTRAP;
     }
     disk->term = 1;
+    disk->vote = 0;
     journal_put(&disk->log, 1, &entry);
     free(entry.buf.base);
     return 0;

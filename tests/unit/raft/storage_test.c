@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "raft/member.h"
 #include "unit/raft/rig.h"
 
 enum { A, B, C, INTERVAL = 8 };
@@ -136,7 +137,29 @@ static void a_slow_snapshot_is_sent_once(void **state)
     rig_free(rig);
 }
 
-static void a_damaged_snapshot_is_neither_sent_nor_loaded(void **state)
+static void a_leader_saves_a_damaged_snapshot_again_for_a_wiped_member(void **state)
+{
+    (void)state;
+    for (unsigned since = 0; since < INTERVAL; since++) { /* Once, nothing follows the snapshot. */
+        struct rig *rig = form(INTERVAL);
+        for (unsigned i = 0; i < 2 * INTERVAL + since; i++) {
+            rig_commit(rig, 1);
+            rig_run(rig, 50);
+        }
+        for (int round = 0; round < 2; round++) {
+            assert_true(memory_net_damage_snapshot(rig->net, A));
+            wipe_and_start(rig, C);
+            rig_await_agreement(rig);
+        }
+        rig_crash(rig, A);
+        rig_start(rig, A);
+        rig_commit(rig, 1);
+        rig_await_agreement(rig);
+        rig_free(rig);
+    }
+}
+
+static void a_snapshot_that_is_damaged_twice_is_neither_sent_nor_loaded(void **state)
 {
     (void)state;
     struct rig *rig = form(INTERVAL);
@@ -147,7 +170,12 @@ static void a_damaged_snapshot_is_neither_sent_nor_loaded(void **state)
     memory_net_damage_snapshot(rig->net, A);
     rig->may_fail = true;
     rig_start(rig, C);
-    rig_run(rig, 100);
+    for (unsigned n = rig->members[A].host->n_snapshots_saved;
+         rig->members[A].host->n_snapshots_saved == n;) {
+        rig_run(rig, 1);
+    }
+    memory_net_damage_snapshot(rig->net, A);
+    rig_run(rig, 3000);
     assert_non_null(strstr(cluster_failure(rig->members[A].cluster), "snapshot is damaged"));
     assert_true(cluster_is_damaged(rig->members[A].cluster));
     assert_false(rig_state(rig, A).leading);
@@ -156,6 +184,42 @@ static void a_damaged_snapshot_is_neither_sent_nor_loaded(void **state)
     assert_int_equal(rig_try_start(rig, A, &error), -EBADMSG);
     assert_non_null(strstr(error.text, "snapshot is damaged"));
     rig_free(rig);
+}
+
+static void a_snapshot_too_short_for_its_checksum_is_dropped(void **state)
+{
+    (void)state;
+    struct rig *rig = form(0);
+    struct cluster *cluster = rig->members[B].cluster;
+    uint64_t term = rig_state(rig, B).term;
+    struct raft_message message = {
+        .type = RAFT_INSTALL_SNAPSHOT,
+        .server_id = member_id(cluster, A),
+        .server_address = "a",
+        .install_snapshot = {
+            .term = term, .last_index = 99, .last_term = term, .data = {xcalloc(1, 8), 8}}};
+    membership_copy(&cluster->membership.applied, &message.install_snapshot.conf);
+    member_receive(cluster->io, &message);
+    rig_run(rig, 100);
+    assert_int_equal(rig->members[B].host->n_snapshots_installed, 0);
+    rig_free(rig);
+}
+
+static void nothing_is_taken_from_the_log_of_another_cluster(void **state)
+{
+    (void)state;
+    for (unsigned interval = 0; interval <= INTERVAL; interval += INTERVAL) {
+        struct rig *rig = form(interval);
+        struct error error;
+        rig_commit(rig, 3 * INTERVAL);
+        rig_run(rig, 100);
+        rig_crash(rig, B);
+        rig->members[B].peers.cluster_id++;
+        assert_int_equal(rig_try_start(rig, B, &error), -EINVAL);
+        assert_non_null(strstr(error.text, "another cluster"));
+        assert_int_equal(rig->members[B].tally.state.count, 0);
+        rig_free(rig);
+    }
 }
 
 static void members_that_have_all_lost_their_logs_form_no_new_cluster(void **state)
@@ -274,7 +338,10 @@ int main(void)
         cmocka_unit_test(a_member_saving_a_snapshot_installs_the_leaders_afterwards),
         cmocka_unit_test(a_snapshot_that_is_newly_on_disk_is_sent_with_its_own_term),
         cmocka_unit_test(a_slow_snapshot_is_sent_once),
-        cmocka_unit_test(a_damaged_snapshot_is_neither_sent_nor_loaded),
+        cmocka_unit_test(a_leader_saves_a_damaged_snapshot_again_for_a_wiped_member),
+        cmocka_unit_test(a_snapshot_that_is_damaged_twice_is_neither_sent_nor_loaded),
+        cmocka_unit_test(a_snapshot_too_short_for_its_checksum_is_dropped),
+        cmocka_unit_test(nothing_is_taken_from_the_log_of_another_cluster),
         cmocka_unit_test(members_that_have_all_lost_their_logs_form_no_new_cluster),
         cmocka_unit_test(a_full_disk_refuses_entries_until_it_has_room),
         cmocka_unit_test(a_new_cluster_forms_when_its_last_member_starts),
