@@ -17,7 +17,8 @@
 #include "raft/backend.h"
 #include "store/schema.h"
 
-enum { EXIT_BAD_USAGE = 2, PARTING_MS = 5000, LAST_ANSWERS_MS = 200 };
+enum { EXIT_NEEDS_OPERATOR = 2 }; /* The systemd unit does not start us again after this one. */
+enum { PARTING_MS = 5000, LAST_ANSWERS_MS = 200 };
 
 static void resolve_device(void *ctx, uint64_t guid, struct mad_device *device)
 {
@@ -197,6 +198,7 @@ static int prepare(struct daemon *daemon, struct peers_keys *keys, struct error 
 static int inspect(struct daemon *daemon, struct error *error)
 {
     int rc = data_dir_check(&daemon->dir, daemon->options.data_dir, daemon->options.name, error);
+    daemon->needs_operator = rc == -EINVAL;
     if (rc == 0) {
         rc = restore_load(daemon, error);
     }
@@ -246,14 +248,27 @@ static int start_node(struct daemon *daemon, const struct peers_keys *keys, stru
                          tell_member};
     rc = node_new(&config, &io, &daemon->node, error);
     if (rc < 0) {
+        daemon->needs_operator = rc == -EINVAL;
         recovery_plan(daemon, node_damage_at_start(rc), error);
         return rc;
     }
     return backend_update(daemon->backend, error);
 }
 
+static void warn_of_open_keys(const struct options *options)
+{
+    const char *paths[] = {options->cluster_key, options->sa_key, options->m_key};
+    for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+        struct stat file;
+        if (paths[i] != NULL && stat(paths[i], &file) == 0 && file.st_mode & S_IRWXO) {
+            log_warn("daemon", "the key in %s is open to every user: chmod 600 it", paths[i]);
+        }
+    }
+}
+
 static void serve(struct daemon *daemon)
 {
+    warn_of_open_keys(&daemon->options);
     daemon->trace = trace_new(daemon->api, resolve_device, daemon);
     daemon->sa_commands = (struct sa_commands){node_state(daemon->node), &daemon->loop.runtime};
     sa_commands_register(daemon->api, &daemon->sa_commands);
@@ -273,6 +288,7 @@ static int start(struct daemon *daemon, struct error *error)
 {
     struct peers_keys keys = {0};
     int rc = prepare(daemon, &keys, error);
+    daemon->needs_operator = rc == -EINVAL; /* A missing file may yet be mounted. */
     if (daemon->options.check) {
         explicit_bzero(&keys, sizeof(keys));
         return rc == 0 ? restore_load(daemon, error) : rc;
@@ -322,7 +338,7 @@ int daemon_main(int argc, char **argv)
     int rc = options_parse(argc, argv, &daemon.options, &error);
     if (rc != OPTIONS_RUN) {
         options_close(&daemon.options);
-        return rc < 0 ? complain(&error, EXIT_BAD_USAGE) : EXIT_SUCCESS;
+        return rc < 0 ? complain(&error, EXIT_NEEDS_OPERATOR) : EXIT_SUCCESS;
     }
     log_set_level(daemon.options.log_level);
     service_adapt_log();
@@ -353,5 +369,5 @@ int daemon_main(int argc, char **argv)
     restore_close(&daemon);
     data_dir_close(&daemon.dir);
     options_close(&daemon.options);
-    return daemon.exit_status;
+    return daemon.needs_operator ? EXIT_NEEDS_OPERATOR : daemon.exit_status;
 }

@@ -43,6 +43,7 @@ struct daemon {
     uv_signal_t signals[2];
     uint64_t stop_due_us; /* NEVER until we are told to stop. */
     int exit_status;
+    bool needs_operator; /* Another start would fail in the same way. */
 };
 
 static inline uint64_t daemon_now_us(const struct daemon *daemon)

@@ -22,7 +22,7 @@
 #define SET_ASIDE "damaged-"
 #define REASON "reason"
 
-/* The database comes last, so that a crash never parts it from changes that it has yet to take. */
+/* The database comes last, so that no crash leaves its journal for a new one to find. */
 static const char *const database_files[] = {DATABASE "-shm", DATABASE "-wal", DATABASE};
 
 static int read_identity(struct data_dir *dir, json_t *found, struct error *error)
@@ -30,7 +30,7 @@ static int read_identity(struct data_dir *dir, json_t *found, struct error *erro
     int format, is_alone, is_removed;
     const char *name, *cluster;
     if (json_unpack(found, "{s:i}", "format", &format) == 0 && format != STORE_FORMAT) {
-        return error_set(error, -EINVAL,
+        return error_set(error, -EPROTO,
                          "the data directory %s has stored format %d, and this release reads only "
                          "format %d",
                          dir->path, format, STORE_FORMAT);
@@ -137,6 +137,12 @@ int data_dir_create(struct data_dir *dir, struct error *error)
     if (rc == 0 && !has(dir, IDENTITY) && (rc = data_dir_write_identity(dir, &dir->identity)) < 0) {
         error_format(error, "cannot write to the data directory %s: %s", dir->path, strerror(-rc));
     }
+    /* The directory itself may be new. A parent that we cannot read was not written by us. */
+    int parent = rc == 0 ? openat(dir->lock, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (parent >= 0) {
+        fsync(parent);
+        close(parent);
+    }
     /* They are made so, but a copy or a restore may have opened them. */
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(database_files); i++) {
         fchmodat(dir->lock, database_files[i], 0600, 0);
@@ -207,7 +213,7 @@ bool data_dir_find_set_aside(const struct data_dir *dir, struct data_dir_set_asi
 {
     struct dirent **entries;
     int count = scandir(dir->path, &entries, is_set_aside, alphasort);
-    *found = (struct data_dir_set_aside){0};
+    *found = (struct data_dir_set_aside){.count = MAX(count, 0)};
     if (count > 0) {
         describe_set_aside(dir, entries[count - 1]->d_name, found);
     }

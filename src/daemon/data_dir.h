@@ -20,7 +20,7 @@ struct data_dir {
 };
 
 /* Locks the directory if it exists, and checks that it is that member's. Changes nothing. Borrows
- * 'path' and 'name'. */
+ * 'path' and 'name'. Returns -EINVAL if this member may not use it. */
 int data_dir_check(struct data_dir *dir, const char *path, const char *name, struct error *error);
 
 /* After that, creates whatever is missing, and closes the files with keys to everyone else. */
@@ -36,6 +36,7 @@ int data_dir_set_aside(const struct data_dir *dir, bool log, bool database, cons
 struct data_dir_set_aside {
     struct error description;
     bool has_everything; /* Both a log and a database. */
+    int count;           /* Of all such folders. */
 };
 
 /* Describes the newest such folder that is still there. Returns whether there is one. */

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "daemon/daemon_state.h"
 
-enum { RETRY_MS = 5000, LOOK_MS = 1000 };
+enum { RETRY_MS = 5000, LOOK_MS = 1000, MAX_SET_ASIDE = 16 };
 
 static struct data_dir_identity current_identity(const struct daemon *daemon)
 {
@@ -80,17 +80,31 @@ uint64_t recovery_step(struct daemon *daemon)
 
 bool recovery_plan(struct daemon *daemon, enum node_damage damage, struct error *cause)
 {
+    struct error plain = *cause;
+    struct data_dir_set_aside earlier;
+    if (damage == NODE_INTACT) {
+        return false;
+    }
     if (damage & NODE_DAMAGED_LOG && !has_peers(daemon)) {
-        struct error plain = *cause;
         error_format(cause,
                      "%.300s. No other member is known to hold a copy, so the files are left as "
                      "they are: restore a backup into an empty data directory",
                      plain.text);
+        daemon->needs_operator = true;
+        return false;
+    }
+    /* Damage that every rebuild meets again would otherwise fill the disk with folders. */
+    if (data_dir_find_set_aside(&daemon->dir, &earlier) && earlier.count >= MAX_SET_ASIDE) {
+        error_format(cause,
+                     "%.300s. This member has been rebuilt %d times: check its disk, and delete "
+                     "the damaged-* folders in its data directory",
+                     plain.text, earlier.count);
+        daemon->needs_operator = true;
         return false;
     }
     daemon->recovery.damage = damage;
     daemon->recovery.cause = *cause;
-    return damage != NODE_INTACT;
+    return true;
 }
 
 int recovery_set_aside(struct daemon *daemon, struct error *error)

@@ -46,8 +46,8 @@ def test_one_node_grows_to_five_and_back_and_restarts_with_old_settings(on_qsm_s
         cluster.settle()
     last, = cluster
     assert "the only member" in last.ctl("member", "remove", last.name, check=False).stderr
-    assert "has been removed" in run(*fabric.on_host(master.host), *master.command(),
-                                     check=False).stderr
+    again = run(*fabric.on_host(master.host), *master.command(), check=False)
+    assert again.returncode == 2 and "has been removed" in again.stderr
     last.restart()
     assert cluster.settle().lids == before.lids
     wait_for(lambda: last.query("SELECT name FROM members") == [(last.name,)])

@@ -95,8 +95,39 @@ def test_a_single_member_mends_its_database_and_leaves_a_damaged_log_alone(on_qs
     flip_in_log(node)
     log = {path: path.read_bytes() for path in node.data.glob("log/*")}
     done = run(*node.fabric.on_host(node.host), *node.command(), check=False)
-    assert done.returncode == 1 and "left as they are" in done.stderr
+    assert done.returncode == 2 and "left as they are" in done.stderr
     assert log == {path: path.read_bytes() for path in node.data.glob("log/*")}
+
+
+def test_a_member_that_only_an_operator_can_help_says_so_by_its_exit_status(on_qsm_sim):
+    cluster, _ = formed(on_qsm_sim, size=1)
+    node, = cluster
+    node.terminate()
+
+    def refusal(status, *options):
+        done = run(*node.fabric.on_host(node.host), *node.command(), *options, check=False)
+        assert done.returncode == status
+        return done.stderr
+
+    assert "No such file" in refusal(1, "--sa-key", node.home / "not mounted yet")
+    assert "is not NAME=HOST:PORT" in refusal(2, "--peers", node.name)
+    assert "belongs to node" in refusal(2, "--name", "other")
+    alter_row(node)
+    for number in range(16):
+        (node.data / f"damaged-{number}").mkdir()
+    assert "rebuilt 16 times" in refusal(2) and len(list(node.data.glob("damaged-*"))) == 16
+
+    (node.data / "damaged-0").rmdir()
+    key = node.home / "open.key"
+    key.write_text("0x1234\n")
+    key.chmod(0o644)
+    node.options += ["--sa-key", key]
+    cluster.start().settle()
+    assert f"{key} is open to every user" in node.output
+
+    node.terminate()
+    shutil.rmtree(node.data / "log")
+    assert "the Raft log is gone" in refusal(2)
 
 
 def test_members_whose_logs_are_all_damaged_keep_the_fabric_and_start_no_new_history(on_qsm_sim):
