@@ -73,9 +73,10 @@ static bool is_owed(const struct master *master, const struct fabric_port *port)
     return table_get(master->owed, port->guid) != NULL;
 }
 
+/* A port that was read as Armed may be Active by now, through a predecessor's late Set. */
 static bool must_register_again(const struct master *master, const struct fabric_port *port)
 {
-    return fabric_is_end_port(port) && port->info.state == MAD_PORT_ACTIVE &&
+    return fabric_is_end_port(port) && port->info.state >= MAD_PORT_ARMED &&
            port->info.capabilities & MAD_CAP_CLIENT_REREGISTER &&
            (is_owed(master, port) || port->info.sm_lid != own_lid(master));
 }

@@ -28,11 +28,11 @@ static void a_batch_of_seeds_passes(void **state)
     assert_int_equal(run(1, BATCH), 0);
 }
 
-/* Each once found a fault: a multicast tree after a silent switch, routes written though a clearing
- * had failed, a degraded master's joins merged too early, and a jump of the wall clock. */
+/* Each once failed. In 890 a new cluster meets a mute switch, and in 2211 an old master's late Set
+ * makes a port Active. What a seed does changes whenever the storm gains a fault. */
 static void seeds_that_once_failed_pass(void **state)
 {
-    static const uint64_t seeds[] = {7, 88, 92, 96, 710};
+    static const uint64_t seeds[] = {7, 88, 92, 96, 710, 890, 2211};
     (void)state;
     for (size_t i = 0; i < ARRAY_SIZE(seeds); i++) {
         assert_int_equal(run(seeds[i], 1), 0);

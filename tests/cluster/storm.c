@@ -176,6 +176,19 @@ static bool has_ever_left(const struct fabric *state, const struct sim_port *por
     return left;
 }
 
+/* A new cluster cannot tell a mute switch from one with a foreign M_Key, so it waits for orders. */
+static void end_shadow_mode(struct world *world)
+{
+    struct member *member = &world->members[0];
+    const struct fabric *state = member->node != NULL ? node_state(member->node) : NULL;
+    if (state != NULL && fabric_master(state) == NULL &&
+        fabric_orders(state)->stance == FABRIC_SHADOW) {
+        struct error error;
+        json_decref(world_call(
+            member, json_pack("{s:s, s:b}", "command", "takeover", "force", true), &error));
+    }
+}
+
 static void calm(struct storm *storm)
 {
     struct world *world = storm->world;
@@ -187,6 +200,7 @@ static void calm(struct storm *storm)
     }
     world_start_all(world);
     pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
+    end_shadow_mode(world);
     if (world_settle(world, CALM_S * US_PER_S) != NULL) {
         return;
     }
