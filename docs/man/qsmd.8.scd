@@ -36,8 +36,9 @@ it at once.
 # EXIT STATUS
 
 0 after a clean stop, or once the member has been removed from its cluster. 2 if
-the options or the configuration file cannot be parsed. 1 for any other failure,
-such as a bad address or key.
+only an operator can help, so systemd does not start it again: a setting or key is
+invalid, the data directory is another member's or a removed one's, or its damage
+cannot be mended. 1 for any other failure.
 
 # FILES
 
