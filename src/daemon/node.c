@@ -79,6 +79,16 @@ static void forward_trap(void *ctx, const struct mad_notice *notice)
     sa_forward_trap(((struct node *)ctx)->sa, notice);
 }
 
+static bool has_standby(void *ctx)
+{
+    struct node *node = ctx;
+    bool found = false;
+    for (int i = 0; i < node_peers(node)->count; i++) {
+        found |= gossip_report(node, i).info.state == MAD_SM_STANDBY;
+    }
+    return found;
+}
+
 static size_t list_managers(void *ctx, struct mad_sm_info *infos, size_t room)
 {
     struct node *node = ctx;
@@ -152,6 +162,7 @@ int node_new(const struct node_config *config, const struct node_io *io, struct 
                                       .lease_end_us = lease_end_us,
                                       .overran = overran,
                                       .congested = is_congested,
+                                      .has_standby = has_standby,
                                       .trap = forward_trap});
     node->sa = sa_new(&(struct sa_io){.runtime = io->runtime,
                                       .replica = &node->replica,

@@ -5,7 +5,7 @@
 #include "sm/m_key.h"
 #include "sm/state.h"
 
-enum { YIELD_AGAIN_MS = 10000 };
+enum { YIELD_AGAIN_MS = 10000, RELEASE_PATIENCE_MS = 3000 };
 
 static void fill(void *owner, const struct request *request, uint8_t *data)
 {
@@ -113,13 +113,27 @@ void offer_concede(struct sm *sm)
     sm->deposed = false;
 }
 
+/* A foreign master hands the fabric straight back to a better standby. So the other members must
+ * have heard of a release, and say NotActive, before it begins. */
+static bool release_waits(struct sm *sm)
+{
+    if (!is_released(sm) || !sm->io.has_standby(sm->io.ctx)) {
+        sm->release_due_us = 0;
+        return false;
+    }
+    if (sm->release_due_us == 0) {
+        sm->release_due_us = sm_now_us(sm) + RELEASE_PATIENCE_MS * US_PER_MS;
+    }
+    return sm_now_us(sm) < sm->release_due_us;
+}
+
 static void yield_if_due(struct sm *sm)
 {
     static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, fill,
                                          rival_answered};
     const struct rival *rival =
         rivals_best(&sm->rivals, sm_state(sm), RIVAL_FOREIGN, MAD_SM_STANDBY);
-    if (rival == NULL && !is_released(sm)) {
+    if (release_waits(sm) || (rival == NULL && !is_released(sm))) {
         return;
     }
     struct mad_sm_info standing = cluster_standing(sm);

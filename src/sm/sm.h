@@ -38,6 +38,8 @@ struct sm_io {
     void (*overran)(void *ctx, uint64_t guid);
     /* Whether the administrator has so much to do that no more hosts should be woken just now. */
     bool (*congested)(void *ctx);
+    /* Whether another member that is running last said that it stands by. */
+    bool (*has_standby)(void *ctx);
     void (*trap)(void *ctx, const struct mad_notice *notice);
 };
 

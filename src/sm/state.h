@@ -46,6 +46,7 @@ struct sm {
     enum sm_handover handover;
     uint64_t heir_guid;
     uint64_t offered_by_guid, offered_us; /* The latest HANDOVER that we accepted. */
+    uint64_t release_due_us;              /* Zero unless a release waits for the other members. */
     uint64_t yield_after_us;              /* A foreign manager has refused our HANDOVER. */
 
     /* The question to a foreign master's administrator. */

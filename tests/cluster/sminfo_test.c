@@ -245,9 +245,16 @@ static void a_released_fabric_goes_to_the_standby_and_then_sees_no_set(void **st
     assert_non_null(strstr(error.text, "no master"));
     arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
     world_run(world, US_PER_S);
-    look_order(&world->members[1], json_pack("{s:s}", "command", "release"));
+    look_order(world_master(world), json_pack("{s:s}", "command", "release"));
+    for (int steps = 0; foreigner.info.state != MAD_SM_MASTER; steps++) {
+        assert_true(steps < 10000);
+        world_run(world, 100);
+    }
+    /* OpenSM would hand the fabric straight back to a member that still said Standby. */
+    for (int i = 0; i < world->n_members; i++) {
+        assert_int_not_equal(node_sm_status(world->members[i].node).info.state, MAD_SM_STANDBY);
+    }
     world_run(world, US_PER_S);
-    assert_int_equal(foreigner.info.state, MAD_SM_MASTER);
     uint64_t sets = sim_counters(world->sim)->sets;
     sim_client_detach(foreigner.client);
     sim_cut(look_trunk(world, "leaf1", 0));

@@ -120,9 +120,14 @@ def test_what_was_not_given_is_adopted_and_outlives_the_first_edit(on_qsm_sim):
     assert (port["GidPrefix"], port["LMC"]) == ("0xfe80000000000007", "2")
     assert re.search(r"qos_ca_vlarb_low +0:192,1:64,5:1\n", cluster.ctl("settings", "show").stdout)
 
+    def check_groups_as_found():
+        (index,), = cluster.master.query("SELECT log_index FROM applied")
+        assert index == cluster.at_rest()["members"][0]["applied_index"], "the database trails"
+        assert broadcast_groups(cluster) == [(0x8010, 3, 3, 3), (0xFFFF, 4, 6, 0)]
+
     for _ in "as found", "as a policy":
         assert path(fabric, before, *HOSTS[:2], "--pkey", "0x8010")["sl"] == "0x3"
-        assert broadcast_groups(cluster) == [(0x8010, 3, 3, 3), (0xFFFF, 4, 6, 0)]
+        eventually(check_groups_as_found)
         assert "Warning" not in cluster.ctl("partition", "add", "0x10", "host00000").stdout
 
     def check_policy_rules():
