@@ -64,11 +64,12 @@ def test_the_diagnostic_tools_see_the_fabric(tree):
 
 
 def test_osmtest_passes_against_opensm(on_qsm_sim):
-    sim = on_qsm_sim("tree2:4")  # Flow v asks for every pair's path twice, one at a time.
+    # With two ways to a switch, a sweep between flows c and v can change its LocalPortNum.
+    sim = on_qsm_sim("tree2:2")
     opensm(sim, "host00000")
     eventually(sim.served)
     for flow in "cvem":
-        assert "PASS" in output(sim, "host00005", "osmtest", "-f", flow, "-l", f"{flow}.log")
+        assert "PASS" in output(sim, "host00001", "osmtest", "-f", flow, "-l", f"{flow}.log")
 
 
 def test_a_file_comes_back_from_ibnetdiscover(on_qsm_sim):
