@@ -3,7 +3,8 @@
 
 cmake_minimum_required(VERSION 3.20)
 
-set(rows base mad fabric store "routing,policy" "sm,sa" "raft,transport,api" "daemon,ctl")
+set(rows base mad fabric store "routing,policy" "sm,sa,exchange" view command
+    "raft,transport,api" member "daemon,ctl")
 
 set(below "")
 foreach(row IN LISTS rows)
@@ -13,8 +14,9 @@ foreach(row IN LISTS rows)
   endforeach()
   list(APPEND below ${folders})
 endforeach()
-# The simulator is an independent witness, so it sees nothing of the manager.
-set(allowed_sim base mad sim)
+# The simulator is an independent witness, so it sees nothing of the manager. It shares
+# the reader of cabling files, which includes nothing of the model.
+set(allowed_sim base mad sim exchange/cabling_parse.h)
 
 get_filename_component(SOURCES "${SOURCES}" ABSOLUTE)
 file(GLOB_RECURSE files RELATIVE "${SOURCES}" "${SOURCES}/*.[ch]")
@@ -29,7 +31,7 @@ foreach(file IN LISTS files)
       if(EXISTS "${path}")
         file(RELATIVE_PATH path "${SOURCES}" "${path}")
         string(REGEX MATCH "^[^/]+" used "${path}")
-        if(NOT used IN_LIST allowed_${folder})
+        if(NOT used IN_LIST allowed_${folder} AND NOT path IN_LIST allowed_${folder})
           message(SEND_ERROR "src/${file} includes ${header}: ${folder} may not use ${used}")
         endif()
       endif()

@@ -1,1 +1,1 @@
-qsm_library(base)
+qsm_library(base PkgConfig::JANSSON PkgConfig::GNUTLS)

@@ -1,5 +1,5 @@
 /* qsmctl lid and qsmctl replace. */
-#include "api/json.h"
+#include "base/json.h"
 #include "ctl/columns.h"
 #include "ctl/edit.h"
 

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/json.h"
+#include "base/json.h"
 #include "ctl/view.h"
 #include "store/backup_diff.h"
 
@@ -21,8 +21,8 @@ static void print_summary(const char *verb, const char *path, const struct backu
         {"switches", census.switches},
         {"adapters", census.adapters},
         {"lids", table_count(state->lids)},
-        {"partitions", table_count(state->config.partitions)},
-        {"revisions", table_count(state->config.revisions)},
+        {"partitions", table_count(state->partitions)},
+        {"revisions", table_count(state->revisions)},
         {"groups", table_count(state->groups)},
         {"memberships", table_count(state->memberships)},
         {"services", table_count(state->services)},
@@ -91,7 +91,7 @@ static int take(const struct ctl *ctl, const char *path, const char *data_dir, b
     struct error error;
     int rc = data_dir != NULL ? read_data_dir(data_dir, &view, &error)
                               : view_fetch(ctl, VIEW_WHOLE, &view, &error);
-    if (rc == 0 && fabric_settings(&view.backup.fabric) == NULL) {
+    if (rc == 0 && fabric_subnet(&view.backup.fabric) == NULL) {
         rc = error_set(&error, -ENODATA, "this node has no state yet, so there is nothing to save");
     }
     if (rc == 0) {

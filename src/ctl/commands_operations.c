@@ -1,5 +1,5 @@
 /* The list of operators' everyday commands, and the smallest of them. */
-#include "api/json.h"
+#include "base/json.h"
 #include "ctl/columns.h"
 #include "ctl/ctl.h"
 

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/json.h"
+#include "base/json.h"
 #include "ctl/columns.h"
 #include "ctl/edit.h"
 

@@ -6,12 +6,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "api/doctor.h"
-#include "api/json.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "ctl/progress.h"
 #include "ctl/view.h"
 #include "store/backup_diff.h"
+#include "view/doctor.h"
 
 enum { POLL_US = 10000, SETTLE_S = 3, PATIENCE_S = 30, REJOIN_S = 10 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/json.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "ctl/columns.h"
 

@@ -2,7 +2,7 @@
 #include <iconv.h>
 #include <sys/stat.h>
 
-#include "api/bytes.h"
+#include "base/bytes.h"
 #include "base/text.h"
 #include "ctl/edit.h"
 #include "policy/scan.h"

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "mad/cabling.h"
+#include "exchange/cabling_parse.h"
 #include "routing/update.h"
 
 #define INVENTED_GUID UINT64_C(0x0200000000000000) /* Marked as locally administered. */
@@ -115,7 +115,7 @@ int fabric_file_read(struct fabric *fabric, FILE *file, struct error *error)
     rc = rc < 0 ? rc : give_lids(fabric, &cabling, NULL, error);
     rc = rc < 0 ? rc : give_lids(fabric, &cabling, &next, error);
     cabling_close(&cabling);
-    table_put(&fabric->settings, 0, row_new(sizeof(struct fabric_settings)));
+    table_put(&fabric->subnet, 0, row_new(sizeof(struct fabric_subnet)));
     rc = rc < 0 ? rc : routing_update(fabric, &(struct routing_update){0}, error);
     table_free(fabric->work); /* There is nothing to install. */
     fabric->work = NULL;

@@ -1,12 +1,12 @@
 /* qsmctl nodes, ports, links, lids, events, alarms and doctor: the fabric as the cluster has it. */
 #include <ctype.h>
 
-#include "api/doctor.h"
-#include "api/json.h"
-#include "api/listing.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "ctl/columns.h"
 #include "ctl/view.h"
+#include "view/doctor.h"
+#include "view/listing.h"
 
 #define FILTER_HELP                                                                        \
     "A row must pass every FILTER. FIELD=VALUE asks for that value in a column. A\n"       \

@@ -1,7 +1,7 @@
 /* qsmctl partition. */
 #include <limits.h>
 
-#include "api/json.h"
+#include "base/json.h"
 #include "ctl/columns.h"
 #include "ctl/edit.h"
 

@@ -1,10 +1,10 @@
 /* qsmctl topology: the cabling, as ibnetdiscover prints it or as Slurm's topology.conf. */
 #include <stdlib.h>
 
-#include "api/links.h"
-#include "api/listing.h"
 #include "base/log.h"
 #include "ctl/view.h"
+#include "fabric/links.h"
+#include "view/listing.h"
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 

@@ -4,9 +4,9 @@
 #include <gnutls/gnutls.h>
 #include <time.h>
 
-#include "api/json.h"
-#include "api/node_names.h"
+#include "base/json.h"
 #include "ctl/progress.h"
+#include "exchange/node_names.h"
 
 void view_close(struct view *view)
 {

@@ -1,4 +1,4 @@
-qsm_library(daemon qsm_api qsm_raft qsm_transport qsm_sm qsm_sa qsm_store
+qsm_library(daemon qsm_member qsm_api qsm_transport
             PkgConfig::CONFUSE PkgConfig::GNUTLS PkgConfig::SYSTEMD)
 qsm_program(qsmd qsm_daemon)
 

@@ -161,10 +161,10 @@ static void written(void *arg)
     if (schedule->rc < 0) {
         log_error("backup", "%s", schedule->error.text);
         wait_s = MIN(wait_s, RETRY_S);
-    } else if (daemon->node != NULL) {
+    } else if (daemon->member != NULL) {
         log_info("backup", "wrote %s", schedule->path);
         json_t *request = json_pack("{s:s}", "command", "note-backup");
-        node_call(daemon->node, request, noted, NULL);
+        member_call(daemon->member, request, noted, NULL);
         json_decref(request);
     }
     schedule->due_us = daemon_now_us(daemon) + wait_s * US_PER_S;
@@ -204,7 +204,7 @@ uint64_t backups_step(struct daemon *daemon)
     if (schedule == NULL || daemon_now_us(daemon) < schedule->due_us) {
         return schedule != NULL ? schedule->due_us : NEVER;
     }
-    const struct fabric_master *master = fabric_master(node_state(daemon->node));
+    const struct fabric_master *master = fabric_master(member_state(daemon->member));
     if (master == NULL || !master->finished) { /* Its record would delay a takeover. */
         return schedule->due_us = daemon_now_us(daemon) + FIRST_MS * US_PER_MS;
     }

@@ -22,7 +22,7 @@ enum { PARTING_MS = 5000, LAST_ANSWERS_MS = 200 };
 
 static void resolve_device(void *ctx, uint64_t guid, struct mad_device *device)
 {
-    const struct fabric *state = node_state(((struct daemon *)ctx)->node);
+    const struct fabric *state = member_state(((struct daemon *)ctx)->member);
     const struct fabric_address *address = fabric_address(state, guid);
     const struct fabric_node *node = fabric_node(state, guid);
     for (unsigned i = 0; address == NULL && node != NULL && i <= node->n_ports; i++) {
@@ -50,13 +50,13 @@ static void send_packet(void *ctx, const struct mad_packet *packet, uint64_t gui
 static void receive_packet(void *ctx, const struct mad_packet *packet)
 {
     struct daemon *daemon = ctx;
-    if (daemon->node == NULL) {
+    if (daemon->member == NULL) {
         restore_receive(daemon, packet);
         return;
     }
     trace_received(daemon->trace, packet);
     if (!drill_receive(daemon, packet)) {
-        node_receive(daemon->node, packet);
+        member_receive(daemon->member, packet);
     }
 }
 
@@ -76,8 +76,8 @@ static void tell_member(void *ctx, int member, const void *bytes, size_t size)
 static void hear_member(void *ctx, int member, const uint8_t *bytes, size_t size)
 {
     struct daemon *daemon = ctx;
-    if (daemon->node != NULL && !drill_hear(daemon, member, bytes, size)) {
-        node_hear(daemon->node, member, bytes, size);
+    if (daemon->member != NULL && !drill_hear(daemon, member, bytes, size)) {
+        member_hear(daemon->member, member, bytes, size);
     }
 }
 
@@ -88,15 +88,15 @@ static void close_backend(void *arg)
 
 static void stop(struct daemon *daemon)
 {
-    struct node *node = daemon->node;
-    daemon->node = NULL;
+    struct member *node = daemon->member;
+    daemon->member = NULL;
     loop_stop_stepping(&daemon->loop);
     for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++) {
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
     }
     port_close(daemon->port);
     if (node != NULL) {
-        node_close(node, close_backend, daemon);
+        member_close(node, close_backend, daemon);
     } else {
         close_backend(daemon);
     }
@@ -108,19 +108,19 @@ static void stop(struct daemon *daemon)
 
 static void check_health(struct daemon *daemon)
 {
-    unsigned format = fabric_upkeep(node_state(daemon->node))->format;
+    unsigned format = fabric_upkeep(member_state(daemon->member))->format;
     struct error error;
-    if (node_failure(daemon->node) != NULL) {
-        error_format(&error, "%s", node_failure(daemon->node));
+    if (member_failure(daemon->member) != NULL) {
+        error_format(&error, "%s", member_failure(daemon->member));
         if (daemon->stop_due_us == NEVER &&
-            recovery_plan(daemon, node_damage(daemon->node), &error)) {
+            recovery_plan(daemon, member_damage(daemon->member), &error)) {
             daemon->stop_due_us = 0;
         } else {
             fail(daemon, error.text);
         }
     } else if (backend_update(daemon->backend, &error) < 0) {
         fail(daemon, error.text);
-    } else if (node_is_removed(daemon->node)) {
+    } else if (member_is_removed(daemon->member)) {
         uint64_t due_us = daemon_now_us(daemon) + LAST_ANSWERS_MS * US_PER_MS;
         daemon->stop_due_us = MIN(daemon->stop_due_us, due_us);
     } else if (format > STORE_FORMAT) {
@@ -137,7 +137,7 @@ static uint64_t step(void *arg)
     struct daemon *daemon = arg;
     uint64_t drill_us = drill_step(daemon);
     uint64_t backup_us = backups_step(daemon);
-    uint64_t node_us = node_step(daemon->node);
+    uint64_t node_us = member_step(daemon->member);
     uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
     uint64_t recovery_us = recovery_step(daemon);
     node_us = MIN(node_us, recovery_us);
@@ -152,7 +152,7 @@ static uint64_t step(void *arg)
 static void parted(void *arg, const char *error)
 {
     struct daemon *daemon = arg;
-    if (error != NULL && daemon->node != NULL) {
+    if (error != NULL && daemon->member != NULL) {
         log_warn("daemon", "stopping without a handover: %s", error);
     }
     daemon->stop_due_us = 0;
@@ -164,12 +164,12 @@ static void take_signal(uv_signal_t *handle, int number)
     struct daemon *daemon = handle->data;
     log_info("daemon", "stopping on SIG%s", sigabbrev_np(number));
     if (daemon->stop_due_us != NEVER || peers_count(&daemon->peers, PEER_VOTER) == 1 ||
-        node_sm_status(daemon->node).stage != SM_MASTER) {
+        member_sm_status(daemon->member).stage != SM_MASTER) {
         daemon->stop_due_us = 0;
         return;
     }
     daemon->stop_due_us = daemon_now_us(daemon) + PARTING_MS * US_PER_MS;
-    node_hand_over(daemon->node, NULL, parted, daemon);
+    member_hand_over(daemon->member, NULL, parted, daemon);
 }
 
 /* Checks the settings, and reads the files that they name. This is all that --check does. */
@@ -233,7 +233,7 @@ static int start_node(struct daemon *daemon, const struct peers_keys *keys, stru
     if (rc < 0) {
         return rc;
     }
-    struct node_config config = {
+    struct member_config config = {
         .cluster = {.peers = &daemon->peers, .has_history = daemon->peers.cluster_id != 0},
         .database = daemon->dir.database,
         .port_guid = port_guid(daemon->port),
@@ -244,12 +244,12 @@ static int start_node(struct daemon *daemon, const struct peers_keys *keys, stru
         .restore = restore_state(daemon),
         .link_lifetime = (uint8_t)daemon->options.link_lifetime,
     };
-    struct node_io io = {&daemon->loop.runtime, backend_io(daemon->backend), daemon, send_packet,
-                         tell_member};
-    rc = node_new(&config, &io, &daemon->node, error);
+    struct member_io io = {&daemon->loop.runtime, backend_io(daemon->backend), daemon, send_packet,
+                           tell_member};
+    rc = member_new(&config, &io, &daemon->member, error);
     if (rc < 0) {
         daemon->needs_operator = rc == -EINVAL;
-        recovery_plan(daemon, node_damage_at_start(rc), error);
+        recovery_plan(daemon, member_damage_at_start(rc), error);
         return rc;
     }
     return backend_update(daemon->backend, error);
@@ -270,7 +270,7 @@ static void serve(struct daemon *daemon)
 {
     warn_of_open_keys(&daemon->options);
     daemon->trace = trace_new(daemon->api, resolve_device, daemon);
-    daemon->sa_commands = (struct sa_commands){node_state(daemon->node), &daemon->loop.runtime};
+    daemon->sa_commands = (struct sa_commands){member_state(daemon->member), &daemon->loop.runtime};
     sa_commands_register(daemon->api, &daemon->sa_commands);
     daemon_register_calls(daemon);
     member_calls_register(daemon);
@@ -350,7 +350,7 @@ int daemon_main(int argc, char **argv)
         daemon.signals[i].data = &daemon;
     }
     if (start(&daemon, &error) < 0) {
-        if (daemon.recovery.damage == NODE_INTACT) {
+        if (daemon.recovery.damage == MEMBER_INTACT) {
             daemon.exit_status = complain(&error, EXIT_FAILURE);
         }
         stop(&daemon);
@@ -361,7 +361,7 @@ int daemon_main(int argc, char **argv)
         serve(&daemon);
     }
     loop_run_out(&daemon.loop);
-    if (daemon.recovery.damage != NODE_INTACT &&
+    if (daemon.recovery.damage != MEMBER_INTACT &&
         (recovery_set_aside(&daemon, &error) < 0 || start_again(argv, &error) < 0)) {
         daemon.exit_status = complain(&error, EXIT_FAILURE);
     }

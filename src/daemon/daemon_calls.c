@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "daemon/command.h"
+#include "command/command.h"
 #include "daemon/daemon_state.h"
 
 /* An operator's handover, on its way. */
@@ -15,17 +15,17 @@ struct backup daemon_view(const struct daemon *daemon)
 {
     struct backup view = {.time_s = daemon->loop.runtime.wall_s(NULL)};
     snprintf(view.member, sizeof(view.member), "%s", daemon->options.name);
-    fabric_assign(&view.fabric, node_state(daemon->node));
+    fabric_assign(&view.fabric, member_state(daemon->member));
     return view;
 }
 
 json_t *daemon_status(const struct daemon *daemon)
 {
-    json_t *status = node_status(daemon->node);
+    json_t *status = member_status(daemon->member);
     json_t *counters = json_object_get(status, "counters");
     struct port_stats port = port_stats(daemon->port);
     json_object_set_new(status, "format",
-                        json_integer(fabric_upkeep(node_state(daemon->node))->format));
+                        json_integer(fabric_upkeep(member_state(daemon->member))->format));
     json_object_set_new(status, "port", json_string(port_name(daemon->port)));
     uint64_t dropped = port.smps_dropped + port.sa_dropped + port.too_long;
     json_object_set_new(counters, "port_dropped", json_integer((json_int_t)dropped));
@@ -59,8 +59,8 @@ static void answer_handover(void *ctx, struct api_call *call, json_t *request)
         api_fail(call, "a handover needs the name of a member");
         return;
     }
-    node_hand_over(daemon->node, name, handed_over,
-                   xmemdup(&(struct handover_call){daemon, call}, sizeof(struct handover_call)));
+    member_hand_over(daemon->member, name, handed_over,
+                     xmemdup(&(struct handover_call){daemon, call}, sizeof(struct handover_call)));
 }
 
 static void command_done(void *arg, json_t *result, const char *error)
@@ -74,7 +74,7 @@ static void command_done(void *arg, json_t *result, const char *error)
 
 static void answer_command(void *ctx, struct api_call *call, json_t *request)
 {
-    node_call(((struct daemon *)ctx)->node, request, command_done, call);
+    member_call(((struct daemon *)ctx)->member, request, command_done, call);
 }
 
 static void answer_log_level(void *ctx, struct api_call *call, json_t *request)

@@ -1,14 +1,14 @@
-/* What the parts of qsmd around its node share. Everything here is used on the loop. */
+/* What the parts of qsmd around its member share. Everything here is used on the loop. */
 #ifndef QSM_DAEMON_DAEMON_STATE_H
 #define QSM_DAEMON_DAEMON_STATE_H
 
 #include "api/server.h"
 #include "daemon/data_dir.h"
 #include "daemon/loop.h"
-#include "daemon/node.h"
 #include "daemon/options.h"
 #include "daemon/sa_commands.h"
 #include "daemon/service.h"
+#include "member/member.h"
 #include "store/backup.h"
 
 struct recovery {
@@ -17,7 +17,7 @@ struct recovery {
     int rc; /* Of the last write. */
     uint64_t retry_us, look_us;
     struct data_dir_set_aside set_aside;
-    enum node_damage damage; /* What to set aside once we have stopped, to start again. */
+    enum member_damage damage; /* What to set aside once we have stopped, to start again. */
     struct error cause;
 };
 
@@ -33,7 +33,7 @@ struct daemon {
     struct trace *trace;
     struct sa_commands sa_commands;
     struct backend *backend;
-    struct node *node; /* NULL until it has started, and once we stop. */
+    struct member *member; /* NULL until it has started, and once we stop. */
     struct service service;
     struct restore *restore;   /* NULL unless a backup waits to be committed. */
     struct schedule *schedule; /* NULL without scheduled backups. */
@@ -66,7 +66,7 @@ void member_calls_register(struct daemon *daemon);
 
 uint64_t recovery_step(struct daemon *daemon);
 /* Returns whether the damage will be mended by a new start. If not, it may add to 'cause'. */
-bool recovery_plan(struct daemon *daemon, enum node_damage damage, struct error *cause);
+bool recovery_plan(struct daemon *daemon, enum member_damage damage, struct error *cause);
 /* Call once the loop has run out, if there is a plan. */
 int recovery_set_aside(struct daemon *daemon, struct error *error);
 
@@ -85,7 +85,7 @@ void backups_close(struct daemon *daemon);
 int restore_load(struct daemon *daemon, struct error *error);
 /* Looks at the fabric, turning the loop meanwhile, and refuses a backup of another one. */
 int restore_check_fabric(struct daemon *daemon, struct error *error);
-/* Takes a packet that arrives before there is a node. */
+/* Takes a packet that arrives before there is a member. */
 void restore_receive(struct daemon *daemon, const struct mad_packet *packet);
 /* The state to begin from, or NULL. */
 const struct fabric *restore_state(const struct daemon *daemon);
@@ -104,7 +104,7 @@ void drill_close(struct daemon *daemon);
 
 /* web.c: what is served over HTTP. */
 
-/* Checks the address and reads the node-name map. */
+/* Checks the address and reads the member-name map. */
 int web_prepare(struct daemon *daemon, struct error *error);
 int web_listen(struct daemon *daemon, struct error *error);
 void web_close(struct daemon *daemon);

@@ -11,12 +11,12 @@
 #include "base/log.h"
 #include "daemon/daemon_state.h"
 #include "daemon/directed.h"
-#include "fabric/control.h"
+#include "fabric/keys.h"
 #include "mad/sa.h"
 #include "raft/backend.h"
 
 enum {
-    MARK = 'D', /* Begins our messages between members. The node's own are JSON. */
+    MARK = 'D', /* Begins our messages between members. The member's own are JSON. */
     ASK_EVERY_MS = 10,
     ANSWER_MS = 200,
     WATCH_AT_MOST_S = 120, /* In case qsmctl has gone. */
@@ -43,7 +43,7 @@ static uint32_t next_tid(struct drill *drill)
 
 static void ask_own_port(struct daemon *daemon)
 {
-    const struct fabric *state = node_state(daemon->node);
+    const struct fabric *state = member_state(daemon->member);
     const struct fabric_secrets *secrets = table_get(state->secrets, 0);
     const struct fabric_address *own = fabric_address(state, port_guid(daemon->port));
     bool has_key = secrets != NULL && secrets->sets_m_key;
@@ -224,7 +224,7 @@ uint64_t drill_step(struct daemon *daemon)
 void drill_close(struct daemon *daemon)
 {
     if (daemon->drill != NULL && daemon->drill->call != NULL) {
-        api_fail(daemon->drill->call, "this node is shutting down");
+        api_fail(daemon->drill->call, "this member is shutting down");
     }
     free(daemon->drill);
 }

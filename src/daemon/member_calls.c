@@ -23,7 +23,7 @@ static void changed(void *arg, const char *error)
 static void answer(void *ctx, struct api_call *call, json_t *request)
 {
     static const char *const actions[] = {
-        [NODE_ADD_MEMBER] = "add", [NODE_MOVE_MEMBER] = "move", [NODE_REMOVE_MEMBER] = "remove"};
+        [MEMBER_ADD] = "add", [MEMBER_MOVE] = "move", [MEMBER_REMOVE] = "remove"};
     struct daemon *daemon = ctx;
     const char *action = "", *member = "";
     struct error error;
@@ -34,11 +34,11 @@ static void answer(void *ctx, struct api_call *call, json_t *request)
     }
     if (change == ARRAY_SIZE(actions)) {
         api_fail(call, "the actions are add, move and remove");
-    } else if (change == NODE_ADD_MEMBER && backend_listen(daemon->backend, &error) < 0) {
+    } else if (change == MEMBER_ADD && backend_listen(daemon->backend, &error) < 0) {
         api_fail(call, "%s", error.text);
     } else {
-        node_change_members(
-            daemon->node, change, member, changed,
+        member_change_members(
+            daemon->member, change, member, changed,
             xmemdup(&(struct member_call){daemon, call}, sizeof(struct member_call)));
     }
 }

@@ -12,14 +12,14 @@ enum { RETRY_MS = 5000, LOOK_MS = 1000, MAX_SET_ASIDE = 16 };
 
 static struct data_dir_identity current_identity(const struct daemon *daemon)
 {
-    struct cluster_state state = node_cluster_state(daemon->node);
+    struct cluster_state state = member_cluster_state(daemon->member);
     bool is_known = state.leader != CLUSTER_NOBODY && state.members_settled && !state.joining;
     return (struct data_dir_identity){
         .cluster_id = daemon->peers.cluster_id,
         .is_alone = is_known ? peers_count(&daemon->peers, PEER_VOTER) == 1 &&
                                    daemon->peers.all[daemon->peers.self].role == PEER_VOTER
                              : daemon->recovery.noted.is_alone,
-        .is_removed = node_is_removed(daemon->node),
+        .is_removed = member_is_removed(daemon->member),
     };
 }
 
@@ -73,19 +73,19 @@ uint64_t recovery_step(struct daemon *daemon)
         recovery->look_us = found ? daemon_now_us(daemon) + LOOK_MS * US_PER_MS : NEVER;
     }
     /* If a fresh copy differs too, a third will not help. */
-    node_set_recovery(daemon->node, recovery->set_aside.description.text,
-                      has_peers(daemon) && !recovery->set_aside.has_everything);
+    member_set_recovery(daemon->member, recovery->set_aside.description.text,
+                        has_peers(daemon) && !recovery->set_aside.has_everything);
     return MIN(identity_us, recovery->look_us);
 }
 
-bool recovery_plan(struct daemon *daemon, enum node_damage damage, struct error *cause)
+bool recovery_plan(struct daemon *daemon, enum member_damage damage, struct error *cause)
 {
     struct error plain = *cause;
     struct data_dir_set_aside earlier;
-    if (damage == NODE_INTACT) {
+    if (damage == MEMBER_INTACT) {
         return false;
     }
-    if (damage & NODE_DAMAGED_LOG && !has_peers(daemon)) {
+    if (damage & MEMBER_DAMAGED_LOG && !has_peers(daemon)) {
         error_format(cause,
                      "%.300s. No other member is known to hold a copy, so the files are left as "
                      "they are: restore a backup into an empty data directory",
@@ -119,7 +119,7 @@ int recovery_set_aside(struct daemon *daemon, struct error *error)
         return error_set(error, rc, "cannot write to the data directory %s: %s", daemon->dir.path,
                          strerror(-rc));
     }
-    return data_dir_set_aside(&daemon->dir, recovery->damage & NODE_DAMAGED_LOG,
-                              recovery->damage & NODE_DAMAGED_DATABASE, recovery->cause.text,
+    return data_dir_set_aside(&daemon->dir, recovery->damage & MEMBER_DAMAGED_LOG,
+                              recovery->damage & MEMBER_DAMAGED_DATABASE, recovery->cause.text,
                               error);
 }

@@ -1,5 +1,5 @@
 /*
- * Beginning from a backup. The node commits it only to a cluster that has never had a state, so
+ * Beginning from a backup. The member commits it only to a cluster that has never had a state, so
  * the option is harmless afterwards, and a restore that was cut short simply happens again.
  */
 #include <errno.h>
@@ -9,8 +9,8 @@
 #include "base/log.h"
 #include "daemon/daemon_state.h"
 #include "daemon/directed.h"
-#include "fabric/control.h"
 #include "fabric/events.h"
+#include "fabric/keys.h"
 
 #define INSIST "; --force-restore restores it all the same"
 
@@ -56,7 +56,7 @@ static void make_fit_to_begin_from(struct backup *backup, uint64_t now_s)
 static bool has_state(const struct daemon *daemon)
 {
     struct backup own = {0};
-    struct error ignored; /* The node reports what is wrong with its database. */
+    struct error ignored; /* The member reports what is wrong with its database. */
     backup_read_data_dir(daemon->options.data_dir, &own, &ignored);
     bool found = !fabric_equal(&own.fabric, &(struct fabric){0});
     backup_close(&own);
@@ -225,8 +225,8 @@ const struct fabric *restore_state(const struct daemon *daemon)
 void restore_step(struct daemon *daemon)
 {
     struct restore *restore = daemon->restore;
-    const struct fabric *state = node_state(daemon->node);
-    if (restore == NULL || restore->reported || fabric_settings(state) == NULL) {
+    const struct fabric *state = member_state(daemon->member);
+    if (restore == NULL || restore->reported || fabric_subnet(state) == NULL) {
         return;
     }
     restore->reported = true;

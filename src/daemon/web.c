@@ -5,15 +5,15 @@
 #include <microhttpd.h>
 #include <stdlib.h>
 
-#include "api/doctor.h"
 #include "api/http.h"
-#include "api/json.h"
-#include "api/listing.h"
-#include "api/map.h"
-#include "api/metrics.h"
-#include "api/node_names.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "daemon/daemon_state.h"
+#include "exchange/node_names.h"
+#include "view/doctor.h"
+#include "view/listing.h"
+#include "view/map.h"
+#include "view/metrics.h"
 
 #define API "/api/"
 
@@ -104,7 +104,7 @@ static void write_overview(struct job *job, FILE *out)
     struct listing_query query = {.fabric = &job->view.fabric, .last = TIMELINE_EVENTS};
     struct error never;
     /* Each of these only ever rises. */
-    uint64_t map_version = job->nodes_changed_us + fabric_upkeep(&job->view.fabric)->forgettings;
+    uint64_t map_version = job->nodes_changed_us + fabric_upkeep(&job->view.fabric)->n_link_clears;
     write_json(json_pack("{s:O, s:o, s:o, s:o, s:I}", "status", job->status, "findings",
                          findings_json(job), "partitions", map_partitions(&job->view.fabric),
                          "events", listing_make(listing_find("events"), &query, &never),
@@ -198,10 +198,10 @@ static void reply_text(struct http_request *request, unsigned code, const char *
  */
 static void answer_readiness(const struct daemon *daemon, struct http_request *request)
 {
-    json_t *status = node_status(daemon->node);
+    json_t *status = member_status(daemon->member);
     const char *lack = !json_true_at(status, "quorum")             ? "no quorum\n"
                        : json_text_at(status, "master")[0] == '\0' ? "no master\n"
-                       : !node_sm_status(daemon->node).link_up     ? "no link\n"
+                       : !member_sm_status(daemon->member).link_up ? "no link\n"
                                                                    : NULL;
     reply_text(request, lack != NULL ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
                lack != NULL ? lack : "ready\n");

@@ -104,9 +104,9 @@ const struct fabric_master *fabric_master(const struct fabric *fabric)
     return table_get(fabric->master, 0);
 }
 
-const struct fabric_settings *fabric_settings(const struct fabric *fabric)
+const struct fabric_subnet *fabric_subnet(const struct fabric *fabric)
 {
-    return table_get(fabric->settings, 0);
+    return table_get(fabric->subnet, 0);
 }
 
 const struct fabric_port *fabric_port_at(const struct fabric *fabric,

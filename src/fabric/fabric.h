@@ -9,10 +9,10 @@
 #define QSM_FABRIC_FABRIC_H
 
 #include "base/bits.h"
-#include "fabric/config.h"
-#include "fabric/operations.h"
-#include "fabric/steering.h"
+#include "fabric/drains.h"
+#include "fabric/policy.h"
 #include "fabric/table.h"
+#include "fabric/upkeep.h"
 #include "mad/smp.h"
 
 enum {
@@ -104,7 +104,7 @@ struct fabric_master {
 };
 
 /* How the cluster stands toward foreign managers. */
-enum fabric_stance {
+enum fabric_mode {
     FABRIC_UNDECIDED, /* It has yet to see the fabric. */
     FABRIC_SHADOW, /* It reads the fabric and writes nothing, until an operator says otherwise. */
     FABRIC_INHERITING, /* It asks the incumbent for its multicast groups, and then competes. */
@@ -117,7 +117,7 @@ struct fabric_orders {
     uint64_t n_events;  /* Ever recorded. */
     uint8_t needs_plan; /* An operator has changed something that the master has yet to act on. */
     uint8_t needs_scouting; /* An operator wants a fresh preview. */
-    uint8_t stance;         /* enum fabric_stance */
+    uint8_t mode;           /* enum fabric_mode */
 };
 
 /* Starts zeroed. */
@@ -131,7 +131,7 @@ struct fabric {
     struct table *work;         /* struct fabric_work */
     struct table *members;      /* struct fabric_member */
     struct table *master;       /* struct fabric_master */
-    struct table *settings;     /* struct fabric_settings */
+    struct table *subnet;       /* struct fabric_subnet */
     struct table *orders;       /* struct fabric_orders */
     struct table *events;       /* struct fabric_event, in fabric/events.h */
 
@@ -144,7 +144,7 @@ struct fabric {
     struct table *set_aliases;   /* The aliases that ports have acknowledged. */
     struct table *trees;         /* struct fabric_tree */
 
-    /* The rows of these are in fabric/control.h. */
+    /* The rows of these are in fabric/keys.h, port_rules.h, alarms.h and managers.h. */
     struct table *secrets;          /* struct fabric_secrets */
     struct table *old_keys;         /* struct fabric_old_key */
     struct table *port_rules;       /* struct fabric_port_rule */
@@ -153,9 +153,30 @@ struct fabric {
     struct table *preview;          /* struct fabric_preview */
     struct table *inherited_groups; /* struct fabric_group, as the foreign master had them. */
 
-    struct fabric_config_tables config;
-    struct fabric_steering_tables steering;
-    struct fabric_operations_tables operations;
+    /* The rows of these are in fabric/policy.h, and blobs in fabric/blob.h. */
+    struct table *revisions;     /* struct fabric_revision */
+    struct table *texts;         /* Blobs, by the number of their revision. */
+    struct table *partitions;    /* struct fabric_partition */
+    struct table *grants;        /* Blobs: who is in which partition. See policy/grants.h. */
+    struct table *policy_groups; /* struct fabric_group: those that the partitions ask for. */
+    struct table *qos_rules;     /* struct fabric_qos_rule */
+    struct table *qos_lists;     /* Blobs: what the rules match. See policy/qos.h. */
+    struct table *settings;      /* struct fabric_settings */
+    struct table *lanes;         /* struct fabric_lanes */
+    struct table *tunings;       /* struct fabric_tuning */
+    struct table *pins;          /* struct fabric_pin */
+    struct table *hold;          /* struct fabric_hold */
+
+    /* The rows of these are in fabric/drains.h. */
+    struct table *engine;        /* struct fabric_engine_choice */
+    struct table *roots;         /* struct fabric_root */
+    struct table *drains;        /* struct fabric_drain */
+    struct table *loaded_routes; /* struct fabric_loaded_table */
+
+    /* The rows of these are in fabric/upkeep.h. */
+    struct table *upkeep;     /* struct fabric_upkeep */
+    struct table *lost_links; /* struct fabric_lost_link */
+    struct table *lost_nodes; /* struct fabric_lost_node */
 };
 
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */
@@ -175,7 +196,7 @@ const struct fabric_address *fabric_address(const struct fabric *fabric, uint64_
 const struct fabric_address *fabric_address_of_lid(const struct fabric *fabric, unsigned lid);
 const struct fabric_routes *fabric_routes(const struct fabric *fabric, uint64_t guid);
 const struct fabric_master *fabric_master(const struct fabric *fabric);
-const struct fabric_settings *fabric_settings(const struct fabric *fabric);
+const struct fabric_subnet *fabric_subnet(const struct fabric *fabric);
 
 /* The port that has 'address', if it is in the fabric. 'address' may be NULL. */
 const struct fabric_port *fabric_port_at(const struct fabric *fabric,

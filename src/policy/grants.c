@@ -174,24 +174,23 @@ static int store_groups(const struct partitions *partitions, struct source *sour
 
 int grants_store(const struct partitions *partitions, struct source *source, struct fabric *fabric)
 {
-    struct fabric_config_tables *config = &fabric->config;
-    table_free(config->partitions);
-    table_free(config->grants);
-    table_free(config->groups);
-    config->grants = config->groups = NULL;
-    config->partitions = table_share(partitions->by_key);
+    table_free(fabric->partitions);
+    table_free(fabric->grants);
+    table_free(fabric->policy_groups);
+    fabric->grants = fabric->policy_groups = NULL;
+    fabric->partitions = table_share(partitions->by_key);
     if (!grants_exist(fabric)) {
         struct fabric_partition *row =
-            table_put(&config->partitions, MAD_PKEY_DEFAULT, row_new(sizeof(*row)));
+            table_put(&fabric->partitions, MAD_PKEY_DEFAULT, row_new(sizeof(*row)));
         row->pkey = MAD_PKEY_DEFAULT;
         snprintf(row->name, sizeof(row->name), "Default");
     }
     struct blob_pair *pairs = xcalloc(partitions->n_members + 1, sizeof(*pairs));
     for (enum subject subject = SUBJECT_ALL; subject <= SUBJECT_GUID; subject++) {
-        store_subject(partitions, subject, pairs, &config->grants);
+        store_subject(partitions, subject, pairs, &fabric->grants);
     }
     free(pairs);
-    return store_groups(partitions, source, &config->groups);
+    return store_groups(partitions, source, &fabric->policy_groups);
 }
 
 bool grants_exist(const struct fabric *fabric)
@@ -201,9 +200,9 @@ bool grants_exist(const struct fabric *fabric)
 
 struct table *grants_groups(const struct fabric *fabric)
 {
-    const struct fabric_options *options = fabric_options(fabric);
+    const struct fabric_settings *options = fabric_settings(fabric);
     struct table *groups = NULL;
-    TABLE_FOREACH (struct fabric_group, stored, fabric->config.groups) {
+    TABLE_FOREACH (struct fabric_group, stored, fabric->policy_groups) {
         struct fabric_group *group = table_put(&groups, stored->id, row_copy(stored));
         group->lifetime = options->ports.subnet_timeout;
         group->sl = options->qos != FABRIC_QOS_OFF ? group->sl : 0;
@@ -240,7 +239,7 @@ static struct grant *obtain(struct grants *grants, uint16_t pkey)
 static void gather(struct grants *grants, const struct fabric *fabric, enum subject subject,
                    uint64_t guid)
 {
-    struct blob_cursor cursor = blob_seek(fabric->config.grants, subject, guid);
+    struct blob_cursor cursor = blob_seek(fabric->grants, subject, guid);
     for (struct blob_pair pair; blob_next(&cursor, &pair) && pair.key == guid;) {
         struct grant grant = unpack(pair.value, subject);
         struct grant *known = obtain(grants, grant.pkey & MAD_PKEY_DEFAULT);
@@ -261,7 +260,7 @@ void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_
         /* Limited members can talk to full ones only, and every port must reach the master. */
         grants->list[0].membership = MAX(grants->list[0].membership, MEMBERSHIP_FULL);
     }
-    unsigned most = fabric_options(fabric)->allow_both_pkeys ? MEMBERSHIP_BOTH : MEMBERSHIP_FULL;
+    unsigned most = fabric_settings(fabric)->allow_both_pkeys ? MEMBERSHIP_BOTH : MEMBERSHIP_FULL;
     uint32_t last_indx0 = 0;
     for (size_t i = 0; i < grants->count; i++) {
         last_indx0 = grants->list[i].indx0 ? MAX(last_indx0, grants->list[i].mention) : last_indx0;
@@ -311,5 +310,5 @@ size_t grants_room(const struct fabric *fabric, const struct fabric_port *port)
     const struct fabric_port *peer = fabric_peer(fabric, port);
     size_t room = MIN(MAX(fabric_node_of(port)->partition_cap, 1), MOST_THAT_ARE_READ);
     size_t facing = peer != NULL ? fabric_node_of(peer)->switch_info.enforcement_cap : 0;
-    return facing > 0 && fabric_options(fabric)->enforcement != 0 ? MIN(room, facing) : room;
+    return facing > 0 && fabric_settings(fabric)->enforcement != 0 ? MIN(room, facing) : room;
 }

@@ -81,7 +81,7 @@ static int review_port(struct review *review, const struct fabric_port *port)
 
 static bool names_port(const struct fabric *fabric, uint64_t guid)
 {
-    struct blob_cursor cursor = blob_seek(fabric->config.grants, SUBJECT_GUID, guid);
+    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, guid);
     struct blob_pair pair;
     return blob_next(&cursor, &pair) && pair.key == guid;
 }
@@ -131,7 +131,7 @@ static void review_rule(struct review *review, const struct partition_rule *rule
                     rule->pkey);
     }
     bits_set(review->has_rule, rule->pkey);
-    if (rule->flags.sl != 0 && fabric_options(review->fabric)->qos == FABRIC_QOS_OFF) {
+    if (rule->flags.sl != 0 && fabric_settings(review->fabric)->qos == FABRIC_QOS_OFF) {
         source_warn(review->source, rule->at,
                     "the SL has no effect while the setting qos is FALSE");
     }

@@ -1,7 +1,7 @@
 #include "policy/opensm.h"
 
 #include "base/log.h"
-#include "fabric/control.h"
+#include "fabric/keys.h"
 
 enum { MAX_LMC = 7, MAX_OLD_KEYS = 16 };
 
@@ -183,8 +183,8 @@ int opensm_read_m_keys(const struct source *source, struct fabric *fabric)
 
 static bool uses_sls(const struct fabric *fabric)
 {
-    bool uses = fabric->config.qos_rules != NULL;
-    TABLE_FOREACH (struct fabric_partition, partition, fabric->config.partitions) {
+    bool uses = fabric->qos_rules != NULL;
+    TABLE_FOREACH (struct fabric_partition, partition, fabric->partitions) {
         uses |= partition->sl != 0;
     }
     return uses;
@@ -197,7 +197,7 @@ void opensm_print_conf(const struct fabric *fabric, struct buffer *out)
     /* The cluster's priority would only make OpenSM its equal. */
     settings.values[settings_find(span_of("sm_priority"))][0] = '\0';
     settings_print(&settings, out);
-    if (fabric_options(fabric)->qos == FABRIC_QOS_AS_FOUND) {
+    if (fabric_settings(fabric)->qos == FABRIC_QOS_AS_FOUND) {
         policy_print(out, "qos %s\n", uses_sls(fabric) ? "TRUE" : "FALSE");
     }
     const struct fabric_secrets *own = table_get(fabric->secrets, 0);

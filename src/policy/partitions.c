@@ -137,7 +137,7 @@ static void print_found_head(const struct fabric *fabric, uint16_t pkey, struct 
 
 void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
 {
-    const struct fabric_settings *settings = fabric_settings(fabric);
+    const struct fabric_subnet *settings = fabric_subnet(fabric);
     print_found_head(fabric, MAD_PKEY_DEFAULT, out);
     if (settings == NULL || !settings->partitioned) {
         policy_print(out, "\n\tALL=full;\n");

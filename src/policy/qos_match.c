@@ -7,14 +7,14 @@
 
 static bool lists(const struct fabric *fabric, enum qos_list list, uint64_t owner, uint64_t value)
 {
-    struct blob_cursor cursor = blob_seek(fabric->config.qos_lists, qos_blob(list, owner), value);
+    struct blob_cursor cursor = blob_seek(fabric->qos_lists, qos_blob(list, owner), value);
     struct blob_pair range;
     return blob_next(&cursor, &range) && range.value <= value;
 }
 
 static bool has_list(const struct fabric *fabric, enum qos_list list, uint64_t owner)
 {
-    return blob_seek(fabric->config.qos_lists, qos_blob(list, owner), 0).chunk != NULL;
+    return blob_seek(fabric->qos_lists, qos_blob(list, owner), 0).chunk != NULL;
 }
 
 static bool is_named(const struct fabric *fabric, uint64_t group, const struct fabric_port *port)
@@ -58,7 +58,7 @@ static bool is_in_group(const struct fabric *fabric, uint64_t group, const struc
 static bool is_in_groups(const struct fabric *fabric, enum qos_list list, uint64_t rule,
                          const struct fabric_port *port)
 {
-    struct blob_cursor cursor = blob_seek(fabric->config.qos_lists, qos_blob(list, rule), 0);
+    struct blob_cursor cursor = blob_seek(fabric->qos_lists, qos_blob(list, rule), 0);
     for (struct blob_pair range; blob_next(&cursor, &range);) {
         for (uint64_t group = range.value; group <= range.key; group++) {
             if (is_in_group(fabric, group, port)) {
@@ -93,8 +93,7 @@ const struct fabric_qos_rule *qos_match(const struct fabric *fabric,
                                         const struct qos_question *question)
 {
     const struct fabric_qos_rule *rule;
-    for (uint64_t number = 0; (rule = table_get(fabric->config.qos_rules, number)) != NULL;
-         number++) {
+    for (uint64_t number = 0; (rule = table_get(fabric->qos_rules, number)) != NULL; number++) {
         bool matches = true;
         /* Backward, since numbers are cheaper to test than ports. */
         for (int list = QOS_PKEYS; matches && list >= QOS_SOURCES; list--) {

@@ -80,7 +80,7 @@ static int read_ranges(struct parser *parser, struct span text, uint64_t max, ui
 
 static bool has_partition_named(const struct fabric *fabric, struct span name)
 {
-    TABLE_FOREACH (struct fabric_partition, partition, fabric->config.partitions) {
+    TABLE_FOREACH (struct fabric_partition, partition, fabric->partitions) {
         if (span_is(name, partition->name)) {
             return true;
         }

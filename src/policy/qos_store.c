@@ -47,7 +47,7 @@ static unsigned store_lists(struct qos_item *item, uint64_t number, struct fabri
                 pairs[count++] = range;
             }
         }
-        blob_put_pairs(&fabric->config.qos_lists, qos_blob(list, number), pairs, count);
+        blob_put_pairs(&fabric->qos_lists, qos_blob(list, number), pairs, count);
         stored |= 1U << list;
     }
     return stored;
@@ -75,7 +75,7 @@ static int store_named(struct qos_draft *draft, enum qos_kind kind, struct fabri
 static void store_rule(struct qos_item *rule, const struct qos_item *level, struct fabric *fabric)
 {
     struct fabric_qos_rule *row = row_new(sizeof(*row));
-    row->number = table_count(fabric->config.qos_rules);
+    row->number = table_count(fabric->qos_rules);
     row->level = level->terms.level;
     row->criteria =
         level->terms.criteria | (rule != NULL ? store_lists(rule, row->number, fabric) : 0);
@@ -85,7 +85,7 @@ static void store_rule(struct qos_item *rule, const struct qos_item *level, stru
     row->lifetime = level->terms.lifetime;
     row->mtu = level->terms.mtu;
     row->rate = level->terms.rate;
-    table_put(&fabric->config.qos_rules, row->number, row);
+    table_put(&fabric->qos_rules, row->number, row);
 }
 
 static int resolve_groups(struct qos_draft *draft)
@@ -133,16 +133,16 @@ int qos_store(struct source *source, struct fabric *fabric, struct buffer *tidy)
 {
     struct qos_draft draft = {.source = source, .fabric = fabric};
     size_t size = tidy->size;
-    table_free(fabric->config.qos_rules);
-    table_free(fabric->config.qos_lists);
-    fabric->config.qos_rules = fabric->config.qos_lists = NULL;
+    table_free(fabric->qos_rules);
+    table_free(fabric->qos_lists);
+    fabric->qos_rules = fabric->qos_lists = NULL;
     int rc = qos_parse(&draft, tidy);
     if (rc == 0 && tidy->size > size) {
         rc = store_named(&draft, QOS_GROUP, fabric);
         rc = rc < 0 ? rc : store_named(&draft, QOS_LEVEL, fabric);
         rc = rc < 0 ? rc : resolve_groups(&draft);
         rc = rc < 0 ? rc : store_rules(&draft, fabric);
-        if (fabric_options(fabric)->qos == FABRIC_QOS_OFF) {
+        if (fabric_settings(fabric)->qos == FABRIC_QOS_OFF) {
             source_warn(source, source->text.at,
                         "the rules have no effect while the setting qos is FALSE");
         }

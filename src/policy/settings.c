@@ -5,7 +5,7 @@
 
 enum type { NUMBER, PREFIX, SWITCH, ENFORCEMENT, VL_LIST, ARBITRATION };
 
-#define OPTION(member) offsetof(struct fabric_options, member)
+#define OPTION(member) offsetof(struct fabric_settings, member)
 #define LANES(member) offsetof(struct fabric_lanes, member)
 
 /* Each but the prefix and the lists is one byte of its row. */
@@ -190,7 +190,7 @@ int settings_set(struct settings *settings, size_t index, const struct source *s
                  struct span value)
 {
     const struct setting *setting = setting_at(index);
-    struct fabric_options options = {0};
+    struct fabric_settings options = {0};
     struct fabric_lanes lanes = {0};
     void *row = index < N_PLAIN ? (void *)&options : (void *)&lanes;
     if (value.size == 0) {
@@ -255,7 +255,7 @@ static size_t index_for_kind(size_t kind, size_t which)
 
 static void store_lanes(const struct settings *settings, uint64_t kind, struct fabric *fabric)
 {
-    struct fabric_lanes *lanes = table_put(&fabric->config.lanes, kind, row_new(sizeof(*lanes)));
+    struct fabric_lanes *lanes = table_put(&fabric->lanes, kind, row_new(sizeof(*lanes)));
     lanes->kind = kind;
     for (size_t i = 0; i < N_PER_KIND; i++) {
         const char *own = settings->values[index_for_kind(kind, i)];
@@ -270,10 +270,9 @@ static void store_lanes(const struct settings *settings, uint64_t kind, struct f
 
 void settings_store(const struct settings *settings, struct fabric *fabric)
 {
-    unsigned old_qos = fabric_options(fabric)->qos;
-    struct fabric_options *options =
-        table_put(&fabric->config.options, 0, row_new(sizeof(*options)));
-    memcpy(options, fabric_options(NULL), sizeof(*options));
+    unsigned old_qos = fabric_settings(fabric)->qos;
+    struct fabric_settings *options = table_put(&fabric->settings, 0, row_new(sizeof(*options)));
+    memcpy(options, fabric_settings(NULL), sizeof(*options));
     for (size_t i = 0; i < N_PLAIN; i++) {
         if (settings->values[i][0] != '\0') {
             store_value(i, settings->values[i], options);
@@ -286,18 +285,18 @@ void settings_store(const struct settings *settings, struct fabric *fabric)
         if (options->qos == FABRIC_QOS_ON) {
             store_lanes(settings, kind, fabric);
         } else if (options->qos != old_qos) {
-            table_remove(&fabric->config.lanes, kind);
+            table_remove(&fabric->lanes, kind);
         }
     }
-    if (bytes_equal(options, fabric_options(NULL), sizeof(*options))) {
-        table_remove(&fabric->config.options, 0);
+    if (bytes_equal(options, fabric_settings(NULL), sizeof(*options))) {
+        table_remove(&fabric->settings, 0);
     }
 }
 
 void settings_in_force(const struct fabric *fabric, struct settings *settings)
 {
-    const struct fabric_settings *found = fabric_settings(fabric);
-    struct fabric_options options = *fabric_options(fabric);
+    const struct fabric_subnet *found = fabric_subnet(fabric);
+    struct fabric_settings options = *fabric_settings(fabric);
     if (found != NULL && found->planned) {
         options.prefix = options.has_prefix ? options.prefix : found->found_prefix;
         options.lmc = options.has_lmc ? options.lmc : found->found_lmc;
@@ -313,7 +312,7 @@ void settings_in_force(const struct fabric *fabric, struct settings *settings)
             print_value(i, &options, settings->values[i]);
         }
     }
-    TABLE_FOREACH (struct fabric_lanes, lanes, fabric->config.lanes) {
+    TABLE_FOREACH (struct fabric_lanes, lanes, fabric->lanes) {
         for (size_t i = 0; lanes->sample_guid == 0 && i < N_PER_KIND; i++) {
             print_value(N_PLAIN + i, lanes, settings->values[index_for_kind(lanes->kind, i)]);
         }

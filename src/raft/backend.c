@@ -15,7 +15,7 @@
 #include "raft/message.h"
 
 enum {
-    /* A lane with this much waiting takes no more. Raft sends again what it loses. */
+    /* A stream with this much waiting takes no more. Raft sends again what it loses. */
     MAX_RAFT_BACKLOG = 8 << 20,
     MAX_MESSAGE_BACKLOG = 1 << 20,
 };
@@ -53,12 +53,12 @@ static void deliver(struct backend *backend, int member, struct raft_message *me
     }
 }
 
-static bool on_frame(void *ctx, int member, enum lane lane, const uint8_t *head, size_t size,
+static bool on_frame(void *ctx, int member, enum stream stream, const uint8_t *head, size_t size,
                      struct buffer *body)
 {
     struct backend *backend = ctx;
     struct raft_message message;
-    if (lane == LANE_MESSAGE) {
+    if (stream == STREAM_MESSAGE) {
         backend->config.receive(backend->config.ctx, member, head, size);
     } else if (message_decode(head, size, body, &message) == 0) {
         deliver(backend, member, &message);
@@ -97,11 +97,11 @@ static int io_send(struct raft_io *io, struct raft_io_send *request,
     bool is_snapshot = message->type == RAFT_INSTALL_SNAPSHOT;
     struct channel *channel =
         links_channel(backend->links, peers_find_id(backend->config.peers, message->server_id),
-                      is_snapshot ? LANE_SNAPSHOT : LANE_RAFT);
+                      is_snapshot ? STREAM_SNAPSHOT : STREAM_RAFT);
     if (channel == NULL || channel_backlog(channel) >= MAX_RAFT_BACKLOG) {
         return RAFT_NOCONNECTION;
     }
-    if (is_snapshot && message->install_snapshot.data.len > links_max_body_size(LANE_SNAPSHOT)) {
+    if (is_snapshot && message->install_snapshot.data.len > links_max_body_size(STREAM_SNAPSHOT)) {
         if (log_allow(&backend->oversized, uv_now(backend->loop) * US_PER_MS)) {
             log_error("raft", "cannot send %s a snapshot of over 2 GB", message->server_address);
         }
@@ -190,7 +190,7 @@ struct raft_io *backend_io(struct backend *backend)
 
 int backend_send(struct backend *backend, int member, const void *bytes, size_t size)
 {
-    struct channel *channel = links_channel(backend->links, member, LANE_MESSAGE);
+    struct channel *channel = links_channel(backend->links, member, STREAM_MESSAGE);
     if (size > BACKEND_MAX_MESSAGE_SIZE) {
         return -EMSGSIZE;
     }
@@ -206,5 +206,5 @@ int backend_send(struct backend *backend, int member, const void *bytes, size_t 
 
 bool backend_connected(const struct backend *backend, int member)
 {
-    return links_channel(backend->links, member, LANE_MESSAGE) != NULL;
+    return links_channel(backend->links, member, STREAM_MESSAGE) != NULL;
 }

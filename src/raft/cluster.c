@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "raft/member.h"
+#include "raft/driver.h"
 
 enum {
     APPLY_BYTES = 8 << 20, /* In one go, so that a long log does not hold the loop. */
@@ -55,7 +55,7 @@ static int load(struct cluster *cluster, struct log_contents *stored, struct err
     if (status != 0 || !is_blank(stored)) {
         return status == 0 ? 0 : refuse_log(io, status, error);
     }
-    if (cluster->config.has_history && member_is_sole(cluster)) {
+    if (cluster->config.has_history && driver_is_sole(cluster)) {
         return error_set(error, -EINVAL,
                          "the Raft log is gone, and --peers names no other member to copy it from");
     }
@@ -111,8 +111,8 @@ static void start(struct cluster *cluster, struct log_contents *stored)
     join_init(cluster, stored->term);
     /* libraft would elect a sole voter here, even one that is only catching up on an old list. */
     cluster->raft.id = 0;
-    member_step(cluster, &event);
-    cluster->raft.id = member_id(cluster, cluster->peers->self);
+    driver_step(cluster, &event);
+    cluster->raft.id = raft_id_of(cluster, cluster->peers->self);
     membership_refresh(cluster);
     election_init(cluster);
 }
@@ -127,7 +127,7 @@ static int open_log(struct cluster *cluster, struct error *error)
         status =
             error_set(error, -EINVAL, "cannot use the Raft log: it is that of another cluster");
     }
-    if (status == 0 && io->start(io, UNUSED_TICK_MS, NULL, member_receive) != 0) {
+    if (status == 0 && io->start(io, UNUSED_TICK_MS, NULL, driver_receive) != 0) {
         status = error_set(error, -EIO, "cannot start Raft: %s", io->errmsg);
     }
     if (status == 0) {
@@ -201,7 +201,7 @@ void cluster_close(struct cluster *cluster, runtime_fn *closed, void *arg)
 
 static bool is_leader(const struct cluster *cluster)
 {
-    return member_running(cluster) && cluster->raft.state == RAFT_LEADER;
+    return driver_running(cluster) && cluster->raft.state == RAFT_LEADER;
 }
 
 /* Earlier terms' entries are known to have committed only once one of ours has. */
@@ -219,7 +219,7 @@ static void submit(struct cluster *cluster, enum raft_entry_type type, const uin
     buffer_put(&body, bytes, size);
     struct raft_entry entry = {
         cluster->raft.current_term, type, {body.bytes, body.size}, body.bytes};
-    member_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
+    driver_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
 }
 
 static void apply_command(struct cluster *cluster, const struct journal_entry *entry)
@@ -228,7 +228,7 @@ static void apply_command(struct cluster *cluster, const struct journal_entry *e
     size_t size = reader_number(&reader);
     const uint8_t *bytes = reader_take(&reader, size);
     if (bytes == NULL) {
-        member_fail(cluster, "the Raft log is damaged", "an entry is shorter than it says");
+        driver_fail(cluster, "the Raft log is damaged", "an entry is shorter than it says");
         return;
     }
     cluster->hooks.apply(cluster->hooks.ctx, cluster->applied_index, bytes, size);
@@ -236,7 +236,7 @@ static void apply_command(struct cluster *cluster, const struct journal_entry *e
 
 static bool can_apply(const struct cluster *cluster)
 {
-    return member_running(cluster) && !cluster->raft.snapshot.installing &&
+    return driver_running(cluster) && !cluster->raft.snapshot.installing &&
            cluster->applied_index < cluster->raft.commit_index;
 }
 
@@ -262,17 +262,17 @@ static void apply_committed(struct cluster *cluster)
 static void advance_transfer(struct cluster *cluster)
 {
     int heir = cluster->transfer.heir;
-    bool late = member_now_us(cluster) >= cluster->transfer.end_us;
+    bool late = driver_now_us(cluster) >= cluster->transfer.end_us;
     bool over;
     if (cluster->raft.state != RAFT_LEADER ||
         cluster->raft.current_term != cluster->transfer.term) {
-        over = late || member_leader(cluster) != CLUSTER_NOBODY;
+        over = late || driver_leader(cluster) != CLUSTER_NOBODY;
     } else if (cluster->transfer.started) {
         over = raft_transferee(&cluster->raft) == 0;
-    } else if (member_match(cluster, heir) == journal_last(&cluster->journal)) {
+    } else if (driver_match(cluster, heir) == journal_last(&cluster->journal)) {
         /* Left to wait by itself, libraft calls on the heir too early, and only once. */
-        member_step(cluster, &(struct raft_event){.type = RAFT_TRANSFER,
-                                                  .transfer.server_id = member_id(cluster, heir)});
+        driver_step(cluster, &(struct raft_event){.type = RAFT_TRANSFER,
+                                                  .transfer.server_id = raft_id_of(cluster, heir)});
         cluster->transfer.started = true;
         over = false;
     } else {
@@ -299,7 +299,7 @@ void cluster_settle(struct cluster *cluster)
     if (is_leader(cluster) && own_last_entry(cluster) == NULL) {
         submit(cluster, RAFT_BARRIER, NULL, 0);
     }
-    if (member_running(cluster) && cluster->transfer.heir != CLUSTER_NOBODY) {
+    if (driver_running(cluster) && cluster->transfer.heir != CLUSTER_NOBODY) {
         advance_transfer(cluster);
     }
     apply_committed(cluster);
@@ -307,16 +307,16 @@ void cluster_settle(struct cluster *cluster)
 
 uint64_t cluster_step(struct cluster *cluster)
 {
-    if (!member_running(cluster)) {
+    if (!driver_running(cluster)) {
         return NEVER;
     }
     uint64_t join_us = join_tick(cluster);
     uint64_t election_us = election_tick(cluster);
     cluster_settle(cluster);
-    if (member_running(cluster)) {
+    if (driver_running(cluster)) {
         snapshot_take_if_due(cluster);
     }
-    return can_apply(cluster) ? member_now_us(cluster) : MIN(join_us, election_us);
+    return can_apply(cluster) ? driver_now_us(cluster) : MIN(join_us, election_us);
 }
 
 const char *cluster_failure(const struct cluster *cluster)
@@ -342,7 +342,7 @@ static uint64_t stall_us(const struct cluster *cluster)
 struct cluster_state cluster_state(const struct cluster *cluster)
 {
     return (struct cluster_state){
-        .leader = member_running(cluster) ? member_leader(cluster) : CLUSTER_NOBODY,
+        .leader = driver_running(cluster) ? driver_leader(cluster) : CLUSTER_NOBODY,
         .term = cluster->raft.current_term,
         .leading = is_leading(cluster),
         .transferring = cluster->transfer.heir != CLUSTER_NOBODY,
@@ -353,7 +353,7 @@ struct cluster_state cluster_state(const struct cluster *cluster)
         .rejoining = cluster->join.phase != JOIN_DONE &&
                      (cluster->join.history || cluster->join.phase == JOIN_CATCHING_UP),
         .disk_full = cluster->io->capacity < CLUSTER_ROOM,
-        .stalled = member_now_us(cluster) >= stall_us(cluster),
+        .stalled = driver_now_us(cluster) >= stall_us(cluster),
         .members_settled = membership_is_settled(cluster),
     };
 }
@@ -366,7 +366,7 @@ int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size)
     if (size > CLUSTER_MAX_ENTRY_SIZE) {
         return -EMSGSIZE;
     }
-    if (member_now_us(cluster) >= stall_us(cluster)) {
+    if (driver_now_us(cluster) >= stall_us(cluster)) {
         return -ENOSPC;
     }
     submit(cluster, RAFT_COMMAND, bytes, size);
@@ -378,16 +378,16 @@ uint64_t cluster_lease_end_us(const struct cluster *cluster)
     if (!is_leading(cluster)) {
         return 0;
     }
-    return member_is_sole(cluster) ? member_now_us(cluster) + LEASE_US : cluster->lease_end_us;
+    return driver_is_sole(cluster) ? driver_now_us(cluster) + LEASE_US : cluster->lease_end_us;
 }
 
 void cluster_want_lease(struct cluster *cluster)
 {
-    if (!is_leading(cluster) || member_is_sole(cluster)) {
+    if (!is_leading(cluster) || driver_is_sole(cluster)) {
         return;
     }
     const struct journal_entry *last = own_last_entry(cluster);
-    if (last == NULL || member_now_us(cluster) - last->submitted_us >= LEASE_US / 2) {
+    if (last == NULL || driver_now_us(cluster) - last->submitted_us >= LEASE_US / 2) {
         submit(cluster, RAFT_BARRIER, NULL, 0);
     }
 }
@@ -395,7 +395,7 @@ void cluster_want_lease(struct cluster *cluster)
 int cluster_transfer(struct cluster *cluster, int member)
 {
     if (member < 0 || member >= cluster->peers->count || member == cluster->peers->self ||
-        !member_votes(cluster, member)) {
+        !driver_votes(cluster, member)) {
         return -EINVAL;
     }
     if (!is_leading(cluster)) {
@@ -408,7 +408,7 @@ int cluster_transfer(struct cluster *cluster, int member)
     cluster->transfer.heir = member;
     cluster->transfer.started = false;
     cluster->transfer.term = cluster->raft.current_term;
-    cluster->transfer.end_us = member_now_us(cluster) + CONTACT_MS * US_PER_MS;
+    cluster->transfer.end_us = driver_now_us(cluster) + CONTACT_MS * US_PER_MS;
     advance_transfer(cluster);
     return 0;
 }

@@ -8,7 +8,7 @@
  */
 #include <stdlib.h>
 
-#include "raft/member.h"
+#include "raft/driver.h"
 #include "raft/message.h"
 
 enum {
@@ -37,7 +37,7 @@ static int count_turn(const struct cluster *cluster, int leader)
     for (int i = 0; i < peers->count; i++) {
         bool after = strcmp(peers->all[i].name, first) > 0;
         bool before = strcmp(peers->all[i].name, own) < 0;
-        turn += member_votes(cluster, i) &&
+        turn += driver_votes(cluster, i) &&
                 (strcmp(first, own) < 0 ? after && before : after || before);
     }
     return turn;
@@ -55,11 +55,11 @@ void election_init(struct cluster *cluster)
 {
     struct election *election = &cluster->election;
     election->rng.state = (uint64_t)cluster->io->random(cluster->io, 0, INT32_MAX) ^
-                          rng_mix(member_id(cluster, cluster->peers->self));
-    election->awake_us = member_now_us(cluster);
+                          rng_mix(raft_id_of(cluster, cluster->peers->self));
+    election->awake_us = driver_now_us(cluster);
     election->quiet_us = election->awake_us + TIMEOUT_US;
     give_up_at(cluster, 0, CLUSTER_NOBODY);
-    if (member_is_sole(cluster)) {
+    if (driver_is_sole(cluster)) {
         election->campaign_us = 0;
     }
 }
@@ -67,14 +67,14 @@ void election_init(struct cluster *cluster)
 void election_found(struct cluster *cluster)
 {
     cluster->election.quiet_us = 0;
-    give_up_at(cluster, member_now_us(cluster), CLUSTER_NOBODY);
+    give_up_at(cluster, driver_now_us(cluster), CLUSTER_NOBODY);
 }
 
 /* Reads the clock. What waited in a socket while we were paused says nothing about the present. */
 static uint64_t wake(struct cluster *cluster)
 {
     struct election *election = &cluster->election;
-    uint64_t now_us = member_now_us(cluster);
+    uint64_t now_us = driver_now_us(cluster);
     if (now_us - election->awake_us > PAUSE_US) {
         election->stale_until_us = now_us + BACKLOG_US;
     }
@@ -123,9 +123,9 @@ bool election_admit(struct cluster *cluster, const struct raft_message *message)
 {
     struct election *election = &cluster->election;
     uint64_t now_us = wake(cluster);
-    int sender = member_number(cluster, message->server_id);
+    int sender = member_of_id(cluster, message->server_id);
     if (message->type == MESSAGE_HANG_UP) {
-        if (sender == member_leader(cluster)) {
+        if (sender == driver_leader(cluster)) {
             give_up_at(cluster, now_us, sender);
         }
         return false;
@@ -166,7 +166,7 @@ static uint64_t quorum_us(const struct cluster *cluster)
         int since = 0;
         for (int j = 0; j < peers->count; j++) {
             since +=
-                member_votes(cluster, j) && (j == peers->self || replied_us[j] >= replied_us[i]);
+                driver_votes(cluster, j) && (j == peers->self || replied_us[j] >= replied_us[i]);
         }
         if (since > peers_count(peers, PEER_VOTER) / 2) {
             latest_us = MAX(latest_us, replied_us[i]);
@@ -193,7 +193,7 @@ static void retry_later(struct cluster *cluster)
     const struct raft *raft = &cluster->raft;
     bool voting = raft->state == RAFT_CANDIDATE && !raft->candidate_state.in_pre_vote;
     uint64_t delay_us = voting ? VOTE_RETRY_US : PRE_VOTE_RETRY_US;
-    election->campaign_us = member_now_us(cluster) + delay_us + rng_below(&election->rng, delay_us);
+    election->campaign_us = driver_now_us(cluster) + delay_us + rng_below(&election->rng, delay_us);
 }
 
 void election_observe(struct cluster *cluster, int state, uint64_t term, uint64_t vote)
@@ -202,7 +202,7 @@ void election_observe(struct cluster *cluster, int state, uint64_t term, uint64_
     if (raft->state == state && raft->current_term == term && raft->voted_for == vote) {
         return;
     }
-    uint64_t now_us = member_now_us(cluster);
+    uint64_t now_us = driver_now_us(cluster);
     if (state == RAFT_LEADER) {
         step_down(cluster, term);
     }
@@ -211,7 +211,7 @@ void election_observe(struct cluster *cluster, int state, uint64_t term, uint64_
     } else if (raft->state == RAFT_CANDIDATE) {
         retry_later(cluster);
     } else {
-        give_up_at(cluster, now_us + TIMEOUT_US, member_leader(cluster));
+        give_up_at(cluster, now_us + TIMEOUT_US, driver_leader(cluster));
     }
 }
 
@@ -228,11 +228,11 @@ static void campaign(struct cluster *cluster)
         raft->follower_state.randomized_election_timeout = 0;
     }
     /* libraft elects a sole voter without a new term, but each spell as leader should have one. */
-    if (member_is_sole(cluster)) {
+    if (driver_is_sole(cluster)) {
         raft->current_term++;
         raft->voted_for = raft->id;
     }
-    member_step(cluster, &(struct raft_event){.type = RAFT_TIMEOUT});
+    driver_step(cluster, &(struct raft_event){.type = RAFT_TIMEOUT});
     retry_later(cluster);
 }
 
@@ -244,7 +244,7 @@ static uint64_t lead(struct cluster *cluster, uint64_t now_us)
          * the last heartbeat: one slow write, and all that is in flight would be sent again. */
         uint64_t led_us = MIN(now_us - cluster->election.elected_us, CONTACT_MS * US_PER_MS);
         raft->election_timer_start = (now_us - led_us) / US_PER_MS;
-        member_step(cluster, &(struct raft_event){.type = RAFT_TIMEOUT});
+        driver_step(cluster, &(struct raft_event){.type = RAFT_TIMEOUT});
     }
     return raft->state == RAFT_LEADER ? MAX(raft_timeout(raft) * US_PER_MS, now_us + US_PER_MS)
                                       : cluster->election.campaign_us;
@@ -257,15 +257,15 @@ uint64_t election_tick(struct cluster *cluster)
     if (cluster->raft.state == RAFT_LEADER) {
         return cluster->raft.configuration.n > 1 ? lead(cluster, now_us) : NEVER;
     }
-    if (member_leader(cluster) != CLUSTER_NOBODY && now_us >= election->campaign_us + LATE_US &&
+    if (driver_leader(cluster) != CLUSTER_NOBODY && now_us >= election->campaign_us + LATE_US &&
         election->excused_us != election->campaign_us) {
-        give_up_at(cluster, now_us + LATE_US, member_leader(cluster));
+        give_up_at(cluster, now_us + LATE_US, driver_leader(cluster));
         election->excused_us = election->campaign_us;
     }
     if (now_us >= election->forget_us) {
         forget_leader(&cluster->raft);
     }
-    if (cluster->join.phase != JOIN_DONE || !member_votes(cluster, cluster->peers->self)) {
+    if (cluster->join.phase != JOIN_DONE || !driver_votes(cluster, cluster->peers->self)) {
         return now_us < election->forget_us ? election->forget_us : NEVER;
     }
     if (now_us >= election->campaign_us) {

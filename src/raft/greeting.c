@@ -27,7 +27,7 @@ static void take_text(struct reader *in, char *text, size_t room)
     snprintf(text, room, "%.*s", in->failed ? 0 : (int)size, in->failed ? "" : (const char *)bytes);
 }
 
-void greeting_write(const struct peers *peers, int to, unsigned lane, struct buffer *out)
+void greeting_write(const struct peers *peers, int to, unsigned stream, struct buffer *out)
 {
     const struct peer *self = &peers->all[peers->self];
     char from[CLUSTER_NAME_SIZE + PEERS_ADDRESS_SIZE];
@@ -35,7 +35,7 @@ void greeting_write(const struct peers *peers, int to, unsigned lane, struct buf
     buffer_put_number(out, PROTOCOL);
     buffer_put_number(out, peers->cluster_id);
     buffer_put_number(out, digest_names(peers));
-    buffer_put_number(out, lane);
+    buffer_put_number(out, stream);
     put_text(out, from);
     put_text(out, peers->all[to].name);
 }
@@ -48,7 +48,7 @@ static bool parse(const uint8_t *bytes, size_t size, struct greeting *greeting)
     uint64_t protocol = reader_number(&in);
     greeting->cluster_id = reader_number(&in);
     greeting->founders = reader_number(&in);
-    greeting->lane = (unsigned)reader_number(&in);
+    greeting->stream = (unsigned)reader_number(&in);
     take_text(&in, from, sizeof from);
     take_text(&in, greeting->to, sizeof greeting->to);
     return protocol == PROTOCOL && !in.failed &&

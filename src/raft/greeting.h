@@ -11,12 +11,12 @@
 struct greeting {
     uint64_t cluster_id; /* Zero from a member that has never held a log. */
     uint64_t founders;   /* A digest of the members' names. */
-    unsigned lane;
+    unsigned stream;
     struct peer from;
     char to[CLUSTER_NAME_SIZE];
 };
 
-void greeting_write(const struct peers *peers, int to, unsigned lane, struct buffer *out);
+void greeting_write(const struct peers *peers, int to, unsigned stream, struct buffer *out);
 
 /* Returns NULL, or why the sender is refused. 'cluster_id' is the one that we go by. */
 const char *greeting_read(const struct peers *peers, uint64_t cluster_id, const uint8_t *bytes,

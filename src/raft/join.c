@@ -13,7 +13,7 @@
  * may be an old one, so theirs decide what is enough.
  */
 #include "base/log.h"
-#include "raft/member.h"
+#include "raft/driver.h"
 
 enum { MAX_BATCH = 1024 }; /* Entries in answer to one question. */
 enum { LEARNER = 256 };
@@ -30,17 +30,17 @@ static void send_report(struct cluster *cluster, int member, bool is_question)
     uint64_t count = 1;
     for (int i = 0; i < cluster->peers->count && !joining; i++) {
         bool learns = cluster->peers->all[i].role == PEER_LEARNER && i != member;
-        count += learns ? LEARNER : member_votes(cluster, i);
+        count += learns ? LEARNER : driver_votes(cluster, i);
     }
-    member_send(
+    driver_send(
         cluster,
         &(struct raft_message){
             .type = RAFT_REQUEST_VOTE,
-            .server_id = member_id(cluster, member),
+            .server_id = raft_id_of(cluster, member),
             .request_vote = {.term = cluster->raft.current_term,
                              .last_log_index = journal_last(&cluster->journal),
                              .last_log_term = knows_of_history(cluster) ? count : 0,
-                             .pre_vote = joining || !member_votes(cluster, cluster->peers->self),
+                             .pre_vote = joining || !driver_votes(cluster, cluster->peers->self),
                              .disrupt_leader = is_question},
         });
 }
@@ -49,9 +49,9 @@ void join_init(struct cluster *cluster, uint64_t stored_term)
 {
     cluster->join.history = cluster->config.has_history;
     if (stored_term & STORED_TERM_JOINING ||
-        (stored_term == FIRST_TERM && !member_is_sole(cluster))) {
+        (stored_term == FIRST_TERM && !driver_is_sole(cluster))) {
         cluster->join.phase = JOIN_ASKING;
-        cluster->join.complain_us = member_now_us(cluster) + FIRST_COMPLAINT_US;
+        cluster->join.complain_us = driver_now_us(cluster) + FIRST_COMPLAINT_US;
     }
 }
 
@@ -61,7 +61,7 @@ static void decide(struct cluster *cluster)
     struct raft *raft = &cluster->raft;
     unsigned others = 0;
     for (int i = 0; i < cluster->peers->count; i++) {
-        others |= (unsigned)(i != cluster->peers->self && member_votes(cluster, i)) << i;
+        others |= (unsigned)(i != cluster->peers->self && driver_votes(cluster, i)) << i;
     }
     bool history = knows_of_history(cluster);
     bool all = (join->answered & others) == others &&
@@ -86,7 +86,7 @@ static void decide(struct cluster *cluster)
         join->phase = JOIN_DONE;
         election_found(cluster);
     }
-    member_store_vote(cluster);
+    driver_store_vote(cluster);
 }
 
 static void note_report(struct cluster *cluster, int member, const struct raft_request_vote *report)
@@ -100,7 +100,7 @@ static void note_report(struct cluster *cluster, int member, const struct raft_r
         join->n_learners = MAX(join->n_learners, (uint8_t)(report->last_log_term / LEARNER));
         join->highest_term = MAX(join->highest_term, report->term);
         decide(cluster);
-    } else if (member == member_leader(cluster) && report->term == cluster->raft.current_term &&
+    } else if (member == driver_leader(cluster) && report->term == cluster->raft.current_term &&
                join->goal_term != report->term) {
         join->goal_term = report->term;
         join->goal_index = report->last_log_index;
@@ -120,7 +120,7 @@ static unsigned count_batch(const struct cluster *cluster, uint64_t first, uint6
 /* libraft never sends again what a member has acknowledged, so we do. */
 static void resend(struct cluster *cluster, int member, uint64_t has)
 {
-    uint64_t match = member_match(cluster, member);
+    uint64_t match = driver_match(cluster, member);
     const struct journal_entry *previous = journal_get(&cluster->journal, has);
     if (has >= match) {
         return;
@@ -129,10 +129,10 @@ static void resend(struct cluster *cluster, int member, uint64_t has)
         snapshot_send(cluster, member);
         return;
     }
-    member_send(cluster,
+    driver_send(cluster,
                 &(struct raft_message){
                     .type = RAFT_APPEND_ENTRIES,
-                    .server_id = member_id(cluster, member),
+                    .server_id = raft_id_of(cluster, member),
                     .append_entries = {.term = cluster->raft.current_term,
                                        .prev_log_index = has,
                                        .prev_log_term = previous != NULL ? previous->entry.term
@@ -145,7 +145,7 @@ static void resend(struct cluster *cluster, int member, uint64_t has)
 bool join_admit(struct cluster *cluster, const struct raft_message *message)
 {
     const struct raft_request_vote *report = &message->request_vote;
-    int sender = member_number(cluster, message->server_id);
+    int sender = member_of_id(cluster, message->server_id);
     if (message->type != RAFT_REQUEST_VOTE || report->candidate_id != 0) {
         /* Of two voters, each holds all that has committed, and cannot lead without the other. */
         bool is_vote = message->type == RAFT_TIMEOUT_NOW ||
@@ -155,7 +155,7 @@ bool join_admit(struct cluster *cluster, const struct raft_message *message)
                (cluster->join.phase == JOIN_CATCHING_UP && !is_vote);
     }
     if (report->disrupt_leader) {
-        cluster->join.asked_us[sender] = member_now_us(cluster);
+        cluster->join.asked_us[sender] = driver_now_us(cluster);
         send_report(cluster, sender, false);
         if (report->term == cluster->raft.current_term) {
             resend(cluster, sender, report->last_log_index);
@@ -176,7 +176,7 @@ static void ask(struct cluster *cluster, uint64_t now_us)
             continue;
         }
         send_report(cluster, i, true);
-        if (complain && member_votes(cluster, i) && !(join->answered >> i & 1)) {
+        if (complain && driver_votes(cluster, i) && !(join->answered >> i & 1)) {
             log_warn("raft", "waiting for %s: a member with no log must hear from the others first",
                      cluster->peers->all[i].name);
             join->complain_us = now_us + COMPLAINT_US;
@@ -193,12 +193,12 @@ uint64_t join_tick(struct cluster *cluster)
         MIN(raft->last_stored, raft->commit_index) >= join->goal_index) {
         log_info("raft", "caught up at index %" PRIu64 "; voting from now on", join->goal_index);
         join->phase = JOIN_DONE;
-        member_store_vote(cluster);
+        driver_store_vote(cluster);
     }
     if (join->phase == JOIN_DONE) {
         return NEVER;
     }
-    uint64_t now_us = member_now_us(cluster);
+    uint64_t now_us = driver_now_us(cluster);
     if (now_us >= join->ask_us) {
         ask(cluster, now_us);
     }

@@ -32,7 +32,7 @@ struct inbound {
     struct channel *channel;
     bool open;
     int member;
-    enum lane lane;
+    enum stream stream;
     uint64_t cluster_id;
     char address[INET6_ADDRSTRLEN];
 };
@@ -42,8 +42,8 @@ struct link {
     int member;
     uint64_t id; /* With 'address', whom the connections are with. */
     char address[PEERS_ADDRESS_SIZE];
-    struct outbound out[N_LANES];
-    struct inbound *in[N_LANES];
+    struct outbound out[N_STREAMS];
+    struct inbound *in[N_STREAMS];
     uv_timer_t redial;
     uv_getaddrinfo_t lookup;
     bool looking_up;
@@ -73,10 +73,11 @@ struct links {
     int holds; /* Handles and lookups that the loop has yet to give back. */
 };
 
-size_t links_max_body_size(enum lane lane)
+size_t links_max_body_size(enum stream stream)
 {
-    static const size_t sizes[N_LANES] = {[LANE_RAFT] = 16 << 20, [LANE_SNAPSHOT] = INT32_MAX};
-    return sizes[lane];
+    static const size_t sizes[N_STREAMS] = {
+        [STREAM_RAFT] = 16 << 20, [STREAM_SNAPSHOT] = INT32_MAX};
+    return sizes[stream];
 }
 
 static void release(struct links *links)
@@ -125,8 +126,8 @@ static bool is_wanted(const struct link *link)
 {
     const struct peers *peers = link->links->peers;
     bool calls = false;
-    for (int lane = 0; lane < N_LANES; lane++) {
-        calls |= link->in[lane] != NULL;
+    for (int stream = 0; stream < N_STREAMS; stream++) {
+        calls |= link->in[stream] != NULL;
     }
     return link->links->fd >= 0 && link->member != peers->self && link->address[0] != '\0' &&
            (calls || peers->all[link->member].role != PEER_OUTSIDER);
@@ -174,10 +175,10 @@ static void on_outbound_lost(void *ctx, const char *refusal)
 {
     struct outbound *outbound = ctx;
     struct link *link = outbound->link;
-    if (outbound->open && outbound == &link->out[LANE_RAFT]) {
+    if (outbound->open && outbound == &link->out[STREAM_RAFT]) {
         log_info("raft", "link to %s is down", name_of(link));
     }
-    /* The lanes of one attempt fail together, and count once. */
+    /* The streams of one attempt fail together, and count once. */
     link->failures += !outbound->open && !uv_is_active((uv_handle_t *)&link->redial);
     bool tries_next_key =
         refusal != NULL && !outbound->greeted && outbound->key + 1 < link->links->keys.count;
@@ -219,14 +220,14 @@ static bool take_answer(void *ctx, const uint8_t *head, size_t size, struct buff
         link->links->found_id = own_id != 0 ? own_id : id;
         outbound->open = true;
         channel_admit(outbound->channel, 0);
-        if (outbound == &link->out[LANE_RAFT]) {
+        if (outbound == &link->out[STREAM_RAFT]) {
             log_info("raft", "link to %s is up", name_of(link));
         }
     }
     return true;
 }
 
-static void connect_lanes(struct link *link, const struct addrinfo *addresses)
+static void connect_streams(struct link *link, const struct addrinfo *addresses)
 {
     static const struct channel_hooks hooks = {greet, take_answer, on_outbound_lost};
     struct links *links = link->links;
@@ -239,8 +240,8 @@ static void connect_lanes(struct link *link, const struct addrinfo *addresses)
             address = address->ai_next;
         }
     }
-    for (int lane = 0; lane < N_LANES; lane++) {
-        struct outbound *outbound = &link->out[lane];
+    for (int stream = 0; stream < N_STREAMS; stream++) {
+        struct outbound *outbound = &link->out[stream];
         if (outbound->channel != NULL) {
             continue;
         }
@@ -263,7 +264,7 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *
     struct link *link = CONTAINER_OF(lookup, struct link, lookup);
     link->looking_up = false;
     if (!link->links->closing && status == 0) {
-        connect_lanes(link, addresses);
+        connect_streams(link, addresses);
     } else if (!link->links->closing) {
         dial_later(link, uv_strerror(status));
     }
@@ -271,7 +272,7 @@ static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *
     release(link->links);
 }
 
-/* Connects the lanes that are down. A name is looked up each time, since its address may move. */
+/* Connects the streams that are down. A name is looked up each time, since its address may move. */
 static void dial(struct link *link)
 {
     struct links *links = link->links;
@@ -281,7 +282,7 @@ static void dial(struct link *link)
         return;
     }
     if (resolve(link->address, AI_NUMERICHOST, &addresses) == 0) {
-        connect_lanes(link, addresses);
+        connect_streams(link, addresses);
         freeaddrinfo(addresses);
     } else if (!link->looking_up) {
         struct endpoint endpoint = split_address(link->address);
@@ -299,7 +300,7 @@ static void unlist(struct inbound *inbound)
 {
     struct links *links = inbound->links;
     if (inbound->open) {
-        links->members[inbound->member].in[inbound->lane] = NULL;
+        links->members[inbound->member].in[inbound->stream] = NULL;
     } else {
         DL_DELETE(links->strangers, inbound);
         links->n_strangers--;
@@ -345,13 +346,13 @@ static void admit(struct inbound *inbound, const struct greeting *greeting)
     links_update(links);
     struct link *link = &links->members[member];
     unlist(inbound);
-    drop(link->in[greeting->lane]);
-    link->in[greeting->lane] = inbound;
+    drop(link->in[greeting->stream]);
+    link->in[greeting->stream] = inbound;
     inbound->member = member;
-    inbound->lane = greeting->lane;
+    inbound->stream = greeting->stream;
     inbound->cluster_id = greeting->cluster_id;
     inbound->open = true;
-    channel_admit(inbound->channel, links_max_body_size(inbound->lane));
+    channel_admit(inbound->channel, links_max_body_size(inbound->stream));
     send_answer(inbound, "");
     link->failures = uv_is_active((uv_handle_t *)&link->redial) ? 0 : link->failures;
     dial(link); /* It may have just come up. */
@@ -362,7 +363,7 @@ static void take_greeting(struct inbound *inbound, const uint8_t *head, size_t s
     struct links *links = inbound->links;
     struct greeting greeting;
     const char *refusal = greeting_read(links->peers, cluster_id(links), head, size, &greeting);
-    if (refusal == NULL && greeting.lane >= N_LANES) {
+    if (refusal == NULL && greeting.stream >= N_STREAMS) {
         refusal = "the two speak different protocols";
     }
     if (refusal != NULL) {
@@ -388,7 +389,7 @@ static bool on_received(void *ctx, const uint8_t *head, size_t size, struct buff
         take_greeting(inbound, head, size);
         return true;
     }
-    return hooks->received(hooks->ctx, inbound->member, inbound->lane, head, size, body);
+    return hooks->received(hooks->ctx, inbound->member, inbound->stream, head, size, body);
 }
 
 static void on_inbound_lost(void *ctx, const char *refusal)
@@ -399,7 +400,7 @@ static void on_inbound_lost(void *ctx, const char *refusal)
         complain(inbound, refusal);
     }
     unlist(inbound);
-    if (inbound->open && inbound->lane == LANE_RAFT) {
+    if (inbound->open && inbound->stream == STREAM_RAFT) {
         links->hooks.hung_up(links->hooks.ctx, inbound->member);
     }
     free(inbound);
@@ -506,15 +507,16 @@ static void update_link(struct link *link)
     bool has_moved = strcmp(link->address, peer->address) != 0;
     link->id = peer->id;
     memcpy(link->address, peer->address, sizeof link->address);
-    for (int lane = 0; lane < N_LANES; lane++) {
-        struct inbound *inbound = link->in[lane];
+    for (int stream = 0; stream < N_STREAMS; stream++) {
+        struct inbound *inbound = link->in[stream];
         if (inbound != NULL && (is_another || (inbound->cluster_id != 0 &&
                                                inbound->cluster_id != cluster_id(link->links)))) {
             drop(inbound);
         }
     }
-    for (int lane = 0; lane < N_LANES && (is_another || has_moved || !is_wanted(link)); lane++) {
-        hang_up(&link->out[lane], NULL);
+    for (int stream = 0; stream < N_STREAMS && (is_another || has_moved || !is_wanted(link));
+         stream++) {
+        hang_up(&link->out[stream], NULL);
     }
     if (has_moved || !uv_is_active((uv_handle_t *)&link->redial)) {
         uv_timer_start(&link->redial, on_redial, 0, 0);
@@ -542,8 +544,8 @@ struct links *links_new(uv_loop_t *loop, struct peers *peers, const struct peers
     for (int member = 0; member < PEERS_MAX; member++) {
         struct link *link = &new->members[member];
         *link = (struct link){.links = new, .member = member};
-        for (int lane = 0; lane < N_LANES; lane++) {
-            link->out[lane].link = link;
+        for (int stream = 0; stream < N_STREAMS; stream++) {
+            link->out[stream].link = link;
         }
         uv_timer_init(loop, &link->redial);
         link->redial.data = new;
@@ -573,9 +575,9 @@ void links_close(struct links *links)
     }
     for (int member = 0; member < PEERS_MAX; member++) {
         struct link *link = &links->members[member];
-        for (int lane = 0; lane < N_LANES; lane++) {
-            channel_close(link->out[lane].channel);
-            drop(link->in[lane]);
+        for (int stream = 0; stream < N_STREAMS; stream++) {
+            channel_close(link->out[stream].channel);
+            drop(link->in[stream]);
         }
         if (link->looking_up) {
             uv_cancel((uv_req_t *)&link->lookup);
@@ -584,11 +586,11 @@ void links_close(struct links *links)
     }
 }
 
-struct channel *links_channel(const struct links *links, int member, enum lane lane)
+struct channel *links_channel(const struct links *links, int member, enum stream stream)
 {
     if (links == NULL || member < 0 || member >= links->peers->count) {
         return NULL;
     }
-    const struct outbound *outbound = &links->members[member].out[lane];
+    const struct outbound *outbound = &links->members[member].out[stream];
     return outbound->open ? outbound->channel : NULL;
 }

@@ -1,6 +1,6 @@
 /*
- * The connections between members. Each member dials every other once for each lane, sends on what
- * it dialled, and receives on what it accepted, so no lane ever waits behind another. A
+ * The connections between members. Each member dials every other once for each stream, sends on
+ * what it dialled, and receives on what it accepted, so no stream ever waits behind another. A
  * connection begins with a greeting (raft/greeting.h), and the answer to it.
  */
 #ifndef QSM_RAFT_LINKS_H
@@ -9,16 +9,16 @@
 #include "raft/channel.h"
 #include "raft/peers.h"
 
-enum lane { LANE_RAFT, LANE_SNAPSHOT, LANE_MESSAGE, N_LANES };
+enum stream { STREAM_RAFT, STREAM_SNAPSHOT, STREAM_MESSAGE, N_STREAMS };
 
 struct links;
 
 struct links_hooks {
     void *ctx;
     /* Takes 'body'. Returns false if the frame makes no sense. */
-    bool (*received)(void *ctx, int member, enum lane lane, const uint8_t *head, size_t size,
+    bool (*received)(void *ctx, int member, enum stream stream, const uint8_t *head, size_t size,
                      struct buffer *body);
-    /* The member's connection to us for LANE_RAFT has ended. */
+    /* The member's connection to us for STREAM_RAFT has ended. */
     void (*hung_up)(void *ctx, int member);
 };
 
@@ -36,9 +36,9 @@ void links_update(struct links *links);
 void links_close(struct links *links);
 
 /* The open channel on which to send to 'member', or NULL. Valid until the loop turns. */
-struct channel *links_channel(const struct links *links, int member, enum lane lane);
+struct channel *links_channel(const struct links *links, int member, enum stream stream);
 
-/* The largest body that a lane accepts. */
-size_t links_max_body_size(enum lane lane);
+/* The largest body that a stream accepts. */
+size_t links_max_body_size(enum stream stream);
 
 #endif

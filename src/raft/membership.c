@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "raft/member.h"
+#include "raft/driver.h"
 
 /* A member that is catching up asks far more often than this. */
 enum { SILENCE_US = 100000 };
@@ -174,7 +174,7 @@ static void submit(struct cluster *cluster, const struct peers *wanted, uint64_t
     must(raft_configuration_encode(&list, &entry.buf));
     raft_configuration_close(&list);
     entry.batch = entry.buf.base;
-    member_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
+    driver_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
 }
 
 static void submit_role(struct cluster *cluster, int member, enum peer_role role)
@@ -187,7 +187,7 @@ static void submit_role(struct cluster *cluster, int member, enum peer_role role
 static bool is_in_touch(const struct cluster *cluster, int member)
 {
     return member == cluster->peers->self ||
-           member_now_us(cluster) < cluster->election.replied_us[member] + CONTACT_MS * US_PER_MS;
+           driver_now_us(cluster) < cluster->election.replied_us[member] + CONTACT_MS * US_PER_MS;
 }
 
 /* Whether the member answers, holds the log, and would vote. */
@@ -195,7 +195,7 @@ static bool is_fit(const struct cluster *cluster, int member)
 {
     return member == cluster->peers->self ||
            (is_in_touch(cluster, member) &&
-            member_match(cluster, member) > cluster->journal.offset &&
+            driver_match(cluster, member) > cluster->journal.offset &&
             cluster->election.replied_us[member] > cluster->join.asked_us[member] + SILENCE_US);
 }
 
@@ -227,7 +227,7 @@ void membership_lead(struct cluster *cluster)
     }
     for (int i = 0, fit, voters; i < peers->count; i++) {
         if (peers->all[i].role == PEER_LEARNER && may_change(cluster) &&
-            member_match(cluster, i) >= cluster->raft.commit_index && is_fit(cluster, i) &&
+            driver_match(cluster, i) >= cluster->raft.commit_index && is_fit(cluster, i) &&
             keeps_quorum(cluster, i, PEER_VOTER, &fit, &voters)) {
             log_info("raft", "%s has caught up, and votes from now on", peers->all[i].name);
             submit_role(cluster, i, PEER_VOTER);
@@ -321,7 +321,7 @@ int cluster_remove(struct cluster *cluster, const char *name, struct error *erro
     }
     if (!keeps_quorum(cluster, member, PEER_OUTSIDER, &fit, &voters)) {
         /* A new leader has yet to hear from everyone. */
-        if (member_now_us(cluster) < cluster->election.elected_us + CONTACT_MS * US_PER_MS) {
+        if (driver_now_us(cluster) < cluster->election.elected_us + CONTACT_MS * US_PER_MS) {
             return -EAGAIN;
         }
         return voters == 0 ? error_set(error, -EPERM, "%s is the only member that votes", name)

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "raft/member.h"
+#include "raft/driver.h"
 
 enum {
     DEFAULT_ENTRIES = 4096,
@@ -86,7 +86,7 @@ static void finish_save(struct save *save)
     cluster->snapshots.is_damaged = false;
     if (save->trailing == 0) {
         snapshot_restore(cluster, snapshot, save->data);
-        member_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_SNAPSHOT,
+        driver_step(cluster, &(struct raft_event){.type = RAFT_PERSISTED_SNAPSHOT,
                                                   .persisted_snapshot = {metadata, 0, true}});
         membership_refresh(cluster);
         return;
@@ -101,7 +101,7 @@ static void finish_save(struct save *save)
         raft_configuration_close(&metadata.configuration);
         return;
     }
-    member_step(cluster, &(struct raft_event){.type = RAFT_SNAPSHOT,
+    driver_step(cluster, &(struct raft_event){.type = RAFT_SNAPSHOT,
                                               .snapshot = {metadata, save->trailing}});
     journal_compact(&cluster->journal, snapshot->index - save->trailing);
 }
@@ -111,9 +111,9 @@ static void on_saved(struct raft_io_snapshot_put *request, int status)
     struct save *save = CONTAINER_OF(request, struct save, request);
     struct cluster *cluster = save->cluster;
     if (status != 0) {
-        member_fail_io(cluster, "cannot store a snapshot", status);
+        driver_fail_io(cluster, "cannot store a snapshot", status);
     }
-    if (member_running(cluster)) {
+    if (driver_running(cluster)) {
         finish_save(save);
     } else {
         raft_configuration_close(&save->snapshot.configuration);
@@ -130,7 +130,7 @@ static void start_save(struct save *save)
     save->snapshot.bufs = &save->data;
     save->snapshot.n_bufs = 1;
     int status = RAFT_CANCELED;
-    if (member_running(save->cluster)) {
+    if (driver_running(save->cluster)) {
         status = io->snapshot_put(io, save->trailing, &save->request, &save->snapshot, on_saved);
     }
     if (status != 0) {
@@ -222,7 +222,7 @@ static void on_delivered(struct raft_io_send *request, int status)
     (void)status;
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, send);
     struct cluster *cluster = delivery->cluster;
-    cluster->snapshots.busy_until_us[delivery->member] = member_now_us(cluster) + ARRIVAL_US;
+    cluster->snapshots.busy_until_us[delivery->member] = driver_now_us(cluster) + ARRIVAL_US;
     snapshot_free(delivery->snapshot);
     free(delivery);
 }
@@ -237,8 +237,8 @@ static void note_damage(const struct delivery *delivery)
         return;
     }
     if (snapshots->is_remedy) {
-        cluster->damaged |= member_running(cluster);
-        member_fail(cluster, "the Raft snapshot is damaged", "so was the one before it");
+        cluster->damaged |= driver_running(cluster);
+        driver_fail(cluster, "the Raft snapshot is damaged", "so was the one before it");
     } else {
         log_error("raft", "the snapshot on disk is damaged or missing; saving a new one");
         snapshots->is_damaged = true;
@@ -269,7 +269,7 @@ static void on_delivery_checked(void *arg)
     } else if (delivery->n_stored == cluster->snapshots.n_stored) {
         cluster->snapshots.is_remedy = false;
     }
-    if (!delivery->intact || !member_running(cluster) ||
+    if (!delivery->intact || !driver_running(cluster) ||
         cluster->io->send(cluster->io, &delivery->send, &delivery->message, on_delivered) != 0) {
         on_delivered(&delivery->send, RAFT_CANCELED);
     }
@@ -284,7 +284,7 @@ static void on_loaded(struct raft_io_snapshot_get *request, struct raft_snapshot
     if (status == RAFT_CORRUPT) {
         note_damage(delivery);
     } else if (status != 0) {
-        member_fail_io(cluster, "cannot read the Raft snapshot", status);
+        driver_fail_io(cluster, "cannot read the Raft snapshot", status);
     }
     if (status != 0) {
         on_delivered(&delivery->send, status);
@@ -297,7 +297,7 @@ static void on_loaded(struct raft_io_snapshot_get *request, struct raft_snapshot
 
 bool snapshot_is_under_way(const struct cluster *cluster, int member)
 {
-    return member_now_us(cluster) < cluster->snapshots.busy_until_us[member];
+    return driver_now_us(cluster) < cluster->snapshots.busy_until_us[member];
 }
 
 void snapshot_send(struct cluster *cluster, int member)
@@ -311,7 +311,7 @@ void snapshot_send(struct cluster *cluster, int member)
         .member = member,
         .n_stored = cluster->snapshots.n_stored,
         .message = {.type = RAFT_INSTALL_SNAPSHOT,
-                    .server_id = member_id(cluster, member),
+                    .server_id = raft_id_of(cluster, member),
                     .server_address = cluster->peers->all[member].name,
                     .install_snapshot.term = cluster->raft.current_term},
     };

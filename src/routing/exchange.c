@@ -111,7 +111,7 @@ static void import_table(struct fabric *fabric, uint64_t guid, const json_t *hex
         int port = sources[lid] != 0 ? routing_port_at(hex, sources[lid]) : -1;
         table->ports[lid] = port >= 0 ? port : MAD_LFT_NO_ROUTE;
     }
-    table_put(&fabric->steering.loaded, guid, table);
+    table_put(&fabric->loaded_routes, guid, table);
 }
 
 int routing_import(struct fabric *fabric, const json_t *tables, struct error *error)
@@ -124,8 +124,8 @@ int routing_import(struct fabric *fabric, const json_t *tables, struct error *er
     while (size > 0 && sources[size - 1] == 0) {
         size--;
     }
-    table_free(fabric->steering.loaded);
-    fabric->steering.loaded = NULL;
+    table_free(fabric->loaded_routes);
+    fabric->loaded_routes = NULL;
     json_array_foreach (json_object_get(tables, "switches"), index, entry) {
         /* A switch that is away keeps its table, for when it is back. */
         uint64_t guid = guid_of(entry);
@@ -137,7 +137,7 @@ int routing_import(struct fabric *fabric, const json_t *tables, struct error *er
     free(sources);
     TABLE_FOREACH (struct fabric_node, node, fabric->nodes) {
         char name[MAD_SMP_DATA_SIZE + 1];
-        if (fabric_is_switch(node) && table_get(fabric->steering.loaded, node->guid) == NULL) {
+        if (fabric_is_switch(node) && table_get(fabric->loaded_routes, node->guid) == NULL) {
             return error_set(error, -EINVAL, "the file has no table for switch " GUID_FMT " (%s)",
                              node->guid, fabric_describe(node, name));
         }

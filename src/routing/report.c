@@ -157,7 +157,7 @@ static json_t *report_loads(const struct fabric *fabric, const struct routing_vi
 
 static const char *method_of(const struct fabric *fabric)
 {
-    const struct fabric_settings *settings = fabric_settings(fabric);
+    const struct fabric_subnet *settings = fabric_subnet(fabric);
     return settings != NULL ? settings->routing : "";
 }
 
@@ -206,7 +206,7 @@ void routing_begin_trial(struct fabric *trial, const struct fabric *fabric)
     fabric_assign(trial, fabric);
     table_free(trial->work);
     trial->work = NULL;
-    ((struct fabric_settings *)table_edit(&trial->settings, 0))->routing[0] = '\0';
+    ((struct fabric_subnet *)table_edit(&trial->subnet, 0))->routing[0] = '\0';
 }
 
 json_t *routing_report_change(const struct fabric *before, const struct fabric *after)

@@ -13,7 +13,7 @@
 
 #include "base/bits.h"
 #include "base/error.h"
-#include "fabric/steering.h"
+#include "fabric/drains.h"
 
 #define ROUTING_NO_SWITCH UINT32_MAX
 

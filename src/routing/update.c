@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "fabric/control.h"
+#include "fabric/alarms.h"
 #include "routing/avoid.h"
 
 #define ALARM_DRAIN "drain_in_use"
@@ -40,7 +40,7 @@ static int by_turn(const void *left, const void *right, void *fabric)
 static void list_avoided(struct updater *u)
 {
     const struct routing_view *view = &u->view;
-    const struct table *drains = u->fabric->steering.drains;
+    const struct table *drains = u->fabric->drains;
     u->avoided = xcalloc(view->input.n_switches + table_count(drains), sizeof(*u->avoided));
     for (size_t s = 0; s < view->input.n_switches; s++) {
         unsigned capacity = view->nodes[s]->switch_info.linear_cap;
@@ -90,8 +90,7 @@ static int note_drains(struct updater *u, struct error *error)
                              host->lid);
         }
         if (drain->in_use != in_use) {
-            ((struct fabric_drain *)table_edit(&u->fabric->steering.drains, drain->id))->in_use =
-                in_use;
+            ((struct fabric_drain *)table_edit(&u->fabric->drains, drain->id))->in_use = in_use;
         }
         needed = needed == NULL && in_use ? it : needed;
     }
@@ -200,7 +199,7 @@ static void take_output(struct updater *u, struct routing_output *output)
         put_memo(u->fabric, guid, &output->memos[s]);
     }
     if (output->method[0] != '\0') {
-        struct fabric_settings *settings = table_edit(&u->fabric->settings, 0);
+        struct fabric_subnet *settings = table_edit(&u->fabric->subnet, 0);
         memset(settings->routing, 0, sizeof(settings->routing));
         snprintf(settings->routing, sizeof(settings->routing), "%s", output->method);
     }

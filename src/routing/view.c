@@ -65,8 +65,8 @@ static struct routing_link *describe_links(const struct routing_view *view,
 static void describe_tables(struct routing_switch *sw, const struct fabric *fabric)
 {
     const struct fabric_routes *routes = fabric_routes(fabric, sw->guid);
-    const struct fabric_loaded_table *loaded = table_get(fabric->steering.loaded, sw->guid);
-    sw->is_root = table_get(fabric->steering.roots, sw->guid) != NULL;
+    const struct fabric_loaded_table *loaded = table_get(fabric->loaded_routes, sw->guid);
+    sw->is_root = table_get(fabric->roots, sw->guid) != NULL;
     if (routes != NULL) {
         sw->old_table = routes->ports;
         sw->old_size = fabric_routes_size(routes);
@@ -111,7 +111,7 @@ void routing_view_init(struct routing_view *view, const struct fabric *fabric)
 {
     *view = (struct routing_view){.input = {.table_size = MAD_LFT_BLOCK_SIZE,
                                             .engine = fabric_engine(fabric),
-                                            .has_loaded = fabric->steering.loaded != NULL}};
+                                            .has_loaded = fabric->loaded_routes != NULL}};
     list_switches(view, fabric);
     for (size_t s = 0; s < view->input.n_switches; s++) {
         view->switches[s].links = view->links[s] = describe_links(view, view->nodes[s]);

@@ -141,7 +141,7 @@ static enum sa_status choose_limits(const struct sa_group_request *request,
     uint8_t *codes[SA_MEASURES] = {&group->mtu, &group->rate, &group->lifetime};
     group->mtu = fabric_port_mtu(port);
     group->rate = mad_rate_code(fabric_port_mbps(port));
-    group->lifetime = fabric_options(request->query->fabric)->ports.subnet_timeout;
+    group->lifetime = fabric_settings(request->query->fabric)->ports.subnet_timeout;
     for (enum sa_measure measure = 0; measure < SA_MEASURES; measure++) {
         if (!sa_wish_fit(&request->wishes, measure, codes[measure])) {
             return sa_refuse(request->query, SA_INVALID, "it asks for %s, and the port has %s",

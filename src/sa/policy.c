@@ -13,7 +13,7 @@ static uint8_t path_lifetime(const struct sa_query *query, unsigned n_links)
     for (unsigned covered = 1; covered < n_links; covered *= 2) {
         lifetime++;
     }
-    return query->io->link_lifetime == 0 ? fabric_options(query->fabric)->ports.subnet_timeout
+    return query->io->link_lifetime == 0 ? fabric_settings(query->fabric)->ports.subnet_timeout
                                          : MIN(lifetime, LONGEST_LIFETIME);
 }
 
@@ -30,7 +30,7 @@ static uint8_t partition_sl(const struct fabric *fabric, uint16_t pkey)
 
 static bool drops(const struct fabric *fabric, enum fabric_port_kind kind, unsigned sl)
 {
-    const struct fabric_lanes *lanes = table_get(fabric->config.lanes, kind);
+    const struct fabric_lanes *lanes = table_get(fabric->lanes, kind);
     return lanes != NULL && lanes->vls[sl % FABRIC_SLS] == FABRIC_MAX_VLS;
 }
 
@@ -40,7 +40,7 @@ bool sa_policy_path(const struct sa_query *query, const struct qos_question *que
 {
     const struct fabric *fabric = query->fabric;
     terms->lifetime = n_links > 0 ? path_lifetime(query, n_links) : 0;
-    if (fabric_options(fabric)->qos == FABRIC_QOS_OFF) {
+    if (fabric_settings(fabric)->qos == FABRIC_QOS_OFF) {
         return true;
     }
     terms->sl = terms->sl_was_asked ? terms->sl : partition_sl(fabric, pkey);
@@ -51,7 +51,7 @@ bool sa_policy_path(const struct sa_query *query, const struct qos_question *que
         terms->mbps = rule->rate != 0 ? MIN(terms->mbps, mad_rate_mbps(rule->rate)) : terms->mbps;
         terms->lifetime = rule->has_lifetime && n_links > 0 ? rule->lifetime : terms->lifetime;
     }
-    if (fabric->config.lanes != NULL && n_links > 0 &&
+    if (fabric->lanes != NULL && n_links > 0 &&
         (drops(fabric, fabric_port_kind(question->from), terms->sl) ||
          (n_links > 1 && drops(fabric, FABRIC_KIND_SWITCH_EXTERNAL, terms->sl)))) {
         return false;
@@ -62,7 +62,7 @@ bool sa_policy_path(const struct sa_query *query, const struct qos_question *que
 static void add_broadcast(const struct fabric *fabric, struct table **groups, uint16_t pkey)
 {
     struct fabric_group *group = grants_broadcast_group(pkey, UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL);
-    group->lifetime = fabric_options(fabric)->ports.subnet_timeout;
+    group->lifetime = fabric_settings(fabric)->ports.subnet_timeout;
     table_put(groups, group->id, group);
 }
 
@@ -71,7 +71,7 @@ static struct table *guess_groups(const struct fabric *fabric, size_t room)
 {
     struct table *groups = NULL;
     add_broadcast(fabric, &groups, MAD_PKEY_DEFAULT);
-    if (!fabric_settings(fabric)->partitioned) {
+    if (!fabric_subnet(fabric)->partitioned) {
         return groups;
     }
     uint8_t found[BITS_SIZE(MAD_PKEY_DEFAULT + 1)] = {0};
@@ -91,7 +91,7 @@ static struct table *guess_groups(const struct fabric *fabric, size_t room)
 
 struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
 {
-    if (fabric_settings(fabric) == NULL) {
+    if (fabric_subnet(fabric) == NULL) {
         return NULL;
     }
     bool has_policy = grants_exist(fabric);

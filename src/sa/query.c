@@ -188,7 +188,7 @@ struct sa_port sa_port_behind(const struct fabric *fabric, const struct fabric_p
 
 uint64_t sa_prefix(const struct fabric *fabric)
 {
-    const struct fabric_settings *settings = fabric_settings(fabric);
+    const struct fabric_subnet *settings = fabric_subnet(fabric);
     return settings != NULL ? settings->prefix : MAD_DEFAULT_PREFIX;
 }
 

@@ -50,11 +50,11 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
     table_diff(old->services, new->services, restart_lease, &(struct lease_clock){upkeep, now_us});
     table_diff(old->addresses, new->addresses, note_change, upkeep);
     table_diff(old->pkeys, new->pkeys, note_change, upkeep);
-    table_diff(old->settings, new->settings, note_change, upkeep);
-    table_diff(old->config.revisions, new->config.revisions, note_change, upkeep);
+    table_diff(old->subnet, new->subnet, note_change, upkeep);
+    table_diff(old->revisions, new->revisions, note_change, upkeep);
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
-    if (old->pkeys != new->pkeys || old->settings != new->settings ||
-        old->config.revisions != new->config.revisions) {
+    if (old->pkeys != new->pkeys || old->subnet != new->subnet ||
+        old->revisions != new->revisions) {
         upkeep->next_sweep_us = 0; /* A host that is refused its broadcast group waits long. */
     }
 }
@@ -160,7 +160,7 @@ static void follow_broadcast_groups(struct sa_ledger *ledger, const struct table
     struct table *groups = table_share(ledger->draft.groups);
     TABLE_FOREACH (struct fabric_group, group, groups) {
         if (!grants_is_ipoib(group->mgid) ||
-            table_get(ledger->draft.config.groups, group->id) != NULL) {
+            table_get(ledger->draft.policy_groups, group->id) != NULL) {
             continue;
         }
         struct fabric_group *copy = grants_broadcast_group(group->pkey, group->scope);

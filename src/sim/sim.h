@@ -9,7 +9,7 @@
 #define QSM_SIM_SIM_H
 
 #include "base/error.h"
-#include "mad/cabling.h"
+#include "exchange/cabling_parse.h"
 
 struct sim;
 struct sim_endpoint;

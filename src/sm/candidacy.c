@@ -21,7 +21,7 @@ enum {
 
 static bool is_shadow(const struct sm *sm)
 {
-    return fabric_orders(sm_state(sm))->stance == FABRIC_SHADOW;
+    return fabric_orders(sm_state(sm))->mode == FABRIC_SHADOW;
 }
 
 void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms)
@@ -46,7 +46,7 @@ static void ask(struct sm *sm, const struct operation *operation, uint8_t exit)
     sm->look_due_us = NEVER;
     queue_push(sm->queue, &(struct request){.operation = operation,
                                             .owner = sm,
-                                            .lane = &sm->local,
+                                            .path = &sm->local,
                                             .exit = exit,
                                             .m_key = sm->own_port.m_key});
 }
@@ -105,7 +105,7 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     sm->usurped |= foreign;
     bool scouting = is_shadow(sm) || (!sm->scouted && (sm->usurped || sm->term.degraded));
     bool heard = follows_on(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
-    struct accession accession = {
+    struct takeover takeover = {
         .own = sm->own,
         .standing = sminfo_own(sm),
         .term = sm->term.term,
@@ -121,17 +121,17 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     if (scouting) {
         log_debug("sm", "looking for other managers");
     } else {
-        log_write(accession.degraded ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "sm",
-                  "%smaster after a %s: %s", accession.degraded ? "degraded " : "",
-                  fabric_succession_name(accession.succession),
-                  accession.trusted ? "reading only what has changed" : "reading the whole fabric");
+        log_write(takeover.degraded ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "sm",
+                  "%smaster after a %s: %s", takeover.degraded ? "degraded " : "",
+                  fabric_succession_name(takeover.succession),
+                  takeover.trusted ? "reading only what has changed" : "reading the whole fabric");
         sm->usurped = sm->met_rival = sm->deposed = false;
     }
     sm->rivals.count = 0;
     sm->scouted = false;
     sm->look_due_us = scouting ? NEVER : sm_now_us(sm) + MASTER_LOOK_MS * US_PER_MS;
     sm->stage = scouting ? SM_SCOUTING : SM_MASTER;
-    sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &accession);
+    sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &takeover);
 }
 
 static uint64_t unfit_look_ms(const struct sm *sm)

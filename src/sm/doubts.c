@@ -1,5 +1,8 @@
 #include "sm/doubts.h"
 
+#include "fabric/alarms.h"
+#include "fabric/keys.h"
+#include "fabric/managers.h"
 #include "sm/flaps.h"
 #include "sm/rivals.h"
 #include "sm/survey.h"

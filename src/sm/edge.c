@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "fabric/control.h"
 #include "sm/flaps.h"
 #include "sm/m_key.h"
 #include "sm/reading.h"

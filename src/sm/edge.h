@@ -23,7 +23,7 @@ bool edge_settle_deferred(struct master *master);
 /* Makes sure that the draft has the node that we run on. */
 void edge_add_own_node(struct master *master);
 
-/* Frees a device's unfinished readings, or everybody's if it is NULL. Cancel their lanes first. */
+/* Frees a device's unfinished readings, or everybody's if it is NULL. Cancel their paths first. */
 void edge_abandon(struct round *round, const struct device *device);
 
 #endif

@@ -1,6 +1,6 @@
 #include "sm/flaps.h"
 
-#include "fabric/control.h"
+#include "fabric/port_rules.h"
 #include "sm/survey.h"
 
 enum {

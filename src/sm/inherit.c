@@ -18,7 +18,7 @@ enum {
 static bool is_inheriting(const struct sm *sm)
 {
     return sm->stage == SM_WATCHING && !sm->term.degraded && candidacy_may_write(sm) &&
-           sm->inquiry_due_us != NEVER && fabric_orders(sm_state(sm))->stance == FABRIC_INHERITING;
+           sm->inquiry_due_us != NEVER && fabric_orders(sm_state(sm))->mode == FABRIC_INHERITING;
 }
 
 /* Hosts make IPv6's solicited-node groups as they need them, and there is one for each host. */
@@ -53,7 +53,7 @@ static void put_group(struct fabric *next, const struct mad_member_record *recor
 /* 'next' holds the groups, if the incumbent has named any. */
 static void compete(struct sm *sm, struct fabric *next)
 {
-    fabric_edit_orders(next)->stance = FABRIC_COMPETING;
+    fabric_edit_orders(next)->mode = FABRIC_COMPETING;
     sm->ticket = sm->io.replica->propose(sm->io.replica->ctx, sm_state(sm), next);
     sm->inquiry_due_us = NEVER;
     sm->owes_notice = true;
@@ -141,7 +141,7 @@ static void give_notice(struct sm *sm)
 uint64_t inherit_step(struct sm *sm)
 {
     if (sm->owes_notice && sm->stage == SM_WATCHING &&
-        fabric_orders(sm_state(sm))->stance == FABRIC_COMPETING) {
+        fabric_orders(sm_state(sm))->mode == FABRIC_COMPETING) {
         sm->owes_notice = false;
         give_notice(sm);
     }

@@ -130,7 +130,7 @@ bool install_is_sound(const struct master *master, const struct fabric_port *por
     return true;
 }
 
-/* What was waiting in a failed lane is never sent, so all that it led to must be read again. */
+/* What was waiting in a failed path is never sent, so all that it led to must be read again. */
 static void leave_end_port(struct device *device, const struct fabric_port *port)
 {
     round_leave(&device->master->round, port->node_guid);
@@ -169,7 +169,7 @@ bool install_succeeded(const struct request *request, const struct answer *answe
     master->round.trunks_changed = true; /* Or so it may be: have every switch asked. */
     if (request->exit == 0) {
         device->visit.lost = true;
-        queue_cancel(master->queue, &device->lane);
+        queue_cancel(master->queue, &device->path);
         install_each_end_port(device, leave_end_port);
     }
     return false;

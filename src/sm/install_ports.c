@@ -1,5 +1,5 @@
 /* Everything that is set through PortInfo: addresses, link parameters, and Armed and Active. */
-#include "fabric/control.h"
+#include "fabric/port_rules.h"
 #include "sm/install.h"
 #include "sm/m_key.h"
 #include "sm/tuning.h"
@@ -35,7 +35,7 @@ static void want_address(const struct master *master, const struct fabric_port *
         info->lmc = address->lmc;
         info->sm_lid = own_lid(master);
         info->sm_sl = 0;
-        info->gid_prefix = fabric_settings(&master->round.draft)->prefix;
+        info->gid_prefix = fabric_subnet(&master->round.draft)->prefix;
         m_key_want(&master->round.draft, info);
     }
 }
@@ -68,9 +68,9 @@ static void want_enforcement(const struct fabric *draft, const struct fabric_por
     info->enforce_outbound = has_table && row->enforce_outbound && able->can_enforce_outbound;
 }
 
-static bool is_owed(const struct master *master, const struct fabric_port *port)
+static bool must_reregister(const struct master *master, const struct fabric_port *port)
 {
-    return table_get(master->owed, port->guid) != NULL;
+    return table_get(master->to_reregister, port->guid) != NULL;
 }
 
 /* A port that was read as Armed may be Active by now, through a predecessor's late Set. */
@@ -78,7 +78,7 @@ static bool must_register_again(const struct master *master, const struct fabric
 {
     return fabric_is_end_port(port) && port->info.state >= MAD_PORT_ARMED &&
            port->info.capabilities & MAD_CAP_CLIENT_REREGISTER &&
-           (is_owed(master, port) || port->info.sm_lid != own_lid(master));
+           (must_reregister(master, port) || port->info.sm_lid != own_lid(master));
 }
 
 static void fill_with_state(const struct request *request, unsigned state, uint8_t *data)
@@ -133,7 +133,7 @@ static void answered(void *owner, const struct request *request, const struct an
         round_leave(&master->round, request->guid);
     }
     if (fabric_is_end_port(port)) {
-        table_remove(&master->owed, port->guid);
+        table_remove(&master->to_reregister, port->guid);
         if (request->operation->method == UMAD_METHOD_SET) {
             m_key_want(&master->round.draft, &port->info); /* Even if it does not show it. */
         }
@@ -166,7 +166,8 @@ static const struct operation set_active = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_I
 /* Without ClientReregister, a host joins again only when its master's address changes. */
 static bool would_hear_nothing(const struct master *master, const struct fabric_port *port)
 {
-    return is_owed(master, port) && port->number != 0 && port->info.state == MAD_PORT_ACTIVE &&
+    return must_reregister(master, port) && port->number != 0 &&
+           port->info.state == MAD_PORT_ACTIVE &&
            !(port->info.capabilities & MAD_CAP_CLIENT_REREGISTER) &&
            port->info.sm_lid == own_lid(master) && port->info.sm_sl == 0;
 }
@@ -229,7 +230,7 @@ static void address_end_port(struct device *device, const struct fabric_port *po
         wanted.sm_sl = port->info.sm_sl;
     }
     if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) ||
-        (!round->install.rehearsing && is_owed(master, port))) {
+        (!round->install.rehearsing && must_reregister(master, port))) {
         install_set(master, would_hear_nothing(master, port) ? &set_other_sl : &set_plain, port,
                     port_info_modifier(port));
     }

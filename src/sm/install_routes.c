@@ -43,7 +43,7 @@ static struct mad_switch_info wanted_switch_info(const struct device *device)
     const struct fabric_node *node = device_node(device);
     struct mad_switch_info info = node->switch_info;
     info.linear_top = switch_wanted_top(draft_of(device), node);
-    info.life_time = fabric_options(draft_of(device))->ports.switch_life;
+    info.life_time = fabric_settings(draft_of(device))->ports.switch_life;
     if (node->ports[0].info.capabilities & MAD_CAP_MULTICAST_TOP) {
         size_t n_mlids = fabric_tree_size(table_get(draft_of(device)->trees, node->guid)) /
                          fabric_tree_positions(node);

@@ -1,5 +1,5 @@
 /* Switches off the ports that an operator has disabled, once no route uses them, and on again. */
-#include "fabric/control.h"
+#include "fabric/port_rules.h"
 #include "sm/install.h"
 
 static bool should_be_off(const struct round *round, const struct fabric_port *port)

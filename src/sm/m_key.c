@@ -1,7 +1,7 @@
 #include "sm/m_key.h"
 
-#include "fabric/control.h"
 #include "fabric/events.h"
+#include "fabric/keys.h"
 
 static uint64_t wanted_key(const struct fabric *fabric)
 {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fabric/alarms.h"
 #include "sm/adopt_tables.h"
 #include "sm/doubts.h"
 #include "sm/edge.h"
@@ -50,33 +51,33 @@ static bool has_committed(const struct master *master)
     return master->ticket == 0 || replica->committed(replica->ctx, master->ticket);
 }
 
-static void record_accession(struct master *master, const struct accession *accession)
+static void record_takeover(struct master *master, const struct takeover *takeover)
 {
     const struct fabric_master *old = fabric_master(committed(master));
     struct fabric next = {0};
     fabric_assign(&next, committed(master));
     struct fabric_master *row = table_put(&next.master, 0, row_new(sizeof(*row)));
     row->guid = master->own.port_guid;
-    row->term = accession->term;
+    row->term = takeover->term;
     row->since_s = round_wall_s(master);
     snprintf(row->name, sizeof(row->name), "%s", master->config->name);
     snprintf(row->previous, sizeof(row->previous), "%s", old != NULL ? old->name : "");
-    row->succession = accession->succession;
-    row->needs_full_read = row->read_everything = !accession->trusted;
+    row->succession = takeover->succession;
+    row->needs_full_read = row->read_everything = !takeover->trusted;
     row->after_rival = master->after_rival =
-        accession->after_rival || (old != NULL && old->after_rival && !old->finished);
-    row->election_us = accession->election_us;
-    fabric_edit_orders(&next)->stance = FABRIC_COMPETING;
+        takeover->after_rival || (old != NULL && old->after_rival && !old->finished);
+    row->election_us = takeover->election_us;
+    fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
     table_remove(&next.preview, 0);
     master->wake_all =
-        !accession->trusted || old == NULL || old->guid != row->guid || !old->finished;
+        !takeover->trusted || old == NULL || old->guid != row->guid || !old->finished;
     propose(master, committed(master), &next);
     fabric_close(&next);
 }
 
 struct master *master_new(const struct sm_config *config, const struct sm_io *io,
                           struct queue *queue, struct rivals *rivals, struct table *const *members,
-                          const struct accession *accession)
+                          const struct takeover *takeover)
 {
     struct master *master = xcalloc(1, sizeof(*master));
     master->config = config;
@@ -84,21 +85,21 @@ struct master *master_new(const struct sm_config *config, const struct sm_io *io
     master->queue = queue;
     master->rivals = rivals;
     master->members = members;
-    master->own = accession->own;
-    master->standing = accession->standing;
-    master->scouting = accession->scouting;
-    master->root = device_obtain(master, accession->own.node_guid);
+    master->own = takeover->own;
+    master->standing = takeover->standing;
+    master->scouting = takeover->scouting;
+    master->root = device_obtain(master, takeover->own.node_guid);
     master->taking_over = true;
-    master->began_us = master->shrunk_us = accession->began_us;
+    master->began_us = master->shrunk_us = takeover->began_us;
     master->counters_before = queue_counters(queue);
-    master->degraded = accession->degraded;
+    master->degraded = takeover->degraded;
     master->knows_rivals = committed(master)->managers == NULL;
-    master->after_degraded = accession->after_degraded;
-    master->after_rival = accession->scouting;
+    master->after_degraded = takeover->after_degraded;
+    master->after_rival = takeover->scouting;
     master->periodic_due_us = master->trap_due_us = master->rivals_due_us = NEVER;
     master->retry_wait_us = FIRST_RETRY_MS * US_PER_MS;
     if (!master->scouting) {
-        record_accession(master, accession);
+        record_takeover(master, takeover);
     }
     return master;
 }
@@ -109,7 +110,7 @@ static void close_round(struct master *master)
     struct round *round = &master->round;
     for (struct device *device = master->devices, *next; device != NULL; device = next) {
         next = device->hh.next;
-        queue_cancel(master->queue, &device->lane);
+        queue_cancel(master->queue, &device->path);
         if (device != master->root && fabric_node(committed(master), device->guid) == NULL) {
             device_free(device);
         } else {
@@ -145,7 +146,7 @@ void master_free(struct master *master)
         device_free(master->devices);
     }
     fabric_close(&master->wishes);
-    table_free(master->owed);
+    table_free(master->to_reregister);
     table_free(master->witnessed);
     table_free(master->flaps);
     table_free(master->planned_memberships);
@@ -252,8 +253,8 @@ static void take_plan(void *arg)
             master->state = ADOPTING;
         } else {
             fabric_assign(&master->round.draft, &plan->draft);
-            table_free(master->owed);
-            master->owed = table_share(plan->owed);
+            table_free(master->to_reregister);
+            master->to_reregister = table_share(plan->to_reregister);
             table_free(master->planned_memberships);
             master->planned_memberships = table_share(plan->before.memberships);
             table_free(master->planned_aliases);
@@ -281,7 +282,7 @@ static void begin_plan(struct master *master)
     fabric_assign(&plan->draft, &round->draft);
     fabric_close(&round->draft); /* So that the plan edits its rows in place. */
     plan->findings = table_share(round->findings);
-    plan->owed = table_share(master->owed);
+    plan->to_reregister = table_share(master->to_reregister);
     plan->witnessed = table_share(master->witnessed);
     bool on_switch = master->own.type == MAD_NODE_SWITCH;
     plan->own = (struct place){master->own.node_guid, on_switch ? 0 : master->own.local_port};

@@ -4,8 +4,8 @@
 
 #include "sm/round.h"
 
-/* How a master comes to its office. */
-struct accession {
+/* How a master begins. */
+struct takeover {
     struct mad_node_info own;
     struct mad_sm_info standing;
     uint64_t term;
@@ -15,10 +15,10 @@ struct accession {
     uint64_t began_us, election_us;
 };
 
-/* Everything but 'accession' is borrowed for the master's life. */
+/* Everything but 'takeover' is borrowed for the master's life. */
 struct master *master_new(const struct sm_config *config, const struct sm_io *io,
                           struct queue *queue, struct rivals *rivals, struct table *const *members,
-                          const struct accession *accession);
+                          const struct takeover *takeover);
 void master_free(struct master *master);
 
 /* Returns when to call again at the latest. Once there is a verdict, free the master. */

@@ -1,5 +1,6 @@
 #include "sm/mute.h"
 
+#include "fabric/alarms.h"
 #include "fabric/registry.h"
 
 #define ALARM_MUTE "mute_switch"

@@ -23,7 +23,7 @@ static void member_answered(void *owner, const struct request *request, const st
     }
 }
 
-/* Sends a Set to the manager on a port, along the lanes of the last round. */
+/* Sends a Set to the manager on a port, along the paths of the last round. */
 static bool command(struct sm *sm, const struct operation *operation, uint64_t port_guid,
                     enum mad_sm_command what)
 {
@@ -37,10 +37,10 @@ static bool command(struct sm *sm, const struct operation *operation, uint64_t p
         return false;
     }
     queue_cancel(sm->queue, &sm->far);
-    sm->far = device->lane;
+    sm->far = device->path;
     queue_push(sm->queue, &(struct request){.operation = operation,
                                             .owner = sm,
-                                            .lane = &sm->far,
+                                            .path = &sm->far,
                                             .exit = port->peer_port,
                                             .guid = port->node_guid,
                                             .modifier = what,
@@ -53,7 +53,7 @@ static const struct operation set_member = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INF
 
 static bool is_released(const struct sm *sm)
 {
-    return fabric_orders(sm_state(sm))->stance == FABRIC_SHADOW;
+    return fabric_orders(sm_state(sm))->mode == FABRIC_SHADOW;
 }
 
 static void rival_answered(void *owner, const struct request *request, const struct answer *answer)
@@ -106,7 +106,7 @@ void offer_concede(struct sm *sm)
         rivals_outranks(&rival->info, &standing)) {
         queue_push(sm->queue, &(struct request){.operation = &set,
                                                 .owner = sm,
-                                                .lane = &sm->far,
+                                                .path = &sm->far,
                                                 .modifier = MAD_SM_HANDOVER,
                                                 .m_key = rival->m_key});
     }

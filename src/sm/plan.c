@@ -72,7 +72,7 @@ void plan_free(struct plan *plan)
     fabric_close(&plan->before);
     fabric_close(&plan->draft);
     table_free(plan->findings);
-    table_free(plan->owed);
+    table_free(plan->to_reregister);
     table_free(plan->witnessed);
     free(plan->switches);
     free(plan->end_ports);

@@ -20,7 +20,7 @@ struct plan {
     struct fabric before; /* The state that the survey began from. */
     struct fabric draft;  /* The survey's result, and then the plan's. */
     struct table *findings;
-    struct table *owed, *witnessed; /* See struct master. The plan adds to them. */
+    struct table *to_reregister, *witnessed; /* See struct master. The plan adds to them. */
     struct place own;
     uint64_t *switches; /* Those reached, and mute ones that stay. Sorted by the plan. */
     size_t n_switches;

@@ -68,8 +68,8 @@ static size_t count_changes(struct tally *tally)
 
 void plan_events(struct plan *plan)
 {
-    const struct fabric_settings *old = fabric_settings(&plan->before);
-    const struct fabric_settings *new = fabric_settings(&plan->draft);
+    const struct fabric_subnet *old = fabric_subnet(&plan->before);
+    const struct fabric_subnet *new = fabric_subnet(&plan->draft);
     struct tally tally = {.plan = plan};
     size_t changes = count_changes(&tally);
     if (changes > 0) {

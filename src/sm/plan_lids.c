@@ -70,7 +70,7 @@ static bool claim(struct lids *lids, const struct fabric_port *port)
 
 static bool is_pinned(const struct lids *lids, const struct fabric_address *address)
 {
-    return address != NULL && table_get(lids->plan->draft.config.pins, address->guid) != NULL;
+    return address != NULL && table_get(lids->plan->draft.pins, address->guid) != NULL;
 }
 
 /* Whether a pin forbids a running port the LIDs that it has. */
@@ -184,7 +184,7 @@ static void allocate(struct lids *lids, const struct fabric_port *port)
 
 static void owe(struct plan *plan, const struct fabric_port *port)
 {
-    table_put(&plan->owed, port->guid, row_new(0));
+    table_put(&plan->to_reregister, port->guid, row_new(0));
 }
 
 /* A port whose link we saw go down has left. One that vanished with its switch may only be cut off
@@ -234,7 +234,7 @@ void plan_lids(struct plan *plan)
 {
     struct lids *lids = xcalloc(1, sizeof(*lids));
     lids->plan = plan;
-    lids->lmc = fabric_settings(&plan->draft)->lmc;
+    lids->lmc = fabric_subnet(&plan->draft)->lmc;
     lids->limit = MAD_LID_UNICAST_MAX + 1;
     for (size_t i = 0; i < plan->n_switches; i++) {
         unsigned cap = fabric_node(&plan->draft, plan->switches[i])->switch_info.linear_cap;

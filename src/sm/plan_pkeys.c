@@ -61,7 +61,7 @@ static bool is_adopted(const struct plan *plan, const struct fabric_port *port,
         /* What a degraded master kept from a port is not the site's wish. */
         return (plan->full && !plan->after_degraded) || plan->degraded || is_new(plan, port);
     }
-    const struct fabric_settings *settings = fabric_settings(&plan->before);
+    const struct fabric_subnet *settings = fabric_subnet(&plan->before);
     return (settings == NULL || !settings->planned) &&
            fabric_keys_have_partitions(found_keys(finding));
 }
@@ -77,8 +77,8 @@ static void adopt(struct plan *plan, const struct fabric_port *port, const struc
     }
     bool partitioned = fabric_keys_have_partitions(found_keys(finding)) ||
                        (finding->n_keys == 0 && fabric_node_of(port)->partition_cap > 0);
-    if (partitioned && !fabric_settings(&plan->draft)->partitioned) {
-        struct fabric_settings *settings = table_edit(&plan->draft.settings, 0);
+    if (partitioned && !fabric_subnet(&plan->draft)->partitioned) {
+        struct fabric_subnet *settings = table_edit(&plan->draft.subnet, 0);
         settings->partitioned = true;
     }
 }
@@ -150,7 +150,7 @@ void plan_pkeys(struct plan *plan)
             adopt(plan, port, finding);
         }
     }
-    for (size_t i = 0; fabric_settings(&plan->draft)->partitioned && i < plan->n_end_ports; i++) {
+    for (size_t i = 0; fabric_subnet(&plan->draft)->partitioned && i < plan->n_end_ports; i++) {
         const struct fabric_port *port = plan_end_port(plan, i);
         const struct finding *finding = plan_finding(plan, port);
         if (plan_lacks_witness(plan, port) ||

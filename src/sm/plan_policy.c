@@ -6,7 +6,7 @@
  * the fabric shows it to have been without. A degraded master, which no operator can overrule,
  * gives only keys that it has seen the port run with.
  */
-#include "fabric/control.h"
+#include "fabric/alarms.h"
 #include "policy/slots.h"
 #include "sm/plan_pkeys.h"
 
@@ -119,7 +119,7 @@ static void plan_facing_port(struct planner *planner, const struct fabric_port *
         count += key != 0 || !packs;
     }
     slots->count = count;
-    unsigned enforcement = fabric_options(draft)->enforcement;
+    unsigned enforcement = fabric_settings(draft)->enforcement;
     if (planner->plan->degraded) { /* It may have missed the edit that turned this on. */
         enforcement |= (facing->info.enforce_inbound ? FABRIC_ENFORCE_IN : 0) |
                        (facing->info.enforce_outbound ? FABRIC_ENFORCE_OUT : 0);
@@ -199,8 +199,7 @@ static void plan_port(struct planner *planner, const struct fabric_port *port)
     }
     plan_facing_port(planner, port, &request);
     planner->n_withheld += slots->n_withheld > 0;
-    if (slots->n_withheld > 0 && plan_lacks_witness(plan, port) &&
-        plan->draft.config.hold == NULL) {
+    if (slots->n_withheld > 0 && plan_lacks_witness(plan, port) && plan->draft.hold == NULL) {
         fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_HELD, 0,
                            "ports that came up without a quorum wait for their P_Keys: bring back "
                            "a majority of the members");
@@ -245,14 +244,14 @@ static void count_absent_ports(struct planner *planner)
 
 void plan_settle_hold(struct plan *plan, size_t n_withheld)
 {
-    const struct fabric_hold *hold = table_get(plan->draft.config.hold, 0);
+    const struct fabric_hold *hold = table_get(plan->draft.hold, 0);
     if (hold != NULL && n_withheld > 0) {
         fabric_raise_alarm(&plan->draft, plan->now_s, ALARM_HELD, 0,
                            "%zu ports lack P_Keys that the policy gives them, and %s: see "
                            "qsmctl partition confirm --dry-run",
                            n_withheld, hold->reason);
     } else if (hold != NULL) {
-        table_remove(&plan->draft.config.hold, 0);
+        table_remove(&plan->draft.hold, 0);
         fabric_clear_alarm(&plan->draft, ALARM_HELD, 0);
     }
 }
@@ -261,14 +260,14 @@ void plan_policy(struct plan *plan)
 {
     /* A manager that came and went while the cluster was down has left no other trace. */
     bool had_rival = plan->after_rival || (plan->full && !plan->degraded && !plan->after_degraded);
-    for (size_t i = 0; had_rival && plan->draft.config.hold == NULL && i < plan->n_end_ports; i++) {
+    for (size_t i = 0; had_rival && plan->draft.hold == NULL && i < plan->n_end_ports; i++) {
         if (has_lost_keys(plan, plan_end_port(plan, i))) {
             fabric_hold_keys(&plan->draft, plan->after_rival
                                                ? "another manager has changed the partitions"
                                                : "tables were changed behind the cluster's back");
         }
     }
-    bool is_held = plan->draft.config.hold != NULL;
+    bool is_held = plan->draft.hold != NULL;
     struct planner planner = {.plan = plan, .holds_back = is_held || plan->degraded};
     bool plans_all = is_held || plan->full || plan->wake_all || fabric_needs_plan(&plan->before) ||
                      !table_equal(plan->before.members, plan->draft.members);

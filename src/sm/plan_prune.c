@@ -1,6 +1,7 @@
 /* Leaves in the draft only links that both ends agree on, and what they connect to our port. */
 #include <stdlib.h>
 
+#include "fabric/alarms.h"
 #include "sm/plan.h"
 
 struct pruning {

@@ -9,7 +9,7 @@ static bool is_running(const struct plan *plan, const struct fabric_port *port)
 }
 
 /* A fabric that is running keeps its prefix and LMC, since changing them would stop every job. */
-static void adopt_addressing(struct plan *plan, struct fabric_settings *settings)
+static void adopt_addressing(struct plan *plan, struct fabric_subnet *settings)
 {
     for (size_t i = 0; i < plan->n_end_ports; i++) {
         const struct fabric_port *port = plan_end_port(plan, i);
@@ -51,8 +51,7 @@ static void adopt_lanes(struct plan *plan)
     }
     for (uint64_t kind = 0; kind < FABRIC_PORT_KINDS; kind++) {
         if (samples[kind] != NULL) {
-            struct fabric_lanes *row =
-                table_put(&plan->draft.config.lanes, kind, row_new(sizeof(*row)));
+            struct fabric_lanes *row = table_put(&plan->draft.lanes, kind, row_new(sizeof(*row)));
             row->kind = kind;
             row->sample_guid = samples[kind]->node_guid;
             row->sample_port = samples[kind]->number;
@@ -64,25 +63,25 @@ static void adopt_lanes(struct plan *plan)
 
 void plan_settings(struct plan *plan)
 {
-    const struct fabric_options *options = fabric_options(&plan->draft);
-    const struct fabric_settings *old = fabric_settings(&plan->before);
+    const struct fabric_settings *options = fabric_settings(&plan->draft);
+    const struct fabric_subnet *old = fabric_subnet(&plan->before);
     bool is_first = old == NULL || !old->planned;
     if (is_first || plan->after_rival) {
-        adopt_addressing(plan, fabric_edit_settings(&plan->draft));
-        fabric_edit_settings(&plan->draft)->planned = true;
+        adopt_addressing(plan, fabric_edit_subnet(&plan->draft));
+        fabric_edit_subnet(&plan->draft)->planned = true;
         /* Whatever we wrote to ports may have been overwritten. */
-        table_free(plan->draft.config.tunings);
-        plan->draft.config.tunings = NULL;
+        table_free(plan->draft.tunings);
+        plan->draft.tunings = NULL;
         if (options->qos == FABRIC_QOS_AS_FOUND) {
             adopt_lanes(plan);
         }
     }
-    const struct fabric_settings *settings = fabric_settings(&plan->draft);
+    const struct fabric_subnet *settings = fabric_subnet(&plan->draft);
     uint64_t prefix = options->has_prefix ? options->prefix : settings->found_prefix;
     uint8_t lmc = options->has_lmc ? options->lmc : settings->found_lmc;
     if (prefix != settings->prefix || lmc != settings->lmc) {
-        fabric_edit_settings(&plan->draft)->prefix = prefix;
-        fabric_edit_settings(&plan->draft)->lmc = lmc;
+        fabric_edit_subnet(&plan->draft)->prefix = prefix;
+        fabric_edit_subnet(&plan->draft)->lmc = lmc;
         plan->wake_all |= !is_first; /* Hosts have to register their new addresses. */
     }
 }

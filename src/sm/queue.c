@@ -9,7 +9,7 @@
 enum {
     MIN_WINDOW = 4,
     MAX_WINDOW = 64,
-    LANE_LIMIT = 2,
+    PATH_LIMIT = 2,
     /* With a tenth of the tries lost, one request in 10^8 fails. */
     MAX_TRIES = 8,
     /* A device gets 800 ms in all, as under OpenSM. */
@@ -42,7 +42,7 @@ struct slot {
 struct queue {
     const struct runtime *runtime;
     struct queue_hooks hooks;
-    struct lane *ready;
+    struct smp_path *ready;
     struct slot *busy, *free;
     size_t length;
     uint32_t serial;
@@ -74,33 +74,33 @@ void queue_free(struct queue *queue)
     free(queue);
 }
 
-static bool is_slow(const struct lane *lane)
+static bool is_slow(const struct smp_path *path)
 {
-    return lane->slow_rtt_us >= SLOW_US;
+    return path->slow_rtt_us >= SLOW_US;
 }
 
-/* Puts the lane at the end of the ready ones, or takes it out, as its state demands. */
-static void file_lane(struct queue *queue, struct lane *lane)
+/* Puts the path at the end of the ready ones, or takes it out, as its state demands. */
+static void file_path(struct queue *queue, struct smp_path *path)
 {
-    bool can_send = lane->waiting != NULL && lane->in_flight < (is_slow(lane) ? 1 : LANE_LIMIT);
-    if (can_send && lane->prev == NULL) {
-        DL_APPEND(queue->ready, lane);
-    } else if (!can_send && lane->prev != NULL) {
-        DL_DELETE(queue->ready, lane);
-        lane->prev = NULL;
+    bool can_send = path->waiting != NULL && path->in_flight < (is_slow(path) ? 1 : PATH_LIMIT);
+    if (can_send && path->prev == NULL) {
+        DL_APPEND(queue->ready, path);
+    } else if (!can_send && path->prev != NULL) {
+        DL_DELETE(queue->ready, path);
+        path->prev = NULL;
     }
 }
 
 void queue_push(struct queue *queue, const struct request *request)
 {
     struct request *copy = xmemdup(request, sizeof(*request));
-    DL_APPEND(request->lane->waiting, copy);
+    DL_APPEND(request->path->waiting, copy);
     queue->length++;
-    file_lane(queue, request->lane);
+    file_path(queue, request->path);
 }
 
 /* A host that does not answer must not hold up the others behind its switch. */
-static bool holds_lane(const struct slot *slot)
+static bool holds_path(const struct slot *slot)
 {
     return slot->tries == 1 || slot->request->exit == 0;
 }
@@ -111,29 +111,29 @@ static struct request *release(struct queue *queue, struct slot *slot)
     struct request *request = slot->request;
     queue->first_tries -= slot->tries == 1;
     queue->length--;
-    request->lane->in_flight -= holds_lane(slot);
-    file_lane(queue, request->lane);
+    request->path->in_flight -= holds_path(slot);
+    file_path(queue, request->path);
     slot->request = NULL;
     DL_DELETE(queue->busy, slot);
     DL_APPEND(queue->free, slot);
     return request;
 }
 
-void queue_cancel(struct queue *queue, struct lane *lane)
+void queue_cancel(struct queue *queue, struct smp_path *path)
 {
     for (struct slot *slot = queue->busy, *next; slot != NULL; slot = next) {
         next = slot->next;
-        if (slot->request->lane == lane) {
+        if (slot->request->path == path) {
             free(release(queue, slot));
         }
     }
-    for (struct request *request = lane->waiting, *next; request != NULL; request = next) {
+    for (struct request *request = path->waiting, *next; request != NULL; request = next) {
         next = request->next;
         queue->length--;
         free(request);
     }
-    lane->waiting = NULL;
-    file_lane(queue, lane);
+    path->waiting = NULL;
+    file_path(queue, path);
 }
 
 size_t queue_length(const struct queue *queue)
@@ -180,8 +180,8 @@ void queue_receive(struct queue *queue, const struct mad_smp *reply)
     }
     uint64_t rtt_us = runtime_now_us(queue->runtime) - slot->sent_us[try];
     queue->slow_rtt_us = MAX(rtt_us, queue->slow_rtt_us - queue->slow_rtt_us / 256);
-    struct lane *lane = slot->request->lane;
-    lane->slow_rtt_us = MAX(rtt_us, lane->slow_rtt_us - lane->slow_rtt_us / 4);
+    struct smp_path *path = slot->request->path;
+    path->slow_rtt_us = MAX(rtt_us, path->slow_rtt_us - path->slow_rtt_us / 4);
     queue->latest_answered_us = MAX(queue->latest_answered_us, slot->sent_us[try]);
     grow_window(queue);
     finish(queue, slot,
@@ -245,12 +245,12 @@ static uint64_t deadline_us(const struct queue *queue, const struct slot *slot)
     if (slot->returned) {
         return sent_us;
     }
-    const struct lane *lane = slot->request->lane;
-    uint64_t timeout_us = MIN(MAX(TIMEOUT_US, 2 * lane->slow_rtt_us), MAX_TIMEOUT_US);
+    const struct smp_path *path = slot->request->path;
+    uint64_t timeout_us = MIN(MAX(TIMEOUT_US, 2 * path->slow_rtt_us), MAX_TIMEOUT_US);
     if (slot->tries == MAX_TRIES) {
         return MAX(sent_us + timeout_us, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
     }
-    if (queue->latest_answered_us <= sent_us || is_slow(lane)) {
+    if (queue->latest_answered_us <= sent_us || is_slow(path)) {
         return sent_us + timeout_us;
     }
     uint64_t wait_us = MAX(2 * queue->slow_rtt_us, MIN_TIMEOUT_US) << 2 * (slot->tries - 1);
@@ -261,8 +261,8 @@ static void retry(struct queue *queue, struct slot *slot, uint64_t now_us)
 {
     if (slot->tries == 1) {
         queue->first_tries--;
-        slot->request->lane->in_flight -= slot->request->exit != 0;
-        file_lane(queue, slot->request->lane);
+        slot->request->path->in_flight -= slot->request->exit != 0;
+        file_path(queue, slot->request->path);
         /* The losses of one burst halve the window once. */
         if (slot->sent_us[0] > queue->shrunk_us) {
             queue->window = queue->threshold = MAX(queue->window / 2, MIN_WINDOW);
@@ -290,18 +290,18 @@ static void expire(struct queue *queue, uint64_t now_us)
     }
 }
 
-static void start(struct queue *queue, struct lane *lane, uint64_t now_us)
+static void start(struct queue *queue, struct smp_path *path, uint64_t now_us)
 {
-    struct request *request = lane->waiting;
+    struct request *request = path->waiting;
     struct slot *slot = queue->free;
-    DL_DELETE(lane->waiting, request);
+    DL_DELETE(path->waiting, request);
     DL_DELETE(queue->free, slot);
     DL_APPEND(queue->busy, slot);
-    /* The lane goes to the back, so that all switches share the window. */
-    DL_DELETE(queue->ready, lane);
-    lane->prev = NULL;
-    lane->in_flight++;
-    file_lane(queue, lane);
+    /* The path goes to the back, so that all switches share the window. */
+    DL_DELETE(queue->ready, path);
+    path->prev = NULL;
+    path->in_flight++;
+    file_path(queue, path);
     queue->first_tries++;
 
     slot->request = request;
@@ -312,15 +312,15 @@ static void start(struct queue *queue, struct lane *lane, uint64_t now_us)
         .mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
         .class_version = 1,
         .method = request->operation->method,
-        .hop_count = lane->hops,
+        .hop_count = path->hops,
         .attribute = request->operation->attribute,
         .modifier = request->modifier,
         .dr_slid = MAD_LID_PERMISSIVE,
         .dr_dlid = MAD_LID_PERMISSIVE,
     };
-    memcpy(slot->smp.initial_path, lane->path, lane->hops + 1);
+    memcpy(slot->smp.initial_path, path->exits, path->hops + 1);
     if (request->exit != 0) {
-        assert(lane->hops < MAD_SMP_MAX_HOPS);
+        assert(path->hops < MAD_SMP_MAX_HOPS);
         slot->smp.initial_path[++slot->smp.hop_count] = request->exit;
     }
     if (request->operation->fill != NULL) {

@@ -2,8 +2,8 @@
  * Sends directed-route SMPs until they are answered or their tries run out.
  *
  * VL15 has no flow control, so the queue keeps a window: it starts at OpenSM's four, grows while
- * answers come and halves on a loss. Requests wait in lanes, one for each switch that they end at
- * or leave last, and each lane has a small limit of its own. Deadlines are ours, not the kernel's.
+ * answers come and halves on a loss. Requests wait in paths, one for each switch that they end at
+ * or leave last, and each path has a small limit of its own. Deadlines are ours, not the kernel's.
  * Every try has its own TID, and an answer to any of them counts.
  */
 #ifndef QSM_SM_QUEUE_H
@@ -17,14 +17,14 @@ enum { QUEUE_SLOTS = 128 };
 struct request;
 
 /* The way to one switch, or to our own port, and the requests that wait to take it. */
-struct lane {
+struct smp_path {
     uint8_t hops;
-    uint8_t path[MAD_SMP_MAX_HOPS + 1]; /* Exit ports, from index 1. */
+    uint8_t exits[MAD_SMP_MAX_HOPS + 1]; /* Exit ports, from index 1. */
     /* The queue's own. */
     struct request *waiting;
     unsigned in_flight;
-    uint64_t slow_rtt_us;     /* The longest of its last few round trips. */
-    struct lane *prev, *next; /* Among the lanes that could send, if 'prev' is not NULL. */
+    uint64_t slow_rtt_us;         /* The longest of its last few round trips. */
+    struct smp_path *prev, *next; /* Among the paths that could send, if 'prev' is not NULL. */
 };
 
 struct answer {
@@ -47,8 +47,8 @@ struct operation {
 struct request {
     const struct operation *operation;
     void *owner;
-    struct lane *lane;
-    uint8_t exit;  /* One more hop, out of the lane's switch; or 0. */
+    struct smp_path *path;
+    uint8_t exit;  /* One more hop, out of the path's switch; or 0. */
     uint8_t port;  /* With 'guid', the port that it concerns. */
     uint64_t guid; /* Of the node. */
     uint32_t modifier;
@@ -77,8 +77,8 @@ void queue_free(struct queue *queue);
 /* Copies 'request'. Its 'done' is called once, from queue_receive() or queue_step(). */
 void queue_push(struct queue *queue, const struct request *request);
 
-/* Forgets the lane's requests, without calling 'done'. Do this before freeing a lane. */
-void queue_cancel(struct queue *queue, struct lane *lane);
+/* Forgets the path's requests, without calling 'done'. Do this before freeing a path. */
+void queue_cancel(struct queue *queue, struct smp_path *path);
 
 /* Requests that wait or are in flight. */
 size_t queue_length(const struct queue *queue);

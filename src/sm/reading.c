@@ -16,7 +16,7 @@ void reading_request(struct reading *reading, const struct operation *operation,
                &(struct request){
                    .operation = operation,
                    .owner = reading,
-                   .lane = &device->lane,
+                   .path = &device->path,
                    .exit = exit,
                    .guid = exit != 0 ? reading->node.node_guid : device->guid,
                    .modifier = modifier,

@@ -27,7 +27,7 @@ struct reading {
     struct reading *prev, *next;
 };
 
-/* Sends a Get down the reading's lane, with the reading as its owner. */
+/* Sends a Get down the reading's path, with the reading as its owner. */
 void reading_request(struct reading *reading, const struct operation *operation, uint8_t exit,
                      uint32_t modifier);
 

@@ -1,5 +1,6 @@
 #include "sm/report.h"
 
+#include "fabric/alarms.h"
 #include "fabric/events.h"
 
 #define ALARM_NO_LIDS "no_lids_left"
@@ -19,7 +20,7 @@ void report_events(struct master *master)
 
 void report_plan(struct master *master, const struct plan *plan)
 {
-    unsigned lmc = fabric_settings(&plan->draft)->lmc;
+    unsigned lmc = fabric_subnet(&plan->draft)->lmc;
     if (master->taking_over && plan->lmc >= 0 && (unsigned)plan->lmc != lmc) {
         log_warn("sm", "keeping LMC %u although %d was asked for, since a change would move LIDs",
                  lmc, plan->lmc);

@@ -1,8 +1,10 @@
 #include "sm/rivals.h"
 
 #include "base/log.h"
-#include "fabric/control.h"
+#include "fabric/alarms.h"
 #include "fabric/events.h"
+#include "fabric/keys.h"
+#include "fabric/managers.h"
 
 #define ALARM_STRANGER "foreign_sm_key"
 
@@ -29,10 +31,10 @@ void rivals_note(struct rivals *rivals, const struct fabric *fabric, uint64_t po
                             lid,
                             request->m_key,
                             table_get(fabric->members, port_guid) != NULL,
-                            {.hops = request->lane->hops}};
-    memcpy(rival->lane.path, request->lane->path, sizeof(rival->lane.path));
+                            {.hops = request->path->hops}};
+    memcpy(rival->path.exits, request->path->exits, sizeof(rival->path.exits));
     if (request->exit != 0) {
-        rival->lane.path[++rival->lane.hops] = request->exit;
+        rival->path.exits[++rival->path.hops] = request->exit;
     }
 }
 

@@ -11,7 +11,7 @@ struct rival {
     uint16_t lid;
     uint64_t m_key; /* That its port answered to. */
     bool is_member;
-    struct lane lane; /* Only its path is used. */
+    struct smp_path path; /* Only its path is used. */
 };
 
 /* Starts zeroed. */

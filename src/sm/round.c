@@ -25,7 +25,7 @@ struct device *device_obtain(struct master *master, uint64_t guid)
 
 void device_free(struct device *device)
 {
-    queue_cancel(device->master->queue, &device->lane);
+    queue_cancel(device->master->queue, &device->path);
     HASH_DEL(device->master->devices, device);
     row_free(device->visit.tree);
     free(device);
@@ -46,7 +46,7 @@ void device_request(struct device *device, const struct operation *operation, ui
 {
     queue_push(device->master->queue, &(struct request){.operation = operation,
                                                         .owner = device,
-                                                        .lane = &device->lane,
+                                                        .path = &device->path,
                                                         .exit = exit,
                                                         .guid = subject->node_guid,
                                                         .port = subject->number,

@@ -19,7 +19,7 @@
 #include <uthash.h>
 
 #include "base/log.h"
-#include "fabric/control.h"
+#include "fabric/alarms.h"
 #include "sm/sm.h"
 
 typedef uint8_t port_set[BITS_SIZE(256)];
@@ -33,7 +33,7 @@ enum progress { UNWANTED, WANTED, ASKED, DONE };
  */
 struct visit {
     enum progress check;    /* Get SwitchInfo. */
-    enum progress identify; /* Get NodeInfo, to be sure that the lane leads here. */
+    enum progress identify; /* Get NodeInfo, to be sure that the path leads here. */
     enum progress mark;     /* Commit "needs reading". */
     enum progress clear;    /* Clear PortStateChange. */
     bool read;              /* All edges are wanted. */
@@ -45,7 +45,7 @@ struct visit {
     unsigned walk; /* The last one that reached it. */
     struct device *parent;
     uint8_t parent_port;
-    bool lost;          /* Its lane has failed in this walk, or in the install. */
+    bool lost;          /* Its path has failed in this walk, or in the install. */
     unsigned failures;  /* Walks in which it failed while the way to it was sound. */
     bool is_in_the_way; /* It is mute, and its old tables would harm others. */
 
@@ -62,7 +62,7 @@ struct visit {
 struct device {
     uint64_t guid;
     struct master *master;
-    struct lane lane;
+    struct smp_path path;
     uint64_t trapped_us;     /* When it sent its last trap. */
     unsigned n_traps;        /* In a row, each soon after the one before. */
     uint64_t quiet_until_us; /* It sends too many, and they wait until then. */
@@ -161,7 +161,8 @@ struct master {
     uint64_t ticket;
 
     struct device *devices, *root;
-    struct table *owed; /* End ports that have yet to hear that they must register again. */
+    struct table
+        *to_reregister; /* End ports that have yet to hear that they must register again. */
     /* While degraded: the struct fabric_pkeys that each end port had when last found running. */
     struct table *witnessed;
     struct table *const *members;
@@ -207,12 +208,12 @@ void device_free(struct device *device);
 /* The device's node in the draft, or NULL. */
 const struct fabric_node *device_node(const struct device *device);
 
-/* Sends a request down the device's lane, and on through 'exit' unless that is 0. */
+/* Sends a request down the device's path, and on through 'exit' unless that is 0. */
 void device_request(struct device *device, const struct operation *operation, uint8_t exit,
                     const struct fabric_port *subject, uint32_t modifier);
 
-/* Sends a request to a port of the draft, by whichever lane leads there. Its owner is the device
- * of that lane. Returns false if there is no way. */
+/* Sends a request to a port of the draft, by whichever path leads there. Its owner is the device
+ * of that path. Returns false if there is no way. */
 bool round_request(struct master *master, const struct operation *operation,
                    const struct fabric_port *port, uint32_t modifier);
 

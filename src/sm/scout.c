@@ -1,23 +1,24 @@
 #include "sm/scout.h"
 
 #include "fabric/events.h"
+#include "fabric/managers.h"
 #include "sm/rivals.h"
 
 /* A new cluster that finds a master, or cannot see whether there is one, keeps out of its way. With
  * a priority it may compete, but only if the incumbent and the devices would accept its keys. */
-static enum fabric_stance next_stance(const struct master *master)
+static enum fabric_mode next_mode(const struct master *master)
 {
     const struct fabric *draft = &master->round.draft;
-    enum fabric_stance stance = fabric_orders(draft)->stance;
-    if (stance != FABRIC_UNDECIDED) {
-        return stance;
+    enum fabric_mode mode = fabric_orders(draft)->mode;
+    if (mode != FABRIC_UNDECIDED) {
+        return mode;
     }
     if (rivals_best(master->rivals, draft, RIVAL_STRANGER, MAD_SM_MASTER) != NULL ||
         (master->round.n_locked > 0 && master->config->priority < 0)) {
         return FABRIC_SHADOW;
     }
     if (rivals_best(master->rivals, draft, RIVAL_FOREIGN, MAD_SM_MASTER) == NULL) {
-        return stance;
+        return mode;
     }
     return master->config->priority >= 0 && master->round.n_locked == 0 ? FABRIC_INHERITING
                                                                         : FABRIC_SHADOW;
@@ -25,7 +26,7 @@ static enum fabric_stance next_stance(const struct master *master)
 
 bool scout_wants_preview(const struct master *master)
 {
-    return next_stance(master) == FABRIC_SHADOW;
+    return next_mode(master) == FABRIC_SHADOW;
 }
 
 /* Whether a running port would get other LIDs or another GID, and so lose its connections. */
@@ -35,7 +36,7 @@ static bool would_move(const struct fabric *draft, const struct fabric_port *por
     return port->info.state == MAD_PORT_ACTIVE &&
            (port->info.lid != address->lid ||
             (port->number != 0 && (port->info.lmc != address->lmc ||
-                                   port->info.gid_prefix != fabric_settings(draft)->prefix)));
+                                   port->info.gid_prefix != fabric_subnet(draft)->prefix)));
 }
 
 static void count_changes(const struct round *round, struct fabric_preview *preview)
@@ -62,21 +63,21 @@ static void count_changes(const struct round *round, struct fabric_preview *prev
 void scout_report(const struct master *master, struct fabric *next)
 {
     const struct round *round = &master->round;
-    enum fabric_stance stance = next_stance(master);
+    enum fabric_mode mode = next_mode(master);
     fabric_assign(next, &round->base);
     table_free(next->members);
     next->members = table_share(round->draft.members);
     rivals_record(master->rivals, next, round_wall_s(master));
-    if (stance != fabric_orders(next)->stance) {
+    if (mode != fabric_orders(next)->mode) {
         const struct fabric_event *event = fabric_add_event(
             next, round_wall_s(master), "manager", 0, "%s",
-            stance == FABRIC_SHADOW
+            mode == FABRIC_SHADOW
                 ? "shadow mode: reading the fabric, and writing nothing until \"qsmctl takeover\""
                 : "a priority was given: competing with the foreign master");
         log_info("sm", "%s", event->text);
-        fabric_edit_orders(next)->stance = stance;
+        fabric_edit_orders(next)->mode = mode;
     }
-    if (stance == FABRIC_SHADOW) {
+    if (mode == FABRIC_SHADOW) {
         struct fabric_preview *preview = table_put(&next->preview, 0, row_new(sizeof(*preview)));
         preview->time_s = round_wall_s(master);
         count_changes(round, preview);

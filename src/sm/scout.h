@@ -8,7 +8,7 @@
  * on to a plan and its rehearsal. */
 bool scout_wants_preview(const struct master *master);
 
-/* Makes 'next' the round's base, with what the round has learnt and the stance that follows. */
+/* Makes 'next' the round's base, with what the round has learnt and the mode that follows. */
 void scout_report(const struct master *master, struct fabric *next);
 
 #endif

@@ -1,4 +1,5 @@
 /* SMInfo (IBA 14.4.1): what we say of ourselves, and what another manager may command. */
+#include "fabric/keys.h"
 #include "sm/m_key.h"
 #include "sm/state.h"
 
@@ -72,9 +73,9 @@ static void take_discover(struct sm *sm, const struct mad_sm_info *sender)
 /* OpenSM hands over to any manager that outranks it and is not NotActive. */
 static bool keeps_out(const struct sm *sm)
 {
-    enum fabric_stance stance = fabric_orders(sm_state(sm))->stance;
+    enum fabric_mode mode = fabric_orders(sm_state(sm))->mode;
     bool is_unmanaged = sm->own_port.state != 0 && sm->own_port.sm_lid == 0;
-    return stance == FABRIC_UNDECIDED ? !is_unmanaged : stance != FABRIC_COMPETING;
+    return mode == FABRIC_UNDECIDED ? !is_unmanaged : mode != FABRIC_COMPETING;
 }
 
 static unsigned own_state(const struct sm *sm)
@@ -87,13 +88,13 @@ static unsigned own_state(const struct sm *sm)
     }
     bool is_unsure = sm->stage == SM_LOOKING || sm->stage == SM_SCOUTING ||
                      sm_now_us(sm) < sm->discovering_until_us ||
-                     (!sm->has_quorum && fabric_orders(sm_state(sm))->stance == FABRIC_UNDECIDED);
+                     (!sm->has_quorum && fabric_orders(sm_state(sm))->mode == FABRIC_UNDECIDED);
     return is_unsure ? MAD_SM_DISCOVERING : MAD_SM_STANDBY;
 }
 
 static unsigned own_priority(const struct sm *sm)
 {
-    const struct fabric_settings *settings = fabric_settings(sm_state(sm));
+    const struct fabric_subnet *settings = fabric_subnet(sm_state(sm));
     unsigned priority = settings != NULL && settings->has_priority ? settings->priority
                         : sm->config.priority >= 0                 ? (unsigned)sm->config.priority
                                                                    : SM_DEFAULT_PRIORITY;

@@ -24,7 +24,7 @@ struct sm {
     uint64_t ticket; /* Of our latest change that is not a master's. */
 
     /* Our own port, and who seems to manage it. */
-    struct lane local;
+    struct smp_path local;
     struct mad_node_info own;
     struct mad_port_info own_port;
     bool is_locked_out;   /* Our own port does not answer. */
@@ -42,7 +42,7 @@ struct sm {
     bool disabled;
     uint64_t discovering_until_us;
 
-    struct lane far; /* To the manager that we watch, or send a Set to. */
+    struct smp_path far; /* To the manager that we watch, or send a Set to. */
     enum sm_handover handover;
     uint64_t heir_guid;
     uint64_t offered_by_guid, offered_us; /* The latest HANDOVER that we accepted. */

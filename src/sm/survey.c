@@ -69,7 +69,7 @@ void survey_lose(struct device *device)
     struct master *master = device->master;
     struct device *parent = device->visit.parent;
     device->visit.lost = true;
-    queue_cancel(master->queue, &device->lane);
+    queue_cancel(master->queue, &device->path);
     edge_abandon(&master->round, device);
     master->round.survey.again = true;
     if (parent == NULL) {
@@ -196,9 +196,9 @@ static void reach(struct device *device, struct device *parent, unsigned port)
     visit->parent = parent;
     visit->parent_port = (uint8_t)port;
     if (parent != NULL) {
-        device->lane.hops = parent->lane.hops + 1;
-        memcpy(device->lane.path, parent->lane.path, sizeof(device->lane.path));
-        device->lane.path[device->lane.hops] = (uint8_t)port;
+        device->path.hops = parent->path.hops + 1;
+        memcpy(device->path.exits, parent->path.exits, sizeof(device->path.exits));
+        device->path.exits[device->path.hops] = (uint8_t)port;
     }
     if (round->full || fabric_node(&round->base, device->guid) == NULL) {
         survey_want_node(device->master, device->guid, round->full);
@@ -223,7 +223,7 @@ static void follow(struct device *device, const struct fabric_port *port)
     const struct fabric_port *peer = fabric_peer(&round->draft, port);
     /* The last hop of a directed route is kept for the adapters behind a switch. */
     if (peer == NULL || !fabric_is_switch(fabric_node_of(peer)) ||
-        device->lane.hops + 1 >= MAD_SMP_MAX_HOPS) {
+        device->path.hops + 1 >= MAD_SMP_MAX_HOPS) {
         return;
     }
     if (mute_is_known(round, port->peer_guid) && !bits_get(device->visit.deep, port->number)) {
@@ -294,7 +294,7 @@ static void ask_again(enum progress *progress)
     *progress = *progress == ASKED ? WANTED : *progress;
 }
 
-/* Forgets the requests that went down with a lane, and blames its device if the way was sound. */
+/* Forgets the requests that went down with a path, and blames its device if the way was sound. */
 static void revive(struct device *device)
 {
     struct visit *visit = &device->visit;

@@ -3,7 +3,7 @@
  *
  * The walk follows recorded links without sending anything, and stops to read only where there is
  * doubt. If a link that it relied on proves wrong, it starts again over what is known by then, so
- * the last walk leaves a sound lane to every switch. What no walk reaches has left the fabric,
+ * the last walk leaves a sound path to every switch. What no walk reaches has left the fabric,
  * unless it is only mute (mute.h).
  */
 #ifndef QSM_SM_SURVEY_H

@@ -16,14 +16,14 @@ enum {
 /* The digests of the options in force. */
 static struct fabric_tuning wanted_tuning(const struct fabric *draft)
 {
-    const struct fabric_options *options = fabric_options(draft);
+    const struct fabric_settings *options = fabric_settings(draft);
     struct fabric_tuning tuning = {0};
-    if (!bytes_equal(&options->ports, &fabric_options(NULL)->ports, sizeof(options->ports))) {
+    if (!bytes_equal(&options->ports, &fabric_settings(NULL)->ports, sizeof(options->ports))) {
         tuning.ports_digest =
             span_hash((struct span){(const char *)&options->ports, sizeof(options->ports)});
     }
     for (unsigned kind = 0; options->qos == FABRIC_QOS_ON && kind < FABRIC_PORT_KINDS; kind++) {
-        const struct fabric_lanes *lanes = table_get(draft->config.lanes, kind);
+        const struct fabric_lanes *lanes = table_get(draft->lanes, kind);
         tuning.lanes_digest += span_hash((struct span){(const char *)lanes, sizeof(*lanes)});
     }
     return tuning;
@@ -32,7 +32,7 @@ static struct fabric_tuning wanted_tuning(const struct fabric *draft)
 static struct fabric_tuning known_tuning(const struct fabric *draft, const struct fabric_port *port)
 {
     const struct fabric_tuning *row =
-        table_get(draft->config.tunings, fabric_port_key(port->node_guid, port->number));
+        table_get(draft->tunings, fabric_port_key(port->node_guid, port->number));
     return row != NULL ? *row : (struct fabric_tuning){0};
 }
 
@@ -53,7 +53,7 @@ static bool is_coming_up(const struct fabric_port *port)
 void tuning_want(const struct fabric *draft, const struct fabric_port *port,
                  struct mad_port_info *info)
 {
-    const struct fabric_port_options *options = &fabric_options(draft)->ports;
+    const struct fabric_port_settings *options = &fabric_settings(draft)->ports;
     const struct fabric_port *peer = fabric_peer(draft, port);
     struct fabric_tuning wanted = wanted_tuning(draft);
     struct fabric_lanes lanes;
@@ -80,8 +80,8 @@ void tuning_want(const struct fabric *draft, const struct fabric_port *port,
 
 unsigned tuning_lane_limit(const struct fabric *draft, const struct fabric_port *port)
 {
-    const struct fabric_lanes *lanes = table_get(draft->config.lanes, fabric_port_kind(port));
-    unsigned code = fabric_options(draft)->max_op_vls;
+    const struct fabric_lanes *lanes = table_get(draft->lanes, fabric_port_kind(port));
+    unsigned code = fabric_settings(draft)->max_op_vls;
     while (lanes != NULL && MIN(1U << (code - 1), FABRIC_MAX_VLS) > lanes->max_vls) {
         code--;
     }
@@ -108,7 +108,7 @@ static uint32_t port_in_modifier(const struct fabric_port *port)
 
 static void got_sample(void *owner, const struct request *request, const struct answer *answer)
 {
-    struct table **table = &((struct device *)owner)->master->round.draft.config.lanes;
+    struct table **table = &((struct device *)owner)->master->round.draft.lanes;
     unsigned kind = fabric_port_kind(install_subject(request));
     unsigned block = request->modifier >> 16;
     struct fabric_lanes *lanes = table_edit(table, kind);
@@ -133,7 +133,7 @@ void tuning_read_samples(struct device *device)
                                                got_sample};
     struct master *master = device->master;
     for (unsigned kind = 0; device == master->root && kind < FABRIC_PORT_KINDS; kind++) {
-        const struct fabric_lanes *lanes = table_get(master->round.draft.config.lanes, kind);
+        const struct fabric_lanes *lanes = table_get(master->round.draft.lanes, kind);
         const struct fabric_port *port =
             lanes != NULL
                 ? fabric_port(&master->round.draft, lanes->sample_guid, lanes->sample_port)
@@ -161,11 +161,11 @@ static bool has_weight(const struct fabric_lanes *lanes)
 static void settle_samples(struct fabric *draft)
 {
     for (unsigned kind = 0; kind < FABRIC_PORT_KINDS; kind++) {
-        const struct fabric_lanes *lanes = table_get(draft->config.lanes, kind);
+        const struct fabric_lanes *lanes = table_get(draft->lanes, kind);
         if (lanes != NULL && lanes->sample_guid != 0 && !has_weight(lanes)) {
-            table_remove(&draft->config.lanes, kind);
+            table_remove(&draft->lanes, kind);
         } else if (lanes != NULL && lanes->sample_guid != 0) {
-            struct fabric_lanes *row = table_edit(&draft->config.lanes, kind);
+            struct fabric_lanes *row = table_edit(&draft->lanes, kind);
             row->sample_guid = row->sample_port = 0;
         }
     }
@@ -221,7 +221,7 @@ static void fill_switch_info(void *owner, const struct request *request, uint8_t
 {
     const struct fabric *draft = &((struct device *)owner)->master->round.draft;
     struct mad_switch_info info = switch_info_echo(fabric_node(draft, request->guid));
-    info.life_time = fabric_options(draft)->ports.switch_life;
+    info.life_time = fabric_settings(draft)->ports.switch_life;
     mad_switch_info_encode(&info, data);
 }
 
@@ -250,8 +250,7 @@ static void each_port(struct device *device, port_fn *visit)
 {
     struct master *master = device->master;
     const struct fabric *draft = &master->round.draft;
-    if (draft->config.options == NULL && draft->config.lanes == NULL &&
-        draft->config.tunings == NULL) {
+    if (draft->settings == NULL && draft->lanes == NULL && draft->tunings == NULL) {
         return;
     }
     const struct fabric_node *node = device_node(device);
@@ -286,7 +285,7 @@ static void write_port(struct master *master, const struct fabric_port *port,
         install_port_info(master, port);
     }
     if (port->number == 0 &&
-        fabric_node_of(port)->switch_info.life_time != fabric_options(draft)->ports.switch_life) {
+        fabric_node_of(port)->switch_info.life_time != fabric_settings(draft)->ports.switch_life) {
         install_set(master, &set_switch_info, port, 0);
     }
 }
@@ -303,7 +302,7 @@ void tuning_write(struct device *device)
 static void record_port(struct master *master, const struct fabric_port *port,
                         const struct fabric_tuning *wanted)
 {
-    struct table **table = &master->round.draft.config.tunings;
+    struct table **table = &master->round.draft.tunings;
     uint64_t id = fabric_port_key(port->node_guid, port->number);
     if (wanted->ports_digest == 0 && wanted->lanes_digest == 0) {
         table_remove(table, id);

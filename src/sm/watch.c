@@ -19,7 +19,7 @@ void watch_begin(struct sm *sm, const struct rival *rival)
              rival->is_member ? "member" : "foreign manager", rival->info.guid,
              rival->info.priority);
     candidacy_enter(sm, SM_WATCHING, POLL_MS);
-    sm->far = sm->watched.lane;
+    sm->far = sm->watched.path;
     sm->silent_polls = sm->inquiries = 0;
     sm->inquiry_due_us = 0;
     sm->patience_us =
@@ -78,5 +78,5 @@ void watch_poll(struct sm *sm)
     sm->look_due_us = NEVER;
     queue_push(sm->queue,
                &(struct request){
-                   .operation = &get, .owner = sm, .lane = &sm->far, .m_key = sm->watched.m_key});
+                   .operation = &get, .owner = sm, .path = &sm->far, .m_key = sm->watched.m_key});
 }

@@ -143,11 +143,6 @@ static void compare_subscription(void *ctx, uint64_t id, const void *old, const 
          subscription->guid, subscription->trap);
 }
 
-static bool lies_in(size_t offset, size_t start, size_t size)
-{
-    return offset >= start && offset < start + size;
-}
-
 /* Names the tables of operators' making that differ, and so shows none of the keys in them. */
 static void compare_configuration(struct comparison *comparison, const struct fabric *old,
                                   const struct fabric *new)
@@ -157,11 +152,11 @@ static void compare_configuration(struct comparison *comparison, const struct fa
         size_t at = kind->table;
         const struct table *const *a = (const void *)((const char *)old + at);
         const struct table *const *b = (const void *)((const char *)new + at);
-        bool is_configuration =
-            lies_in(at, offsetof(struct fabric, config), sizeof(old->config)) ||
-            lies_in(at, offsetof(struct fabric, steering), sizeof(old->steering)) ||
-            at == offsetof(struct fabric, settings) || at == offsetof(struct fabric, secrets) ||
-            at == offsetof(struct fabric, port_rules);
+        bool is_configuration = (at >= offsetof(struct fabric, revisions) &&
+                                 at <= offsetof(struct fabric, loaded_routes)) ||
+                                at == offsetof(struct fabric, subnet) ||
+                                at == offsetof(struct fabric, secrets) ||
+                                at == offsetof(struct fabric, port_rules);
         if (is_configuration && !table_equal(*a, *b)) {
             tell(comparison, true, true, "table %s", kind->name);
         }

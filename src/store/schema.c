@@ -2,8 +2,11 @@
 
 #include <assert.h>
 
-#include "fabric/control.h"
+#include "fabric/alarms.h"
 #include "fabric/events.h"
+#include "fabric/keys.h"
+#include "fabric/managers.h"
+#include "fabric/port_rules.h"
 #include "fabric/registry.h"
 
 #define ROW fabric_node
@@ -101,9 +104,11 @@ static const struct column master_columns[] = {
 
 #define ROW fabric_orders
 static const struct column orders_columns[] = {
-    COLUMN(NUMBER, id),       COLUMN(NUMBER, needs_plan),
-    COLUMN(NUMBER, n_events), COLUMN(NUMBER, needs_scouting),
-    COLUMN(NUMBER, stance),
+    COLUMN(NUMBER, id),
+    COLUMN(NUMBER, needs_plan),
+    COLUMN(NUMBER, n_events),
+    COLUMN(NUMBER, needs_scouting),
+    COLUMN_AS("stance", NUMBER, mode),
 };
 #undef ROW
 
@@ -259,8 +264,8 @@ static const struct record_kind kinds[] = {
 
 static const struct record_kinds core_kinds = {kinds, ARRAY_SIZE(kinds)};
 
-static const struct record_kinds *const groups[] = {
-    &core_kinds, &schema_config_kinds, &schema_steering_kinds, &schema_operations_kinds};
+static const struct record_kinds *const groups[] = {&core_kinds, &schema_policy_kinds,
+                                                    &schema_routes_kinds, &schema_upkeep_kinds};
 
 _Static_assert(ARRAY_SIZE(groups) * SCHEMA_GROUP_SIZE <= SCHEMA_MAX_KINDS, "too many groups");
 

@@ -15,9 +15,9 @@ struct record_kinds {
     size_t count;
 };
 
-extern const struct record_kinds schema_config_kinds;     /* From 33. */
-extern const struct record_kinds schema_steering_kinds;   /* From 65. */
-extern const struct record_kinds schema_operations_kinds; /* From 97. */
+extern const struct record_kinds schema_policy_kinds; /* From 33. */
+extern const struct record_kinds schema_routes_kinds; /* From 65. */
+extern const struct record_kinds schema_upkeep_kinds; /* From 97. */
 
 #define COLUMN_AS(name, type, member)                                                        \
     {                                                                                        \

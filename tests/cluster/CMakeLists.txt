@@ -1,1 +1,1 @@
-qsm_unit_tests(qsm_daemon qsm_sim raft_helpers)
+qsm_unit_tests(qsm_member qsm_sim raft_helpers)

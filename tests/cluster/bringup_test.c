@@ -1,9 +1,10 @@
 /* A cold fabric becomes Active and routed, whatever its shape. */
 #include "cluster/look.h"
 
-static struct world *prepare(const char *fabric, int n_members)
+static struct world *prepare(const char *fabric, int n_machines)
 {
-    return world_new(&(struct world_options){.seed = 7, .fabric = fabric, .n_members = n_members});
+    return world_new(
+        &(struct world_options){.seed = 7, .fabric = fabric, .n_machines = n_machines});
 }
 
 static void bring_up(struct world *world)
@@ -51,7 +52,7 @@ static void twin_ports_routers_and_parallel_and_looped_cables_come_up(void **sta
     (void)state;
     struct world *world = prepare(odd_fabric, 1);
     bring_up(world);
-    struct fabric_census census = fabric_census(node_state(world->members[0].node));
+    struct fabric_census census = fabric_census(member_state(world->machines[0].member));
     assert_int_equal(census.end_ports, 7);
     assert_int_equal(census.links, 8);
     assert_int_equal(census.routers, 1);
@@ -62,9 +63,9 @@ static void a_manager_can_run_on_a_switch(void **state)
 {
     (void)state;
     struct world *world = prepare("tree2:4", 3);
-    world->members[0].port = sim_home_port(look_node(world, "spine0"));
+    world->machines[0].port = sim_home_port(look_node(world, "spine0"));
     bring_up(world);
-    assert_ptr_equal(world_master(world), &world->members[0]);
+    assert_ptr_equal(world_master(world), &world->machines[0]);
     world_free(world);
 }
 
@@ -86,7 +87,7 @@ static void adapters_get_aligned_ranges_with_lmc(void **state)
 {
     (void)state;
     struct world *world = prepare("tree2:4", 1);
-    world->members[0].config.lmc = 2;
+    world->machines[0].config.lmc = 2;
     bring_up(world);
     for (size_t i = 0; i < sim_end_port_count(world->sim); i++) {
         const struct sim_port *port = sim_end_port_at(world->sim, i);
@@ -103,7 +104,7 @@ static void it_comes_up_though_packets_are_lost_repeated_and_reordered(void **st
     sim_set_noise(world->sim,
                   &(struct sim_noise){.loss = 0.05, .duplicate = 0.05, .reorder = 0.05});
     bring_up(world);
-    assert_true(node_sm_status(world_master(world)->node).smps.retries > 0);
+    assert_true(member_sm_status(world_master(world)->member).smps.retries > 0);
     world_free(world);
 }
 
@@ -118,7 +119,7 @@ when_lids_run_out_running_ports_keep_theirs_and_the_longest_absent_is_reused(voi
     struct sim_port *second = look_host(world, "host00002");
     /* With 8 LIDs for each adapter there is room for six, beside LID 0 and the switches. */
     look_node(world, "spine0")->switch_info.linear_cap = 56;
-    world->members[0].config.lmc = 3;
+    world->machines[0].config.lmc = 3;
     sim_cut(late);
     sim_cut(later);
     bring_up(world);
@@ -126,7 +127,7 @@ when_lids_run_out_running_ports_keep_theirs_and_the_longest_absent_is_reused(voi
 
     sim_restore(late);
     world_run(world, US_PER_S);
-    assert_true(look_has_alarm(&world->members[0], "no_lids_left", "1 end ports"));
+    assert_true(look_has_alarm(&world->machines[0], "no_lids_left", "1 end ports"));
     assert_int_equal(late->info.state, MAD_PORT_INIT);
     sim_cut(late);
     sim_cut(first);
@@ -136,7 +137,7 @@ when_lids_run_out_running_ports_keep_theirs_and_the_longest_absent_is_reused(voi
     sim_restore(late);
     assert_settles(world, 20);
     assert_int_equal(late->info.lid, first_lid);
-    assert_false(look_has_alarm(&world->members[0], "no_lids_left", ""));
+    assert_false(look_has_alarm(&world->machines[0], "no_lids_left", ""));
     world_free(world);
 }
 
@@ -158,12 +159,12 @@ static void malformed_packets_are_counted_and_dropped(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct node *node = world_master(world)->node;
+    struct member *node = world_master(world)->member;
     uint8_t bytes[MAD_SIZE] = {1, UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, UMAD_METHOD_GET, 0, 0, 0, 64};
-    node_receive(node, &(struct mad_packet){.bytes = bytes, .size = 10});
-    node_receive(node, &(struct mad_packet){.bytes = bytes, .size = 100});
-    node_receive(node, &(struct mad_packet){.bytes = bytes, .size = MAD_SIZE});
-    json_t *status = node_status(node);
+    member_receive(node, &(struct mad_packet){.bytes = bytes, .size = 10});
+    member_receive(node, &(struct mad_packet){.bytes = bytes, .size = 100});
+    member_receive(node, &(struct mad_packet){.bytes = bytes, .size = MAD_SIZE});
+    json_t *status = member_status(node);
     assert_int_equal(
         json_integer_value(json_object_get(json_object_get(status, "counters"), "malformed")), 3);
     json_decref(status);
@@ -184,7 +185,7 @@ static void switches_that_take_their_time_are_not_taken_for_mute(void **state)
         slow->vl15_buffers = speeds[i].buffers;
         world_start_all(world);
         assert_settles(world, 60);
-        assert_int_equal(node_sm_status(world->members[0].node).smps.unanswered, 0);
+        assert_int_equal(member_sm_status(world->machines[0].member).smps.unanswered, 0);
         world_free(world);
     }
 }

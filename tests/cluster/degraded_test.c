@@ -3,14 +3,14 @@
 #include "cluster/look.h"
 #include "cluster/registrar.h"
 
-static struct member *leave_alone(struct world *world)
+static struct machine *leave_alone(struct world *world)
 {
-    struct member *master = world_master(world);
-    struct member *last = look_other(look_other(master));
+    struct machine *master = world_master(world);
+    struct machine *last = look_other(look_other(master));
     world_crash(look_other(master), true);
     world_crash(master, true);
     assert_settles(world, 5);
-    assert_true(node_sm_status(last->node).degraded);
+    assert_true(member_sm_status(last->member).degraded);
     return last;
 }
 
@@ -23,8 +23,8 @@ static void the_last_member_reroutes_gives_lids_and_refuses_edits(void **state)
     sim_cut(new);
     world_start_all(world);
     assert_settles(world, 5);
-    struct member *last = leave_alone(world);
-    assert_int_equal(node_sm_status(last->node).info.priority, SM_DEFAULT_PRIORITY - 1);
+    struct machine *last = leave_alone(world);
+    assert_int_equal(member_sm_status(last->member).info.priority, SM_DEFAULT_PRIORITY - 1);
     assert_true(look_has_alarm(last, "degraded_master", "provisional"));
     sim_restore(new);
     sim_cut(look_trunk(world, "leaf1", 0));
@@ -36,7 +36,7 @@ static void the_last_member_reroutes_gives_lids_and_refuses_edits(void **state)
     world_start_all(world);
     world_run(world, US_PER_S);
     assert_settles(world, 5);
-    assert_false(node_sm_status(world_master(world)->node).degraded);
+    assert_false(member_sm_status(world_master(world)->member).degraded);
     assert_int_equal(look_lids(world), lids);
     world_free(world);
 }
@@ -56,8 +56,9 @@ static void what_hosts_register_with_it_is_committed_when_the_quorum_returns(voi
     world_start_all(world);
     world_run(world, 3 * US_PER_S);
     assert_settles(world, 5);
-    for (int i = 0; i < world->n_members; i++) {
-        assert_int_equal(registrar_count_lost(&registrar, node_state(world->members[i].node)), 0);
+    for (int i = 0; i < world->n_machines; i++) {
+        assert_int_equal(registrar_count_lost(&registrar, member_state(world->machines[i].member)),
+                         0);
     }
     world_free(world);
 }
@@ -68,7 +69,7 @@ static void a_provisional_lid_gives_way_to_a_committed_one(void **state)
     struct world *world = world_new(&(struct world_options){.seed = 2, .fabric = "tree2:4"});
     struct sim_port *committed = look_host(world, "host00001");
     struct sim_port *provisional = look_host(world, "host00003");
-    struct member *behind = &world->members[2];
+    struct machine *behind = &world->machines[2];
     sim_cut(committed);
     sim_cut(provisional);
     world_start_all(world);
@@ -79,8 +80,8 @@ static void a_provisional_lid_gives_way_to_a_committed_one(void **state)
     uint16_t lid = committed->info.lid;
     sim_reboot(committed->node, 60 * US_PER_S);
     world_run(world, US_PER_S);
-    world_crash(&world->members[0], true);
-    world_crash(&world->members[1], true);
+    world_crash(&world->machines[0], true);
+    world_crash(&world->machines[1], true);
     sim_restore(provisional);
     assert_settles(world, 10);
     assert_int_equal(provisional->info.lid, lid);
@@ -105,8 +106,8 @@ static void members_cut_apart_elect_one_master_on_the_wire(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    for (int i = 0; i < world->n_members; i++) {
-        world_isolate(&world->members[i], true);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_isolate(&world->machines[i], true);
     }
     run_with_one_master_at_most(world, 30);
     assert_settles(world, 1);
@@ -121,7 +122,7 @@ static void a_member_that_is_cut_off_stays_standby_while_a_master_answers(void *
     (void)state;
     for (int way = 0; way < 3; way++) {
         struct world *world = look_boot("tree2:4");
-        struct member *old = world_master(world);
+        struct machine *old = world_master(world);
         for (int i = 1; i < 3; i++) {
             world_cut(world, old->number, (old->number + i) % 3, way != 0);
             world_cut(world, (old->number + i) % 3, old->number, way != 1);
@@ -129,8 +130,8 @@ static void a_member_that_is_cut_off_stays_standby_while_a_master_answers(void *
         world_run(world, US_PER_S);
         run_with_one_master_at_most(world, 30);
         assert_settles(world, 1);
-        assert_false(node_sm_status(world_master(world)->node).degraded);
-        assert_int_equal(node_sm_status(old->node).info.state, MAD_SM_STANDBY);
+        assert_false(member_sm_status(world_master(world)->member).degraded);
+        assert_int_equal(member_sm_status(old->member).info.state, MAD_SM_STANDBY);
         world_free(world);
     }
 }
@@ -139,7 +140,7 @@ static void a_degraded_master_yields_to_a_quorum_that_it_cannot_reach(void **sta
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *last = leave_alone(world);
+    struct machine *last = leave_alone(world);
     world_isolate(last, true);
     world_start_all(world);
     world_run(world, 5 * US_PER_S);
@@ -164,9 +165,9 @@ static void count_line(void *ctx, enum log_level level, const char *module, cons
 static void a_port_that_is_down_is_logged_once(void **state)
 {
     (void)state;
-    for (int n_members = 1; n_members <= 3; n_members += 2) {
+    for (int n_machines = 1; n_machines <= 3; n_machines += 2) {
         struct world *world = world_new(
-            &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_members = n_members});
+            &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_machines = n_machines});
         struct tally tally = {0};
         world_start_all(world);
         assert_settles(world, 5);
@@ -186,16 +187,16 @@ static void a_master_whose_cable_is_cut_hands_over(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *old = world_master(world);
+    struct machine *old = world_master(world);
     sim_cut(old->port);
     world_run(world, 2500 * US_PER_MS);
     assert_non_null(world_master(world));
     assert_ptr_not_equal(world_master(world), old);
-    uint64_t term = fabric_master(node_state(old->node))->term;
+    uint64_t term = fabric_master(member_state(old->member))->term;
     world_run(world, 30 * US_PER_S);
     sim_restore(old->port);
     assert_settles(world, 5);
-    assert_int_equal(fabric_master(node_state(old->node))->term, term);
+    assert_int_equal(fabric_master(member_state(old->member))->term, term);
     world_free(world);
 }
 
@@ -203,7 +204,7 @@ static void each_side_of_a_split_is_managed_and_the_leader_ends_on_the_larger(vo
 {
     (void)state;
     struct world *world = look_boot("tree2:8");
-    struct member *old = world_master(world);
+    struct machine *old = world_master(world);
     struct sim_port *neighbour = old->port->peer->node->ports[2].peer;
     uint64_t lids = look_lids(world);
     sim_split(old->port->peer->node, 1);
@@ -212,7 +213,7 @@ static void each_side_of_a_split_is_managed_and_the_leader_ends_on_the_larger(vo
     sim_reboot(look_node(world, "host00030"), 0);
     assert_settles(world, 5);
     assert_int_equal(look_count_masters(world), 2);
-    assert_true(node_sm_status(old->node).degraded);
+    assert_true(member_sm_status(old->member).degraded);
     assert_int_equal(neighbour->info.state, MAD_PORT_ACTIVE);
 
     sim_heal(world->sim);
@@ -227,7 +228,7 @@ static void a_new_cluster_without_a_quorum_never_writes(void **state)
 {
     (void)state;
     struct world *world = world_new(&(struct world_options){.seed = 1, .fabric = "tree2:4"});
-    world_start(&world->members[0]);
+    world_start(&world->machines[0]);
     world_run(world, 30 * US_PER_S);
     assert_int_equal(sim_counters(world->sim)->sets, 0);
     world_free(world);
@@ -237,20 +238,20 @@ static void hosts_without_client_reregister_join_again_though_the_master_is_the_
 {
     (void)state;
     struct world *world = world_new(
-        &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_members = 1, .uniform = true});
-    struct member *member = &world->members[0];
+        &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_machines = 1, .uniform = true});
+    struct machine *machine = &world->machines[0];
     struct sim_port *old = look_host(world, "host00003");
     old->info.capabilities &= ~MAD_CAP_CLIENT_REREGISTER;
-    world_start(member);
+    world_start(machine);
     assert_settles(world, 5);
-    size_t memberships = table_count(node_state(member->node)->memberships);
+    size_t memberships = table_count(member_state(machine->member)->memberships);
     /* To the fabric this is a new manager on the port of the last one. */
-    world_crash(member, true);
-    world_wipe(member);
-    world_start(member);
+    world_crash(machine, true);
+    world_wipe(machine);
+    world_start(machine);
     world_run(world, US_PER_S);
     assert_settles(world, 5);
-    assert_int_equal(table_count(node_state(member->node)->memberships), memberships);
+    assert_int_equal(table_count(member_state(machine->member)->memberships), memberships);
     assert_int_equal(old->info.sm_sl, 0);
     world_free(world);
 }

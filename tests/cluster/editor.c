@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "api/bytes.h"
-#include "api/json.h"
+#include "base/bytes.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "fabric/path.h"
 #include "policy/scan.h"
@@ -75,10 +75,10 @@ static void print_policy(const struct editor *editor, size_t policy, struct buff
     }
 }
 
-void editor_apply(struct editor *editor, struct member *member)
+void editor_apply(struct editor *editor, struct machine *machine)
 {
     uint64_t now_us = world_now_us(editor->world);
-    if (member->node == NULL || member->paused_until_us > now_us ||
+    if (machine->member == NULL || machine->paused_until_us > now_us ||
         editor->count == EDITOR_MAX_EDITS) {
         return;
     }
@@ -89,9 +89,9 @@ void editor_apply(struct editor *editor, struct member *member)
         json_pack("{s:s, s:s, s:{s:o, s:o}}", "command", "config_apply", "document", "partition",
                   "file", "name", json_sprintf("%zu", policy), "bytes", api_pack_bytes(&text));
     editor->attempts[policy] = (struct attempt){editor, now_us, NEVER, NEVER, 0};
-    log_info("storm", "policy %zu goes to member %d", policy, member->number);
-    node_call(member->node, request, take_answer, &editor->attempts[policy]);
-    member->due_us = 0;
+    log_info("storm", "policy %zu goes to member %d", policy, machine->number);
+    member_call(machine->member, request, take_answer, &editor->attempts[policy]);
+    machine->due_us = 0;
     json_decref(request);
     buffer_close(&text);
 }
@@ -129,8 +129,8 @@ static void await_tables(const struct editor *editor, size_t policy, uint64_t pa
     struct world *world = editor->world;
     uint64_t start_us = world_now_us(world);
     for (struct error difference; !compare_tables(editor, policy, &difference);) {
-        const struct member *master = world_master(world);
-        bool is_busy = master == NULL || node_state(master->node)->work != NULL;
+        const struct machine *master = world_master(world);
+        bool is_busy = master == NULL || member_state(master->member)->work != NULL;
         if (world_now_us(world) >= start_us + patience_us + is_busy * RETRIES_S * US_PER_S) {
             world_fail(world, "%s", difference.text);
             return;
@@ -141,18 +141,18 @@ static void await_tables(const struct editor *editor, size_t policy, uint64_t pa
 
 void editor_check(const struct editor *editor, uint64_t patience_us)
 {
-    const struct fabric *state = node_state(world_master(editor->world)->node);
+    const struct fabric *state = member_state(world_master(editor->world)->member);
     size_t in_force = SIZE_MAX;
     for (size_t i = 0; i < editor->count; i++) {
         uint64_t number = editor->attempts[i].revision;
-        if (number != 0 && !is_policy(table_get(state->config.revisions, number), i)) {
+        if (number != 0 && !is_policy(table_get(state->revisions, number), i)) {
             world_fail(editor->world,
                        "policy %zu was confirmed as revision %" PRIu64 ", and is lost", i, number);
         }
         in_force =
             is_policy(fabric_revision(state, FABRIC_PARTITIONS, UINT64_MAX), i) ? i : in_force;
     }
-    if (patience_us > 0 && state->config.hold != NULL) {
+    if (patience_us > 0 && state->hold != NULL) {
         struct error error;
         json_decref(world_call(world_master(editor->world),
                                json_pack("{s:s}", "command", "partition_confirm"), &error));

@@ -26,7 +26,7 @@ struct editor {
 void editor_init(struct editor *editor, struct world *world, uint64_t seed);
 
 /* Sends the next policy through the member, if that is awake, and does not wait. */
-void editor_apply(struct editor *editor, struct member *member);
+void editor_apply(struct editor *editor, struct machine *machine);
 
 /* For a world that has settled: fails it if a confirmed edit is lost, or unless every port has just
  * what the last policy gives once the master's work is done, or else 'patience_us' later. Only

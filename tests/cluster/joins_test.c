@@ -105,7 +105,7 @@ static void no_confirmed_join_is_lost_and_multicast_reaches_exactly_the_members(
         assert_true(world_now_us(world) < deadline_us);
         world_run(world, 10);
     }
-    const struct fabric *held = node_state(world_master(world)->node);
+    const struct fabric *held = member_state(world_master(world)->member);
     size_t checked = 0;
     for (size_t i = 0; i < count * SIM_HOST_GROUPS; i++) {
         if (hosts[i % count].mlids[i / count] != 0) {
@@ -116,19 +116,19 @@ static void no_confirmed_join_is_lost_and_multicast_reaches_exactly_the_members(
     assert_int_equal(checked, confirmed);
 
     assert_settles(world, 60);
-    TABLE_FOREACH (struct fabric_group, group, node_state(world_master(world)->node)->groups) {
+    TABLE_FOREACH (struct fabric_group, group, member_state(world_master(world)->member)->groups) {
         bool has_all = group->mlid == sim_host_mlid(hosts[0].port, 0) ||
                        group->mlid == sim_host_mlid(hosts[0].port, 1);
         assert_reaches(world, hosts, count, has_all ? 1 : FEW, group->mlid);
     }
-    assert_int_equal(table_count(node_state(world_master(world)->node)->groups), 3);
+    assert_int_equal(table_count(member_state(world_master(world)->member)->groups), 3);
     world_free(world);
     free(hosts);
 }
 
 static size_t count_joins(struct world *world)
 {
-    return table_count(node_state(world_master(world)->node)->memberships);
+    return table_count(member_state(world_master(world)->member)->memberships);
 }
 
 /* Their own links stay up, so only the manager can tell them that their joins are gone. */
@@ -136,7 +136,7 @@ static void hosts_that_are_cut_off_keep_their_joins_a_while_and_then_join_again(
 {
     (void)state;
     struct world *world = world_new(
-        &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_members = 1, .uniform = true});
+        &(struct world_options){.seed = 1, .fabric = "tree2:4", .n_machines = 1, .uniform = true});
     world_start_all(world);
     assert_settles(world, 10);
     struct sim_port *trunks[] = {look_trunk(world, "leaf2", 0), look_trunk(world, "leaf2", 1)};

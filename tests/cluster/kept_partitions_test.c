@@ -26,10 +26,10 @@ static void tables_are_kept_and_only_members_become_full(void **state)
     assert_int_equal(sim_can_talk(look_host(world, "host00001"), look_host(world, "host00003")),
                      SECRET & LIMITED);
     assert_int_equal(sim_can_talk(look_host(world, "host00001"), look_host(world, "host00004")), 0);
-    for (int i = 0; i < world->n_members; i++) {
-        assert_int_equal(world->members[i].port->pkeys[0], FULL);
+    for (int i = 0; i < world->n_machines; i++) {
+        assert_int_equal(world->machines[i].port->pkeys[0], FULL);
     }
-    assert_true(fabric_settings(node_state(world->members[1].node))->partitioned);
+    assert_true(fabric_subnet(member_state(world->machines[1].member))->partitioned);
     world_free(world);
 }
 
@@ -77,7 +77,7 @@ static void keys_that_a_degraded_master_kept_from_a_port_return_with_the_quorum(
     (void)state;
     struct world *world = boot_partitioned();
     struct sim_port *host = look_host(world, "host00001");
-    struct member *master = world_master(world);
+    struct machine *master = world_master(world);
     world_crash(look_other(master), true);
     world_crash(master, true);
     sim_reboot(host->node, 10 * US_PER_S);

@@ -24,7 +24,7 @@ static void a_key_is_given_outlives_reboots_and_a_failover_and_is_removed(void *
     (void)state;
     for (int level = 0; level <= 3; level++) {
         struct world *world = look_boot("tree2:4");
-        look_order(&world->members[1], set_key(FIRST_KEY, level, 0));
+        look_order(&world->machines[1], set_key(FIRST_KEY, level, 0));
         assert_settles(world, 5);
         assert_keys(world, FIRST_KEY, level);
         uint64_t violations = sim_counters(world->sim)->bad_m_key;
@@ -47,7 +47,7 @@ static void the_master_may_die_at_any_step_of_a_change_of_key(void **state)
     (void)state;
     for (unsigned step = 1; step <= 16; step++) {
         struct world *world = look_boot("tree2:4");
-        struct member *old = world_master(world);
+        struct machine *old = world_master(world);
         look_order(old, set_key(FIRST_KEY, 2, 0));
         assert_settles(world, 5);
         world_set_fuse(old, step, 0);
@@ -69,8 +69,8 @@ static void a_key_that_the_fabric_has_is_used_and_given_back_after_a_reboot(void
             sim_end_port_at(world->sim, i)->info.m_key = FIRST_KEY;
             sim_end_port_at(world->sim, i)->info.m_key_protection = level;
         }
-        for (int i = 0; i < world->n_members; i++) {
-            world->members[i].config.m_key = level > 0 ? FIRST_KEY : 0; /* Level 0 shows it. */
+        for (int i = 0; i < world->n_machines; i++) {
+            world->machines[i].config.m_key = level > 0 ? FIRST_KEY : 0; /* Level 0 shows it. */
         }
         world_start_all(world);
         assert_settles(world, 30);
@@ -99,12 +99,12 @@ static void protection_without_a_key_is_refused_and_no_key_is_ever_shown(void **
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *master = world_master(world);
+    struct machine *master = world_master(world);
     struct error error;
     assert_null(world_call(master, set_key(0, 2, 0), &error));
     assert_non_null(strstr(error.text, "need an M_Key"));
     json_t *result = world_call(master, set_key(FIRST_KEY, 2, 0), &error);
-    json_object_set_new(result, "status", node_status(master->node));
+    json_object_set_new(result, "status", member_status(master->member));
     char text[8192] = "";
     assert_in_range(json_dumpb(result, text, sizeof(text) - 1, 0), 1, sizeof(text) - 1);
     assert_null(strstr(text, "1111222233334444"));

@@ -54,29 +54,29 @@ struct sim_port *look_trunk(const struct world *world, const char *name, unsigne
     return &node->ports[i];
 }
 
-struct member *look_other(struct member *member)
+struct machine *look_other(struct machine *machine)
 {
-    struct member *other = member;
+    struct machine *other = machine;
     do {
-        other = &member->world->members[(other->number + 1) % member->world->n_members];
-    } while (other->node == NULL && other != member);
-    assert_ptr_not_equal(other, member);
+        other = &machine->world->machines[(other->number + 1) % machine->world->n_machines];
+    } while (other->member == NULL && other != machine);
+    assert_ptr_not_equal(other, machine);
     return other;
 }
 
 size_t look_count_masters(const struct world *world)
 {
     size_t count = 0;
-    for (int i = 0; i < world->n_members; i++) {
-        const struct node *node = world->members[i].node;
-        count += node != NULL && node_sm_status(node).info.state == MAD_SM_MASTER;
+    for (int i = 0; i < world->n_machines; i++) {
+        const struct member *node = world->machines[i].member;
+        count += node != NULL && member_sm_status(node).info.state == MAD_SM_MASTER;
     }
     return count;
 }
 
-bool look_has_alarm(const struct member *member, const char *kind, const char *words)
+bool look_has_alarm(const struct machine *machine, const char *kind, const char *words)
 {
-    json_t *status = node_status(member->node);
+    json_t *status = member_status(machine->member);
     bool found = false;
     size_t index;
     json_t *alarm;
@@ -88,9 +88,9 @@ bool look_has_alarm(const struct member *member, const char *kind, const char *w
     return found;
 }
 
-void look_order(struct member *member, json_t *request)
+void look_order(struct machine *machine, json_t *request)
 {
     struct error error;
-    json_decref(world_call(member, request, &error));
+    json_decref(world_call(machine, request, &error));
     assert_string_equal(error.text, "");
 }

@@ -18,13 +18,13 @@ struct sim_port *look_host(const struct world *world, const char *name);
 struct sim_port *look_trunk(const struct world *world, const char *name, unsigned n);
 
 /* A running member other than 'member'. */
-struct member *look_other(struct member *member);
+struct machine *look_other(struct machine *machine);
 size_t look_count_masters(const struct world *world);
 
 /* Whether the member's status has an alarm of that kind, whose text holds 'words'. */
-bool look_has_alarm(const struct member *member, const char *kind, const char *words);
+bool look_has_alarm(const struct machine *machine, const char *kind, const char *words);
 
 /* Runs a command that must succeed. Takes 'request'. */
-void look_order(struct member *member, json_t *request);
+void look_order(struct machine *machine, json_t *request);
 
 #endif

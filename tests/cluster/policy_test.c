@@ -1,7 +1,7 @@
 /* A partition policy on a whole cluster: what ports hold, whatever happens to them or the master.
  */
-#include "api/bytes.h"
-#include "api/json.h"
+#include "base/bytes.h"
+#include "base/json.h"
 #include "cluster/look.h"
 #include "fabric/path.h"
 #include "mad/sa.h"
@@ -97,8 +97,8 @@ static void deal(struct trial *trial, struct buffer *text)
         }
         struct host *host = &trial->hosts[trial->count++];
         *host = (struct host){.port = port, .group = 1 + rng_below(&world->rng, 3)};
-        for (int m = 0; m < world->n_members; m++) {
-            host->is_member |= world->members[m].port == port;
+        for (int m = 0; m < world->n_machines; m++) {
+            host->is_member |= world->machines[m].port == port;
         }
         scramble(&world->rng, host);
         for (unsigned pkey = A; pkey <= B; pkey++) {
@@ -205,7 +205,7 @@ static void three_groups_keep_their_indices_and_see_only_their_own(void **state)
         world_start_all(world);
         assert_settles(world, 5);
         if (seed % 2 == 0) { /* The master that applies the policy has never read the tables. */
-            struct member *master = world_master(world);
+            struct machine *master = world_master(world);
             world_crash(master, true);
             assert_settles(world, 5);
             world_start(master);
@@ -268,10 +268,10 @@ static void a_master_killed_at_every_step_of_an_apply_leaves_one_policy_whole(vo
     size_t outcomes[2] = {0};
     for (unsigned step = 0; step < INSTANTS + 2 * TABLES; step++) {
         uint16_t new = count_holders(world, A) > 0 ? B : A;
-        struct member *master = world_master(world), *other = look_other(master);
+        struct machine *master = world_master(world), *other = look_other(master);
         json_t *request = apply_request(new == A ? ONLY_A : ONLY_B);
         bool succeeded = false;
-        node_call(other->node, request, take_outcome, &succeeded);
+        member_call(other->member, request, take_outcome, &succeeded);
         other->due_us = 0;
         json_decref(request);
         if (step < INSTANTS) {
@@ -280,12 +280,12 @@ static void a_master_killed_at_every_step_of_an_apply_leaves_one_policy_whole(vo
         } else {
             world_set_fuse(master, step - INSTANTS + 1, 0);
         }
-        for (int i = 0; i < 2000 && (master->node != NULL || i == 0); i++) {
+        for (int i = 0; i < 2000 && (master->member != NULL || i == 0); i++) {
             world_run(world, 100);
             /* Removals go out before additions. */
             assert_true(count_holders(world, A) == 0 || count_holders(world, B) == 0);
         }
-        assert_null(master->node);
+        assert_null(master->member);
         assert_settles(world, 5);
         bool took_effect = count_holders(world, new) > 0;
         assert_int_equal(count_holders(world, took_effect ? new : A + B - new), TABLES);
@@ -352,9 +352,9 @@ static void a_late_port_with_a_small_table_gets_a_subset_and_an_alarm(void **sta
 }
 
 /* Kills a standby once its database has the present policy. */
-static struct member *leave_behind(struct world *world)
+static struct machine *leave_behind(struct world *world)
 {
-    struct member *stale = look_other(world_master(world));
+    struct machine *stale = look_other(world_master(world));
     world_run(world, 15 * US_PER_S);
     world_crash(stale, true);
     return stale;
@@ -366,17 +366,17 @@ static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(v
     struct world *world = boot("tree2:4", ONLY_A);
     struct sim_port *running = look_host(world, "host00003"),
                     *booting = look_host(world, "host00001");
-    struct member *master = world_master(world), *stale = leave_behind(world);
+    struct machine *master = world_master(world), *stale = leave_behind(world);
     apply(world, ONLY_B);
-    for (int i = 0; i < world->n_members; i++) {
-        world_crash(&world->members[i], true);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
     }
     world_start(stale);
     world_run(world, 30 * US_PER_S);
-    assert_true(node_sm_status(stale->node).degraded);
+    assert_true(member_sm_status(stale->member).degraded);
     assert_true(count_holders(world, A) == 0 && count_holders(world, B) == 16);
-    assert_non_null(fabric_partition(node_state(stale->node), A));
-    const struct table *shown_by_sa = node_state(stale->node)->pkeys;
+    assert_non_null(fabric_partition(member_state(stale->member), A));
+    const struct table *shown_by_sa = member_state(stale->member)->pkeys;
     assert_int_equal(fabric_key_in(fabric_keys(table_get(shown_by_sa, running->guid)), A), 0);
 
     sim_reboot(booting->node, US_PER_S);
@@ -400,14 +400,14 @@ static void a_degraded_master_gives_no_key_to_a_port_that_it_has_not_seen_runnin
     for (int way = 0; way < 4; way++) {
         struct world *world = way & 1 ? boot("tree2:4", ONLY_A) : look_boot("tree2:4");
         struct sim_port *host = look_host(world, "host00003");
-        struct member *master = world_master(world), *stale = leave_behind(world);
+        struct machine *master = world_master(world), *stale = leave_behind(world);
         if (way & 2) {
             sim_reboot(host->node, 60 * US_PER_S);
             assert_settles(world, 5);
         }
         apply(world, "Default=0x7fff, ipoib: SELF=full; b=0x0b: ALL_CAS=full;");
-        for (int i = 0; i < world->n_members; i++) {
-            world_crash(&world->members[i], true);
+        for (int i = 0; i < world->n_machines; i++) {
+            world_crash(&world->machines[i], true);
         }
         if (!(way & 2)) {
             sim_reboot(host->peer->node, 0);
@@ -415,7 +415,7 @@ static void a_degraded_master_gives_no_key_to_a_port_that_it_has_not_seen_runnin
         }
         world_start(stale);
         world_run(world, 70 * US_PER_S);
-        assert_true(node_sm_status(stale->node).degraded);
+        assert_true(member_sm_status(stale->member).degraded);
         assert_int_equal(host->info.state, MAD_PORT_ACTIVE);
         assert_int_equal(count_holders(world, A), 0);
         assert_int_equal(key_of(host, DEFAULT), DEFAULT);
@@ -436,7 +436,7 @@ static void a_host_that_reboots_without_a_quorum_gets_its_keys_back(void **state
 {
     (void)state;
     struct world *world = boot("tree2:4", ONLY_A);
-    struct member *master = world_master(world);
+    struct machine *master = world_master(world);
     world_crash(look_other(master), true);
     world_crash(master, true);
     world_run(world, 10 * US_PER_S);
@@ -448,7 +448,7 @@ static void a_host_that_reboots_without_a_quorum_gets_its_keys_back(void **state
         sim_reboot(host->node, US_PER_S);
         world_run(world, 2 * US_PER_S);
         assert_settles(world, 15);
-        assert_true(node_sm_status(world_master(world)->node).degraded);
+        assert_true(member_sm_status(world_master(world)->member).degraded);
         assert_int_equal(count_holders(world, A), 16);
     }
     world_free(world);
@@ -460,8 +460,8 @@ static void keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operato
     (void)state;
     struct world *world = boot("tree2:4", ONLY_A);
     struct sim_port *host = look_host(world, "host00003");
-    for (int i = 0; i < world->n_members; i++) {
-        world_crash(&world->members[i], true);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
     }
     *slot_of(host, A) = *slot_of(host->peer, A) = 0;
     world_run(world, 60 * US_PER_S);
@@ -489,22 +489,22 @@ static void after_a_restore_keys_wait_for_the_operator(void **state)
     struct world *world = boot("tree2:4", ONLY_A);
     struct sim_port *host = look_host(world, "host00003");
     struct fabric backup = {0};
-    fabric_assign(&backup, node_state(world_master(world)->node));
+    fabric_assign(&backup, member_state(world_master(world)->member));
     fabric_hold_keys(&backup, "the policy comes from a backup");
     order(world, "partition_remove", "a", "ALL_CAS");
     order(world, "partition_add", "a", "host00003=limited");
     assert_settles(world, 5);
-    for (int i = 0; i < world->n_members; i++) {
-        world_crash(&world->members[i], true);
-        world_wipe(&world->members[i]);
-        world->members[i].config.restore = &backup;
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
+        world_wipe(&world->machines[i]);
+        world->machines[i].config.restore = &backup;
     }
     world_start_all(world);
     world_run(world, 30 * US_PER_S);
     assert_settles(world, 5);
     assert_true(count_holders(world, A) == 2 && key_of(host, A) == A);
     assert_true(look_has_alarm(world_master(world), "keys_held", "8 ports"));
-    const struct fabric *replica = node_state(world_master(world)->node);
+    const struct fabric *replica = member_state(world_master(world)->member);
     assert_int_equal(fabric_key_in(fabric_keys(table_get(replica->pkeys, host->guid)), A), A);
 
     struct error error;

@@ -18,15 +18,15 @@ static void count(struct world *world, const struct mad_smp *smp)
 }
 
 /* Promise 1: once a master has written, none of an earlier term does. */
-static void check_one_writer(struct member *member, const struct fabric *state)
+static void check_one_writer(struct machine *machine, const struct fabric *state)
 {
-    struct promises *promises = member->world->promises;
+    struct promises *promises = machine->world->promises;
     const struct fabric_master *master = fabric_master(state);
-    if (master == NULL || master->guid != member->port->guid) {
-        world_fail(member->world,
+    if (master == NULL || master->guid != machine->port->guid) {
+        world_fail(machine->world,
                    "commit, then act: a Set before its sender was recorded as master");
     } else if (master->term < promises->newest_term) {
-        world_fail(member->world,
+        world_fail(machine->world,
                    "one writer: a Set from term %" PRIu64 " after one from term %" PRIu64,
                    master->term, promises->newest_term);
     } else {
@@ -69,7 +69,7 @@ static bool is_committed_clearing(const struct fabric *state, uint64_t guid,
 }
 
 /* Promise 2: what a Set carries is in the committed state. */
-static void check_committed(struct member *member, const struct fabric *state, uint64_t guid,
+static void check_committed(struct machine *machine, const struct fabric *state, uint64_t guid,
                             const struct mad_smp *smp)
 {
     const char *what = NULL;
@@ -82,43 +82,43 @@ static void check_committed(struct member *member, const struct fabric *state, u
         what = "the clearing of PortStateChange";
     }
     if (what != NULL) {
-        world_fail(member->world, "commit, then act: %s for " GUID_FMT " was not committed", what,
+        world_fail(machine->world, "commit, then act: %s for " GUID_FMT " was not committed", what,
                    guid);
     }
 }
 
-void promises_check_send(struct member *member, const struct mad_packet *packet, uint64_t guid)
+void promises_check_send(struct machine *machine, const struct mad_packet *packet, uint64_t guid)
 {
     struct mad_smp smp;
     if (mad_parse_smp(packet, &smp) < 0 || smp.method > UMAD_METHOD_SET) {
         return;
     }
-    count(member->world, &smp);
+    count(machine->world, &smp);
     if (smp.method == UMAD_METHOD_SET && smp.attribute != UMAD_SM_ATTR_SM_INFO &&
-        !node_sm_status(member->node).degraded) {
-        check_one_writer(member, node_state(member->node));
-        if (fabric_master(node_state(member->node)) != NULL) {
-            check_committed(member, node_state(member->node), guid, &smp);
+        !member_sm_status(machine->member).degraded) {
+        check_one_writer(machine, member_state(machine->member));
+        if (fabric_master(member_state(machine->member)) != NULL) {
+            check_committed(machine, member_state(machine->member), guid, &smp);
         }
     }
 }
 
-void promises_excuse_late_packet(struct member *member, const struct mad_packet *packet)
+void promises_excuse_late_packet(struct machine *machine, const struct mad_packet *packet)
 {
     struct mad_header header;
     mad_header_decode(packet->bytes, &header);
     /* The design lets this one out, and has the next master read it back. */
-    member->world->promises->routes_may_loop |= header.attribute == UMAD_SM_ATTR_LINEAR_FT;
-    member->world->promises->has_late_keys |= header.attribute == UMAD_SM_ATTR_PKEY_TABLE;
+    machine->world->promises->routes_may_loop |= header.attribute == UMAD_SM_ATTR_LINEAR_FT;
+    machine->world->promises->has_late_keys |= header.attribute == UMAD_SM_ATTR_PKEY_TABLE;
 }
 
 static bool is_degraded(const struct world *world, const struct sim_port *from)
 {
-    for (int i = 0; i < world->n_members; i++) {
-        const struct member *member = &world->members[i];
-        if (member->port == from && member->node != NULL) {
-            return node_sm_status(member->node).degraded ||
-                   node_sm_status(member->node).stage != SM_MASTER;
+    for (int i = 0; i < world->n_machines; i++) {
+        const struct machine *machine = &world->machines[i];
+        if (machine->port == from && machine->member != NULL) {
+            return member_sm_status(machine->member).degraded ||
+                   member_sm_status(machine->member).stage != SM_MASTER;
         }
     }
     return true;
@@ -127,10 +127,10 @@ static bool is_degraded(const struct world *world, const struct sim_port *from)
 /* Whether the sender is surely a degraded master. */
 static bool is_alone(const struct world *world, const struct sim_port *from)
 {
-    for (int i = 0; i < world->n_members; i++) {
-        const struct member *member = &world->members[i];
-        if (member->port == from && member->node != NULL) {
-            return node_sm_status(member->node).degraded;
+    for (int i = 0; i < world->n_machines; i++) {
+        const struct machine *machine = &world->machines[i];
+        if (machine->port == from && machine->member != NULL) {
+            return member_sm_status(machine->member).degraded;
         }
     }
     return false;

@@ -30,8 +30,8 @@ void promises_watch(struct world *world);
 void promises_free(struct promises *promises);
 
 /* For world.c. 'guid' is the node that the member says the packet is for. */
-void promises_check_send(struct member *member, const struct mad_packet *packet, uint64_t guid);
+void promises_check_send(struct machine *machine, const struct mad_packet *packet, uint64_t guid);
 /* The packet was checked in time, and will leave after a pause. */
-void promises_excuse_late_packet(struct member *member, const struct mad_packet *packet);
+void promises_excuse_late_packet(struct machine *machine, const struct mad_packet *packet);
 
 #endif

@@ -4,12 +4,12 @@
 
 static struct error error;
 
-static struct world *bring_up(int n_members, unsigned snapshot_entries)
+static struct world *bring_up(int n_machines, unsigned snapshot_entries)
 {
-    struct world *world =
-        world_new(&(struct world_options){.seed = 3, .fabric = "tree2:4", .n_members = n_members});
-    for (int i = 0; i < n_members; i++) {
-        world->members[i].config.cluster.snapshot_entries = snapshot_entries;
+    struct world *world = world_new(
+        &(struct world_options){.seed = 3, .fabric = "tree2:4", .n_machines = n_machines});
+    for (int i = 0; i < n_machines; i++) {
+        world->machines[i].config.cluster.snapshot_entries = snapshot_entries;
     }
     world_start_all(world);
     assert_settles(world, 30);
@@ -17,14 +17,14 @@ static struct world *bring_up(int n_members, unsigned snapshot_entries)
     return world;
 }
 
-static struct member *standby(struct world *world)
+static struct machine *standby(struct world *world)
 {
-    return &world->members[(world_master(world)->number + 1) % world->n_members];
+    return &world->machines[(world_master(world)->number + 1) % world->n_machines];
 }
 
-static bool has_alarm(const struct member *member, const char *kind)
+static bool has_alarm(const struct machine *machine, const char *kind)
 {
-    json_t *status = node_status(member->node), *alarm;
+    json_t *status = member_status(machine->member), *alarm;
     size_t index;
     bool found = false;
     json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
@@ -38,17 +38,17 @@ static void a_damaged_database_or_snapshot_is_rebuilt(void **state)
 {
     (void)state;
     struct world *world = bring_up(3, 8);
-    struct member *member = standby(world);
-    world_crash(member, true);
-    world_damage_database(member);
-    assert_true(memory_net_damage_snapshot(world->net, member->number));
-    world_start(member);
-    assert_int_equal(member->n_rebuilds, 2);
-    assert_true(has_alarm(member, "rebuilding"));
+    struct machine *machine = standby(world);
+    world_crash(machine, true);
+    world_damage_database(machine);
+    assert_true(memory_net_damage_snapshot(world->net, machine->number));
+    world_start(machine);
+    assert_int_equal(machine->n_rebuilds, 2);
+    assert_true(has_alarm(machine, "rebuilding"));
     assert_settles(world, 30);
     world_crash(world_master(world), true);
     assert_settles(world, 30);
-    assert_false(node_sm_status(world_master(world)->node).degraded);
+    assert_false(member_sm_status(world_master(world)->member).degraded);
     world_free(world);
 }
 
@@ -57,20 +57,20 @@ static void the_odd_replica_is_rebuilt_even_if_it_leads(void **state)
     (void)state;
     for (int leads = 0; leads < 2; leads++) {
         struct world *world = bring_up(3, 0);
-        struct member *odd = standby(world), *master = world_master(world);
+        struct machine *odd = standby(world), *master = world_master(world);
         world_crash(odd, true);
         assert_true(world_alter_replica(odd));
         world_start(odd);
-        node_set_recovery(odd->node, "", false);
+        member_set_recovery(odd->member, "", false);
         world_run(world, 3 * US_PER_S);
         assert_true(has_alarm(master, "replicas_differ") && has_alarm(odd, "replicas_differ"));
         assert_true(!leads || world_hand_over(master, odd, &error));
-        node_set_recovery(odd->node, "", true);
+        member_set_recovery(odd->member, "", true);
         world_run(world, 3 * US_PER_S);
         assert_settles(world, 30);
-        for (int i = 0; i < world->n_members; i++) {
-            assert_int_equal(world->members[i].n_rebuilds, &world->members[i] == odd);
-            assert_false(has_alarm(&world->members[i], "replicas_differ"));
+        for (int i = 0; i < world->n_machines; i++) {
+            assert_int_equal(world->machines[i].n_rebuilds, &world->machines[i] == odd);
+            assert_false(has_alarm(&world->machines[i], "replicas_differ"));
         }
         world_free(world);
     }
@@ -80,8 +80,8 @@ static void two_that_differ_raise_an_alarm_and_neither_is_rebuilt(void **state)
 {
     (void)state;
     struct world *world = bring_up(3, 0);
-    struct member *odd = standby(world), *master = world_master(world);
-    world_crash(&world->members[3 - odd->number - master->number], true);
+    struct machine *odd = standby(world), *master = world_master(world);
+    world_crash(&world->machines[3 - odd->number - master->number], true);
     world_crash(odd, true);
     assert_true(world_alter_replica(odd));
     world_start(odd);
@@ -95,7 +95,7 @@ static void digests_are_compared_while_changes_never_pause(void **state)
 {
     (void)state;
     struct world *world = bring_up(3, 0);
-    struct member *odd = standby(world), *master = world_master(world);
+    struct machine *odd = standby(world), *master = world_master(world);
     world_crash(odd, true);
     assert_true(world_alter_replica(odd));
     for (int i = 0; i < 3000 && odd->n_rebuilds == 0; i++) {
@@ -113,7 +113,7 @@ static void a_master_with_a_full_disk_gives_way(void **state)
 {
     (void)state;
     struct world *world = bring_up(3, 0);
-    struct member *full = world_master(world), *other = standby(world);
+    struct machine *full = world_master(world), *other = standby(world);
     world_fill_disk(full, true);
     json_decref(world_call(other, json_pack("{s:s}", "command", "rescan"), &error));
     world_run(world, US_PER_S);
@@ -131,13 +131,13 @@ static void the_fabric_is_served_while_every_disk_is_full(void **state)
     (void)state;
     struct world *world = bring_up(3, 0);
     for (int full = 1; full >= 0; full--) {
-        for (int i = 0; i < world->n_members; i++) {
-            world_fill_disk(&world->members[i], full);
+        for (int i = 0; i < world->n_machines; i++) {
+            world_fill_disk(&world->machines[i], full);
         }
         (full ? sim_cut : sim_restore)(&sim_find(world->sim, "leaf3")->ports[3]);
         world_run(world, 8 * US_PER_S);
         assert_settles(world, 30);
-        assert_int_equal(node_sm_status(world_master(world)->node).degraded, full);
+        assert_int_equal(member_sm_status(world_master(world)->member).degraded, full);
     }
     world_free(world);
 }
@@ -148,19 +148,19 @@ static void every_member_is_replaced_and_no_table_is_rewritten(void **state)
     struct world *world = bring_up(2, 8);
     world->counts = (struct world_counts){0};
     for (int i = 0; i < 3; i++) {
-        struct member *new = world_add_machine(world);
-        assert_true(world_change_members(world_master(world), NODE_ADD_MEMBER, new, &error));
+        struct machine *new = world_add_machine(world);
+        assert_true(world_change_members(world_master(world), MEMBER_ADD, new, &error));
         world_start(new);
         assert_settles(world, 30);
     }
     for (int i = 0; i < 2; i++) {
-        assert_true(world_change_members(&world->members[4], NODE_REMOVE_MEMBER, &world->members[i],
-                                         &error));
+        assert_true(
+            world_change_members(&world->machines[4], MEMBER_REMOVE, &world->machines[i], &error));
         world_run(world, US_PER_S);
-        assert_true(world->members[i].removed);
+        assert_true(world->machines[i].removed);
         assert_settles(world, 30);
     }
-    assert_int_equal(table_count(node_state(world_master(world)->node)->members), 3);
+    assert_int_equal(table_count(member_state(world_master(world)->member)->members), 3);
     assert_int_equal(world->counts.sets[UMAD_SM_ATTR_LINEAR_FT], 0);
     world_free(world);
 }
@@ -180,15 +180,15 @@ static void a_request_that_a_link_loses_is_not_waited_for(void **state)
 {
     (void)state;
     struct world *world = bring_up(3, 0);
-    struct member *asker = standby(world), *master = world_master(world);
+    struct machine *asker = standby(world), *master = world_master(world);
     json_t *request = json_pack("{s:s}", "command", "rescan");
     for (int hands_over = 0; hands_over < 2; hands_over++) {
         struct error outcome = {""};
         world_cut(world, asker->number, master->number, true);
         if (hands_over) {
-            node_hand_over(asker->node, world_name(asker->number), take_outcome, &outcome);
+            member_hand_over(asker->member, world_name(asker->number), take_outcome, &outcome);
         } else {
-            node_call(asker->node, request, take_result, &outcome);
+            member_call(asker->member, request, take_result, &outcome);
         }
         world_run(world, 50 * US_PER_MS);
         world_cut(world, asker->number, master->number, false);

@@ -50,7 +50,7 @@ static void describe(const struct registrar *registrar, size_t i, struct mad_sa_
                                      .trap = FIRST_TRAP + i,
                                      .qp = 1,
                                      .producer = 0xFFFFFF};
-    struct mad_member_record member = {.qkey = 1, .pkey = 0xFFFF, .join_state = 1};
+    struct mad_member_record machine = {.qkey = 1, .pkey = 0xFFFF, .join_state = 1};
     switch (registrar->kinds[i]) {
     case REGISTER_SERVICE:
         mad_gid_make(port->info.gid_prefix, port->guid, service.gid);
@@ -70,9 +70,9 @@ static void describe(const struct registrar *registrar, size_t i, struct mad_sa_
         header->component_mask = 3 | 1 << (5 + i % 7);
         break;
     default:
-        make_mgid(i, member.mgid);
-        mad_gid_make(port->info.gid_prefix, port->guid, member.port_gid);
-        mad_member_record_encode(&member, data);
+        make_mgid(i, machine.mgid);
+        mad_gid_make(port->info.gid_prefix, port->guid, machine.port_gid);
+        mad_member_record_encode(&machine, data);
         header->attribute = UMAD_SA_ATTR_MCMEMBER_REC;
         header->component_mask = 0x130C7;
     }

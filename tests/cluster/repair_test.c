@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "cluster/look.h"
-#include "daemon/control_commands.h"
-#include "fabric/control.h"
+#include "command/control_commands.h"
+#include "fabric/port_rules.h"
 
 static json_t *port_command(const char *action, const struct sim_port *port)
 {
@@ -97,7 +97,7 @@ static void a_silent_switch_is_routed_around_and_named_until_it_answers(void **s
     struct sim_node *spine = look_node(world, "spine0");
     sim_mute(spine, true);
     world_run(world, 20 * US_PER_S);
-    assert_null(fabric_node(node_state(world_master(world)->node), spine->info.node_guid));
+    assert_null(fabric_node(member_state(world_master(world)->member), spine->info.node_guid));
     assert_true(look_has_alarm(world_master(world), "silent_device", "does not answer"));
     sim_reboot(look_node(world, "host00030"), 0);
     assert_settles(world, 10);
@@ -176,7 +176,7 @@ static void moved_cables_are_not_taken_for_duplicates(void **state)
     }
     assert_settles(world, 5);
     assert_int_equal(look_lids(world), lids);
-    assert_null(node_state(world_master(world)->node)->alarms);
+    assert_null(member_state(world_master(world)->member)->alarms);
     world_free(world);
 }
 
@@ -210,9 +210,9 @@ static void an_operator_can_end_a_quarantine(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    look_order(&world->members[1], port_command("release", flap_into_quarantine(world)));
+    look_order(&world->machines[1], port_command("release", flap_into_quarantine(world)));
     assert_settles(world, 1);
-    assert_null(node_state(world_master(world)->node)->port_rules);
+    assert_null(member_state(world_master(world)->member)->port_rules);
     world_free(world);
 }
 
@@ -253,7 +253,7 @@ static void a_disabled_port_stays_off_through_a_failover_and_a_reboot(void **sta
     struct world *world = look_boot("tree2:4");
     struct sim_port *trunk = look_trunk(world, "leaf3", 0);
     struct error error;
-    look_order(&world->members[2], port_command("disable", trunk));
+    look_order(&world->machines[2], port_command("disable", trunk));
     world_crash(world_master(world), true);
     assert_settles(world, 2);
     assert_int_equal(trunk->info.physical_state, MAD_PHYSICAL_DISABLED);
@@ -275,7 +275,7 @@ static void a_jump_of_the_wall_clock_changes_nothing(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *master = world_master(world);
+    struct machine *master = world_master(world);
     unsigned writes = memory_net_host(world->net, 0)->n_writes;
     for (int sign = -1; sign <= 1; sign += 2) {
         world->wall_offset_s = sign * INT64_C(100000000);
@@ -289,12 +289,12 @@ static void a_jump_of_the_wall_clock_changes_nothing(void **state)
 /* The master dies with the first packet that it sends for the order. */
 static void order_and_die(struct world *world, json_t *request)
 {
-    struct member *old = world_master(world);
+    struct machine *old = world_master(world);
     struct error error;
     world_set_fuse(old, 1, 0);
     json_decref(world_call(look_other(old), request, &error));
     world_run(world, 100 * US_PER_MS);
-    assert_null(old->node);
+    assert_null(old->member);
     assert_settles(world, 2);
     world_start(old);
     assert_settles(world, 2);
@@ -328,7 +328,7 @@ static void the_second_of_two_ways_cannot_be_disabled_before_the_first_is_off(vo
     struct world *world = look_boot("tree2:4");
     struct command_run run = {.request = port_command("disable", look_trunk(world, "leaf3", 1))};
     const struct sim_port *first = look_trunk(world, "leaf3", 0)->peer;
-    fabric_assign(&run.state, node_state(world_master(world)->node));
+    fabric_assign(&run.state, member_state(world_master(world)->member));
     fabric_set_rule(&run.state, first->node->info.node_guid, first->number, FABRIC_RULE_DISABLED);
     assert_true(control_rule_port(&run) < 0);
     assert_non_null(strstr(run.error.text, "only way"));
@@ -366,7 +366,7 @@ static void the_hosts_of_a_mute_switch_keep_their_routes_and_it_catches_up(void 
     sim_mute(leaf, false);
     assert_settles(world, 15);
     assert_int_not_equal(sim_can_talk(behind, new), 0);
-    assert_null(node_state(world_master(world)->node)->alarms);
+    assert_null(member_state(world_master(world)->member)->alarms);
     world_free(world);
 }
 
@@ -377,8 +377,8 @@ static void a_mute_switch_is_dropped_once_others_need_its_table_changed(void **s
     struct sim_node *mute = world_master(world)->port->peer->node;
     /* A neighbour of the master's switch, on which no member runs. */
     mute = look_trunk(world, mute->name, 0)->peer->node;
-    for (int i = 0; i < world->n_members; i++) {
-        assert_ptr_not_equal(world->members[i].port->peer->node, mute);
+    for (int i = 0; i < world->n_machines; i++) {
+        assert_ptr_not_equal(world->machines[i].port->peer->node, mute);
     }
     world->promises->routes_may_loop = true;
     sim_mute(mute, true);
@@ -386,7 +386,7 @@ static void a_mute_switch_is_dropped_once_others_need_its_table_changed(void **s
     assert_true(look_has_alarm(world_master(world), "mute_switch", ""));
     sim_cut(look_trunk(world, mute->name, 0));
     world_run(world, 30 * US_PER_S);
-    assert_null(fabric_node(node_state(world_master(world)->node), mute->info.node_guid));
+    assert_null(fabric_node(member_state(world_master(world)->member), mute->info.node_guid));
     assert_false(look_has_alarm(world_master(world), "mute_switch", ""));
     assert_settles(world, 5);
     world_free(world);
@@ -410,7 +410,7 @@ static void two_nodes_whose_ports_have_one_guid_are_named(void **state)
     assert_int_not_equal(sim_can_talk(first, world_master(world)->port), 0);
     sim_duplicate_guid(second->node, NULL);
     assert_settles(world, 15);
-    assert_null(node_state(world_master(world)->node)->alarms);
+    assert_null(member_state(world_master(world)->member)->alarms);
     world_free(world);
 }
 
@@ -426,7 +426,7 @@ static void a_trap_of_our_own_adapter_is_repressed_though_it_has_no_source(void 
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    const struct member *master = world_master(world);
+    const struct machine *master = world_master(world);
     uint16_t repressed_lid = 0;
     uint8_t bytes[MAD_SIZE];
     struct mad_smp smp = {.base_version = 1,
@@ -439,7 +439,7 @@ static void a_trap_of_our_own_adapter_is_repressed_though_it_has_no_source(void 
         smp.data);
     mad_smp_encode(&smp, bytes);
     sim_observe(world->sim, &(struct sim_observer){.ctx = &repressed_lid, .sent = note_repress});
-    node_receive(master->node, &(struct mad_packet){.bytes = bytes, .size = MAD_SIZE});
+    member_receive(master->member, &(struct mad_packet){.bytes = bytes, .size = MAD_SIZE});
     assert_int_equal(repressed_lid, master->port->info.lid);
     world_free(world);
 }

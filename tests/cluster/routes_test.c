@@ -7,9 +7,9 @@ enum { LIDS = 64, RADIX = 8 };
 static struct world *boot_short_of_lids(void)
 {
     struct world *world =
-        world_new(&(struct world_options){.seed = 7, .fabric = "tree2:4", .n_members = 1});
+        world_new(&(struct world_options){.seed = 7, .fabric = "tree2:4", .n_machines = 1});
     look_node(world, "spine0")->switch_info.linear_cap = 56;
-    world->members[0].config.lmc = 3;
+    world->machines[0].config.lmc = 3;
     sim_cut(look_host(world, "host00006"));
     sim_cut(look_host(world, "host00007"));
     world_start_all(world);
@@ -32,7 +32,7 @@ static void no_lid_lies_beyond_the_smallest_table_and_running_out_moves_none(voi
     uint64_t routes = look_routes(world);
     sim_restore(look_host(world, "host00007"));
     world_run(world, 2 * US_PER_S);
-    assert_true(look_has_alarm(&world->members[0], "no_lids_left", "1 end ports"));
+    assert_true(look_has_alarm(&world->machines[0], "no_lids_left", "1 end ports"));
     assert_int_equal(look_lids(world), lids);
     assert_int_equal(look_routes(world), routes);
     for (size_t i = 0; i < sim_end_port_count(world->sim); i++) {
@@ -52,11 +52,11 @@ static void a_port_that_is_only_out_of_reach_keeps_its_lids_for_ten_minutes(void
     sim_restore(late);
     world_run(world, 2 * US_PER_S);
     assert_int_equal(late->info.lid, 0);
-    assert_true(look_has_alarm(&world->members[0], "no_lids_left", "1 end ports"));
+    assert_true(look_has_alarm(&world->machines[0], "no_lids_left", "1 end ports"));
 
     world_run(world, 630 * US_PER_S);
     assert_int_equal(late->info.state, MAD_PORT_ACTIVE);
-    assert_false(look_has_alarm(&world->members[0], "no_lids_left", ""));
+    assert_false(look_has_alarm(&world->machines[0], "no_lids_left", ""));
     world_free(world);
 }
 
@@ -69,8 +69,8 @@ static void an_absent_switch_keeps_a_lid_that_would_help_no_host(void **state)
     world_run(world, 610 * US_PER_S);
     sim_connect(look_host(world, "host00007"), look_trunk(world, "leaf2", 1));
     world_run(world, 2 * US_PER_S);
-    assert_true(look_has_alarm(&world->members[0], "no_lids_left", "1 end ports"));
-    assert_non_null(fabric_address(node_state(world->members[0].node), empty->ports[0].guid));
+    assert_true(look_has_alarm(&world->machines[0], "no_lids_left", "1 end ports"));
+    assert_non_null(fabric_address(member_state(world->machines[0].member), empty->ports[0].guid));
     world_free(world);
 }
 
@@ -78,8 +78,8 @@ static void the_lids_of_a_port_leave_a_leaf_by_different_cables(void **state)
 {
     (void)state;
     struct world *world =
-        world_new(&(struct world_options){.seed = 7, .fabric = "tree2:8", .n_members = 1});
-    world->members[0].config.lmc = 2;
+        world_new(&(struct world_options){.seed = 7, .fabric = "tree2:8", .n_machines = 1});
+    world->machines[0].config.lmc = 2;
     world_start_all(world);
     assert_settles(world, 20);
     for (size_t i = 0; i < sim_end_port_count(world->sim); i++) {
@@ -111,7 +111,7 @@ static void cable_rack(struct world *world, const char *name)
             switches[count++] = node;
         }
     }
-    unsigned old_lids = table_count(node_state(world_master(world)->node)->addresses);
+    unsigned old_lids = table_count(member_state(world_master(world)->member)->addresses);
     for (unsigned port = RADIX / 2 + 1; port <= RADIX; port++) {
         sim_restore(&look_node(world, name)->ports[port]);
         world_run(world, US_PER_S);
@@ -127,7 +127,7 @@ static void racks_that_are_cabled_link_by_link_move_nobody_elses_route(void **st
 {
     (void)state;
     struct world *world =
-        world_new(&(struct world_options){.seed = 7, .fabric = "tree2:8", .n_members = 1});
+        world_new(&(struct world_options){.seed = 7, .fabric = "tree2:8", .n_machines = 1});
     set_trunks(look_node(world, "leaf5"), sim_cut);
     set_trunks(look_node(world, "leaf6"), sim_cut);
     world_start_all(world);

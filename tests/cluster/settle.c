@@ -5,14 +5,14 @@
 
 enum { LOOK_EVERY_US = 50000, CALL_LIMIT_S = 120 };
 
-struct member *world_master(struct world *world)
+struct machine *world_master(struct world *world)
 {
-    struct member *master = NULL;
-    for (int i = 0; i < world->n_members; i++) {
-        struct member *member = &world->members[i];
-        if (member->node != NULL && node_sm_status(member->node).stage == SM_MASTER &&
-            (master == NULL || node_sm_status(master->node).degraded)) {
-            master = member;
+    struct machine *master = NULL;
+    for (int i = 0; i < world->n_machines; i++) {
+        struct machine *machine = &world->machines[i];
+        if (machine->member != NULL && member_sm_status(machine->member).stage == SM_MASTER &&
+            (master == NULL || member_sm_status(master->member).degraded)) {
+            master = machine;
         }
     }
     return master;
@@ -20,22 +20,22 @@ struct member *world_master(struct world *world)
 
 static const char *judge_members(struct world *world)
 {
-    const struct member *master = world_master(world);
+    const struct machine *master = world_master(world);
     if (master == NULL) {
         return "no member is master";
     }
-    for (int i = 0; i < world->n_members; i++) {
-        const struct member *member = &world->members[i];
+    for (int i = 0; i < world->n_machines; i++) {
+        const struct machine *machine = &world->machines[i];
         struct sm_status status =
-            member->node != NULL ? node_sm_status(member->node) : (struct sm_status){0};
+            machine->member != NULL ? member_sm_status(machine->member) : (struct sm_status){0};
         if (status.stage == SM_MASTER && !status.settled) {
             return "a master is still busy";
         }
         bool in_touch = !memory_net_host(world->net, master->number)->cut[i] &&
                         !memory_net_host(world->net, i)->cut[master->number];
-        if (member->node != NULL && in_touch && !status.degraded &&
-            !node_sm_status(master->node).degraded &&
-            !fabric_equal(node_state(member->node), node_state(master->node))) {
+        if (machine->member != NULL && in_touch && !status.degraded &&
+            !member_sm_status(master->member).degraded &&
+            !fabric_equal(member_state(machine->member), member_state(master->member))) {
             return "the replicas differ";
         }
     }
@@ -99,44 +99,44 @@ static void take_handover(void *arg, const char *error)
     take_result(arg, NULL, error);
 }
 
-static void await(struct member *member, const struct outcome *outcome)
+static void await(struct machine *machine, const struct outcome *outcome)
 {
-    uint64_t end_us = world_now_us(member->world) + CALL_LIMIT_S * US_PER_S;
-    member->due_us = 0;
-    while (!outcome->done && world_now_us(member->world) < end_us) {
-        world_run(member->world, 100);
+    uint64_t end_us = world_now_us(machine->world) + CALL_LIMIT_S * US_PER_S;
+    machine->due_us = 0;
+    while (!outcome->done && world_now_us(machine->world) < end_us) {
+        world_run(machine->world, 100);
     }
     if (!outcome->done) {
-        world_fail(member->world, "a command is never answered");
-        world_crash(member, true);
+        world_fail(machine->world, "a command is never answered");
+        world_crash(machine, true);
     }
 }
 
-json_t *world_call(struct member *member, json_t *request, struct error *error)
+json_t *world_call(struct machine *machine, json_t *request, struct error *error)
 {
     struct outcome outcome = {.error = error};
-    node_call(member->node, request, take_result, &outcome);
+    member_call(machine->member, request, take_result, &outcome);
     json_decref(request);
-    await(member, &outcome);
+    await(machine, &outcome);
     return outcome.result;
 }
 
-bool world_hand_over(struct member *member, const struct member *heir, struct error *error)
+bool world_hand_over(struct machine *machine, const struct machine *heir, struct error *error)
 {
     struct outcome outcome = {.error = error};
-    node_hand_over(member->node, world_name(heir->number), take_handover, &outcome);
-    await(member, &outcome);
+    member_hand_over(machine->member, world_name(heir->number), take_handover, &outcome);
+    await(machine, &outcome);
     return error->text[0] == '\0';
 }
 
-bool world_change_members(struct member *member, enum node_member_change change,
-                          const struct member *other, struct error *error)
+bool world_change_members(struct machine *machine, enum member_change change,
+                          const struct machine *other, struct error *error)
 {
     struct outcome outcome = {.error = error};
     const char *name = world_name(other->number);
     char text[32];
-    snprintf(text, sizeof(text), change == NODE_REMOVE_MEMBER ? "%s" : "%s=%s:1", name, name);
-    node_change_members(member->node, change, text, take_handover, &outcome);
-    await(member, &outcome);
+    snprintf(text, sizeof(text), change == MEMBER_REMOVE ? "%s" : "%s=%s:1", name, name);
+    member_change_members(machine->member, change, text, take_handover, &outcome);
+    await(machine, &outcome);
     return error->text[0] == '\0';
 }

@@ -1,7 +1,7 @@
 /* The SMInfo protocol, against a scripted foreign manager. */
-#include "api/bytes.h"
+#include "base/bytes.h"
 #include "cluster/look.h"
-#include "fabric/control.h"
+#include "fabric/managers.h"
 
 enum { DROPPED = -1 };
 
@@ -62,7 +62,7 @@ static void arrive(struct foreigner *foreigner, struct world *world, const char 
 }
 
 /* Sends a Set, or with command 0 a Get, in the name of a manager in 'state'. Returns the status. */
-static int ask(struct foreigner *foreigner, const struct member *member, unsigned command,
+static int ask(struct foreigner *foreigner, const struct machine *machine, unsigned command,
                unsigned state)
 {
     static uint64_t tid;
@@ -78,28 +78,28 @@ static int ask(struct foreigner *foreigner, const struct member *member, unsigne
     sender.state = state;
     mad_sm_info_encode(&sender, smp.data);
     foreigner->status = DROPPED;
-    transmit(foreigner, &smp, (struct mad_address){.lid = member->port->info.lid}, 100);
+    transmit(foreigner, &smp, (struct mad_address){.lid = machine->port->info.lid}, 100);
     world_run(foreigner->world, 500);
     return foreigner->status;
 }
 
-static unsigned state_of(const struct member *member)
+static unsigned state_of(const struct machine *machine)
 {
-    return node_sm_status(member->node).info.state;
+    return member_sm_status(machine->member).info.state;
 }
 
-static struct member *bring_to_state(struct foreigner *foreigner, unsigned state)
+static struct machine *bring_to_state(struct foreigner *foreigner, unsigned state)
 {
-    struct member *master = world_master(foreigner->world);
-    struct member *member = state == MAD_SM_MASTER ? master : look_other(master);
+    struct machine *master = world_master(foreigner->world);
+    struct machine *machine = state == MAD_SM_MASTER ? master : look_other(master);
     if (state == MAD_SM_NOT_ACTIVE || state == MAD_SM_DISCOVERING) {
-        assert_int_equal(ask(foreigner, member,
+        assert_int_equal(ask(foreigner, machine,
                              state == MAD_SM_NOT_ACTIVE ? MAD_SM_DISABLE : MAD_SM_DISCOVER,
                              MAD_SM_MASTER),
                          0);
     }
-    assert_int_equal(state_of(member), state);
-    return member;
+    assert_int_equal(state_of(machine), state);
+    return machine;
 }
 
 static void every_pair_of_state_and_set_has_its_outcome(void **state)
@@ -124,17 +124,17 @@ static void every_pair_of_state_and_set_has_its_outcome(void **state)
             struct world *world = look_boot("tree2:4");
             struct foreigner foreigner;
             arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
-            struct member *member = bring_to_state(&foreigner, own);
+            struct machine *machine = bring_to_state(&foreigner, own);
             unsigned legal_sender = command == MAD_SM_ACKNOWLEDGE ? S : M;
             for (unsigned sender = N; sender <= M; sender++) {
                 foreigner.info.sm_key = sender == legal_sender ? 2 : 1;
-                assert_int_equal(ask(&foreigner, member, command, sender),
+                assert_int_equal(ask(&foreigner, machine, command, sender),
                                  UMAD_STATUS_INVALID_ATTR_VALUE);
-                assert_int_equal(state_of(member), own);
+                assert_int_equal(state_of(machine), own);
             }
             foreigner.info.sm_key = 1;
             int outcome = outcomes[own][command - 1];
-            assert_int_equal(ask(&foreigner, member, command, legal_sender),
+            assert_int_equal(ask(&foreigner, machine, command, legal_sender),
                              outcome == X ? UMAD_STATUS_INVALID_ATTR_VALUE : 0);
             assert_int_equal(foreigner.answer.state, outcome == X ? (int)own : outcome);
             assert_settles(world, 5);
@@ -162,7 +162,7 @@ static void the_m_key_guards_sm_info_and_the_sm_key(void **state)
     (void)state;
     for (int level = 0; level <= 2; level++) {
         struct world *world = look_boot("tree2:4");
-        struct member *standby = look_other(world_master(world));
+        struct machine *standby = look_other(world_master(world));
         struct foreigner foreigner;
         arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
         look_order(standby, json_pack("{s:s, s:i, s:i}", "command", "keys_set", "m_key", 99,
@@ -186,18 +186,18 @@ static void the_cluster_ranks_by_priority_and_then_by_its_lowest_guid(void **sta
         struct world *world = look_boot("tree2:4");
         struct foreigner foreigner;
         struct error error;
-        assert_true(world_hand_over(&world->members[0], &world->members[2], &error));
+        assert_true(world_hand_over(&world->machines[0], &world->machines[2], &error));
         arrive(&foreigner, world, "host00001", priority, MAD_SM_STANDBY);
         world_run(world, 30 * US_PER_S);
         assert_int_equal(foreigner.info.state, priority == 15 ? MAD_SM_MASTER : MAD_SM_STANDBY);
         assert_int_equal(look_count_masters(world), priority < 15);
         assert_non_null(
-            table_get(node_state(world->members[1].node)->managers, foreigner.port->guid));
+            table_get(member_state(world->machines[1].member)->managers, foreigner.port->guid));
 
         sim_client_detach(foreigner.client);
         world_run(world, 15 * US_PER_S);
         assert_settles(world, 5);
-        assert_null(node_state(world->members[1].node)->managers);
+        assert_null(member_state(world->machines[1].member)->managers);
         world_free(world);
     }
 }
@@ -211,7 +211,7 @@ static void two_masters_that_meet_end_as_one(void **state)
     world_run(world, US_PER_S);
     assert_int_equal(look_count_masters(world), 0);
     assert_int_equal(foreigner.handovers, 0);
-    assert_int_equal(ask(&foreigner, &world->members[2], MAD_SM_HANDOVER, MAD_SM_MASTER), 0);
+    assert_int_equal(ask(&foreigner, &world->machines[2], MAD_SM_HANDOVER, MAD_SM_MASTER), 0);
     foreigner.info.state = MAD_SM_STANDBY;
     assert_settles(world, 2);
     world_free(world);
@@ -230,8 +230,8 @@ a_manager_with_another_key_raises_an_alarm_and_one_with_a_false_guid_is_ignored(
     liar.info.guid++;
     world_run(world, 30 * US_PER_S);
     assert_int_equal(look_count_masters(world), 1);
-    assert_int_equal(table_count(node_state(world->members[1].node)->managers), 1);
-    assert_true(look_has_alarm(&world->members[1], "foreign_sm_key", "0x0002c903000000c1"));
+    assert_int_equal(table_count(member_state(world->machines[1].member)->managers), 1);
+    assert_true(look_has_alarm(&world->machines[1], "foreign_sm_key", "0x0002c903000000c1"));
     world_free(world);
 }
 
@@ -241,7 +241,7 @@ static void a_released_fabric_goes_to_the_standby_and_then_sees_no_set(void **st
     struct world *world = look_boot("tree2:4");
     struct foreigner foreigner;
     struct error error;
-    assert_null(world_call(&world->members[1], json_pack("{s:s}", "command", "release"), &error));
+    assert_null(world_call(&world->machines[1], json_pack("{s:s}", "command", "release"), &error));
     assert_non_null(strstr(error.text, "no master"));
     arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
     world_run(world, US_PER_S);
@@ -251,23 +251,24 @@ static void a_released_fabric_goes_to_the_standby_and_then_sees_no_set(void **st
         world_run(world, 100);
     }
     /* OpenSM would hand the fabric straight back to a member that still said Standby. */
-    for (int i = 0; i < world->n_members; i++) {
-        assert_int_not_equal(node_sm_status(world->members[i].node).info.state, MAD_SM_STANDBY);
+    for (int i = 0; i < world->n_machines; i++) {
+        assert_int_not_equal(member_sm_status(world->machines[i].member).info.state,
+                             MAD_SM_STANDBY);
     }
     world_run(world, US_PER_S);
     uint64_t sets = sim_counters(world->sim)->sets;
     sim_client_detach(foreigner.client);
     sim_cut(look_trunk(world, "leaf1", 0));
-    world_crash(&world->members[0], true);
+    world_crash(&world->machines[0], true);
     world_run(world, 130 * US_PER_S);
     assert_int_equal(sim_counters(world->sim)->sets, sets);
-    assert_int_equal(state_of(&world->members[1]), MAD_SM_NOT_ACTIVE);
+    assert_int_equal(state_of(&world->machines[1]), MAD_SM_NOT_ACTIVE);
     const struct fabric_preview *preview =
-        table_get(node_state(world->members[1].node)->preview, 0);
+        table_get(member_state(world->machines[1].member)->preview, 0);
     assert_true(preview->route_blocks > 0);
     assert_int_equal(preview->moved_lids, 0);
 
-    look_order(&world->members[2], json_pack("{s:s}", "command", "takeover"));
+    look_order(&world->machines[2], json_pack("{s:s}", "command", "takeover"));
     assert_settles(world, 5);
     world_free(world);
 }
@@ -292,13 +293,13 @@ static void a_port_whose_m_key_we_lack_shows_nobody_our_sm_key(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *standby = look_other(world_master(world));
+    struct machine *standby = look_other(world_master(world));
     struct foreigner foreigner;
     arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
     standby->port->info.m_key = 99;
     standby->port->info.m_key_protection = 2;
     world_run(world, 12 * US_PER_S);
-    assert_true(node_sm_status(standby->node).is_locked_out);
+    assert_true(member_sm_status(standby->member).is_locked_out);
     assert_int_equal(ask(&foreigner, standby, 0, 0), DROPPED);
     world_free(world);
 }
@@ -306,21 +307,21 @@ static void a_port_whose_m_key_we_lack_shows_nobody_our_sm_key(void **state)
 static const struct fabric_preview *preview_with(struct world *world, const char *document,
                                                  const char *text)
 {
-    struct member *member = &world->members[1];
+    struct machine *machine = &world->machines[1];
     struct buffer bytes = {.bytes = (uint8_t *)text, .size = strlen(text)};
-    look_order(member, json_pack("{s:s, s:s, s:b, s:{s:s, s:o}}", "command", "config_apply",
-                                 "document", document, "disruptive", true, "file", "name",
-                                 "test.conf", "bytes", api_pack_bytes(&bytes)));
-    look_order(member, json_pack("{s:s}", "command", "rescan"));
+    look_order(machine, json_pack("{s:s, s:s, s:b, s:{s:s, s:o}}", "command", "config_apply",
+                                  "document", document, "disruptive", true, "file", "name",
+                                  "test.conf", "bytes", api_pack_bytes(&bytes)));
+    look_order(machine, json_pack("{s:s}", "command", "rescan"));
     world_run(world, US_PER_S);
-    return table_get(node_state(member->node)->preview, 0);
+    return table_get(member_state(machine->member)->preview, 0);
 }
 
 static void the_preview_counts_new_gids_and_no_keys_that_are_there_already(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    look_order(&world->members[1], json_pack("{s:s, s:b}", "command", "release", "force", true));
+    look_order(&world->machines[1], json_pack("{s:s, s:b}", "command", "release", "force", true));
     world_run(world, US_PER_S);
     const struct fabric_preview *preview =
         preview_with(world, "partition", "Default=0x7fff, ipoib : ALL=full;\n");

@@ -38,8 +38,8 @@ static uint64_t some_time_us(struct storm *storm)
 
 static bool is_member_port(const struct world *world, const struct sim_port *port)
 {
-    for (int i = 0; i < world->n_members; i++) {
-        if (world->members[i].port == port) {
+    for (int i = 0; i < world->n_machines; i++) {
+        if (world->machines[i].port == port) {
             return true;
         }
     }
@@ -71,12 +71,12 @@ static void partition(struct world *world)
     world->promises->ctx = world;
 }
 
-static struct member *pick_member(struct storm *storm)
+static struct machine *pick_member(struct storm *storm)
 {
-    struct member *master = world_master(storm->world);
+    struct machine *master = world_master(storm->world);
     return master != NULL && below(storm, 3) > 0
                ? master
-               : &storm->world->members[below(storm, storm->world->n_members)];
+               : &storm->world->machines[below(storm, storm->world->n_machines)];
 }
 
 static void forget_outcome(void *arg, const char *error)
@@ -87,37 +87,37 @@ static void forget_outcome(void *arg, const char *error)
 static void hurt_cluster(struct storm *storm)
 {
     struct world *world = storm->world;
-    struct member *member = pick_member(storm);
-    int other = (int)below(storm, world->n_members);
+    struct machine *machine = pick_member(storm);
+    int other = (int)below(storm, world->n_machines);
     switch (below(storm, 12)) {
     case 0:
-        world_crash(member, below(storm, 2));
+        world_crash(machine, below(storm, 2));
         break;
     case 1:
-        world_set_fuse(member, 1 + below(storm, 60), 0);
+        world_set_fuse(machine, 1 + below(storm, 60), 0);
         break;
     case 2:
-        world_set_fuse(member, 1 + below(storm, 60), some_time_us(storm));
+        world_set_fuse(machine, 1 + below(storm, 60), some_time_us(storm));
         break;
     case 3:
-        world_pause(member, some_time_us(storm));
+        world_pause(machine, some_time_us(storm));
         break;
     case 4:
-        log_info("storm", "the link from member %d to %d is cut", member->number, other);
-        world_cut(world, member->number, other, other != member->number);
+        log_info("storm", "the link from member %d to %d is cut", machine->number, other);
+        world_cut(world, machine->number, other, other != machine->number);
         break;
     case 5:
-        log_info("storm", "member %d is cut off", member->number);
-        world_isolate(member, true);
+        log_info("storm", "member %d is cut off", machine->number);
+        world_isolate(machine, true);
         break;
     case 6:
-        log_info("storm", "member %d is connected", member->number);
-        world_isolate(member, false);
+        log_info("storm", "member %d is connected", machine->number);
+        world_isolate(machine, false);
         break;
     case 7:
-        if (member->node != NULL && member->paused_until_us <= world_now_us(world)) {
-            node_hand_over(member->node, world_name(other), forget_outcome, NULL);
-            member->due_us = 0;
+        if (machine->member != NULL && machine->paused_until_us <= world_now_us(world)) {
+            member_hand_over(machine->member, world_name(other), forget_outcome, NULL);
+            machine->due_us = 0;
         }
         break;
     case 8:
@@ -126,7 +126,7 @@ static void hurt_cluster(struct storm *storm)
         break;
     case 9:
     case 10:
-        world_hurt_disk(member, some_time_us(storm));
+        world_hurt_disk(machine, some_time_us(storm));
         break;
     default:
         world_start_all(world);
@@ -159,9 +159,9 @@ static void pass_time(struct storm *storm, uint64_t duration_us)
         uint64_t step_us = MIN(duration_us, 50 * US_PER_MS);
         world_run(world, step_us);
         duration_us -= step_us;
-        for (int i = 0; i < world->n_members; i++) {
-            const struct node *node = world->members[i].node;
-            storm->was_degraded |= node != NULL && node_sm_status(node).degraded;
+        for (int i = 0; i < world->n_machines; i++) {
+            const struct member *node = world->machines[i].member;
+            storm->was_degraded |= node != NULL && member_sm_status(node).degraded;
         }
     } while (duration_us > 0);
 }
@@ -179,13 +179,13 @@ static bool has_ever_left(const struct fabric *state, const struct sim_port *por
 /* A new cluster cannot tell a mute switch from one with a foreign M_Key, so it waits for orders. */
 static void end_shadow_mode(struct world *world)
 {
-    struct member *member = &world->members[0];
-    const struct fabric *state = member->node != NULL ? node_state(member->node) : NULL;
+    struct machine *machine = &world->machines[0];
+    const struct fabric *state = machine->member != NULL ? member_state(machine->member) : NULL;
     if (state != NULL && fabric_master(state) == NULL &&
-        fabric_orders(state)->stance == FABRIC_SHADOW) {
+        fabric_orders(state)->mode == FABRIC_SHADOW) {
         struct error error;
         json_decref(world_call(
-            member, json_pack("{s:s, s:b}", "command", "takeover", "force", true), &error));
+            machine, json_pack("{s:s, s:b}", "command", "takeover", "force", true), &error));
     }
 }
 
@@ -194,9 +194,9 @@ static void calm(struct storm *storm)
     struct world *world = storm->world;
     log_info("storm", "calm");
     sim_heal(world->sim);
-    for (int i = 0; i < world->n_members; i++) {
-        world_set_fuse(&world->members[i], 0, 0);
-        world_isolate(&world->members[i], false);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_set_fuse(&world->machines[i], 0, 0);
+        world_isolate(&world->machines[i], false);
     }
     world_start_all(world);
     pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
@@ -204,7 +204,7 @@ static void calm(struct storm *storm)
     if (world_settle(world, CALM_S * US_PER_S) != NULL) {
         return;
     }
-    const struct fabric *state = node_state(world_master(world)->node);
+    const struct fabric *state = member_state(world_master(world)->member);
     size_t lost = registrar_count_lost(&storm->registrar, state);
     if (lost > 0 && !storm->was_degraded && !has_ever_left(state, storm->registrar.port)) {
         world_fail(world, "%zu confirmed registrations are lost", lost);
@@ -229,9 +229,9 @@ static struct world *make_world(struct storm *storm, uint64_t seed)
     log_info("storm", "seed %" PRIu64 " is on %s", seed, fabric);
     unsigned snapshot_entries = below(storm, 2) * (8 + below(storm, 30));
     int lmc = below(storm, 8) == 0 ? 1 : -1;
-    for (int i = 0; i < world->n_members; i++) {
-        world->members[i].config.cluster.snapshot_entries = snapshot_entries;
-        world->members[i].config.lmc = lmc;
+    for (int i = 0; i < world->n_machines; i++) {
+        world->machines[i].config.cluster.snapshot_entries = snapshot_entries;
+        world->machines[i].config.lmc = lmc;
     }
     return world;
 }

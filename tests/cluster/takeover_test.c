@@ -5,12 +5,12 @@
 enum { SWITCHES = 12, END_PORTS = 44 }; /* Of tree2:8. */
 
 /* Runs until a member other than 'old' has finished a takeover. */
-static const struct fabric_master *await_successor(struct world *world, const struct member *old)
+static const struct fabric_master *await_successor(struct world *world, const struct machine *old)
 {
     for (int ms = 0; ms < 2000; ms++) {
-        const struct member *master = world_master(world);
+        const struct machine *master = world_master(world);
         const struct fabric_master *row =
-            master != NULL ? fabric_master(node_state(master->node)) : NULL;
+            master != NULL ? fabric_master(member_state(master->member)) : NULL;
         if (row != NULL && master != old && row->guid == master->port->guid && row->finished) {
             return row;
         }
@@ -20,7 +20,8 @@ static const struct fabric_master *await_successor(struct world *world, const st
     return NULL;
 }
 
-static void check_cheap_takeover(struct world *world, const struct member *old, unsigned succession)
+static void check_cheap_takeover(struct world *world, const struct machine *old,
+                                 unsigned succession)
 {
     const struct fabric_master *row = await_successor(world, old);
     assert_int_equal(row->succession, succession);
@@ -41,7 +42,7 @@ static void a_failover_costs_one_get_a_switch_and_one_set_an_end_port(void **sta
     for (int hang_up = 0; hang_up < 2; hang_up++) {
         struct world *world = look_boot("tree2:8");
         uint64_t routes = look_routes(world);
-        struct member *old = world_master(world);
+        struct machine *old = world_master(world);
         world_crash(old, hang_up);
         check_cheap_takeover(world, old, FABRIC_FAILOVER);
         assert_int_equal(look_routes(world), routes);
@@ -54,10 +55,10 @@ static void a_handover_through_any_member_costs_the_same(void **state)
     (void)state;
     for (int asked = 0; asked < 3; asked++) {
         struct world *world = look_boot("tree2:8");
-        struct member *old = world_master(world);
-        struct member *heir = look_other(look_other(old));
+        struct machine *old = world_master(world);
+        struct machine *heir = look_other(look_other(old));
         struct error error;
-        assert_true(world_hand_over(&world->members[asked], heir, &error));
+        assert_true(world_hand_over(&world->machines[asked], heir, &error));
         assert_ptr_equal(world_master(world), heir);
         check_cheap_takeover(world, old, FABRIC_HANDOVER);
         assert_int_equal(world->counts.sets[UMAD_SM_ATTR_SM_INFO], 2); /* And ACKNOWLEDGE. */
@@ -69,8 +70,8 @@ static void a_handover_to_a_dead_or_unlinked_member_is_refused(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *master = world_master(world);
-    struct member *heir = look_other(master);
+    struct machine *master = world_master(world);
+    struct machine *heir = look_other(master);
     struct error error;
     sim_cut(heir->port);
     world_run(world, US_PER_S);
@@ -88,7 +89,7 @@ static void a_cable_that_fails_while_there_is_no_master_is_found(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:8");
-    struct member *old = world_master(world);
+    struct machine *old = world_master(world);
     world_crash(old, false);
     sim_cut(look_trunk(world, "leaf5", 1));
     assert_false(await_successor(world, old)->read_everything);
@@ -103,7 +104,7 @@ static void the_master_may_die_at_any_step_of_a_repair(void **state)
     (void)state;
     for (unsigned step = 1; step < 100; step++) {
         struct world *world = look_boot("tree2:4");
-        struct member *old = world_master(world);
+        struct machine *old = world_master(world);
         world_set_fuse(old, step, 0);
         sim_cut(look_trunk(world, "leaf1", 0));
         sim_reboot(look_node(world, "host00006"), 0);
@@ -119,7 +120,7 @@ static void the_master_may_die_at_any_step_of_a_bringup(void **state)
     (void)state;
     for (unsigned step = 1; step < 260; step += 3) {
         struct world *world = world_new(&(struct world_options){.seed = step, .fabric = "tree2:4"});
-        world_set_fuse(&world->members[0], step, 0);
+        world_set_fuse(&world->machines[0], step, 0);
         world_start_all(world);
         world_run(world, US_PER_S);
         world_start_all(world);
@@ -133,7 +134,7 @@ static void a_master_that_wakes_from_a_pause_writes_nothing_more(void **state)
     (void)state;
     for (unsigned step = 1; step < 60; step++) {
         struct world *world = look_boot("tree2:4");
-        struct member *old = world_master(world);
+        struct machine *old = world_master(world);
         world_set_fuse(old, step, US_PER_S);
         sim_cut(look_trunk(world, "leaf1", 0));
         sim_reboot(look_node(world, "leaf3"), 0);
@@ -150,7 +151,7 @@ static void a_master_that_is_cut_off_stops_writing_when_its_lease_ends(void **st
 {
     (void)state;
     struct world *world = look_boot("tree2:8");
-    struct member *old = world_master(world);
+    struct machine *old = world_master(world);
     struct sim_node *slow = look_node(world, "spine1");
     slow->service_us = 20 * US_PER_MS;
     sim_reboot(slow, 0);
@@ -160,9 +161,9 @@ static void a_master_that_is_cut_off_stops_writing_when_its_lease_ends(void **st
     }
     world_isolate(old, true);
     world_run(world, 100 * US_PER_MS);
-    uint64_t sets = node_sm_status(old->node).smps.sets;
+    uint64_t sets = member_sm_status(old->member).smps.sets;
     world_run(world, US_PER_S);
-    assert_int_equal(node_sm_status(old->node).smps.sets, sets);
+    assert_int_equal(member_sm_status(old->member).smps.sets, sets);
     world_isolate(old, false);
     assert_settles(world, 15);
     assert_ptr_not_equal(world_master(world), old);
@@ -195,13 +196,13 @@ static void a_cluster_restarted_whole_reads_everything_and_writes_no_table(void 
     (void)state;
     struct world *world = look_boot("tree2:8");
     uint64_t routes = look_routes(world);
-    for (int i = 0; i < world->n_members; i++) {
-        world_crash(&world->members[i], false);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], false);
     }
     sim_reboot(look_node(world, "host00009"), 0);
     world_start_all(world);
     assert_settles(world, 5);
-    assert_true(fabric_master(node_state(world_master(world)->node))->read_everything);
+    assert_true(fabric_master(member_state(world_master(world)->member))->read_everything);
     assert_int_equal(world->counts.gets[UMAD_SM_ATTR_LINEAR_FT], SWITCHES);
     assert_int_equal(world->counts.sets[UMAD_SM_ATTR_LINEAR_FT], 0);
     assert_int_equal(look_routes(world), routes);
@@ -212,10 +213,10 @@ static void a_member_that_returns_does_not_take_mastership_back(void **state)
 {
     (void)state;
     struct world *world = look_boot("tree2:4");
-    struct member *old = world_master(world);
+    struct machine *old = world_master(world);
     world_crash(old, true);
     assert_settles(world, 5);
-    struct member *successor = world_master(world);
+    struct machine *successor = world_master(world);
     world_start(old);
     world_run(world, 30 * US_PER_S);
     assert_settles(world, 1);
@@ -238,7 +239,8 @@ static void registrations_of_every_kind_survive_a_failover_and_aliases_a_reboot_
     }
     world_crash(world_master(world), false);
     assert_settles(world, 5);
-    assert_int_equal(registrar_count_lost(&registrar, node_state(world_master(world)->node)), 0);
+    assert_int_equal(registrar_count_lost(&registrar, member_state(world_master(world)->member)),
+                     0);
     uint64_t writes = world->counts.sets[UMAD_SM_ATTR_GUID_INFO];
     assert_in_range(writes, 1, 2);
 
@@ -261,10 +263,10 @@ static void a_rolling_restart_leaves_no_gap(void **state)
     struct world *world = look_boot("tree2:4");
     struct sim_host_report hosts;
     sim_hosts_start(world->sim, US_PER_MS);
-    for (int i = 0; i < world->n_members; i++) {
-        struct member *old = world_master(world);
+    for (int i = 0; i < world->n_machines; i++) {
+        struct machine *old = world_master(world);
         bool parted = false;
-        node_hand_over(old->node, NULL, take_parting, &parted);
+        member_hand_over(old->member, NULL, take_parting, &parted);
         old->due_us = 0;
         while (!parted) {
             world_run(world, 100);

@@ -19,7 +19,7 @@ enum {
 
 /* One run of a member's process. Work can come back to it after the member has started again. */
 struct life {
-    struct member *member;
+    struct machine *machine;
     struct runtime runtime;
     bool dead;
     unsigned holds; /* The node, and each event that names this life. */
@@ -28,7 +28,7 @@ struct life {
 
 struct event {
     uint64_t at_us, order;
-    struct member *member;
+    struct machine *machine;
     runtime_fn *fn;
     void *arg;
 };
@@ -99,11 +99,11 @@ static struct event pop_event(struct world *world)
     return first;
 }
 
-static void schedule(void *ctx, int member, uint64_t delay_us, runtime_fn *fn, void *arg)
+static void schedule(void *ctx, int machine, uint64_t delay_us, runtime_fn *fn, void *arg)
 {
     struct world *world = ctx;
-    push_event(world,
-               (struct event){world_now_us(world) + delay_us, 0, &world->members[member], fn, arg});
+    push_event(world, (struct event){world_now_us(world) + delay_us, 0, &world->machines[machine],
+                                     fn, arg});
 }
 
 static uint64_t net_now_us(void *ctx)
@@ -127,7 +127,7 @@ static struct parcel *post(struct life *life, uint64_t delay_us, runtime_fn *del
     parcel->packet.bytes = size > 0 ? memcpy(parcel->bytes, bytes, size) : parcel->bytes;
     parcel->packet.size = size;
     life->holds++;
-    schedule(life->member->world, life->member->number, delay_us, deliver, parcel);
+    schedule(life->machine->world, life->machine->number, delay_us, deliver, parcel);
     return parcel;
 }
 
@@ -139,15 +139,15 @@ static void free_parcel(struct parcel *parcel)
 
 static uint64_t life_now_us(void *ctx)
 {
-    const struct member *member = ((struct life *)ctx)->member;
+    const struct machine *machine = ((struct life *)ctx)->machine;
     /* A member that was paused in the middle of a step finishes it in the future. */
-    uint64_t now_us = world_now_us(member->world);
-    return MAX(now_us, member->paused_until_us);
+    uint64_t now_us = world_now_us(machine->world);
+    return MAX(now_us, machine->paused_until_us);
 }
 
 static uint64_t life_wall_s(void *ctx)
 {
-    struct world *world = ((struct life *)ctx)->member->world;
+    struct world *world = ((struct life *)ctx)->machine->world;
     return (uint64_t)((int64_t)(1800000000 + world_now_us(world) / US_PER_S) +
                       world->wall_offset_s);
 }
@@ -164,7 +164,7 @@ static void offload(void *ctx, runtime_fn *work, runtime_fn *done, void *arg)
 {
     struct life *life = ctx;
     struct parcel *parcel =
-        post(life, 1 + rng_below(&life->member->world->rng, MAX_WORK_US), deliver_work, NULL, 0);
+        post(life, 1 + rng_below(&life->machine->world->rng, MAX_WORK_US), deliver_work, NULL, 0);
     parcel->work = work;
     parcel->done = done;
     parcel->arg = arg;
@@ -174,7 +174,8 @@ static void deliver_message(void *arg)
 {
     struct parcel *parcel = arg;
     if (!parcel->life->dead) {
-        node_hear(parcel->life->member->node, parcel->from, parcel->bytes, parcel->packet.size);
+        member_hear(parcel->life->machine->member, parcel->from, parcel->bytes,
+                    parcel->packet.size);
     }
     free_parcel(parcel);
 }
@@ -182,13 +183,13 @@ static void deliver_message(void *arg)
 static void tell(void *ctx, int to, const void *bytes, size_t size)
 {
     const struct life *life = ctx;
-    struct world *world = life->member->world;
-    struct life *other = world->members[to].life;
-    bool is_paused = life->member->paused_until_us > world_now_us(world);
+    struct world *world = life->machine->world;
+    struct life *other = world->machines[to].life;
+    bool is_paused = life->machine->paused_until_us > world_now_us(world);
     if (!life->dead && other != NULL &&
-        (is_paused || !memory_net_host(world->net, life->member->number)->cut[to])) {
+        (is_paused || !memory_net_host(world->net, life->machine->number)->cut[to])) {
         uint64_t delay_us = life_now_us(ctx) - world_now_us(world) + 100;
-        post(other, delay_us, deliver_message, bytes, size)->from = life->member->number;
+        post(other, delay_us, deliver_message, bytes, size)->from = life->machine->number;
     }
 }
 
@@ -204,7 +205,7 @@ static void deliver_packet(void *arg)
 {
     struct parcel *parcel = arg;
     if (!parcel->life->dead) {
-        node_receive(parcel->life->member->node, &parcel->packet);
+        member_receive(parcel->life->machine->member, &parcel->packet);
     }
     free_parcel(parcel);
 }
@@ -214,63 +215,63 @@ static void receive_packet(void *ctx, const struct mad_packet *packet)
     post_packet(ctx, 0, deliver_packet, packet);
 }
 
-static void put_on_wire(struct member *member, const struct mad_packet *packet)
+static void put_on_wire(struct machine *machine, const struct mad_packet *packet)
 {
     struct mad_packet copy = *packet;
     if (copy.peer.pkey_index == UINT16_MAX) {
         /* As the transport does: wherever the default key is now. */
         copy.peer.pkey_index = 0;
-        for (uint16_t i = 0; i < member->port->n_pkeys; i++) {
-            copy.peer.pkey_index = member->port->pkeys[i] == 0xFFFF ? i : copy.peer.pkey_index;
+        for (uint16_t i = 0; i < machine->port->n_pkeys; i++) {
+            copy.peer.pkey_index = machine->port->pkeys[i] == 0xFFFF ? i : copy.peer.pkey_index;
         }
     }
-    sim_client_send(member->client, &copy, 0);
+    sim_client_send(machine->client, &copy, 0);
 }
 
 static void send_late(void *arg)
 {
     struct parcel *parcel = arg;
     if (!parcel->life->dead) {
-        put_on_wire(parcel->life->member, &parcel->packet);
+        put_on_wire(parcel->life->machine, &parcel->packet);
     }
     free_parcel(parcel);
 }
 
-static void keep_disk(struct member *member, sqlite3 *from)
+static void keep_disk(struct machine *machine, sqlite3 *from)
 {
-    snprintf(member->database, sizeof(member->database), "file:/%p-%" PRIu64 "?vfs=memdb",
-             (void *)member->world, member->world->n_lives++);
+    snprintf(machine->database, sizeof(machine->database), "file:/%p-%" PRIu64 "?vfs=memdb",
+             (void *)machine->world, machine->world->n_lives++);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
-    sqlite3_open_v2(member->database, &member->disk, flags, NULL);
+    sqlite3_open_v2(machine->database, &machine->disk, flags, NULL);
     if (from != NULL) {
-        sqlite3_backup *backup = sqlite3_backup_init(member->disk, "main", from, "main");
+        sqlite3_backup *backup = sqlite3_backup_init(machine->disk, "main", from, "main");
         sqlite3_backup_step(backup, -1);
         sqlite3_backup_finish(backup);
     }
 }
 
 /* The process dies. Its node is freed later, since this may happen in the middle of a step. */
-static void die(struct member *member, bool hang_up)
+static void die(struct machine *machine, bool hang_up)
 {
-    sqlite3 *old = member->disk;
-    log_info("world", "%s crashes", world_name(member->number));
-    member->life->dead = true;
-    member->fuse = 0;
-    member->paused_until_us = 0;
-    memory_net_crash(member->world->net, member->number, hang_up);
-    sim_client_detach(member->client);
-    keep_disk(member, old); /* What the dying node still writes goes to the old one. */
+    sqlite3 *old = machine->disk;
+    log_info("world", "%s crashes", world_name(machine->number));
+    machine->life->dead = true;
+    machine->fuse = 0;
+    machine->paused_until_us = 0;
+    memory_net_crash(machine->world->net, machine->number, hang_up);
+    sim_client_detach(machine->client);
+    keep_disk(machine, old); /* What the dying node still writes goes to the old one. */
     sqlite3_close(old);
 }
 
-static void bury(struct member *member)
+static void bury(struct machine *machine)
 {
-    struct node *node = member->node;
-    struct life *life = member->life;
-    member->node = NULL;
-    member->life = NULL;
-    member->due_us = NEVER;
-    node_close(node, release, life);
+    struct member *member = machine->member;
+    struct life *life = machine->life;
+    machine->member = NULL;
+    machine->life = NULL;
+    machine->due_us = NEVER;
+    member_close(member, release, life);
 }
 
 static void reconnect(void *arg)
@@ -281,79 +282,80 @@ static void reconnect(void *arg)
 static void send_packet(void *ctx, const struct mad_packet *packet, uint64_t guid)
 {
     struct life *life = ctx;
-    struct member *member = life->member;
-    struct world *world = member->world;
+    struct machine *machine = life->machine;
+    struct world *world = machine->world;
     if (life->dead) {
         return;
     }
-    promises_check_send(member, packet, guid);
-    if (member->fuse > 0 && packet->timeout_ms > 0 && --member->fuse == 0) {
-        if (member->fuse_us == 0) {
-            die(member, rng_chance(&world->rng, 0.5));
+    promises_check_send(machine, packet, guid);
+    if (machine->fuse > 0 && packet->timeout_ms > 0 && --machine->fuse == 0) {
+        if (machine->fuse_us == 0) {
+            die(machine, rng_chance(&world->rng, 0.5));
             return;
         }
-        world_pause(member, member->fuse_us);
-        promises_excuse_late_packet(member, packet);
+        world_pause(machine, machine->fuse_us);
+        promises_excuse_late_packet(machine, packet);
         /* Raft's messages from the rest of this step must not arrive before their time. */
-        world_isolate(member, true);
-        schedule(world, member->number, member->fuse_us, reconnect, member);
+        world_isolate(machine, true);
+        schedule(world, machine->number, machine->fuse_us, reconnect, machine);
     }
-    if (member->paused_until_us > world_now_us(world)) {
+    if (machine->paused_until_us > world_now_us(world)) {
         post_packet(life, 0, send_late, packet);
     } else {
-        put_on_wire(member, packet);
+        put_on_wire(machine, packet);
     }
 }
 
-static void drop_database(struct member *member)
+static void drop_database(struct machine *machine)
 {
-    sqlite3_close(member->disk);
-    keep_disk(member, NULL);
+    sqlite3_close(machine->disk);
+    keep_disk(machine, NULL);
 }
 
-static void rebuild(struct member *member, enum node_damage damage)
+static void rebuild(struct machine *machine, enum member_damage damage)
 {
-    log_info("world", "%s sets damaged files aside", world_name(member->number));
-    member->n_rebuilds++;
-    if (damage & NODE_DAMAGED_LOG) {
-        world_lose_log(member);
+    log_info("world", "%s sets damaged files aside", world_name(machine->number));
+    machine->n_rebuilds++;
+    if (damage & MEMBER_DAMAGED_LOG) {
+        world_lose_log(machine);
     }
-    if (damage & NODE_DAMAGED_DATABASE) {
-        drop_database(member);
+    if (damage & MEMBER_DAMAGED_DATABASE) {
+        drop_database(machine);
     }
-    world_start(member);
+    world_start(machine);
 }
 
-static void step(struct member *member)
+static void step(struct machine *machine)
 {
-    struct world *world = member->world;
-    struct life *life = member->life;
+    struct world *world = machine->world;
+    struct life *life = machine->life;
     if (life == NULL) {
         return;
     }
     if (!life->dead) {
-        uint64_t due_us = node_step(member->node);
+        uint64_t due_us = member_step(machine->member);
         life->steps_at_once = due_us <= world_now_us(world) ? life->steps_at_once + 1 : 0;
-        member->due_us = MAX(due_us, world_now_us(world) + 1);
+        machine->due_us = MAX(due_us, world_now_us(world) + 1);
     }
     if (!life->dead &&
-        (node_damage(member->node) != NODE_INTACT || node_is_removed(member->node))) {
-        enum node_damage damage = node_damage(member->node);
-        member->removed = node_is_removed(member->node);
-        world_crash(member, true);
-        if (!member->removed) {
-            rebuild(member, damage);
+        (member_damage(machine->member) != MEMBER_INTACT || member_is_removed(machine->member))) {
+        enum member_damage damage = member_damage(machine->member);
+        machine->removed = member_is_removed(machine->member);
+        world_crash(machine, true);
+        if (!machine->removed) {
+            rebuild(machine, damage);
         }
         return;
     }
     if (!life->dead &&
-        (node_failure(member->node) != NULL || life->steps_at_once > MAX_STEPS_AT_ONCE)) {
-        world_fail(world, "%s stops: %s", world_name(member->number),
-                   node_failure(member->node) != NULL ? node_failure(member->node) : "it spins");
-        die(member, true);
+        (member_failure(machine->member) != NULL || life->steps_at_once > MAX_STEPS_AT_ONCE)) {
+        world_fail(world, "%s stops: %s", world_name(machine->number),
+                   member_failure(machine->member) != NULL ? member_failure(machine->member)
+                                                           : "it spins");
+        die(machine, true);
     }
     if (life->dead) {
-        bury(member);
+        bury(machine);
     }
 }
 
@@ -362,20 +364,20 @@ static void run_events(struct world *world)
     uint64_t now_us = world_now_us(world);
     while (world->n_events > 0 && world->events[0].at_us <= now_us) {
         struct event event = pop_event(world);
-        if (event.member->paused_until_us > now_us) {
-            event.at_us = event.member->paused_until_us;
+        if (event.machine->paused_until_us > now_us) {
+            event.at_us = event.machine->paused_until_us;
             push_event(world, event);
         } else {
-            world->current = event.member;
+            world->current = event.machine;
             event.fn(event.arg);
-            event.member->due_us = event.member->node != NULL ? now_us : NEVER;
+            event.machine->due_us = event.machine->member != NULL ? now_us : NEVER;
         }
     }
-    for (int i = 0; i < world->n_members; i++) {
-        struct member *member = &world->members[i];
-        if (member->life != NULL && MAX(member->due_us, member->paused_until_us) <= now_us) {
-            world->current = member;
-            step(member);
+    for (int i = 0; i < world->n_machines; i++) {
+        struct machine *machine = &world->machines[i];
+        if (machine->life != NULL && MAX(machine->due_us, machine->paused_until_us) <= now_us) {
+            world->current = machine;
+            step(machine);
         }
     }
     world->current = NULL;
@@ -388,9 +390,9 @@ void world_run(struct world *world, uint64_t duration_us)
         uint64_t sim_us = sim_next_us(world->sim);
         uint64_t next_us = sim_us != NEVER ? sim_us + EPOCH_S * US_PER_S : NEVER;
         next_us = world->n_events > 0 ? MIN(next_us, world->events[0].at_us) : next_us;
-        for (int i = 0; i < world->n_members; i++) {
-            const struct member *member = &world->members[i];
-            next_us = MIN(next_us, MAX(member->due_us, member->paused_until_us));
+        for (int i = 0; i < world->n_machines; i++) {
+            const struct machine *machine = &world->machines[i];
+            next_us = MIN(next_us, MAX(machine->due_us, machine->paused_until_us));
         }
         sim_advance(world->sim,
                     MAX(MIN(next_us, end_us), world_now_us(world)) - EPOCH_S * US_PER_S);
@@ -401,99 +403,99 @@ void world_run(struct world *world, uint64_t duration_us)
     }
 }
 
-void world_start(struct member *member)
+void world_start(struct machine *machine)
 {
-    struct world *world = member->world;
-    if (member->removed) {
+    struct world *world = machine->world;
+    if (machine->removed) {
         return;
     }
     struct life *life = xcalloc(1, sizeof(*life));
     struct error error;
-    uint64_t cluster_id = member->peers.cluster_id;
-    assert(member->life == NULL);
-    *life = (struct life){member, {life, life_now_us, life_wall_s, offload}, false, 1, 0};
-    log_info("world", "%s starts", world_name(member->number));
-    member->life = life;
-    member->client = sim_manager_attach(member->port, receive_packet, life);
-    memory_net_peers(member->number, member->n_listed, world->n_members, &member->peers);
-    member->peers.cluster_id = cluster_id;
-    member->config.cluster.peers = &member->peers;
-    member->config.cluster.has_history = cluster_id != 0;
-    member->config.database = member->database;
-    member->config.port_guid = member->port->guid;
-    struct node_io io = {&life->runtime, memory_net_boot(world->net, member->number), life,
-                         send_packet, tell};
-    int rc = node_new(&member->config, &io, &member->node, &error);
-    if (node_damage_at_start(rc) != NODE_INTACT) {
-        die(member, true);
-        member->life = NULL;
+    uint64_t cluster_id = machine->peers.cluster_id;
+    assert(machine->life == NULL);
+    *life = (struct life){machine, {life, life_now_us, life_wall_s, offload}, false, 1, 0};
+    log_info("world", "%s starts", world_name(machine->number));
+    machine->life = life;
+    machine->client = sim_manager_attach(machine->port, receive_packet, life);
+    memory_net_peers(machine->number, machine->n_listed, world->n_machines, &machine->peers);
+    machine->peers.cluster_id = cluster_id;
+    machine->config.cluster.peers = &machine->peers;
+    machine->config.cluster.has_history = cluster_id != 0;
+    machine->config.database = machine->database;
+    machine->config.port_guid = machine->port->guid;
+    struct member_io io = {&life->runtime, memory_net_boot(world->net, machine->number), life,
+                           send_packet, tell};
+    int rc = member_new(&machine->config, &io, &machine->member, &error);
+    if (member_damage_at_start(rc) != MEMBER_INTACT) {
+        die(machine, true);
+        machine->life = NULL;
         release(life);
-        rebuild(member, node_damage_at_start(rc));
+        rebuild(machine, member_damage_at_start(rc));
         return;
     }
     if (rc < 0) {
-        fprintf(stderr, "%s does not start: %s\n", world_name(member->number), error.text);
+        fprintf(stderr, "%s does not start: %s\n", world_name(machine->number), error.text);
         abort();
     }
-    node_set_recovery(member->node, "", true);
-    member->due_us = world_now_us(world);
+    member_set_recovery(machine->member, "", true);
+    machine->due_us = world_now_us(world);
 }
 
 void world_start_all(struct world *world)
 {
-    for (int i = 0; i < world->n_members; i++) {
-        if (world->members[i].node == NULL) {
-            world_start(&world->members[i]);
+    for (int i = 0; i < world->n_machines; i++) {
+        if (world->machines[i].member == NULL) {
+            world_start(&world->machines[i]);
         }
     }
 }
 
-void world_crash(struct member *member, bool hang_up)
+void world_crash(struct machine *machine, bool hang_up)
 {
-    if (member->life != NULL) {
-        die(member, hang_up);
-        bury(member);
+    if (machine->life != NULL) {
+        die(machine, hang_up);
+        bury(machine);
     }
 }
 
-void world_pause(struct member *member, uint64_t duration_us)
+void world_pause(struct machine *machine, uint64_t duration_us)
 {
-    log_info("world", "%s pauses for %" PRIu64 " ms", world_name(member->number),
+    log_info("world", "%s pauses for %" PRIu64 " ms", world_name(machine->number),
              duration_us / US_PER_MS);
-    member->paused_until_us =
-        MAX(member->paused_until_us, world_now_us(member->world) + duration_us);
+    machine->paused_until_us =
+        MAX(machine->paused_until_us, world_now_us(machine->world) + duration_us);
 }
 
-void world_set_fuse(struct member *member, unsigned count, uint64_t pause_us)
+void world_set_fuse(struct machine *machine, unsigned count, uint64_t pause_us)
 {
-    member->fuse = count;
-    member->fuse_us = pause_us;
+    machine->fuse = count;
+    machine->fuse_us = pause_us;
 }
 
-void world_wipe(struct member *member)
+void world_wipe(struct machine *machine)
 {
-    world_lose_log(member);
-    drop_database(member);
-    member->peers.cluster_id = 0;
-    member->removed = false;
+    world_lose_log(machine);
+    drop_database(machine);
+    machine->peers.cluster_id = 0;
+    machine->removed = false;
 }
 
-void world_lose_log(struct member *member)
+void world_lose_log(struct machine *machine)
 {
-    memory_net_wipe(member->world->net, member->number);
+    memory_net_wipe(machine->world->net, machine->number);
 }
 
-void world_damage_database(struct member *member)
+void world_damage_database(struct machine *machine)
 {
-    sqlite3_exec(member->disk, "UPDATE settings SET lmc = lmc + 1", NULL, NULL, NULL);
+    sqlite3_exec(machine->disk, "UPDATE settings SET lmc = lmc + 1", NULL, NULL, NULL);
 }
 
-bool world_alter_replica(struct member *member)
+bool world_alter_replica(struct machine *machine)
 {
     struct database *database;
     struct version old = {0}, new = {0};
     struct error error;
-    if (database_open(member->database, &database, &old, &error) < 0) {
+    if (database_open(machine->database, &database, &old, &error) < 0) {
         return false;
     }
     version_assign(&new, &old);
@@ -506,9 +508,9 @@ bool world_alter_replica(struct member *member)
     return altered;
 }
 
-void world_fill_disk(struct member *member, bool full)
+void world_fill_disk(struct machine *machine, bool full)
 {
-    memory_net_host(member->world->net, member->number)->disk_full = full;
+    memory_net_host(machine->world->net, machine->number)->disk_full = full;
 }
 
 static void make_room(void *arg)
@@ -516,31 +518,31 @@ static void make_room(void *arg)
     world_fill_disk(arg, false);
 }
 
-void world_hurt_disk(struct member *member, uint64_t duration_us)
+void world_hurt_disk(struct machine *machine, uint64_t duration_us)
 {
-    struct world *world = member->world;
+    struct world *world = machine->world;
     bool all_vote = true;
-    for (int i = 0; i < world->n_members; i++) {
-        const struct member *other = &world->members[i];
-        all_vote &= other->node != NULL && !node_cluster_state(other->node).joining;
+    for (int i = 0; i < world->n_machines; i++) {
+        const struct machine *other = &world->machines[i];
+        all_vote &= other->member != NULL && !member_cluster_state(other->member).joining;
     }
-    uint64_t kind = rng_below(&world->rng, all_vote && world->n_members > 1 ? 5 : 2);
-    log_info("world", "the disk of %s has trouble of kind %" PRIu64, world_name(member->number),
+    uint64_t kind = rng_below(&world->rng, all_vote && world->n_machines > 1 ? 5 : 2);
+    log_info("world", "the disk of %s has trouble of kind %" PRIu64, world_name(machine->number),
              kind);
     if (kind == 0) {
-        world_fill_disk(member, true);
-        schedule(world, member->number, duration_us, make_room, member);
+        world_fill_disk(machine, true);
+        schedule(world, machine->number, duration_us, make_room, machine);
         return;
     }
-    world_crash(member, true);
+    world_crash(machine, true);
     if (kind == 1) {
-        world_damage_database(member);
+        world_damage_database(machine);
     } else if (kind == 2) {
-        memory_net_damage_snapshot(world->net, member->number);
+        memory_net_damage_snapshot(world->net, machine->number);
     } else {
-        (kind == 3 ? world_lose_log : world_wipe)(member);
+        (kind == 3 ? world_lose_log : world_wipe)(machine);
     }
-    world_start(member);
+    world_start(machine);
 }
 
 void world_cut(struct world *world, int from, int to, bool cut)
@@ -548,12 +550,12 @@ void world_cut(struct world *world, int from, int to, bool cut)
     memory_net_host(world->net, from)->cut[to] = cut;
 }
 
-void world_isolate(struct member *member, bool cut)
+void world_isolate(struct machine *machine, bool cut)
 {
-    for (int i = 0; i < member->world->n_members; i++) {
-        if (i != member->number) {
-            world_cut(member->world, member->number, i, cut);
-            world_cut(member->world, i, member->number, cut);
+    for (int i = 0; i < machine->world->n_machines; i++) {
+        if (i != machine->number) {
+            world_cut(machine->world, machine->number, i, cut);
+            world_cut(machine->world, i, machine->number, cut);
         }
     }
 }
@@ -582,35 +584,35 @@ static struct sim_port *pick_port(const struct sim *sim, size_t numerator, size_
     }
 }
 
-static struct member *make_member(struct world *world, int number, struct sim_port *port)
+static struct machine *make_member(struct world *world, int number, struct sim_port *port)
 {
-    struct member *member = &world->members[number];
-    *member = (struct member){
+    struct machine *machine = &world->machines[number];
+    *machine = (struct machine){
         .world = world,
         .number = number,
         .port = port,
         .config = {.priority = -1, .lmc = -1},
-        .n_listed = world->n_members,
+        .n_listed = world->n_machines,
         .due_us = NEVER,
     };
-    keep_disk(member, NULL);
-    return member;
+    keep_disk(machine, NULL);
+    return machine;
 }
 
-struct member *world_add_machine(struct world *world)
+struct machine *world_add_machine(struct world *world)
 {
     enum { PLACES = 64 };
-    int number = world->n_members++;
+    int number = world->n_machines++;
     struct sim_port *port = NULL;
     assert(number < WORLD_MAX_MEMBERS);
     for (size_t place = PLACES; port == NULL && place-- > 0;) {
         port = pick_port(world->sim, place, PLACES);
         for (int i = 0; i < number; i++) {
-            port = world->members[i].port != port ? port : NULL;
+            port = world->machines[i].port != port ? port : NULL;
         }
     }
     for (int i = 0; i < number; i++) {
-        peers_learn(&world->members[i].peers, world_name(number));
+        peers_learn(&world->machines[i].peers, world_name(number));
     }
     return make_member(world, number, port);
 }
@@ -630,11 +632,11 @@ struct world *world_new(const struct world_options *options)
     log_set_level(getenv("QSM_LOG") != NULL ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
     log_set_sink(print_log, world);
     world->rng.state = rng_mix(options->seed);
-    world->n_members = options->n_members > 0 ? options->n_members : 3;
+    world->n_machines = options->n_machines > 0 ? options->n_machines : 3;
     world->net =
         memory_net_new(&(struct memory_net_config){options->seed, world, net_now_us, schedule});
-    for (int i = 0; i < world->n_members; i++) {
-        make_member(world, i, pick_port(world->sim, i, world->n_members));
+    for (int i = 0; i < world->n_machines; i++) {
+        make_member(world, i, pick_port(world->sim, i, world->n_machines));
     }
     world->has_hosts = !options->quiet_hosts;
     if (world->has_hosts) {
@@ -646,9 +648,9 @@ struct world *world_new(const struct world_options *options)
 
 void world_free(struct world *world)
 {
-    for (int i = 0; i < world->n_members; i++) {
-        world_crash(&world->members[i], false);
-        sqlite3_close(world->members[i].disk);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], false);
+        sqlite3_close(world->machines[i].disk);
     }
     while (world->n_events > 0) {
         struct event event = pop_event(world);

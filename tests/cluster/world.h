@@ -11,7 +11,7 @@
 #include <sqlite3.h>
 
 #include "base/rng.h"
-#include "daemon/node.h"
+#include "member/member.h"
 #include "sim/audit.h"
 #include "sim/client.h"
 #include "sim/faults.h"
@@ -22,12 +22,12 @@ enum { WORLD_MAX_MEMBERS = 5, WORLD_ATTRIBUTES = 0x21 };
 struct world;
 struct life;
 
-struct member {
+struct machine {
     struct world *world;
     int number;
     struct sim_port *port;
-    struct node_config config; /* May be changed while the member is down. */
-    struct node *node;         /* NULL while it is down. */
+    struct member_config config; /* May be changed while the member is down. */
+    struct member *member;       /* NULL while it is down. */
 
     int n_listed;        /* How many members its command line lists. */
     unsigned n_rebuilds; /* How often it has set damaged files aside. */
@@ -47,7 +47,7 @@ struct member {
 struct world_options {
     uint64_t seed;
     const char *fabric; /* A name such as "tree2:4", or else the text of a file. */
-    int n_members;      /* Zero for three. They sit on hosts spread over the fabric. */
+    int n_machines;     /* Zero for three. They sit on hosts spread over the fabric. */
     bool uniform;       /* See struct sim_options. */
     bool quiet_hosts;   /* No host asks the administrator anything. */
 };
@@ -63,8 +63,8 @@ struct world {
     struct sim *sim;
     struct memory_net *net;
     struct rng rng;
-    int n_members;
-    struct member members[WORLD_MAX_MEMBERS];
+    int n_machines;
+    struct machine machines[WORLD_MAX_MEMBERS];
     struct world_counts counts;
     struct error failure; /* Empty while all is well. */
     struct promises *promises;
@@ -75,7 +75,7 @@ struct world {
     struct event *events;
     size_t n_events, events_capacity;
     uint64_t n_scheduled, n_lives;
-    const struct member *current;
+    const struct machine *current;
 };
 
 /* No member runs yet, so that a test can prepare the fabric. */
@@ -85,40 +85,40 @@ void world_free(struct world *world);
 const char *world_name(int number);
 
 /* Provides one more machine, which is down and lists all so far. It is not yet a member. */
-struct member *world_add_machine(struct world *world);
+struct machine *world_add_machine(struct world *world);
 
 /* Like the daemon, a member that finds damage, now or later, drops those files and starts again. */
-void world_start(struct member *member);
+void world_start(struct machine *machine);
 void world_start_all(struct world *world);
 
 /* With 'hang_up' the others notice, as when a process is killed; otherwise the power has failed. */
-void world_crash(struct member *member, bool hang_up);
-void world_pause(struct member *member, uint64_t duration_us);
+void world_crash(struct machine *machine, bool hang_up);
+void world_pause(struct machine *machine, uint64_t duration_us);
 /* Crashes the member just before its 'count'th next Set or Get. With a duration, it pauses there
  * instead, after the lease was checked, and that packet leaves when it wakes. */
-void world_set_fuse(struct member *member, unsigned count, uint64_t pause_us);
+void world_set_fuse(struct machine *machine, unsigned count, uint64_t pause_us);
 /* Empties the disk of a member that is down. */
-void world_wipe(struct member *member);
+void world_wipe(struct machine *machine);
 /* These damage the disk of a member that is down. */
-void world_lose_log(struct member *member);
-void world_damage_database(struct member *member);
+void world_lose_log(struct machine *machine);
+void world_damage_database(struct machine *machine);
 /* Gives its database a state that no other member has, with a digest to match. Returns false if it
  * has no state yet. */
-bool world_alter_replica(struct member *member);
+bool world_alter_replica(struct machine *machine);
 /* Writes to its log wait, or go on. */
-void world_fill_disk(struct member *member, bool full);
+void world_fill_disk(struct machine *machine, bool full);
 /* Fills its disk for that long, or kills it, damages or wipes what it has stored, and starts it
  * again. The seed chooses, and never costs two members their logs at once. */
-void world_hurt_disk(struct member *member, uint64_t duration_us);
+void world_hurt_disk(struct machine *machine, uint64_t duration_us);
 /* Loses what 'from' sends to 'to' over the cluster's network, or stops doing so. */
 void world_cut(struct world *world, int from, int to, bool cut);
-void world_isolate(struct member *member, bool cut);
+void world_isolate(struct machine *machine, bool cut);
 
 uint64_t world_now_us(const struct world *world);
 void world_run(struct world *world, uint64_t duration_us);
 
 /* The running member that says it is master, the one with a quorum first. NULL if none does. */
-struct member *world_master(struct world *world);
+struct machine *world_master(struct world *world);
 
 /* Runs until the fabric passes the audit, every host is served and joined, the masters are at rest
  * and the replicas are equal. Returns NULL, or after 'limit_us' what is wrong. */
@@ -126,13 +126,13 @@ const char *world_settle(struct world *world, uint64_t limit_us);
 
 /* Runs a command through a member until it is answered. Takes 'request'. Returns the result, or
  * NULL and the cause in 'error'. */
-json_t *world_call(struct member *member, json_t *request, struct error *error);
+json_t *world_call(struct machine *machine, json_t *request, struct error *error);
 /* The same for a handover. Returns whether it succeeded. */
-bool world_hand_over(struct member *member, const struct member *heir, struct error *error);
+bool world_hand_over(struct machine *machine, const struct machine *heir, struct error *error);
 
 /* And for adding or removing a member. */
-bool world_change_members(struct member *member, enum node_member_change change,
-                          const struct member *other, struct error *error);
+bool world_change_members(struct machine *machine, enum member_change change,
+                          const struct machine *other, struct error *error);
 
 /* Keeps the first failure. */
 void world_fail(struct world *world, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         export.text = take(&text);
         assert(opensm_read_conf(&export, &again, &second, skip, NULL) == 0);
         settings_store(&again, &second);
-        assert(table_equal(first.config.lanes, second.config.lanes));
+        assert(table_equal(first.lanes, second.lanes));
         assert(table_equal(first.secrets, second.secrets));
     }
     if (opensm_read_lids(&source, &first, &n_lids) == 0 && n_lids > 0) {

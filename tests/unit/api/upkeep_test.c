@@ -1,8 +1,8 @@
 /* What a running cluster of one release cannot show: a newer format, a lag and an old backup. */
-#include "api/doctor.h"
-#include "api/json.h"
+#include "base/json.h"
 #include "check.h"
-#include "daemon/command.h"
+#include "command/command.h"
+#include "view/doctor.h"
 
 /* Returns the format that may be written afterwards, or zero after a refusal. */
 static unsigned confirm(unsigned in_use, unsigned read_by_all)

@@ -81,8 +81,7 @@ static void both_means_full_unless_it_is_allowed(void **state)
     (void)state;
     assert_int_equal(load("a=1: 7=both;"), 0);
     assert_string_equal(keys_of(7), "1=full 7fff=limited");
-    struct fabric_options *options =
-        table_put(&fabric.config.options, 0, row_new(sizeof(*options)));
+    struct fabric_settings *options = table_put(&fabric.settings, 0, row_new(sizeof(*options)));
     options->allow_both_pkeys = true;
     assert_string_equal(keys_of(7), "1=both 7fff=limited");
 }
@@ -159,7 +158,7 @@ static const struct fabric_group *group_of(const char *text)
 {
     uint8_t mgid[MAD_GID_SIZE];
     assert_int_equal(inet_pton(AF_INET6, text, mgid), 1);
-    return table_get(fabric.config.groups, fabric_group_id(mgid));
+    return table_get(fabric.policy_groups, fabric_group_id(mgid));
 }
 
 static void groups_take_their_flags_from_their_rule(void **state)
@@ -177,14 +176,14 @@ static void groups_take_their_flags_from_their_rule(void **state)
     assert_true(own->qkey == 0x11 && own->mtu == 3 && own->flow_label == 4 && own->sl == 2);
     assert_null(group_of("ff12:401b:8005::2"));
     assert_non_null(strstr(warning.text, "p.conf:4:7: this IPoIB group is not made"));
-    assert_int_equal(table_count(fabric.config.groups), 6);
+    assert_int_equal(table_count(fabric.policy_groups), 6);
 }
 
 static void a_plain_flag_may_say_yes_but_not_no(void **state)
 {
     (void)state;
     assert_int_equal(load("a=1, ipoib=1:; b=2, ipoib = True:;"), 0);
-    assert_int_equal(table_count(fabric.config.groups), 2);
+    assert_int_equal(table_count(fabric.policy_groups), 2);
     assert_int_equal(load("a=1, ipoib=0:;"), -EINVAL);
 }
 

@@ -29,8 +29,7 @@ static int make_hosts(void **state)
     struct fabric_pkeys *row =
         table_put(&fabric.pkeys, 3, row_new(offsetof(struct fabric_pkeys, keys) + 2));
     row->keys[0] = 0x8012;
-    struct fabric_partition *blue =
-        table_put(&fabric.config.partitions, 0x12, row_new(sizeof(*blue)));
+    struct fabric_partition *blue = table_put(&fabric.partitions, 0x12, row_new(sizeof(*blue)));
     snprintf(blue->name, sizeof(blue->name), "blue");
     return 0;
 }

@@ -1,7 +1,7 @@
 /* Settings, OpenSM's other files, and the history. */
 #include "check.h"
 #include "fabric/blob.h"
-#include "fabric/control.h"
+#include "fabric/keys.h"
 #include "policy/opensm.h"
 
 static struct fabric fabric;
@@ -82,7 +82,7 @@ static void opensm_conf_gives_settings_and_keys_but_no_priority(void **state)
     settings_store(&settings, &fabric);
     buffer_put(&skipped, "", 1);
     assert_string_equal((char *)skipped.bytes, "sm_priority ar_mode ");
-    const struct fabric_options *options = fabric_options(&fabric);
+    const struct fabric_settings *options = fabric_settings(&fabric);
     assert_true(options->lmc == 1 && !options->has_priority && options->qos == FABRIC_QOS_OFF);
     const struct fabric_secrets *secrets = table_get(fabric.secrets, 0);
     assert_true(secrets->sm_key == 5 && secrets->m_key == 0x77 && secrets->m_key_protection == 2);
@@ -107,8 +107,8 @@ static void what_opensm_conf_leaves_out_stays_as_it_was_given(void **state)
                                       &settings, &fabric, NULL, NULL),
                      0);
     settings_store(&settings, &fabric);
-    assert_true(fabric_options(&fabric)->qos == FABRIC_QOS_ON && fabric_sm_key(&fabric) == 5);
-    assert_int_equal(fabric_options(&fabric)->enforcement, 0);
+    assert_true(fabric_settings(&fabric)->qos == FABRIC_QOS_ON && fabric_sm_key(&fabric) == 5);
+    assert_int_equal(fabric_settings(&fabric)->enforcement, 0);
 }
 
 static void guid2lid_reserves_lids_that_are_free(void **state)
@@ -136,9 +136,9 @@ static void the_history_is_bounded_but_keeps_what_is_in_force(void **state)
             &text);
     }
     assert_int_equal(fabric_policy_revision(&fabric), 210);
-    assert_int_equal(table_count(fabric.config.texts), 202);
+    assert_int_equal(table_count(fabric.texts), 202);
     assert_null(fabric_revision(&fabric, FABRIC_PARTITIONS, 9));
-    blob_get(fabric.config.texts, fabric_revision(&fabric, FABRIC_QOS, UINT64_MAX)->number, &kept);
+    blob_get(fabric.texts, fabric_revision(&fabric, FABRIC_QOS, UINT64_MAX)->number, &kept);
     assert_int_equal(kept.size, 1);
     buffer_close(&text);
     buffer_close(&kept);

@@ -530,11 +530,11 @@ static void a_member_that_sends_nonsense_is_cut_off(void **state)
     links = links_new(&world.loop, &rogue->peers, &rogue->keys,
                       &(struct links_hooks){.hung_up = ignore_hang_up});
     assert_int_equal(links_listen(links, &world.error), 0);
-    AWAIT(links_channel(links, 0, LANE_MESSAGE) != NULL);
-    channel_send(links_channel(links, 0, LANE_MESSAGE), "", 0, "body", 4, NULL, NULL);
+    AWAIT(links_channel(links, 0, STREAM_MESSAGE) != NULL);
+    channel_send(links_channel(links, 0, STREAM_MESSAGE), "", 0, "body", 4, NULL, NULL);
     AWAIT(count_logged("too large") > 0);
-    AWAIT(links_channel(links, 0, LANE_RAFT) != NULL);
-    channel_send(links_channel(links, 0, LANE_RAFT), "\1\0\5", 3, NULL, 0, NULL, NULL);
+    AWAIT(links_channel(links, 0, STREAM_RAFT) != NULL);
+    channel_send(links_channel(links, 0, STREAM_RAFT), "\1\0\5", 3, NULL, 0, NULL, NULL);
     AWAIT(count_logged("malformed") > 0);
     assert_int_equal(world.nodes[0].inbox.size, 0);
     links_close(links);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "raft/member.h"
+#include "raft/driver.h"
 #include "unit/raft/rig.h"
 
 enum { A, B, C, INTERVAL = 8 };
@@ -194,12 +194,12 @@ static void a_snapshot_too_short_for_its_checksum_is_dropped(void **state)
     uint64_t term = rig_state(rig, B).term;
     struct raft_message message = {
         .type = RAFT_INSTALL_SNAPSHOT,
-        .server_id = member_id(cluster, A),
+        .server_id = raft_id_of(cluster, A),
         .server_address = "a",
         .install_snapshot = {
             .term = term, .last_index = 99, .last_term = term, .data = {xcalloc(1, 8), 8}}};
     membership_copy(&cluster->membership.applied, &message.install_snapshot.conf);
-    member_receive(cluster->io, &message);
+    driver_receive(cluster->io, &message);
     rig_run(rig, 100);
     assert_int_equal(rig->members[B].host->n_snapshots_installed, 0);
     rig_free(rig);

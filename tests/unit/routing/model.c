@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "check.h"
-#include "fabric/control.h"
+#include "fabric/alarms.h"
 #include "routing/check.h"
 #include "routing/view.h"
 #include "witness.h"
@@ -59,7 +59,7 @@ void model_add_host(struct fabric *fabric, uint64_t guid, unsigned port)
 struct fabric model_new(struct net *net)
 {
     struct fabric fabric = {0};
-    table_put(&fabric.settings, 0, row_new(sizeof(struct fabric_settings)));
+    table_put(&fabric.subnet, 0, row_new(sizeof(struct fabric_subnet)));
     for (unsigned s = 0; s < net->n_switches; s++) {
         struct fabric_node *node =
             fabric_put_node(&fabric, MODEL_GUID(s), net->switches[s].n_ports + SPARE_PORTS);
@@ -85,10 +85,10 @@ uint64_t model_drain(struct fabric *fabric, uint64_t guid, unsigned port)
     drain->id = fabric_port_key(guid, port);
     drain->guid = guid;
     drain->port = port;
-    TABLE_FOREACH (struct fabric_drain, other, fabric->steering.drains) {
+    TABLE_FOREACH (struct fabric_drain, other, fabric->drains) {
         drain->turn = MAX(drain->turn, other->turn + 1);
     }
-    table_put(&fabric->steering.drains, drain->id, drain);
+    table_put(&fabric->drains, drain->id, drain);
     return fabric_port_key(guid, port);
 }
 
@@ -215,5 +215,5 @@ bool model_has_alarm(const struct fabric *fabric, const char *kind)
 
 bool model_method_has(const struct fabric *fabric, const char *words)
 {
-    return strstr(fabric_settings(fabric)->routing, words) != NULL;
+    return strstr(fabric_subnet(fabric)->routing, words) != NULL;
 }

@@ -54,7 +54,7 @@ static void the_broadcast_group_exists_beforehand_and_outlives_its_members(void 
 static void kept_partitions_get_broadcast_groups(void **state)
 {
     struct world *w = *state;
-    ((struct fabric_settings *)table_edit(&w->fabric->settings, 0))->partitioned = 1;
+    ((struct fabric_subnet *)table_edit(&w->fabric->subnet, 0))->partitioned = 1;
     SET_KEYS(w, 3, 0x7FFF, 0x0005);
     world_wait(w, 200);
     struct mad_member_record record = member_record("ff12:401b:8005::ffff:ffff", 3, 1);
@@ -280,7 +280,7 @@ static void repeats_from_one_port_cannot_crowd_out_others_during_a_slow_commit(v
 static void solicited_node_groups_of_many_partitions_leave_mlids_for_others(void **state)
 {
     struct world *w = *state;
-    ((struct fabric_settings *)table_edit(&w->fabric->settings, 0))->partitioned = 1;
+    ((struct fabric_subnet *)table_edit(&w->fabric->subnet, 0))->partitioned = 1;
     SET_KEYS(w, 3, 0xFFFF, 0x8001, 0x8002, 0x8003, 0x8004, 0x8005, 0x8006);
     world_wait(w, 200);
     uint16_t owners[WORLD_MLIDS] = {0};

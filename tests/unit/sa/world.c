@@ -145,8 +145,8 @@ static void build_fabric(struct world *world)
         hang(world, i + 1, 1, LEAF_A + i / 2, i % 2 + 1);
         world_set_route(world, SPINE, i + 1, i / 2 + 1);
     }
-    struct fabric_settings *settings =
-        table_put(&world->fabric->settings, 0, row_new(sizeof(*settings)));
+    struct fabric_subnet *settings =
+        table_put(&world->fabric->subnet, 0, row_new(sizeof(*settings)));
     settings->prefix = MAD_DEFAULT_PREFIX;
 }
 

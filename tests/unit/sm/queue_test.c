@@ -11,7 +11,7 @@ enum { LANES = 100, MAX_SENT = 2000 };
 struct rig {
     struct runtime runtime;
     struct queue *queue;
-    struct lane lanes[LANES];
+    struct smp_path paths[LANES];
     uint64_t now_us;
     bool leased;
     struct mad_smp sent[MAX_SENT];
@@ -65,7 +65,7 @@ static int tear_down(void **state)
 {
     struct rig *rig = *state;
     for (size_t i = 0; i < LANES; i++) {
-        queue_cancel(rig->queue, &rig->lanes[i]);
+        queue_cancel(rig->queue, &rig->paths[i]);
     }
     queue_free(rig->queue);
     free(rig);
@@ -77,7 +77,7 @@ static void push(struct rig *rig, const struct operation *operation, size_t coun
     for (size_t i = 0; i < count; i++) {
         queue_push(rig->queue, &(struct request){.operation = operation,
                                                  .owner = rig,
-                                                 .lane = &rig->lanes[i % n_lanes]});
+                                                 .path = &rig->paths[i % n_lanes]});
     }
     queue_step(rig->queue);
 }

@@ -1,0 +1,26 @@
+#include "command/config_commands.h"
+
+const struct command commands_config[] = {
+    {"config_apply", config_apply, true},
+    {"qos_clear", config_clear, true},
+    {"config_rollback", config_rollback, true},
+    {"config_text", config_text, false},
+    {"config_history", config_history, false},
+    {"settings_set", config_set, true},
+    {"settings_show", config_settings, false},
+    {"partition_list", config_partition_list, false},
+    {"partition_show", config_partition_show, false},
+    {"partition_create", config_partition_create, true},
+    {"partition_delete", config_partition_delete, true},
+    {"partition_add", config_partition_add, true},
+    {"partition_remove", config_partition_remove, true},
+    {"partition_confirm", config_partition_confirm, true},
+    {"replace", config_replace, true},
+    {"lid_pin", config_lid_pin, true},
+    {"lid_unpin", config_lid_unpin, true},
+    {"lid_forget", config_lid_forget, true},
+    {"lid_list", config_lid_list, false},
+    {"import", config_import, true},
+    {"export", config_export, false},
+    {0},
+};

@@ -1,0 +1,386 @@
+/* Single partitions: looking at them, making and deleting them, and changing their members. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "command/config_commands.h"
+#include "command/edit.h"
+#include "fabric/alarms.h"
+#include "fabric/blob.h"
+#include "mad/rate.h"
+
+enum { MAX_NAMED = 100000 };
+
+/* The policy in force, taken apart. */
+struct draft {
+    struct buffer text;
+    struct partitions partitions;
+    uint16_t pkey; /* Of the partition that the request names. */
+};
+
+static void close_draft(struct draft *draft)
+{
+    partitions_close(&draft->partitions);
+    buffer_close(&draft->text);
+}
+
+/* Returns how many partitions have that name or key. */
+static size_t match(const struct table *partitions, const char *name, uint16_t *pkey)
+{
+    uint64_t number = 0;
+    bool is_key = span_number(span_of(name), &number) && number <= UINT16_MAX;
+    size_t count = 0;
+    TABLE_FOREACH (struct fabric_partition, partition, partitions) {
+        if ((is_key && partition->pkey == (number & MAD_PKEY_DEFAULT)) ||
+            (*name != '\0' && strcmp(partition->name, name) == 0)) {
+            *pkey = partition->pkey;
+            count++;
+        }
+    }
+    return count;
+}
+
+static int find_partition(struct command_run *run, const struct table *partitions, uint16_t *pkey)
+{
+    const char *name = edit_argument(run, "partition");
+    size_t count = name != NULL ? match(partitions, name, pkey) : 0;
+    if (count == 1) {
+        return 0;
+    }
+    return error_set(
+        &run->error, -ENOENT,
+        count == 0 ? "there is no partition %s"
+                   : "%s is ambiguous: it fits several partitions, so give a key, as in 0x0010",
+        span_quote(span_of(name != NULL ? name : "")).text);
+}
+
+/* Before any policy was given, one that stands for the ports' tables goes into run->next. */
+static int assume_policy(struct command_run *run)
+{
+    struct draft draft = {0};
+    int rc = 0;
+    if (!grants_exist(&run->next) &&
+        (rc = edit_read_partitions(run, &draft.text, &draft.partitions)) == 0) {
+        struct source source = {
+            "the policy", {(char *)draft.text.bytes, draft.text.size}, .error = &run->error};
+        rc = grants_store(&draft.partitions, &source, &run->next);
+    }
+    close_draft(&draft);
+    return rc;
+}
+
+static json_t *pack_partition(const struct fabric_partition *partition)
+{
+    json_t *result = json_pack(
+        "{s:o, s:o, s:i, s:b}", "pkey", json_sprintf("0x%04x", (unsigned)partition->pkey), "name",
+        edit_pack_plain(partition->name), "sl", partition->sl, "ipoib", partition->ipoib);
+    if (partition->ipoib) {
+        json_object_set_new(result, "mtu_bytes", json_integer(mad_mtu_bytes(partition->mtu)));
+        json_object_set_new(result, "rate_gbps",
+                            json_real(mad_rate_mbps(partition->rate) / 1000.0));
+    }
+    return result;
+}
+
+int config_partition_list(struct command_run *run)
+{
+    const struct fabric *fabric = &run->next;
+    if (assume_policy(run) < 0) {
+        return -EINVAL;
+    }
+    struct grants grants = {0};
+    int(*counts)[2] = xcalloc(MAD_PKEY_DEFAULT + 1, sizeof(*counts));
+    TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
+        grants_for_port(&grants, fabric, address->guid, grants_node_type(fabric, address));
+        for (size_t i = 0; address->absent_since_s == 0 && i < grants.count; i++) {
+            counts[grants.list[i].pkey][grants.list[i].membership != MEMBERSHIP_LIMITED]++;
+        }
+    }
+    json_t *list = json_array();
+    for (unsigned pkey = 1; pkey <= MAD_PKEY_DEFAULT; pkey++) {
+        if (fabric_partition(fabric, pkey) != NULL) {
+            json_t *item = pack_partition(fabric_partition(fabric, pkey));
+            json_object_set_new(item, "n_limited", json_integer(counts[pkey][0]));
+            json_object_set_new(item, "n_full", json_integer(counts[pkey][1]));
+            json_array_append_new(list, item);
+        }
+    }
+    const struct fabric_hold *hold = table_get(fabric->hold, 0);
+    run->result =
+        json_pack("{s:I, s:b, s:s*, s:o}", "revision", (json_int_t)fabric_policy_revision(fabric),
+                  "has_policy", grants_exist(&run->state), "held_because",
+                  hold != NULL ? hold->reason : NULL, "partitions", list);
+    grants_close(&grants);
+    free(counts);
+    return 0;
+}
+
+static void show_member(const struct fabric *fabric, uint64_t guid, uint16_t pkey,
+                        struct grants *grants, json_t *list)
+{
+    const struct fabric_address *address = fabric_address(fabric, guid);
+    grants_for_port(grants, fabric, guid,
+                    address != NULL ? grants_node_type(fabric, address) : MAD_NODE_ADAPTER);
+    enum membership membership = grants_membership(grants, pkey);
+    if (membership == MEMBERSHIP_NONE || json_array_size(list) == MAX_NAMED) {
+        return;
+    }
+    bool is_present = fabric_port_at(fabric, address) != NULL;
+    struct fabric_keys keys = fabric_keys(table_get(fabric->pkeys, guid));
+    json_t *member = edit_pack_port(fabric, guid);
+    json_object_set_new(member, "membership", json_string(partitions_membership_name(membership)));
+    json_object_set_new(member, "present", json_boolean(is_present));
+    for (size_t i = keys.count; is_present && i-- > 0;) {
+        if ((keys.keys[i] & MAD_PKEY_DEFAULT) == pkey) {
+            json_object_set_new(member, "index", json_integer((json_int_t)i));
+        }
+    }
+    json_array_append_new(list, member);
+}
+
+int config_partition_show(struct command_run *run)
+{
+    const struct fabric *fabric = &run->next;
+    uint16_t pkey;
+    if (assume_policy(run) < 0 || find_partition(run, fabric->partitions, &pkey) < 0) {
+        return -ENOENT;
+    }
+    struct grants grants = {0};
+    json_t *members = json_array();
+    for (unsigned lid = 1; lid <= MAD_LID_UNICAST_MAX; lid++) {
+        const struct fabric_address *address = fabric_address_of_lid(fabric, lid);
+        if (address != NULL && address->lid == lid) {
+            show_member(fabric, address->guid, pkey, &grants, members);
+        }
+    }
+    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 0);
+    for (struct blob_pair pair; blob_next(&cursor, &pair);) {
+        if (grants_key_of(pair.value) == pkey && fabric_address(fabric, pair.key) == NULL) {
+            show_member(fabric, pair.key, pkey, &grants, members);
+        }
+    }
+    run->result = pack_partition(fabric_partition(fabric, pkey));
+    json_object_set_new(run->result, "members", members);
+    grants_close(&grants);
+    return 0;
+}
+
+/* Such as "partition add red node1 node2". */
+static struct error describe_request(const struct command_run *run, const char *verb)
+{
+    const json_t *words = json_object_get(run->request, "words");
+    struct error what;
+    error_format(&what, "partition %s %s", verb, edit_argument(run, "partition"));
+    for (size_t i = 0; json_is_string(json_array_get(words, i)) && strlen(what.text) < 200; i++) {
+        struct error start = what;
+        error_format(&what, "%s %s", start.text, json_string_value(json_array_get(words, i)));
+    }
+    return what;
+}
+
+/* Makes the head of a rule from the request's name, key and flags. */
+static int print_new_rule(struct command_run *run, const char *name, struct buffer *rule)
+{
+    const json_t *words = json_object_get(run->request, "words");
+    policy_print(rule, "%s", name);
+    for (size_t i = 0; json_is_string(json_array_get(words, i)); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        policy_print(rule, "%c%s", i == 0 && isdigit((unsigned char)*word) ? '=' : ',', word);
+    }
+    buffer_put(rule, "", 1);
+    if (strpbrk((char *)rule->bytes, ":;#\r\n") != NULL) {
+        return error_set(&run->error, -EINVAL, "a name or a flag cannot hold :, ; or #");
+    }
+    rule->bytes[rule->size - 1] = ':';
+    return 0;
+}
+
+static int create(struct edit *edit)
+{
+    struct command_run *run = edit->run;
+    const char *given = edit_argument(run, "partition");
+    struct span rest = span_of(given != NULL ? given : "");
+    struct span head = span_take(&rest, ',');
+    struct span name = span_take(&head, '=');
+    if (name.size == 0) {
+        return error_set(&run->error, -EINVAL, "a partition needs a name");
+    }
+    struct draft draft = {0};
+    struct buffer rule = {0};
+    int rc = print_new_rule(run, given, &rule);
+    rc = rc < 0 ? rc : edit_read_partitions(run, &draft.text, &draft.partitions);
+    size_t count = table_count(draft.partitions.by_key);
+    bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL;
+    if (rc == 0) {
+        struct source source = edit_source(edit, NULL, &rule);
+        rc = partitions_parse(&draft.partitions, &source);
+    }
+    if (rc == 0 && (is_taken || table_count(draft.partitions.by_key) == count)) {
+        rc = error_set(&run->error, -EEXIST, "a partition has that %s already",
+                       is_taken ? "name" : "key");
+    }
+    if (rc == 0) {
+        edit_say(edit->notes, "Partition %s has the key 0x%04x", span_quote(name).text,
+                 draft.partitions.rules[draft.partitions.n_rules - 1].pkey);
+        rc = edit_write_partitions(edit, &draft.partitions, describe_request(run, "create").text);
+    }
+    buffer_close(&rule);
+    close_draft(&draft);
+    return rc;
+}
+
+int config_partition_create(struct command_run *run)
+{
+    return edit_run(run, create);
+}
+
+/* The default partition is there without a rule, so it is given one if it may be meant. */
+static int open_draft(struct command_run *run, struct draft *draft)
+{
+    int rc = edit_read_partitions(run, &draft->text, &draft->partitions);
+    if (rc == 0 && table_get(draft->partitions.by_key, MAD_PKEY_DEFAULT) == NULL &&
+        find_partition(run, draft->partitions.by_key, &draft->pkey) < 0) {
+        rc = partitions_parse(&draft->partitions, &(struct source){"", span_of("Default=0x7fff:"),
+                                                                   .error = &run->error});
+    }
+    return rc < 0 ? rc : find_partition(run, draft->partitions.by_key, &draft->pkey);
+}
+
+static int delete_partition(struct edit *edit)
+{
+    struct draft draft = {0};
+    int rc = open_draft(edit->run, &draft);
+    if (rc == 0 && draft.pkey == MAD_PKEY_DEFAULT) {
+        rc = error_set(&edit->run->error, -EINVAL, "the default partition cannot be deleted");
+    }
+    if (rc == 0) {
+        partitions_delete(&draft.partitions, draft.pkey);
+        rc = edit_write_partitions(edit, &draft.partitions,
+                                   describe_request(edit->run, "delete").text);
+    }
+    close_draft(&draft);
+    return rc;
+}
+
+int config_partition_delete(struct command_run *run)
+{
+    return edit_run(run, delete_partition);
+}
+
+/* Reads a keyword or a port, perhaps with "=full" or the like after it. */
+static int read_member(struct port_finder *finder, const char *word,
+                       struct partition_member *member, struct error *error)
+{
+    char *name = xstrdup(word != NULL ? word : "");
+    char *equals = strrchr(name, '=');
+    int rc = 0;
+    if (equals != NULL) {
+        *equals = '\0';
+        member->membership = partitions_read_membership(span_of(equals + 1));
+    }
+    if (equals != NULL && member->membership == MEMBERSHIP_NONE) {
+        rc = error_set(error, -EINVAL, "unknown membership %s: write full, limited or both",
+                       span_quote(span_of(equals + 1)).text);
+    } else if (!partitions_read_subject(span_of(name), member) || member->subject == SUBJECT_GUID ||
+               strcmp(name, partitions_subject_name(member->subject)) != 0) {
+        member->subject = SUBJECT_GUID;
+        rc = port_finder_find(finder, name, &member->guid, error);
+    }
+    free(name);
+    return rc;
+}
+
+/* A port that has lost its own mention may still come in under a keyword. */
+static int check_removed(struct command_run *run, uint16_t pkey,
+                         const struct partition_member *members, size_t count)
+{
+    struct grants grants = {0};
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        const struct fabric_address *address = fabric_address(&run->next, members[i].guid);
+        if (members[i].subject != SUBJECT_GUID) {
+            continue;
+        }
+        grants_for_port(&grants, &run->next, members[i].guid,
+                        address != NULL ? grants_node_type(&run->next, address) : MAD_NODE_ADAPTER);
+        const struct grant *grant =
+            grants.places[pkey] != 0 ? &grants.list[grants.places[pkey] - 1] : NULL;
+        if (grant != NULL && grant->mention != 0 &&
+            (pkey != MAD_PKEY_DEFAULT || grant->membership != MEMBERSHIP_LIMITED)) {
+            rc = error_set(&run->error, -EINVAL,
+                           GUID_FMT " would stay a member through %s: remove that, or add the port "
+                                    "as limited",
+                           members[i].guid, partitions_subject_name(grant->subject));
+        }
+    }
+    grants_close(&grants);
+    return rc;
+}
+
+static int change_members(struct edit *edit, bool adding)
+{
+    struct command_run *run = edit->run;
+    const json_t *words = json_object_get(run->request, "words");
+    size_t count = json_array_size(words);
+    if (count == 0 || count > MAX_NAMED) {
+        return error_set(&run->error, -EINVAL, "name from 1 to %d members", MAX_NAMED);
+    }
+    struct partition_member *members = xcalloc(count, sizeof(*members));
+    struct port_finder finder = {.fabric = &run->state};
+    struct draft draft = {0};
+    int rc = open_draft(run, &draft);
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        rc = read_member(&finder, json_string_value(json_array_get(words, i)), &members[i],
+                         &run->error);
+    }
+    if (rc == 0) {
+        (adding ? partitions_add : partitions_remove)(&draft.partitions, draft.pkey, members,
+                                                      count);
+        rc = edit_write_partitions(edit, &draft.partitions,
+                                   describe_request(run, adding ? "add" : "remove").text);
+    }
+    if (rc == 0 && !adding) {
+        rc = check_removed(run, draft.pkey, members, count);
+    }
+    close_draft(&draft);
+    port_finder_close(&finder);
+    free(members);
+    return rc;
+}
+
+static int add_members(struct edit *edit)
+{
+    return change_members(edit, true);
+}
+
+static int remove_members(struct edit *edit)
+{
+    return change_members(edit, false);
+}
+
+int config_partition_add(struct command_run *run)
+{
+    return edit_run(run, add_members);
+}
+
+int config_partition_remove(struct command_run *run)
+{
+    return edit_run(run, remove_members);
+}
+
+static int confirm(struct edit *edit)
+{
+    struct fabric *next = &edit->run->next;
+    if (next->hold != NULL) {
+        table_remove(&next->hold, 0);
+        fabric_clear_alarm(next, "keys_held", 0);
+        edit_add_event(edit, "partition confirm");
+        edit->releases_keys = true;
+    }
+    return edit_check_expectation(edit->run, FABRIC_PARTITIONS);
+}
+
+int config_partition_confirm(struct command_run *run)
+{
+    return edit_run(run, confirm);
+}

@@ -1,0 +1,187 @@
+/* What an edit means for ports and for multicast groups. */
+#include <arpa/inet.h>
+
+#include "command/edit.h"
+#include "mad/rate.h"
+#include "sa/limits.h"
+
+/* The counts are whole, but the lists are cut short. */
+enum { MAX_LISTED = 4000, MAX_GROUP_WARNINGS = 20 };
+
+struct comparison {
+    struct edit *edit;
+    struct grants old, new;
+    json_t *ports;
+    size_t n_losing, n_gaining, n_listed;
+};
+
+static void list_change(struct comparison *comparison, json_t *changes, uint16_t pkey)
+{
+    const struct command_run *run = comparison->edit->run;
+    const struct fabric_partition *partition = fabric_partition(&run->next, pkey);
+    enum membership old = grants_membership(&comparison->old, pkey);
+    enum membership new = grants_membership(&comparison->new, pkey);
+    partition = partition != NULL ? partition : fabric_partition(&run->state, pkey);
+    if (old != new) {
+        json_array_append_new(
+            changes,
+            json_pack("{s:o, s:o, s:s, s:s}", "pkey", json_sprintf("0x%04x", pkey), "name",
+                      edit_pack_plain(partition != NULL ? partition->name : ""), "from",
+                      partitions_membership_name(old), "to", partitions_membership_name(new)));
+    }
+}
+
+static void list_port(struct comparison *comparison, uint64_t guid)
+{
+    json_t *port = edit_pack_port(&comparison->edit->run->state, guid);
+    json_t *changes = json_array();
+    for (size_t i = 0; i < comparison->old.count; i++) {
+        list_change(comparison, changes, comparison->old.list[i].pkey);
+    }
+    for (size_t i = 0; i < comparison->new.count; i++) {
+        if (grants_membership(&comparison->old, comparison->new.list[i].pkey) == MEMBERSHIP_NONE) {
+            list_change(comparison, changes, comparison->new.list[i].pkey);
+        }
+    }
+    comparison->n_listed += json_array_size(changes);
+    json_object_set_new(port, "changes", changes);
+    json_array_append_new(comparison->ports, port);
+}
+
+/* Whether 'a' has more of some partition than 'b'. */
+static bool exceeds(const struct grants *a, const struct grants *b)
+{
+    for (size_t i = 0; i < a->count; i++) {
+        if (a->list[i].membership > grants_membership(b, a->list[i].pkey)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void compare_port(struct comparison *comparison, const struct fabric_address *address,
+                         bool losers_only)
+{
+    const struct command_run *run = comparison->edit->run;
+    unsigned type = grants_node_type(&run->state, address);
+    if (grants_exist(&run->state) &&
+        (!comparison->edit->releases_keys || address->absent_since_s != 0)) {
+        grants_for_port(&comparison->old, &run->state, address->guid, type);
+    } else {
+        grants_of_table(&comparison->old, fabric_keys(table_get(run->state.pkeys, address->guid)));
+    }
+    grants_for_port(&comparison->new, &run->next, address->guid, type);
+    bool loses = exceeds(&comparison->old, &comparison->new);
+    bool gains = exceeds(&comparison->new, &comparison->old);
+    if (loses != losers_only) {
+        return;
+    }
+    comparison->n_losing += loses;
+    comparison->n_gaining += gains;
+    if ((loses || gains) && comparison->n_listed < MAX_LISTED) {
+        list_port(comparison, address->guid);
+    }
+}
+
+static size_t count_members(const struct table *counts, uint64_t group_id)
+{
+    const size_t *count = table_get(counts, group_id);
+    return count != NULL ? *count : 0;
+}
+
+static struct error describe_group(const struct fabric_group *group)
+{
+    struct error line;
+    error_format(&line, "MTU %u, %g Gb/s, SL %u, Q_Key %#x, TClass %u, FlowLabel %u",
+                 mad_mtu_bytes(group->mtu), mad_rate_mbps(group->rate) / 1000.0, group->sl,
+                 group->qkey, group->traffic_class, group->flow_label);
+    return line;
+}
+
+static void compare_group(struct edit *edit, const struct fabric_group *old,
+                          const struct fabric_group *new, size_t n_members)
+{
+    char mgid[INET6_ADDRSTRLEN];
+    const char *kind = grants_is_ipoib(old->mgid) ? "IPoIB group" : "group";
+    inet_ntop(AF_INET6, old->mgid, mgid, sizeof(mgid));
+    if (new == NULL && old->registrar == 0 && grants_is_broadcast(old) &&
+        table_get(edit->run->next.inherited_groups, old->id) == NULL) {
+        edit_say(edit->warnings, "%s %s, with %zu members, is deleted", kind, mgid, n_members);
+    } else if (new != NULL && strcmp(describe_group(old).text, describe_group(new).text) != 0) {
+        edit_say(edit->warnings,
+                 "%s %s changes from %s to %s: its %zu members keep the old values until they join "
+                 "again",
+                 kind, mgid, describe_group(old).text, describe_group(new).text, n_members);
+    }
+}
+
+static void check_room_for_groups(struct edit *edit, size_t count)
+{
+    size_t room = SA_MAX_MLIDS;
+    TABLE_FOREACH (struct fabric_node, node, edit->run->state.nodes) {
+        size_t cap = node->switch_info.multicast_cap;
+        room = cap > 0 ? MIN(room, cap) : room;
+    }
+    if (count > room) {
+        edit_say(edit->warnings,
+                 "the policy asks for %zu multicast groups, and the fabric has room for %zu", count,
+                 room);
+    }
+}
+
+static void compare_groups(struct edit *edit)
+{
+    const struct fabric *state = &edit->run->state;
+    const struct fabric_partition *old_default = fabric_partition(state, MAD_PKEY_DEFAULT);
+    struct table *wanted = grants_groups(&edit->run->next), *counts = NULL;
+    if ((old_default == NULL || old_default->ipoib) &&
+        !fabric_partition(&edit->run->next, MAD_PKEY_DEFAULT)->ipoib) {
+        edit_say(edit->warnings, "the default partition loses its IPoIB group: ib0 will have no "
+                                 "carrier unless its rule has the flag ipoib");
+    }
+    TABLE_FOREACH (struct fabric_membership, member, state->memberships) {
+        size_t *count = table_edit(&counts, member->group_id);
+        count =
+            count != NULL ? count : table_put(&counts, member->group_id, row_new(sizeof(*count)));
+        ++*count;
+    }
+    size_t limit = json_array_size(edit->warnings) + MAX_GROUP_WARNINGS;
+    TABLE_FOREACH (struct fabric_group, group, state->groups) {
+        if (count_members(counts, group->id) > 0 && json_array_size(edit->warnings) < limit) {
+            compare_group(edit, group, table_get(wanted, group->id),
+                          count_members(counts, group->id));
+        }
+    }
+    check_room_for_groups(edit, table_count(wanted));
+    table_free(counts);
+    table_free(wanted);
+}
+
+size_t edit_preview(struct edit *edit, json_t *result)
+{
+    const struct command_run *run = edit->run;
+    struct comparison comparison = {.edit = edit, .ports = json_array()};
+    /* Those who lose come first, so that a list which is cut short still shows them. */
+    for (int pass = 0; pass < 2 && grants_exist(&run->next); pass++) {
+        TABLE_FOREACH (struct fabric_address, address, run->state.addresses) {
+            if (address->node_guid != 0) {
+                compare_port(&comparison, address, pass == 0);
+            }
+        }
+    }
+    if (grants_exist(&run->next)) {
+        compare_groups(edit);
+    }
+    const struct fabric_hold *hold = table_get(run->next.hold, 0);
+    if (hold != NULL && comparison.n_gaining > 0) {
+        edit_say(edit->warnings,
+                 "running ports gain no key until \"qsmctl partition confirm\", because %s",
+                 hold->reason);
+    }
+    json_object_set_new(result, "ports", comparison.ports);
+    json_object_set_new(result, "n_losing", json_integer((json_int_t)comparison.n_losing));
+    json_object_set_new(result, "n_gaining", json_integer((json_int_t)comparison.n_gaining));
+    grants_close(&comparison.old);
+    grants_close(&comparison.new);
+    return comparison.n_losing;
+}

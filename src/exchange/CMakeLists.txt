@@ -1,0 +1,1 @@
+qsm_library(exchange qsm_routing qsm_policy)

@@ -1,0 +1,53 @@
+#include "fabric/alarms.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/rng.h"
+#include "base/text.h"
+#include "fabric/events.h"
+
+/* Enough to show what is wrong, and few enough to read. */
+enum { MAX_ALARMS = 1000 };
+
+static uint64_t alarm_id(const char *kind, uint64_t guid)
+{
+    for (; *kind != '\0'; kind++) {
+        guid = rng_mix(guid) + (uint8_t)*kind;
+    }
+    return guid;
+}
+
+void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind, uint64_t guid,
+                        const char *format, ...)
+{
+    struct fabric_alarm *alarm = row_new(sizeof(*alarm));
+    alarm->id = alarm_id(kind, guid);
+    const struct fabric_alarm *old = table_get(fabric->alarms, alarm->id);
+    alarm->guid = guid;
+    alarm->since_s = old != NULL ? old->since_s : time_s;
+    snprintf(alarm->kind, sizeof(alarm->kind), "%s", kind);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(alarm->text, sizeof(alarm->text), format, args);
+    va_end(args);
+    text_make_plain(alarm->text);
+    if (old != NULL ? row_equal(old, alarm) : table_count(fabric->alarms) >= MAX_ALARMS) {
+        row_free(alarm);
+        return;
+    }
+    if (old == NULL) {
+        fabric_add_event(fabric, time_s, "alarm", guid, "%s", alarm->text);
+    }
+    table_put(&fabric->alarms, alarm->id, alarm);
+}
+
+bool fabric_has_alarm(const struct fabric *fabric, const char *kind, uint64_t guid)
+{
+    return fabric->alarms != NULL && table_get(fabric->alarms, alarm_id(kind, guid)) != NULL;
+}
+
+void fabric_clear_alarm(struct fabric *fabric, const char *kind, uint64_t guid)
+{
+    table_remove(&fabric->alarms, alarm_id(kind, guid));
+}

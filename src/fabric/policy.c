@@ -1,0 +1,163 @@
+#include "fabric/policy.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "fabric/blob.h"
+#include "fabric/fabric.h"
+
+/* The history, besides the text in force of each document. */
+enum { MAX_OLD_REVISIONS = 200, MAX_OLD_BYTES = 100 << 20 };
+
+enum { VL_DROP = 15, ARBITRATION_BLOCK_ENTRIES = 32 };
+
+void fabric_hold_keys(struct fabric *fabric, const char *reason)
+{
+    struct fabric_hold *hold = table_put(&fabric->hold, 0, row_new(sizeof(*hold)));
+    snprintf(hold->reason, sizeof(hold->reason), "%s", reason);
+}
+
+const struct fabric_settings *fabric_settings(const struct fabric *fabric)
+{
+    /* OpenSM's. */
+    static const struct fabric_settings defaults = {
+        .enforcement = FABRIC_ENFORCE_IN | FABRIC_ENFORCE_OUT,
+        .qos = FABRIC_QOS_AS_FOUND,
+        .ports = {.subnet_timeout = 18,
+                  .hoq_life = 18,
+                  .leaf_hoq_life = 16,
+                  .vl_stall_count = 7,
+                  .leaf_vl_stall_count = 7,
+                  .local_phy_errors = 8,
+                  .overrun_errors = 8,
+                  .switch_life = 18},
+        .max_op_vls = 5,
+    };
+    const struct fabric_settings *row = fabric != NULL ? table_get(fabric->settings, 0) : NULL;
+    return row != NULL ? row : &defaults;
+}
+
+struct fabric_subnet *fabric_edit_subnet(struct fabric *fabric)
+{
+    struct fabric_subnet *settings = table_edit(&fabric->subnet, 0);
+    if (settings == NULL) {
+        settings = table_put(&fabric->subnet, 0, row_new(sizeof(*settings)));
+        settings->prefix = settings->found_prefix = MAD_DEFAULT_PREFIX;
+    }
+    return settings;
+}
+
+const struct fabric_partition *fabric_partition(const struct fabric *fabric, uint16_t pkey)
+{
+    return table_get(fabric->partitions, pkey & MAD_PKEY_DEFAULT);
+}
+
+enum fabric_port_kind fabric_port_kind(const struct fabric_port *port)
+{
+    switch (fabric_node_of(port)->type) {
+    case MAD_NODE_SWITCH:
+        return port->number == 0 ? FABRIC_KIND_SWITCH_OWN : FABRIC_KIND_SWITCH_EXTERNAL;
+    case MAD_NODE_ROUTER:
+        return FABRIC_KIND_ROUTER;
+    default:
+        return FABRIC_KIND_ADAPTER;
+    }
+}
+
+static void fit_arbitration(uint8_t entries[][2], unsigned cap, unsigned mask)
+{
+    for (unsigned i = 0; i < FABRIC_ARBITRATION_ENTRIES; i++) {
+        entries[i][0] = i < cap ? entries[i][0] & mask : 0;
+        entries[i][1] = i < cap ? entries[i][1] : 0;
+    }
+}
+
+bool fabric_port_lanes(const struct fabric *fabric, const struct fabric_port *port,
+                       struct fabric_lanes *lanes)
+{
+    const struct fabric_lanes *row = table_get(fabric->lanes, fabric_port_kind(port));
+    bool has_lanes = port->number != 0 ? port->info.state > MAD_PORT_DOWN
+                                       : fabric_node_of(port)->switch_info.enhanced_port0;
+    if (row == NULL || row->sample_guid != 0 || !has_lanes) {
+        return false;
+    }
+    /* A link has 1, 2, 4, 8 or 15 lanes. As with OpenSM, higher ones fold onto those. */
+    unsigned mask = (1U << (MAX(port->info.operational_vls, 1) - 1)) - 1;
+    *lanes = *row;
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
+        lanes->vls[sl] &= lanes->vls[sl] != VL_DROP ? mask : VL_DROP;
+    }
+    fit_arbitration(lanes->low, port->info.vl_arbitration_low_cap, mask);
+    fit_arbitration(lanes->high, port->info.vl_arbitration_high_cap, mask);
+    return true;
+}
+
+void fabric_encode_vls(const struct fabric_lanes *lanes, uint8_t *wire)
+{
+    for (size_t sl = 0; sl < FABRIC_SLS; sl++) {
+        mad_set_bits(wire, sl * 4, 4, lanes->vls[sl]);
+    }
+}
+
+void fabric_encode_arbitration(const struct fabric_lanes *lanes, unsigned block, uint8_t *wire)
+{
+    size_t first = block % 2 == 1 ? 0 : ARBITRATION_BLOCK_ENTRIES;
+    memcpy(wire, (block <= 2 ? lanes->low : lanes->high) + first, MAD_SMP_DATA_SIZE);
+}
+
+uint64_t fabric_policy_revision(const struct fabric *fabric)
+{
+    uint64_t latest = 0;
+    TABLE_FOREACH (struct fabric_revision, revision, fabric->revisions) {
+        latest = MAX(latest, revision->number);
+    }
+    return latest;
+}
+
+const struct fabric_revision *fabric_revision(const struct fabric *fabric,
+                                              enum fabric_document document, uint64_t limit)
+{
+    const struct fabric_revision *latest = NULL;
+    TABLE_FOREACH (struct fabric_revision, revision, fabric->revisions) {
+        if (revision->document == document && revision->number <= limit &&
+            (latest == NULL || revision->number > latest->number)) {
+            latest = revision;
+        }
+    }
+    return latest;
+}
+
+/* The oldest revision that is not in force, if there are too many such. Otherwise zero. */
+static uint64_t surplus_revision(const struct fabric *fabric)
+{
+    uint64_t count = 0, bytes = 0, oldest = UINT64_MAX;
+    TABLE_FOREACH (struct fabric_revision, revision, fabric->revisions) {
+        if (revision != fabric_revision(fabric, revision->document, UINT64_MAX)) {
+            count++;
+            bytes += revision->size;
+            oldest = MIN(oldest, revision->number);
+        }
+    }
+    return count > MAX_OLD_REVISIONS || bytes > MAX_OLD_BYTES ? oldest : 0;
+}
+
+void fabric_add_revision(struct fabric *fabric, const struct fabric_revision *revision,
+                         const struct buffer *text)
+{
+    struct fabric_revision *row = row_new(sizeof(*row));
+    row->number = fabric_policy_revision(fabric) + 1;
+    row->time_s = revision->time_s;
+    row->size = text->size;
+    row->document = revision->document;
+    snprintf(row->who, sizeof(row->who), "%s", revision->who);
+    snprintf(row->what, sizeof(row->what), "%s", revision->what);
+    text_make_plain(row->who);
+    text_make_plain(row->what);
+    table_put(&fabric->revisions, row->number, row);
+    blob_put(&fabric->texts, row->number, text->bytes, text->size);
+    for (uint64_t number; (number = surplus_revision(fabric)) != 0;) {
+        table_remove(&fabric->revisions, number);
+        blob_remove(&fabric->texts, number);
+    }
+}

@@ -1,0 +1,1 @@
+qsm_library(member qsm_command qsm_raft qsm_sm)

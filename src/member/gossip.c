@@ -1,0 +1,249 @@
+/* Members report on themselves, so that any of them can show the whole cluster. Unknown messages
+ * and fields are ignored, which lets releases differ. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "member/state.h"
+#include "store/schema.h"
+
+enum {
+    REPORT_MS = 500,
+    /* A report that differs only in how far we have applied the log waits this long. */
+    PROGRESS_MS = 50,
+    STALE_MS = 1500,
+    LATELY_MS = 3000,
+    MAX_READ_BACKS = 4096,
+};
+
+static void hear(struct member *self, int member, json_t *message);
+
+void gossip_tell(struct member *self, int member, json_t *message)
+{
+    if (member == member_self(self)) {
+        hear(self, member, message);
+    } else {
+        char *text = json_dumps(message, JSON_COMPACT);
+        self->io.tell(self->io.ctx, member, text, strlen(text));
+        free(text);
+    }
+    json_decref(message);
+}
+
+static void tell_all(struct member *self, json_t *message)
+{
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        if (member_is_listed(self, i)) {
+            gossip_tell(self, i, json_incref(message));
+        }
+    }
+    json_decref(message);
+}
+
+void gossip_ask_read_back(struct member *self, uint64_t guid)
+{
+    tell_all(self, json_pack("{s:s, s:I}", "type", "read_back", "guid", (json_int_t)guid));
+}
+
+static void hear_read_back(struct member *self, int member, json_t *message)
+{
+    (void)member;
+    if (table_count(self->read_backs) < MAX_READ_BACKS) {
+        table_put(&self->read_backs, json_integer_value(json_object_get(message, "guid")),
+                  row_new(0));
+    }
+}
+
+static json_t *health_json(const struct report *report)
+{
+    json_t *digests = json_array();
+    for (size_t i = 0; i < STORE_DIGESTS; i++) {
+        json_array_append_new(digests, json_pack("[I, I]", (json_int_t)report->digests[i].index,
+                                                 (json_int_t)report->digests[i].value));
+    }
+    return json_pack("{s:b, s:b, s:b, s:b, s:s, s:o}", "joining", report->joining, "rejoining",
+                     report->rejoining, "disk_full", report->disk_full, "stale_peers",
+                     report->has_stale_peers, "damage", report->damage_note, "digests", digests);
+}
+
+static void hear_health(struct report *report, const json_t *health)
+{
+    const char *note = json_string_value(json_object_get(health, "damage"));
+    report->joining = json_is_true(json_object_get(health, "joining"));
+    report->rejoining = json_is_true(json_object_get(health, "rejoining"));
+    report->disk_full = json_is_true(json_object_get(health, "disk_full"));
+    report->has_stale_peers = json_is_true(json_object_get(health, "stale_peers"));
+    snprintf(report->damage_note, sizeof(report->damage_note), "%s", note != NULL ? note : "");
+    text_make_plain(report->damage_note);
+    for (size_t i = 0; i < STORE_DIGESTS; i++) {
+        const json_t *digest = json_array_get(json_object_get(health, "digests"), i);
+        report->digests[i] = (struct store_digest){json_integer_value(json_array_get(digest, 0)),
+                                                   json_integer_value(json_array_get(digest, 1))};
+    }
+}
+
+static void hear_report(struct member *self, int member, json_t *message)
+{
+    json_int_t guid;
+    json_int_t applied;
+    int state;
+    int priority;
+    int link_up;
+    if (json_unpack(message, "{s:I, s:i, s:i, s:b, s:I}", "guid", &guid, "state", &state,
+                    "priority", &priority, "link_up", &link_up, "applied", &applied) < 0 ||
+        guid == 0) {
+        return;
+    }
+    if (!member_is_listed(self, member)) {
+        membership_dismiss(self, member);
+        return;
+    }
+    bool was_full = self->reports[member].disk_full;
+    bool is_news = gossip_report(self, member).heard_us == 0;
+    self->reports[member] = (struct report){
+        .heard_us = member_now_us(self),
+        .info = {.guid = guid, .state = state, .priority = priority},
+        .link_up = link_up,
+        .applied_index = applied,
+        .degraded = json_is_true(json_object_get(message, "degraded")),
+        .was_degraded = json_is_true(json_object_get(message, "was_degraded")),
+        .has_backup = json_is_true(json_object_get(message, "has_backup")),
+        .n_nodes = json_integer_value(json_object_get(message, "nodes")),
+        .format = (int)json_integer_value(json_object_get(message, "format")),
+    };
+    const char *version = json_string_value(json_object_get(message, "version"));
+    snprintf(self->reports[member].version, sizeof(self->reports[member].version), "%s",
+             version != NULL ? version : "");
+    text_make_plain(self->reports[member].version);
+    hear_health(&self->reports[member], json_object_get(message, "health"));
+    if (self->reports[member].disk_full != was_full) {
+        log_warn("member", "the disk of %s %s", member_name(self, member),
+                 was_full ? "has room again" : "is full");
+    }
+    digests_compare(self);
+    sm_set_member(self->sm, member_name(self, member), guid);
+    if (is_news) {
+        self->reports[member_self(self)].heard_us = 0; /* So that it hears of us at once. */
+    }
+}
+
+static void hear(struct member *self, int member, json_t *message)
+{
+    static const struct {
+        const char *type;
+        void (*hear)(struct member *self, int member, json_t *message);
+    } kinds[] = {
+        {"report", hear_report},
+        {"read_back", hear_read_back},
+        {"part", parcel_hear_part},
+        {"receipt", parcel_hear_receipt},
+        {"call_inquiry", calls_hear_inquiry},
+        {"call_lost", calls_hear_loss},
+        {"merged", merge_hear_done},
+        {"handover", handover_hear_request},
+        {"handover_refused", handover_hear_refusal},
+        {"member", membership_hear_request},
+        {"member_outcome", membership_hear_outcome},
+        {"removed", membership_hear_removal},
+    };
+    const char *type = json_string_value(json_object_get(message, "type"));
+    for (size_t i = 0; type != NULL && i < ARRAY_SIZE(kinds); i++) {
+        if (strcmp(type, kinds[i].type) == 0) {
+            kinds[i].hear(self, member, message);
+        }
+    }
+}
+
+void member_hear(struct member *self, int member, const uint8_t *bytes, size_t size)
+{
+    json_t *message = json_loadb((const char *)bytes, size, 0, NULL);
+    hear(self, member, message);
+    json_decref(message);
+}
+
+struct report gossip_report(const struct member *self, int member)
+{
+    uint64_t now_us = member_now_us(self);
+    if (member == member_self(self)) {
+        struct sm_status status = sm_status(self->sm);
+        struct cluster_state cluster = cluster_state(self->cluster);
+        struct report own = {
+            .heard_us = now_us,
+            .info = status.info,
+            .link_up = status.link_up,
+            .degraded = status.degraded && status.stage == SM_MASTER,
+            .was_degraded =
+                self->degraded_us != 0 && now_us < self->degraded_us + LATELY_MS * US_PER_MS,
+            .has_backup = self->config.restore != NULL,
+            .n_nodes = table_count(self->view.nodes),
+            .format = STORE_FORMAT,
+            .version = QSM_VERSION,
+            .applied_index = store_version(self->store)->index,
+            .joining = cluster.joining,
+            .rejoining = cluster.rejoining,
+            .disk_full = cluster.disk_full || store_is_full(self->store),
+            .has_stale_peers = !cluster.joining && peers_list_is_stale(member_peers(self)),
+        };
+        snprintf(own.damage_note, sizeof(own.damage_note), "%s", self->damage_note);
+        memcpy(own.digests, store_digests(self->store), sizeof(own.digests));
+        return own;
+    }
+    const struct report *report = &self->reports[member];
+    return now_us - report->heard_us < STALE_MS * US_PER_MS && member_is_listed(self, member)
+               ? *report
+               : (struct report){0};
+}
+
+bool gossip_is_fit(const struct member *self, int member)
+{
+    struct report report = gossip_report(self, member);
+    return member_peers(self)->all[member].role == PEER_VOTER && report.heard_us != 0 &&
+           !report.joining && !report.disk_full;
+}
+
+unsigned gossip_common_format(const struct member *self)
+{
+    int format = STORE_FORMAT;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        struct report report = gossip_report(self, i);
+        format = member_is_listed(self, i) ? MIN(format, report.format) : format;
+    }
+    return MAX(format, 0);
+}
+
+int gossip_master(const struct member *self)
+{
+    int leader = cluster_state(self->cluster).leader;
+    int master = CLUSTER_NOBODY;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        if (gossip_report(self, i).info.state == MAD_SM_MASTER &&
+            (master == CLUSTER_NOBODY || i == leader)) {
+            master = i;
+        }
+    }
+    return master;
+}
+
+uint64_t gossip_step(struct member *self)
+{
+    const struct report *sent = &self->reports[member_self(self)];
+    struct report now = gossip_report(self, member_self(self));
+    uint64_t wait_ms = now.applied_index != sent->applied_index ? PROGRESS_MS : REPORT_MS;
+    bool is_news = now.info.state != sent->info.state || now.link_up != sent->link_up ||
+                   now.joining != sent->joining || now.disk_full != sent->disk_full;
+    if (member_peers(self)->count == 1 && !is_news) {
+        return NEVER;
+    }
+    if (sent->heard_us != 0 && !is_news && now.heard_us < sent->heard_us + wait_ms * US_PER_MS) {
+        return sent->heard_us + wait_ms * US_PER_MS;
+    }
+    tell_all(self,
+             json_pack("{s:s, s:s, s:i, s:b, s:b, s:b, s:I, s:I, s:i, s:i, s:b, s:I, s:o}", "type",
+                       "report", "version", now.version, "format", now.format, "degraded",
+                       now.degraded, "was_degraded", now.was_degraded, "has_backup", now.has_backup,
+                       "nodes", (json_int_t)now.n_nodes, "guid", (json_int_t)now.info.guid, "state",
+                       now.info.state, "priority", now.info.priority, "link_up", now.link_up,
+                       "applied", (json_int_t)now.applied_index, "health", health_json(&now)));
+    return now.heard_us + REPORT_MS * US_PER_MS;
+}

@@ -1,0 +1,312 @@
+#include "member/member.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "fabric/managers.h"
+#include "mad/sa.h"
+#include "member/state.h"
+
+enum {
+    /* Hosts hear of a new master within this time, also of a degraded one. */
+    READS_AFTER_MS = 5000,
+    /* A takeover wakes no more hosts while this many requests wait. */
+    CONGESTED_REQUESTS = 256,
+};
+
+static void apply_entry(void *ctx, uint64_t index, const uint8_t *bytes, size_t size)
+{
+    struct member *self = ctx;
+    self->proposer.in_flight -= self->proposer.in_flight > 0;
+    store_apply(self->store, index, bytes, size);
+}
+
+static void *begin_snapshot(void *ctx)
+{
+    return store_view_new(((struct member *)ctx)->store);
+}
+
+static void write_snapshot(const void *view, struct buffer *image)
+{
+    change_encode_snapshot(view, image);
+}
+
+static void end_snapshot(void *view)
+{
+    store_view_free(view);
+}
+
+static void restore_snapshot(void *ctx, struct buffer *image)
+{
+    store_restore(((struct member *)ctx)->store, image);
+}
+
+static void send_smp(void *ctx, const struct mad_packet *packet, uint64_t guid)
+{
+    struct member *self = ctx;
+    self->io.send(self->io.ctx, packet, guid);
+}
+
+static void send_sa(void *ctx, const struct mad_packet *packet)
+{
+    send_smp(ctx, packet, 0);
+}
+
+static uint64_t lease_end_us(void *ctx, bool renew)
+{
+    struct member *self = ctx;
+    if (self->role == ROLE_ALONE) {
+        return NEVER; /* The wire decides. */
+    }
+    if (renew) {
+        cluster_want_lease(self->cluster);
+    }
+    return cluster_lease_end_us(self->cluster);
+}
+
+static void overran(void *ctx, uint64_t guid)
+{
+    gossip_ask_read_back(ctx, guid);
+}
+
+static bool is_congested(void *ctx)
+{
+    return sa_counters(((struct member *)ctx)->sa).queued >= CONGESTED_REQUESTS;
+}
+
+static void forward_trap(void *ctx, const struct mad_notice *notice)
+{
+    sa_forward_trap(((struct member *)ctx)->sa, notice);
+}
+
+static bool has_standby(void *ctx)
+{
+    struct member *self = ctx;
+    bool found = false;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        found |= gossip_report(self, i).info.state == MAD_SM_STANDBY;
+    }
+    return found;
+}
+
+static size_t list_managers(void *ctx, struct mad_sm_info *infos, size_t room)
+{
+    struct member *self = ctx;
+    size_t count = 0;
+    for (int i = 0; i < member_peers(self)->count && count < room; i++) {
+        struct report report = gossip_report(self, i);
+        infos[count] = report.info;
+        count += report.heard_us != 0;
+    }
+    TABLE_FOREACH (struct fabric_manager, manager, self->view.managers) {
+        if (count < room) {
+            infos[count++] = (struct mad_sm_info){
+                .guid = manager->guid, .priority = manager->priority, .state = manager->state};
+        }
+    }
+    return count;
+}
+
+static void free_member(void *arg)
+{
+    struct member *self = arg;
+    runtime_fn *closed = self->closed;
+    void *closed_arg = self->closed_arg;
+    table_free(self->read_backs);
+    role_close(self);
+    merge_close(self);
+    free(self);
+    if (closed != NULL) {
+        closed(closed_arg);
+    }
+}
+
+static void close_store(void *arg)
+{
+    struct member *self = arg;
+    store_close(self->store, free_member, self);
+}
+
+int member_new(const struct member_config *config, const struct member_io *io,
+               struct member **result, struct error *error)
+{
+    struct member *self = xcalloc(1, sizeof(*self));
+    self->config = *config;
+    self->io = *io;
+    self->damage_note = "";
+    self->proposer.runtime = io->runtime;
+    int rc = store_open(config->database, io->runtime, &self->store, error);
+    if (rc < 0) {
+        free(self);
+        return rc;
+    }
+    /* A new cluster would count from 1 again, and all its entries would pass for applied. */
+    self->config.cluster.has_history |= store_version(self->store)->index > 0;
+    struct cluster_hooks hooks = {self,           apply_entry,  begin_snapshot,
+                                  write_snapshot, end_snapshot, restore_snapshot};
+    rc = cluster_new(&self->config.cluster, io->raft, io->runtime, &hooks, &self->cluster, error);
+    if (rc < 0) {
+        close_store(self);
+        return rc;
+    }
+    role_init(self);
+    self->sm = sm_new(&(struct sm_config){.name = member_name(self, member_self(self)),
+                                          .port_guid = config->port_guid,
+                                          .priority = config->priority,
+                                          .lmc = config->lmc,
+                                          .m_key = config->m_key},
+                      &(struct sm_io){.runtime = io->runtime,
+                                      .replica = &self->replica,
+                                      .ctx = self,
+                                      .send = send_smp,
+                                      .lease_end_us = lease_end_us,
+                                      .overran = overran,
+                                      .congested = is_congested,
+                                      .has_standby = has_standby,
+                                      .trap = forward_trap});
+    self->sa = sa_new(&(struct sa_io){.runtime = io->runtime,
+                                      .replica = &self->replica,
+                                      .port_guid = config->port_guid,
+                                      .sa_key = config->sa_key,
+                                      .link_lifetime = config->link_lifetime,
+                                      .ctx = self,
+                                      .send = send_sa,
+                                      .managers = list_managers});
+    *result = self;
+    return 0;
+}
+
+void member_close(struct member *self, runtime_fn *closed, void *arg)
+{
+    self->closed = closed;
+    self->closed_arg = arg;
+    handover_close(self);
+    membership_close(self);
+    calls_close(self);
+    sm_free(self->sm);
+    sa_free(self->sa);
+    proposer_drop(&self->proposer);
+    cluster_close(self->cluster, close_store, self);
+}
+
+static uint64_t step_administrator(struct member *self)
+{
+    bool is_master = sm_status(self->sm).stage == SM_MASTER;
+    uint64_t now_us = member_now_us(self);
+    if (is_master) {
+        self->reads_until_us = now_us + READS_AFTER_MS * US_PER_MS;
+    }
+    sa_set_role(self->sa, is_master && !merge_is_busy(self) ? SA_MASTER
+                          : now_us < self->reads_until_us   ? SA_READ_ONLY
+                                                            : SA_SILENT);
+    return sa_step(self->sa);
+}
+
+static uint64_t step_manager(struct member *self)
+{
+    if (self->read_backs != NULL && sm_status(self->sm).stage == SM_MASTER) {
+        for (struct table_cursor at = {0}; table_next(self->read_backs, &at) != NULL;) {
+            sm_read_back(self->sm, at.key);
+        }
+        table_free(self->read_backs);
+        self->read_backs = NULL;
+    }
+    return sm_step(self->sm);
+}
+
+static void sooner(uint64_t *due_us, uint64_t other_us)
+{
+    *due_us = MIN(*due_us, other_us);
+}
+
+uint64_t member_step(struct member *self)
+{
+    uint64_t due_us = cluster_step(self->cluster);
+    sooner(&due_us, store_step(self->store));
+    if (self->stuck_us == 0 && store_is_stuck(self->store)) {
+        self->stuck_us = member_now_us(self);
+    }
+    sooner(&due_us, digests_patience_us(self));
+    sooner(&due_us, role_step(self));
+    if (member_failure(self) != NULL) {
+        return NEVER;
+    }
+    uint64_t first_change = self->view_change;
+    /* Calls come both before the manager, which they may let go on, and after it. */
+    sooner(&due_us, calls_step(self));
+    sooner(&due_us, membership_step(self));
+    sooner(&due_us, step_manager(self));
+    sooner(&due_us, handover_step(self));
+    sooner(&due_us, role_step(self));
+    sooner(&due_us, merge_step(self));
+    sooner(&due_us, calls_step(self));
+    sooner(&due_us, step_administrator(self));
+    sooner(&due_us, proposer_step(&self->proposer, self->cluster));
+    sooner(&due_us, gossip_step(self));
+    /* A provisional change is there at the next step. */
+    return self->role == ROLE_ALONE && self->provisional_changes != first_change ? 0 : due_us;
+}
+
+const char *member_failure(const struct member *self)
+{
+    const char *failure = cluster_failure(self->cluster);
+    if (failure == NULL &&
+        (!store_is_stuck(self->store) || member_now_us(self) >= digests_patience_us(self))) {
+        failure = store_failure(self->store);
+    }
+    return failure != NULL || self->oddity.text[0] == '\0' ? failure : self->oddity.text;
+}
+
+enum member_damage member_damage(const struct member *self)
+{
+    return self->oddity.text[0] != '\0'        ? MEMBER_ODD_REPLICA
+           : cluster_is_damaged(self->cluster) ? MEMBER_DAMAGED_LOG
+           : store_is_damaged(self->store)     ? MEMBER_DAMAGED_DATABASE
+                                               : MEMBER_INTACT;
+}
+
+enum member_damage member_damage_at_start(int rc)
+{
+    return rc == -EBADMSG   ? MEMBER_DAMAGED_LOG
+           : rc == -EUCLEAN ? MEMBER_DAMAGED_DATABASE
+                            : MEMBER_INTACT;
+}
+
+void member_set_recovery(struct member *self, const char *note, bool may_rebuild)
+{
+    self->damage_note = note;
+    self->may_rebuild = may_rebuild;
+}
+
+bool member_is_removed(const struct member *self)
+{
+    return self->removed;
+}
+
+struct cluster_state member_cluster_state(const struct member *self)
+{
+    return cluster_state(self->cluster);
+}
+
+void member_receive(struct member *self, const struct mad_packet *packet)
+{
+    struct mad_header header;
+    if (mad_parse_header(packet, &header) < 0) {
+        self->malformed++;
+    } else if (header.mgmt_class == UMAD_CLASS_SUBN_ADM &&
+               header.method != UMAD_SA_METHOD_GET_TABLE_RESP) {
+        sa_receive(self->sa, packet);
+    } else {
+        sm_receive(self->sm, packet);
+    }
+}
+
+const struct fabric *member_state(const struct member *self)
+{
+    return &self->view;
+}
+
+struct sm_status member_sm_status(const struct member *self)
+{
+    return sm_status(self->sm);
+}

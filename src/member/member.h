@@ -1,0 +1,109 @@
+/*
+ * One whole member of the cluster: its Raft, its replica, its manager and its administrator, wired
+ * together. It does no I/O but SQLite's, so that several can run in one simulated process.
+ * Everything is called on the loop.
+ */
+#ifndef QSM_MEMBER_MEMBER_H
+#define QSM_MEMBER_MEMBER_H
+
+#include <jansson.h>
+
+#include "fabric/fabric.h"
+#include "raft/cluster.h"
+#include "sm/sm.h"
+
+struct member;
+
+struct member_config {
+    struct cluster_config cluster;
+    const char *database;
+    uint64_t port_guid;
+    int priority, lmc; /* See struct sm_config. */
+    uint64_t sa_key;   /* With 'link_lifetime', see struct sa_io. */
+    uint8_t link_lifetime;
+    uint64_t m_key; /* One more M_Key to try on ports that do not answer, or zero. */
+    /* Becomes the state, if the cluster has never had one. May be NULL. Borrowed for the member's
+     * life. */
+    const struct fabric *restore;
+};
+
+/* Copied by member_new(); what it points to is borrowed for the member's life. */
+struct member_io {
+    const struct runtime *runtime;
+    struct raft_io *raft;
+    void *ctx;
+    /* 'guid' is the node that the packet concerns, or zero. */
+    void (*send)(void *ctx, const struct mad_packet *packet, uint64_t guid);
+    /* Sends a small message to another member, which may never get it. */
+    void (*tell)(void *ctx, int member, const void *bytes, size_t size);
+};
+
+/* What must be set aside before the member can run again. */
+enum member_damage {
+    MEMBER_INTACT,
+    MEMBER_DAMAGED_DATABASE = 1,
+    MEMBER_DAMAGED_LOG = 2,
+    /* Snapshots are made from the replica, so the log cannot be trusted either. */
+    MEMBER_ODD_REPLICA = MEMBER_DAMAGED_DATABASE | MEMBER_DAMAGED_LOG,
+};
+
+/* After a failure, work may still have to come back from the runtime. */
+int member_new(const struct member_config *config, const struct member_io *io,
+               struct member **result, struct error *error);
+
+/* The damage behind a result of member_new(). */
+enum member_damage member_damage_at_start(int rc);
+
+/* Stops sending at once, frees the member once its work has come back, and then calls 'closed'. */
+void member_close(struct member *self, runtime_fn *closed, void *arg);
+
+/* Call after every turn of the loop. Returns when to call at the latest, or NEVER. */
+uint64_t member_step(struct member *self);
+
+/* Why the member cannot go on, or NULL. */
+const char *member_failure(const struct member *self);
+/* The damage behind that. */
+enum member_damage member_damage(const struct member *self);
+
+/* 'note' raises an alarm about files that were set aside, unless it is empty, and is borrowed until
+ * the next call. Without 'may_rebuild', a replica that differs is only an alarm. */
+void member_set_recovery(struct member *self, const char *note, bool may_rebuild);
+
+/* Whether the member is no longer a member, and should be closed. */
+bool member_is_removed(const struct member *self);
+
+void member_receive(struct member *self, const struct mad_packet *packet);
+/* Takes what another member's 'tell' sent. */
+void member_hear(struct member *self, int member, const uint8_t *bytes, size_t size);
+
+/* The committed state, or a degraded master's provisional one. The pointer stays the same for the
+ * node's life. */
+const struct fabric *member_state(const struct member *self);
+struct sm_status member_sm_status(const struct member *self);
+struct cluster_state member_cluster_state(const struct member *self);
+
+/* What "qsmctl status" shows. */
+json_t *member_status(const struct member *self);
+
+/* Takes the reference to 'result', which is NULL if there is an 'error'. */
+typedef void member_call_fn(void *arg, json_t *result, const char *error);
+
+/* Runs the command (command/command.h) that 'request' names. 'done' is called once, perhaps before
+ * this returns. Nobody may change the request meanwhile. */
+void member_call(struct member *self, json_t *request, member_call_fn *done, void *arg);
+
+/* 'error' is NULL once the heir is master and has finished its takeover. */
+typedef void member_handover_fn(void *arg, const char *error);
+
+/* Moves mastership to the member called 'heir', or with NULL from us to any fit member. Works
+ * through any member. 'done' is called once, perhaps before this returns. */
+void member_hand_over(struct member *self, const char *heir, member_handover_fn *done, void *arg);
+
+enum member_change { MEMBER_ADD, MEMBER_MOVE, MEMBER_REMOVE };
+
+/* 'text' is NAME=HOST:PORT, or for a removal the name. Works through any member. 'done' is called
+ * once, perhaps before this returns, and without an error if the change has committed. */
+void member_change_members(struct member *self, enum member_change change, const char *text,
+                           member_handover_fn *done, void *arg);
+
+#endif

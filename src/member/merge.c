@@ -1,0 +1,226 @@
+/*
+ * Commits what hosts registered with a degraded master, once there is a leader again.
+ *
+ * The member sends the leader the rows as they were when it began to act alone, and as they are
+ * now. A change is taken only where the committed row is still the old one, and a group only if its
+ * MLID is free. LIDs and tables need none of this: the leader reads them from the fabric.
+ */
+#include <gnutls/gnutls.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "fabric/registry.h"
+#include "member/state.h"
+
+enum { RESEND_MS = 1000, MAX_SENDS = 10 };
+
+static const size_t tables[] = {
+    offsetof(struct fabric, groups), offsetof(struct fabric, memberships),
+    offsetof(struct fabric, services), offsetof(struct fabric, subscriptions),
+    offsetof(struct fabric, aliases)};
+
+static struct table **table_at(const struct fabric *fabric, size_t index)
+{
+    return (struct table **)((const char *)fabric + tables[index]);
+}
+
+struct sides {
+    struct table **old, **new;
+};
+
+static void keep_row(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    const struct sides *sides = ctx;
+    if (old != NULL) {
+        table_put(sides->old, key, row_share(old));
+    }
+    if (new != NULL) {
+        table_put(sides->new, key, row_share(new));
+    }
+}
+
+void merge_keep(struct member *self)
+{
+    struct version old = {.index = 1, .change = 1};
+    struct version new = old;
+    struct buffer bytes = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+        table_diff(*table_at(&self->fork, i), *table_at(&self->provisional, i), keep_row,
+                   &(struct sides){table_at(&old.fabric, i), table_at(&new.fabric, i)});
+    }
+    const struct version *versions[] = {&old, &new};
+    for (size_t i = 0; i < ARRAY_SIZE(versions) && !fabric_equal(&old.fabric, &new.fabric); i++) {
+        struct buffer image = {0};
+        change_encode_snapshot(versions[i], &image);
+        buffer_put_number(&bytes, image.size);
+        buffer_put(&bytes, image.bytes, image.size);
+        buffer_close(&image);
+    }
+    gnutls_datum_t text;
+    if (bytes.size > 0 &&
+        gnutls_base64_encode2(&(gnutls_datum_t){bytes.bytes, bytes.size}, &text) == 0) {
+        self->merge.outgoing.size = 0;
+        buffer_put(&self->merge.outgoing, text.data, text.size);
+        self->merge.sends = 0;
+        self->merge.id = member_now_us(self);
+        gnutls_free(text.data);
+    }
+    buffer_close(&bytes);
+    fabric_close(&old.fabric);
+    fabric_close(&new.fabric);
+}
+
+void merge_take(struct member *self, int member, uint64_t id, struct buffer *text)
+{
+    struct merge *merge = &self->merge;
+    if (self->role == ROLE_LEADER && merge->incoming.size == 0 && merge->ticket == 0) {
+        buffer_put(&merge->incoming, text->bytes, text->size);
+        merge->sender = member;
+        merge->incoming_id = id;
+    }
+}
+
+void merge_hear_done(struct member *self, int member, json_t *message)
+{
+    (void)member;
+    if ((uint64_t)json_integer_value(json_object_get(message, "id")) == self->merge.id) {
+        buffer_close(&self->merge.outgoing);
+    }
+}
+
+struct merging {
+    const struct fabric *state;
+    struct fabric next;
+    size_t table, taken, collided;
+};
+
+static bool collides(const struct merging *merging, const void *row)
+{
+    if (tables[merging->table] == offsetof(struct fabric, groups)) {
+        TABLE_FOREACH (struct fabric_group, other, merging->state->groups) {
+            const struct fabric_group *group = row;
+            if (other->mlid == group->mlid && other->id != group->id) {
+                return true;
+            }
+        }
+    } else if (tables[merging->table] == offsetof(struct fabric, aliases)) {
+        TABLE_FOREACH (struct fabric_alias, other, merging->state->aliases) {
+            const struct fabric_alias *alias = row;
+            if (other->port_guid == alias->port_guid && other->index == alias->index &&
+                other->guid != alias->guid) {
+                return true;
+            }
+        }
+    } else if (tables[merging->table] == offsetof(struct fabric, memberships)) {
+        const struct fabric_membership *membership = row;
+        const struct fabric_group *group = table_get(merging->next.groups, membership->group_id);
+        return group == NULL || group->mlid != membership->mlid;
+    }
+    return false;
+}
+
+static void merge_row(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    struct merging *merging = ctx;
+    struct table **table = table_at(&merging->next, merging->table);
+    /* A port that a degraded master could not see has not left, so removals are not taken. */
+    if (new == NULL || row_equal(table_get(*table, key), new)) {
+        return;
+    }
+    if (!row_equal(table_get(*table, key), old) || collides(merging, new)) {
+        merging->collided++;
+    } else {
+        merging->taken++;
+        table_put(table, key, row_share(new));
+    }
+}
+
+static void propose_merge(struct member *self)
+{
+    struct merge *merge = &self->merge;
+    struct merging merging = {.state = &self->view};
+    struct follower sides[2] = {0};
+    struct error error;
+    gnutls_datum_t bytes = {0};
+    gnutls_base64_decode2(&(gnutls_datum_t){merge->incoming.bytes, merge->incoming.size}, &bytes);
+    struct reader reader = {bytes.data, bytes.size, false};
+    for (size_t i = 0, size; i < ARRAY_SIZE(sides); i++) {
+        const uint8_t *image = change_next_entry(&reader, &size);
+        follower_restore(&sides[i], image, image != NULL ? size : 0, &error);
+    }
+    fabric_assign(&merging.next, &self->view);
+    for (; merging.table < ARRAY_SIZE(tables); merging.table++) {
+        table_diff(*table_at(&sides[0].current.fabric, merging.table),
+                   *table_at(&sides[1].current.fabric, merging.table), merge_row, &merging);
+    }
+    log_info("member",
+             "taking %zu registrations from the degraded master %s; %zu collide and are dropped",
+             merging.taken, member_name(self, merge->sender), merging.collided);
+    merge->ticket = self->replica.propose(self, &self->view, &merging.next);
+    fabric_close(&merging.next);
+    follower_close(&sides[0]);
+    follower_close(&sides[1]);
+    gnutls_free(bytes.data);
+    buffer_close(&merge->incoming);
+}
+
+bool merge_is_busy(const struct member *self)
+{
+    /* Until the takeover has read the fabric, the rows of ports that it has yet to find would go.
+     */
+    const struct fabric_master *master = fabric_master(&self->view);
+    bool has_read = master != NULL && master->term == self->term && master->finished;
+    return (self->merge.incoming.size > 0 && has_read) || self->merge.ticket != 0;
+}
+
+/* Offers our rows to the leader until it has taken them. */
+static uint64_t step_sending(struct member *self)
+{
+    struct merge *merge = &self->merge;
+    int leader = cluster_state(self->cluster).leader;
+    if (merge->outgoing.size == 0 || leader == CLUSTER_NOBODY || self->role == ROLE_ALONE ||
+        (leader == member_self(self) && self->role != ROLE_LEADER)) {
+        return NEVER;
+    }
+    if (member_now_us(self) >= merge->send_due_us) {
+        struct buffer text = {0};
+        buffer_put(&text, merge->outgoing.bytes, merge->outgoing.size);
+        merge->send_due_us = member_now_us(self) + RESEND_MS * US_PER_MS;
+        if (++merge->sends == MAX_SENDS) {
+            buffer_close(&merge->outgoing);
+        }
+        parcel_send(self, leader, merge->id, PARCEL_MERGE, &text);
+    }
+    return merge->send_due_us;
+}
+
+uint64_t merge_step(struct member *self)
+{
+    struct merge *merge = &self->merge;
+    uint64_t due_us = step_sending(self);
+    if (self->role != ROLE_LEADER) {
+        buffer_close(&merge->incoming);
+        merge->ticket = 0;
+    } else if (merge->ticket != 0 && self->replica.committed(self, merge->ticket)) {
+        merge->ticket = 0;
+        gossip_tell(
+            self, merge->sender,
+            json_pack("{s:s, s:I}", "type", "merged", "id", (json_int_t)merge->incoming_id));
+    } else if (merge_is_busy(self) && merge->ticket == 0) {
+        /* The administrator writes these tables too, so it is stopped, and its changes are awaited.
+         */
+        sa_set_role(self->sa, SA_READ_ONLY);
+        if (self->proposer.queue == NULL && self->proposer.in_flight == 0 &&
+            store_caught_up(self->store) &&
+            self->view_change == store_version(self->store)->change) {
+            propose_merge(self);
+        }
+    }
+    return due_us;
+}
+
+void merge_close(struct member *self)
+{
+    buffer_close(&self->merge.outgoing);
+    buffer_close(&self->merge.incoming);
+}

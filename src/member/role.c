@@ -1,0 +1,191 @@
+/*
+ * In what capacity a member's manager and administrator act, and so where their changes go.
+ *
+ * A leader's go to the log. A member that has been without a leader for a while, or whose port the
+ * leader cannot reach, acts alone: its changes go to a provisional copy of the state, in memory
+ * only. Whether it then becomes a degraded master is for the wire to decide.
+ */
+#include "base/log.h"
+#include "member/state.h"
+
+/* Losing the leader for less than this, as in any election, does not lower our priority. */
+enum { ELECTION_MS = 1000 };
+
+static uint64_t propose(void *ctx, const struct fabric *base, const struct fabric *next)
+{
+    struct member *self = ctx;
+    if (self->role == ROLE_ALONE) {
+        fabric_apply(&self->provisional, base, next);
+        return ++self->provisional_changes;
+    }
+    return proposer_add(&self->proposer, base, next, store_version(self->store)->change);
+}
+
+static bool is_committed(void *ctx, uint64_t ticket)
+{
+    return ((struct member *)ctx)->view_change >= ticket;
+}
+
+void role_init(struct member *self)
+{
+    self->replica = (struct replica){self, &self->view, propose, is_committed};
+    self->served_us = member_now_us(self);
+    self->led_us = self->served_us - ELECTION_MS * US_PER_MS;
+    fabric_assign(&self->view, &store_version(self->store)->fabric);
+}
+
+void role_close(struct member *self)
+{
+    fabric_close(&self->view);
+    fabric_close(&self->provisional);
+    fabric_close(&self->fork);
+}
+
+static void refresh_view(struct member *self)
+{
+    const struct version *version = store_version(self->store);
+    bool alone = self->role == ROLE_ALONE;
+    if (memcmp(&self->view, alone ? &self->provisional : &version->fabric, sizeof(self->view)) !=
+        0) {
+        fabric_assign(&self->view, alone ? &self->provisional : &version->fabric);
+    }
+    self->view_change = alone ? self->provisional_changes : version->change;
+}
+
+static void resign(struct member *self)
+{
+    if (self->role == ROLE_ALONE) {
+        merge_keep(self);
+        fabric_close(&self->provisional);
+        fabric_close(&self->fork);
+    }
+    self->role = ROLE_FOLLOWER;
+    proposer_drop(&self->proposer);
+    sa_set_role(self->sa, SA_READ_ONLY);
+    sm_follow(self->sm);
+}
+
+/* A first state would shut out a backup, so every member must have said that it has none. One that
+ * has is given the lead. */
+static bool nobody_has_a_backup(struct member *self)
+{
+    bool heard_all = true;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        struct report report = gossip_report(self, i);
+        if (report.has_backup) {
+            log_info("member", "passing leadership to %s, which has a backup",
+                     member_name(self, i));
+            cluster_transfer(self->cluster, i);
+            return false;
+        }
+        heard_all &= report.heard_us != 0 || member_peers(self)->all[i].role != PEER_VOTER ||
+                     (self->reports[i].heard_us != 0 && !self->reports[i].has_backup);
+    }
+    return heard_all;
+}
+
+/* Commits the backup that we were given, if nothing has ever been committed. */
+static bool has_restored(struct member *self)
+{
+    if (store_version(self->store)->change != 0) {
+        return true;
+    }
+    if (self->config.restore == NULL) {
+        return nobody_has_a_backup(self);
+    }
+    if (self->restore_term != self->term) {
+        self->restore_term = self->term;
+        log_info("member", "restoring the backup");
+        proposer_drop(&self->proposer);
+        propose(self, &self->view, self->config.restore);
+    }
+    return false;
+}
+
+static bool anyone_was_degraded(const struct member *self)
+{
+    bool found = false;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        found |= gossip_report(self, i).was_degraded;
+    }
+    return found;
+}
+
+/* Whether the leader's master has lost sight of our port, though it has a link. */
+static bool is_out_of_reach(const struct member *self, int leader)
+{
+    const struct fabric *state = &store_version(self->store)->fabric;
+    return leader != member_self(self) && gossip_report(self, leader).info.state == MAD_SM_MASTER &&
+           fabric_port_at(state, fabric_address(state, self->config.port_guid)) == NULL &&
+           fabric_master(state) != NULL && fabric_master(state)->finished &&
+           sm_status(self->sm).link_up;
+}
+
+/* Returns when we may act alone, or NEVER while there is no call for it. */
+static uint64_t alone_from_us(struct member *self, const struct cluster_state *cluster)
+{
+    const struct fabric *state = &store_version(self->store)->fabric;
+    uint64_t now_us = member_now_us(self);
+    /* A process that was paused has heard nothing only because it was not listening. */
+    bool was_paused = now_us > self->looked_us + ELECTION_MS * US_PER_MS;
+    self->looked_us = now_us;
+    self->led_us = cluster->leader != CLUSTER_NOBODY ? now_us : self->led_us;
+    sm_set_quorum(self->sm, now_us < self->led_us + ELECTION_MS * US_PER_MS);
+    if (was_paused ||
+        (cluster->leader != CLUSTER_NOBODY && !is_out_of_reach(self, cluster->leader)) ||
+        fabric_subnet(state) == NULL || fabric_orders(state)->mode != FABRIC_COMPETING) {
+        self->served_us = now_us;
+        return NEVER;
+    }
+    return self->served_us + SM_DEGRADE_MS * US_PER_MS;
+}
+
+static void act_alone(struct member *self)
+{
+    struct cluster_state state = cluster_state(self->cluster);
+    log_warn("member", "%s: acting alone, unless the fabric has a master",
+             state.leader == CLUSTER_NOBODY ? "there is no quorum"
+             : state.stalled                ? "nothing can be written to the log"
+                                            : "the leader cannot reach our port");
+    fabric_assign(&self->fork, &self->view);
+    fabric_assign(&self->provisional, &self->view);
+    self->provisional_changes = self->view_change;
+    self->role = ROLE_ALONE;
+    sm_lead(self->sm, &(struct sm_term){.term = self->term, .degraded = true});
+}
+
+uint64_t role_step(struct member *self)
+{
+    struct cluster_state state = cluster_state(self->cluster);
+    bool is_leader = state.leader == member_self(self);
+    if (state.stalled) { /* A leader that can commit nothing is as good as none. */
+        state.leader = CLUSTER_NOBODY;
+        state.leading = false;
+    }
+    uint64_t alone_us = alone_from_us(self, &state);
+    if (self->role == ROLE_LEADER ? !state.leading || state.term != self->term
+                                  : self->role == ROLE_ALONE && alone_us == NEVER) {
+        resign(self);
+    }
+    if (state.term != self->term || !is_leader) {
+        self->term = state.term;
+        self->proposer.in_flight = 0;
+    }
+    refresh_view(self);
+    if (self->role == ROLE_ALONE) {
+        self->degraded_us =
+            sm_status(self->sm).stage == SM_MASTER ? member_now_us(self) : self->degraded_us;
+        return NEVER;
+    }
+    /* The manager leads once the replica holds all that any leader has committed. */
+    if (self->role == ROLE_FOLLOWER && state.leading && self->proposer.in_flight == 0 &&
+        store_caught_up(self->store) && has_restored(self)) {
+        self->role = ROLE_LEADER;
+        sm_lead(self->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us, false,
+                                            anyone_was_degraded(self)});
+    } else if (self->role == ROLE_FOLLOWER && member_now_us(self) >= alone_us) {
+        act_alone(self);
+        return NEVER;
+    }
+    return alone_us;
+}

@@ -1,0 +1,218 @@
+/* What the parts of a member share. */
+#ifndef QSM_MEMBER_STATE_H
+#define QSM_MEMBER_STATE_H
+
+#include "member/member.h"
+#include "member/proposer.h"
+#include "sa/sa.h"
+#include "store/store.h"
+
+/* What a member last said of itself. */
+struct report {
+    uint64_t heard_us; /* Zero if it never has. */
+    struct mad_sm_info info;
+    bool link_up;
+    bool degraded, was_degraded; /* It is a degraded master; it is one, or was until lately. */
+    bool has_backup;             /* It was given one to begin from. */
+    uint64_t n_nodes;            /* In the fabric, as it sees it. */
+    int format;                  /* The newest stored format that it reads. */
+    char version[24];
+    uint64_t applied_index;
+    bool joining, rejoining; /* See struct cluster_state. */
+    bool disk_full;
+    bool has_stale_peers;
+    char damage_note[sizeof(struct error)];
+    struct store_digest digests[STORE_DIGESTS];
+};
+
+/* A handover as the member that was asked for it sees it. */
+struct handover_request {
+    member_handover_fn *done; /* NULL if there is none. */
+    void *arg;
+    int heir;
+    uint64_t id, due_us, deadline_us;
+};
+
+/* A handover as the leader carries it out. */
+struct handover {
+    enum { HANDOVER_IDLE, HANDOVER_OFFERING, HANDOVER_TRANSFERRING } stage;
+    int heir, asker;
+    uint64_t id, deadline_us;
+};
+
+/* A change of members as the member that was asked for it sees it. */
+struct member_request {
+    member_handover_fn *done; /* NULL if there is none. */
+    void *arg;
+    json_t *message;
+    uint64_t id, due_us, deadline_us;
+    bool removes_us;
+};
+
+/* Registrations of a degraded master, in base64. */
+struct merge {
+    struct buffer outgoing; /* Ours, until the leader has them. */
+    uint64_t id, send_due_us;
+    unsigned sends;
+
+    struct buffer incoming; /* Another's or ours, while we lead. */
+    int sender;
+    uint64_t incoming_id, ticket;
+};
+
+struct member {
+    struct member_config config;
+    struct member_io io;
+    struct store *store;
+    struct cluster *cluster;
+    struct proposer proposer;
+    struct replica replica;
+    struct sm *sm;
+    struct sa *sa;
+
+    uint64_t term, restore_term;
+    enum { ROLE_FOLLOWER, ROLE_LEADER, ROLE_ALONE } role;
+    struct fabric view; /* What the manager, the administrator and queries take for committed. */
+    uint64_t view_change;
+    struct fabric fork, provisional; /* While we act alone: the state then, and now. */
+    uint64_t provisional_changes;
+    /* When there last was a leader, a leader that served our port, and a look at that. */
+    uint64_t led_us, served_us, looked_us;
+    uint64_t degraded_us; /* When we last were a degraded master, or zero. */
+    struct merge merge;
+    uint64_t reads_until_us;  /* After being master, the administrator answers reads until then. */
+    struct table *read_backs; /* Nodes that a master may have written to after its lease. */
+    uint64_t malformed;
+
+    struct report reports[PEERS_MAX]; /* Our own is the one that we sent last. */
+    struct handover_request request;
+    struct handover handover;
+    uint64_t abdicate_after_us;
+    uint64_t give_way_until_us; /* We are to be removed, and must not lead. */
+    struct member_request member_request;
+    bool removed;
+
+    unsigned differing;  /* A bit for each member whose replica differs from ours. */
+    uint64_t odd_index;  /* Where ours differs from the majority's, or zero. */
+    struct error oddity; /* Says so, once we no longer lead. */
+    uint64_t stuck_us;   /* Since when our replica has refused an entry, or zero. */
+    const char *damage_note;
+    bool may_rebuild;
+
+    struct parcel *parcels;
+    struct call *calls;
+    size_t n_calls;
+    uint64_t last_call_id;
+
+    runtime_fn *closed;
+    void *closed_arg;
+};
+
+static inline uint64_t member_now_us(const struct member *self)
+{
+    return runtime_now_us(self->io.runtime);
+}
+
+static inline const struct peers *member_peers(const struct member *self)
+{
+    return self->config.cluster.peers;
+}
+
+static inline int member_self(const struct member *self)
+{
+    return member_peers(self)->self;
+}
+
+static inline const char *member_name(const struct member *self, int member)
+{
+    return member_peers(self)->all[member].name;
+}
+
+/* While we catch up on an old list of members, it may lack both us and the leader. */
+static inline bool member_is_listed(const struct member *self, int member)
+{
+    return member_peers(self)->all[member].role != PEER_OUTSIDER || member == member_self(self) ||
+           member == cluster_state(self->cluster).leader;
+}
+
+/* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
+
+/* Takes the reference to 'message'. A message to ourselves is delivered at once. */
+void gossip_tell(struct member *self, int member, json_t *message);
+void gossip_ask_read_back(struct member *self, uint64_t guid);
+uint64_t gossip_step(struct member *self);
+/* Our own state now, or the member's report if it is recent, or else one that was never heard. */
+struct report gossip_report(const struct member *self, int member);
+/* Whether the member runs, votes, and has room for entries. */
+bool gossip_is_fit(const struct member *self, int member);
+/* The newest stored format that every member reads, or 0 if one is unreachable. */
+unsigned gossip_common_format(const struct member *self);
+/* The member that says it is master, the leader first, or CLUSTER_NOBODY. */
+int gossip_master(const struct member *self);
+
+/* digests.c */
+
+void digests_compare(struct member *self);
+/* Until when a replica that refuses an entry waits to learn whether the others take it. */
+uint64_t digests_patience_us(const struct member *self);
+/* The index at which the member's replica differs from ours, or zero. */
+uint64_t digests_differ_at(const struct member *self, int member);
+
+/* membership.c */
+
+void membership_hear_request(struct member *self, int asker, json_t *message);
+void membership_hear_outcome(struct member *self, int leader, json_t *message);
+void membership_hear_removal(struct member *self, int leader, json_t *message);
+/* For one that reports to us, and is no member. */
+void membership_dismiss(struct member *self, int outsider);
+uint64_t membership_step(struct member *self);
+void membership_close(struct member *self);
+
+/* role.c */
+
+void role_init(struct member *self);
+void role_close(struct member *self);
+uint64_t role_step(struct member *self);
+
+/* merge.c */
+
+/* As we stop acting alone: sets aside what hosts have registered meanwhile. */
+void merge_keep(struct member *self);
+void merge_take(struct member *self, int member, uint64_t id, struct buffer *text);
+void merge_hear_done(struct member *self, int member, json_t *message);
+/* Whether the administrator must not write just now. */
+bool merge_is_busy(const struct member *self);
+uint64_t merge_step(struct member *self);
+void merge_close(struct member *self);
+
+/* parcel.c */
+
+enum parcel_kind { PARCEL_REQUEST, PARCEL_REPLY, PARCEL_MERGE };
+
+/* Takes the bytes of 'text', which must be ASCII. */
+void parcel_send(struct member *self, int member, uint64_t id, enum parcel_kind kind,
+                 struct buffer *text);
+void parcel_hear_part(struct member *self, int member, json_t *message);
+void parcel_hear_receipt(struct member *self, int member, json_t *message);
+/* Whether one with that ID is on its way to or from the member. */
+bool parcel_is_under_way(const struct member *self, int member, uint64_t id);
+void parcel_drop_stalled(struct member *self, uint64_t now_us);
+
+/* calls.c. The first two take a whole parcel, and may keep its bytes. */
+
+void calls_take_request(struct member *self, int member, uint64_t id, struct buffer *text);
+void calls_take_reply(struct member *self, int member, uint64_t id, struct buffer *text);
+void calls_hear_inquiry(struct member *self, int asker, json_t *message);
+void calls_hear_loss(struct member *self, int leader, json_t *message);
+uint64_t calls_step(struct member *self);
+void calls_close(struct member *self);
+
+/* handover.c */
+
+void handover_hear_request(struct member *self, int asker, json_t *message);
+void handover_hear_refusal(struct member *self, int leader, json_t *message);
+uint64_t handover_step(struct member *self);
+/* Fails the request that is open, if there is one. */
+void handover_close(struct member *self);
+
+#endif

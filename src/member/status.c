@@ -1,0 +1,253 @@
+/* The answer to "status". docs/monitoring.md lists its fields, which scripts rely on. */
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "fabric/alarms.h"
+#include "fabric/managers.h"
+#include "fabric/policy.h"
+#include "fabric/port_rules.h"
+#include "member/state.h"
+
+static json_t *guid_json(uint64_t guid)
+{
+    return guid != 0 ? json_sprintf(GUID_FMT, guid) : json_null();
+}
+
+static json_t *milliseconds(uint64_t us)
+{
+    uint64_t tenths = (us + 50) / 100;
+    return json_real((double)tenths / 10);
+}
+
+static uint64_t recorded_guid(const struct fabric *state, const char *name)
+{
+    TABLE_FOREACH (struct fabric_member, member, state->members) {
+        if (strcmp(member->name, name) == 0) {
+            return member->guid;
+        }
+    }
+    return 0;
+}
+
+static const char *role_name(const struct report *report)
+{
+    static const char *const names[] = {"not active", "discovering", "standby", "master"};
+    return report->heard_us == 0 || report->info.state >= ARRAY_SIZE(names) ? "unreachable"
+           : report->degraded                                               ? "degraded master"
+                              : names[report->info.state];
+}
+
+static json_t *member_json(const struct member *self, int member, uint64_t newest_index)
+{
+    const struct fabric *state = member_state(self);
+    struct report report = gossip_report(self, member);
+    bool heard = report.heard_us != 0;
+    uint64_t guid = heard ? report.info.guid : recorded_guid(state, member_name(self, member));
+    const struct fabric_address *address = fabric_address(state, guid);
+    const struct peer *peer = &member_peers(self)->all[member];
+    bool votes = peer->role == PEER_VOTER && !report.joining;
+    return json_pack(
+        "{s:s, s:s?, s:b, s:b, s:s?, s:o?, s:s, s:b, s:o, s:o?, s:o?, s:o?, s:o?}", "name",
+        peer->name, "address", peer->address[0] != '\0' ? peer->address : NULL, "votes", votes,
+        "catching_up", heard && (report.rejoining || peer->role != PEER_VOTER), "version",
+        heard ? report.version : NULL, "format", heard ? json_integer(report.format) : NULL, "role",
+        role_name(&report), "leader", cluster_state(self->cluster).leader == member, "port_guid",
+        guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
+        heard ? json_boolean(report.link_up) : NULL, "applied_index",
+        heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
+        heard ? json_integer((json_int_t)newest_index - (json_int_t)report.applied_index) : NULL);
+}
+
+static json_t *members_json(const struct member *self)
+{
+    uint64_t newest_index = 0;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        uint64_t index = gossip_report(self, i).applied_index;
+        newest_index = MAX(newest_index, index);
+    }
+    json_t *members = json_array();
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        if (member_is_listed(self, i)) {
+            json_array_append_new(members, member_json(self, i, newest_index));
+        }
+    }
+    return members;
+}
+
+static json_t *fabric_json(const struct fabric *state)
+{
+    const struct fabric_subnet *settings = fabric_subnet(state);
+    if (settings == NULL || (!settings->planned && table_count(state->nodes) == 0)) {
+        return json_null();
+    }
+    struct fabric_census census = fabric_census(state);
+    return json_pack(
+        "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:i, s:s, s:s, s:I}", "switches",
+        (json_int_t)census.switches, "adapters", (json_int_t)census.adapters, "routers",
+        (json_int_t)census.routers, "end_ports", (json_int_t)census.end_ports, "links",
+        (json_int_t)census.links, "inactive_ports", (json_int_t)census.inactive_ports, "lids",
+        (json_int_t)table_count(state->lids), "unfinished_nodes",
+        (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix), "lmc",
+        settings->lmc, "partitions",
+        fabric_partition(state, MAD_PKEY_DEFAULT) != NULL ? "policy"
+        : settings->partitioned                           ? "kept"
+                                                          : "default",
+        "routing", settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
+}
+
+static json_t *takeover_json(const struct fabric_master *master)
+{
+    if (master == NULL) {
+        return json_null();
+    }
+    return json_pack("{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
+                     fabric_succession_name(master->succession), "master", master->name, "previous",
+                     master->previous[0] != '\0' ? master->previous : NULL, "time",
+                     (json_int_t)master->since_s, "finished", master->finished, "read_everything",
+                     master->read_everything, "election_ms",
+                     master->election_us != 0 ? milliseconds(master->election_us) : NULL,
+                     "takeover_ms", milliseconds(master->takeover_us), "smps",
+                     (json_int_t)master->gets + (json_int_t)master->sets, "gets",
+                     (json_int_t)master->gets, "sets", (json_int_t)master->sets);
+}
+
+static json_t *foreign_json(const struct fabric *state)
+{
+    json_t *managers = json_array();
+    TABLE_FOREACH (struct fabric_manager, manager, state->managers) {
+        json_array_append_new(managers,
+                              json_pack("{s:o, s:i, s:s, s:b}", "port_guid",
+                                        guid_json(manager->guid), "priority", manager->priority,
+                                        "state", mad_sm_state_name(manager->state), "has_our_key",
+                                        manager->has_our_key));
+    }
+    return managers;
+}
+
+static json_t *shadow_json(const struct fabric *state)
+{
+    const struct fabric_preview *preview = table_get(state->preview, 0);
+    if (fabric_orders(state)->mode != FABRIC_SHADOW) {
+        return json_null();
+    }
+    if (preview == NULL) {
+        return json_pack("{s:b}", "reading", true);
+    }
+    return json_pack(
+        "{s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "reading",
+        fabric_orders(state)->needs_scouting, "time", (json_int_t)preview->time_s, "switches",
+        (json_int_t)preview->switches, "end_ports", (json_int_t)preview->end_ports,
+        "unreadable_nodes", (json_int_t)preview->unreadable_nodes, "moved_lids",
+        (json_int_t)preview->moved_lids, "port_sets", (json_int_t)preview->port_sets, "pkey_blocks",
+        (json_int_t)preview->pkey_blocks, "route_blocks", (json_int_t)preview->route_blocks,
+        "other_sets", (json_int_t)preview->other_sets);
+}
+
+/* Takes the reference to 'text'. */
+static void add_alarm(json_t *alarms, const char *kind, uint64_t guid, uint64_t since_s,
+                      json_t *text)
+{
+    json_array_append_new(alarms,
+                          json_pack("{s:s, s:o, s:o, s:o?}", "kind", kind, "text", text, "guid",
+                                    guid_json(guid), "since",
+                                    since_s != 0 ? json_integer((json_int_t)since_s) : NULL));
+}
+
+static void add_member_alarms(json_t *alarms, const struct member *self, int member)
+{
+    struct report report = gossip_report(self, member);
+    const char *name = member_name(self, member);
+    uint64_t guid = report.info.guid, index = digests_differ_at(self, member);
+    if (report.degraded) {
+        add_alarm(alarms, "degraded_master", 0, 0,
+                  json_sprintf("%s is a degraded master: what it decides is provisional", name));
+    }
+    if (report.disk_full) {
+        add_alarm(alarms, "disk_full", guid, 0,
+                  json_sprintf("the disk of %s is full; it carries on when there is room", name));
+    }
+    if (report.rejoining && member_peers(self)->all[member].role == PEER_VOTER) {
+        add_alarm(alarms, "rebuilding", guid, 0,
+                  json_sprintf("%s has lost its log, and does not vote until it has copied the "
+                               "leader's",
+                               name));
+    }
+    if (report.damage_note[0] != '\0') {
+        add_alarm(alarms, "damaged_files", guid, 0,
+                  json_sprintf("%s has set files aside in %s", name, report.damage_note));
+    }
+    if (index != 0) {
+        add_alarm(alarms, "replicas_differ", guid, 0,
+                  json_sprintf("the replicas of %s and %s differ at index %" PRIu64,
+                               member_name(self, member_self(self)), name, index));
+    }
+    if (report.has_stale_peers) {
+        add_alarm(alarms, "stale_peers", guid, 0,
+                  json_sprintf("%s was started with peers that are no longer the cluster's "
+                               "members: update its settings, and restart it when it suits",
+                               name));
+    }
+}
+
+/* The replicated ones, and what this member sees of itself and the others. */
+static json_t *alarms_json(const struct member *self, const struct sm_status *sm)
+{
+    json_t *alarms = json_array();
+    TABLE_FOREACH (struct fabric_alarm, alarm, self->view.alarms) {
+        add_alarm(alarms, alarm->kind, alarm->guid, alarm->since_s, json_string(alarm->text));
+    }
+    TABLE_FOREACH (struct fabric_port_rule, rule, self->view.port_rules) {
+        if (rule->state == FABRIC_RULE_QUARANTINED) {
+            add_alarm(alarms, "flapping_link", rule->node_guid, 0,
+                      json_sprintf("the link at " GUID_FMT
+                                   " port %u keeps dropping, and is in quarantine",
+                                   rule->node_guid, rule->number));
+        }
+    }
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        add_member_alarms(alarms, self, i);
+    }
+    if (sm->is_locked_out) {
+        add_alarm(alarms, "locked_out", self->config.port_guid, 0,
+                  json_string("this member's own port does not answer, or rejects our M_Key"));
+    }
+    return alarms;
+}
+
+static json_t *counters_json(const struct member *self, const struct sm_status *sm)
+{
+    struct sa_counters sa = sa_counters(self->sa);
+    uint64_t malformed = self->malformed + sm->malformed + sa.malformed;
+    return json_pack("{s:I, s:I, s:I, s:I, s:i, s:I, s:I, s:I, s:I}", "gets",
+                     (json_int_t)sm->smps.gets, "sets", (json_int_t)sm->smps.sets, "retries",
+                     (json_int_t)sm->smps.retries, "unanswered", (json_int_t)sm->smps.unanswered,
+                     "window", sm->window, "traps", (json_int_t)sm->traps, "sa_requests",
+                     (json_int_t)sa.requests, "sa_dropped", (json_int_t)sa.dropped, "malformed",
+                     (json_int_t)malformed);
+}
+
+static json_t *peers_json(const struct member *self)
+{
+    char *list = peers_format(member_peers(self));
+    json_t *text =
+        json_string(member_peers(self)->all[member_self(self)].address[0] != '\0' ? list : "");
+    free(list);
+    return text;
+}
+
+json_t *member_status(const struct member *self)
+{
+    struct cluster_state cluster = cluster_state(self->cluster);
+    struct sm_status sm = sm_status(self->sm);
+    int master = gossip_master(self);
+    return json_pack("{s:s, s:s, s:s?, s:b, s:b, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+                     "node", member_name(self, member_self(self)), "version", QSM_VERSION, "master",
+                     master != CLUSTER_NOBODY ? member_name(self, master) : NULL, "degraded",
+                     master != CLUSTER_NOBODY && gossip_report(self, master).degraded, "quorum",
+                     cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
+                     peers_json(self), "members", members_json(self), "fabric",
+                     fabric_json(member_state(self)), "last_takeover",
+                     takeover_json(fabric_master(member_state(self))), "foreign_managers",
+                     foreign_json(member_state(self)), "shadow", shadow_json(member_state(self)),
+                     "alarms", alarms_json(self, &sm), "counters", counters_json(self, &sm));
+}

@@ -1,0 +1,207 @@
+/*
+ * The inside of a cluster member, shared by the files that make it up:
+ *
+ *   member.c    gives libraft an event, and does the writes and sends that it asks for
+ *   cluster.c   start and stop, applying entries, the lease, transfers
+ *   election.c  when to campaign and when to vote, and who was last heard
+ *   snapshot.c  taking, sending and installing snapshots
+ *   join.c      a member that starts with an empty directory
+ *   membership.c  who is a member, and changes to that
+ *
+ * libraft is driven through raft_step. Its older raft_start interface ticks on a fixed period,
+ * completes requests only on a libuv loop, and is where two snapshots at once crash.
+ */
+#ifndef QSM_RAFT_DRIVER_H
+#define QSM_RAFT_DRIVER_H
+
+#include <raft.h>
+
+#include "base/log.h"
+#include "base/rng.h"
+#include "raft/cluster.h"
+#include "raft/journal.h"
+#include "raft/log_files.h"
+
+enum {
+    HEARTBEAT_MS = 20,
+    /* A leader gives up on a silent member, and on a transfer, after this long. */
+    CONTACT_MS = 300,
+    /* Entries on their way to one member add up to no more than this. */
+    WINDOW_BYTES = 4 << 20,
+    /* Each member writes the first entry for itself. It is the only one of its term. */
+    FIRST_INDEX = 1,
+    FIRST_TERM = 1,
+    SNAPSHOT_DIGEST_SIZE = 32,
+};
+
+struct election {
+    struct rng rng;
+    uint64_t quiet_us;    /* Until then our acknowledgement may be holding up a lease. */
+    uint64_t forget_us;   /* When a follower gives up on its leader. */
+    uint64_t campaign_us; /* When to ask for votes, unless we lead. */
+    uint64_t elected_us;
+    uint64_t replied_us[PEERS_MAX]; /* While we lead. */
+    uint64_t heard_term, heard_us;
+    uint64_t awake_us, stale_until_us;
+    uint64_t excused_us; /* The last campaign that was put off because we woke late. */
+};
+
+struct snapshots {
+    bool saving; /* From snapshot_begin until it is on disk. */
+    uint64_t index, term;
+    size_t size;
+    size_t bytes_since;
+    unsigned n_stored; /* Since we started. */
+    bool is_damaged;   /* The one on disk. */
+    bool is_remedy;    /* It was saved in place of a damaged one, and has not been read back. */
+    uint64_t busy_until_us[PEERS_MAX]; /* One is on its way to that member. */
+};
+
+struct join {
+    enum { JOIN_DONE, JOIN_ASKING, JOIN_CATCHING_UP } phase;
+    unsigned answered, voters; /* A bit for each member. */
+    bool history;
+    int n_voters, n_learners; /* The most that a member with a log has counted. */
+    uint64_t highest_term;
+    uint64_t goal_term, goal_index; /* The end of that term's leader's log. */
+    uint64_t ask_us, complain_us;
+    uint64_t asked_us[PEERS_MAX]; /* When that member last asked us. */
+};
+
+struct membership {
+    struct raft_configuration applied;
+    uint64_t index; /* Of the list in force, unless that is 'applied'. */
+};
+
+struct cluster {
+    struct raft raft;
+    struct raft_io *io;
+    const struct runtime *runtime;
+    struct cluster_hooks hooks;
+    struct cluster_config config;
+    struct peers *peers;
+    struct membership membership;
+    struct journal journal;
+    struct election election;
+    struct snapshots snapshots;
+    struct join join;
+
+    uint64_t stored_term, stored_vote;
+    uint64_t applied_index, applied_term;
+
+    uint64_t lease_end_us;
+    struct {
+        int heir; /* Or CLUSTER_NOBODY. */
+        bool started;
+        uint64_t term, end_us;
+    } transfer;
+
+    bool failed, damaged, closing;
+    struct error failure;
+    unsigned holds; /* One for the raft_io, and one for each job off the loop. */
+    runtime_fn *closed;
+    void *closed_arg;
+};
+
+static inline uint64_t driver_now_us(const struct cluster *cluster)
+{
+    return runtime_now_us(cluster->runtime);
+}
+
+static inline bool driver_running(const struct cluster *cluster)
+{
+    return !cluster->failed && !cluster->closing;
+}
+
+static inline raft_id raft_id_of(const struct cluster *cluster, int member)
+{
+    return cluster->peers->all[member].id;
+}
+
+static inline int member_of_id(const struct cluster *cluster, raft_id id)
+{
+    return peers_find_id(cluster->peers, id);
+}
+
+static inline bool driver_votes(const struct cluster *cluster, int member)
+{
+    return cluster->peers->all[member].role == PEER_VOTER;
+}
+
+/* Whether no vote counts but our own. */
+static inline bool driver_is_sole(const struct cluster *cluster)
+{
+    return driver_votes(cluster, cluster->peers->self) &&
+           peers_count(cluster->peers, PEER_VOTER) == 1;
+}
+
+/* member.c */
+
+/* Set in the stored term while we may not vote. One write changes both, so no crash parts them. */
+#define STORED_TERM_JOINING (UINT64_C(1) << 62)
+
+void driver_fail(struct cluster *cluster, const char *what, const char *why);
+/* For a raft_io's status, which may say that a file is damaged. */
+void driver_fail_io(struct cluster *cluster, const char *what, int status);
+void driver_step(struct cluster *cluster, struct raft_event *event);
+void driver_store_vote(struct cluster *cluster);
+/* Sends 'message', with its entries taken from the journal. Losing it is no error. */
+void driver_send(struct cluster *cluster, const struct raft_message *message);
+void driver_receive(struct raft_io *io, struct raft_message *message);
+int driver_leader(const struct cluster *cluster);
+/* How many entries fit in WINDOW_BYTES. */
+unsigned driver_window(const struct cluster *cluster);
+/* How much of our log that member has acknowledged; zero unless we lead. */
+uint64_t driver_match(const struct cluster *cluster, int member);
+
+/* cluster.c */
+
+/* Does what an event from the raft_io has made possible. */
+void cluster_settle(struct cluster *cluster);
+void cluster_release(struct cluster *cluster);
+
+/* election.c. Each _tick does what is due, and returns when to call it again. */
+
+void election_init(struct cluster *cluster);
+uint64_t election_tick(struct cluster *cluster);
+/* Campaigns without delay, in a cluster that has never had a leader. */
+void election_found(struct cluster *cluster);
+/* Notes a message, and returns whether libraft may see it. */
+bool election_admit(struct cluster *cluster, const struct raft_message *message);
+/* Follows every step, with the role, term and vote from before it. */
+void election_observe(struct cluster *cluster, int state, uint64_t term, uint64_t vote);
+
+/* snapshot.c */
+
+void snapshot_take_if_due(struct cluster *cluster);
+void snapshot_send(struct cluster *cluster, int member);
+bool snapshot_is_under_way(const struct cluster *cluster, int member);
+void snapshot_install(struct cluster *cluster, const struct raft_update *update);
+bool snapshot_is_intact(const struct raft_buffer *data);
+/* Gives 'data' to the state machine. */
+void snapshot_restore(struct cluster *cluster, const struct raft_snapshot *snapshot,
+                      struct raft_buffer data);
+
+/* membership.c */
+
+void membership_describe(const struct peers *peers, uint64_t cluster_id,
+                         struct raft_configuration *list);
+void membership_copy(const struct raft_configuration *from, struct raft_configuration *to);
+/* Puts the newest list of the log in force. */
+void membership_refresh(struct cluster *cluster);
+void membership_apply(struct cluster *cluster, const struct raft_configuration *list);
+void membership_apply_entry(struct cluster *cluster, const struct raft_entry *entry);
+/* Whether the log is that of another cluster than ours. */
+bool membership_is_foreign(const struct peers *peers, const struct log_contents *stored);
+bool membership_is_settled(const struct cluster *cluster);
+/* Makes the changes that a leader makes unasked. */
+void membership_lead(struct cluster *cluster);
+
+/* join.c */
+
+void join_init(struct cluster *cluster, uint64_t stored_term);
+uint64_t join_tick(struct cluster *cluster);
+/* Notes a message, and returns whether libraft may see it. */
+bool join_admit(struct cluster *cluster, const struct raft_message *message);
+
+#endif

@@ -1,0 +1,1 @@
+qsm_library(view qsm_exchange qsm_sa qsm_store)

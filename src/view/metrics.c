@@ -1,0 +1,168 @@
+#include "view/metrics.h"
+
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "fabric/links.h"
+
+enum { MAX_NAMED_LINKS = 100 }; /* Each is a time series. */
+
+static void declare(FILE *out, const char *name, const char *help)
+{
+    bool is_counter = strstr(name, "_total") != NULL;
+    fprintf(out, "# HELP qsm_%s %s\n# TYPE qsm_%s %s\n", name, help, name,
+            is_counter ? "counter" : "gauge");
+}
+
+/* 'labels' are names and values in turn, and then NULL. */
+static void sample(FILE *out, const char *name, const char *const *labels, double value)
+{
+    fprintf(out, "qsm_%s", name);
+    for (size_t i = 0; labels != NULL && labels[i] != NULL; i += 2) {
+        fprintf(out, "%c%s=\"", i == 0 ? '{' : ',', labels[i]);
+        for (const char *c = labels[i + 1]; *c != '\0'; c++) {
+            fputs(*c == '"' || *c == '\\' ? "\\" : "", out);
+            fputc(*c >= ' ' && *c <= '~' ? *c : '?', out);
+        }
+        fputc('"', out);
+    }
+    fprintf(out, "%s %.15g\n", labels != NULL ? "}" : "", value);
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void single(FILE *out, const char *name, const char *help, double value)
+{
+    declare(out, name, help);
+    sample(out, name, NULL, value);
+}
+
+static double value_of(const json_t *value)
+{
+    return json_is_true(value) ? 1 : json_number_value(value);
+}
+
+/* Whatever stands in the status as one number or flag. */
+static void write_figures(const json_t *status, FILE *out)
+{
+    static const struct {
+        const char *object, *key, *name;
+        double scale;
+        const char *help;
+    } figures[] = {
+        {NULL, "quorum", "quorum", 1, "Whether this member knows of a leader."},
+        {NULL, "degraded", "degraded", 1, "Whether the master is a degraded one."},
+        {NULL, "term", "term", 1, "The Raft term, which rises with every election."},
+        {"fabric", "switches", "switches", 1, "Switches in the fabric."},
+        {"fabric", "adapters", "adapters", 1, "Adapters in the fabric."},
+        {"fabric", "routers", "routers", 1, "Routers in the fabric."},
+        {"fabric", "lids", "lids", 1, "LIDs given out, also to absent ports."},
+        {"fabric", "inactive_ports", "inactive_ports", 1, "Linked ports that are not Active."},
+        {"fabric", "unfinished_nodes", "unfinished_nodes", 1, "Nodes with unconfirmed work."},
+        {"last_takeover", "time", "takeover_timestamp_seconds", 1, "When the master took over."},
+        {"last_takeover", "takeover_ms", "takeover_duration_seconds", 1e-3, "How long that took."},
+        {"last_takeover", "smps", "takeover_smps", 1, "How many SMPs that took."},
+        {"counters", "gets", "smp_gets_total", 1, "Gets sent."},
+        {"counters", "sets", "smp_sets_total", 1, "Sets sent."},
+        {"counters", "retries", "smp_retries_total", 1, "SMPs sent again."},
+        {"counters", "unanswered", "smp_unanswered_total", 1, "SMPs given up."},
+        {"counters", "traps", "traps_total", 1, "Traps received."},
+        {"counters", "sa_requests", "sa_requests_total", 1, "SA requests received."},
+        {"counters", "sa_dropped", "sa_dropped_total", 1, "SA requests dropped."},
+        {"counters", "port_dropped", "port_dropped_total", 1, "Packets dropped at the port."},
+        {"counters", "malformed", "malformed_total", 1, "Malformed packets received."},
+        {"counters", "longest_pause_ms", "longest_pause_seconds", 1e-3,
+         "The longest turn of the event loop since the start."},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+        const json_t *object =
+            figures[i].object != NULL ? json_object_get(status, figures[i].object) : status;
+        single(out, figures[i].name, figures[i].help,
+               value_of(json_object_get(object, figures[i].key)) * figures[i].scale);
+    }
+}
+
+static void write_members(const json_t *members, FILE *out)
+{
+    size_t index;
+    const json_t *member;
+    declare(out, "member_up", "Whether this member hears the one named.");
+    json_array_foreach (members, index, member) {
+        sample(out, "member_up", LABELS("member", json_text_at(member, "name")),
+               strcmp(json_text_at(member, "role"), "unreachable") != 0);
+    }
+    declare(out, "member_link_up", "Whether the member's port has a link.");
+    json_array_foreach (members, index, member) {
+        sample(out, "member_link_up", LABELS("member", json_text_at(member, "name")),
+               json_true_at(member, "link_up"));
+    }
+    declare(out, "member_lag_entries", "Entries of the log that the member has yet to apply.");
+    json_array_foreach (members, index, member) {
+        sample(out, "member_lag_entries", LABELS("member", json_text_at(member, "name")),
+               (double)json_integer_at(member, "lag"));
+    }
+}
+
+static void write_alarms(const json_t *alarms, FILE *out)
+{
+    json_t *counts = json_object(), *item;
+    size_t index;
+    const char *kind;
+    json_array_foreach (alarms, index, item) {
+        kind = json_text_at(item, "kind");
+        json_object_set_new(counts, kind, json_integer(json_integer_at(counts, kind) + 1));
+    }
+    single(out, "alarms", "Alarms that stand.", (double)json_array_size(alarms));
+    declare(out, "alarms_by_kind", "The same, for each kind that has any.");
+    json_object_foreach (counts, kind, item) {
+        sample(out, "alarms_by_kind", LABELS("kind", kind), value_of(item));
+    }
+    json_decref(counts);
+}
+
+static void write_links(const struct fabric *fabric, FILE *out)
+{
+    size_t count, found[LINK_HEALTHS] = {0};
+    struct link *links = links_list(fabric, &count);
+    declare(out, "link_impaired",
+            "A link that is not up at full speed; at most 100 in each state.");
+    for (const struct link *link = links; link < links + count; link++) {
+        if (++found[link->health] <= MAX_NAMED_LINKS && link->health != LINK_UP) {
+            char guid[24], ports[2][4];
+            snprintf(guid, sizeof(guid), GUID_FMT, link->guids[0]);
+            snprintf(ports[0], sizeof(ports[0]), "%u", link->ports[0]);
+            snprintf(ports[1], sizeof(ports[1]), "%u", link->ports[1]);
+            struct plain_name name = links_node_name(fabric, link->guids[0]);
+            struct plain_name peer = links_node_name(fabric, link->guids[1]);
+            sample(out, "link_impaired",
+                   LABELS("state", links_health_name(link->health), "guid", guid, "name", name.text,
+                          "port", ports[0], "peer_name", peer.text, "peer_port", ports[1]),
+                   1);
+        }
+    }
+    declare(out, "links", "Links, by state.");
+    for (unsigned health = 0; health < LINK_HEALTHS; health++) {
+        sample(out, "links", LABELS("state", links_health_name(health)), (double)found[health]);
+    }
+    free(links);
+}
+
+void metrics_write(const struct fabric *fabric, const json_t *status, FILE *out)
+{
+    const char *self = json_text_at(status, "node"), *master = json_text_at(status, "master");
+    declare(out, "info", "This member's name and release.");
+    sample(out, "info", LABELS("member", self, "version", json_text_at(status, "version")), 1);
+    single(out, "is_master", "Whether this member is the master.", strcmp(self, master) == 0);
+    single(out, "has_master", "Whether this member knows of a master.", master[0] != '\0');
+    single(out, "shadow", "Whether the cluster is in shadow mode.",
+           json_is_object(json_object_get(status, "shadow")));
+    write_alarms(json_object_get(status, "alarms"), out);
+    single(out, "foreign_managers", "Managers outside the cluster, as the leader sees them.",
+           (double)json_array_size(json_object_get(status, "foreign_managers")));
+    single(out, "multicast_groups", "Multicast groups.", (double)table_count(fabric->groups));
+    single(out, "backup_timestamp_seconds", "When the last backup was taken, or 0.",
+           (double)fabric_upkeep(fabric)->backup_s);
+    write_figures(status, out);
+    write_members(json_object_get(status, "members"), out);
+    write_links(fabric, out);
+}
