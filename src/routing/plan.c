@@ -1,6 +1,5 @@
 #include "routing/plan.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -23,12 +22,25 @@ enum {
     MAX_PASSES = 64,
     MAX_REFINING_PASSES = 16,
 };
+enum { CLOSED, WEIGHTED, N_ENGINES };
 
 /* The closed form also avoids contention, which is worth this much more load. */
 #define EXACT_MARGIN 1.01
-
 #define POOR 2.5      /* Times the floor. */
 #define PROMISING 1.4 /* Times the best peak so far. */
+
+struct search;
+
+/* One way to route. Each leaves its best plan in the search, and the best of those wins. */
+struct engine {
+    enum fabric_engine choice;
+    double margin; /* It wins unless another's peak is lower by this factor. */
+    /* If 'rooted', search->keys give the order. */
+    void (*propose)(struct search *search, bool rooted);
+    /* Makes checked tables of the winner. */
+    int (*finish)(struct search *search, struct route_plan *plan, struct error *error);
+    const char *misfit; /* Why it has no plan, if that can be. */
+};
 
 /* One order to route the hosts in. */
 struct trial {
@@ -41,8 +53,10 @@ struct trial {
 
 struct search {
     const struct switch_graph *graph;
-    struct route_plan exact;    /* The closed form, mended and checked. */
-    struct route_plan weighted; /* The best order yet, with routes to hosts only. */
+    /* A switch with few hosts may be a spine with a service node, or a nearly empty leaf. */
+    uint32_t *levels[2]; /* By either reading. */
+    size_t n_readings;
+    struct route_plan best[N_ENGINES];
     unsigned trials_left;
     unsigned refining_passes, haggling_passes;
     bool refines_trials; /* A first pass says only roughly how good an order is. */
@@ -51,7 +65,6 @@ struct search {
     struct trial waiting[PARALLEL_MAX];
     size_t n_waiting, width;
     uint64_t *keys;
-    const char *unheeded;
 };
 
 void route_plan_close(struct route_plan *plan)
@@ -108,17 +121,14 @@ static void set_effort(struct search *search, bool hurried)
 
 static double best_peak(const struct search *search)
 {
-    return MIN(search->exact.peak / EXACT_MARGIN, search->weighted.peak);
+    return MIN(search->best[CLOSED].peak / EXACT_MARGIN, search->best[WEIGHTED].peak);
 }
 
 static bool worth_trying(const struct search *search)
 {
     double peak = best_peak(search);
-    if (search->gave_up ||
-        (search->graph->input->engine == FABRIC_ENGINE_FAT_TREE && search->exact.peak < INFINITY)) {
-        return false;
-    }
-    return peak == INFINITY || (search->trials_left > 0 && peak > search->floor);
+    return !search->gave_up &&
+           (peak == INFINITY || (search->trials_left > 0 && peak > search->floor));
 }
 
 /*
@@ -133,8 +143,7 @@ static size_t haggle(struct balancer *balancer, struct refinement how)
     return balancer_refine(balancer, how);
 }
 
-/* Refines a draft of the plan's routes, and takes the best that it meets. Returns whether any was.
- */
+/* Refines a draft of the plan's routes, and takes the best that it meets. Returns if it gained. */
 static bool refine(struct route_plan *plan, struct refinement how, size_t haggling_passes)
 {
     const struct switch_graph *graph = plan->routes.graph;
@@ -229,13 +238,11 @@ static int fill_gaps(const struct search *search, struct route_plan *plan)
     return status;
 }
 
-/* If 'rooted', search->keys give the order. */
 static void try_closed_form(struct search *search, const uint32_t *levels, bool rooted)
 {
     struct route_plan plan = {.method = rooted ? "closed form for a fat tree, under the named roots"
                                                : "closed form for a fat tree"};
-    if (search->graph->input->engine == FABRIC_ENGINE_WEIGHTED || search->exact.peak < INFINITY ||
-        !fat_tree_route(search->graph, levels, &plan.routes)) {
+    if (!fat_tree_route(search->graph, levels, &plan.routes)) {
         return;
     }
     bool from_pod = !rooted && needs_room_to_turn(search->graph, levels);
@@ -251,7 +258,7 @@ static void try_closed_form(struct search *search, const uint32_t *levels, bool 
     if (fill_gaps(search, &plan) != 0) {
         plan.peak = INFINITY;
     }
-    keep_better(&search->exact, &plan);
+    keep_better(&search->best[CLOSED], &plan);
 }
 
 static bool is_promising(const struct trial *trial)
@@ -297,7 +304,7 @@ static void finish_trials(struct search *search)
         if (is_wanted(search, trial->is_luxury)) {
             search->trials_left -= trial->first_peak < INFINITY && search->trials_left > 0;
             if (is_promising(trial) || !trial->refined) {
-                keep_better(&search->weighted, &trial->plan);
+                keep_better(&search->best[WEIGHTED], &trial->plan);
             }
         }
         route_plan_close(&trial->plan);
@@ -350,89 +357,81 @@ static void try_roots(struct search *search)
     free(roots);
 }
 
-/* Moves few entries of a checked plan off its busiest channels, and checks it again. */
-static int relieve(struct route_plan *plan, double goal, struct error *error)
+static void propose_closed_form(struct search *search, bool rooted)
+{
+    for (size_t i = 0; i < search->n_readings && search->best[CLOSED].peak == INFINITY; i++) {
+        try_closed_form(search, search->levels[i], rooted);
+    }
+}
+
+/* Where the weighted form was too slow to compete, moves few entries off the busiest channels. */
+static int finish_closed_form(struct search *search, struct route_plan *plan, struct error *error)
 {
     struct refinement how = {
-        .goal = goal,
+        .goal = search->floor * EXACT_MARGIN,
         .only_above = 0.95,
         .loyalty = 1.25,
-        .passes = 2,
-        .columns = WORK_LIMIT / (plan->routes.graph->n_cabled + 1),
+        .passes = search->best[WEIGHTED].peak == INFINITY ? 2 : 0,
+        .columns = WORK_LIMIT / (search->graph->n_cabled + 1),
     };
+    plan->why = "";
     return refine(plan, how, 0) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error)
                                 : 0;
 }
 
-/* Returns false if there are no named roots, or if their order does not connect all hosts. */
-static bool try_named_roots(struct search *search, const uint32_t *strict, const uint32_t *loose)
+static void propose_weighted(struct search *search, bool rooted)
 {
-    if (!roots_order_by_name(search->graph, search->keys)) {
-        return false;
-    }
-    try_closed_form(search, strict, true);
-    try_closed_form(search, loose, true);
-    if (worth_trying(search)) {
+    if (rooted && worth_trying(search)) {
         try_order(search, "weighted, under the named roots", false);
-        finish_trials(search);
     }
-    if (best_peak(search) == INFINITY) {
-        search->unheeded =
-            "routes that climb to the named roots and descend do not connect all hosts";
-    }
-    return search->unheeded == NULL;
-}
-
-static void try_own_orders(struct search *search, const uint32_t *strict, const uint32_t *loose)
-{
-    bool differ = memcmp(strict, loose, search->graph->n * sizeof(*loose)) != 0;
-    try_closed_form(search, strict, false);
-    if (differ) {
-        try_closed_form(search, loose, false);
-    }
-    try_levels(search, loose);
-    if (differ) {
-        try_levels(search, strict);
+    for (size_t i = search->n_readings; !rooted && i-- > 0;) {
+        try_levels(search, search->levels[i]);
     }
     finish_trials(search);
     /* A poor result, as when a whole plane of a tree is slow, earns a trial at any size. */
-    if (best_peak(search) > POOR * search->floor) {
+    if (!rooted && best_peak(search) > POOR * search->floor) {
         search->trials_left = MAX(search->trials_left, 1);
         search->refining_passes = MAX(search->refining_passes, 1);
     }
-    if (worth_trying(search)) {
+    if (!rooted && worth_trying(search)) {
         try_roots(search);
     }
+    /* The first hosts were routed without knowing the later ones, so all get more turns. */
+    if (search->best[WEIGHTED].peak < INFINITY) {
+        refine(&search->best[WEIGHTED], thorough(search, search->refining_passes),
+               search->haggling_passes);
+    }
 }
 
-static void try_all(struct search *search)
+static int finish_weighted(struct search *search, struct route_plan *plan, struct error *error)
 {
-    const struct switch_graph *graph = search->graph;
-    /* A switch with few hosts may be a spine with a service node, or a nearly empty leaf. */
-    uint32_t *strict = xcalloc(graph->n, sizeof(*strict));
-    uint32_t *loose = xcalloc(graph->n, sizeof(*loose));
-    levels_find(graph, graph->most_hosts / 4 + 1, strict);
-    levels_find(graph, 1, loose);
-    if (!try_named_roots(search, strict, loose)) {
-        try_own_orders(search, strict, loose);
-    }
-    if (graph->input->engine == FABRIC_ENGINE_FAT_TREE && search->exact.peak == INFINITY) {
-        search->unheeded = "the fabric is no fat tree";
-    }
-    free(strict);
-    free(loose);
+    plan->why = search->best[CLOSED].peak < INFINITY ? ", which suits this tree better"
+                                                     : ", as this is no fat tree";
+    return route_set_mend(&plan->routes, &plan->order, &plan->peak, error);
 }
 
-static const char *explain(const struct search *search, bool exact)
+static const struct engine engines[N_ENGINES] = {
+    [CLOSED] = {FABRIC_ENGINE_FAT_TREE, EXACT_MARGIN, propose_closed_form, finish_closed_form,
+                "the fabric is no fat tree"},
+    [WEIGHTED] = {FABRIC_ENGINE_WEIGHTED, 1, propose_weighted, finish_weighted, NULL},
+};
+
+/* The chosen engine goes first, and alone if it has a plan. Returns the winner, or N_ENGINES. */
+static size_t compete(struct search *search, bool rooted, const char **unheeded)
 {
-    if (search->graph->input->engine == (exact ? FABRIC_ENGINE_FAT_TREE : FABRIC_ENGINE_WEIGHTED)) {
-        return ", as chosen";
+    size_t winner = N_ENGINES;
+    double least = INFINITY;
+    for (size_t i = 0; i < 2 * N_ENGINES && !(i == N_ENGINES && least < INFINITY); i++) {
+        const struct engine *engine = &engines[i % N_ENGINES];
+        if ((engine->choice == search->graph->input->engine) == (i < N_ENGINES)) {
+            engine->propose(search, rooted);
+            double peak = search->best[i % N_ENGINES].peak / engine->margin;
+            *unheeded = i < N_ENGINES && peak == INFINITY ? engine->misfit : *unheeded;
+            winner = peak < least ? i % N_ENGINES : winner;
+            least = MIN(least, peak);
+        }
     }
-    if (exact) {
-        return "";
-    }
-    return search->exact.peak < INFINITY ? ", which suits this tree better"
-                                         : ", as this is no fat tree";
+    return winner;
 }
 
 int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, bool hurried,
@@ -440,37 +439,37 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, b
 {
     struct search search = {
         .graph = graph,
-        .exact.peak = INFINITY,
-        .weighted.peak = INFINITY,
+        .levels = {xcalloc(graph->n, sizeof(uint32_t)), xcalloc(graph->n, sizeof(uint32_t))},
+        .best = {{.peak = INFINITY}, {.peak = INFINITY}},
         .floor = find_floor(graph),
         .width = parallel_width(),
         .keys = xcalloc(graph->n, sizeof(uint64_t)),
     };
-    struct route_plan *weighted = &search.weighted;
-    int status = 0;
     set_effort(&search, hurried);
-    try_all(&search);
-    if (search.gave_up) {
-        *plan = search.exact;
-        free(search.keys);
-        return -EAGAIN;
+    levels_find(graph, graph->most_hosts / 4 + 1, search.levels[0]);
+    levels_find(graph, 1, search.levels[1]);
+    search.n_readings =
+        1 + (memcmp(search.levels[0], search.levels[1], graph->n * sizeof(uint32_t)) != 0);
+    const char *unheeded = NULL;
+    bool rooted = roots_order_by_name(graph, search.keys);
+    size_t winner = compete(&search, rooted, &unheeded);
+    if (rooted && winner == N_ENGINES) {
+        unheeded = "routes that climb to the named roots and descend do not connect all hosts";
+        winner = compete(&search, false, &unheeded);
     }
-    if (weighted->routes.graph != NULL) {
-        /* The first hosts were routed without knowing the later ones, so all get more turns. */
-        refine(weighted, thorough(&search, search.refining_passes), search.haggling_passes);
-    } else {
-        assert(search.exact.routes.graph != NULL);
-        /* Unless the closed form is perfect, the fabric was too large to try the weighted one. */
-        status = relieve(&search.exact, search.floor * EXACT_MARGIN, error);
+    int status = -EAGAIN;
+    *plan = search.gave_up ? (struct route_plan){0} : search.best[winner];
+    if (!search.gave_up) {
+        status = engines[winner].finish(&search, plan, error);
+        plan->why = engines[winner].choice == graph->input->engine ? ", as chosen" : plan->why;
+        plan->unheeded = unheeded;
+        search.best[winner] = (struct route_plan){0};
     }
-    bool exact = search.exact.peak <= weighted->peak * EXACT_MARGIN;
-    if (!exact) {
-        status = route_set_mend(&weighted->routes, &weighted->order, &weighted->peak, error);
+    for (size_t i = 0; i < N_ENGINES; i++) {
+        route_plan_close(&search.best[i]);
     }
-    *plan = exact ? search.exact : *weighted;
-    plan->why = explain(&search, exact);
-    plan->unheeded = search.unheeded;
-    route_plan_close(exact ? weighted : &search.exact);
+    free(search.levels[0]);
+    free(search.levels[1]);
     free(search.keys);
     return status;
 }
