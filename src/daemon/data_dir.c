@@ -29,11 +29,11 @@ static int read_identity(struct data_dir *dir, json_t *found, struct error *erro
 {
     int format, is_alone, is_removed;
     const char *name, *cluster;
-    if (json_unpack(found, "{s:i}", "format", &format) == 0 && format != STORE_FORMAT) {
-        return error_set(error, -EPROTO,
-                         "the data directory %s has stored format %d, and this release reads only "
-                         "format %d",
-                         dir->path, format, STORE_FORMAT);
+    struct error what;
+    error_format(&what, "the data directory %s", dir->path);
+    if (json_unpack(found, "{s:i}", "format", &format) == 0 &&
+        schema_check_format(format, what.text, error) < 0) {
+        return -EPROTO;
     }
     if (json_unpack(found, "{s:i, s:s, s:s, s:b, s:b}", "format", &format, "name", &name, "cluster",
                     &cluster, "alone", &is_alone, "removed", &is_removed) < 0 ||
@@ -50,6 +50,7 @@ static int read_identity(struct data_dir *dir, json_t *found, struct error *erro
                          "you add it again",
                          name, dir->path);
     }
+    dir->identity.format = format;
     dir->identity.is_alone = is_alone;
     return 0;
 }
@@ -110,9 +111,9 @@ int data_dir_check(struct data_dir *dir, const char *path, const char *name, str
 int data_dir_write_identity(const struct data_dir *dir, const struct data_dir_identity *identity)
 {
     json_t *object =
-        json_pack("{s:i, s:s, s:o, s:b, s:b}", "format", STORE_FORMAT, "name", dir->name, "cluster",
-                  json_sprintf("0x%016" PRIx64, identity->cluster_id), "alone", identity->is_alone,
-                  "removed", identity->is_removed);
+        json_pack("{s:i, s:s, s:o, s:b, s:b}", "format", MAX(identity->format, 1), "name",
+                  dir->name, "cluster", json_sprintf("0x%016" PRIx64, identity->cluster_id),
+                  "alone", identity->is_alone, "removed", identity->is_removed);
     int fd = openat(dir->lock, NEW_IDENTITY, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     bool written = fd >= 0 && json_dumpfd(object, fd, 0) == 0 && write(fd, "\n", 1) == 1 &&
                    fsync(fd) == 0 && renameat(dir->lock, NEW_IDENTITY, dir->lock, IDENTITY) == 0 &&

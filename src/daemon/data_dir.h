@@ -7,6 +7,7 @@
 /* What must outlive the log. */
 struct data_dir_identity {
     uint64_t cluster_id; /* Zero until the member has held a log. */
+    unsigned format;     /* The newest stored format that its files have had. */
     bool is_alone;       /* Its log is the only one. */
     bool is_removed;
 };

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"
+#include "store/schema.h"
 
 enum { RETRY_MS = 5000, LOOK_MS = 1000, MAX_SET_ASIDE = 16 };
 
@@ -16,6 +17,7 @@ static struct data_dir_identity current_identity(const struct daemon *daemon)
     bool is_known = state.leader != CLUSTER_NOBODY && state.members_settled && !state.joining;
     return (struct data_dir_identity){
         .cluster_id = daemon->peers.cluster_id,
+        .format = MAX(daemon->recovery.noted.format, schema_format(member_state(daemon->member))),
         .is_alone = is_known ? peers_count(&daemon->peers, PEER_VOTER) == 1 &&
                                    daemon->peers.all[daemon->peers.self].role == PEER_VOTER
                              : daemon->recovery.noted.is_alone,
@@ -44,7 +46,7 @@ static uint64_t note_identity(struct daemon *daemon)
         return NEVER;
     }
     if (now.cluster_id != recovery->noted.cluster_id || now.is_alone != recovery->noted.is_alone ||
-        now.is_removed != recovery->noted.is_removed ||
+        now.is_removed != recovery->noted.is_removed || now.format != recovery->noted.format ||
         (recovery->rc < 0 && daemon_now_us(daemon) >= recovery->retry_us)) {
         recovery->noted = now;
         recovery->is_writing = true;

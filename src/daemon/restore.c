@@ -11,6 +11,7 @@
 #include "daemon/directed.h"
 #include "fabric/events.h"
 #include "fabric/keys.h"
+#include "store/schema.h"
 
 #define INSIST "; --force-restore restores it all the same"
 
@@ -35,10 +36,11 @@ struct sighting {
 static void make_fit_to_begin_from(struct backup *backup, uint64_t now_s)
 {
     struct fabric *state = &backup->fabric;
-    struct table **stale[] = {&state->work, &state->members, &state->alarms};
-    for (size_t i = 0; i < ARRAY_SIZE(stale); i++) {
-        table_free(*stale[i]);
-        *stale[i] = NULL;
+    SCHEMA_FOREACH (kind) {
+        if (kind->flags & NOT_RESTORED) {
+            table_free(*schema_table(state, kind));
+            *schema_table(state, kind) = NULL;
+        }
     }
     struct fabric_master *master = table_edit(&state->master, 0);
     if (master != NULL) {
@@ -58,7 +60,7 @@ static bool has_state(const struct daemon *daemon)
     struct backup own = {0};
     struct error ignored; /* The member reports what is wrong with its database. */
     backup_read_data_dir(daemon->options.data_dir, &own, &ignored);
-    bool found = !fabric_equal(&own.fabric, &(struct fabric){0});
+    bool found = !fabric_is_blank(&own.fabric);
     backup_close(&own);
     return found;
 }

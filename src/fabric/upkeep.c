@@ -1,5 +1,7 @@
 #include "fabric/upkeep.h"
 
+#include <errno.h>
+
 #include "fabric/fabric.h"
 
 static const struct fabric_upkeep first_upkeep = {.format = 1};
@@ -18,6 +20,28 @@ struct fabric_upkeep *fabric_edit_upkeep(struct fabric *fabric)
         row->format = first_upkeep.format;
     }
     return row;
+}
+
+unsigned fabric_format(const struct fabric *fabric)
+{
+    return MAX(fabric_upkeep(fabric)->format, first_upkeep.format);
+}
+
+int fabric_require_format(const struct fabric *fabric, unsigned format, const char *what,
+                          struct error *error)
+{
+    if (fabric_format(fabric) >= format) {
+        return 0;
+    }
+    return error_set(error, -ENOTSUP,
+                     "%s needs stored format %u, and the cluster writes format %u: upgrade every "
+                     "member, and run \"qsmctl upgrade --confirm\"",
+                     what, format, fabric_format(fabric));
+}
+
+bool fabric_is_blank(const struct fabric *fabric)
+{
+    return bytes_equal(fabric, &(struct fabric){.upkeep = fabric->upkeep}, sizeof(*fabric));
 }
 
 static void note_node(void *ctx, uint64_t guid, const void *old_row, const void *new_row)

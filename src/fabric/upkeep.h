@@ -2,6 +2,7 @@
 #ifndef QSM_FABRIC_UPKEEP_H
 #define QSM_FABRIC_UPKEEP_H
 
+#include "base/error.h"
 #include "fabric/table.h"
 
 /* One row, with key 0. Times are zero for what has never happened. */
@@ -32,6 +33,17 @@ struct fabric;
 /* Without the row, these give one that says format 1. */
 const struct fabric_upkeep *fabric_upkeep(const struct fabric *fabric);
 struct fabric_upkeep *fabric_edit_upkeep(struct fabric *fabric);
+
+/* The stored format of the state. Rows and columns of a later one are never committed. */
+unsigned fabric_format(const struct fabric *fabric);
+
+/* Returns -ENOTSUP, and says what to do, unless the state has reached 'format'. 'what' is the
+ * subject of that sentence, such as "a tenant". */
+int fabric_require_format(const struct fabric *fabric, unsigned format, const char *what,
+                          struct error *error);
+
+/* Whether the state holds nothing but its format, so that a backup may take its place. */
+bool fabric_is_blank(const struct fabric *fabric);
 
 /* Brings the lost links and nodes of 'fabric' up to date with what has changed since it had
  * 'old_nodes'. */

@@ -17,7 +17,7 @@ static const struct store_digest *find(const struct report *report, uint64_t ind
     return NULL;
 }
 
-/* Another release may keep more columns, and so have another digest of the same state. */
+/* Where releases differ, so may their faults, and none is rebuilt on the word of another. */
 static bool is_comparable(const struct report *own, const struct report *other)
 {
     return other->heard_us != 0 && strcmp(own->version, other->version) == 0;

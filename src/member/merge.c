@@ -11,18 +11,9 @@
 #include "base/log.h"
 #include "fabric/registry.h"
 #include "member/state.h"
+#include "store/schema.h"
 
 enum { RESEND_MS = 1000, MAX_SENDS = 10 };
-
-static const size_t tables[] = {
-    offsetof(struct fabric, groups), offsetof(struct fabric, memberships),
-    offsetof(struct fabric, services), offsetof(struct fabric, subscriptions),
-    offsetof(struct fabric, aliases)};
-
-static struct table **table_at(const struct fabric *fabric, size_t index)
-{
-    return (struct table **)((const char *)fabric + tables[index]);
-}
 
 struct sides {
     struct table **old, **new;
@@ -44,10 +35,16 @@ void merge_keep(struct member *self)
     struct version old = {.index = 1, .change = 1};
     struct version new = old;
     struct buffer bytes = {0};
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-        table_diff(*table_at(&self->fork, i), *table_at(&self->provisional, i), keep_row,
-                   &(struct sides){table_at(&old.fabric, i), table_at(&new.fabric, i)});
+    SCHEMA_FOREACH (kind) {
+        if (kind->flags & BY_SA) {
+            table_diff(
+                *schema_table(&self->fork, kind), *schema_table(&self->provisional, kind), keep_row,
+                &(struct sides){schema_table(&old.fabric, kind), schema_table(&new.fabric, kind)});
+        }
     }
+    /* They travel in the cluster's format. */
+    old.fabric.upkeep = table_share(self->fork.upkeep);
+    new.fabric.upkeep = table_share(self->fork.upkeep);
     const struct version *versions[] = {&old, &new};
     for (size_t i = 0; i < ARRAY_SIZE(versions) && !fabric_equal(&old.fabric, &new.fabric); i++) {
         struct buffer image = {0};
@@ -91,19 +88,20 @@ void merge_hear_done(struct member *self, int member, json_t *message)
 struct merging {
     const struct fabric *state;
     struct fabric next;
-    size_t table, taken, collided;
+    const struct record_kind *kind;
+    size_t taken, collided;
 };
 
 static bool collides(const struct merging *merging, const void *row)
 {
-    if (tables[merging->table] == offsetof(struct fabric, groups)) {
+    if (merging->kind->table == offsetof(struct fabric, groups)) {
         TABLE_FOREACH (struct fabric_group, other, merging->state->groups) {
             const struct fabric_group *group = row;
             if (other->mlid == group->mlid && other->id != group->id) {
                 return true;
             }
         }
-    } else if (tables[merging->table] == offsetof(struct fabric, aliases)) {
+    } else if (merging->kind->table == offsetof(struct fabric, aliases)) {
         TABLE_FOREACH (struct fabric_alias, other, merging->state->aliases) {
             const struct fabric_alias *alias = row;
             if (other->port_guid == alias->port_guid && other->index == alias->index &&
@@ -111,7 +109,7 @@ static bool collides(const struct merging *merging, const void *row)
                 return true;
             }
         }
-    } else if (tables[merging->table] == offsetof(struct fabric, memberships)) {
+    } else if (merging->kind->table == offsetof(struct fabric, memberships)) {
         const struct fabric_membership *membership = row;
         const struct fabric_group *group = table_get(merging->next.groups, membership->group_id);
         return group == NULL || group->mlid != membership->mlid;
@@ -122,7 +120,7 @@ static bool collides(const struct merging *merging, const void *row)
 static void merge_row(void *ctx, uint64_t key, const void *old, const void *new)
 {
     struct merging *merging = ctx;
-    struct table **table = table_at(&merging->next, merging->table);
+    struct table **table = schema_table(&merging->next, merging->kind);
     /* A port that a degraded master could not see has not left, so removals are not taken. */
     if (new == NULL || row_equal(table_get(*table, key), new)) {
         return;
@@ -149,9 +147,12 @@ static void propose_merge(struct member *self)
         follower_restore(&sides[i], image, image != NULL ? size : 0, &error);
     }
     fabric_assign(&merging.next, &self->view);
-    for (; merging.table < ARRAY_SIZE(tables); merging.table++) {
-        table_diff(*table_at(&sides[0].current.fabric, merging.table),
-                   *table_at(&sides[1].current.fabric, merging.table), merge_row, &merging);
+    SCHEMA_FOREACH (kind) {
+        merging.kind = kind;
+        if (kind->flags & BY_SA) {
+            table_diff(*schema_table(&sides[0].current.fabric, kind),
+                       *schema_table(&sides[1].current.fabric, kind), merge_row, &merging);
+        }
     }
     log_info("member",
              "taking %zu registrations from the degraded master %s; %zu collide and are dropped",

@@ -43,7 +43,8 @@ uint64_t proposer_add(struct proposer *proposer, const struct fabric *base,
                       const struct fabric *next, uint64_t applied_id)
 {
     struct proposal *proposal = xcalloc(1, sizeof(*proposal));
-    proposal->id = proposer->last_id = MAX(proposer->last_id, applied_id) + 1;
+    proposal->id = proposer->awaited_id = proposer->last_id =
+        MAX(proposer->last_id, applied_id) + 1;
     fabric_assign(&proposal->base, base);
     fabric_assign(&proposal->goal, next);
     DL_APPEND(proposer->queue, proposal);
@@ -62,6 +63,7 @@ void proposer_drop(struct proposer *proposer)
         }
     }
     proposer->queue = NULL;
+    proposer->awaited_id = 0;
 }
 
 uint64_t proposer_step(struct proposer *proposer, struct cluster *cluster)

@@ -15,7 +15,8 @@ struct proposer {
     const struct runtime *runtime;
     struct proposal *queue;
     uint64_t last_id;
-    unsigned in_flight; /* Entries that were submitted, and have not come back committed. */
+    uint64_t awaited_id; /* The same, or zero once proposals have been dropped. */
+    unsigned in_flight;  /* Entries that were submitted, and have not come back committed. */
 };
 
 /* Queues a change, and returns its ID, which is above 'applied_id'. */

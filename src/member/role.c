@@ -7,6 +7,7 @@
  */
 #include "base/log.h"
 #include "member/state.h"
+#include "store/records.h"
 
 /* Losing the leader for less than this, as in any election, does not lower our priority. */
 enum { ELECTION_MS = 1000 };
@@ -14,11 +15,21 @@ enum { ELECTION_MS = 1000 };
 static uint64_t propose(void *ctx, const struct fabric *base, const struct fabric *next)
 {
     struct member *self = ctx;
+    uint64_t applied = store_version(self->store)->change;
+    uint64_t ticket;
+    struct fabric goal = {0};
+    fabric_assign(&goal, next);
+    bool is_void = records_trim(&goal, base) && fabric_equal(base, &goal);
     if (self->role == ROLE_ALONE) {
-        fabric_apply(&self->provisional, base, next);
-        return ++self->provisional_changes;
+        fabric_apply(&self->provisional, base, &goal);
+        ticket = self->provisional_changes += !is_void;
+    } else if (is_void) { /* A writer that keeps trying must not fill the log. */
+        ticket = MAX(self->proposer.awaited_id, applied);
+    } else {
+        ticket = proposer_add(&self->proposer, base, &goal, applied);
     }
-    return proposer_add(&self->proposer, base, next, store_version(self->store)->change);
+    fabric_close(&goal);
+    return ticket;
 }
 
 static bool is_committed(void *ctx, uint64_t ticket)
@@ -84,20 +95,41 @@ static bool nobody_has_a_backup(struct member *self)
     return heard_all;
 }
 
-/* Commits the backup that we were given, if nothing has ever been committed. */
-static bool has_restored(struct member *self)
+/* The newest format that all who have ever reported can read. */
+static unsigned first_format(const struct member *self)
 {
-    if (store_version(self->store)->change != 0) {
+    int format = STORE_FORMAT;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        format = self->reports[i].heard_us != 0 ? MIN(format, self->reports[i].format) : format;
+    }
+    return MAX(format, 1);
+}
+
+/* Gives a cluster that has no state its first: the backup that we were given, or else a format. */
+static bool has_begun(struct member *self)
+{
+    const struct fabric *backup = self->config.restore;
+    if (!fabric_is_blank(&self->view)) {
         return true;
     }
-    if (self->config.restore == NULL) {
-        return nobody_has_a_backup(self);
+    if (backup == NULL && !nobody_has_a_backup(self)) {
+        return false;
+    }
+    if (backup == NULL && fabric_format(&self->view) >= first_format(self)) {
+        return true;
     }
     if (self->restore_term != self->term) {
+        struct fabric first = {0};
         self->restore_term = self->term;
-        log_info("member", "restoring the backup");
+        if (backup != NULL) {
+            log_info("member", "restoring the backup");
+            fabric_assign(&first, backup);
+        } else {
+            fabric_edit_upkeep(&first)->format = first_format(self);
+        }
         proposer_drop(&self->proposer);
-        propose(self, &self->view, self->config.restore);
+        propose(self, &self->view, &first);
+        fabric_close(&first);
     }
     return false;
 }
@@ -179,7 +211,7 @@ uint64_t role_step(struct member *self)
     }
     /* The manager leads once the replica holds all that any leader has committed. */
     if (self->role == ROLE_FOLLOWER && state.leading && self->proposer.in_flight == 0 &&
-        store_caught_up(self->store) && has_restored(self)) {
+        store_caught_up(self->store) && has_begun(self)) {
         self->role = ROLE_LEADER;
         sm_lead(self->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us, false,
                                             anyone_was_degraded(self)});

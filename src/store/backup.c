@@ -36,7 +36,7 @@ void backup_encode(const struct backup *backup, struct buffer *bytes)
         .frameInfo = {.blockSizeID = LZ4F_max4MB,
                       .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
     struct buffer content = {0};
-    buffer_put_number(&content, STORE_FORMAT);
+    buffer_put_number(&content, schema_format(&backup->fabric));
     buffer_put_number(&content, backup->time_s);
     put_text(&content, QSM_VERSION);
     put_text(&content, backup->member);

@@ -13,7 +13,7 @@ enum { BACKUP_MAX_SIZE = 1 << 30 }; /* Of the file, and of what it holds. */
 
 /* Starts zeroed. */
 struct backup {
-    uint64_t format; /* As read. A backup is always written in this release's. */
+    uint64_t format; /* As read. A backup is written in the one that its state names. */
     uint64_t time_s;
     char release[32], member[FABRIC_NAME_SIZE];
     struct fabric fabric;

@@ -148,16 +148,9 @@ static void compare_configuration(struct comparison *comparison, const struct fa
                                   const struct fabric *new)
 {
     comparison->topic = BACKUP_CONFIGURATION;
-    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
-        size_t at = kind->table;
-        const struct table *const *a = (const void *)((const char *)old + at);
-        const struct table *const *b = (const void *)((const char *)new + at);
-        bool is_configuration = (at >= offsetof(struct fabric, revisions) &&
-                                 at <= offsetof(struct fabric, loaded_routes)) ||
-                                at == offsetof(struct fabric, subnet) ||
-                                at == offsetof(struct fabric, secrets) ||
-                                at == offsetof(struct fabric, port_rules);
-        if (is_configuration && !table_equal(*a, *b)) {
+    SCHEMA_FOREACH (kind) {
+        if (kind->flags & IS_CONFIGURATION &&
+            !table_equal(*schema_table(old, kind), *schema_table(new, kind))) {
             tell(comparison, true, true, "table %s", kind->name);
         }
     }

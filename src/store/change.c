@@ -15,6 +15,7 @@ struct encoder {
     struct buffer *entries;
     struct buffer records, scratch;
     uint64_t id, n_entries;
+    unsigned format;
 };
 
 void version_assign(struct version *version, const struct version *other)
@@ -27,7 +28,7 @@ void version_assign(struct version *version, const struct version *other)
 static void cut_entry(struct encoder *encoder, bool last)
 {
     struct buffer entry = {0};
-    buffer_put_number(&entry, STORE_FORMAT);
+    buffer_put_number(&entry, encoder->format);
     buffer_put_number(&entry, encoder->id);
     buffer_put_number(&entry, encoder->n_entries++);
     buffer_put_number(&entry, last);
@@ -57,7 +58,7 @@ static void encode_put(void *ctx, const struct record_kind *kind, const void *re
 {
     struct encoder *encoder = ctx;
     begin_record(encoder, kind, false);
-    for (size_t i = 0; i < kind->n_columns; i++) {
+    for (size_t i = 0, count = schema_n_columns(kind, encoder->format); i < count; i++) {
         const struct column *column = &kind->columns[i];
         if (column->type != COLUMN_SHOWN) {
             struct value value = column_get(column, record, size, &encoder->scratch);
@@ -78,8 +79,9 @@ static void encode_remove(void *ctx, const struct record_kind *kind, uint64_t ke
 void change_encode(const struct fabric *old, const struct fabric *new, uint64_t id,
                    struct buffer *entries)
 {
-    struct encoder encoder = {.entries = entries, .id = id};
-    records_diff(old, new, &(struct record_sink){&encoder, true, encode_put, encode_remove});
+    struct encoder encoder = {.entries = entries, .id = id, .format = schema_format(new)};
+    records_diff(old, new,
+                 &(struct record_sink){&encoder, encoder.format, true, encode_put, encode_remove});
     cut_entry(&encoder, true);
     buffer_close(&encoder.records);
     buffer_close(&encoder.scratch);
@@ -93,24 +95,25 @@ const uint8_t *change_next_entry(struct reader *entries, size_t *size)
 
 void change_encode_snapshot(const struct version *version, struct buffer *image)
 {
-    buffer_put_number(image, STORE_FORMAT);
+    buffer_put_number(image, schema_format(&version->fabric));
     buffer_put_number(image, version->index);
     change_encode(&(struct fabric){0}, &version->fabric, version->change, image);
 }
 
-static int apply_record(struct fabric *fabric, struct reader *records)
+static int apply_record(struct fabric *fabric, unsigned format, struct reader *records)
 {
     uint64_t tag = reader_number(records);
     const struct record_kind *kind = schema_kind(tag / 2);
-    if (kind == NULL) {
+    if (kind == NULL || kind->since > format) {
         return -EBADMSG;
     }
     if (tag % 2 == 1) {
         records_remove(fabric, kind, reader_number(records));
         return records->failed ? -EBADMSG : 0;
     }
-    struct value values[SCHEMA_MAX_COLUMNS] = {0};
-    for (size_t i = 0; i < kind->n_columns; i++) {
+    struct value values[SCHEMA_MAX_COLUMNS];
+    memset(values, 0, kind->n_columns * sizeof(values[0]));
+    for (size_t i = 0, count = schema_n_columns(kind, format); i < count; i++) {
         if (!column_is_number(&kind->columns[i])) {
             values[i].size = reader_number(records);
             values[i].bytes = reader_take(records, values[i].size);
@@ -121,7 +124,7 @@ static int apply_record(struct fabric *fabric, struct reader *records)
     return records->failed ? -EBADMSG : records_put(fabric, kind, values);
 }
 
-static int apply_records(struct fabric *fabric, struct reader *entry)
+static int apply_records(struct fabric *fabric, unsigned format, struct reader *entry)
 {
     uint64_t size = reader_number(entry);
     if (entry->failed || size > MAX_RECORDS || entry->left > LZ4_COMPRESSBOUND(MAX_RECORDS)) {
@@ -132,21 +135,10 @@ static int apply_records(struct fabric *fabric, struct reader *entry)
         LZ4_decompress_safe((const char *)entry->next, (char *)bytes, (int)entry->left, (int)size);
     int rc = unpacked == (int)size ? 0 : -EBADMSG;
     for (struct reader records = {bytes, size, false}; rc == 0 && records.left > 0;) {
-        rc = apply_record(fabric, &records);
+        rc = apply_record(fabric, format, &records);
     }
     free(bytes);
     return rc;
-}
-
-static int check_format(struct reader *reader, const char *what, struct error *error)
-{
-    uint64_t format = reader_number(reader);
-    if (format != STORE_FORMAT) {
-        return error_set(error, -EBADMSG,
-                         "%s has stored format %" PRIu64 ", and this release reads only format %d",
-                         what, format, STORE_FORMAT);
-    }
-    return 0;
 }
 
 static void drop_staged(struct follower *follower)
@@ -168,7 +160,8 @@ int follower_apply(struct follower *follower, uint64_t index, const uint8_t *ent
         return 0;
     }
     struct reader reader = {entry, size, false};
-    if (check_format(&reader, "an entry of the log", error) < 0) {
+    uint64_t format = reader_number(&reader);
+    if (schema_check_format(format, "an entry of the log", error) < 0) {
         return -EBADMSG;
     }
     uint64_t id = reader_number(&reader);
@@ -184,7 +177,7 @@ int follower_apply(struct follower *follower, uint64_t index, const uint8_t *ent
         follower->staged_entries = 0;
     }
     if (id != follower->staged_change || position != follower->staged_entries++ ||
-        apply_records(&follower->staged, &reader) < 0) {
+        apply_records(&follower->staged, (unsigned)format, &reader) < 0) {
         drop_staged(follower);
         return error_set(error, -EBADMSG, "entry %" PRIu64 " of the log is damaged", index);
     }
@@ -199,7 +192,7 @@ int follower_restore(struct follower *follower, const uint8_t *image, size_t siz
                      struct error *error)
 {
     struct reader reader = {image, size, false};
-    if (check_format(&reader, "the snapshot", error) < 0) {
+    if (schema_check_format(reader_number(&reader), "the snapshot", error) < 0) {
         return -EBADMSG;
     }
     uint64_t index = reader_number(&reader);

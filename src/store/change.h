@@ -20,7 +20,8 @@ struct version {
 
 void version_assign(struct version *version, const struct version *other);
 
-/* Appends the entries that turn 'old' into 'new' to 'entries', each after its length. */
+/* Appends the entries that turn 'old' into 'new' to 'entries', each after its length. They
+ * are in the format that 'new' names. */
 void change_encode(const struct fabric *old, const struct fabric *new, uint64_t id,
                    struct buffer *entries);
 

@@ -116,11 +116,14 @@ static bool column_set(const struct column *column, void *record, const struct v
 
 void *record_build(const struct record_kind *kind, const struct value *values)
 {
-    size_t last = kind->n_columns - 1;
-    bool has_tail =
-        kind->columns[last].type == COLUMN_TAIL || kind->columns[last].type == COLUMN_TAIL_KEYS;
-    void *row = row_new(kind->size + (has_tail ? values[last].size : 0));
-    for (size_t i = 0; i <= last; i++) {
+    size_t size = kind->size;
+    for (size_t i = 0; i < kind->n_columns; i++) {
+        if (kind->columns[i].type == COLUMN_TAIL || kind->columns[i].type == COLUMN_TAIL_KEYS) {
+            size = kind->columns[i].offset + values[i].size;
+        }
+    }
+    void *row = row_new(size);
+    for (size_t i = 0; i < kind->n_columns; i++) {
         if (!column_set(&kind->columns[i], row, &values[i])) {
             row_free(row);
             return NULL;

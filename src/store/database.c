@@ -19,7 +19,8 @@ struct database {
         *remove[SCHEMA_MAX_KINDS]; /* By kind, prepared on first use. */
     struct buffer scratch, text;
     uint64_t digest;
-    int status; /* The first failure. Once there is one, nothing more is tried. */
+    unsigned format; /* Of its tables. It follows that of the state in them. */
+    int status;      /* The first failure. Once there is one, nothing more is tried. */
     char cause[256];
 };
 
@@ -98,29 +99,43 @@ static const char *sql_type(enum column_type type)
     }
 }
 
-static void create_tables(struct database *db)
+static bool has_table(const struct database *db, const struct record_kind *kind)
 {
-    execute(db, "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER, digest INTEGER);"
-                "INSERT INTO applied VALUES (0, 0, 0)");
-    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
-        if (kind->name == NULL) {
+    return kind->name != NULL && kind->since <= db->format;
+}
+
+static void forget_statements(struct database *db)
+{
+    for (size_t i = 0; i < SCHEMA_MAX_KINDS; i++) {
+        sqlite3_finalize(db->put[i]);
+        sqlite3_finalize(db->remove[i]);
+        db->put[i] = db->remove[i] = NULL;
+    }
+}
+
+/* Within a transaction, replaces all tables of rows with empty ones of 'format'. */
+static void create_tables(struct database *db, unsigned format)
+{
+    forget_statements(db);
+    db->format = format;
+    SCHEMA_FOREACH (kind) {
+        if (kind->name != NULL) {
+            run_once(db, sqlite3_mprintf("DROP TABLE IF EXISTS %s", kind->name));
+        }
+        if (!has_table(db, kind)) {
             continue;
         }
         sqlite3_str *sql = sqlite3_str_new(db->sqlite);
         sqlite3_str_appendf(sql, "CREATE TABLE %s (", kind->name);
-        for (size_t i = 0; i < kind->n_columns; i++) {
+        for (size_t i = 0; i < schema_n_columns(kind, format); i++) {
             sqlite3_str_appendf(sql, "%s %s, ", kind->columns[i].name,
                                 sql_type(kind->columns[i].type));
         }
-        for (size_t i = 0; i < kind->n_keys; i++) {
-            sqlite3_str_appendf(sql, "%s%s", i == 0 ? "PRIMARY KEY (" : ", ",
-                                kind->columns[i].name);
-        }
-        sqlite3_str_appendall(sql, "))");
+        sqlite3_str_appendf(sql, "PRIMARY KEY (%s%s))", kind->columns[0].name,
+                            kind->id == RECORD_PORT ? ", number" : "");
         run_once(db, sqlite3_str_finish(sql));
     }
-    run_once(db, sqlite3_mprintf("PRAGMA user_version = %d", STORE_FORMAT));
-    execute(db, "COMMIT");
+    run_once(db, sqlite3_mprintf("PRAGMA user_version = %u", format));
 }
 
 /* Reads "0xffff 0x8001" into the stored form of a list of keys. */
@@ -162,10 +177,11 @@ static bool read_value(struct database *db, sqlite3_stmt *row, int at, enum colu
 static void load_table(struct database *db, const struct record_kind *kind, struct fabric *fabric)
 {
     sqlite3_stmt *row = prepare(db, sqlite3_mprintf("SELECT * FROM %s", kind->name));
+    size_t count = schema_n_columns(kind, db->format);
+    struct value values[SCHEMA_MAX_COLUMNS] = {0};
     while (step(db, row)) {
-        struct value values[SCHEMA_MAX_COLUMNS];
-        bool valid = sqlite3_column_count(row) == (int)kind->n_columns;
-        for (size_t i = 0; valid && i < kind->n_columns; i++) {
+        bool valid = sqlite3_column_count(row) == (int)count;
+        for (size_t i = 0; valid && i < count; i++) {
             valid = read_value(db, row, (int)i, kind->columns[i].type, &values[i]);
         }
         if (!valid || records_put(fabric, kind, values) < 0) {
@@ -186,29 +202,31 @@ static uint64_t digest_applied(uint64_t digest, const struct version *version)
 static void load(struct database *db, struct version *version)
 {
     int64_t format = query_number(db, "PRAGMA user_version");
-    if (format != 0 && format != STORE_FORMAT) {
-        char cause[96];
-        snprintf(cause, sizeof(cause),
-                 "it has stored format %" PRId64 ", and this release reads only format %d", format,
-                 STORE_FORMAT);
-        fail(db, SQLITE_MISMATCH, cause);
+    struct error refusal;
+    if (format != 0 && schema_check_format(format, "it", &refusal) < 0) {
+        fail(db, SQLITE_MISMATCH, refusal.text);
     }
     /* The log makes a change durable, so a commit here need not wait for the disk. */
     execute(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
     if (format == 0) {
-        create_tables(db);
+        execute(db,
+                "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER, digest INTEGER);"
+                "INSERT INTO applied VALUES (0, 0, 0)");
+        create_tables(db, schema_format(&version->fabric));
+        execute(db, "COMMIT");
         return;
     }
+    db->format = (unsigned)format;
     version->index = query_number(db, "SELECT log_index FROM applied");
     version->change = query_number(db, "SELECT change FROM applied");
-    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
-        if (kind->name != NULL) {
+    SCHEMA_FOREACH (kind) {
+        if (has_table(db, kind)) {
             load_table(db, kind, &version->fabric);
         }
     }
     db->digest = query_number(db, "SELECT digest FROM applied");
     /* A newer release's state has columns that we lack. The caller refuses it for that. */
-    if (db->status == SQLITE_OK && fabric_upkeep(&version->fabric)->format <= STORE_FORMAT &&
+    if (db->status == SQLITE_OK && fabric_format(&version->fabric) <= STORE_FORMAT &&
         db->digest !=
             digest_applied(digest_update(0, &(struct fabric){0}, &version->fabric), version)) {
         fail(db, SQLITE_CORRUPT, "its rows are not those that were written");
@@ -251,10 +269,7 @@ void database_free(struct database *database)
     if (database == NULL) {
         return;
     }
-    for (size_t i = 0; i < SCHEMA_MAX_KINDS; i++) {
-        sqlite3_finalize(database->put[i]);
-        sqlite3_finalize(database->remove[i]);
-    }
+    forget_statements(database);
     sqlite3_close(database->sqlite);
     buffer_close(&database->scratch);
     buffer_close(&database->text);
@@ -300,17 +315,18 @@ static int bind_value(struct database *db, sqlite3_stmt *statement, int at, enum
 static void write_put(void *ctx, const struct record_kind *kind, const void *record, size_t size)
 {
     struct database *db = ctx;
+    size_t count = schema_n_columns(kind, db->format);
     if (db->put[kind->id] == NULL) {
         sqlite3_str *sql = sqlite3_str_new(db->sqlite);
         sqlite3_str_appendf(sql, "INSERT OR REPLACE INTO %s VALUES (?", kind->name);
-        for (size_t i = 1; i < kind->n_columns; i++) {
+        for (size_t i = 1; i < count; i++) {
             sqlite3_str_appendall(sql, ", ?");
         }
         sqlite3_str_appendall(sql, ")");
         db->put[kind->id] = prepare(db, sqlite3_str_finish(sql));
     }
     sqlite3_stmt *statement = db->put[kind->id];
-    for (size_t i = 0; i < kind->n_columns && db->status == SQLITE_OK; i++) {
+    for (size_t i = 0; i < count && db->status == SQLITE_OK; i++) {
         const struct column *column = &kind->columns[i];
         check(db, bind_value(db, statement, (int)i + 1, column->type,
                              column_get(column, record, size, &db->scratch)));
@@ -339,8 +355,13 @@ int database_write(struct database *database, const struct version *old, const s
                    struct error *error)
 {
     execute(database, "BEGIN IMMEDIATE");
-    records_diff(&old->fabric, &new->fabric,
-                 &(struct record_sink){database, false, write_put, write_remove});
+    unsigned old_format = database->format;
+    bool migrates = schema_format(&new->fabric) != old_format;
+    if (migrates) {
+        create_tables(database, schema_format(&new->fabric));
+    }
+    records_diff(migrates ? &(struct fabric){0} : &old->fabric, &new->fabric,
+                 &(struct record_sink){database, database->format, false, write_put, write_remove});
     uint64_t digest = digest_update(database->digest, &old->fabric, &new->fabric);
     run_once(database,
              sqlite3_mprintf("UPDATE applied SET log_index = %lld, change = %lld, digest = %lld",
@@ -356,6 +377,8 @@ int database_write(struct database *database, const struct version *old, const s
     if (rc == -ENOSPC) {
         sqlite3_exec(database->sqlite, "ROLLBACK", NULL, NULL, NULL); /* Unless SQLite has. */
         database->status = SQLITE_OK;
+        database->format = old_format;
+        forget_statements(database);
     }
     return rc;
 }

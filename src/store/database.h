@@ -15,8 +15,8 @@ int database_open(const char *path, struct database **database, struct version *
                   struct error *error);
 void database_free(struct database *database);
 
-/* Makes a database that holds 'old' hold 'new'. After -ENOSPC it holds 'old', and the call
- * may be repeated. */
+/* Makes a database that holds 'old' hold 'new', in the format that 'new' names. After -ENOSPC it
+ * holds 'old', and the call may be repeated. */
 int database_write(struct database *database, const struct version *old, const struct version *new,
                    struct error *error);
 

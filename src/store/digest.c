@@ -24,6 +24,13 @@ static void add_record(void *ctx, const struct record_kind *kind, const void *re
     for (size_t i = 0; i < kind->n_columns; i++) {
         if (kind->columns[i].type != COLUMN_SHOWN) {
             struct value value = column_get(&kind->columns[i], record, size, &summing->scratch);
+            /* A later column counts only once it is used, so no format changes a digest. */
+            if (kind->columns[i].since != 0) {
+                if (value.number + value.size == 0) {
+                    continue;
+                }
+                buffer_put_number(&summing->bytes, i);
+            }
             buffer_put_number(&summing->bytes, value.number + value.size);
             buffer_put(&summing->bytes, value.bytes, value.size);
         }
@@ -35,16 +42,11 @@ static void add_record(void *ctx, const struct record_kind *kind, const void *re
     summing->sum += le64toh(hash[0]);
 }
 
-static void skip_removal(void *ctx, const struct record_kind *kind, uint64_t key)
-{
-    (void)ctx, (void)kind, (void)key;
-}
-
 /* Of the records that 'to' has and 'from' has not. */
 static uint64_t sum_gains(const struct fabric *from, const struct fabric *to)
 {
     struct summing summing = {0};
-    records_diff(from, to, &(struct record_sink){&summing, false, add_record, skip_removal});
+    records_diff(from, to, &(struct record_sink){&summing, STORE_FORMAT, false, add_record, NULL});
     buffer_close(&summing.bytes);
     buffer_close(&summing.scratch);
     return summing.sum;

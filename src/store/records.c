@@ -11,18 +11,13 @@ struct diff {
     const struct record_kind *kind;
 };
 
-static struct table **table_of(const struct fabric *fabric, const struct record_kind *kind)
-{
-    return (struct table **)((const char *)fabric + kind->table);
-}
-
 static void diff_row(void *ctx, uint64_t key, const void *old, const void *new)
 {
     const struct diff *diff = ctx;
     (void)old;
     if (new != NULL) {
         diff->sink->put(diff->sink->ctx, diff->kind, new, row_size(new));
-    } else {
+    } else if (diff->sink->remove != NULL) {
         diff->sink->remove(diff->sink->ctx, diff->kind, key);
     }
 }
@@ -39,8 +34,10 @@ static void diff_node(void *ctx, uint64_t key, const void *old_row, const void *
     const struct fabric_node *old = old_row;
     const struct fabric_node *new = new_row;
     if (old != NULL && (new == NULL || old->n_ports != new->n_ports)) {
-        sink->remove(sink->ctx, schema_kind(RECORD_PORT), key);
-        sink->remove(sink->ctx, schema_kind(RECORD_NODE), key);
+        if (sink->remove != NULL) {
+            sink->remove(sink->ctx, schema_kind(RECORD_PORT), key);
+            sink->remove(sink->ctx, schema_kind(RECORD_NODE), key);
+        }
         old = NULL;
     }
     if (new == NULL) {
@@ -98,17 +95,23 @@ static void diff_routes(void *ctx, uint64_t key, const void *old_row, const void
     }
 }
 
+static void diff_kind(const struct fabric *old, const struct fabric *new,
+                      const struct record_kind *kind, const struct record_sink *sink)
+{
+    table_diff_fn *visit = kind->id == RECORD_NODE || kind->id == RECORD_PORT ? diff_node
+                           : kind->id == RECORD_ROUTES                        ? diff_routes
+                                                                              : diff_row;
+    table_diff(*schema_table(old, kind), *schema_table(new, kind), visit,
+               &(struct diff){sink, kind});
+}
+
 void records_diff(const struct fabric *old, const struct fabric *new,
                   const struct record_sink *sink)
 {
-    for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;) {
-        unsigned id = kind->id;
-        if (id != RECORD_PORT && id != RECORD_ROUTES_PATCH) {
-            table_diff_fn *visit = id == RECORD_NODE     ? diff_node
-                                   : id == RECORD_ROUTES ? diff_routes
-                                                         : diff_row;
-            table_diff(*table_of(old, kind), *table_of(new, kind), visit,
-                       &(struct diff){sink, kind});
+    SCHEMA_FOREACH (kind) {
+        if (kind->id != RECORD_PORT && kind->id != RECORD_ROUTES_PATCH &&
+            kind->since <= sink->format) {
+            diff_kind(old, new, kind, sink);
         }
     }
 }
@@ -181,7 +184,7 @@ static bool put_record(struct fabric *fabric, const struct record_kind *kind, ui
     case RECORD_ROUTES_PATCH:
         return put_patched_routes(fabric, row);
     default:
-        table_put(table_of(fabric, kind), key, row_share(row));
+        table_put(schema_table(fabric, kind), key, row_share(row));
         return kind->id != RECORD_ROUTES || is_table_size(fabric_routes_size(row));
     }
 }
@@ -199,6 +202,52 @@ void records_remove(struct fabric *fabric, const struct record_kind *kind, uint6
     if (kind->id == RECORD_ADDRESS) {
         fabric_remove_address(fabric, key);
     } else {
-        table_remove(table_of(fabric, kind), key);
+        table_remove(schema_table(fabric, kind), key);
     }
+}
+
+struct trimming {
+    struct fabric *fabric;
+    unsigned format;
+    bool trimmed;
+};
+
+static void trim_record(void *ctx, const struct record_kind *kind, const void *record, size_t size)
+{
+    struct trimming *trimming = ctx;
+    char *row = memcpy(row_new(size), record, size);
+    for (size_t i = schema_n_columns(kind, trimming->format); i < kind->n_columns; i++) {
+        if (kind->columns[i].type != COLUMN_SHOWN) {
+            memset(row + kind->columns[i].offset, 0, kind->columns[i].size);
+        }
+    }
+    if (!bytes_equal(row, record, size)) {
+        struct value key = column_get(&kind->columns[0], row, size, &(struct buffer){0});
+        put_record(trimming->fabric, kind, key.number, row);
+        trimming->trimmed = true;
+    }
+    row_free(row);
+}
+
+bool records_trim(struct fabric *draft, const struct fabric *base)
+{
+    struct trimming trimming = {draft, schema_format(draft), false};
+    struct fabric whole = {0};
+    if (trimming.format == STORE_FORMAT) {
+        return false;
+    }
+    fabric_assign(&whole, draft);
+    SCHEMA_FOREACH (kind) {
+        struct table **table = schema_table(draft, kind);
+        if (kind->since > trimming.format) {
+            trimming.trimmed |= *table != NULL;
+            table_free(*table);
+            *table = NULL;
+        } else if (schema_n_columns(kind, trimming.format) < kind->n_columns) {
+            diff_kind(base, &whole, kind,
+                      &(struct record_sink){&trimming, trimming.format, false, trim_record, NULL});
+        }
+    }
+    fabric_close(&whole);
+    return trimming.trimmed;
 }

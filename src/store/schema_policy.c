@@ -103,22 +103,29 @@ static const struct column pin_columns[] = {
 };
 #undef ROW
 
-#define ROWS(id, name, table, row, columns) KIND(id, name, table, sizeof(struct row), 1, columns)
-
 static const struct record_kind kinds[] = {
-    ROWS(33, "settings", subnet, fabric_subnet, settings_columns),
-    ROWS(34, "key_hold", hold, fabric_hold, hold_columns),
-    ROWS(35, "revisions", revisions, fabric_revision, revision_columns),
-    ROWS(36, "revision_texts", texts, fabric_chunk, chunk_columns),
-    ROWS(37, "partitions", partitions, fabric_partition, partition_columns),
-    ROWS(38, "partition_grants", grants, fabric_chunk, chunk_columns),
-    ROWS(39, "partition_groups", policy_groups, fabric_group, group_columns),
-    ROWS(40, "qos_rules", qos_rules, fabric_qos_rule, qos_rule_columns),
-    ROWS(41, "qos_lists", qos_lists, fabric_chunk, chunk_columns),
-    ROWS(42, "options", settings, fabric_settings, options_columns),
-    ROWS(43, "lanes", lanes, fabric_lanes, lanes_columns),
-    ROWS(44, "tunings", tunings, fabric_tuning, tuning_columns),
-    ROWS(45, "pinned_lids", pins, fabric_pin, pin_columns),
+    KIND(33, 1, "settings", subnet, fabric_subnet, settings_columns, BY_MASTER | IS_CONFIGURATION),
+    KIND(34, 1, "key_hold", hold, fabric_hold, hold_columns, BY_MASTER | BY_OPERATOR),
+    KIND(35, 1, "revisions", revisions, fabric_revision, revision_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(36, 1, "revision_texts", texts, fabric_chunk, chunk_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(37, 1, "partitions", partitions, fabric_partition, partition_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(38, 1, "partition_grants", grants, fabric_chunk, chunk_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(39, 1, "partition_groups", policy_groups, fabric_group, group_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(40, 1, "qos_rules", qos_rules, fabric_qos_rule, qos_rule_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(41, 1, "qos_lists", qos_lists, fabric_chunk, chunk_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(42, 1, "options", settings, fabric_settings, options_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(43, 1, "lanes", lanes, fabric_lanes, lanes_columns,
+         BY_MASTER | BY_OPERATOR | IS_CONFIGURATION),
+    KIND(44, 1, "tunings", tunings, fabric_tuning, tuning_columns, BY_MASTER),
+    KIND(45, 1, "pinned_lids", pins, fabric_pin, pin_columns, BY_OPERATOR | IS_CONFIGURATION),
 };
 
 const struct record_kinds schema_policy_kinds = {kinds, ARRAY_SIZE(kinds)};

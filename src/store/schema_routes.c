@@ -29,11 +29,13 @@ static const struct column loaded_columns[] = {
 #undef ROW
 
 static const struct record_kind kinds[] = {
-    KIND(65, "routing_engine", engine, sizeof(struct fabric_engine_choice), 1, engine_columns),
-    KIND(66, "root_switches", roots, sizeof(struct fabric_root), 1, root_columns),
-    KIND(67, "drains", drains, sizeof(struct fabric_drain), 1, drain_columns),
-    KIND(68, "loaded_routes", loaded_routes, offsetof(struct fabric_loaded_table, ports), 1,
-         loaded_columns),
+    KIND(65, 1, "routing_engine", engine, fabric_engine_choice, engine_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
+    KIND(66, 1, "root_switches", roots, fabric_root, root_columns, BY_OPERATOR | IS_CONFIGURATION),
+    KIND(67, 1, "drains", drains, fabric_drain, drain_columns,
+         BY_MASTER | BY_OPERATOR | IS_CONFIGURATION),
+    KIND(68, 1, "loaded_routes", loaded_routes, fabric_loaded_table, loaded_columns,
+         BY_OPERATOR | IS_CONFIGURATION),
 };
 
 const struct record_kinds schema_routes_kinds = {kinds, ARRAY_SIZE(kinds)};

@@ -23,9 +23,11 @@ static const struct column lost_node_columns[] = {COLUMN(GUID, guid), COLUMN(STR
 #undef ROW
 
 static const struct record_kind kinds[] = {
-    KIND(97, "upkeep", upkeep, sizeof(struct fabric_upkeep), 1, upkeep_columns),
-    KIND(98, "lost_links", lost_links, sizeof(struct fabric_lost_link), 1, lost_link_columns),
-    KIND(99, "lost_nodes", lost_nodes, sizeof(struct fabric_lost_node), 1, lost_node_columns),
+    KIND(97, 1, "upkeep", upkeep, fabric_upkeep, upkeep_columns, BY_OPERATOR | NEEDS_NO_PLAN),
+    KIND(98, 1, "lost_links", lost_links, fabric_lost_link, lost_link_columns,
+         BY_MASTER | BY_OPERATOR | NEEDS_NO_PLAN),
+    KIND(99, 1, "lost_nodes", lost_nodes, fabric_lost_node, lost_node_columns,
+         BY_MASTER | NEEDS_NO_PLAN),
 };
 
 const struct record_kinds schema_upkeep_kinds = {kinds, ARRAY_SIZE(kinds)};

@@ -280,7 +280,7 @@ def test_a_newer_format_needs_every_member_and_stops_one_that_cannot_read_it(on_
     cluster = Cluster(on_qsm_sim("tree2:4")).start()
     before = cluster.settle()
     shown = json.loads(cluster.ctl("upgrade", "--confirm", "--json").stdout)
-    assert shown["format"] == shown["common_format"] == int(FORMATS[-1].name)
+    assert shown["format"] == shown["common_format"] == 2
     old = cluster.standbys[0]
     old.terminate()
     wait_for(lambda: "does not answer" in cluster.ctl("upgrade", "--confirm", check=False).stderr)

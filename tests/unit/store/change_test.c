@@ -36,7 +36,10 @@ static void random_value(const struct column *column, struct rng *rng, uint8_t *
 /* Puts or removes one record of any kind. Those that make no sense are refused, which is fine. */
 static void mutate(struct fabric *fabric, struct rng *rng)
 {
-    const struct record_kind *kind = schema_kind(rng_below(rng, SCHEMA_MAX_KINDS));
+    const struct record_kind *kind = schema_next(NULL);
+    for (uint64_t skips = rng_below(rng, 96); skips > 0; skips--) {
+        kind = schema_next(kind);
+    }
     static uint8_t rooms[SCHEMA_MAX_COLUMNS][256];
     struct value values[SCHEMA_MAX_COLUMNS] = {0};
     if (kind == NULL || kind->name == NULL) {
@@ -61,6 +64,7 @@ static void mutate(struct fabric *fabric, struct rng *rng)
 
 static void step(struct version *version, struct rng *rng)
 {
+    fabric_edit_upkeep(&version->fabric)->format = STORE_FORMAT;
     for (int i = 0; i < 400; i++) {
         mutate(&version->fabric, rng);
     }
@@ -185,9 +189,9 @@ static void a_cut_or_newer_snapshot_is_refused_and_changes_nothing(void **state)
     for (size_t size = 0; size < image.size; size += 7) {
         assert_true(follower_restore(&follower, image.bytes, size, &error) < 0);
     }
-    image.bytes[0] = STORE_FORMAT + 1;
+    image.bytes[0] = 99;
     assert_true(follower_restore(&follower, image.bytes, image.size, &error) < 0);
-    assert_non_null(strstr(error.text, "stored format 2"));
+    assert_non_null(strstr(error.text, "stored format 99"));
     assert_true(fabric_equal(&follower.current.fabric, &(struct fabric){0}));
     buffer_close(&image);
     fabric_close(&version.fabric);
@@ -216,10 +220,10 @@ static void the_database_opens_as_it_was_written_and_refuses_a_newer_format(void
     }
     fabric_close(&wanted.fabric);
     sqlite3_open(path, &sqlite);
-    assert_int_equal(sqlite3_exec(sqlite, "PRAGMA user_version = 2", NULL, NULL, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(sqlite, "PRAGMA user_version = 99", NULL, NULL, NULL), SQLITE_OK);
     sqlite3_close(sqlite);
     assert_true(database_open(path, &database, &wanted, &error) < 0);
-    assert_non_null(strstr(error.text, "stored format 2"));
+    assert_non_null(strstr(error.text, "stored format 99"));
     unlink(path);
 }
 
