@@ -1,4 +1,4 @@
-/* What the simulator's own files share. Nothing outside this folder includes it. */
+/* What the simulator's own files share. Outside this folder, only a port's driver includes it. */
 #ifndef QSM_SIM_CORE_H
 #define QSM_SIM_CORE_H
 
@@ -59,6 +59,18 @@ struct sim {
 
 enum trap_kind { TRAP_LINK, TRAP_CAPABILITY, TRAP_M_KEY, TRAP_P_KEY, TRAP_KINDS };
 
+struct packet;
+
+/* A host's software outside the simulator, such as a real kernel. The simulator stays the firmware.
+ */
+struct sim_driver {
+    void *ctx;
+    /* A packet for the host. Return false to leave it to the simulator's own clients. */
+    bool (*receive)(void *ctx, struct packet *packet);
+    /* The port has accepted ClientReregister. */
+    void (*reregister)(void *ctx);
+};
+
 struct sim_endpoint {
     struct sim_port *port;
     size_t index;
@@ -68,6 +80,7 @@ struct sim_endpoint {
     struct trap *traps[TRAP_KINDS];
     struct sim_client *clients, *issm;
     struct host *host;
+    const struct sim_driver *driver; /* Borrowed, or NULL. */
 
     struct sim_client *asker; /* Set while the audit waits for this port's SMInfo. */
     bool manager_answered;

@@ -95,6 +95,10 @@ static void set_address(struct sim_port *port, const struct mad_port_info *set)
     info->subnet_timeout = set->subnet_timeout;
     set_counter(&info->m_key_violations, set->m_key_violations);
     set_counter(&info->q_key_violations, set->q_key_violations);
+    const struct sim_driver *driver = port->endpoint->driver;
+    if (reregister && driver != NULL) {
+        driver->reregister(driver->ctx);
+    }
     if (is_event) {
         host_event(port, reregister);
     }

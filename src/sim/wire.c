@@ -16,6 +16,14 @@ static bool is_for_device(const struct mad_header *header)
            header->attribute != UMAD_SM_ATTR_SM_INFO;
 }
 
+static void pass_to_host(struct sim_port *port, struct packet *packet)
+{
+    const struct sim_driver *driver = port->endpoint->driver;
+    if (driver == NULL || !driver->receive(driver->ctx, packet)) {
+        clients_receive(port, packet);
+    }
+}
+
 static void receive_data(struct sim_port *port, struct packet *packet)
 {
     if (port->info.state < MAD_PORT_ARMED) {
@@ -33,7 +41,7 @@ static void receive_data(struct sim_port *port, struct packet *packet)
         return;
     }
     packet->source.pkey_index = index;
-    clients_receive(port, packet);
+    pass_to_host(port, packet);
 }
 
 static void arrive(struct timer *timer)
@@ -51,7 +59,7 @@ static void arrive(struct timer *timer)
         sma_receive(packet);
         return;
     } else {
-        clients_receive(port, packet);
+        pass_to_host(port, packet);
     }
     free(packet);
 }

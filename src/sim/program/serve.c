@@ -30,7 +30,7 @@ enum {
     PACKETS_PER_TURN = 100,
 };
 
-enum { WAIT_SIGNAL, WAIT_LISTENER, WAIT_CONNECTIONS };
+enum { WAIT_SIGNAL, WAIT_LISTENER, WAIT_HOOKS, WAIT_CONNECTIONS };
 
 static int read_file(const char *path, struct buffer *text, struct error *error)
 {
@@ -191,11 +191,14 @@ static void accept_connection(struct loop *loop)
     }
 }
 
-static void run(struct server *server, int signals, int listener)
+static void run(struct server *server, int signals, int listener, const struct serve_hooks *hooks,
+                int hooks_fd)
 {
     struct loop loop = {
         .server = server,
-        .waits = {[WAIT_SIGNAL] = {signals, POLLIN, 0}, [WAIT_LISTENER] = {listener, POLLIN, 0}},
+        .waits = {[WAIT_SIGNAL] = {signals, POLLIN, 0},
+                  [WAIT_LISTENER] = {listener, POLLIN, 0},
+                  [WAIT_HOOKS] = {hooks_fd, POLLIN, 0}},
         .origin_us = monotonic_us(),
     };
     while (loop.waits[WAIT_SIGNAL].revents == 0) {
@@ -206,6 +209,9 @@ static void run(struct server *server, int signals, int listener)
             accept_connection(&loop);
         }
         run_ahead(&loop);
+        if (hooks != NULL) {
+            hooks->turn();
+        }
         commands_finish_audits(server);
         struct connection *connection;
         DL_FOREACH (server->connections, connection) {
@@ -240,11 +246,16 @@ int serve(const struct serve_options *options, struct error *error)
     if (!options->no_hosts) {
         sim_hosts_start(server.sim, options->host_interval_us);
     }
+    int hooks_fd = -1;
+    if (options->hooks != NULL && (hooks_fd = options->hooks->start(server.sim, error)) < 0) {
+        sim_free(server.sim);
+        return hooks_fd;
+    }
     int signals = open_signals(), listener = open_listener(options->socket, error);
     if (listener >= 0) {
         printf("serving %zu nodes at %s\n", sim_node_count(server.sim), options->socket);
         fflush(stdout);
-        run(&server, signals, listener);
+        run(&server, signals, listener, options->hooks, hooks_fd);
         unlink(options->socket);
         close(listener);
     }

@@ -117,7 +117,16 @@ void report_hosts(const struct sim *sim, const struct sim_node *node, bool json,
 
 void trace_stop(struct connection *connection);
 
-/* serve.c and launch.c */
+/* command_line.c, serve.c and launch.c */
+
+/* Lets a program that is built on the simulator work in its loop. */
+struct serve_hooks {
+    /* The fabric is built, and its hosts run. Returns a descriptor that wakes the loop while it is
+     * readable, or a negative errno. */
+    int (*start)(struct sim *sim, struct error *error);
+    /* Once in each turn, when the fabric's clock has caught up. */
+    void (*turn)(void);
+};
 
 struct serve_options {
     const char *fabric, *socket;
@@ -125,7 +134,11 @@ struct serve_options {
     double loss;
     uint64_t host_interval_us;
     bool no_hosts;
+    const struct serve_hooks *hooks; /* May be NULL. */
 };
+
+/* All of qsm-sim. Returns its exit code. */
+int command_line_run(int argc, char **argv, const struct serve_hooks *hooks);
 
 /* Runs until SIGINT or SIGTERM. */
 int serve(const struct serve_options *options, struct error *error);
