@@ -12,7 +12,6 @@ if(RAFT_VERSION VERSION_LESS 0.22.1)
     "writes. On Debian 12, install libraft-dev from bookworm-backports.")
 endif()
 
-pkg_check_modules(CONFUSE REQUIRED IMPORTED_TARGET libconfuse)
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)

@@ -1,26 +1,27 @@
 #include "base/key_file.h"
 
-#include <errno.h>
-#include <stdio.h>
-
+#include "base/lines.h"
 #include "base/text.h"
+
+#define ADVICE "one 64-bit number other than zero, such as 0x followed by 16 hexadecimal digits"
+
+enum { MAX_LINES = 1000 };
+
+static int take_line(void *ctx, struct lines *lines, char *text)
+{
+    uint64_t *key = ctx;
+    char word[32], more;
+    int words = sscanf(text, "%31s %c", word, &more);
+    if (words > 0 &&
+        (words > 1 || *key != 0 || text_to_number(word, UINT64_MAX, key) < 0 || *key == 0)) {
+        return lines_fail(lines, "the file must hold " ADVICE);
+    }
+    return 0;
+}
 
 int key_file_read(const char *path, uint64_t *key, struct error *error)
 {
-    char word[32] = "";
-    char more;
-    FILE *file = fopen(path, "re");
-    if (file == NULL) {
-        return error_set(error, -errno, "cannot read the key file %s: %m", path);
-    }
-    /* The first call passes over a byte order mark. */
-    int words = fscanf(file, "\xEF\xBB\xBF") == EOF ? 0 : fscanf(file, "%31s %c", word, &more);
-    fclose(file);
-    if (words != 1 || text_to_number(word, UINT64_MAX, key) < 0 || *key == 0) {
-        return error_set(error, -EINVAL,
-                         "%s must hold one 64-bit number other than zero, such as "
-                         "0x followed by 16 hexadecimal digits",
-                         path);
-    }
-    return 0;
+    *key = 0;
+    int rc = lines_read_file(path, "the key file", MAX_LINES, take_line, key, error);
+    return rc == 0 && *key == 0 ? error_set(error, -EINVAL, "%s must hold " ADVICE, path) : rc;
 }

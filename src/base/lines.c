@@ -4,7 +4,10 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/text.h"
+
+enum { MAX_UTF16_SIZE = 256 << 20 };
 
 void lines_describe(struct lines *lines, const char *format, ...)
 {
@@ -13,17 +16,20 @@ void lines_describe(struct lines *lines, const char *format, ...)
     va_start(args, format);
     vsnprintf(cause, sizeof(cause), format, args);
     va_end(args);
-    text_make_plain(cause);
-    error_format(lines->error, "line %zu: %s", MAX(lines->number, 1), cause);
+    error_format(lines->error, "%.200s%s%zu: %s", lines->name != NULL ? lines->name : "",
+                 lines->name != NULL ? ":" : "line ", MAX(lines->number, 1), cause);
+    text_make_plain(lines->error->text);
 }
 
 int lines_next(struct lines *lines)
 {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     size_t length = 0;
     int c = getc_unlocked(lines->file);
     bool has_line = c != EOF;
     lines->number += has_line;
+    if (lines->max_lines != 0 && lines->number > lines->max_lines) {
+        return lines_fail(lines, "the file has more than %zu lines", lines->max_lines);
+    }
     for (; c != EOF && c != '\n' && c != '\r'; c = getc_unlocked(lines->file)) {
         if (c == '\0') {
             return lines_fail(lines, "a zero byte; save the file as ASCII or UTF-8");
@@ -39,11 +45,54 @@ int lines_next(struct lines *lines)
         ungetc(c, lines->file);
     }
     lines->text[length] = '\0';
-    size_t mark = strlen(byte_order_mark);
-    if (strncmp(lines->text, byte_order_mark, mark) == 0) {
+    size_t mark = text_mark_size(lines->text, length);
+    if (mark > 0) {
         memmove(lines->text, lines->text + mark, length - mark + 1);
     }
-    return ferror(lines->file) ? error_set(lines->error, -EIO, "%s", strerror(errno)) : has_line;
+    int cause = errno;
+    return ferror(lines->file) ? error_set(lines->error, -cause, "%s", strerror(cause)) : has_line;
+}
+
+int lines_read(struct lines *lines, lines_fn *take, void *ctx)
+{
+    FILE *given = lines->file;
+    struct buffer converted = {0};
+    int rc = 0;
+    if (ungetc(getc(given), given) >= 0xFE) { /* No UTF-8 has that byte. */
+        rc = file_read_text(given, MAX_UTF16_SIZE, &converted);
+        buffer_put(&converted, "\n", 1);
+        lines->file = rc == 0 ? fmemopen(converted.bytes, converted.size, "r") : NULL;
+    }
+    if (lines->file == NULL) {
+        rc = lines_fail(lines, "cannot be read as UTF-16; save the file as ASCII or UTF-8");
+    }
+    while (rc == 0 && (rc = lines_next(lines)) > 0) {
+        rc = take(ctx, lines, lines->text);
+    }
+    if (lines->file != NULL && lines->file != given) {
+        fclose(lines->file);
+    }
+    lines->file = given;
+    buffer_close(&converted);
+    return rc;
+}
+
+int lines_read_file(const char *path, const char *what, size_t max_lines, lines_fn *take, void *ctx,
+                    struct error *error)
+{
+    struct lines lines = {
+        .file = fopen(path, "re"), .error = error, .name = path, .max_lines = max_lines};
+    if (lines.file == NULL) {
+        return error_set(error, -errno, "cannot read %s %s: %m", what, path);
+    }
+    int rc = lines_read(&lines, take, ctx);
+    if (ferror(lines.file)) {
+        struct error cause = *error;
+        error_format(error, "cannot read %s %s: %s", what, path, cause.text);
+    }
+    fclose(lines.file);
+    explicit_bzero(lines.text, sizeof(lines.text)); /* It may have been a key. */
+    return rc;
 }
 
 char *line_skip_blanks(char *text)

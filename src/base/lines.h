@@ -9,16 +9,28 @@
 
 enum { LINES_MAX_LENGTH = 4096 };
 
-/* Starts zeroed but for 'file' and 'error', which are borrowed. */
+/* Starts zeroed but for what is borrowed: 'file', 'error', and perhaps 'name'. */
 struct lines {
     FILE *file;
     struct error *error;
-    size_t number;
+    const char *name;         /* Messages begin with "NAME:N: ", or without it with "line N: ". */
+    size_t number, max_lines; /* A limit of zero is none. */
     char text[LINES_MAX_LENGTH + 1]; /* Without its end, and with no-break spaces made plain. */
 };
 
 /* Returns 1 for a line, 0 at the end, or a negative errno. */
 int lines_next(struct lines *lines);
+
+/* Returns 0, or what lines_fail() does. It may change 'text'. */
+typedef int lines_fn(void *ctx, struct lines *lines, char *text);
+
+/* Gives every line to 'take', until that fails. The file may be in UTF-8 or UTF-16, with any kind
+ * of line end. */
+int lines_read(struct lines *lines, lines_fn *take, void *ctx);
+
+/* Likewise for the file at 'path'. 'what' is what it is called if it cannot be read. */
+int lines_read_file(const char *path, const char *what, size_t max_lines, lines_fn *take, void *ctx,
+                    struct error *error);
 
 /* Describes a fault of line 'number', in plain text, and evaluates to -EINVAL. */
 #define lines_fail(lines, ...) (lines_describe(lines, __VA_ARGS__), -EINVAL)

@@ -32,7 +32,7 @@ void log_set_sink(log_sink_fn *sink, void *ctx)
 int log_parse_level(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(level_names); i++) {
-        if (strcmp(name, level_names[i]) == 0) {
+        if (strcasecmp(name, level_names[i]) == 0) {
             return (int)i;
         }
     }

@@ -2,10 +2,19 @@
 #ifndef QSM_BASE_TEXT_H
 #define QSM_BASE_TEXT_H
 
+#include <stddef.h>
 #include <stdint.h>
 
-/* Replaces each byte outside printable ASCII with '?', so that no terminal or parser acts on it. */
+/* Leaves printable UTF-8, and replaces every other byte with '?', so that no terminal or parser
+ * acts on it: controls, characters that hide or reorder text, and what is not UTF-8. Text that is
+ * cut short afterwards may end in half a character, and must be made plain again. */
 void text_make_plain(char *text);
+
+/* The columns that plain text takes on a terminal. */
+size_t text_width(const char *text);
+
+/* The length of the byte-order mark that those bytes begin with, or zero. */
+size_t text_mark_size(const char *bytes, size_t size);
 
 /* Reads all of 'text' as a decimal or 0x number of at most 'max'. Returns 0 or -EINVAL. */
 int text_to_number(const char *text, uint64_t max, uint64_t *value);

@@ -1,5 +1,5 @@
 qsm_library(daemon qsm_member qsm_api qsm_transport
-            PkgConfig::CONFUSE PkgConfig::GNUTLS PkgConfig::SYSTEMD)
+            PkgConfig::GNUTLS PkgConfig::SYSTEMD)
 qsm_program(qsmd qsm_daemon)
 
 # The assembler reads the web page's files, so the compiler cannot report them as dependencies.

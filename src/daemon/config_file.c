@@ -1,21 +1,18 @@
 #include "daemon/config_file.h"
 
-#include <confuse.h>
 #include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#define UTF8_BOM "\xef\xbb\xbf"
+#include "base/buffer.h"
+#include "base/lines.h"
 
-enum { MAX_LINE = 4096, MAX_LINES = 10000, MAX_NAME = 64 };
+enum { MAX_LINES = 10000, MAX_NAME = 64 };
 
 struct reading {
     const char *const *names;
     size_t n_names;
-    cfg_opt_t *known;
-    unsigned *set_on_line; /* For each name. */
-    unsigned line;
+    size_t *set_on_line; /* For each name. */
+    struct buffer value;
     config_file_fn *take;
     void *ctx;
 };
@@ -39,117 +36,117 @@ static size_t edit_distance(const char *a, const char *b)
     return row[length];
 }
 
-/* Says why libConfuse refused a line. */
-static int explain(const struct reading *reading, const char *line, struct error *error)
+static size_t nearest_name(const struct reading *reading, const char *word)
 {
-    char word[MAX_NAME + 1] = "";
-    const char *nearest = reading->names[0];
-    sscanf(line, " %64[^=: \t\r\n]", word);
-    if (strstr(line, "*/") != NULL) {
-        return error_set(error, -EINVAL, "a comment cannot span lines: begin each with #");
-    }
+    size_t nearest = 0;
     for (size_t i = 1; i < reading->n_names; i++) {
-        if (edit_distance(word, reading->names[i]) < edit_distance(word, nearest)) {
-            nearest = reading->names[i];
+        if (edit_distance(word, reading->names[i]) < edit_distance(word, reading->names[nearest])) {
+            nearest = i;
         }
     }
-    return word[0] != '\0' && strcmp(word, nearest) != 0
-               ? error_set(error, -EINVAL, "unknown setting \"%s\"; the nearest is \"%s\"", word,
-                           nearest)
-               : error_set(error, -EINVAL, "expected one setting, written as %s = \"VALUE\"",
-                           word[0] != '\0' ? word : "NAME");
+    return nearest;
 }
 
-static void stay_silent(cfg_t *cfg, const char *format, va_list args)
+/* Whether only a comment is left, in the shell's manner or in C's. */
+static bool is_comment(char *text)
 {
-    (void)cfg;
-    (void)format;
-    (void)args;
-}
-
-/* libConfuse makes nothing of an unset variable, and "${ROOT}/qsm" would be another directory. */
-static int check_variables(const char *line, struct error *error)
-{
-    for (const char *at = line; (at = strstr(at, "${")) != NULL; at++) {
-        char name[MAX_NAME + 1], end;
-        bool is_comment = memchr(line, '#', at - line) != NULL;
-        if (!is_comment && sscanf(at, "${%64[^}:]%c", name, &end) == 2 && end == '}' &&
-            getenv(name) == NULL) {
-            return error_set(error, -EINVAL, "the environment variable %s is not set", name);
-        }
+    if (line_take(&text, "/*")) {
+        text = strstr(text, "*/");
+        return text != NULL && line_is_comment(text + strlen("*/"));
     }
+    return line_is_comment(text) || line_take(&text, "//");
+}
+
+/* Takes NAME} or NAME:-DEFAULT}. An unset variable is refused, as "${ROOT}/qsm" would silently be
+ * another directory. */
+static int take_variable(struct lines *lines, char **text, struct buffer *value)
+{
+    char *name = strsep(text, "}");
+    char *fallback = strstr(name, ":-");
+    if (*text == NULL) {
+        return lines_fail(lines, "${ has no }");
+    }
+    if (fallback != NULL) {
+        *fallback = '\0';
+    }
+    const char *found = getenv(name);
+    found = found != NULL || fallback == NULL ? found : fallback + strlen(":-");
+    if (found == NULL) {
+        return lines_fail(lines, "the environment variable %s is not set", name);
+    }
+    buffer_put(value, found, strlen(found));
     return 0;
 }
 
-/* libConfuse 3.3 miscounts lines after a comment, so it is given one at a time. */
-static int read_line(struct reading *reading, const char *line, struct error *error)
+/* Takes a word, or a text in quotes. Returns 1 if that is all but for a comment, or else 0. */
+static int take_value(struct lines *lines, char *text, struct buffer *value)
 {
-    cfg_t *cfg = cfg_init(reading->known, CFGF_NONE);
-    cfg_set_error_function(cfg, stay_silent);
-    int rc = cfg_parse_buf(cfg, line) == CFG_SUCCESS ? check_variables(line, error)
-                                                     : explain(reading, line, error);
-    for (size_t i = 0; rc == 0 && i < reading->n_names; i++) {
-        const char *name = reading->names[i];
-        if (cfg_size(cfg, name) > 0) {
-            rc = reading->set_on_line[i] != 0
-                     ? error_set(error, -EINVAL, "%s is already set on line %u", name,
-                                 reading->set_on_line[i])
-                     : reading->take(reading->ctx, i, cfg_getstr(cfg, name), error);
-            reading->set_on_line[i] = reading->line;
+    const char *quote = line_take(&text, "\"") ? "\"" : line_take(&text, "'") ? "'" : "";
+    if (*quote == '\0') {
+        text = line_skip_blanks(text);
+        if (line_is_comment(text) || line_take(&text, "\u201C") || line_take(&text, "\u2018")) {
+            return 0; /* A word processor's quotes would become part of the value. */
         }
     }
-    cfg_free(cfg);
-    return rc;
+    while (strchr(*quote != '\0' ? quote : " \t#\"'", *text) == NULL) {
+        if (*quote != '\'' && strncmp(text, "${", 2) == 0) {
+            text += 2;
+            if (take_variable(lines, &text, value) < 0) {
+                return -EINVAL;
+            }
+        } else {
+            text += *quote != '\0' && text[0] == '\\' && text[1] != '\0';
+            buffer_put(value, text++, 1);
+        }
+    }
+    buffer_put(value, "", 1);
+    return line_take(&text, quote) && is_comment(text);
 }
 
-static int read_lines(struct reading *reading, FILE *file, struct error *error)
+static int take_line(void *ctx, struct lines *lines, char *text)
 {
-    char line[MAX_LINE + 2];
-    while (fgets(line, sizeof(line), file) != NULL) {
-        if (++reading->line > MAX_LINES) {
-            return error_set(error, -EFBIG, "the file has more than %d lines", MAX_LINES);
-        }
-        if (strchr(line, '\n') == NULL && !feof(file)) {
-            return error_set(error, -EINVAL, "this is not a line of UTF-8 text of at most %d bytes",
-                             MAX_LINE);
-        }
-        size_t length = strcspn(line, "\r\n");
-        if (line[length + strspn(line + length, "\r\n")] != '\0') {
-            return error_set(error, -EINVAL, "lines must end in a line feed");
-        }
-        line[length] = '\0';
-        size_t skip = strncmp(line, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? strlen(UTF8_BOM) : 0;
-        int rc = read_line(reading, line + skip, error);
-        if (rc < 0) {
-            return rc;
-        }
+    struct reading *reading = ctx;
+    char word[MAX_NAME + 1] = "";
+    struct error cause;
+    if (is_comment(text)) {
+        return 0;
     }
-    return ferror(file) ? error_set(error, -EIO, "%m") : 0;
+    sscanf(text, " %64[^=: \t]", word);
+    size_t at = nearest_name(reading, word);
+    const char *name = reading->names[at];
+    bool has_mark = strstr(text, "/*") != NULL || strstr(text, "*/") != NULL;
+    reading->value.size = 0;
+    int rc = strcmp(word, name) == 0 && line_take(&text, word) && line_take(&text, "=")
+                 ? take_value(lines, text, &reading->value)
+                 : 0;
+    if (rc < 0) {
+        return rc;
+    }
+    if (rc == 0) {
+        return has_mark ? lines_fail(lines, "a comment cannot span lines: begin each with #")
+               : word[0] != '\0' && strcmp(word, name) != 0
+                   ? lines_fail(lines, "unknown setting \"%s\"; the nearest is \"%s\"", word, name)
+                   : lines_fail(lines, "expected one setting, written as %s = \"VALUE\"",
+                                word[0] != '\0' ? word : "NAME");
+    }
+    if (reading->set_on_line[at] != 0) {
+        return lines_fail(lines, "%s is already set on line %zu", name, reading->set_on_line[at]);
+    }
+    reading->set_on_line[at] = lines->number;
+    rc = reading->take(reading->ctx, at, (const char *)reading->value.bytes, &cause);
+    return rc < 0 ? lines_fail(lines, "%s", cause.text) : 0;
 }
 
 int config_file_read(const char *path, const char *const *names, size_t n_names,
                      config_file_fn *take, void *ctx, struct error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (file == NULL) {
-        return error_set(error, -errno, "cannot read the configuration file %s: %m", path);
-    }
     struct reading reading = {.names = names,
                               .n_names = n_names,
-                              .known = xcalloc(n_names + 1, sizeof(cfg_opt_t)),
-                              .set_on_line = xcalloc(n_names, sizeof(unsigned)),
+                              .set_on_line = xcalloc(n_names, sizeof(size_t)),
                               .take = take,
                               .ctx = ctx};
-    for (size_t i = 0; i < n_names; i++) {
-        reading.known[i] = (cfg_opt_t)CFG_STR(names[i], NULL, CFGF_NODEFAULT);
-    }
-    struct error cause;
-    int rc = read_lines(&reading, file, &cause);
-    if (rc < 0) {
-        error_format(error, "%s:%u: %s", path, reading.line, cause.text);
-    }
-    free(reading.known);
+    int rc = lines_read_file(path, "the configuration file", MAX_LINES, take_line, &reading, error);
+    buffer_close(&reading.value);
     free(reading.set_on_line);
-    fclose(file);
     return rc;
 }

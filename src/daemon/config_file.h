@@ -1,4 +1,4 @@
-/* Reads a configuration file: lines of NAME = VALUE in libConfuse's syntax. */
+/* Reads a configuration file: lines of NAME = VALUE, with comments and environment variables. */
 #ifndef QSM_DAEMON_CONFIG_FILE_H
 #define QSM_DAEMON_CONFIG_FILE_H
 

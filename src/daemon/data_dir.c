@@ -12,11 +12,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "store/schema.h"
 
 #define IDENTITY "identity.json"
-#define NEW_IDENTITY IDENTITY ".new"
 #define DATABASE "state.db"
 #define LOG "log"
 #define SET_ASIDE "damaged-"
@@ -114,14 +114,12 @@ int data_dir_write_identity(const struct data_dir *dir, const struct data_dir_id
         json_pack("{s:i, s:s, s:o, s:b, s:b}", "format", MAX(identity->format, 1), "name",
                   dir->name, "cluster", json_sprintf("0x%016" PRIx64, identity->cluster_id),
                   "alone", identity->is_alone, "removed", identity->is_removed);
-    int fd = openat(dir->lock, NEW_IDENTITY, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && json_dumpfd(object, fd, 0) == 0 && write(fd, "\n", 1) == 1 &&
-                   fsync(fd) == 0 && renameat(dir->lock, NEW_IDENTITY, dir->lock, IDENTITY) == 0 &&
-                   fsync(dir->lock) == 0;
-    int rc = written ? 0 : -errno;
-    if (fd >= 0) {
-        close(fd);
-    }
+    char *path = xasprintf("%s/" IDENTITY, dir->path);
+    char *text = json_dumps(object, 0), *line = xasprintf("%s\n", text);
+    int rc = file_replace(path, line, strlen(line));
+    free(line);
+    free(text);
+    free(path);
     json_decref(object);
     return rc;
 }
@@ -139,11 +137,7 @@ int data_dir_create(struct data_dir *dir, struct error *error)
         error_format(error, "cannot write to the data directory %s: %s", dir->path, strerror(-rc));
     }
     /* The directory itself may be new. A parent that we cannot read was not written by us. */
-    int parent = rc == 0 ? openat(dir->lock, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (parent >= 0) {
-        fsync(parent);
-        close(parent);
-    }
+    file_sync_parent(dir->path);
     /* They are made so, but a copy or a restore may have opened them. */
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(database_files); i++) {
         fchmodat(dir->lock, database_files[i], 0600, 0);

@@ -46,6 +46,8 @@ struct parser {
     struct cabling_node *node; /* The last one. */
     struct cable *cables;
     size_t n_cables, capacity;
+    bool has_begun;       /* A line of the listing has been read. */
+    struct error foreign; /* The first line since then that was no part of it. */
 };
 
 #define fail(parser, ...) lines_fail(&(parser)->lines, __VA_ARGS__)
@@ -269,13 +271,48 @@ static int read_value(struct parser *parser, const char *key, char *text, uint64
     return 0;
 }
 
+/* Whether the line has the shape of a listing's, though it may be broken. A banner may well begin
+ * with "Switch" or "[10:15]". */
+static bool looks_like_listing(char *text)
+{
+    uint64_t number;
+    char *rest = line_skip_blanks(text);
+    if (strstr(text, "\"[") != NULL && isdigit((unsigned char)strstr(text, "\"[")[2])) {
+        return true;
+    }
+    if (line_take(&rest, "[")) {
+        return line_take_number(&rest, 10, &number) &&
+               (line_is_comment(rest) ||
+                (line_take(&rest, "]") && strchr("\"([#", *line_skip_blanks(rest)) != NULL));
+    }
+    while (isalpha((unsigned char)*rest)) {
+        rest++;
+    }
+    return line_take(&rest, "=0x") ||
+           (line_take_number(&rest, 10, &number) && line_take(&rest, "\""));
+}
+
+static bool is_remark(char *text)
+{
+    /* The headings of grouped output, and warnings from a site that saved standard error too. */
+    static const char *const starts[] = {"Chassis", "Non-Chassis", "Hostname:", "ibwarn:", "src/"};
+    bool found = line_is_comment(text);
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+        found |= line_take(&(char *){text}, starts[i]);
+    }
+    return found;
+}
+
+#define NOT_LISTING "\"%.40s\" is not ibnetdiscover output; start a comment with #"
+
+/* Returns 1 for a line that is no part of a listing. */
 static int read_line(struct parser *parser, char *text)
 {
     struct preamble *preamble = &parser->preamble;
     const struct {
         const char *word;
         uint64_t *value;         /* For KEY=VALUE. */
-        enum mad_node_type type; /* For a node. With neither, it is a heading of grouped output. */
+        enum mad_node_type type; /* For a node. */
     } starts[] = {
         {"vendid", &preamble->vendor, 0},
         {"devid", &preamble->device, 0},
@@ -288,31 +325,48 @@ static int read_line(struct parser *parser, char *text)
         {"Ca", NULL, MAD_NODE_ADAPTER},
         {"Hca", NULL, MAD_NODE_ADAPTER},
         {"Rt", NULL, MAD_NODE_ROUTER},
-        {"Chassis", NULL, 0},
-        {"Non-Chassis", NULL, 0},
-        {"Hostname:", NULL, 0},
-        /* Warnings, from a site that saved standard error too. */
-        {"ibwarn:", NULL, 0},
-        {"src/", NULL, 0},
     };
-    if (line_is_comment(text)) {
-        return 0;
-    }
-    if (*line_skip_blanks(text) == '[') {
+    bool is_listing = looks_like_listing(text);
+    if (is_listing && *line_skip_blanks(text) == '[') {
         return read_cable(parser, text);
     }
     for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
         char *rest = text;
-        if (line_take(&rest, starts[i].word) &&
-            (starts[i].type == 0 || !isalpha((unsigned char)*rest))) {
-            return starts[i].value != NULL
-                       ? read_value(parser, starts[i].word, rest, starts[i].value)
-                   : starts[i].type != 0 ? read_node(parser, starts[i].type, rest)
-                                         : 0;
+        if (!line_take(&rest, starts[i].word)) {
+            continue;
+        }
+        if (starts[i].value != NULL) {
+            return read_value(parser, starts[i].word, rest, starts[i].value);
+        }
+        if (!isalpha((unsigned char)*rest) && is_listing) {
+            return read_node(parser, starts[i].type, rest);
         }
     }
-    return fail(parser, "\"%.40s\" is not ibnetdiscover output; start a comment with #",
-                line_skip_blanks(text));
+    return is_listing ? fail(parser, NOT_LISTING, line_skip_blanks(text)) : 1;
+}
+
+/* Prompts and banners may stand before the listing and after it, but not inside. */
+static int take_line(void *ctx, struct lines *lines, char *text)
+{
+    struct parser *parser = ctx;
+    if (is_remark(text)) {
+        return 0;
+    }
+    int rc = read_line(parser, text);
+    bool has_foreign = parser->foreign.text[0] != '\0';
+    if (rc > 0) {
+        if (!has_foreign) {
+            lines_describe(lines, NOT_LISTING, line_skip_blanks(text));
+            parser->foreign = *lines->error;
+        }
+        return 0;
+    }
+    if (has_foreign && parser->has_begun) {
+        return error_set(lines->error, -EINVAL, "%s", parser->foreign.text);
+    }
+    parser->foreign.text[0] = '\0';
+    parser->has_begun = true;
+    return rc;
 }
 
 /* Plugs in one end of a cable, which may have been listed already. */
@@ -361,13 +415,12 @@ static int connect_cable(struct parser *parser, const struct cable *cable)
 int cabling_read(struct cabling *cabling, FILE *file, struct error *error)
 {
     struct parser parser = {.cabling = cabling, .lines = {.file = file, .error = error}};
-    int rc = 0;
     *cabling = (struct cabling){0};
-    while (rc == 0 && (rc = lines_next(&parser.lines)) > 0) {
-        rc = read_line(&parser, parser.lines.text);
-    }
+    int rc = lines_read(&parser.lines, take_line, &parser);
     if (rc == 0 && parser.node == NULL) {
-        rc = fail(&parser, "the file ends without a Switch, Ca or Rt line");
+        rc = parser.foreign.text[0] != '\0'
+                 ? error_set(error, -EINVAL, "%s", parser.foreign.text)
+                 : fail(&parser, "the file ends without a Switch, Ca or Rt line");
     }
     for (size_t i = 0; i < parser.n_cables; i++) {
         rc = rc < 0 ? rc : connect_cable(&parser, &parser.cables[i]);

@@ -11,12 +11,10 @@
 #include "base/text.h"
 #include "mad/rate.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 /* The length of the blank at the start of 'span', or at its end. Zero if there is none. */
 static size_t blank_size(struct span span, bool at_end)
 {
-    static const struct span wide[] = {{"\xC2\xA0", 2}, {BYTE_ORDER_MARK, 3}, {"\xE2\x80\x8B", 3}};
+    static const struct span wide[] = {{"\u00A0", 2}, {"\uFEFF", 3}, {"\u200B", 3}};
     unsigned char c = span.size > 0 ? span.at[at_end ? span.size - 1 : 0] : 0;
     for (size_t i = 0; c > 0x7F && i < ARRAY_SIZE(wide); i++) {
         if (span.size >= wide[i].size &&
@@ -144,9 +142,7 @@ static unsigned locate(const struct source *source, const char *at, unsigned *co
     const char *next = source->text.at;
     const char *end = next + source->text.size;
     unsigned line = 1;
-    if (at - next >= 3 && bytes_equal(next, BYTE_ORDER_MARK, 3)) {
-        next += 3;
-    }
+    next += text_mark_size(next, at > next ? at - next : 0);
     for (*column = 1; next < at; next++) {
         bool ends_line = *next == '\n' || (*next == '\r' && (next + 1 == end || next[1] != '\n'));
         line += ends_line;

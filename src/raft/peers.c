@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lines.h"
 #include "base/text.h"
 
 #define BLANKS " \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-#define UTF8_BOM "\xef\xbb\xbf"
 #define KEY_ADVICE "make one with: head -c 32 /dev/urandom | base64"
 
-enum { MAX_HOST_LENGTH = 253, MAX_KEY_FILE_SIZE = 1024 };
+enum { MAX_HOST_LENGTH = 253, MAX_KEY_LINES = 1000 };
 
 static char *trim(char *text)
 {
@@ -257,44 +257,22 @@ static int decode_key(const char *path, char *text, uint8_t key[PEERS_KEY_SIZE],
     return status;
 }
 
-static int decode_keys(const char *path, char *text, struct peers_keys *keys, struct error *error)
+static int take_key(void *ctx, struct lines *lines, char *text)
 {
-    int status = 0;
-    keys->count = 0;
-    text += strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0 ? strlen(UTF8_BOM) : 0;
-    while (status == 0 && text != NULL) {
-        char *line = trim(strsep(&text, "\r\n"));
-        if (*line != '\0') {
-            status = keys->count < PEERS_MAX_KEYS
-                         ? decode_key(path, line, keys->keys[keys->count++], error)
-                         : error_set(error, -EINVAL, "cluster key %s holds more than %d keys", path,
-                                     PEERS_MAX_KEYS);
-        }
-    }
-    return keys->count > 0
-               ? status
-               : error_set(error, -EINVAL, "cluster key %s is empty; " KEY_ADVICE, path);
+    struct peers_keys *keys = ctx;
+    text = trim(text);
+    return *text == '\0' ? 0
+           : keys->count < PEERS_MAX_KEYS
+               ? decode_key(lines->name, text, keys->keys[keys->count++], lines->error)
+               : error_set(lines->error, -EINVAL, "cluster key %s holds more than %d keys",
+                           lines->name, PEERS_MAX_KEYS);
 }
 
 int peers_read_keys(const char *path, struct peers_keys *keys, struct error *error)
 {
-    char text[MAX_KEY_FILE_SIZE + 2] = "";
-    FILE *file = fopen(path, "re");
-    size_t size = file != NULL ? fread(text, 1, MAX_KEY_FILE_SIZE + 1, file) : 0;
-    int status;
-    if (file == NULL || ferror(file)) {
-        status = -errno;
-        error_format(error, "cannot read cluster key %s: %s", path, strerror(-status));
-    } else if (size > MAX_KEY_FILE_SIZE) {
-        status = error_set(error, -EINVAL, "cluster key %s is too long; " KEY_ADVICE, path);
-    } else if (strlen(text) != size) {
-        status = error_set(error, -EINVAL, "cluster key %s is not base64; " KEY_ADVICE, path);
-    } else {
-        status = decode_keys(path, text, keys, error);
-    }
-    if (file != NULL) {
-        fclose(file);
-    }
-    explicit_bzero(text, sizeof text);
-    return status;
+    keys->count = 0;
+    int rc = lines_read_file(path, "cluster key", MAX_KEY_LINES, take_key, keys, error);
+    return rc < 0 || keys->count > 0
+               ? rc
+               : error_set(error, -EINVAL, "cluster key %s is empty; " KEY_ADVICE, path);
 }

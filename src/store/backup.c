@@ -2,15 +2,14 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <lz4frame.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "store/database.h"
 #include "store/schema.h"
@@ -135,43 +134,16 @@ int backup_load(const char *path, struct backup *backup, struct error *error)
     if (file == NULL) {
         return error_set(error, -errno, "cannot read the backup %s: %m", path);
     }
-    size_t got;
-    do { /* What does not begin as a backup is not worth reading to its end. */
-        got = fread(buffer_extend(&bytes, STEP_SIZE), 1, STEP_SIZE, file);
-        bytes.size -= STEP_SIZE - got;
-    } while (got == STEP_SIZE && bytes.size <= BACKUP_MAX_SIZE &&
-             memcmp(bytes.bytes, MAGIC, MAGIC_SIZE) == 0);
-    int rc = ferror(file) ? error_set(error, -EIO, "cannot read the backup %s: %m", path)
-             : bytes.size > BACKUP_MAX_SIZE
-                 ? error_set(error, -EFBIG, "%s is larger than 1 GB", path)
-                 : backup_decode(bytes.bytes, bytes.size, path, backup, error);
+    /* What does not begin as a backup is not worth reading to its end. */
+    size_t start = fread(buffer_extend(&bytes, MAGIC_SIZE), 1, MAGIC_SIZE, file);
+    bytes.size = start;
+    int rc = bytes_equal(bytes.bytes, MAGIC, start) ? file_read(file, BACKUP_MAX_SIZE, &bytes) : 0;
+    rc = rc == -EFBIG ? error_set(error, rc, "%s is larger than 1 GB", path)
+         : rc < 0     ? error_set(error, rc, "cannot read the backup %s: %s", path, strerror(-rc))
+                      : backup_decode(bytes.bytes, bytes.size, path, backup, error);
     fclose(file);
     buffer_close(&bytes);
     return rc;
-}
-
-static bool write_whole(int fd, const struct buffer *bytes)
-{
-    for (size_t done = 0; done < bytes->size;) {
-        ssize_t written = write(fd, bytes->bytes + done, bytes->size - done);
-        if (written < 0) {
-            return false;
-        }
-        done += written;
-    }
-    return fsync(fd) == 0;
-}
-
-static bool sync_directory_of(const char *path)
-{
-    char *copy = xstrdup(path);
-    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = fd >= 0 && fsync(fd) == 0;
-    if (fd >= 0) {
-        close(fd);
-    }
-    free(copy);
-    return synced;
 }
 
 /* An empty file, as mktemp makes, and a backup that was cut short count too. */
@@ -200,21 +172,9 @@ int backup_save(const char *path, const struct buffer *bytes, struct error *erro
         return error_set(error, -EEXIST, "will not replace %s, which does not read as a backup",
                          path);
     }
-    char *partial = xasprintf("%s.partial-XXXXXX", path);
-    int fd = mkostemp(partial, O_CLOEXEC); /* With mode 0600. */
-    int rc = 0;
-    if (fd < 0 || !write_whole(fd, bytes) || rename(partial, path) < 0 ||
-        !sync_directory_of(path)) {
-        rc = error_set(error, -EIO, "cannot write the backup %s: %m", path);
-    }
-    if (fd >= 0) {
-        close(fd);
-    }
-    if (fd >= 0 && rc < 0) {
-        unlink(partial);
-    }
-    free(partial);
-    return rc;
+    int rc = file_replace(path, bytes->bytes, bytes->size);
+    return rc < 0 ? error_set(error, -EIO, "cannot write the backup %s: %s", path, strerror(-rc))
+                  : 0;
 }
 
 int backup_read_data_dir(const char *directory, struct backup *backup, struct error *error)

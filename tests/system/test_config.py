@@ -27,6 +27,7 @@ def check(path, *options):
     ("priority: 3", 'expected one setting, written as priority = "VALUE"'),
     ("priority = 3 */", "a comment cannot span lines: begin each with #"),
     ('data-dir = "${QSM_UNSET}/qsm"', "the environment variable QSM_UNSET is not set"),
+    ("adapter = \u201cmlx5_0\u201d", 'expected one setting, written as adapter = "VALUE"'),
     ('socket = ""', "socket is empty"),
 ])
 def test_a_mistake_is_named_with_its_line(tmp_path, line, message):
@@ -34,6 +35,18 @@ def test_a_mistake_is_named_with_its_line(tmp_path, line, message):
     path.write_text(f"\ufeff# One.\r\n# Two.\r\nname = a # Three.\r\n\r\n{line}\r\n")
     done = check(path)
     assert (done.returncode, done.stderr) == (2, f"qsmd: {path}:5: {message}\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("line", [
+    "name=a-1", "\tname = 'a-1' // Or so.", 'name = "a\\-1"# "b"', "name\u00a0= a-1 /* Or so. */",
+    'name = "a-${QSM_ONE}"', "name = ${QSM_UNSET:-a-1}",
+])
+def test_a_setting_is_read_however_it_is_written(tmp_path, line, encoding):
+    path = tmp_path / "qsmd.conf"
+    path.write_text(f"log-level = INFO\r{line}", encoding=encoding)
+    done = run("env", "QSM_ONE=1", program("qsmd"), "--check", "--config", path)
+    assert done.stdout == "The settings of member a-1 are valid.\n"
 
 
 def test_the_check_reads_the_files_that_the_settings_name(tmp_path):

@@ -85,6 +85,12 @@ static void a_broken_file_gets_its_line_and_cause(void **state)
     static const char *const cases[][2] = {
         {"", "line 1: the file ends without"},
         {"#\r\n\r\nhello\x1b", "line 3: \"hello?\" is not ibnetdiscover output"},
+        {"$ ls\nCa 1 \"a\"\nhead $\nCa 1 \"b\"", "line 3: \"head $\" is not ibnetdiscover output"},
+        {"caguidd=0x1\nCa 1 \"a\"", "line 1: expected caguid="},
+        {"cagid=0x1\nCa 1 \"a\"", "line 1: \"cagid=0x1\" is not"},
+        {"Ca 1 \"a\"\nC 1 \"b\"", "line 2: \"C 1 \"b\"\" is not"},
+        {"Switch 2 \"a\"\n1] \"a\"[2]", "line 2: \"1] \"a\"[2]\" is not"},
+        {"Switch 2 \"a\"\n[1", "line 2: expected a cable"},
         {"[1] \"a\"[1]", "line 1: a cable comes before"},
         {"caguid=0x12345678123456789", "line 1: expected caguid="},
         {"Switch 8 \"a", "line 1: expected a node"},
@@ -107,6 +113,21 @@ static void a_broken_file_gets_its_line_and_cause(void **state)
         error.text[strlen(cases[i][1])] = '\0';
         assert_string_equal(error.text, cases[i][1]);
     }
+}
+
+static void a_listing_is_read_as_saved_from_a_terminal(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_init(&rig,
+             "Switch 3 is down tonight\nHostname: head\n[10:15] [admin@head ~]$ ibnetdiscover\n"
+             "\x1b[?2004l\rswitchguid=0x10(10)\nSwitch4 \"s\"# \"sw\" base port 0 lid 1 lmc 0\n"
+             "[3]\"h\"[1](21)# \"one\" lid 2 4xEDR\n\nCa1 \"h\"\n"
+             "[1]+  Done sleep 1\n[admin@head ~]$ exit\nScript done",
+             1);
+    assert_int_equal(rig_node(&rig, "s")->info.node_guid, 0x10);
+    assert_ptr_equal(rig_node(&rig, "s")->ports[3].peer, &rig_node(&rig, "h")->ports[1]);
+    rig_close(&rig);
 }
 
 /* Writes a node with the blanks, line ends and comments that 'rng' picks. */
@@ -230,6 +251,7 @@ int main(void)
         cmocka_unit_test(a_grouped_file_from_windows_is_read_whole),
         cmocka_unit_test(two_hosts_back_to_back_are_a_fabric),
         cmocka_unit_test(every_switch_can_route_the_lids_of_its_file),
+        cmocka_unit_test(a_listing_is_read_as_saved_from_a_terminal),
         cmocka_unit_test(a_broken_file_gets_its_line_and_cause),
         cmocka_unit_test(any_fabric_reads_back_however_it_is_written),
         cmocka_unit_test(a_damaged_file_is_read_or_gets_a_line_number),
