@@ -17,6 +17,13 @@ bool sa_allowance_remains(const struct sa_allowance *allowance, uint64_t port_gu
 void sa_allowance_spend(struct sa_allowance *allowance, uint64_t port_guid, uint64_t amount,
                         uint64_t now_us);
 
+/* Whether a port that holds 'own' of something may take more, while all hold 'all' of 'limit'. It
+ * may hold as much as is still free, so one alone gets half, and many leave room for a newcomer. */
+static inline bool sa_has_room(size_t own, size_t all, size_t limit)
+{
+    return own == 0 || own + all < limit;
+}
+
 /* Counts by key, in a table that has no row for zero. */
 size_t sa_count(const struct table *counts, uint64_t key);
 void sa_count_add(struct table **counts, uint64_t key, int amount);

@@ -12,7 +12,7 @@ enum {
 
 static enum sa_status find(struct sa_query *query)
 {
-    static const struct mad_class_port_info info = {
+    struct mad_class_port_info info = {
         .base_version = UMAD_BASE_VERSION,
         .class_version = UMAD_SA_CLASS_VERSION,
         .capabilities = UMAD_SA_CAP_MASK_IS_UD_MCAST_SUP | UMAD_SA_CAP_MASK_IS_MULTIPATH_SUP |
@@ -28,6 +28,9 @@ static enum sa_status find(struct sa_query *query)
         .redirect_qkey = UMAD_QKEY,
         .trap_qkey = UMAD_QKEY,
     };
+    if (fabric_settings(query->fabric)->qos == FABRIC_QOS_ON) {
+        info.capabilities2 |= UMAD_SA_CAP_MASK2_IS_QOS_SUP;
+    }
     SA_EMIT(sa_add, query, class_port_info, &info);
     return SA_OK;
 }

@@ -99,6 +99,7 @@ void sa_ledger_close(struct sa_ledger *ledger)
     fabric_close(&ledger->base);
     table_free(ledger->guests);
     table_free(ledger->slots);
+    sa_renewals_close(&ledger->renewals);
     for (size_t i = 0; i < SA_TALLIES; i++) {
         table_free(ledger->tallies[i]);
     }
@@ -150,6 +151,7 @@ void sa_ledger_propose(struct sa_ledger *ledger)
 void sa_ledger_forget(struct sa_ledger *ledger)
 {
     ledger->committed_edits = ledger->proposed_edits = ledger->edits;
+    sa_renewals_close(&ledger->renewals);
     rebase(ledger);
 }
 

@@ -10,6 +10,7 @@
 
 #include "fabric/registry.h"
 #include "fabric/replica.h"
+#include "sa/renewals.h"
 
 enum sa_table { SA_GROUPS, SA_MEMBERSHIPS, SA_SERVICES, SA_SUBSCRIPTIONS, SA_ALIASES, SA_TABLES };
 
@@ -38,6 +39,7 @@ struct sa_ledger {
     uint64_t edits;       /* Ever made. */
     uint64_t proposed_edits, committed_edits;
     uint64_t ticket;
+    struct sa_renewals renewals;
     unsigned n_mlids; /* Zero until someone asks. */
 };
 
@@ -47,7 +49,7 @@ void sa_ledger_close(struct sa_ledger *ledger);
 void sa_ledger_follow(struct sa_ledger *ledger);
 /* Proposes the edits so far, unless a proposal is still out. */
 void sa_ledger_propose(struct sa_ledger *ledger);
-/* Gives up on every uncommitted edit. */
+/* Gives up on every uncommitted edit, and on the renewals that it waits for. */
 void sa_ledger_forget(struct sa_ledger *ledger);
 
 /* Takes 'row', whose first member is its key. An equal row is no edit. */

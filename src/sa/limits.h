@@ -3,13 +3,12 @@
 #define QSM_SA_LIMITS_H
 
 enum {
-    /* Requests that wait for their turn. Any more are dropped. */
-    SA_MAX_QUEUED = 32768,
-    SA_MAX_QUEUED_PER_PORT = 1024,
-    SA_MAX_SEARCHES = 8192, /* Those that are answered off the loop. */
-    SA_MAX_SEARCHES_PER_PORT = 32,
-    SA_MAX_UNCOMMITTED = 16384,
-    SA_MAX_UNCOMMITTED_PER_PORT = 1024,
+    /* Requests that wait. Ports share each bound as sa_has_room() says, and the rest is dropped. */
+    SA_MAX_QUEUED_BYTES = 64 << 20,
+    SA_MAX_SEARCH_BYTES = 8 << 20, /* Those that are answered off the loop. */
+    SA_MAX_UNCOMMITTED = 32768,
+    /* One that its host has not repeated for this long is no longer waited for. */
+    SA_MAX_WAIT_S = 10,
 
     SA_MAX_REQUEST_BYTES = 8448, /* Room for a MultiPathRecord with 510 GIDs. */
     SA_MAX_REPLY_BYTES = 32 << 20,
@@ -27,6 +26,12 @@ enum {
     SA_MLID_SHARE_PER_PORT = 4, /* Its groups may take one MLID in this many. */
     /* A switch of any size then has a table that fits one record of the log. */
     SA_MAX_MLIDS = 8000,
+
+    /* Once the fabric has this many joins, a port that has its assured ones is refused more. */
+    SA_MAX_JOINS = 1 << 18,
+    SA_ASSURED_JOINS = 32,
+    /* After ClientReregister. IPoIB pauses for up to 16 s between the tries of a join. */
+    SA_RENEWAL_S = 60,
 
     /* How fast one port can change the replicated state. Any faster, and it is not answered. */
     SA_CHANGES_AT_ONCE = 8192,

@@ -79,6 +79,21 @@ static void confirm(const struct sa_group_request *request, const struct fabric_
     SA_EMIT(sa_add, request->query, member_record, &record);
 }
 
+static enum sa_status check_limits(struct sa_query *query, const struct sa_ledger *ledger)
+{
+    size_t own = sa_ledger_count(ledger, SA_JOINS_BY_REGISTRAR, query->requester->guid);
+    if (own >= SA_MAX_JOINS_PER_PORT) {
+        return sa_refuse(query, SA_NO_RESOURCES, "it has made %d joins, which is the limit",
+                         SA_MAX_JOINS_PER_PORT);
+    }
+    if (own >= SA_ASSURED_JOINS && table_count(query->fabric->memberships) >= SA_MAX_JOINS) {
+        return sa_refuse(query, SA_NO_RESOURCES,
+                         "the fabric has %d joins, and beyond that a port may have %d",
+                         SA_MAX_JOINS, SA_ASSURED_JOINS);
+    }
+    return SA_OK;
+}
+
 static enum sa_status admit(const struct sa_group_request *request, struct sa_ledger *ledger,
                             const struct fabric_group *group, const struct sa_port *member)
 {
@@ -89,10 +104,8 @@ static enum sa_status admit(const struct sa_group_request *request, struct sa_le
     if (status != SA_OK || (status = check_fit(request, group, member->port)) != SA_OK) {
         return status;
     }
-    if (old == NULL && sa_ledger_count(ledger, SA_JOINS_BY_REGISTRAR, query->requester->guid) >=
-                           SA_MAX_JOINS_PER_PORT) {
-        return sa_refuse(query, SA_NO_RESOURCES, "it has made %d joins, which is the limit",
-                         SA_MAX_JOINS_PER_PORT);
+    if (old == NULL && (status = check_limits(query, ledger)) != SA_OK) {
+        return status;
     }
     if (old == NULL && table_get(query->fabric->memberships, id) != NULL) {
         return sa_refuse(query, SA_NO_RESOURCES, "the join hashes like another one");
@@ -107,6 +120,7 @@ static enum sa_status admit(const struct sa_group_request *request, struct sa_le
     /* A port that joins for itself takes the membership over from its proxy. */
     bool is_ours = old == NULL || member->port == query->requester;
     row->registrar = is_ours ? query->requester->guid : old->registrar;
+    sa_renewals_note(&ledger->renewals, old, row, request->record.join_state);
     confirm(request, group, row);
     sa_ledger_put(ledger, SA_MEMBERSHIPS, row);
     return SA_OK;

@@ -5,12 +5,13 @@
 #include <utlist.h>
 
 #include "base/util.h"
+#include "sa/allowance.h"
 
 /* What one port has waiting; never nothing. */
 struct sa_lane {
     uint64_t port_guid;
     struct sa_link *links;
-    size_t count;
+    size_t bytes;
     struct sa_lane *prev, *next;
     UT_hash_handle hh;
 };
@@ -19,9 +20,7 @@ bool sa_queue_push(struct sa_queue *queue, uint64_t port_guid, struct sa_link *l
 {
     struct sa_lane *lane;
     HASH_FIND(hh, queue->lanes, &port_guid, sizeof(port_guid), lane);
-    /* The second half is kept for ports with nothing waiting, so a few floods cannot fill it. */
-    if (lane != NULL ? lane->count >= queue->limit_per_port || queue->count >= queue->limit / 2
-                     : queue->count >= queue->limit) {
+    if (!sa_has_room(lane != NULL ? lane->bytes : 0, queue->bytes, queue->max_bytes)) {
         return false;
     }
     if (lane == NULL) {
@@ -31,7 +30,8 @@ bool sa_queue_push(struct sa_queue *queue, uint64_t port_guid, struct sa_link *l
         DL_APPEND(queue->turns, lane);
     }
     DL_APPEND(lane->links, link);
-    lane->count++;
+    lane->bytes += link->bytes;
+    queue->bytes += link->bytes;
     queue->count++;
     return true;
 }
@@ -46,7 +46,9 @@ struct sa_link *sa_queue_pop(struct sa_queue *queue)
     DL_DELETE(lane->links, link);
     DL_DELETE(queue->turns, lane);
     queue->count--;
-    if (--lane->count > 0) {
+    queue->bytes -= link->bytes;
+    lane->bytes -= link->bytes;
+    if (lane->links != NULL) {
         DL_APPEND(queue->turns, lane);
     } else {
         HASH_DELETE(hh, queue->lanes, lane);

@@ -10,12 +10,13 @@
 /* Lies inside whatever waits. */
 struct sa_link {
     struct sa_link *prev, *next;
+    size_t bytes; /* The memory that it takes. */
 };
 
-/* Starts zeroed but for the limits, and holds no memory while it is empty. */
+/* Starts zeroed but for the limit, and holds no memory while it is empty. */
 struct sa_queue {
-    size_t limit, limit_per_port;
-    size_t count;
+    size_t max_bytes;
+    size_t count, bytes;
     struct sa_lane *lanes, *turns;
 };
 

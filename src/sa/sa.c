@@ -27,7 +27,8 @@ struct request {
     } key;
     UT_hash_handle hh;
     uint64_t port_guid;
-    uint64_t edits; /* A write's answer goes once the ledger has committed this many. */
+    uint64_t asked_us; /* When it came, or was last repeated. */
+    uint64_t edits;    /* A write's answer goes once the ledger has committed this many. */
     struct mad_address peer;
     struct buffer reply;
     size_t size;
@@ -58,7 +59,8 @@ struct sa {
     struct sa_link *uncommitted;
     size_t n_uncommitted;
     struct table *uncommitted_by_port;
-    struct request *begun; /* Searches and writes that are not answered yet, to know repeats by. */
+    struct request *begun; /* All that are not answered yet, to know repeats by. */
+    uint64_t last_asked_us;
     struct sa_allowance changes, records, log_seconds;
 
     struct sa_counters counters;
@@ -76,10 +78,17 @@ static void free_request(struct request *request)
     free(request);
 }
 
+static struct request *end(struct sa *sa, struct request *request)
+{
+    assert(sa->begun != NULL);
+    HASH_DELETE(hh, sa->begun, request);
+    return request;
+}
+
 static void drop(struct sa *sa, struct request *request)
 {
     sa->counters.dropped++;
-    free_request(request);
+    free_request(end(sa, request));
 }
 
 static void answer(struct sa *sa, struct request *request)
@@ -87,25 +96,12 @@ static void answer(struct sa *sa, struct request *request)
     sa->io.send(sa->io.ctx, &(struct mad_packet){.peer = request->peer,
                                                  .bytes = request->reply.bytes,
                                                  .size = request->reply.size});
-    free_request(request);
+    free_request(end(sa, request));
 }
 
-/* Returns false for the repeat of a request that is still being worked on. */
-static bool begin(struct sa *sa, struct request *request)
+static bool is_abandoned(const struct request *request, uint64_t now_us)
 {
-    struct request *first;
-    HASH_FIND(hh, sa->begun, &request->key, sizeof(request->key), first);
-    if (first == NULL) {
-        HASH_ADD(hh, sa->begun, key, sizeof(request->key), request);
-    }
-    return first == NULL;
-}
-
-static struct request *end(struct sa *sa, struct request *request)
-{
-    assert(sa->begun != NULL);
-    HASH_DELETE(hh, sa->begun, request);
-    return request;
+    return now_us >= request->asked_us + SA_MAX_WAIT_S * US_PER_S;
 }
 
 static bool may_log(struct sa *sa, const struct fabric_port *requester)
@@ -119,9 +115,14 @@ static bool may_log(struct sa *sa, const struct fabric_port *requester)
     return true;
 }
 
+static bool is_write_method(unsigned method)
+{
+    return method == UMAD_METHOD_SET || method == UMAD_SA_METHOD_DELETE;
+}
+
 static bool is_write(const struct sa_query *query)
 {
-    return query->header.method == UMAD_METHOD_SET || query->header.method == UMAD_SA_METHOD_DELETE;
+    return is_write_method(query->header.method);
 }
 
 static void log_refusal(struct sa *sa, const struct sa_query *query)
@@ -219,9 +220,10 @@ static enum sa_status check_form(const struct request *request, const struct sa_
 static void serve_write(struct sa *sa, struct request *request, struct sa_query *query)
 {
     uint64_t now_us = runtime_now_us(sa->io.runtime);
-    if (sa->role != SA_MASTER || sa->n_uncommitted >= SA_MAX_UNCOMMITTED ||
-        sa_count(sa->uncommitted_by_port, request->port_guid) >= SA_MAX_UNCOMMITTED_PER_PORT ||
-        !sa_allowance_remains(&sa->changes, request->port_guid, now_us) || !begin(sa, request)) {
+    if (sa->role != SA_MASTER ||
+        !sa_has_room(sa_count(sa->uncommitted_by_port, request->port_guid), sa->n_uncommitted,
+                     SA_MAX_UNCOMMITTED) ||
+        !sa_allowance_remains(&sa->changes, request->port_guid, now_us)) {
         drop(sa, request);
         return;
     }
@@ -250,17 +252,15 @@ static void serve_read(struct sa *sa, struct request *request, struct sa_query *
         return;
     }
     buffer_close(&request->reply);
-    if (!begin(sa, request)) {
+    if (!sa_queue_push(&sa->searches, request->port_guid, &request->link)) {
         drop(sa, request);
-    } else if (!sa_queue_push(&sa->searches, request->port_guid, &request->link)) {
-        drop(sa, end(sa, request));
     }
 }
 
-static void serve(struct sa *sa, struct request *request)
+static void serve(struct sa *sa, struct request *request, uint64_t now_us)
 {
     struct sa_query query;
-    if (!open_query(sa, request, &query)) {
+    if (is_abandoned(request, now_us) || !open_query(sa, request, &query)) {
         drop(sa, request);
         return;
     }
@@ -293,7 +293,7 @@ static void finish_search(void *arg)
         log_refusal(sa, &search->query);
         sa_allowance_spend(&sa->records, search->request->port_guid, search->query.examined,
                            runtime_now_us(sa->io.runtime));
-        answer(sa, end(sa, search->request));
+        answer(sa, search->request);
         sa->search = NULL;
         start_search(sa);
     } else {
@@ -308,10 +308,11 @@ static void start_search(struct sa *sa)
     while (sa->search == NULL && sa->searches.count > 0) {
         struct search *search = xcalloc(1, sizeof(*search));
         search->request = request_of(sa_queue_pop(&sa->searches));
-        if (!sa_allowance_remains(&sa->records, search->request->port_guid,
-                                  runtime_now_us(sa->io.runtime)) ||
+        uint64_t now_us = runtime_now_us(sa->io.runtime);
+        if (is_abandoned(search->request, now_us) ||
+            !sa_allowance_remains(&sa->records, search->request->port_guid, now_us) ||
             !open_query(sa, search->request, &search->query)) {
-            drop(sa, end(sa, search->request));
+            drop(sa, search->request);
             free(search);
             continue;
         }
@@ -333,7 +334,7 @@ static struct request *take_uncommitted(struct sa *sa)
     DL_DELETE(sa->uncommitted, link);
     sa->n_uncommitted--;
     sa_count_add(&sa->uncommitted_by_port, request_of(link)->port_guid, -1);
-    return end(sa, request_of(link));
+    return request_of(link);
 }
 
 static bool can_confirm(struct sa *sa)
@@ -351,7 +352,7 @@ static void forget_requests(struct sa *sa)
         drop(sa, request_of(sa_queue_pop(&sa->arrivals)));
     }
     while (sa->searches.count > 0) {
-        drop(sa, end(sa, request_of(sa_queue_pop(&sa->searches))));
+        drop(sa, request_of(sa_queue_pop(&sa->searches)));
     }
     if (sa->search != NULL) {
         end(sa, sa->search->request);
@@ -382,10 +383,8 @@ struct sa *sa_new(const struct sa_io *io)
     sa->tracer.fabric = &sa->seen;
     sa->ledger.replica = io->replica;
     sa->reports = sa_reports_new(&sa->io);
-    sa->arrivals.limit = SA_MAX_QUEUED;
-    sa->arrivals.limit_per_port = SA_MAX_QUEUED_PER_PORT;
-    sa->searches.limit = SA_MAX_SEARCHES;
-    sa->searches.limit_per_port = SA_MAX_SEARCHES_PER_PORT;
+    sa->arrivals.max_bytes = SA_MAX_QUEUED_BYTES;
+    sa->searches.max_bytes = SA_MAX_SEARCH_BYTES;
     sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
     sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
     sa->log_seconds =
@@ -420,7 +419,7 @@ void sa_set_role(struct sa *sa, enum sa_role role)
         sa->upkeep.needs_sweep = true;
         sa->upkeep.next_sweep_us = 0;
         sa_reports_take_over(sa->reports);
-    } else {
+    } else if (sa->role != SA_SILENT) {
         forget_requests(sa);
         sa_ledger_forget(&sa->ledger);
     }
@@ -454,20 +453,43 @@ void sa_receive(struct sa *sa, const struct mad_packet *packet)
         return;
     }
     sa->counters.requests++;
-    struct request *request = xmalloc(sizeof(*request) + MAX(packet->size, MAD_SIZE));
-    *request = (struct request){
-        .key = {header.tid, (uint64_t)packet->peer.lid << 32 | packet->peer.qp},
-        .peer = packet->peer,
-        .size = packet->size,
-    };
-    memcpy(request->bytes, packet->bytes, packet->size);
-    memset(request->bytes + packet->size, 0, MAD_SIZE - MIN(packet->size, MAD_SIZE));
+    uint64_t now_us = runtime_now_us(sa->io.runtime);
+    struct request_key key = {header.tid, (uint64_t)packet->peer.lid << 32 | packet->peer.qp};
     const struct fabric_address *sender =
         fabric_address_of_lid(sa->io.replica->state, packet->peer.lid);
-    request->port_guid = sender != NULL ? sender->guid : 0;
-    if (sa->role == SA_SILENT || sender == NULL ||
-        !sa_queue_push(&sa->arrivals, request->port_guid, &request->link)) {
+    /* Linux repeats a query at a tenth of its timeout, which would multiply any backlog. */
+    struct request *request;
+    HASH_FIND(hh, sa->begun, &key, sizeof(key), request);
+    if (request != NULL) {
+        request->asked_us = sa->last_asked_us = now_us;
+        return;
+    }
+    /* A write that waited might undo what its host has since told another master. */
+    if (sender == NULL || (sa->role == SA_SILENT && is_write_method(header.method))) {
+        sa->counters.dropped++;
+        return;
+    }
+    size_t bytes = sizeof(*request) + MAX(packet->size, MAD_SIZE);
+    request = xmalloc(bytes);
+    *request = (struct request){.link.bytes = bytes,
+                                .key = key,
+                                .port_guid = sender->guid,
+                                .asked_us = now_us,
+                                .peer = packet->peer,
+                                .size = packet->size};
+    memcpy(request->bytes, packet->bytes, packet->size);
+    memset(request->bytes + packet->size, 0, MAD_SIZE - MIN(packet->size, MAD_SIZE));
+    HASH_ADD(hh, sa->begun, key, sizeof(request->key), request);
+    sa->last_asked_us = now_us;
+    if (!sa_queue_push(&sa->arrivals, request->port_guid, &request->link)) {
         drop(sa, request);
+    }
+}
+
+void sa_expect_renewals(struct sa *sa, uint64_t port_guid)
+{
+    if (sa->role == SA_MASTER) {
+        sa_renewals_expect(&sa->ledger.renewals, port_guid, runtime_now_us(sa->io.runtime));
     }
 }
 
@@ -478,20 +500,38 @@ void sa_forward_trap(struct sa *sa, const struct mad_notice *notice)
     }
 }
 
+/* Reads wait for a role in which they can be answered, for as long as a host may. */
+static uint64_t keep_waiting(struct sa *sa, uint64_t now_us)
+{
+    uint64_t until_us = sa->last_asked_us + SA_MAX_WAIT_S * US_PER_S;
+    if (now_us >= until_us) {
+        forget_requests(sa);
+    }
+    return sa->arrivals.count > 0 ? until_us : NEVER;
+}
+
+static uint64_t step_master(struct sa *sa, uint64_t now_us)
+{
+    uint64_t edits = sa->ledger.edits;
+    uint64_t renewals_us = sa_renewals_step(&sa->ledger, now_us);
+    sa->upkeep.needs_sweep |= sa->ledger.edits != edits; /* Groups may be left without members. */
+    uint64_t upkeep_us = sa_upkeep_step(&sa->upkeep, &sa->ledger, now_us);
+    uint64_t reports_us = sa_reports_step(sa->reports, now_us);
+    return MIN(MIN(renewals_us, upkeep_us), reports_us);
+}
+
 uint64_t sa_step(struct sa *sa)
 {
     uint64_t now_us = runtime_now_us(sa->io.runtime);
-    uint64_t due_us = NEVER;
     look(sa);
-    if (sa->role == SA_MASTER) {
-        due_us = sa_upkeep_step(&sa->upkeep, &sa->ledger, now_us);
-        uint64_t reports_us = sa_reports_step(sa->reports, now_us);
-        due_us = MIN(due_us, reports_us);
+    if (sa->role == SA_SILENT) {
+        return keep_waiting(sa, now_us);
     }
+    uint64_t due_us = sa->role == SA_MASTER ? step_master(sa, now_us) : NEVER;
     for (unsigned n = 0; n < REQUESTS_PER_STEP && (sa->arrivals.count > 0 || can_confirm(sa));
          n++) {
         if (sa->arrivals.count > 0) {
-            serve(sa, request_of(sa_queue_pop(&sa->arrivals)));
+            serve(sa, request_of(sa_queue_pop(&sa->arrivals)), now_us);
         }
         if (can_confirm(sa)) {
             answer(sa, take_uncommitted(sa));

@@ -26,7 +26,7 @@ struct sa_io {
 };
 
 enum sa_role {
-    SA_SILENT,    /* Requests are dropped, so that hosts ask again. */
+    SA_SILENT,    /* Reads wait for another role. Writes are dropped, so that hosts ask again. */
     SA_READ_ONLY, /* A master that has handed over, until the hosts have heard of it. */
     SA_MASTER,
 };
@@ -46,6 +46,10 @@ void sa_set_role(struct sa *sa, enum sa_role role);
 /* Takes any packet of the SA's class, also the answer to a Report or its time-out. A request waits
  * for sa_step(). */
 void sa_receive(struct sa *sa, const struct mad_packet *packet);
+
+/* The port is being sent ClientReregister. The joins that its host then does not repeat will end.
+ */
+void sa_expect_renewals(struct sa *sa, uint64_t port_guid);
 
 /* Tells subscribers of a trap that a device sent. */
 void sa_forward_trap(struct sa *sa, const struct mad_notice *notice);

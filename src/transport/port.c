@@ -205,8 +205,8 @@ int port_open(uv_loop_t *loop, const struct port_options *options, struct port *
         return rc;
     }
     port->issm_fd = -1;
-    packet_queue_init(&port->smps, PORT_QUEUE_PACKETS);
-    packet_queue_init(&port->sa, PORT_QUEUE_PACKETS);
+    packet_queue_init(&port->smps, PORT_QUEUE_BYTES);
+    packet_queue_init(&port->sa, PORT_QUEUE_BYTES);
     *result = port;
     return 0;
 }

@@ -14,7 +14,8 @@
 #include "mad/mad.h"
 
 enum {
-    PORT_QUEUE_PACKETS = 4096,    /* In each queue. What arrives at a full one is dropped. */
+    /* Of the packets in each queue. What arrives at a full one is dropped. */
+    PORT_QUEUE_BYTES = 16 * 1024 * 1024,
     PORT_MAX_MESSAGE = 16 * 1024, /* Twice the longest SA request. A longer one is dropped. */
     /* A table that we have asked for: every multicast group that a subnet can have, four times. */
     PORT_MAX_ANSWER = 4 * 1024 * 1024,

@@ -1,4 +1,4 @@
-/* A bounded ring of packets from one thread to one other, without locks. */
+/* Packets from one thread to one other, without locks. It holds memory only for those that wait. */
 #ifndef QSM_TRANSPORT_QUEUE_H
 #define QSM_TRANSPORT_QUEUE_H
 
@@ -7,16 +7,17 @@
 #include "mad/mad.h"
 
 struct packet_queue {
-    struct packet_slot *slots;
-    size_t capacity;
-    atomic_size_t pushed, popped;
+    struct packet_slot *spent; /* The consumer's: the one before the oldest. */
+    struct packet_slot *last;  /* The producer's. */
+    size_t max_bytes;
+    atomic_size_t length, bytes;
     atomic_uint_fast64_t dropped;
 };
 
-void packet_queue_init(struct packet_queue *queue, size_t capacity);
+void packet_queue_init(struct packet_queue *queue, size_t max_bytes);
 void packet_queue_close(struct packet_queue *queue);
 
-/* The producer's side. Copies the packet, or counts it as dropped if the ring is full. */
+/* The producer's side. Copies the packet, or counts it as dropped if there is no room. */
 void packet_queue_push(struct packet_queue *queue, const struct mad_packet *packet);
 
 /* The consumer's side. The oldest packet, or NULL, stays valid until it is popped. */

@@ -218,6 +218,50 @@ static void one_port_makes_a_limited_number_of_joins(void **state)
     assert_int_equal(join(*state, 4, BROADCAST, 1), SA_OK);
 }
 
+static void a_fabric_full_of_joins_still_gives_each_port_its_first_ones(void **state)
+{
+    struct world *w = *state;
+    assert_int_equal(join(w, 4, BROADCAST, 1), SA_OK);
+    struct fabric_membership *model =
+        row_copy(table_next(w->fabric->memberships, &(struct table_cursor){0}));
+    for (model->id = 1; model->id < SA_MAX_JOINS; model->id++) {
+        table_put(&w->fabric->memberships, model->id, row_copy(model));
+    }
+    row_free(model);
+    unsigned made = 0;
+    while (join_numbered(w, 3, "ff12:601b:ffff::1:ff00:", made) == SA_OK) {
+        made++;
+    }
+    assert_int_equal(made, SA_ASSURED_JOINS);
+    assert_non_null(strstr(w->log, "the fabric has 262144 joins"));
+}
+
+static void joins_that_are_not_renewed_after_a_reregistration_end(void **state)
+{
+    struct world *w = *state;
+    for (unsigned lid = 2; lid <= 4; lid++) {
+        assert_int_equal(join(w, lid, BROADCAST, 1 | 4), SA_OK);
+        assert_int_equal(join_numbered(w, lid, "ff12:401b:ffff::", lid), SA_OK);
+    }
+    /* Host 2 is not told, and host 4 shows no sign of having heard. */
+    sa_expect_renewals(w->master, GUID(3));
+    sa_expect_renewals(w->master, GUID(4));
+    assert_int_equal(join(w, 2, BROADCAST, 1), SA_OK);
+    assert_int_equal(join(w, 3, BROADCAST, 1), SA_OK);
+    assert_int_equal(join(w, 4, GROUP, 1), SA_OK);
+    assert_int_equal(join(w, 4, GROUP, 1), SA_OK);
+    sa_expect_renewals(w->master, GUID(3));
+    assert_int_equal(join(w, 3, GROUP, 1), SA_OK);
+    world_wait(w, SA_RENEWAL_S * 1000 - 1);
+    assert_true(n_members(w) == 8 && n_groups(w) == 5);
+    world_wait(w, 10000);
+    assert_true(n_members(w) == 7 && n_groups(w) == 4);
+    assert_int_equal(leave(w, 3, "ff12:401b:ffff::3", 1), SA_INVALID);
+    assert_int_equal(leave(w, 3, BROADCAST, 4), SA_INVALID);
+    assert_int_equal(leave(w, 3, BROADCAST, 1), SA_OK);
+    assert_int_equal(leave(w, 4, BROADCAST, 1 | 4), SA_OK);
+}
+
 static void a_proxy_can_undo_its_join_but_not_a_ports_own(void **state)
 {
     struct world *w = *state;
@@ -273,7 +317,7 @@ static void repeats_from_one_port_cannot_crowd_out_others_during_a_slow_commit(v
     w->holds_commits = false;
     world_settle(w);
     assert_non_null(world_answer_to(w, w->tid));
-    assert_int_equal(w->n_sent, SA_MAX_UNCOMMITTED_PER_PORT + 1);
+    assert_int_equal(w->n_sent, SA_MAX_UNCOMMITTED / 2 + 1);
     assert_int_equal(join(w, 3, GROUP, 1), SA_OK);
 }
 
@@ -328,6 +372,8 @@ int main(void)
         TEST(solicited_node_groups_share_mlids),
         TEST(one_port_cannot_take_every_mlid),
         TEST(one_port_makes_a_limited_number_of_joins),
+        TEST(a_fabric_full_of_joins_still_gives_each_port_its_first_ones),
+        TEST(joins_that_are_not_renewed_after_a_reregistration_end),
         TEST_WITH(a_proxy_can_undo_its_join_but_not_a_ports_own, .sa_key = SA_KEY),
         TEST(a_proxy_must_be_in_the_groups_partition),
         TEST(members_are_listed_only_with_a_key),

@@ -161,23 +161,78 @@ static void the_role_decides_what_is_answered(void **state)
     assert_int_equal(count(w, NODES, 0), 7);
     assert_int_equal(join(w, 3, BROADCAST, 1), NO_ANSWER);
     sa_set_role(w->master, SA_SILENT);
+    assert_int_equal(join(w, 3, BROADCAST, 1), NO_ANSWER);
     assert_int_equal(world_ask(w, 1, GET, CLASS, 0, NULL), NO_ANSWER);
     sa_set_role(w->master, SA_MASTER);
+    world_settle(w);
+    assert_non_null(world_answer_to(w, w->tid));
+    assert_null(world_answer_to(w, w->tid - 1));
     assert_int_equal(world_ask(w, 99, GET, CLASS, 0, NULL), NO_ANSWER);
     assert_int_equal(sa_counters(w->master).dropped, 3);
+}
+
+static void a_request_waits_only_while_its_host_may(void **state)
+{
+    struct world *w = *state;
+    sa_set_role(w->master, SA_SILENT);
+    world_send(w, 3, GET, CLASS, 0, NULL);
+    world_send(w, 3, GET, CLASS, 0, NULL);
+    world_wait(w, SA_MAX_WAIT_S * 1000 - 1);
+    w->tid--;
+    world_send(w, 3, GET, CLASS, 0, NULL);
+    assert_int_equal(sa_counters(w->master).queued, 2);
+    world_wait(w, 1);
+    sa_set_role(w->master, SA_READ_ONLY);
+    world_settle(w);
+    assert_true(w->n_sent == 1 && world_answer_to(w, w->tid) != NULL);
+
+    sa_set_role(w->master, SA_SILENT);
+    world_send(w, 3, GET, CLASS, 0, NULL);
+    world_wait(w, SA_MAX_WAIT_S * 1000);
+    assert_int_equal(sa_counters(w->master).queued, 0);
+}
+
+static void bursts_from_every_port_are_answered_whole_and_in_turns(void **state)
+{
+    enum { BURST = 256 * 64 };
+    struct world *w = *state;
+    for (unsigned i = 0; i < N_HOSTS * BURST; i++) {
+        world_send(w, 1 + i / BURST, GET, CLASS, 0, NULL);
+    }
+    world_settle(w);
+    assert_int_equal(w->n_sent, N_HOSTS * BURST);
+    for (unsigned i = 0; i < w->n_sent; i++) {
+        assert_int_equal(w->sent[i].peer.lid, 1 + i % N_HOSTS);
+    }
 }
 
 static void a_flood_drops_only_its_own_requests_and_delays_nobody(void **state)
 {
     struct world *w = *state;
-    for (int i = 0; i < SA_MAX_QUEUED_PER_PORT + 100; i++) {
+    while (sa_counters(w->master).dropped < 100) {
         world_send(w, 3, GET, CLASS, 0, NULL);
     }
-    assert_int_equal(sa_counters(w->master).queued, SA_MAX_QUEUED_PER_PORT);
+    size_t queued = sa_counters(w->master).queued;
+    assert_in_range(queued, 65536, SA_MAX_QUEUED_BYTES / 2 / MAD_SIZE);
     assert_int_equal(world_ask(w, 4, GET, CLASS, 0, NULL), SA_OK);
     assert_ptr_equal(w->reply, &w->sent[1]);
-    assert_int_equal(w->n_sent, SA_MAX_QUEUED_PER_PORT + 1);
+    assert_int_equal(w->n_sent, queued + 1);
     assert_int_equal(sa_counters(w->master).dropped, 100);
+}
+
+static void qos_is_claimed_while_it_is_on(void **state)
+{
+    struct world *w = *state;
+    for (int on = 0; on <= 1; on++) {
+        struct fabric_settings *settings =
+            table_put(&w->fabric->settings, 0, row_new(sizeof(*settings)));
+        *settings = *fabric_settings(NULL);
+        settings->qos = on ? FABRIC_QOS_ON : settings->qos;
+        struct mad_class_port_info info;
+        assert_int_equal(world_ask(w, 1, GET, CLASS, 0, NULL), SA_OK);
+        mad_class_port_info_decode(world_record(w, 0), &info);
+        assert_int_equal(!!(info.capabilities2 & UMAD_SA_CAP_MASK2_IS_QOS_SUP), on);
+    }
 }
 
 static void a_large_table_is_built_from_a_copy_while_quick_reads_go_on(void **state)
@@ -192,7 +247,7 @@ static void a_large_table_is_built_from_a_copy_while_quick_reads_go_on(void **st
     world_set_present(w, 4, false);
     w->holds_work = false;
     world_settle(w);
-    assert_int_equal(w->n_sent, SA_MAX_SEARCHES_PER_PORT + 2);
+    assert_int_equal(w->n_sent, 100 + 2);
     assert_int_equal(w->sent[1].size, MAD_SA_HEADER_SIZE + 7 * 112);
     assert_int_equal(w->sent[2].peer.lid, 1);
     assert_int_equal(w->sent[2].size, MAD_SA_HEADER_SIZE + 6 * 112);
@@ -251,6 +306,9 @@ int main(void)
         TEST_WITH(only_the_configured_key_shows_secrets, .sa_key = SA_KEY),
         TEST(the_well_known_key_lets_full_default_members_read_no_secrets),
         TEST(the_role_decides_what_is_answered),
+        TEST(a_request_waits_only_while_its_host_may),
+        TEST(bursts_from_every_port_are_answered_whole_and_in_turns),
+        TEST(qos_is_claimed_while_it_is_on),
         TEST(a_flood_drops_only_its_own_requests_and_delays_nobody),
         TEST(a_large_table_is_built_from_a_copy_while_quick_reads_go_on),
         TEST(a_table_that_outlives_the_role_is_not_sent),

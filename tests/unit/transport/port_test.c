@@ -7,7 +7,8 @@
 #include "mad/sa.h"
 #include "transport/port.h"
 
-enum { SMP = UMAD_CLASS_SUBN_DIRECTED_ROUTE, SA = UMAD_CLASS_SUBN_ADM, MAX_SEEN = 5000 };
+enum { SMP = UMAD_CLASS_SUBN_DIRECTED_ROUTE, SA = UMAD_CLASS_SUBN_ADM };
+enum { QUEUE_PACKETS = PORT_QUEUE_BYTES / MAD_SIZE, MAX_SEEN = QUEUE_PACKETS + 2 };
 
 static struct rig {
     uv_loop_t loop;
@@ -254,18 +255,18 @@ static void smps_pass_a_flood_of_queries_whose_excess_is_dropped(void **state)
 {
     (void)state;
     start((struct port_options){0});
-    for (uint32_t tid = 0; tid < PORT_QUEUE_PACKETS + 100; tid++) {
+    for (uint32_t tid = 0; tid < QUEUE_PACKETS + 100; tid++) {
         fake_umad_arrive(0, NULL, SA, tid, MAD_SIZE);
     }
     fake_umad_arrive(0, NULL, SMP, 9001, MAD_SIZE);
     fake_umad_await_read(0);
-    assert_int_equal(port_stats(rig.port).sa_waiting, PORT_QUEUE_PACKETS);
+    assert_int_equal(port_stats(rig.port).sa_waiting, QUEUE_PACKETS);
     assert_int_equal(port_stats(rig.port).sa_dropped, 100);
 
     rig.on_packet = smp_arrives_meanwhile;
-    await_packets(PORT_QUEUE_PACKETS + 2);
+    await_packets(QUEUE_PACKETS + 2);
     assert_memory_equal(rig.tids, ((uint32_t[]){9001, 0, 9002, 1}), 4 * sizeof(uint32_t));
-    assert_int_equal(rig.tids[PORT_QUEUE_PACKETS + 1], PORT_QUEUE_PACKETS - 1);
+    assert_int_equal(rig.tids[QUEUE_PACKETS + 1], QUEUE_PACKETS - 1);
 }
 
 static void closing_from_a_hook_ends_delivery(void **state)

@@ -1,0 +1,122 @@
+#include "sa/renewals.h"
+
+#include "base/runtime.h"
+#include "sa/ledger.h"
+#include "sa/limits.h"
+
+/* Ending joins looks at every membership, so ports whose deadlines are near share one look. */
+#define PAUSE_US (5 * US_PER_S)
+
+/* A row of 'joins' or of 'heard'. */
+struct renewal {
+    uint64_t registrar;
+    uint8_t join_state;
+};
+
+void sa_renewals_close(struct sa_renewals *renewals)
+{
+    table_free(renewals->deadlines);
+    table_free(renewals->joins);
+    table_free(renewals->heard);
+    *renewals = (struct sa_renewals){0};
+}
+
+/* What was renewed before a second Set still counts, since that one may be a copy that is lost. */
+void sa_renewals_expect(struct sa_renewals *renewals, uint64_t port_guid, uint64_t now_us)
+{
+    uint64_t deadline_us = now_us + SA_RENEWAL_S * US_PER_S;
+    if (renewals->deadlines == NULL) {
+        renewals->due_us = deadline_us + PAUSE_US;
+    }
+    *(uint64_t *)table_put(&renewals->deadlines, port_guid, row_new(sizeof(deadline_us))) =
+        deadline_us;
+}
+
+/* A virtual function is a host of its own, and joins with its alias. */
+static uint64_t host_of(const struct fabric_membership *member)
+{
+    return member->registrar == member->port_guid ? member->guid : member->registrar;
+}
+
+static struct renewal *obtain(struct table **table, uint64_t key, uint64_t registrar)
+{
+    struct renewal *row = table_edit(table, key);
+    if (row == NULL) {
+        row = table_put(table, key, row_new(sizeof(*row)));
+    }
+    row->registrar = registrar;
+    return row;
+}
+
+void sa_renewals_note(struct sa_renewals *renewals, const struct fabric_membership *old,
+                      const struct fabric_membership *member, uint8_t join_state)
+{
+    if (table_get(renewals->deadlines, member->registrar) == NULL) {
+        return;
+    }
+    struct renewal *join = obtain(&renewals->joins, member->id, member->registrar);
+    if (old != NULL && old->join_state & join_state & ~join->join_state) {
+        obtain(&renewals->heard, host_of(member), member->registrar);
+    }
+    join->join_state |= join_state;
+}
+
+static bool is_overdue(const struct sa_renewals *renewals, uint64_t port_guid, uint64_t now_us)
+{
+    const uint64_t *deadline_us = table_get(renewals->deadlines, port_guid);
+    return deadline_us != NULL && *deadline_us <= now_us;
+}
+
+static void end_forgotten(struct sa_ledger *ledger, const struct fabric_membership *member)
+{
+    const struct renewal *join = table_get(ledger->renewals.joins, member->id);
+    uint8_t kept = join != NULL ? member->join_state & join->join_state : 0;
+    if (kept == 0) {
+        sa_ledger_remove(ledger, SA_MEMBERSHIPS, member->id);
+    } else if (kept != member->join_state) {
+        struct fabric_membership *row = row_copy(member);
+        row->join_state = kept;
+        sa_ledger_put(ledger, SA_MEMBERSHIPS, row);
+    }
+}
+
+static void drop_overdue(const struct sa_renewals *renewals, struct table **table, uint64_t now_us)
+{
+    struct table *kept = NULL;
+    TABLE_FOREACH (struct renewal, row, *table) {
+        if (!is_overdue(renewals, row->registrar, now_us)) {
+            table_put(&kept, row_at.key, row_share(row));
+        }
+    }
+    table_free(*table);
+    *table = kept;
+}
+
+uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us)
+{
+    struct sa_renewals *renewals = &ledger->renewals;
+    if (renewals->deadlines == NULL || now_us < renewals->due_us) {
+        return renewals->deadlines != NULL ? renewals->due_us : NEVER;
+    }
+    struct table *members = table_share(ledger->draft.memberships);
+    TABLE_FOREACH (struct fabric_membership, member, members) {
+        if (is_overdue(renewals, member->registrar, now_us) &&
+            table_get(renewals->heard, host_of(member)) != NULL) {
+            end_forgotten(ledger, member);
+        }
+    }
+    table_free(members);
+    drop_overdue(renewals, &renewals->joins, now_us);
+    drop_overdue(renewals, &renewals->heard, now_us);
+    struct table *deadlines = table_share(renewals->deadlines);
+    renewals->due_us = NEVER;
+    TABLE_FOREACH (uint64_t, deadline_us, deadlines) {
+        if (*deadline_us <= now_us) {
+            table_remove(&renewals->deadlines, deadline_us_at.key);
+        } else {
+            renewals->due_us = MIN(renewals->due_us, *deadline_us + PAUSE_US);
+        }
+    }
+    table_free(deadlines);
+    return renewals->due_us;
+}
