@@ -23,7 +23,7 @@ enum {
 _Static_assert((int)BACKEND_MAX_MESSAGE_SIZE <= (int)CHANNEL_MAX_HEAD_SIZE, "a message is a head");
 
 struct backend {
-    struct raft_io io;
+    struct cluster_io io;
     struct backend_config config;
     struct links *links; /* NULL once closed. */
     raft_io_recv_cb deliver;
@@ -39,7 +39,7 @@ struct send {
 
 static struct backend *backend_of(struct raft_io *io)
 {
-    return CONTAINER_OF(io, struct backend, io);
+    return CONTAINER_OF(io, struct backend, io.raft);
 }
 
 static void deliver(struct backend *backend, int member, struct raft_message *message)
@@ -47,7 +47,7 @@ static void deliver(struct backend *backend, int member, struct raft_message *me
     message->server_id = backend->config.peers->all[member].id;
     message->server_address = backend->config.peers->all[member].name;
     if (backend->deliver != NULL) {
-        backend->deliver(&backend->io, message);
+        backend->deliver(&backend->io.raft, message);
     } else {
         message_discard(message);
     }
@@ -57,11 +57,11 @@ static bool on_frame(void *ctx, int member, enum stream stream, const uint8_t *h
                      struct buffer *body)
 {
     struct backend *backend = ctx;
-    struct raft_message message;
+    struct message message;
     if (stream == STREAM_MESSAGE) {
         backend->config.receive(backend->config.ctx, member, head, size);
     } else if (message_decode(head, size, body, &message) == 0) {
-        deliver(backend, member, &message);
+        deliver(backend, member, &message.raft);
     } else {
         return false;
     }
@@ -70,7 +70,7 @@ static bool on_frame(void *ctx, int member, enum stream stream, const uint8_t *h
 
 static void on_hang_up(void *ctx, int member)
 {
-    deliver(ctx, member, &(struct raft_message){.type = MESSAGE_HANG_UP});
+    deliver(ctx, member, &(struct message){.raft.type = MESSAGE_HANG_UP}.raft);
 }
 
 static int io_start(struct raft_io *io, unsigned tick_ms, raft_io_tick_cb tick,
@@ -111,7 +111,7 @@ static int io_send(struct raft_io *io, struct raft_io_send *request,
     struct buffer head = {0};
     send->request = request;
     request->cb = sent;
-    message_encode(message, &head, &send->body);
+    message_encode(message_of(message), &head, &send->body);
     struct raft_buffer body = is_snapshot ? message->install_snapshot.data
                                           : (struct raft_buffer){send->body.bytes, send->body.size};
     channel_send(channel, head.bytes, head.size, body.base, body.len, on_sent, send);
@@ -122,7 +122,7 @@ static int io_send(struct raft_io *io, struct raft_io_send *request,
 static void on_disk_closed(void *arg)
 {
     struct backend *backend = arg;
-    backend->io_closed(&backend->io);
+    backend->io_closed(&backend->io.raft);
 }
 
 static void io_close(struct raft_io *io, raft_io_close_cb closed)
@@ -143,7 +143,7 @@ static void free_backend(struct raft_io *io)
 void backend_close(struct backend *backend)
 {
     if (backend != NULL && backend->links != NULL) {
-        io_close(&backend->io, free_backend);
+        io_close(&backend->io.raft, free_backend);
     } else {
         free(backend);
     }
@@ -160,9 +160,9 @@ int backend_new(uv_loop_t *loop, const struct backend_config *config, struct bac
         free(new);
         return status;
     }
-    new->io.start = io_start;
-    new->io.send = io_send;
-    new->io.close = io_close;
+    new->io.raft.start = io_start;
+    new->io.raft.send = io_send;
+    new->io.raft.close = io_close;
     new->links = links_new(loop, config->peers, config->keys,
                            &(struct links_hooks){new, on_frame, on_hang_up});
     *backend = new;
@@ -185,7 +185,7 @@ int backend_update(struct backend *backend, struct error *error)
 
 struct raft_io *backend_io(struct backend *backend)
 {
-    return &backend->io;
+    return &backend->io.raft;
 }
 
 int backend_send(struct backend *backend, int member, const void *bytes, size_t size)

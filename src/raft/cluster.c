@@ -1,10 +1,8 @@
 /*
- * A member as its owner sees it: start and stop, entries in and out, the lease, and transfers.
- * member.h lists the other parts.
+ * A member as its owner sees it: start and stop, entries in and out, and transfers. driver.h lists
+ * the other parts.
  *
- * An entry in the log is its length and its bytes, so that none is empty. When an entry of
- * our own commits, a majority received it after we submitted it, and none of them votes for a while
- * (election.c). That is the lease.
+ * An entry in the log is its length and its bytes, so that none is empty.
  */
 #include "raft/cluster.h"
 
@@ -16,10 +14,9 @@
 
 enum {
     APPLY_BYTES = 8 << 20, /* In one go, so that a long log does not hold the loop. */
-    LEASE_US = CLUSTER_LEASE_MS * US_PER_MS,
-    STALL_US = 2000000,
-    /* libraft can miss that a snapshot was lost. One that is still on its way is not sent twice. */
-    SNAPSHOT_RETRY_MS = 2000,
+    /* How long a commit may wait before the log counts as stalled, beyond what the timers allow. */
+    FULL_STALL_US = 2000000,
+    STALL_US = 10000000,
     UNUSED_TICK_MS = 3600000,
 };
 
@@ -89,8 +86,12 @@ static void start(struct cluster *cluster, struct log_contents *stored)
                   .entries = stored->entries,
                   .n_entries = (unsigned)stored->count},
     };
-    cluster->stored_term = stored->term;
-    cluster->stored_vote = stored->vote;
+    cluster->votes.stored = cluster->votes.written =
+        (struct vote){stored->term, stored->vote, cluster_io_of(cluster->io)->promise_ms};
+    cluster->timers.due_us = NEVER;
+    cluster->timers.woke_us = driver_now_us(cluster);
+    timers_tick(cluster);
+    lease_init(cluster);
 
     journal_reset(&cluster->journal, stored->start_index - 1);
     for (size_t i = 0; i < stored->count; i++) {
@@ -110,9 +111,9 @@ static void start(struct cluster *cluster, struct log_contents *stored)
     membership_refresh(cluster);
     join_init(cluster, stored->term);
     /* libraft would elect a sole voter here, even one that is only catching up on an old list. */
-    cluster->raft.id = 0;
+    internals_set_id(&cluster->raft, 0);
     driver_step(cluster, &event);
-    cluster->raft.id = raft_id_of(cluster, cluster->peers->self);
+    internals_set_id(&cluster->raft, raft_id_of(cluster, cluster->peers->self));
     membership_refresh(cluster);
     election_init(cluster);
 }
@@ -171,9 +172,7 @@ int cluster_new(const struct cluster_config *config, struct raft_io *io,
     if (raft_init(&new->raft, NULL, NULL, self->id, self->name) != 0) {
         abort(); /* Out of memory. */
     }
-    raft_set_election_timeout(&new->raft, CONTACT_MS);
     raft_set_heartbeat_timeout(&new->raft, HEARTBEAT_MS);
-    raft_set_install_snapshot_timeout(&new->raft, SNAPSHOT_RETRY_MS);
     raft_set_pre_vote(&new->raft, true);
 
     io->data = new;
@@ -205,7 +204,7 @@ static bool is_leader(const struct cluster *cluster)
 }
 
 /* Earlier terms' entries are known to have committed only once one of ours has. */
-static bool is_leading(const struct cluster *cluster)
+bool cluster_is_leading(const struct cluster *cluster)
 {
     return is_leader(cluster) && cluster->applied_term == cluster->raft.current_term &&
            cluster->transfer.heir == CLUSTER_NOBODY;
@@ -220,6 +219,11 @@ static void submit(struct cluster *cluster, enum raft_entry_type type, const uin
     struct raft_entry entry = {
         cluster->raft.current_term, type, {body.bytes, body.size}, body.bytes};
     driver_step(cluster, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
+}
+
+void cluster_submit_barrier(struct cluster *cluster)
+{
+    submit(cluster, RAFT_BARRIER, NULL, 0);
 }
 
 static void apply_command(struct cluster *cluster, const struct journal_entry *entry)
@@ -248,8 +252,8 @@ static void apply_committed(struct cluster *cluster)
         cluster->applied_term = entry->entry.term;
         cluster->snapshots.bytes_since += entry->entry.buf.len;
         bytes += entry->entry.buf.len;
-        if (is_leading(cluster)) {
-            cluster->lease_end_us = entry->submitted_us + LEASE_US;
+        if (cluster_is_leading(cluster)) {
+            lease_note_commit(cluster, entry->submitted_us);
         }
         if (entry->entry.type == RAFT_COMMAND) {
             apply_command(cluster, entry);
@@ -257,6 +261,12 @@ static void apply_committed(struct cluster *cluster)
             membership_apply_entry(cluster, &entry->entry);
         }
     }
+}
+
+static uint64_t transfer_step_end_us(const struct cluster *cluster)
+{
+    return driver_now_us(cluster) + driver_contact_us(cluster) +
+           3 * cluster->timers.in_force.commit_us;
 }
 
 static void advance_transfer(struct cluster *cluster)
@@ -268,12 +278,14 @@ static void advance_transfer(struct cluster *cluster)
         cluster->raft.current_term != cluster->transfer.term) {
         over = late || driver_leader(cluster) != CLUSTER_NOBODY;
     } else if (cluster->transfer.started) {
-        over = raft_transferee(&cluster->raft) == 0;
+        over = late && raft_transferee(&cluster->raft) == 0;
     } else if (driver_match(cluster, heir) == journal_last(&cluster->journal)) {
+        lease_give_up(cluster);
         /* Left to wait by itself, libraft calls on the heir too early, and only once. */
         driver_step(cluster, &(struct raft_event){.type = RAFT_TRANSFER,
                                                   .transfer.server_id = raft_id_of(cluster, heir)});
         cluster->transfer.started = true;
+        cluster->transfer.end_us = transfer_step_end_us(cluster);
         over = false;
     } else {
         over = late;
@@ -297,7 +309,7 @@ void cluster_settle(struct cluster *cluster)
         membership_lead(cluster);
     }
     if (is_leader(cluster) && own_last_entry(cluster) == NULL) {
-        submit(cluster, RAFT_BARRIER, NULL, 0);
+        cluster_submit_barrier(cluster);
     }
     if (driver_running(cluster) && cluster->transfer.heir != CLUSTER_NOBODY) {
         advance_transfer(cluster);
@@ -310,13 +322,15 @@ uint64_t cluster_step(struct cluster *cluster)
     if (!driver_running(cluster)) {
         return NEVER;
     }
+    timers_tick(cluster);
+    votes_store(cluster);
     uint64_t join_us = join_tick(cluster);
     uint64_t election_us = election_tick(cluster);
     cluster_settle(cluster);
     if (driver_running(cluster)) {
         snapshot_take_if_due(cluster);
     }
-    return can_apply(cluster) ? driver_now_us(cluster) : MIN(join_us, election_us);
+    return timers_sleep(cluster, can_apply(cluster) ? driver_now_us(cluster) : MIN(join_us, election_us));
 }
 
 const char *cluster_failure(const struct cluster *cluster)
@@ -329,14 +343,34 @@ bool cluster_is_damaged(const struct cluster *cluster)
     return cluster->damaged;
 }
 
-/* When the oldest entry that has not committed will have waited too long, or NEVER. */
-static uint64_t stall_us(const struct cluster *cluster)
+uint64_t cluster_commit_wait_us(const struct cluster *cluster)
 {
     const struct journal_entry *next =
         journal_get(&cluster->journal, cluster->raft.commit_index + 1);
     return is_leader(cluster) && next != NULL
-               ? MAX(next->submitted_us, cluster->election.elected_us) + STALL_US
-               : NEVER;
+               ? driver_now_us(cluster) - MAX(next->submitted_us, cluster->election.elected_us)
+               : 0;
+}
+
+static bool is_stalled(const struct cluster *cluster)
+{
+    uint64_t wait_us = cluster_commit_wait_us(cluster);
+    bool some_are_full = cluster->io->capacity == CLUSTER_NO_ROOM;
+    for (int i = 0; i < cluster->peers->count; i++) {
+        some_are_full |= driver_votes(cluster, i) && cluster->timers.contacts[i].last.is_full;
+    }
+    return wait_us >=
+           (some_are_full ? FULL_STALL_US : STALL_US) + 4 * cluster->timers.in_force.commit_us;
+}
+
+static bool is_established(const struct cluster *cluster)
+{
+    int leader = driver_running(cluster) ? driver_leader(cluster) : CLUSTER_NOBODY;
+    if (leader == CLUSTER_NOBODY || leader == cluster->peers->self) {
+        return leader != CLUSTER_NOBODY && cluster->applied_term == cluster->raft.current_term;
+    }
+    const struct timing *last = &cluster->timers.contacts[leader].last;
+    return last->sent_us == 0 || last->has_committed;
 }
 
 struct cluster_state cluster_state(const struct cluster *cluster)
@@ -344,52 +378,34 @@ struct cluster_state cluster_state(const struct cluster *cluster)
     return (struct cluster_state){
         .leader = driver_running(cluster) ? driver_leader(cluster) : CLUSTER_NOBODY,
         .term = cluster->raft.current_term,
-        .leading = is_leading(cluster),
+        .leading = cluster_is_leading(cluster),
         .transferring = cluster->transfer.heir != CLUSTER_NOBODY,
+        .established = is_established(cluster),
         .commit_index = cluster->raft.commit_index,
         .heard_term = cluster->election.heard_term,
         .heard_us = cluster->election.heard_us,
-        .joining = cluster->join.phase != JOIN_DONE,
+        .joining = join_is_under_way(cluster),
         .rejoining = cluster->join.phase != JOIN_DONE &&
                      (cluster->join.history || cluster->join.phase == JOIN_CATCHING_UP),
         .disk_full = cluster->io->capacity < CLUSTER_ROOM,
-        .stalled = driver_now_us(cluster) >= stall_us(cluster),
+        .stalled = is_stalled(cluster),
         .members_settled = membership_is_settled(cluster),
     };
 }
 
 int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size)
 {
-    if (!is_leading(cluster)) {
+    if (!cluster_is_leading(cluster)) {
         return -EPERM;
     }
     if (size > CLUSTER_MAX_ENTRY_SIZE) {
         return -EMSGSIZE;
     }
-    if (driver_now_us(cluster) >= stall_us(cluster)) {
+    if (is_stalled(cluster)) {
         return -ENOSPC;
     }
     submit(cluster, RAFT_COMMAND, bytes, size);
     return 0;
-}
-
-uint64_t cluster_lease_end_us(const struct cluster *cluster)
-{
-    if (!is_leading(cluster)) {
-        return 0;
-    }
-    return driver_is_sole(cluster) ? driver_now_us(cluster) + LEASE_US : cluster->lease_end_us;
-}
-
-void cluster_want_lease(struct cluster *cluster)
-{
-    if (!is_leading(cluster) || driver_is_sole(cluster)) {
-        return;
-    }
-    const struct journal_entry *last = own_last_entry(cluster);
-    if (last == NULL || driver_now_us(cluster) - last->submitted_us >= LEASE_US / 2) {
-        submit(cluster, RAFT_BARRIER, NULL, 0);
-    }
 }
 
 int cluster_transfer(struct cluster *cluster, int member)
@@ -398,17 +414,13 @@ int cluster_transfer(struct cluster *cluster, int member)
         !driver_votes(cluster, member)) {
         return -EINVAL;
     }
-    if (!is_leading(cluster)) {
+    if (!cluster_is_leading(cluster)) {
         return -EPERM;
     }
-    /* The heir may act on this long after we have given up, but only while its log is as long as
-     * any: so until an entry commits that we submit later. No earlier one brings the lease back. */
-    _Static_assert((int)CONTACT_MS > (int)CLUSTER_LEASE_MS, "giving up must outlast a lease");
-    cluster->lease_end_us = 0;
     cluster->transfer.heir = member;
     cluster->transfer.started = false;
     cluster->transfer.term = cluster->raft.current_term;
-    cluster->transfer.end_us = driver_now_us(cluster) + CONTACT_MS * US_PER_MS;
+    cluster->transfer.end_us = transfer_step_end_us(cluster);
     advance_transfer(cluster);
     return 0;
 }

@@ -17,7 +17,7 @@
 #include "base/runtime.h"
 #include "raft/peers.h"
 
-enum { CLUSTER_MAX_ENTRY_SIZE = 1000000, CLUSTER_LEASE_MS = 100 };
+enum { CLUSTER_MAX_ENTRY_SIZE = 1000000, CLUSTER_MAX_FLOOR_MS = 60000 };
 
 /* What a raft_io says of its disk, in 'capacity'. */
 enum cluster_capacity { CLUSTER_NO_ROOM, CLUSTER_NO_ROOM_FOR_SNAPSHOT, CLUSTER_ROOM };
@@ -44,6 +44,7 @@ struct cluster_config {
     struct peers *peers;
     bool has_history;          /* We have held a log before, so an empty one is no new cluster. */
     unsigned snapshot_entries; /* Entries between snapshots; 0 for the default. */
+    unsigned election_floor_ms; /* The highest of any member counts. */
 };
 
 struct cluster_state {
@@ -52,6 +53,7 @@ struct cluster_state {
     /* We lead, every entry of earlier terms has been given to 'apply', and no transfer is on. */
     bool leading;
     bool transferring;
+    bool established; /* There is a leader, and it has committed an entry of its own. */
     uint64_t commit_index;
     /* The latest sign of life from a leader of a term before this one, or from this term's while
      * another member leads it. We count as alive for as long as we led with a quorum. */
@@ -59,8 +61,26 @@ struct cluster_state {
     bool joining;   /* We started with no log, and may not vote yet. */
     bool rejoining; /* And the cluster is known to have one. */
     bool disk_full;
-    bool stalled; /* We lead, but for seconds nothing commits, as when the disks are full. */
+    bool stalled; /* We lead, but nothing commits: the disks are full, or have hung. */
     bool members_settled; /* No change of members is on its way. */
+};
+
+/* What the members have seen at worst lately, and the timers that follow from it. */
+struct cluster_timers {
+    uint64_t round_trip_us, flush_us, pause_us;
+    uint64_t commit_us;   /* What a commit may take. */
+    uint64_t election_us; /* A leader that is silent for this long is replaced. */
+    uint64_t lease_us;
+};
+
+/* How one member is doing. A leader hears this from all, and a follower from the leader. */
+struct cluster_pace {
+    bool is_known;      /* Whether it has told us. Release 0.1.0 does not. */
+    uint64_t silent_us; /* Since its last message, or NEVER. */
+    uint64_t round_trip_us;
+    uint64_t flush_us;   /* Its usual one, of late. */
+    uint64_t writing_us; /* How long its disk has been at one write. */
+    uint64_t pause_us;   /* Its longest, of late. */
 };
 
 /* Takes over 'io', which must outlive the cluster. 'runtime' is borrowed, the rest is copied.
@@ -84,6 +104,18 @@ bool cluster_is_damaged(const struct cluster *cluster);
 
 struct cluster_state cluster_state(const struct cluster *cluster);
 
+struct cluster_timers cluster_timers(const struct cluster *cluster);
+struct cluster_pace cluster_pace(const struct cluster *cluster, int member);
+/* How long the oldest entry that has not committed has waited. Zero unless we are the leader. */
+uint64_t cluster_commit_wait_us(const struct cluster *cluster);
+
+/* Says that the loop has just stood still on purpose, which the timers must not learn from. */
+void cluster_excuse_pause(struct cluster *cluster);
+
+/* Says that we are about to stop. Returns from when even release 0.1.0, if it were started in our
+ * place, would keep what we have promised. */
+uint64_t cluster_part(struct cluster *cluster);
+
 /* Appends a copy of 'bytes' to the log. It has committed when 'apply' sees it; if 'leading' ends
  * first, the outcome is unknown. Returns -EPERM unless leading, -EMSGSIZE or -ENOSPC. */
 int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size);
@@ -91,7 +123,7 @@ int cluster_submit(struct cluster *cluster, const uint8_t *bytes, size_t size);
 /* Until when no other member can lead; in the past if that is not known. */
 uint64_t cluster_lease_end_us(const struct cluster *cluster);
 
-/* Says that there is something to send: renews the lease if it is over or half spent. */
+/* Says that there is something to send: asks for the lease, unless we just have. */
 void cluster_want_lease(struct cluster *cluster);
 
 /* Drops the lease and moves leadership. Watch cluster_state() for the outcome. Returns -EPERM

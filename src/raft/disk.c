@@ -12,11 +12,12 @@ enum { RETRY_MS = 250 };
 
 struct job {
     struct job *prev, *next;
-    enum { JOB_APPEND, JOB_TRUNCATE, JOB_COMPACT, JOB_INSTALL, JOB_SAVE, JOB_READ } type;
+    enum { JOB_APPEND, JOB_TRUNCATE, JOB_COMPACT, JOB_INSTALL, JOB_SAVE, JOB_READ, JOB_VOTE } type;
     void *request;
     const struct raft_entry *entries;
     unsigned count;
     uint64_t index;
+    uint64_t n_votes; /* So many came before it. */
     struct raft_snapshot *snapshot;
 };
 
@@ -29,14 +30,14 @@ struct queue {
     int rc;
 };
 
-enum { QUEUE_LOG, QUEUE_SAVE, QUEUE_READ, N_QUEUES };
+enum { QUEUE_LOG, QUEUE_SAVE, QUEUE_READ, QUEUE_VOTE, N_QUEUES };
 
 struct disk {
     struct raft_io *io;
     struct log_files *files;
     struct queue queues[N_QUEUES];
     uv_timer_t retry;
-    raft_term term;
+    uint64_t n_votes, n_votes_done;
     uint64_t next_index; /* Once every job is done. */
     int broken;          /* After a failed write to the log, no later one may follow it. */
     runtime_fn *closed;
@@ -81,6 +82,8 @@ static int perform(struct log_files *files, struct job *job)
         return log_files_install_snapshot(files, job->snapshot);
     case JOB_SAVE:
         return log_files_put_snapshot(files, job->snapshot);
+    case JOB_VOTE: /* Of those that waited together, the last one counts. */
+        return log_files_put_term(files, &((struct vote_write *)job->prev->request)->vote);
     default: {
         int rc = log_files_get_snapshot(files, &job->snapshot);
         return rc == -ENOENT ? -EBADMSG : rc;
@@ -98,17 +101,27 @@ static void work(uv_work_t *request)
 
 static void after_work(uv_work_t *request, int status);
 
+/* An entry must not reach the disk before its term. */
+static bool may_take(const struct queue *queue, const struct job *job)
+{
+    const struct disk *disk = queue->disk;
+    return job != NULL && (queue != disk->queues || job->n_votes <= disk->n_votes_done) &&
+           (queue->taken == NULL ||
+            (job->type == queue->taken->type && (job->type == JOB_APPEND || job->type == JOB_VOTE)));
+}
+
 static void advance(struct queue *queue)
 {
     struct disk *disk = queue->disk;
-    if (queue->busy || (queue->taken == NULL && queue->waiting == NULL)) {
+    if (queue->busy) {
         return;
     }
-    for (struct job *job;
-         (job = queue->waiting) != NULL &&
-         (queue->taken == NULL || (job->type == JOB_APPEND && queue->taken->type == JOB_APPEND));) {
+    for (struct job *job; may_take(queue, job = queue->waiting);) {
         DL_DELETE(queue->waiting, job);
         DL_APPEND(queue->taken, job);
+    }
+    if (queue->taken == NULL) {
+        return;
     }
     queue->rc = disk->closed != NULL ? -ECANCELED : queue == disk->queues ? disk->broken : 0;
     queue->busy = true;
@@ -119,6 +132,7 @@ static int enqueue(struct disk *disk, int number, struct job job)
 {
     struct queue *queue = &disk->queues[number];
     struct job *copy = xmemdup(&job, sizeof job);
+    copy->n_votes = disk->n_votes;
     DL_APPEND(queue->waiting, copy);
     if (!queue->full) {
         advance(queue);
@@ -130,6 +144,9 @@ static void complete(struct disk *disk, const struct job *job, int status)
 {
     if (job->type == JOB_APPEND) {
         ((struct raft_io_append *)job->request)->cb(job->request, status);
+    } else if (job->type == JOB_VOTE) {
+        disk->n_votes_done++;
+        ((struct vote_write *)job->request)->done(job->request, status);
     } else if (job->type == JOB_READ) {
         ((struct raft_io_snapshot_get *)job->request)->cb(job->request, job->snapshot, status);
     } else if (job->request != NULL) {
@@ -167,10 +184,11 @@ static void after_work(uv_work_t *request, int status)
     struct queue *queue = CONTAINER_OF(request, struct queue, work);
     struct disk *disk = queue->disk;
     queue->full = queue->rc == -ENOSPC || queue->rc == -EDQUOT;
-    disk->io->capacity = disk->queues[QUEUE_LOG].full    ? CLUSTER_NO_ROOM
+    disk->io->capacity = disk->queues[QUEUE_LOG].full || disk->queues[QUEUE_VOTE].full ? CLUSTER_NO_ROOM
                          : disk->queues[QUEUE_SAVE].full ? CLUSTER_NO_ROOM_FOR_SNAPSHOT
                                                          : CLUSTER_ROOM;
-    if (queue == disk->queues && !queue->full) {
+    if ((queue == disk->queues || queue == &disk->queues[QUEUE_VOTE]) && !queue->full &&
+        disk->broken == 0) {
         disk->broken = queue->rc;
     }
     for (struct job *job; !queue->full && (job = queue->taken) != NULL;) {
@@ -185,6 +203,9 @@ static void after_work(uv_work_t *request, int status)
         uv_timer_start(&disk->retry, resume, RETRY_MS, 0);
     } else {
         advance(queue);
+        if (!disk->queues[QUEUE_LOG].full) {
+            advance(&disk->queues[QUEUE_LOG]); /* It may have waited for a vote. */
+        }
     }
 }
 
@@ -199,7 +220,8 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote,
     if (status != 0) {
         snprintf(io->errmsg, sizeof io->errmsg, "%.200s", error.text);
     }
-    *term = disk->term = contents.term;
+    cluster_io_of(io)->promise_ms = contents.promise_ms;
+    *term = contents.term;
     *vote = contents.vote;
     *snapshot = contents.snapshot;
     *start_index = contents.start_index;
@@ -209,16 +231,11 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote,
     return status;
 }
 
-static int io_set_vote(struct raft_io *io, raft_id vote)
+static void io_put_vote(struct raft_io *io, struct vote_write *write)
 {
     struct disk *disk = io->impl;
-    return raft_status(io, log_files_put_term(disk->files, disk->term, vote));
-}
-
-static int io_set_term(struct raft_io *io, raft_term term)
-{
-    ((struct disk *)io->impl)->term = term;
-    return io_set_vote(io, 0);
+    disk->n_votes++;
+    enqueue(disk, QUEUE_VOTE, (struct job){.type = JOB_VOTE, .request = write});
 }
 
 /* Replaces any entries that there are. */
@@ -226,7 +243,7 @@ static int io_bootstrap(struct raft_io *io, const struct raft_configuration *con
 {
     struct disk *disk = io->impl;
     struct raft_entry entry = {.term = 1, .type = RAFT_CHANGE};
-    int status = io_set_term(io, 1);
+    int status = raft_status(io, log_files_put_term(disk->files, &(struct vote){.term = 1}));
     status = status == 0 ? raft_status(io, log_files_truncate(disk->files, 1)) : status;
     status = status == 0 ? raft_configuration_encode(configuration, &entry.buf) : status;
     status = status == 0 ? raft_status(io, log_files_append(disk->files, &entry, 1)) : status;
@@ -284,7 +301,7 @@ static int io_random(struct raft_io *io, int min, int max)
     return min + (int)arc4random_uniform((uint32_t)(max - min));
 }
 
-int disk_open(uv_loop_t *loop, const char *directory, struct raft_io *io, struct error *error)
+int disk_open(uv_loop_t *loop, const char *directory, struct cluster_io *io, struct error *error)
 {
     struct log_files *files;
     int rc = log_files_open(directory, &files);
@@ -293,18 +310,17 @@ int disk_open(uv_loop_t *loop, const char *directory, struct raft_io *io, struct
                          strerror(-rc));
     }
     struct disk *disk = xmalloc(sizeof *disk);
-    *disk = (struct disk){.io = io, .files = files};
+    *disk = (struct disk){.io = &io->raft, .files = files};
     for (int i = 0; i < N_QUEUES; i++) {
         disk->queues[i].disk = disk;
     }
     uv_timer_init(loop, &disk->retry);
-    *io = (struct raft_io){
+    io->put_vote = io_put_vote;
+    io->raft = (struct raft_io){
         .impl = disk,
         .capacity = CLUSTER_ROOM,
         .load = io_load,
         .bootstrap = io_bootstrap,
-        .set_term = io_set_term,
-        .set_vote = io_set_vote,
         .append = io_append,
         .truncate = io_truncate,
         .snapshot_put = io_snapshot_put,

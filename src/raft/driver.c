@@ -8,7 +8,11 @@
 
 #include "raft/message.h"
 
-enum { MAX_WINDOW_ENTRIES = 64 };
+enum {
+    MAX_WINDOW_ENTRIES = 64,
+    /* libraft can miss that a snapshot was lost. One that is still on its way is not sent twice. */
+    SNAPSHOT_RETRY_US = 2000000,
+};
 
 struct append {
     struct raft_io_append request;
@@ -20,7 +24,7 @@ struct append {
 
 struct send {
     struct raft_io_send request;
-    struct raft_message message;
+    struct message message;
 };
 
 void driver_fail(struct cluster *cluster, const char *what, const char *why)
@@ -60,36 +64,29 @@ uint64_t driver_match(const struct cluster *cluster, int member)
     return raft_match_index(&cluster->raft, raft_id_of(cluster, member), &match) == 0 ? match : 0;
 }
 
-void driver_store_vote(struct cluster *cluster)
+uint64_t driver_quorum_us(const struct cluster *cluster, const uint64_t times_us[PEERS_MAX])
 {
-    struct raft_io *io = cluster->io;
-    uint64_t term = cluster->raft.current_term;
-    if (cluster->join.phase != JOIN_DONE) {
-        term |= STORED_TERM_JOINING;
+    const struct peers *peers = cluster->peers;
+    uint64_t latest_us = 0;
+    for (int i = 0; i < peers->count; i++) {
+        int since = 0;
+        for (int j = 0; j < peers->count; j++) {
+            since += driver_votes(cluster, j) && (j == peers->self || times_us[j] >= times_us[i]);
+        }
+        if (since > peers_count(peers, PEER_VOTER) / 2) {
+            latest_us = MAX(latest_us, times_us[i]);
+        }
     }
-    int status = 0;
-    /* Storing a term erases the vote, so an unchanged term is never stored again. */
-    if (term != cluster->stored_term) {
-        status = io->set_term(io, term);
-        cluster->stored_term = term;
-        cluster->stored_vote = 0;
-    }
-    if (status == 0 && cluster->raft.voted_for != cluster->stored_vote) {
-        status = io->set_vote(io, cluster->raft.voted_for);
-        cluster->stored_vote = cluster->raft.voted_for;
-    }
-    if (status != 0) {
-        driver_fail_io(cluster, "cannot store the Raft term", status);
-    }
+    return latest_us;
 }
 
 static void on_sent(struct raft_io_send *request, int status)
 {
     (void)status;
     struct send *send = CONTAINER_OF(request, struct send, request);
-    if (send->message.type == RAFT_APPEND_ENTRIES) {
-        journal_release(send->message.append_entries.entries,
-                        send->message.append_entries.n_entries);
+    const struct raft_message *message = &send->message.raft;
+    if (message->type == RAFT_APPEND_ENTRIES) {
+        journal_release(message->append_entries.entries, message->append_entries.n_entries);
     }
     free(send);
 }
@@ -97,22 +94,26 @@ static void on_sent(struct raft_io_send *request, int status)
 void driver_send(struct cluster *cluster, const struct raft_message *message)
 {
     int member = member_of_id(cluster, message->server_id);
-    if (!driver_running(cluster) || member == CLUSTER_NOBODY) {
+    struct raft_message copy = *message;
+    if (!driver_running(cluster) || member == CLUSTER_NOBODY ||
+        !votes_let_out(cluster, member, &copy)) {
         return;
     }
     if (message->type == RAFT_INSTALL_SNAPSHOT) {
         snapshot_send(cluster, member);
         return;
     }
-    struct send *send = xmalloc(sizeof *send);
-    send->message = *message;
-    send->message.server_address = cluster->peers->all[member].name;
+    copy.server_address = cluster->peers->all[member].name;
     if (message->type == RAFT_APPEND_ENTRIES) {
-        struct raft_append_entries *append = &send->message.append_entries;
+        struct raft_append_entries *append = &copy.append_entries;
         append->entries =
             journal_hold(&cluster->journal, append->prev_log_index + 1, append->n_entries);
     }
-    int status = cluster->io->send(cluster->io, &send->request, &send->message, on_sent);
+    struct send *send = xmalloc(sizeof *send);
+    send->message.raft = copy;
+    timers_stamp(cluster, member, &send->message.timing);
+    lease_stamp(cluster, &send->message);
+    int status = cluster->io->send(cluster->io, &send->request, &send->message.raft, on_sent);
     if (status != 0) {
         on_sent(&send->request, status);
     }
@@ -136,6 +137,9 @@ static void on_appended(struct raft_io_append *request, int status)
     uint64_t index = last_surviving(append);
     journal_release(append->entries, append->count);
     free(append);
+    if (driver_running(cluster)) {
+        timers_write_ends(cluster);
+    }
 
     if (status != 0) {
         driver_fail_io(cluster, "cannot write the Raft log", status);
@@ -171,6 +175,7 @@ static void write_entries(struct cluster *cluster, uint64_t index, unsigned coun
         .entries = journal_hold(&cluster->journal, index, count),
         .count = count,
     };
+    timers_write_begins(cluster);
     int status = io->truncate(io, index);
     if (status == 0) {
         status = io->append(io, &append->request, append->entries, count, on_appended);
@@ -193,13 +198,16 @@ void driver_step(struct cluster *cluster, struct raft_event *event)
     struct raft_update update;
     event->time = now_us / US_PER_MS;
     raft_set_max_inflight_entries(raft, driver_window(cluster));
+    raft_set_election_timeout(raft, driver_contact_us(cluster) / US_PER_MS);
+    raft_set_install_snapshot_timeout(
+        raft, (SNAPSHOT_RETRY_US + 4 * cluster->timers.in_force.commit_us) / US_PER_MS);
     int status = raft_step(raft, event, &update);
     if (status != 0) {
         driver_fail(cluster, "the Raft log contradicts the cluster's", raft_strerror(status));
         return;
     }
 
-    driver_store_vote(cluster);
+    votes_store(cluster);
     election_observe(cluster, state, term, vote);
     if (update.flags & RAFT_UPDATE_ENTRIES) {
         keep_entries(cluster, &update, now_us);
@@ -208,25 +216,35 @@ void driver_step(struct cluster *cluster, struct raft_event *event)
         snapshot_install(cluster, &update);
     }
     for (unsigned i = 0; i < update.messages.n; i++) {
-        driver_send(cluster, &update.messages.batch[i]);
+        const struct raft_message *message = &update.messages.batch[i];
+        driver_send(cluster, message);
+        if (message->type == RAFT_REQUEST_VOTE_RESULT && message->request_vote_result.pre_vote &&
+            message->request_vote_result.vote_granted) {
+            election_note_rival(cluster, &event->receive.message->request_vote);
+        }
     }
     if (update.flags & RAFT_UPDATE_ENTRIES) {
         write_entries(cluster, update.entries.index, update.entries.n);
     }
 }
 
+/* Tells a leader our term, and nothing of our log. */
+static void send_sign_of_life(struct cluster *cluster, raft_id leader)
+{
+    driver_send(cluster, &(struct raft_message){
+                             .type = RAFT_APPEND_ENTRIES_RESULT,
+                             .server_id = leader,
+                             .append_entries_result.term = cluster->raft.current_term,
+                         });
+}
+
 /* Tells a leader that has been replaced. libraft's own reply has an uninitialised log index. */
 static bool refuse_old_leader(struct cluster *cluster, raft_id sender, uint64_t term)
 {
-    if (term >= cluster->raft.current_term) {
-        return false;
+    if (term < cluster->raft.current_term) {
+        send_sign_of_life(cluster, sender);
     }
-    driver_send(cluster, &(struct raft_message){
-                             .type = RAFT_APPEND_ENTRIES_RESULT,
-                             .server_id = sender,
-                             .append_entries_result.term = cluster->raft.current_term,
-                         });
-    return true;
+    return term < cluster->raft.current_term;
 }
 
 /* libraft refuses entries that follow one which our snapshot has replaced, and the leader then goes
@@ -275,43 +293,39 @@ static bool admit(struct cluster *cluster, struct raft_message *message)
     return true;
 }
 
-/* A learner may not have heard that it votes, and without its vote nobody might be left to tell it.
- * libraft would refuse. Returns the role to go back to. */
-static int set_own_role(struct raft *raft, int role)
-{
-    for (unsigned i = 0; i < raft->configuration.n; i++) {
-        struct raft_server *server = &raft->configuration.servers[i];
-        if (server->id == raft->id) {
-            int old = server->role;
-            server->role = role;
-            return old;
-        }
-    }
-    return role;
-}
-
-static void receive(struct cluster *cluster, struct raft_message *message)
+static void receive(struct cluster *cluster, int sender, struct raft_message *message)
 {
     struct raft_event event = {.type = RAFT_RECEIVE, .receive.message = message};
     if (message->type == RAFT_REQUEST_VOTE) {
-        int role = set_own_role(&cluster->raft, RAFT_VOTER);
+        /* A learner may not have heard that it votes, and without its vote nobody might be left to
+         * tell it. libraft would refuse. */
+        int role = internals_set_own_role(&cluster->raft, RAFT_VOTER);
         driver_step(cluster, &event);
-        set_own_role(&cluster->raft, role);
+        internals_set_own_role(&cluster->raft, role);
         return;
     }
     driver_step(cluster, &event);
     if (message->type == RAFT_APPEND_ENTRIES) {
         free(message->append_entries.entries);
+        /* libraft answers entries only once they are on disk. */
+        if (driver_now_us(cluster) >=
+                cluster->timers.contacts[sender].sent_us + HEARTBEAT_MS * US_PER_MS) {
+            send_sign_of_life(cluster, message->server_id);
+        }
     }
 }
 
 void driver_receive(struct raft_io *io, struct raft_message *message)
 {
     struct cluster *cluster = io->data;
-    if (driver_running(cluster) && member_of_id(cluster, message->server_id) != CLUSTER_NOBODY &&
-        join_admit(cluster, message) && admit(cluster, message) &&
+    int sender = driver_running(cluster) ? member_of_id(cluster, message->server_id) : CLUSTER_NOBODY;
+    if (sender != CLUSTER_NOBODY && message->type != MESSAGE_HANG_UP &&
+        message->type != RAFT_INSTALL_SNAPSHOT) {
+        timers_hear(cluster, sender, &message_of(message)->timing);
+    }
+    if (sender != CLUSTER_NOBODY && join_admit(cluster, message) && admit(cluster, message) &&
         election_admit(cluster, message)) {
-        receive(cluster, message);
+        receive(cluster, sender, message);
     } else {
         message_discard(message);
     }

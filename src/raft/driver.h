@@ -1,9 +1,12 @@
 /*
  * The inside of a cluster member, shared by the files that make it up:
  *
- *   member.c    gives libraft an event, and does the writes and sends that it asks for
- *   cluster.c   start and stop, applying entries, the lease, transfers
+ *   driver.c    gives libraft an event, and does the writes and sends that it asks for
+ *   cluster.c   start and stop, applying entries, transfers
  *   election.c  when to campaign and when to vote, and who was last heard
+ *   lease.c     what members promise their leader, and what it makes of that
+ *   timers.c    how slow the site is, and the timers that follow
+ *   votes.c     storing the term and the vote
  *   snapshot.c  taking, sending and installing snapshots
  *   join.c      a member that starts with an empty directory
  *   membership.c  who is a member, and changes to that
@@ -19,13 +22,16 @@
 #include "base/log.h"
 #include "base/rng.h"
 #include "raft/cluster.h"
+#include "raft/internals.h"
+#include "raft/io.h"
 #include "raft/journal.h"
 #include "raft/log_files.h"
+#include "raft/timers.h"
 
 enum {
     HEARTBEAT_MS = 20,
-    /* A leader gives up on a silent member, and on a transfer, after this long. */
-    CONTACT_MS = 300,
+    /* The election timeout and the promise on healthy machines, and those of release 0.1.0. */
+    BASE_TIMEOUT_US = 150000,
     /* Entries on their way to one member add up to no more than this. */
     WINDOW_BYTES = 4 << 20,
     /* Each member writes the first entry for itself. It is the only one of its term. */
@@ -36,14 +42,34 @@ enum {
 
 struct election {
     struct rng rng;
-    uint64_t quiet_us;    /* Until then our acknowledgement may be holding up a lease. */
     uint64_t forget_us;   /* When a follower gives up on its leader. */
     uint64_t campaign_us; /* When to ask for votes, unless we lead. */
     uint64_t elected_us;
     uint64_t replied_us[PEERS_MAX]; /* While we lead. */
     uint64_t heard_term, heard_us;
-    uint64_t awake_us, stale_until_us;
+    unsigned n_pre_votes, n_votes; /* Our tries since there last was a leader. */
+    bool has_yielded;              /* To another candidate, since our last try. */
     uint64_t excused_us; /* The last campaign that was put off because we woke late. */
+};
+
+struct lease {
+    uint64_t wanted_promise_us; /* What the timers call for. */
+    /* What we have promised. */
+    uint64_t quiet_us; /* Until then we neither vote nor campaign. */
+    uint64_t granted_term, granted_to, granted_us;
+    bool is_parting;
+    /* What we have been promised, while we lead. */
+    uint64_t promised_us[PEERS_MAX];
+    uint64_t committed_us; /* The end of the lease that our last commit gave us. */
+    uint64_t void_index;   /* There is no lease until a later entry has committed. */
+    uint64_t asked_us;
+    bool is_asking;
+};
+
+struct votes {
+    struct vote stored, written; /* On disk, and last sent there. */
+    unsigned n_writes;
+    struct raft_message held[PEERS_MAX]; /* For that member, unless 'server_id' is zero. */
 };
 
 struct snapshots {
@@ -83,13 +109,14 @@ struct cluster {
     struct membership membership;
     struct journal journal;
     struct election election;
+    struct timers timers;
+    struct lease lease;
+    struct votes votes;
     struct snapshots snapshots;
     struct join join;
 
-    uint64_t stored_term, stored_vote;
     uint64_t applied_index, applied_term;
 
-    uint64_t lease_end_us;
     struct {
         int heir; /* Or CLUSTER_NOBODY. */
         bool started;
@@ -135,7 +162,13 @@ static inline bool driver_is_sole(const struct cluster *cluster)
            peers_count(cluster->peers, PEER_VOTER) == 1;
 }
 
-/* member.c */
+/* A leader gives up on a member that is silent for this long. */
+static inline uint64_t driver_contact_us(const struct cluster *cluster)
+{
+    return 2 * cluster->timers.in_force.election_us;
+}
+
+/* driver.c */
 
 /* Set in the stored term while we may not vote. One write changes both, so no crash parts them. */
 #define STORED_TERM_JOINING (UINT64_C(1) << 62)
@@ -144,7 +177,6 @@ void driver_fail(struct cluster *cluster, const char *what, const char *why);
 /* For a raft_io's status, which may say that a file is damaged. */
 void driver_fail_io(struct cluster *cluster, const char *what, int status);
 void driver_step(struct cluster *cluster, struct raft_event *event);
-void driver_store_vote(struct cluster *cluster);
 /* Sends 'message', with its entries taken from the journal. Losing it is no error. */
 void driver_send(struct cluster *cluster, const struct raft_message *message);
 void driver_receive(struct raft_io *io, struct raft_message *message);
@@ -153,12 +185,16 @@ int driver_leader(const struct cluster *cluster);
 unsigned driver_window(const struct cluster *cluster);
 /* How much of our log that member has acknowledged; zero unless we lead. */
 uint64_t driver_match(const struct cluster *cluster, int member);
+/* Of a time for each member, the latest that a majority reach. We count as reaching any. */
+uint64_t driver_quorum_us(const struct cluster *cluster, const uint64_t times_us[PEERS_MAX]);
 
 /* cluster.c */
 
 /* Does what an event from the raft_io has made possible. */
 void cluster_settle(struct cluster *cluster);
 void cluster_release(struct cluster *cluster);
+bool cluster_is_leading(const struct cluster *cluster);
+void cluster_submit_barrier(struct cluster *cluster);
 
 /* election.c. Each _tick does what is due, and returns when to call it again. */
 
@@ -170,6 +206,39 @@ void election_found(struct cluster *cluster);
 bool election_admit(struct cluster *cluster, const struct raft_message *message);
 /* Follows every step, with the role, term and vote from before it. */
 void election_observe(struct cluster *cluster, int state, uint64_t term, uint64_t vote);
+/* Our term and vote have reached the disk. */
+void election_note_stored(struct cluster *cluster);
+/* We have granted that pre-vote. */
+void election_note_rival(struct cluster *cluster, const struct raft_request_vote *request);
+/* A leader sends to every member at once. */
+void election_beat_now(struct cluster *cluster);
+
+/* lease.c */
+
+void lease_init(struct cluster *cluster);
+uint64_t lease_length_us(uint64_t promise_us);
+unsigned lease_promise_to_store_ms(const struct cluster *cluster);
+/* For a message that we send, and one that libraft is about to see. */
+void lease_stamp(struct cluster *cluster, struct message *message);
+void lease_hear(struct cluster *cluster, int member, const struct message *message);
+/* The member has lost its log, and its promises with it. */
+void lease_forget(struct cluster *cluster, int member);
+/* An entry of our own has committed. */
+void lease_note_commit(struct cluster *cluster, uint64_t submitted_us);
+/* As far as promises go, whether or not we may use it. */
+uint64_t lease_end_us(const struct cluster *cluster);
+void lease_step_down(struct cluster *cluster);
+/* Comes before a transfer. */
+void lease_give_up(struct cluster *cluster);
+
+/* votes.c */
+
+/* Begins a write, if anything has changed. */
+void votes_store(struct cluster *cluster);
+bool votes_are_stored(const struct cluster *cluster);
+bool votes_term_is_stored(const struct cluster *cluster);
+/* Returns whether the message may leave now. It may be amended, or kept for later. */
+bool votes_let_out(struct cluster *cluster, int member, struct raft_message *message);
 
 /* snapshot.c */
 
@@ -201,6 +270,9 @@ void membership_lead(struct cluster *cluster);
 
 void join_init(struct cluster *cluster, uint64_t stored_term);
 uint64_t join_tick(struct cluster *cluster);
+/* Whether we may not vote yet, or could not after a restart. */
+bool join_is_under_way(const struct cluster *cluster);
+bool join_is_report(const struct raft_message *message);
 /* Notes a message, and returns whether libraft may see it. */
 bool join_admit(struct cluster *cluster, const struct raft_message *message);
 

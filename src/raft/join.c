@@ -24,9 +24,19 @@ static bool knows_of_history(const struct cluster *cluster)
     return cluster->join.history || journal_last(&cluster->journal) > FIRST_INDEX;
 }
 
+bool join_is_under_way(const struct cluster *cluster)
+{
+    return cluster->join.phase != JOIN_DONE || cluster->votes.stored.term & STORED_TERM_JOINING;
+}
+
+bool join_is_report(const struct raft_message *message)
+{
+    return message->type == RAFT_REQUEST_VOTE && message->request_vote.candidate_id == 0;
+}
+
 static void send_report(struct cluster *cluster, int member, bool is_question)
 {
-    bool joining = cluster->join.phase != JOIN_DONE;
+    bool joining = join_is_under_way(cluster);
     uint64_t count = 1;
     for (int i = 0; i < cluster->peers->count && !joining; i++) {
         bool learns = cluster->peers->all[i].role == PEER_LEARNER && i != member;
@@ -76,8 +86,8 @@ static void decide(struct cluster *cluster)
     if ((!all && !enough) || may_have_grown) {
         return;
     }
-    raft->current_term = MAX(raft->current_term, join->highest_term);
-    raft->voted_for = raft->id; /* We may have voted in this term, and forgotten. */
+    /* We may have voted in that term, and forgotten. */
+    internals_set_vote(raft, MAX(raft->current_term, join->highest_term), raft->id);
     if (history) {
         log_info("raft", "the cluster has a log that we lack; catching up before we vote");
         join->phase = JOIN_CATCHING_UP;
@@ -86,7 +96,7 @@ static void decide(struct cluster *cluster)
         join->phase = JOIN_DONE;
         election_found(cluster);
     }
-    driver_store_vote(cluster);
+    votes_store(cluster);
 }
 
 static void note_report(struct cluster *cluster, int member, const struct raft_request_vote *report)
@@ -146,7 +156,7 @@ bool join_admit(struct cluster *cluster, const struct raft_message *message)
 {
     const struct raft_request_vote *report = &message->request_vote;
     int sender = member_of_id(cluster, message->server_id);
-    if (message->type != RAFT_REQUEST_VOTE || report->candidate_id != 0) {
+    if (!join_is_report(message)) {
         /* Of two voters, each holds all that has committed, and cannot lead without the other. */
         bool is_vote = message->type == RAFT_TIMEOUT_NOW ||
                        (message->type == RAFT_REQUEST_VOTE &&
@@ -156,6 +166,7 @@ bool join_admit(struct cluster *cluster, const struct raft_message *message)
     }
     if (report->disrupt_leader) {
         cluster->join.asked_us[sender] = driver_now_us(cluster);
+        lease_forget(cluster, sender);
         send_report(cluster, sender, false);
         if (report->term == cluster->raft.current_term) {
             resend(cluster, sender, report->last_log_index);
@@ -193,7 +204,7 @@ uint64_t join_tick(struct cluster *cluster)
         MIN(raft->last_stored, raft->commit_index) >= join->goal_index) {
         log_info("raft", "caught up at index %" PRIu64 "; voting from now on", join->goal_index);
         join->phase = JOIN_DONE;
-        driver_store_vote(cluster);
+        votes_store(cluster);
     }
     if (join->phase == JOIN_DONE) {
         return NEVER;

@@ -126,20 +126,19 @@ static int read_file(const struct log_files *files, const char *name, struct buf
 }
 
 /* 'term' and 'end' are one header each, which is overwritten in place and so needs no room. */
-static int put_mark(int fd, uint64_t index, uint64_t term, bool flush)
+static int put_mark(int fd, uint64_t index, struct raft_entry entry, bool flush)
 {
     struct buffer record = {0};
-    put_record(&record, index, &(struct raft_entry){.term = term});
+    put_record(&record, index, &entry);
     int rc = write_at(fd, record.bytes, record.size, 0);
     buffer_close(&record);
     return rc == 0 && flush ? checked(fdatasync(fd)) : rc;
 }
 
 static int open_mark(const struct log_files *files, const char *name, bool is_new, int *fd,
-                     uint64_t *index, uint64_t *term)
+                     uint64_t *index, struct raft_entry *entry)
 {
     uint8_t bytes[sizeof(struct header)];
-    struct raft_entry entry = {0};
     if (*fd < 0) {
         *fd = openat(files->directory, name, O_RDWR | O_CLOEXEC | (is_new ? O_CREAT : 0), 0600);
     }
@@ -148,17 +147,17 @@ static int open_mark(const struct log_files *files, const char *name, bool is_ne
     }
     ssize_t size = pread(*fd, bytes, sizeof bytes, 0);
     if (size == 0 && is_new) {
-        int rc = put_mark(*fd, 0, 0, true);
+        int rc = put_mark(*fd, 0, (struct raft_entry){0}, true);
         return rc == 0 ? checked(fsync(files->directory)) : rc;
     }
-    bool whole = size > 0 && take_record(&(struct reader){bytes, size, false}, index, &entry);
-    *term = entry.term;
+    bool whole = size > 0 && take_record(&(struct reader){bytes, size, false}, index, entry);
     return whole ? 0 : -EBADMSG;
 }
 
-int log_files_put_term(struct log_files *files, raft_term term, raft_id vote)
+/* Release 0.1.0 writes the type as zero, and does not read it. */
+int log_files_put_term(struct log_files *files, const struct vote *vote)
 {
-    return put_mark(files->term, vote, term, true);
+    return put_mark(files->term, vote->candidate, (struct raft_entry){.term = vote->term, .type = vote->promise_ms}, true);
 }
 
 /* Even this can find a disk full. The segment then stays listed, for the next try. */
@@ -215,7 +214,7 @@ static int drop_entries(struct log_files *files, uint64_t index)
 
 int log_files_truncate(struct log_files *files, uint64_t index)
 {
-    int rc = put_mark(files->end, index - 1, 0, true);
+    int rc = put_mark(files->end, index - 1, (struct raft_entry){0}, true);
     files->last_index = index - 1;
     return rc == 0 ? drop_entries(files, index) : rc;
 }
@@ -265,7 +264,7 @@ int log_files_append(struct log_files *files, const struct raft_entry *entries, 
     }
     int rc = write_records(files, &records);
     /* The mark may lag behind the entries, so it costs no second flush. */
-    rc = rc == 0 ? put_mark(files->end, files->last_index + count, 0, false) : rc;
+    rc = rc == 0 ? put_mark(files->end, files->last_index + count, (struct raft_entry){0}, false) : rc;
     if (rc == 0) {
         files->size += (off_t)records.size;
         files->last_index += count;
@@ -327,12 +326,12 @@ int log_files_put_snapshot(const struct log_files *files, const struct raft_snap
 int log_files_install_snapshot(struct log_files *files, const struct raft_snapshot *snapshot)
 {
     int rc = draft_snapshot(files, snapshot);
-    rc = rc == 0 ? put_mark(files->end, MIN(files->last_index, snapshot->index), 0, true) : rc;
+    rc = rc == 0 ? put_mark(files->end, MIN(files->last_index, snapshot->index), (struct raft_entry){0}, true) : rc;
     rc = rc == 0 ? adopt_snapshot(files) : rc;
     rc = rc == 0 ? drop_entries(files, 0) : rc;
     if (rc == 0) {
         files->last_index = snapshot->index;
-        rc = put_mark(files->end, snapshot->index, 0, true);
+        rc = put_mark(files->end, snapshot->index, (struct raft_entry){0}, true);
     }
     return rc;
 }
@@ -469,10 +468,11 @@ static int load_entries(struct log_files *files, uint64_t end, struct log_conten
     }
     /* A process that died before its flush leaves writes that only the kernel holds, and we are
      * about to rely on them. The term is written again, as a failed flush is not repeated. */
-    rc = rc == 0 ? log_files_put_term(files, contents->term, contents->vote) : rc;
+    const struct vote vote = {contents->term, contents->vote, contents->promise_ms};
+    rc = rc == 0 ? log_files_put_term(files, &vote) : rc;
     rc = rc == 0 ? checked(fsync(files->directory)) : rc;
     rc = rc == 0 ? drop_entries(files, contents->count > 0 ? next : 0) : rc;
-    rc = rc == 0 ? put_mark(files->end, files->last_index, 0, false) : rc;
+    rc = rc == 0 ? put_mark(files->end, files->last_index, (struct raft_entry){0}, false) : rc;
     return rc == 0 ? 0 : error_set(error, rc, "cannot use its entries: %s", strerror(-rc));
 }
 
@@ -484,7 +484,8 @@ static int blame(const char *name, int rc, struct error *error)
 
 static int load(struct log_files *files, struct log_contents *contents, struct error *error)
 {
-    uint64_t vote = 0, term = 0, end = 0, unused;
+    uint64_t vote = 0, end = 0;
+    struct raft_entry mark = {0}, unused;
     int rc = list_segments(files);
     if (rc < 0) {
         return blame(".", rc, error);
@@ -494,13 +495,14 @@ static int load(struct log_files *files, struct log_contents *contents, struct e
         return blame(SNAPSHOT, rc, error);
     }
     bool is_new = contents->snapshot == NULL && files->n_segments == 0;
-    if ((rc = open_mark(files, TERM, is_new, &files->term, &vote, &term)) < 0) {
+    if ((rc = open_mark(files, TERM, is_new, &files->term, &vote, &mark)) < 0) {
         return blame(TERM, rc, error);
     }
     if ((rc = open_mark(files, END, is_new, &files->end, &end, &unused)) < 0) {
         return blame(END, rc, error);
     }
-    contents->term = term;
+    contents->term = mark.term;
+    contents->promise_ms = mark.type;
     contents->vote = vote;
     unlinkat(files->directory, NEW_SNAPSHOT, 0);
     return load_entries(files, end, contents, error);

@@ -2,7 +2,7 @@
  * The Raft log as files in one directory. Every call blocks, and what it wrote is on disk when it
  * returns 0. Failures are negative errnos, and -EBADMSG means damage.
  *
- *   term      the term and the vote
+ *   term      the term, the vote and the longest promise (raft/io.h)
  *   snapshot  the latest snapshot
  *   N.log     entries, from index N on
  *   end       the last index that is known to have reached the disk
@@ -17,6 +17,7 @@
 #include <raft.h>
 
 #include "base/error.h"
+#include "raft/io.h"
 
 struct log_files;
 
@@ -24,6 +25,7 @@ struct log_files;
 struct log_contents {
     raft_term term;
     raft_id vote;
+    unsigned promise_ms;
     struct raft_snapshot *snapshot;
     raft_index start_index;
     struct raft_entry *entries;
@@ -40,7 +42,7 @@ void log_files_free(struct log_files *files);
 /* Comes before any write. What it returns is on disk. Damaged files are left as they are. */
 int log_files_load(struct log_files *files, struct log_contents *contents, struct error *error);
 
-int log_files_put_term(struct log_files *files, raft_term term, raft_id vote);
+int log_files_put_term(struct log_files *files, const struct vote *vote);
 
 /* After a failure none of the entries is there, and the call may be repeated. */
 int log_files_append(struct log_files *files, const struct raft_entry *entries, size_t count);

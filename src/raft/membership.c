@@ -108,9 +108,7 @@ void membership_refresh(struct cluster *cluster)
         adopt_member(peers, &list.servers[i]);
     }
     peers->revision++;
-    raft_configuration_close(&cluster->raft.configuration);
-    cluster->raft.configuration = list;
-    cluster->raft.configuration_uncommitted_index = 0;
+    internals_set_members(&cluster->raft, &list);
 }
 
 void membership_apply(struct cluster *cluster, const struct raft_configuration *list)
@@ -187,7 +185,7 @@ static void submit_role(struct cluster *cluster, int member, enum peer_role role
 static bool is_in_touch(const struct cluster *cluster, int member)
 {
     return member == cluster->peers->self ||
-           driver_now_us(cluster) < cluster->election.replied_us[member] + CONTACT_MS * US_PER_MS;
+           driver_now_us(cluster) < cluster->election.replied_us[member] + driver_contact_us(cluster);
 }
 
 /* Whether the member answers, holds the log, and would vote. */
@@ -321,7 +319,7 @@ int cluster_remove(struct cluster *cluster, const char *name, struct error *erro
     }
     if (!keeps_quorum(cluster, member, PEER_OUTSIDER, &fit, &voters)) {
         /* A new leader has yet to hear from everyone. */
-        if (driver_now_us(cluster) < cluster->election.elected_us + CONTACT_MS * US_PER_MS) {
+        if (driver_now_us(cluster) < cluster->election.elected_us + driver_contact_us(cluster)) {
             return -EAGAIN;
         }
         return voters == 0 ? error_set(error, -EPERM, "%s is the only member that votes", name)

@@ -129,18 +129,37 @@ static void code_entry(const struct codec *codec, struct raft_entry *entry)
     CODE(entry->buf.len);
 }
 
-void message_encode(const struct raft_message *message, struct buffer *head, struct buffer *body)
+static void code_timing(const struct codec *codec, struct timing *timing)
+{
+    CODE(timing->sent_us);
+    CODE(timing->echo_us);
+    CODE(timing->echo_delay_us);
+    CODE(timing->promise_us);
+    CODE(timing->lease_end_us);
+    CODE(timing->worst.round_trip_us);
+    CODE(timing->worst.flush_us);
+    CODE(timing->worst.pause_us);
+    CODE(timing->worst.floor_us);
+    CODE(timing->flush_us);
+    CODE(timing->writing_us);
+    CODE(timing->pause_us);
+    CODE(timing->is_full);
+    CODE(timing->has_committed);
+}
+
+void message_encode(const struct message *message, struct buffer *head, struct buffer *body)
 {
     const struct codec codec = {.out = head};
-    struct raft_message copy = *message;
-    code_message(&codec, &copy);
-    if (message->type != RAFT_APPEND_ENTRIES) {
-        return;
-    }
-    for (unsigned i = 0; i < message->append_entries.n_entries; i++) {
-        struct raft_entry entry = message->append_entries.entries[i];
+    struct message copy = *message;
+    const struct raft_append_entries *append = &message->raft.append_entries;
+    code_message(&codec, &copy.raft);
+    for (unsigned i = 0; message->raft.type == RAFT_APPEND_ENTRIES && i < append->n_entries; i++) {
+        struct raft_entry entry = append->entries[i];
         code_entry(&codec, &entry);
         buffer_put(body, entry.buf.base, entry.buf.len);
+    }
+    if (copy.timing.sent_us != 0) {
+        code_timing(&codec, &copy.timing);
     }
 }
 
@@ -168,25 +187,30 @@ static bool decode_entries(const struct codec *codec, const struct buffer *body,
     return true;
 }
 
-int message_decode(const uint8_t *head, size_t size, struct buffer *body,
-                   struct raft_message *message)
+int message_decode(const uint8_t *head, size_t size, struct buffer *body, struct message *message)
 {
     struct reader reader = {.next = head, .left = size};
     const struct codec codec = {.in = &reader};
-    *message = (struct raft_message){0};
-    bool valid = code_message(&codec, message) && !reader.failed;
-    if (valid && message->type == RAFT_INSTALL_SNAPSHOT) {
-        message->install_snapshot.data = (struct raft_buffer){body->bytes, body->size};
+    struct raft_message *raft = &message->raft;
+    *message = (struct message){0};
+    bool valid = code_message(&codec, raft) && !reader.failed;
+    if (valid && raft->type == RAFT_INSTALL_SNAPSHOT) {
+        raft->install_snapshot.data = (struct raft_buffer){body->bytes, body->size};
         *body = (struct buffer){0};
-    } else if (valid && message->type == RAFT_APPEND_ENTRIES &&
-               message->append_entries.n_entries > 0) {
-        valid = decode_entries(&codec, body, &message->append_entries);
+    } else if (valid && raft->type == RAFT_APPEND_ENTRIES && raft->append_entries.n_entries > 0) {
+        valid = decode_entries(&codec, body, &raft->append_entries);
         if (valid) {
             *body = (struct buffer){0};
         }
     }
     buffer_close(body);
-    return valid ? 0 : -EBADMSG;
+    if (valid && reader.left > 0) {
+        code_timing(&codec, &message->timing);
+    }
+    if (valid && reader.failed) {
+        message_discard(raft);
+    }
+    return valid && !reader.failed ? 0 : -EBADMSG;
 }
 
 void message_discard(struct raft_message *message)

@@ -36,7 +36,7 @@ struct delivery {
     struct raft_io_send send;
     struct cluster *cluster;
     struct raft_snapshot *snapshot;
-    struct raft_message message;
+    struct message message;
     int member;
     unsigned n_stored; /* When it was asked for. */
     bool intact;
@@ -222,7 +222,7 @@ static void on_delivered(struct raft_io_send *request, int status)
     (void)status;
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, send);
     struct cluster *cluster = delivery->cluster;
-    cluster->snapshots.busy_until_us[delivery->member] = driver_now_us(cluster) + ARRIVAL_US;
+    cluster->snapshots.busy_until_us[delivery->member] = driver_now_us(cluster) + ARRIVAL_US + cluster->timers.in_force.round_trip_us;
     snapshot_free(delivery->snapshot);
     free(delivery);
 }
@@ -257,7 +257,7 @@ static void on_delivery_checked(void *arg)
     struct cluster *cluster = delivery->cluster;
     const struct raft_snapshot *snapshot = delivery->snapshot;
     /* The disk may hold a newer snapshot than libraft knows of, so all of this comes from there. */
-    struct raft_install_snapshot *install = &delivery->message.install_snapshot;
+    struct raft_install_snapshot *install = &delivery->message.raft.install_snapshot;
     install->last_index = snapshot->index;
     install->last_term = snapshot->term;
     install->conf = snapshot->configuration;
@@ -270,7 +270,7 @@ static void on_delivery_checked(void *arg)
         cluster->snapshots.is_remedy = false;
     }
     if (!delivery->intact || !driver_running(cluster) ||
-        cluster->io->send(cluster->io, &delivery->send, &delivery->message, on_delivered) != 0) {
+        cluster->io->send(cluster->io, &delivery->send, &delivery->message.raft, on_delivered) != 0) {
         on_delivered(&delivery->send, RAFT_CANCELED);
     }
     cluster_release(cluster);
@@ -310,7 +310,7 @@ void snapshot_send(struct cluster *cluster, int member)
         .cluster = cluster,
         .member = member,
         .n_stored = cluster->snapshots.n_stored,
-        .message = {.type = RAFT_INSTALL_SNAPSHOT,
+        .message.raft = {.type = RAFT_INSTALL_SNAPSHOT,
                     .server_id = raft_id_of(cluster, member),
                     .server_address = cluster->peers->all[member].name,
                     .install_snapshot.term = cluster->raft.current_term},

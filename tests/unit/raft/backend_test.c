@@ -137,7 +137,7 @@ static int start(int number, const char *list)
     assert_int_equal(open_backend(number, list), 0);
     node->tally = (struct tally){.ballast = world.ballast};
     const struct cluster_hooks hooks = tally_hooks(&node->tally);
-    const struct cluster_config config = {&node->peers, false, 16};
+    const struct cluster_config config = {.peers = &node->peers, .snapshot_entries = 16};
     return cluster_new(&config, backend_io(node->backend), &runtime, &hooks, &node->cluster,
                        &world.error);
 }

@@ -95,7 +95,7 @@ static void any_series_of_writes_is_loaded_as_it_was_made(void **state)
             assert_int_equal(append(terms[++last] = term, roll < 7 ? MAX_ENTRY / 2 : 9), 0);
         }
         if (term % 7 == 0) {
-            assert_int_equal(log_files_put_term(files, term, 3), 0);
+            assert_int_equal(log_files_put_term(files, &(struct vote){term, 3, 0}), 0);
             assert_int_equal(reload(), 0);
             assert_true(contents.term == term && contents.vote == 3 && last_index() == last);
             assert_int_equal(contents.snapshot != NULL ? contents.snapshot->index : 0, covered);

@@ -11,6 +11,7 @@
 #include <utlist.h>
 
 #include "base/rng.h"
+#include "raft/io.h"
 #include "raft/journal.h"
 #include "raft/message.h"
 
@@ -18,7 +19,7 @@ enum { FULL_DISK_RETRY_US = 100000 };
 
 /* One life of a member's process. */
 struct process {
-    struct raft_io io;
+    struct cluster_io io;
     struct process *next;
     struct machine *machine;
     raft_io_recv_cb receive;
@@ -29,9 +30,9 @@ struct process {
 
 struct job {
     struct job *prev, *next;
-    enum { JOB_MESSAGE, JOB_TRUNCATE, JOB_APPEND, JOB_PUT, JOB_PUT_DONE, JOB_GET } type;
+    enum { JOB_MESSAGE, JOB_TRUNCATE, JOB_APPEND, JOB_PUT, JOB_PUT_DONE, JOB_GET, JOB_VOTE } type;
     struct process *process; /* It is void unless this is still the machine's process. */
-    struct raft_message message;
+    struct message message;
     void *request; /* NULL once it has been cancelled. */
     const struct raft_entry *entries;
     const struct raft_snapshot *snapshot;
@@ -43,6 +44,7 @@ struct queue {
     struct machine *machine;
     struct job *jobs;
     uint64_t due_us;
+    uint64_t flush_us; /* When the last flush begins. Writes that come before then share it. */
 };
 
 /* Then two for each sender: its messages, and its snapshots. */
@@ -50,12 +52,13 @@ enum {
     QUEUE_LOG,
     QUEUE_PUT,
     QUEUE_GET,
+    QUEUE_VOTE,
     QUEUE_LINKS,
     N_QUEUES = QUEUE_LINKS + 2 * CLUSTER_MAX_MEMBERS,
 };
 
 struct disk {
-    uint64_t term, vote;
+    struct vote vote;
     struct journal log;
     uint64_t snapshot_index, snapshot_term;
     struct buffer snapshot, configuration;
@@ -80,7 +83,7 @@ struct memory_net {
 
 static struct process *process_of(struct raft_io *io)
 {
-    return CONTAINER_OF(io, struct process, io);
+    return CONTAINER_OF(io, struct process, io.raft);
 }
 
 static bool is_alive(const struct process *process)
@@ -90,27 +93,55 @@ static bool is_alive(const struct process *process)
 
 static void run_oldest(void *arg);
 
+static uint64_t draw_us(struct memory_net *net, struct memory_delay delay)
+{
+    return delay.min_us + rng_below(&net->rng, delay.max_us - delay.min_us + 1);
+}
+
+static void enqueue_at(struct queue *queue, uint64_t due_us, const struct job *job)
+{
+    const struct memory_net_config *config = &queue->machine->net->config;
+    struct job *copy = xmemdup(job, sizeof *job);
+    DL_APPEND(queue->jobs, copy);
+    queue->due_us = MAX(queue->due_us, due_us);
+    config->schedule(config->ctx, queue->machine->member,
+                     queue->due_us - config->now_us(config->ctx), run_oldest, queue);
+}
+
 static void enqueue(struct queue *queue, struct memory_delay delay, const struct job *job)
 {
     struct memory_net *net = queue->machine->net;
-    uint64_t now_us = net->config.now_us(net->config.ctx);
-    uint64_t delay_us = delay.min_us + rng_below(&net->rng, delay.max_us - delay.min_us + 1);
-    struct job *copy = xmemdup(job, sizeof *job);
-    DL_APPEND(queue->jobs, copy);
-    queue->due_us = MAX(queue->due_us, now_us + delay_us);
-    net->config.schedule(net->config.ctx, queue->machine->member, queue->due_us - now_us,
-                         run_oldest, queue);
+    enqueue_at(queue, net->config.now_us(net->config.ctx) + draw_us(net, delay), job);
 }
 
-static void transmit(struct machine *from, struct machine *to, struct raft_message *message)
+static void enqueue_write(struct queue *queue, const struct job *job)
 {
-    message->server_id = from->id;
-    message->server_address = "";
+    struct machine *machine = queue->machine;
+    struct memory_net *net = machine->net;
+    uint64_t now_us = net->config.now_us(net->config.ctx);
+    uint64_t ready_us = queue == &machine->queues[QUEUE_VOTE]
+                            ? now_us
+                            : MAX(now_us, machine->queues[QUEUE_VOTE].due_us);
+    machine->host.n_writes++;
+    if (queue->flush_us < ready_us || queue->due_us < now_us) {
+        queue->flush_us = MAX(queue->due_us, ready_us);
+        queue->due_us = queue->flush_us + draw_us(net, machine->host.disk);
+    }
+    enqueue_at(queue, queue->due_us, job);
+}
+
+static void transmit(struct machine *from, struct machine *to, struct message *message)
+{
+    message->raft.server_id = from->id;
+    message->raft.server_address = "";
+    if (from->host.is_old || to->host.is_old) {
+        message->timing = (struct timing){0};
+    }
     if (from->host.cut[to->member] || to->process == NULL) {
-        message_discard(message);
+        message_discard(&message->raft);
         return;
     }
-    int queue = QUEUE_LINKS + 2 * from->member + (message->type == RAFT_INSTALL_SNAPSHOT);
+    int queue = QUEUE_LINKS + 2 * from->member + (message->raft.type == RAFT_INSTALL_SNAPSHOT);
     enqueue(&to->queues[queue], from->host.network,
             &(struct job){.type = JOB_MESSAGE, .process = to->process, .message = *message});
 }
@@ -163,6 +194,8 @@ static void complete(struct job *job, int status)
     job->request = NULL;
     if (job->type == JOB_APPEND) {
         ((struct raft_io_append *)request)->cb(request, status);
+    } else if (job->type == JOB_VOTE) {
+        ((struct vote_write *)request)->done(request, status);
     } else if (job->type == JOB_GET) {
         struct raft_snapshot *snapshot =
             status == 0 ? load_snapshot(&job->process->machine->disk) : NULL;
@@ -177,7 +210,7 @@ static void run(struct machine *machine, struct job *job)
 {
     switch (job->type) {
     case JOB_MESSAGE:
-        job->process->receive(&job->process->io, &job->message);
+        job->process->receive(&job->process->io.raft, &job->message.raft);
         return;
     case JOB_TRUNCATE:
         journal_truncate(&machine->disk.log, job->number);
@@ -193,6 +226,10 @@ static void run(struct machine *machine, struct job *job)
         job->type = JOB_PUT_DONE;
         enqueue(&machine->queues[QUEUE_PUT], machine->host.snapshot, job);
         return;
+    case JOB_VOTE:
+        machine->disk.vote = ((struct vote_write *)job->request)->vote;
+        complete(job, 0);
+        return;
     case JOB_PUT_DONE:
     case JOB_GET:
         complete(job, 0);
@@ -207,7 +244,7 @@ static void run_oldest(void *arg)
     struct job *job = queue->jobs;
     bool alive = is_alive(job->process);
     if (alive && queue == &machine->queues[QUEUE_LOG]) {
-        job->process->io.capacity = machine->host.disk_full ? CLUSTER_NO_ROOM : CLUSTER_ROOM;
+        job->process->io.raft.capacity = machine->host.disk_full ? CLUSTER_NO_ROOM : CLUSTER_ROOM;
         if (machine->host.disk_full) {
             const struct memory_net_config *config = &machine->net->config;
             config->schedule(config->ctx, machine->member, FULL_DISK_RETRY_US, run_oldest, queue);
@@ -220,7 +257,7 @@ static void run_oldest(void *arg)
     } else if (job->request != NULL) {
         complete(job, RAFT_CANCELED);
     } else {
-        message_discard(&job->message);
+        message_discard(&job->message.raft);
     }
     free(job);
 }
@@ -230,8 +267,9 @@ static int io_load(struct raft_io *io, raft_term *term, raft_id *vote,
                    struct raft_entry *entries[], size_t *count)
 {
     const struct disk *disk = &process_of(io)->machine->disk;
-    *term = disk->term;
-    *vote = disk->vote;
+    cluster_io_of(io)->promise_ms = disk->vote.promise_ms;
+    *term = disk->vote.term;
+    *vote = disk->vote.candidate;
     *snapshot = load_snapshot(disk);
     *start_index = disk->log.offset + 1;
     *count = disk->log.count;
@@ -261,30 +299,16 @@ static int io_bootstrap(struct raft_io *io, const struct raft_configuration *con
     if (raft_configuration_encode(configuration, &entry.buf) != 0) {
         return RAFT_CANTBOOTSTRAP;
     }
-    disk->term = 1;
-    disk->vote = 0;
+    disk->vote = (struct vote){.term = 1};
     journal_put(&disk->log, 1, &entry);
     free(entry.buf.base);
     return 0;
 }
 
-static int io_set_vote(struct raft_io *io, raft_id vote)
+static void io_put_vote(struct raft_io *io, struct vote_write *write)
 {
-    struct process *process = process_of(io);
-    if (is_alive(process)) {
-        process->machine->disk.vote = vote;
-        process->machine->host.n_writes++;
-    }
-    return 0;
-}
-
-static int io_set_term(struct raft_io *io, raft_term term)
-{
-    struct process *process = process_of(io);
-    if (is_alive(process)) {
-        process->machine->disk.term = term;
-    }
-    return io_set_vote(io, 0);
+    enqueue_write(&process_of(io)->machine->queues[QUEUE_VOTE],
+                  &(struct job){.type = JOB_VOTE, .process = process_of(io), .request = write});
 }
 
 /* The message goes through the real encoding, which also makes the receiver's copy. */
@@ -296,12 +320,12 @@ static int io_send(struct raft_io *io, struct raft_io_send *request,
         return RAFT_NOCONNECTION;
     }
     struct buffer head = {0}, body = {0};
-    message_encode(message, &head, &body);
+    message_encode(message_of(message), &head, &body);
     if (message->type == RAFT_INSTALL_SNAPSHOT) {
         buffer_put(&body, message->install_snapshot.data.base, message->install_snapshot.data.len);
         from->host.n_snapshots_sent++;
     }
-    struct raft_message copy;
+    struct message copy;
     int status = message_decode(head.bytes, head.size, &body, &copy);
     assert(status == 0);
     buffer_close(&head);
@@ -314,8 +338,7 @@ static void write_later(struct raft_io *io, struct job job)
 {
     struct machine *machine = process_of(io)->machine;
     job.process = process_of(io);
-    machine->host.n_writes++;
-    enqueue(&machine->queues[QUEUE_LOG], machine->host.disk, &job);
+    enqueue_write(&machine->queues[QUEUE_LOG], &job);
 }
 
 static int io_append(struct raft_io *io, struct raft_io_append *request,
@@ -389,7 +412,7 @@ static void finish_close(void *arg)
             }
         }
     }
-    process->closed(&process->io);
+    process->closed(&process->io.raft);
 }
 
 static void io_close(struct raft_io *io, raft_io_close_cb closed)
@@ -449,7 +472,7 @@ void memory_net_free(struct memory_net *net)
         for (int i = 0; i < N_QUEUES; i++) {
             struct job *job, *next;
             DL_FOREACH_SAFE (net->machines[member].queues[i].jobs, job, next) {
-                message_discard(&job->message);
+                message_discard(&job->message.raft);
                 free(job);
             }
         }
@@ -472,15 +495,14 @@ struct raft_io *memory_net_boot(struct memory_net *net, int member)
     assert(machine->process == NULL);
     machine->process = xcalloc(1, sizeof *machine->process);
     machine->process->machine = machine;
-    machine->process->io = (struct raft_io){
+    machine->process->io.put_vote = io_put_vote;
+    machine->process->io.raft = (struct raft_io){
         .version = 2,
         .capacity = CLUSTER_ROOM,
         .close = io_close,
         .load = io_load,
         .start = io_start,
         .bootstrap = io_bootstrap,
-        .set_term = io_set_term,
-        .set_vote = io_set_vote,
         .send = io_send,
         .append = io_append,
         .truncate = io_truncate,
@@ -489,7 +511,7 @@ struct raft_io *memory_net_boot(struct memory_net *net, int member)
         .random = io_random,
     };
     LL_PREPEND(net->processes, machine->process);
-    return &machine->process->io;
+    return &machine->process->io.raft;
 }
 
 void memory_net_crash(struct memory_net *net, int member, bool hang_up)
@@ -497,7 +519,7 @@ void memory_net_crash(struct memory_net *net, int member, bool hang_up)
     net->machines[member].process = NULL;
     for (int other = 0; hang_up && other < CLUSTER_MAX_MEMBERS; other++) {
         transmit(&net->machines[member], &net->machines[other],
-                 &(struct raft_message){.type = MESSAGE_HANG_UP});
+                 &(struct message){.raft.type = MESSAGE_HANG_UP});
     }
 }
 

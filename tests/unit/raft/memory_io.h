@@ -33,6 +33,7 @@ struct memory_host {
     struct memory_delay disk;
     struct memory_delay snapshot; /* Until one is on disk, and again until it is told so. */
     bool disk_full;               /* Writes to the log wait. */
+    bool is_old; /* Like release 0.1.0, it neither sends nor reads a message's timing. */
 
     unsigned n_writes, n_snapshots_saved, n_snapshots_installed, n_snapshots_sent;
 };

@@ -260,7 +260,7 @@ static int write_something(struct model *model, uint64_t term, bool may_fill_seg
     uint64_t roll = rng_below(&rng, 8);
     uint64_t index = model->covered + 1 + rng_below(&rng, model->last - model->covered + 1);
     if (roll == 0) {
-        return log_files_put_term(files, model->term = term, 3);
+        return log_files_put_term(files, &(struct vote){model->term = term, 3, 0});
     }
     if (roll == 1) {
         return put_snapshot(model->covered = model->last = index, term, true);

@@ -87,6 +87,8 @@ static void check_member(struct rig *rig, int number)
                     "two leases overlap");
         }
         REQUIRE(rig, member->tally.state.count == rig->n_applied, "the lease holder lacks entries");
+    }
+    if (state.leading) {
         member->promised_us = lease_end_us;
     }
 }
@@ -210,7 +212,7 @@ int rig_try_start(struct rig *rig, int member, struct error *error)
     uint64_t id = it->peers.cluster_id; /* The daemon keeps it beside the log. */
     memory_net_peers(member, it->n_listed, CLUSTER_MAX_MEMBERS, &it->peers);
     it->peers.cluster_id = id;
-    const struct cluster_config config = {&it->peers, id != 0, rig->snapshot_entries};
+    const struct cluster_config config = {&it->peers, id != 0, rig->snapshot_entries, it->floor_ms};
     int status = cluster_new(&config, memory_net_boot(rig->net, member), &it->runtime, &hooks,
                              &it->cluster, error);
     if (status != 0) {

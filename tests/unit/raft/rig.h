@@ -14,6 +14,7 @@ struct rig_member {
     struct cluster *cluster; /* NULL while it is down. */
     struct peers peers;
     int n_listed; /* On its command line. */
+    unsigned floor_ms;
     struct tally tally;
     struct memory_host *host;
     struct runtime runtime;
