@@ -11,6 +11,8 @@
 
 /* Losing the leader for less than this, as in any election, does not lower our priority. */
 enum { ELECTION_MS = 1000 };
+/* However slow the site, an election delays a degraded master by no more than this. */
+enum { MAX_ELECTION_GRACE_MS = 7000 };
 
 static uint64_t propose(void *ctx, const struct fabric *base, const struct fabric *next)
 {
@@ -41,7 +43,7 @@ void role_init(struct member *self)
 {
     self->replica = (struct replica){self, &self->view, propose, is_committed};
     self->served_us = member_now_us(self);
-    self->led_us = self->served_us - ELECTION_MS * US_PER_MS;
+    self->led_us = 0;
     fabric_assign(&self->view, &store_version(self->store)->fabric);
 }
 
@@ -161,24 +163,27 @@ static uint64_t alone_from_us(struct member *self, const struct cluster_state *c
     /* A process that was paused has heard nothing only because it was not listening. */
     bool was_paused = now_us > self->looked_us + ELECTION_MS * US_PER_MS;
     self->looked_us = now_us;
-    self->led_us = cluster->leader != CLUSTER_NOBODY ? now_us : self->led_us;
-    sm_set_quorum(self->sm, now_us < self->led_us + ELECTION_MS * US_PER_MS);
-    if (was_paused ||
-        (cluster->leader != CLUSTER_NOBODY && !is_out_of_reach(self, cluster->leader)) ||
+    /* An election takes three commits' time. A leader that commits nothing counts for nothing. */
+    uint64_t grace_us =
+        MIN(3 * cluster_timers(self->cluster).commit_us, MAX_ELECTION_GRACE_MS * US_PER_MS);
+    self->led_us = cluster->established ? now_us : self->led_us;
+    sm_set_quorum(self->sm,
+                  self->led_us != 0 && now_us < self->led_us + ELECTION_MS * US_PER_MS + grace_us);
+    if (was_paused || (cluster->established && !is_out_of_reach(self, cluster->leader)) ||
         fabric_subnet(state) == NULL || fabric_orders(state)->mode != FABRIC_COMPETING) {
         self->served_us = now_us;
         return NEVER;
     }
-    return self->served_us + SM_DEGRADE_MS * US_PER_MS;
+    return self->served_us + SM_DEGRADE_MS * US_PER_MS + grace_us;
 }
 
 static void act_alone(struct member *self)
 {
     struct cluster_state state = cluster_state(self->cluster);
     log_warn("member", "%s: acting alone, unless the fabric has a master",
-             state.leader == CLUSTER_NOBODY ? "there is no quorum"
-             : state.stalled                ? "nothing can be written to the log"
-                                            : "the leader cannot reach our port");
+             state.leader == CLUSTER_NOBODY        ? "there is no quorum"
+             : state.stalled || !state.established ? "nothing can be written to the log"
+                                                   : "the leader cannot reach our port");
     fabric_assign(&self->fork, &self->view);
     fabric_assign(&self->provisional, &self->view);
     self->provisional_changes = self->view_change;
@@ -192,7 +197,7 @@ uint64_t role_step(struct member *self)
     bool is_leader = state.leader == member_self(self);
     if (state.stalled) { /* A leader that can commit nothing is as good as none. */
         state.leader = CLUSTER_NOBODY;
-        state.leading = false;
+        state.leading = state.established = false;
     }
     uint64_t alone_us = alone_from_us(self, &state);
     if (self->role == ROLE_LEADER ? !state.leading || state.term != self->term

@@ -330,7 +330,8 @@ uint64_t cluster_step(struct cluster *cluster)
     if (driver_running(cluster)) {
         snapshot_take_if_due(cluster);
     }
-    return timers_sleep(cluster, can_apply(cluster) ? driver_now_us(cluster) : MIN(join_us, election_us));
+    return timers_sleep(cluster,
+                        can_apply(cluster) ? driver_now_us(cluster) : MIN(join_us, election_us));
 }
 
 const char *cluster_failure(const struct cluster *cluster)

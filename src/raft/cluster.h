@@ -42,8 +42,8 @@ struct cluster_hooks {
 struct cluster_config {
     /* Borrowed for the cluster's life, and kept as the log has it. An empty log begins with it. */
     struct peers *peers;
-    bool has_history;          /* We have held a log before, so an empty one is no new cluster. */
-    unsigned snapshot_entries; /* Entries between snapshots; 0 for the default. */
+    bool has_history;           /* We have held a log before, so an empty one is no new cluster. */
+    unsigned snapshot_entries;  /* Entries between snapshots; 0 for the default. */
     unsigned election_floor_ms; /* The highest of any member counts. */
 };
 
@@ -61,7 +61,7 @@ struct cluster_state {
     bool joining;   /* We started with no log, and may not vote yet. */
     bool rejoining; /* And the cluster is known to have one. */
     bool disk_full;
-    bool stalled; /* We lead, but nothing commits: the disks are full, or have hung. */
+    bool stalled;         /* We lead, but nothing commits: the disks are full, or have hung. */
     bool members_settled; /* No change of members is on its way. */
 };
 

@@ -106,8 +106,8 @@ static bool may_take(const struct queue *queue, const struct job *job)
 {
     const struct disk *disk = queue->disk;
     return job != NULL && (queue != disk->queues || job->n_votes <= disk->n_votes_done) &&
-           (queue->taken == NULL ||
-            (job->type == queue->taken->type && (job->type == JOB_APPEND || job->type == JOB_VOTE)));
+           (queue->taken == NULL || (job->type == queue->taken->type &&
+                                     (job->type == JOB_APPEND || job->type == JOB_VOTE)));
 }
 
 static void advance(struct queue *queue)
@@ -184,7 +184,8 @@ static void after_work(uv_work_t *request, int status)
     struct queue *queue = CONTAINER_OF(request, struct queue, work);
     struct disk *disk = queue->disk;
     queue->full = queue->rc == -ENOSPC || queue->rc == -EDQUOT;
-    disk->io->capacity = disk->queues[QUEUE_LOG].full || disk->queues[QUEUE_VOTE].full ? CLUSTER_NO_ROOM
+    disk->io->capacity = disk->queues[QUEUE_LOG].full || disk->queues[QUEUE_VOTE].full
+                             ? CLUSTER_NO_ROOM
                          : disk->queues[QUEUE_SAVE].full ? CLUSTER_NO_ROOM_FOR_SNAPSHOT
                                                          : CLUSTER_ROOM;
     if ((queue == disk->queues || queue == &disk->queues[QUEUE_VOTE]) && !queue->full &&

@@ -8,11 +8,7 @@
 
 #include "raft/message.h"
 
-enum {
-    MAX_WINDOW_ENTRIES = 64,
-    /* libraft can miss that a snapshot was lost. One that is still on its way is not sent twice. */
-    SNAPSHOT_RETRY_US = 2000000,
-};
+enum { MAX_WINDOW_ENTRIES = 64 };
 
 struct append {
     struct raft_io_append request;
@@ -198,9 +194,6 @@ void driver_step(struct cluster *cluster, struct raft_event *event)
     struct raft_update update;
     event->time = now_us / US_PER_MS;
     raft_set_max_inflight_entries(raft, driver_window(cluster));
-    raft_set_election_timeout(raft, driver_contact_us(cluster) / US_PER_MS);
-    raft_set_install_snapshot_timeout(
-        raft, (SNAPSHOT_RETRY_US + 4 * cluster->timers.in_force.commit_us) / US_PER_MS);
     int status = raft_step(raft, event, &update);
     if (status != 0) {
         driver_fail(cluster, "the Raft log contradicts the cluster's", raft_strerror(status));
@@ -309,7 +302,7 @@ static void receive(struct cluster *cluster, int sender, struct raft_message *me
         free(message->append_entries.entries);
         /* libraft answers entries only once they are on disk. */
         if (driver_now_us(cluster) >=
-                cluster->timers.contacts[sender].sent_us + HEARTBEAT_MS * US_PER_MS) {
+            cluster->timers.contacts[sender].sent_us + HEARTBEAT_MS * US_PER_MS) {
             send_sign_of_life(cluster, message->server_id);
         }
     }
@@ -318,7 +311,8 @@ static void receive(struct cluster *cluster, int sender, struct raft_message *me
 void driver_receive(struct raft_io *io, struct raft_message *message)
 {
     struct cluster *cluster = io->data;
-    int sender = driver_running(cluster) ? member_of_id(cluster, message->server_id) : CLUSTER_NOBODY;
+    int sender =
+        driver_running(cluster) ? member_of_id(cluster, message->server_id) : CLUSTER_NOBODY;
     if (sender != CLUSTER_NOBODY && message->type != MESSAGE_HANG_UP &&
         message->type != RAFT_INSTALL_SNAPSHOT) {
         timers_hear(cluster, sender, &message_of(message)->timing);

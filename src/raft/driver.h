@@ -49,7 +49,7 @@ struct election {
     uint64_t heard_term, heard_us;
     unsigned n_pre_votes, n_votes; /* Our tries since there last was a leader. */
     bool has_yielded;              /* To another candidate, since our last try. */
-    uint64_t excused_us; /* The last campaign that was put off because we woke late. */
+    uint64_t excused_us;           /* The last campaign that was put off because we woke late. */
 };
 
 struct lease {

@@ -2,9 +2,9 @@
  * The timers of an election, which replace libraft's random ones.
  *
  * A follower gives up on its leader after the election timeout, or at once if the leader hangs up,
- * but never before its promises have run out (lease.c). The followers then campaign in turn, so that
- * votes do not split. Where a round trip or a flush takes longer than a turn, they give way to the
- * first whose pre-vote they grant.
+ * but never before its promises have run out (lease.c). The followers then campaign in turn, so
+ * that votes do not split. Where a round trip or a flush takes longer than a turn, they give way to
+ * the first whose pre-vote they grant.
  */
 #include "raft/driver.h"
 
@@ -102,7 +102,8 @@ static bool admit_vote_request(struct cluster *cluster, const struct raft_reques
         votes_store(cluster);
     }
     /* A vote that is under way is left to end. */
-    if (request->pre_vote && (is_asking_for_votes(raft) || !votes_are_stored(cluster))) {
+    if (request->pre_vote && raft->current_term > FIRST_TERM &&
+        (is_asking_for_votes(raft) || !votes_are_stored(cluster))) {
         return false;
     }
     return request->disrupt_leader || now_us >= cluster->lease.quiet_us;

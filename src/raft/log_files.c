@@ -157,7 +157,8 @@ static int open_mark(const struct log_files *files, const char *name, bool is_ne
 /* Release 0.1.0 writes the type as zero, and does not read it. */
 int log_files_put_term(struct log_files *files, const struct vote *vote)
 {
-    return put_mark(files->term, vote->candidate, (struct raft_entry){.term = vote->term, .type = vote->promise_ms}, true);
+    return put_mark(files->term, vote->candidate,
+                    (struct raft_entry){.term = vote->term, .type = vote->promise_ms}, true);
 }
 
 /* Even this can find a disk full. The segment then stays listed, for the next try. */
@@ -264,7 +265,8 @@ int log_files_append(struct log_files *files, const struct raft_entry *entries, 
     }
     int rc = write_records(files, &records);
     /* The mark may lag behind the entries, so it costs no second flush. */
-    rc = rc == 0 ? put_mark(files->end, files->last_index + count, (struct raft_entry){0}, false) : rc;
+    rc = rc == 0 ? put_mark(files->end, files->last_index + count, (struct raft_entry){0}, false)
+                 : rc;
     if (rc == 0) {
         files->size += (off_t)records.size;
         files->last_index += count;
@@ -326,7 +328,9 @@ int log_files_put_snapshot(const struct log_files *files, const struct raft_snap
 int log_files_install_snapshot(struct log_files *files, const struct raft_snapshot *snapshot)
 {
     int rc = draft_snapshot(files, snapshot);
-    rc = rc == 0 ? put_mark(files->end, MIN(files->last_index, snapshot->index), (struct raft_entry){0}, true) : rc;
+    rc = rc == 0 ? put_mark(files->end, MIN(files->last_index, snapshot->index),
+                            (struct raft_entry){0}, true)
+                 : rc;
     rc = rc == 0 ? adopt_snapshot(files) : rc;
     rc = rc == 0 ? drop_entries(files, 0) : rc;
     if (rc == 0) {

@@ -185,7 +185,8 @@ static void submit_role(struct cluster *cluster, int member, enum peer_role role
 static bool is_in_touch(const struct cluster *cluster, int member)
 {
     return member == cluster->peers->self ||
-           driver_now_us(cluster) < cluster->election.replied_us[member] + driver_contact_us(cluster);
+           driver_now_us(cluster) <
+               cluster->election.replied_us[member] + driver_contact_us(cluster);
 }
 
 /* Whether the member answers, holds the log, and would vote. */

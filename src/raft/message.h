@@ -48,8 +48,7 @@ static inline const struct message *message_of(const struct raft_message *raft)
 void message_encode(const struct message *message, struct buffer *head, struct buffer *body);
 
 /* Fills in all but the sender, and takes 'body' whatever happens. Returns 0 or -EBADMSG. */
-int message_decode(const uint8_t *head, size_t size, struct buffer *body,
-                   struct message *message);
+int message_decode(const uint8_t *head, size_t size, struct buffer *body, struct message *message);
 
 /* Frees what a received message owns, for one that libraft is not given. */
 void message_discard(struct raft_message *message);

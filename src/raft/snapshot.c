@@ -222,7 +222,8 @@ static void on_delivered(struct raft_io_send *request, int status)
     (void)status;
     struct delivery *delivery = CONTAINER_OF(request, struct delivery, send);
     struct cluster *cluster = delivery->cluster;
-    cluster->snapshots.busy_until_us[delivery->member] = driver_now_us(cluster) + ARRIVAL_US + cluster->timers.in_force.round_trip_us;
+    cluster->snapshots.busy_until_us[delivery->member] =
+        driver_now_us(cluster) + ARRIVAL_US + cluster->timers.in_force.round_trip_us;
     snapshot_free(delivery->snapshot);
     free(delivery);
 }
@@ -270,7 +271,8 @@ static void on_delivery_checked(void *arg)
         cluster->snapshots.is_remedy = false;
     }
     if (!delivery->intact || !driver_running(cluster) ||
-        cluster->io->send(cluster->io, &delivery->send, &delivery->message.raft, on_delivered) != 0) {
+        cluster->io->send(cluster->io, &delivery->send, &delivery->message.raft, on_delivered) !=
+            0) {
         on_delivered(&delivery->send, RAFT_CANCELED);
     }
     cluster_release(cluster);
@@ -311,9 +313,9 @@ void snapshot_send(struct cluster *cluster, int member)
         .member = member,
         .n_stored = cluster->snapshots.n_stored,
         .message.raft = {.type = RAFT_INSTALL_SNAPSHOT,
-                    .server_id = raft_id_of(cluster, member),
-                    .server_address = cluster->peers->all[member].name,
-                    .install_snapshot.term = cluster->raft.current_term},
+                         .server_id = raft_id_of(cluster, member),
+                         .server_address = cluster->peers->all[member].name,
+                         .install_snapshot.term = cluster->raft.current_term},
     };
     cluster->snapshots.busy_until_us[member] = NEVER;
     int status = cluster->io->snapshot_get(cluster->io, &delivery->get, on_loaded);

@@ -16,6 +16,8 @@ enum {
     MAX_ROUND_TRIP_US = 3000000,
     MAX_FLUSH_US = 30000000,
     MAX_TIMEOUT_US = 5000000,
+    /* libraft can miss that a snapshot was lost. One that is still on its way is not sent twice. */
+    SNAPSHOT_RETRY_US = 2000000,
 };
 
 static void raise_to(struct slowness *worst, const struct slowness *other)
@@ -49,7 +51,8 @@ static void derive(struct cluster *cluster, uint64_t now_us)
     }
     uint64_t promise_us = MAX(BASE_TIMEOUT_US, 3 * worst.round_trip_us);
     /* An election costs flushes too, so on a slow disk it pays to wait a little longer. */
-    uint64_t silence_us = MAX(worst.pause_us * 3 / 2 + HEARTBEAT_MS * US_PER_MS, worst.flush_us / 2);
+    uint64_t silence_us =
+        MAX(worst.pause_us * 3 / 2 + HEARTBEAT_MS * US_PER_MS, worst.flush_us / 2);
     timers->in_force = (struct cluster_timers){
         .round_trip_us = worst.round_trip_us,
         .flush_us = worst.flush_us,
@@ -59,6 +62,9 @@ static void derive(struct cluster *cluster, uint64_t now_us)
         .lease_us = lease_length_us(promise_us),
     };
     cluster->lease.wanted_promise_us = promise_us;
+    raft_set_election_timeout(&cluster->raft, driver_contact_us(cluster) / US_PER_MS);
+    raft_set_install_snapshot_timeout(
+        &cluster->raft, (SNAPSHOT_RETRY_US + 4 * timers->in_force.commit_us) / US_PER_MS);
 }
 
 static void note(struct cluster *cluster, struct slowness seen, uint64_t now_us)
@@ -131,8 +137,9 @@ void timers_tick(struct cluster *cluster)
     uint64_t now_us = timers_wake(cluster);
     if (now_us >= timers->period_end_us) {
         const struct slowness *old = &timers->earlier;
-        raise_to(&timers->recent, &(struct slowness){old->round_trip_us * 3 / 4,
-                                                     old->flush_us * 3 / 4, old->pause_us * 3 / 4, 0});
+        raise_to(&timers->recent,
+                 &(struct slowness){old->round_trip_us * 3 / 4, old->flush_us * 3 / 4,
+                                    old->pause_us * 3 / 4, 0});
         timers->earlier = timers->recent;
         timers->recent = (struct slowness){0};
         timers->period_end_us = now_us + PERIOD_US;

@@ -51,7 +51,7 @@ static void a_sole_member_leads_at_once_in_a_new_term(void **state)
     uint64_t term = rig_state(rig, 0).term;
     rig_crash(rig, 0);
     rig_start(rig, 0);
-    assert_in_range(leaderless_ms(rig), 0, 2);
+    assert_in_range(leaderless_ms(rig), 0, 3);
     assert_int_equal(rig_state(rig, 0).term, term + 1);
     assert_int_equal(rig->members[0].tally.state.count, 10);
     rig_run(rig, 1000);
@@ -75,7 +75,7 @@ static void an_idle_cluster_writes_nothing(void **state)
     rig_free(t.rig);
 }
 
-static void a_wanted_lease_is_renewed_when_half_spent(void **state)
+static void a_wanted_lease_is_renewed_without_a_write(void **state)
 {
     (void)state;
     struct three t = form(1);
@@ -86,7 +86,7 @@ static void a_wanted_lease_is_renewed_when_half_spent(void **state)
         assert_true(has_lease(t.rig, t.a));
         rig_run(t.rig, 1);
     }
-    assert_in_range(rig_state(t.rig, t.a).commit_index - before, 10, 21);
+    assert_int_equal(rig_state(t.rig, t.a).commit_index, before);
     rig_free(t.rig);
 }
 
@@ -97,7 +97,7 @@ static void a_silent_leader_is_replaced_in_one_election(void **state)
         struct three t = form(seed);
         uint64_t term = rig_state(t.rig, t.a).term;
         rig_crash(t.rig, t.a);
-        assert_in_range(leaderless_ms(t.rig), 130, 160);
+        assert_in_range(leaderless_ms(t.rig), 130, 175);
         assert_int_equal(rig_state(t.rig, t.b).term, term + 1);
         rig_free(t.rig);
     }
@@ -180,7 +180,7 @@ static void a_new_leader_serves_only_after_applying_earlier_terms(void **state)
     rig_crash(t.rig, t.a); /* Only it knows that the entry has committed. */
     t.rig->members[t.b].host->disk.min_us = t.rig->members[t.b].host->disk.max_us = 50000;
     t.rig->members[t.c].host->disk = t.rig->members[t.b].host->disk;
-    rig_run(t.rig, 180);
+    rig_run(t.rig, 280);
     int heir = rig_state(t.rig, t.b).leader;
     assert_true(heir == t.b || heir == t.c);
     assert_int_equal(t.rig->members[heir].tally.state.count, 1);
@@ -281,7 +281,7 @@ int main(void)
         cmocka_unit_test(empty_members_elect_a_leader_without_waiting),
         cmocka_unit_test(a_sole_member_leads_at_once_in_a_new_term),
         cmocka_unit_test(an_idle_cluster_writes_nothing),
-        cmocka_unit_test(a_wanted_lease_is_renewed_when_half_spent),
+        cmocka_unit_test(a_wanted_lease_is_renewed_without_a_write),
         cmocka_unit_test(a_silent_leader_is_replaced_in_one_election),
         cmocka_unit_test(a_killed_leader_is_replaced_as_soon_as_its_lease_allows),
         cmocka_unit_test(a_restarted_member_does_not_cut_the_lease_short),

@@ -36,7 +36,7 @@ static void heal_links(struct rig *rig)
 
 static void change_delays(struct rig *rig, struct memory_host *host)
 {
-    static const uint64_t limits_us[] = {300, 300, 2000, 2000, 30000, 250000};
+    static const uint64_t limits_us[] = {300, 300, 2000, 2000, 30000, 250000, 1000000};
     host->network.max_us = limits_us[roll(rig, ARRAY_SIZE(limits_us))];
     host->disk.max_us = limits_us[roll(rig, ARRAY_SIZE(limits_us))];
     host->snapshot.max_us = 1000 + limits_us[roll(rig, ARRAY_SIZE(limits_us))];
@@ -143,6 +143,10 @@ static struct storm run_storm(uint64_t seed)
     while (changes && rig->n_members < 5) {
         rig_add_machine(rig);
     }
+    /* One storm in three mixes releases. */
+    for (int i = 0; i < rig->n_members && seed % 3 == 1; i++) {
+        rig->members[i].host->is_old = roll(rig, 2);
+    }
     rig->greedy = true;
     for (int round = 0; round < 200; round++) {
         submit_everywhere(rig);
@@ -161,7 +165,7 @@ static struct storm run_storm(uint64_t seed)
     for (int i = 0; i < rig->n_members; i++) {
         rig->members[i].host->network.max_us = rig->members[i].host->disk.max_us = 2000;
     }
-    rig_run(rig, 1500);
+    rig_run(rig, 6000);
     rig_commit(rig, 1);
     rig_await_agreement(rig);
     return storm;

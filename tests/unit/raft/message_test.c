@@ -11,7 +11,10 @@ static void encode_two_entries(struct buffer *head, struct buffer *body)
                                    {4, RAFT_BARRIER, {"abcdefgh", 8}, NULL}};
     const struct message message = {
         .raft.type = RAFT_APPEND_ENTRIES,
-        .raft.append_entries = {.term = 4, .prev_log_index = 300, .entries = entries, .n_entries = 2},
+        .raft.append_entries = {.term = 4,
+                                .prev_log_index = 300,
+                                .entries = entries,
+                                .n_entries = 2},
     };
     message_encode(&message, head, body);
 }
