@@ -101,6 +101,10 @@ struct fabric_master {
     uint64_t election_us;    /* From the predecessor's last sign of life; zero if unknown. */
     uint64_t takeover_us;    /* From winning to the last Set's answer. */
     uint64_t gets, sets;
+    uint8_t floated;    /* It took its predecessor's LID, so no host had to be told. */
+    uint64_t pkey_mark; /* Counts the takeovers that told hosts through an empty P_Key slot. */
+    /* Hosts that were told that way, by ClientReregister, and for lack of it by MasterSMLID. */
+    uint32_t told_by_pkey, told_by_reregister, told_by_address;
 };
 
 /* How the cluster stands toward foreign managers. */
@@ -177,6 +181,10 @@ struct fabric {
     struct table *upkeep;     /* struct fabric_upkeep */
     struct table *lost_links; /* struct fabric_lost_link */
     struct table *lost_nodes; /* struct fabric_lost_node */
+
+    /* The rows of these are in fabric/hosts.h. */
+    struct table *hosts;           /* struct fabric_host */
+    struct table *reregistrations; /* struct fabric_reregistration */
 };
 
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */

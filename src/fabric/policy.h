@@ -45,6 +45,7 @@ struct fabric_settings {
         uint8_t switch_life; /* SwitchInfo's LifeTimeValue, which goes with port 0. */
     } ports;
     uint8_t max_op_vls; /* As a code of PortInfo's OperationalVLs. */
+    uint8_t floating_lid;
 };
 
 enum fabric_port_kind {

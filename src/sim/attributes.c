@@ -113,7 +113,9 @@ uint16_t serve_pkeys(struct request *request)
         mad_pkey_block_decode(request->in, set);
         if (memcmp(port->pkeys + first, set, size) != 0) {
             memcpy(port->pkeys + first, set, size);
-            host_event(port, false);
+            if (!port->node->hides_pkey_change) {
+                host_event(port, EVENT_PKEY_CHANGE);
+            }
         }
     }
     uint16_t keys[MAD_PKEY_BLOCK_SIZE] = {0};

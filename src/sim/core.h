@@ -278,7 +278,15 @@ void clients_receive(struct sim_port *port, const struct packet *packet);
 
 /* hosts.c */
 
-/* Tells the host on 'port', if one runs, of a port event. */
-void host_event(struct sim_port *port, bool is_reregistration);
+enum port_event {
+    EVENT_PORT_STATE, /* It has become Active, or is no longer. */
+    EVENT_LID_CHANGE,
+    EVENT_CLIENT_REREGISTER,
+    EVENT_SM_CHANGE,
+    EVENT_PKEY_CHANGE,
+};
+
+/* Tells the host on 'port', if one runs. */
+void host_event(struct sim_port *port, enum port_event event);
 
 #endif

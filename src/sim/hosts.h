@@ -1,20 +1,27 @@
 /*
  * Hosts that use the SA as Linux does. Each adapter port can run one, and none runs at first.
  *
- * A host caches the SM's address, and reads it again only on ClientReregister or a port event: the
- * port becomes Active, or its LID or P_Keys change. A new MasterSMLID is an event only on the few
- * adapters that lack ClientReregister. After an event the host asks for a path, joins IPoIB's
- * broadcast and all-hosts groups, and a second later asks for ClassPortInfo.
+ * A host caches the SM's address, and reads it again only at a port event. A query stays with the
+ * address that it was first sent to, through all its tries and any event.
  *
- * It also asks for a path now and then, to another host or, after a failure, to itself. It is
- * unserved from first sending a query until it gets a right answer, while its port is Active.
+ *   Event                                   IPoIB flushes              ClassPortInfo, 1 s later
+ *   Active, a new LID, ClientReregister     yes                        yes
+ *   SM_CHANGE                               no                         yes
+ *   PKEY_CHANGE                             if its own key changed     no
+ *
+ * Only adapters that lack ClientReregister raise SM_CHANGE. After a flush, the host joins IPoIB's
+ * broadcast and all-hosts groups, and asks for a path to each of its peers, which it then keeps.
+ *
+ * It also asks for a path now and then as rdma_cm does, to another host or, after a failure, to
+ * itself. It is unserved from first sending a query until it gets a right answer, while its port is
+ * Active.
  */
 #ifndef QSM_SIM_HOSTS_H
 #define QSM_SIM_HOSTS_H
 
 #include "sim/sim.h"
 
-enum { SIM_HOST_GROUPS = 2 };
+enum { SIM_HOST_GROUPS = 2, SIM_HOST_PEERS = 3 };
 
 /* Starts the host on an adapter's port afresh. Between path queries it waits about 'interval_us';
  * with NEVER it asks only after events. */
@@ -35,11 +42,12 @@ struct sim_service {
 /* One host, or the sums and the longest waits of all. */
 struct sim_host_report {
     size_t running;
-    size_t active; /* Its port is Active. Only these count below. */
-    size_t stale;  /* The SM's address that it holds is not its port's MasterSMLID. */
-    size_t served; /* It has had a path since its last event, and its last query did not fail. */
-    size_t joined; /* It has joined every group since its last event. */
-    uint64_t reregistrations;
+    size_t active;      /* Its port is Active. Only these count below. */
+    size_t stale;       /* The SM's address that it holds is not its port's MasterSMLID. */
+    size_t served;      /* It has a path to each peer, and its last query did not fail. */
+    size_t joined;      /* It has joined every group since its last flush. */
+    size_t misdirected; /* It keeps a path to a LID that its peer no longer has. */
+    uint64_t reregistrations, flushes;
     struct sim_service paths, joins;
 };
 

@@ -40,7 +40,7 @@ static void change_state(struct sim_port *port, enum mad_port_state state)
         port->node->switch_info.port_state_change = 1;
         trap_link_changed(port->node);
     } else if (was_active) {
-        host_event(port, false);
+        host_event(port, EVENT_PORT_STATE);
     }
 }
 
@@ -84,5 +84,5 @@ void link_retrain(struct sim_port *port)
 void link_activate(struct sim_port *port)
 {
     port->info.state = MAD_PORT_ACTIVE;
-    host_event(port, false);
+    host_event(port, EVENT_PORT_STATE);
 }

@@ -82,7 +82,7 @@ static void set_address(struct sim_port *port, const struct mad_port_info *set)
     bool can_reregister = info->capabilities & MAD_CAP_CLIENT_REREGISTER;
     bool reregister = can_reregister && set->client_reregister;
     bool sm_changed = info->sm_lid != set->sm_lid || info->sm_sl != set->sm_sl;
-    bool is_event = reregister || info->lid != set->lid || (sm_changed && !can_reregister);
+    bool lid_changed = info->lid != set->lid;
 
     info->m_key = set->m_key;
     info->m_key_lease_s = set->m_key_lease_s;
@@ -99,8 +99,10 @@ static void set_address(struct sim_port *port, const struct mad_port_info *set)
     if (reregister && driver != NULL) {
         driver->reregister(driver->ctx);
     }
-    if (is_event) {
-        host_event(port, reregister);
+    if (reregister || lid_changed) {
+        host_event(port, reregister ? EVENT_CLIENT_REREGISTER : EVENT_LID_CHANGE);
+    } else if (sm_changed && !can_reregister) {
+        host_event(port, EVENT_SM_CHANGE);
     }
 }
 

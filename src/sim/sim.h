@@ -45,9 +45,10 @@ struct sim_node {
     struct sim_port *last_writer;       /* Who sent the last Set that it applied, or NULL. */
     bool off, mute, impostor;           /* See faults.h. */
 
-    uint32_t service_us;   /* Tunable: how long its processor takes over one SMP. */
-    uint32_t vl15_buffers; /* Tunable: how many SMPs it holds. Further ones are lost. */
-    bool hides_speeds;     /* Tunable: a Get too needs modifier bit 31 to see extended speeds. */
+    uint32_t service_us;    /* Tunable: how long its processor takes over one SMP. */
+    uint32_t vl15_buffers;  /* Tunable: how many SMPs it holds. Further ones are lost. */
+    bool hides_speeds;      /* Tunable: a Get too needs modifier bit 31 to see extended speeds. */
+    bool hides_pkey_change; /* Tunable: its firmware raises no event when a P_Key table changes. */
 
     struct sim_device *device; /* Private. */
 };

@@ -163,39 +163,6 @@ static const struct operation set_armed = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_IN
 static const struct operation set_active = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO, fill_active,
                                             state_answered};
 
-/* Without ClientReregister, a host joins again only when its master's address changes. */
-static bool would_hear_nothing(const struct master *master, const struct fabric_port *port)
-{
-    return must_reregister(master, port) && port->number != 0 &&
-           port->info.state == MAD_PORT_ACTIVE &&
-           !(port->info.capabilities & MAD_CAP_CLIENT_REREGISTER) &&
-           port->info.sm_lid == own_lid(master) && port->info.sm_sl == 0;
-}
-
-static void fill_other_sl(void *owner, const struct request *request, uint8_t *data)
-{
-    struct mad_port_info info;
-    fill_plain(owner, request, data);
-    mad_port_info_decode(data, &info);
-    info.sm_sl = 1;
-    mad_port_info_encode(&info, data);
-}
-
-static void other_sl_answered(void *owner, const struct request *request,
-                              const struct answer *answer)
-{
-    if (answer->outcome != ANSWER_REFUSED) {
-        answered(owner, request, answer);
-    }
-    if (answer->outcome != ANSWER_SILENT) {
-        install_port_info(master_of(request), install_subject(request));
-    }
-}
-
-/* The SL is part of that address, so it is changed, and at once changed back. */
-static const struct operation set_other_sl = {UMAD_METHOD_SET, UMAD_SM_ATTR_PORT_INFO,
-                                              fill_other_sl, other_sl_answered};
-
 void install_port_info(struct master *master, const struct fabric_port *port)
 {
     install_set(master, &set_plain, port, port_info_modifier(port));
@@ -231,8 +198,7 @@ static void address_end_port(struct device *device, const struct fabric_port *po
     }
     if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) ||
         (!round->install.rehearsing && must_reregister(master, port))) {
-        install_set(master, would_hear_nothing(master, port) ? &set_other_sl : &set_plain, port,
-                    port_info_modifier(port));
+        install_port_info(master, port);
     }
 }
 

@@ -10,12 +10,14 @@ extern const struct record_kinds schema_core_kinds;
 extern const struct record_kinds schema_policy_kinds;
 extern const struct record_kinds schema_routes_kinds;
 extern const struct record_kinds schema_upkeep_kinds;
+extern const struct record_kinds schema_hosts_kinds;
 
 static const struct record_kinds *const groups[] = {
     &schema_core_kinds,   /* From 1. */
     &schema_policy_kinds, /* From 33. */
     &schema_routes_kinds, /* From 65. */
     &schema_upkeep_kinds, /* From 97. */
+    &schema_hosts_kinds,  /* From 225. */
 };
 
 /* Returns ARRAY_SIZE(groups) if none has that kind. */

@@ -89,14 +89,26 @@ static const struct column member_columns[] = {
 
 #define ROW fabric_master
 static const struct column master_columns[] = {
-    COLUMN(NUMBER, id),          COLUMN(STRING, name),
-    COLUMN(GUID, guid),          COLUMN(NUMBER, term),
-    COLUMN(NUMBER, since_s),     COLUMN(STRING, previous),
-    COLUMN(NUMBER, succession),  COLUMN(NUMBER, needs_full_read),
-    COLUMN(NUMBER, after_rival), COLUMN(NUMBER, read_everything),
-    COLUMN(NUMBER, finished),    COLUMN(NUMBER, election_us),
-    COLUMN(NUMBER, takeover_us), COLUMN(NUMBER, gets),
+    COLUMN(NUMBER, id),
+    COLUMN(STRING, name),
+    COLUMN(GUID, guid),
+    COLUMN(NUMBER, term),
+    COLUMN(NUMBER, since_s),
+    COLUMN(STRING, previous),
+    COLUMN(NUMBER, succession),
+    COLUMN(NUMBER, needs_full_read),
+    COLUMN(NUMBER, after_rival),
+    COLUMN(NUMBER, read_everything),
+    COLUMN(NUMBER, finished),
+    COLUMN(NUMBER, election_us),
+    COLUMN(NUMBER, takeover_us),
+    COLUMN(NUMBER, gets),
     COLUMN(NUMBER, sets),
+    COLUMN_SINCE(2, NUMBER, floated),
+    COLUMN_SINCE(2, NUMBER, pkey_mark),
+    COLUMN_SINCE(2, NUMBER, told_by_pkey),
+    COLUMN_SINCE(2, NUMBER, told_by_reregister),
+    COLUMN_SINCE(2, NUMBER, told_by_address),
 };
 #undef ROW
 

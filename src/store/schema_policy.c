@@ -78,6 +78,7 @@ static const struct column options_columns[] = {
     COLUMN_AS("leaf_vl_stall_count", NUMBER, ports.leaf_vl_stall_count),
     COLUMN_AS("local_phy_errors", NUMBER, ports.local_phy_errors),
     COLUMN_AS("overrun_errors", NUMBER, ports.overrun_errors),
+    COLUMN_SINCE(2, NUMBER, floating_lid),
 };
 #undef ROW
 

@@ -234,7 +234,7 @@ static void a_new_cluster_without_a_quorum_never_writes(void **state)
     world_free(world);
 }
 
-static void hosts_without_client_reregister_join_again_though_the_master_is_the_same(void **state)
+static void a_host_without_client_reregister_joins_again_once_its_link_is_reset(void **state)
 {
     (void)state;
     struct world *world = world_new(
@@ -250,9 +250,11 @@ static void hosts_without_client_reregister_join_again_though_the_master_is_the_
     world_wipe(machine);
     world_start(machine);
     world_run(world, US_PER_S);
+    assert_int_equal(table_count(member_state(machine->member)->memberships), memberships - 2);
+    sim_cut(old);
+    sim_restore(old);
     assert_settles(world, 5);
     assert_int_equal(table_count(member_state(machine->member)->memberships), memberships);
-    assert_int_equal(old->info.sm_sl, 0);
     world_free(world);
 }
 
@@ -269,7 +271,7 @@ int main(void)
         cmocka_unit_test(a_master_whose_cable_is_cut_hands_over),
         cmocka_unit_test(each_side_of_a_split_is_managed_and_the_leader_ends_on_the_larger),
         cmocka_unit_test(a_new_cluster_without_a_quorum_never_writes),
-        cmocka_unit_test(hosts_without_client_reregister_join_again_though_the_master_is_the_same),
+        cmocka_unit_test(a_host_without_client_reregister_joins_again_once_its_link_is_reset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -83,6 +83,13 @@ static int unmute(struct command *command, const struct arguments *args)
     return 0;
 }
 
+static int hide_pkey_change(struct command *command, const struct arguments *args)
+{
+    (void)command;
+    args->nodes[0]->hides_pkey_change = true;
+    return 0;
+}
+
 static int duplicate_guid(struct command *command, const struct arguments *args)
 {
     (void)command;
@@ -164,6 +171,7 @@ static const struct fault {
     {"reboot", "NODE MS", "switch a device off for MS, and clear it", reboot},
     {"mute", "NODE", "make it stop answering", mute},
     {"unmute", "NODE", "let it answer again", unmute},
+    {"no-pkey-event", "NODE", "give it firmware that hides changes of P_Keys", hide_pkey_change},
     {"duplicate-guid", "NODE NODE", "give the first the GUIDs of the second", duplicate_guid},
     {"route", "NODE LID EXIT", "alter a forwarding table; 255 is no route", alter_route},
     {"pkey", "NODE PORT INDEX KEY", "alter a P_Key table", alter_pkey},

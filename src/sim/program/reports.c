@@ -48,7 +48,9 @@ static json_t *hosts_json(const struct sim_host_report *report)
     PUT(object, report, served);
     PUT(object, report, joined);
     PUT(object, report, stale);
+    PUT(object, report, misdirected);
     PUT(object, report, reregistrations);
+    PUT(object, report, flushes);
     json_object_set_new(object, "paths", service_json(&report->paths));
     json_object_set_new(object, "joins", service_json(&report->joins));
     return object;
