@@ -4,11 +4,12 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 pkg_check_modules(RAFT REQUIRED IMPORTED_TARGET raft)
-if(RAFT_VERSION VERSION_LESS 0.22.1)
+# src/raft sets fields of struct raft, so another release must be read before it is allowed.
+if(NOT RAFT_VERSION VERSION_EQUAL 0.22.1)
   # Forget the find, so that configuring again sees an upgrade.
   unset(RAFT_FOUND CACHE)
   message(FATAL_ERROR
-    "qsm needs libraft 0.22.1 or later, and found ${RAFT_VERSION}. Older releases lose committed "
+    "qsm needs libraft 0.22.1 exactly, and found ${RAFT_VERSION}. Older releases lose committed "
     "writes. On Debian 12, install libraft-dev from bookworm-backports.")
 endif()
 

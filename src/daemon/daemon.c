@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdio.h>
@@ -132,6 +133,19 @@ static void check_health(struct daemon *daemon)
     }
 }
 
+static uint64_t follow_link(struct daemon *daemon)
+{
+    if (daemon->stop_due_us != NEVER) {
+        return NEVER;
+    }
+    uint64_t due_us = port_choice_step(&daemon->port_choice, &daemon->loop.runtime, daemon->member,
+                                       port_guid(daemon->port));
+    if (daemon->port_choice.next.guid != 0) {
+        daemon->stop_due_us = 0;
+    }
+    return due_us;
+}
+
 static uint64_t step(void *arg)
 {
     struct daemon *daemon = arg;
@@ -140,7 +154,8 @@ static uint64_t step(void *arg)
     uint64_t node_us = member_step(daemon->member);
     uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
     uint64_t recovery_us = recovery_step(daemon);
-    node_us = MIN(node_us, recovery_us);
+    uint64_t link_us = follow_link(daemon);
+    node_us = MIN(node_us, MIN(recovery_us, link_us));
     restore_step(daemon);
     check_health(daemon);
     if (daemon_now_us(daemon) >= daemon->stop_due_us) {
@@ -203,7 +218,8 @@ static int inspect(struct daemon *daemon, struct error *error)
         rc = restore_load(daemon, error);
     }
     if (rc == 0) {
-        rc = port_open(&daemon->loop.uv, &daemon->options.port, &daemon->port, error);
+        struct port_options port = port_choice_start(&daemon->port_choice, &daemon->options.port);
+        rc = port_open(&daemon->loop.uv, &port, &daemon->port, error);
     }
     if (rc == 0) {
         port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, fail});
@@ -331,8 +347,21 @@ static int start_again(char **argv, struct error *error)
     return error_set(error, -errno, "cannot start again: %m");
 }
 
+/* A file or a socket that took a standard descriptor's number would be written to as the log. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+    do {
+        fd = open("/dev/null", O_RDWR);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
+    if (fd >= 0) {
+        close(fd);
+    }
+}
+
 int daemon_main(int argc, char **argv)
 {
+    fill_standard_descriptors();
     struct daemon daemon = {.stop_due_us = NEVER};
     struct error error;
     int rc = options_parse(argc, argv, &daemon.options, &error);
@@ -361,8 +390,12 @@ int daemon_main(int argc, char **argv)
         serve(&daemon);
     }
     loop_run_out(&daemon.loop);
-    if (daemon.recovery.damage != MEMBER_INTACT &&
-        (recovery_set_aside(&daemon, &error) < 0 || start_again(argv, &error) < 0)) {
+    bool is_damaged = daemon.recovery.damage != MEMBER_INTACT;
+    if (daemon.port_choice.next.guid != 0) {
+        port_choice_pass_on(&daemon.port_choice);
+    }
+    if ((is_damaged && recovery_set_aside(&daemon, &error) < 0) ||
+        ((is_damaged || daemon.port_choice.next.guid != 0) && start_again(argv, &error) < 0)) {
         daemon.exit_status = complain(&error, EXIT_FAILURE);
     }
     backups_close(&daemon);

@@ -6,6 +6,7 @@
 #include "daemon/data_dir.h"
 #include "daemon/loop.h"
 #include "daemon/options.h"
+#include "daemon/port_choice.h"
 #include "daemon/sa_commands.h"
 #include "daemon/service.h"
 #include "member/member.h"
@@ -29,6 +30,7 @@ struct daemon {
     struct recovery recovery;
     struct loop loop;
     struct port *port;
+    struct port_choice port_choice;
     struct api_server *api;
     struct trace *trace;
     struct sa_commands sa_commands;

@@ -306,6 +306,12 @@ const struct fabric *member_state(const struct member *self)
     return &self->view;
 }
 
+bool member_has_master(const struct member *self)
+{
+    int master = gossip_master(self);
+    return master != CLUSTER_NOBODY && gossip_report(self, master).link_up;
+}
+
 struct sm_status member_sm_status(const struct member *self)
 {
     return sm_status(self->sm);

@@ -12,6 +12,7 @@ enum fitness { ABSENT, ETHERNET, SM_DISABLED, UNLINKED, LINKED };
 struct choice {
     enum fitness fitness;
     struct adapter_port port;
+    struct adapter_links *links; /* Gains every port with a link, unless it is NULL. */
 };
 
 static enum fitness fitness_of(const umad_port_t *port)
@@ -35,18 +36,34 @@ static void consider(const char *adapter, unsigned number, uint64_t guid, struct
     }
     for (unsigned i = 0; i < UMAD_CA_MAX_PORTS; i++) {
         const umad_port_t *port = ca.ports[i];
-        if (port != NULL && (number == 0 || number == i) &&
-            (guid == 0 || guid == be64toh(port->port_guid)) && fitness_of(port) > best->fitness) {
-            *best = (struct choice){fitness_of(port),
-                                    {.number = (int)i, .guid = be64toh(port->port_guid)}};
-            snprintf(best->port.adapter, sizeof(best->port.adapter), "%s", adapter);
+        if (port == NULL || (number != 0 && number != i) ||
+            (guid != 0 && guid != be64toh(port->port_guid))) {
+            continue;
+        }
+        struct adapter_port found = {.number = (int)i,
+                                     .guid = be64toh(port->port_guid),
+                                     .is_managed = port->state > MAD_PORT_INIT,
+                                     .has_manager = be32toh(port->capmask) & MAD_CAP_IS_SM};
+        snprintf(found.adapter, sizeof(found.adapter), "%s", adapter);
+        if (fitness_of(port) > best->fitness) {
+            best->fitness = fitness_of(port);
+            best->port = found;
+        }
+        if (fitness_of(port) == LINKED && best->links != NULL &&
+            best->links->count < ADAPTER_MAX_LINKS) {
+            best->links->ports[best->links->count++] = found;
         }
     }
     umad_release_ca(&ca);
 }
 
-static void consider_all(unsigned number, struct choice *best)
+/* Likewise, and 'adapter' may be NULL for any. */
+static void consider_any(const char *adapter, unsigned number, struct choice *best)
 {
+    if (adapter != NULL) {
+        consider(adapter, number, 0, best);
+        return;
+    }
     struct umad_device_node *list = umad_get_ca_device_list();
     umad_sort_ca_device_list(&list, 0);
     for (const struct umad_device_node *node = list; node != NULL; node = node->next) {
@@ -55,15 +72,17 @@ static void consider_all(unsigned number, struct choice *best)
     umad_free_ca_device_list(list);
 }
 
+void adapter_find_links(const char *adapter, struct adapter_links *links)
+{
+    links->count = 0;
+    consider_any(adapter, 0, &(struct choice){.links = links});
+}
+
 int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *found,
                      struct error *error)
 {
     struct choice best = {0};
-    if (adapter != NULL) {
-        consider(adapter, number, 0, &best);
-    } else {
-        consider_all(number, &best);
-    }
+    consider_any(adapter, number, &best);
     *found = best.port;
     if (best.fitness >= UNLINKED) {
         return 0;

@@ -10,7 +10,19 @@ struct adapter_port {
     char adapter[UMAD_CA_NAME_LEN];
     int number;
     uint64_t guid;
+    bool is_managed;  /* Some manager has armed or activated it. */
+    bool has_manager; /* One runs on it. */
 };
+
+enum { ADAPTER_MAX_LINKS = 64 };
+
+struct adapter_links {
+    struct adapter_port ports[ADAPTER_MAX_LINKS];
+    size_t count;
+};
+
+/* Lists the ports that can send SMPs and have a link. 'adapter' may be NULL, for any. */
+void adapter_find_links(const char *adapter, struct adapter_links *links);
 
 /* Chooses a port that can send SMPs, a linked one if there is any. 'adapter' may be NULL and
  * 'number' zero, for any. */

@@ -22,7 +22,7 @@ def test_an_older_libraft_stops_the_configuration_until_it_is_upgraded(tmp_path)
     configure = ["-G", "Ninja", "-S", ROOT, "-B", tmp_path / "build"]
     code, output = cmake(*configure, PKG_CONFIG_PATH=tmp_path)
     assert code != 0
-    for words in ("0.22.1 or later", "found 0.15.0", "lose committed writes", "bookworm-backports"):
+    for words in ("0.22.1 exactly", "found 0.15.0", "lose committed writes", "bookworm-backports"):
         assert words in output
     assert cmake(*configure)[0] == 0
 

@@ -65,9 +65,13 @@ class Node(Manager):
         super().__init__(fabric, name, host)
         self.data, self.socket = self.home / "data", self.home / "socket"
         self.options = list(options)
+        self.programs: Path | None = None  # The folder of another release's, if it is to run that.
+
+    def program(self, name: str) -> Path:
+        return self.programs / name if self.programs else program(name)
 
     def command(self) -> list[object]:
-        return [program("qsmd"), "--name", self.name, "--data-dir", self.data,
+        return [self.program("qsmd"), "--name", self.name, "--data-dir", self.data,
                 "--socket", self.socket, *self.options]
 
     def start(self) -> "Node":
@@ -84,8 +88,8 @@ class Node(Manager):
         shutil.rmtree(self.data)
 
     def ctl(self, *words: object, check: bool = True, stdin: str = "") -> Done:
-        return run(program("qsmctl"), "--socket", self.socket, *words, check=check, stdin=stdin,
-                   patience_s=self.fabric.patience_s)
+        return run(self.program("qsmctl"), "--socket", self.socket, *words, check=check,
+                   stdin=stdin, patience_s=self.fabric.patience_s)
 
     def status(self) -> Any:
         assert self.running, f"{self.name} is not running"
