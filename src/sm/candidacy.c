@@ -5,6 +5,7 @@
  * of another manager, or it has no quorum to vouch for it, it first reads the fabric without
  * writing.
  */
+#include "base/states.h"
 #include "sm/state.h"
 
 enum {
@@ -17,6 +18,25 @@ enum {
     SHADOW_LOOK_MS = 60000,
     /* After this long without a master, a degraded one may have run. */
     TRUST_MS = SM_DEGRADE_MS - 500,
+};
+
+/* Where a look at our own port can lead. */
+enum { AFTER_LOOK = TO(SM_UNFIT) | TO(SM_SCOUTING) | TO(SM_MASTER) };
+
+/* Raft can give or take the lead at any time. */
+static const struct states stages = {
+    "sm",
+    "the manager",
+    TO(SM_FOLLOWING) | TO(SM_LOOKING),
+    {
+        [SM_FOLLOWING] = {"following", 0},
+        [SM_LOOKING] = {"looking", AFTER_LOOK},
+        [SM_UNFIT] = {"unfit", AFTER_LOOK},
+        [SM_SHADOW] = {"shadow", AFTER_LOOK},
+        [SM_SCOUTING] = {"scouting", TO(SM_UNFIT) | TO(SM_SHADOW) | TO(SM_WATCHING)},
+        [SM_WATCHING] = {"watching", 0},
+        [SM_MASTER] = {"master", TO(SM_UNFIT) | TO(SM_WATCHING)},
+    },
 };
 
 static bool is_shadow(const struct sm *sm)
@@ -37,7 +57,7 @@ void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms)
     queue_cancel(sm->queue, &sm->far);
     sm->handover = SM_HANDOVER_NONE;
     sm->heir_guid = 0;
-    sm->stage = stage;
+    sm->stage = states_move(&stages, sm->stage, stage);
     sm->look_due_us = sm_now_us(sm) + look_after_ms * US_PER_MS;
 }
 
@@ -130,7 +150,7 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     sm->rivals.count = 0;
     sm->scouted = false;
     sm->look_due_us = scouting ? NEVER : sm_now_us(sm) + MASTER_LOOK_MS * US_PER_MS;
-    sm->stage = scouting ? SM_SCOUTING : SM_MASTER;
+    sm->stage = states_move(&stages, sm->stage, scouting ? SM_SCOUTING : SM_MASTER);
     sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &takeover);
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/states.h"
 #include "fabric/alarms.h"
 #include "sm/adopt_tables.h"
 #include "sm/doubts.h"
@@ -28,6 +29,28 @@ enum {
     /* A degraded master yields once it sees us. One that does not is overruled after this long. */
     DEGRADED_PATIENCE_MS = 10000,
 };
+
+/* A round may be dropped at any point. A scout confirms what it saw, and installs nothing. */
+static const struct states round_states = {
+    "sm",
+    "the round",
+    TO(IDLE),
+    {
+        [IDLE] = {"idle", TO(SURVEYING)},
+        [SURVEYING] = {"surveying", TO(ADOPTING) | TO(CONFIRMING)},
+        [ADOPTING] = {"adopting", TO(PLANNING)},
+        [PLANNING] = {"planning", TO(REHEARSING) | TO(ADOPTING)},
+        [REHEARSING] = {"rehearsing", TO(COMMITTING) | TO(CONFIRMING)},
+        [COMMITTING] = {"committing", TO(INSTALLING)},
+        [INSTALLING] = {"installing", TO(CONFIRMING)},
+        [CONFIRMING] = {"confirming", 0},
+    },
+};
+
+static void move(struct master *master, unsigned state)
+{
+    master->state = states_move(&round_states, master->state, state);
+}
 
 static uint64_t now_us(const struct master *master)
 {
@@ -130,7 +153,7 @@ static void close_round(struct master *master)
     table_free(round->install.alias_ports);
     free(round->reached);
     memset(round, 0, sizeof(*round));
-    master->state = IDLE;
+    move(master, IDLE);
 }
 
 void master_free(struct master *master)
@@ -182,7 +205,7 @@ static void begin_round(struct master *master, uint64_t now)
     round->full = master->scouting || fabric_master(&round->draft)->needs_full_read;
     master->knows_rivals |= round->full;
     master->wants_round = false;
-    master->state = SURVEYING;
+    move(master, SURVEYING);
     put_members(master);
     doubts_gather(master, now);
     survey_begin(master);
@@ -250,7 +273,7 @@ static void take_plan(void *arg)
         if (plan->rc < 0) {
             abandon_round(master, plan->error.text);
         } else if (!mute_review(master, &plan->draft)) {
-            master->state = ADOPTING;
+            move(master, ADOPTING);
         } else {
             fabric_assign(&master->round.draft, &plan->draft);
             table_free(master->to_reregister);
@@ -266,7 +289,7 @@ static void take_plan(void *arg)
             report_plan(master, plan);
             install_index_aliases(master);
             install_begin(master, true);
-            master->state = REHEARSING;
+            move(master, REHEARSING);
         }
     }
     plan_free(plan);
@@ -306,7 +329,7 @@ static void begin_plan(struct master *master)
     plan->ledger = master->ledger;
     master->ledger = NULL;
     master->plan = plan;
-    master->state = PLANNING;
+    move(master, PLANNING);
     runtime_offload(master->io->runtime, make_plan, take_plan, plan);
 }
 
@@ -364,7 +387,7 @@ static void confirm(struct master *master)
     }
     report_events(master);
     propose(master, &round->base, &round->draft);
-    master->state = CONFIRMING;
+    move(master, CONFIRMING);
 }
 
 static void end_scouting(struct master *master)
@@ -373,7 +396,7 @@ static void end_scouting(struct master *master)
     scout_report(master, &next);
     propose(master, &master->round.base, &next);
     fabric_close(&next);
-    master->state = CONFIRMING;
+    move(master, CONFIRMING);
 }
 
 /* When the next round is due. */
@@ -430,7 +453,7 @@ static uint64_t step_survey(struct master *master, uint64_t now)
     } else if (state == SURVEY_DONE && master->scouting && !scout_wants_preview(master)) {
         end_scouting(master);
     } else if (state == SURVEY_DONE && (master->scouting || !meets_master(master, now))) {
-        master->state = ADOPTING;
+        move(master, ADOPTING);
     }
     return state == SURVEY_BUSY ? now : NEVER;
 }
@@ -450,7 +473,7 @@ static uint64_t step_install(struct master *master, uint64_t now)
     } else if (state == INSTALL_DONE && master->state == REHEARSING) {
         report_events(master);
         propose(master, &master->round.base, &master->round.draft);
-        master->state = COMMITTING;
+        move(master, COMMITTING);
     } else if (state == INSTALL_DONE) {
         confirm(master);
     }
@@ -486,7 +509,7 @@ static uint64_t step_state(struct master *master, uint64_t now)
             fabric_assign(&master->round.draft, committed(master));
         }
         install_begin(master, false);
-        master->state = INSTALLING;
+        move(master, INSTALLING);
         break;
     case REHEARSING:
     case INSTALLING:
