@@ -90,7 +90,9 @@ void install_set(struct master *master, const struct operation *operation,
 {
     struct round *round = &master->round;
     if (round->install.rehearsing) {
-        round->install.sets[operation->attribute]++;
+        *(operation->attribute == UMAD_SM_ATTR_PORT_INFO    ? &round->install.port_sets
+          : operation->attribute == UMAD_SM_ATTR_PKEY_TABLE ? &round->install.pkey_sets
+                                                            : &round->install.other_sets) += 1;
         /* A switch's port is read again with the adapter behind it, which costs less. */
         const struct fabric_port *peer = fabric_peer(&round->draft, port);
         bool faces_adapter = peer != NULL && fabric_is_end_port(peer) && !fabric_is_end_port(port);

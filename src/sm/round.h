@@ -123,8 +123,8 @@ struct round {
     struct install {
         bool rehearsing; /* Nothing is sent; nodes that would get a Set are marked as work. */
         size_t phase, next;
-        size_t sets[UMAD_SM_ATTR_SM_INFO]; /* That the rehearsal found, by attribute. */
-        bool trees_stuck;                  /* A branch could not be cut, so none may be added. */
+        size_t port_sets, pkey_sets, other_sets; /* That the rehearsal found. */
+        bool trees_stuck; /* A branch could not be cut, so none may be added. */
         /* Whether old routes were cleared, so that new ones may be written. */
         enum { CLEARING_OPEN, CLEARING_DONE, CLEARING_STUCK } clearing;
         struct table *alias_ports; /* By port GUID. Private to install_aliases.c. */

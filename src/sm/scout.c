@@ -41,11 +41,9 @@ static bool would_move(const struct fabric *draft, const struct fabric_port *por
 
 static void count_changes(const struct round *round, struct fabric_preview *preview)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(round->install.sets); i++) {
-        *(i == UMAD_SM_ATTR_PORT_INFO    ? &preview->port_sets
-          : i == UMAD_SM_ATTR_PKEY_TABLE ? &preview->pkey_blocks
-                                         : &preview->other_sets) += round->install.sets[i];
-    }
+    preview->port_sets = round->install.port_sets;
+    preview->pkey_blocks = round->install.pkey_sets;
+    preview->other_sets = round->install.other_sets;
     TABLE_FOREACH (struct fabric_work, work, round->draft.work) {
         for (size_t i = 0; i < sizeof(work->unconfirmed_blocks); i++) {
             preview->route_blocks += __builtin_popcount(work->unconfirmed_blocks[i]);

@@ -8,7 +8,8 @@
 
 #include "store/records.h"
 
-/* An entry is cut once its records pass FULL bytes. No record is near the rest of MAX_RECORDS. */
+/* An entry is cut before the record that takes it past FULL bytes. The longest record, a tree with
+ * every MLID on a switch of 254 ports, fits MAX_RECORDS. */
 enum { FULL = 512 * 1024, MAX_RECORDS = 768 * 1024 };
 
 struct encoder {
@@ -16,6 +17,7 @@ struct encoder {
     struct buffer records, scratch;
     uint64_t id, n_entries;
     unsigned format;
+    size_t whole; /* The size of the records before the one in hand. */
 };
 
 void version_assign(struct version *version, const struct version *other)
@@ -25,6 +27,7 @@ void version_assign(struct version *version, const struct version *other)
     version->change = other->change;
 }
 
+/* Makes an entry of the whole records. */
 static void cut_entry(struct encoder *encoder, bool last)
 {
     struct buffer entry = {0};
@@ -32,9 +35,9 @@ static void cut_entry(struct encoder *encoder, bool last)
     buffer_put_number(&entry, encoder->id);
     buffer_put_number(&entry, encoder->n_entries++);
     buffer_put_number(&entry, last);
-    buffer_put_number(&entry, encoder->records.size);
-    assert(encoder->records.size <= MAX_RECORDS);
-    int size = (int)encoder->records.size;
+    buffer_put_number(&entry, encoder->whole);
+    assert(encoder->whole <= MAX_RECORDS);
+    int size = (int)encoder->whole;
     int room = LZ4_compressBound(size);
     buffer_extend(&encoder->records, 0);
     int packed = LZ4_compress_default((const char *)encoder->records.bytes,
@@ -43,21 +46,22 @@ static void cut_entry(struct encoder *encoder, bool last)
     buffer_put_number(encoder->entries, entry.size);
     buffer_put(encoder->entries, entry.bytes, entry.size);
     buffer_close(&entry);
-    encoder->records.size = 0;
+    encoder->records.size -= size;
+    memmove(encoder->records.bytes, encoder->records.bytes + size, encoder->records.size);
 }
 
-static void begin_record(struct encoder *encoder, const struct record_kind *kind, bool removes)
+static void end_record(struct encoder *encoder)
 {
-    if (encoder->records.size >= FULL) {
+    if (encoder->records.size > FULL && encoder->whole > 0) {
         cut_entry(encoder, false);
     }
-    buffer_put_number(&encoder->records, kind->id * 2 + removes);
+    encoder->whole = encoder->records.size;
 }
 
 static void encode_put(void *ctx, const struct record_kind *kind, const void *record, size_t size)
 {
     struct encoder *encoder = ctx;
-    begin_record(encoder, kind, false);
+    buffer_put_number(&encoder->records, (uint64_t)kind->id * 2);
     for (size_t i = 0, count = schema_n_columns(kind, encoder->format); i < count; i++) {
         const struct column *column = &kind->columns[i];
         if (column->type != COLUMN_SHOWN) {
@@ -67,13 +71,15 @@ static void encode_put(void *ctx, const struct record_kind *kind, const void *re
             buffer_put(&encoder->records, value.bytes, value.size);
         }
     }
+    end_record(encoder);
 }
 
 static void encode_remove(void *ctx, const struct record_kind *kind, uint64_t key)
 {
     struct encoder *encoder = ctx;
-    begin_record(encoder, kind, true);
+    buffer_put_number(&encoder->records, (uint64_t)kind->id * 2 + 1);
     buffer_put_number(&encoder->records, key);
+    end_record(encoder);
 }
 
 void change_encode(const struct fabric *old, const struct fabric *new, uint64_t id,

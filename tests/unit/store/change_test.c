@@ -7,6 +7,7 @@
 
 #include "base/rng.h"
 #include "check.h"
+#include "fabric/registry.h"
 #include "store/database.h"
 #include "store/records.h"
 
@@ -128,6 +129,28 @@ static void put_large_tables(struct fabric *fabric, struct rng *rng)
     }
 }
 
+/* A foreign master may have given a group the last MLID, and a switch may have 254 ports. */
+static void the_longest_record_fits_whatever_comes_before_it(void **state)
+{
+    enum { LONGEST = 0x4000 * 16 * sizeof(uint16_t) };
+    struct fabric large = {0};
+    struct follower follower = {0};
+    struct buffer entries = {0};
+    (void)state;
+    for (uint64_t guid = 1; guid <= 6; guid++) {
+        size_t size = guid % 2 == 0 ? LONGEST : LONGEST / 4 * 3;
+        struct fabric_tree *tree = table_put(&large.trees, guid, row_new(sizeof(*tree) + size));
+        tree->guid = guid;
+        memset(tree->masks, (int)guid, size);
+    }
+    change_encode(&follower.current.fabric, &large, 1, &entries);
+    feed(&follower, &entries, 1, SIZE_MAX);
+    assert_true(fabric_equal(&follower.current.fabric, &large));
+    buffer_close(&entries);
+    follower_close(&follower);
+    fabric_close(&large);
+}
+
 static void a_large_change_takes_effect_with_its_last_entry_or_not_at_all(void **state)
 {
     struct fabric large = {0};
@@ -231,6 +254,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_follower_and_a_snapshot_arrive_at_the_leaders_state),
+        cmocka_unit_test(the_longest_record_fits_whatever_comes_before_it),
         cmocka_unit_test(a_large_change_takes_effect_with_its_last_entry_or_not_at_all),
         cmocka_unit_test(a_changed_table_travels_as_its_changed_block),
         cmocka_unit_test(a_cut_or_newer_snapshot_is_refused_and_changes_nothing),
