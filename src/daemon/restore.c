@@ -8,22 +8,23 @@
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"
-#include "daemon/directed.h"
 #include "fabric/events.h"
 #include "fabric/keys.h"
+#include "sm/queue.h"
 #include "store/schema.h"
 
 #define INSIST "; --force-restore restores it all the same"
 
-enum { ANSWER_MS = 250, ROUNDS = 4, MAX_KEYS = 16 };
+enum { MAX_KEYS = 16 };
 
 struct restore {
     struct backup backup;
     bool reported;
     uint64_t keys[MAX_KEYS]; /* M_Keys that the fabric may have. */
-    size_t n_keys, good_key;
-    uint32_t first_tid, next_tid; /* Of the tries of the Get in hand. */
-    struct mad_smp answer;        /* Its TID is zero until it has come. */
+    size_t n_keys;
+    struct queue *queue;  /* While the fabric is checked. */
+    struct answer answer; /* The latest, without its data. */
+    uint8_t data[MAD_SMP_DATA_SIZE];
 };
 
 /* Switches, and all other nodes, that answered, and how many of each the backup has. */
@@ -93,11 +94,8 @@ int restore_load(struct daemon *daemon, struct error *error)
 
 void restore_receive(struct daemon *daemon, const struct mad_packet *packet)
 {
-    struct restore *restore = daemon->restore;
-    struct mad_smp smp;
-    if (restore != NULL && directed_answer(packet, &smp) &&
-        (uint32_t)smp.tid >= restore->first_tid) {
-        restore->answer = smp;
+    if (daemon->restore != NULL && daemon->restore->queue != NULL) {
+        queue_receive(daemon->restore->queue, packet);
     }
 }
 
@@ -115,24 +113,46 @@ static void list_keys(struct restore *restore, uint64_t given)
     }
 }
 
+static uint64_t nth_key(void *ctx, size_t n)
+{
+    const struct restore *restore = ((struct daemon *)ctx)->restore;
+    return restore->keys[n % restore->n_keys];
+}
+
+static void send_get(void *ctx, const struct request *request, const struct mad_packet *packet)
+{
+    (void)request;
+    port_send(((struct daemon *)ctx)->port, packet);
+}
+
+static void take_answer(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct restore *restore = owner;
+    (void)request;
+    restore->answer = *answer;
+    if (answer->outcome == ANSWER_OK) {
+        memcpy(restore->data, answer->data, sizeof(restore->data));
+    }
+}
+
 /* Returns the attribute, or NULL if no key gets an answer. */
-static const uint8_t *ask(struct daemon *daemon, struct mad_smp smp)
+static const uint8_t *ask(struct daemon *daemon, struct smp_path path, uint16_t attribute,
+                          uint32_t modifier)
 {
     struct restore *restore = daemon->restore;
-    restore->first_tid = ++restore->next_tid;
-    restore->answer.tid = 0;
-    for (size_t try = 0; try < ROUNDS * restore->n_keys; try++) {
-        size_t key = (restore->good_key + try) % restore->n_keys;
-        smp.tid = restore->next_tid++;
-        smp.m_key = restore->keys[key];
-        directed_get(daemon->port, smp, ANSWER_MS);
-        uint64_t end_us = daemon_now_us(daemon) + ANSWER_MS * US_PER_MS;
-        while (restore->answer.tid == 0 && daemon_now_us(daemon) < end_us) {
-            loop_turn(&daemon->loop, end_us);
+    const struct operation get = {UMAD_METHOD_GET, attribute, NULL, take_answer};
+    /* Each request tries at least one key that the ones before it did not. */
+    for (size_t i = 0; i < restore->n_keys; i++) {
+        queue_push(restore->queue, &(struct request){.operation = &get,
+                                                     .owner = restore,
+                                                     .path = &path,
+                                                     .modifier = modifier,
+                                                     .m_key = restore->answer.m_key});
+        for (uint64_t due_us; (due_us = queue_step(restore->queue)) != NEVER;) {
+            loop_turn(&daemon->loop, due_us);
         }
-        if (restore->answer.tid != 0) {
-            restore->good_key = key;
-            return restore->answer.data;
+        if (restore->answer.outcome == ANSWER_OK) {
+            return restore->data;
         }
     }
     return NULL;
@@ -141,9 +161,8 @@ static const uint8_t *ask(struct daemon *daemon, struct mad_smp smp)
 static bool identify(struct daemon *daemon, unsigned hops, uint8_t first, uint8_t second,
                      struct mad_node_info *info)
 {
-    const uint8_t *data = ask(daemon, (struct mad_smp){.attribute = UMAD_SM_ATTR_NODE_INFO,
-                                                       .hop_count = hops,
-                                                       .initial_path = {0, first, second}});
+    struct smp_path path = {.hops = hops, .exits = {0, first, second}};
+    const uint8_t *data = ask(daemon, path, UMAD_SM_ATTR_NODE_INFO, 0);
     if (data != NULL) {
         mad_node_info_decode(data, info);
     }
@@ -175,10 +194,8 @@ static void look_around(struct daemon *daemon, struct sighting *sighting)
     sighting->first_guid = near.node_guid;
     for (unsigned port = 1; near.type == MAD_NODE_SWITCH && port <= near.n_ports; port++) {
         struct mad_port_info link = {0};
-        const uint8_t *data = ask(daemon, (struct mad_smp){.attribute = UMAD_SM_ATTR_PORT_INFO,
-                                                           .modifier = port,
-                                                           .hop_count = hops,
-                                                           .initial_path = {0, own.local_port}});
+        struct smp_path path = {.hops = hops, .exits = {0, own.local_port}};
+        const uint8_t *data = ask(daemon, path, UMAD_SM_ATTR_PORT_INFO, port);
         if (data == NULL) {
             return;
         }
@@ -198,7 +215,11 @@ int restore_check_fabric(struct daemon *daemon, struct error *error)
         return 0;
     }
     list_keys(daemon->restore, daemon->m_key);
+    daemon->restore->queue = queue_new(&daemon->loop.runtime, QUEUE_RESTORE,
+                                       &(struct queue_hooks){daemon, NULL, nth_key, send_get});
     look_around(daemon, &sighting);
+    queue_free(daemon->restore->queue);
+    daemon->restore->queue = NULL;
     if (sighting.first_guid == 0) {
         return error_set(error, -ENOLINK,
                          "cannot tell whether %s is a backup of this fabric, as nothing answers "

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "base/util.h"
+#include "mad/sa.h"
 
 enum {
     MIN_WINDOW = 4,
@@ -22,9 +23,15 @@ enum {
     MAX_TIMEOUT_US = 400000,
     /* The kernel drops an answer that comes after its own time-out. */
     KERNEL_TIMEOUT_MS = 1000,
-    /* A TID's low half: a serial number, the try, and the slot. The kernel owns the high half. */
+    /* A TID's low half: the user, a serial number, the try, and the slot. The kernel owns the high
+     * half. */
     SLOT_BITS = 7,
     TRY_BITS = 3,
+    SERIAL_BITS = 20,
+    /* Where fields begin in a MAD. */
+    TID_BIT = 64,
+    M_KEY_BIT = 192,
+    SMP_DATA_BYTE = 64,
 };
 
 _Static_assert(QUEUE_SLOTS == 1 << SLOT_BITS && MAX_TRIES == 1 << TRY_BITS, "TID layout");
@@ -32,8 +39,8 @@ _Static_assert(QUEUE_SLOTS == 1 << SLOT_BITS && MAX_TRIES == 1 << TRY_BITS, "TID
 struct slot {
     struct request *request; /* NULL while free. */
     struct slot *prev, *next;
-    struct mad_smp smp;
-    uint32_t serial;
+    uint8_t bytes[MAD_SIZE];
+    uint32_t serial; /* With the user above it. */
     unsigned tries;
     bool returned; /* The last try is known to be lost. */
     uint64_t sent_us[MAX_TRIES], m_keys[MAX_TRIES];
@@ -41,6 +48,7 @@ struct slot {
 
 struct queue {
     const struct runtime *runtime;
+    enum queue_user user;
     struct queue_hooks hooks;
     struct smp_path *ready;
     struct slot *busy, *free;
@@ -56,10 +64,12 @@ struct queue {
     struct slot slots[QUEUE_SLOTS];
 };
 
-struct queue *queue_new(const struct runtime *runtime, const struct queue_hooks *hooks)
+struct queue *queue_new(const struct runtime *runtime, enum queue_user user,
+                        const struct queue_hooks *hooks)
 {
     struct queue *queue = xcalloc(1, sizeof(*queue));
     queue->runtime = runtime;
+    queue->user = user;
     queue->hooks = *hooks;
     queue->window = MIN_WINDOW;
     queue->threshold = MAX_WINDOW;
@@ -72,6 +82,22 @@ struct queue *queue_new(const struct runtime *runtime, const struct queue_hooks 
 void queue_free(struct queue *queue)
 {
     free(queue);
+}
+
+static uint8_t class_of(const struct request *request)
+{
+    return request->mgmt_class != 0 ? request->mgmt_class : UMAD_CLASS_SUBN_DIRECTED_ROUTE;
+}
+
+static bool is_smp(const struct request *request)
+{
+    return class_of(request) == UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
+           class_of(request) == UMAD_CLASS_SUBN_LID_ROUTED;
+}
+
+static bool is_in_window(const struct slot *slot)
+{
+    return slot->tries == 1 && slot->request->tries == 0;
 }
 
 static bool is_slow(const struct smp_path *path)
@@ -102,14 +128,14 @@ void queue_push(struct queue *queue, const struct request *request)
 /* A host that does not answer must not hold up the others behind its switch. */
 static bool holds_path(const struct slot *slot)
 {
-    return slot->tries == 1 || slot->request->exit == 0;
+    return slot->request->tries == 0 && (slot->tries == 1 || slot->request->exit == 0);
 }
 
 /* Frees the slot, and returns its request for the caller to free. */
 static struct request *release(struct queue *queue, struct slot *slot)
 {
     struct request *request = slot->request;
-    queue->first_tries -= slot->tries == 1;
+    queue->first_tries -= is_in_window(slot);
     queue->length--;
     request->path->in_flight -= holds_path(slot);
     file_path(queue, request->path);
@@ -166,38 +192,54 @@ static void grow_window(struct queue *queue)
     }
 }
 
-void queue_receive(struct queue *queue, const struct mad_smp *reply)
+static void learn_round_trip(struct queue *queue, struct smp_path *path, uint64_t sent_us)
 {
-    unsigned try;
-    struct slot *slot = find_slot(queue, reply->tid, &try);
-    if (slot == NULL || reply->mgmt_class != slot->smp.mgmt_class ||
-        reply->attribute != slot->smp.attribute) {
+    uint64_t rtt_us = runtime_now_us(queue->runtime) - sent_us;
+    queue->slow_rtt_us = MAX(rtt_us, queue->slow_rtt_us - queue->slow_rtt_us / 256);
+    path->slow_rtt_us = MAX(rtt_us, path->slow_rtt_us - path->slow_rtt_us / 4);
+    queue->latest_answered_us = MAX(queue->latest_answered_us, sent_us);
+    grow_window(queue);
+}
+
+static void take_response(struct queue *queue, struct slot *slot, unsigned try,
+                          const struct mad_header *header, const struct mad_packet *packet)
+{
+    const struct request *request = slot->request;
+    uint16_t status = header->status & ~(request->mgmt_class == 0 ? UMAD_SMP_DIRECTION : 0);
+    /* Any host can send to QP1. A busy device threw the request away, so that is like a loss. */
+    if (header->attribute != request->operation->attribute || status & UMAD_STATUS_BUSY ||
+        (is_smp(request) ? packet->size != MAD_SIZE : packet->peer.lid != request->lid)) {
         return;
     }
-    uint16_t status = mad_smp_status(reply);
-    if (status & UMAD_STATUS_BUSY) {
-        return; /* The device threw the request away, so it is tried again like a lost one. */
+    if (request->tries == 0) {
+        learn_round_trip(queue, request->path, slot->sent_us[try]);
     }
-    uint64_t rtt_us = runtime_now_us(queue->runtime) - slot->sent_us[try];
-    queue->slow_rtt_us = MAX(rtt_us, queue->slow_rtt_us - queue->slow_rtt_us / 256);
-    struct smp_path *path = slot->request->path;
-    path->slow_rtt_us = MAX(rtt_us, path->slow_rtt_us - path->slow_rtt_us / 4);
-    queue->latest_answered_us = MAX(queue->latest_answered_us, slot->sent_us[try]);
-    grow_window(queue);
     finish(queue, slot,
            (struct answer){.outcome = status == 0 ? ANSWER_OK : ANSWER_REFUSED,
                            .status = status,
-                           .data = reply->data,
+                           .data = packet->bytes + (is_smp(request) ? SMP_DATA_BYTE : 0),
+                           .size = is_smp(request) ? MAD_SMP_DATA_SIZE : packet->size,
                            .m_key = slot->m_keys[try]});
 }
 
-void queue_returned(struct queue *queue, uint64_t tid)
+bool queue_receive(struct queue *queue, const struct mad_packet *packet)
 {
+    struct mad_header header;
     unsigned try;
-    struct slot *slot = find_slot(queue, tid, &try);
-    if (slot != NULL && try == slot->tries - 1) {
-        slot->returned = true;
+    if (mad_parse_header(packet, &header) < 0 ||
+        packet->timed_out == ((header.method & UMAD_METHOD_RESP_MASK) != 0) ||
+        (uint32_t)header.tid >> (SERIAL_BITS + TRY_BITS + SLOT_BITS) != queue->user) {
+        return false;
     }
+    struct slot *slot = find_slot(queue, header.tid, &try);
+    if (slot != NULL && header.mgmt_class == class_of(slot->request)) {
+        if (packet->timed_out) {
+            slot->returned |= try == slot->tries - 1;
+        } else {
+            take_response(queue, slot, try, &header, packet);
+        }
+    }
+    return true;
 }
 
 static bool may_send(const struct queue *queue, const struct request *request)
@@ -221,27 +263,37 @@ static uint64_t choose_m_key(struct queue *queue, const struct slot *slot)
 
 static void transmit(struct queue *queue, struct slot *slot, uint64_t now_us)
 {
-    uint8_t bytes[MAD_SIZE];
-    slot->smp.tid = (slot->serial << TRY_BITS | slot->tries) << SLOT_BITS | (slot - queue->slots);
-    slot->smp.m_key = slot->m_keys[slot->tries] = choose_m_key(queue, slot);
+    const struct request *request = slot->request;
+    struct mad_packet packet = {
+        .peer = {.lid = request->mgmt_class != 0 ? request->lid : MAD_LID_PERMISSIVE,
+                 .qp = !is_smp(request),
+                 .sl = request->sl,
+                 .pkey_index = is_smp(request) ? 0 : MAD_DEFAULT_PKEY_INDEX},
+        .bytes = slot->bytes,
+        .size = MAD_SIZE,
+        .timeout_ms = request->tries != 0 ? request->timeout_ms : KERNEL_TIMEOUT_MS};
+    mad_set_bits(slot->bytes, TID_BIT, 64,
+                 (slot->serial << TRY_BITS | slot->tries) << SLOT_BITS | (slot - queue->slots));
+    slot->m_keys[slot->tries] = is_smp(request) ? choose_m_key(queue, slot) : 0;
+    if (is_smp(request)) {
+        mad_set_bits(slot->bytes, M_KEY_BIT, 64, slot->m_keys[slot->tries]);
+    }
     slot->sent_us[slot->tries++] = now_us;
     slot->returned = false;
-    mad_smp_encode(&slot->smp, bytes);
-    if (slot->smp.attribute != UMAD_SM_ATTR_SM_INFO) {
-        queue->counters.gets += slot->smp.method == UMAD_METHOD_GET;
-        queue->counters.sets += slot->smp.method == UMAD_METHOD_SET;
+    if (is_smp(request) && request->operation->attribute != UMAD_SM_ATTR_SM_INFO) {
+        queue->counters.gets += request->operation->method == UMAD_METHOD_GET;
+        queue->counters.sets += request->operation->method == UMAD_METHOD_SET;
         queue->counters.retries += slot->tries > 1;
     }
-    queue->hooks.send(queue->hooks.ctx, slot->request,
-                      &(struct mad_packet){.peer.lid = MAD_LID_PERMISSIVE,
-                                           .bytes = bytes,
-                                           .size = sizeof(bytes),
-                                           .timeout_ms = KERNEL_TIMEOUT_MS});
+    queue->hooks.send(queue->hooks.ctx, request, &packet);
 }
 
 static uint64_t deadline_us(const struct queue *queue, const struct slot *slot)
 {
     uint64_t sent_us = slot->sent_us[slot->tries - 1];
+    if (slot->request->tries != 0) {
+        return sent_us + slot->request->timeout_ms * US_PER_MS;
+    }
     if (slot->returned) {
         return sent_us;
     }
@@ -259,7 +311,7 @@ static uint64_t deadline_us(const struct queue *queue, const struct slot *slot)
 
 static void retry(struct queue *queue, struct slot *slot, uint64_t now_us)
 {
-    if (slot->tries == 1) {
+    if (is_in_window(slot)) {
         queue->first_tries--;
         slot->request->path->in_flight -= slot->request->exit != 0;
         file_path(queue, slot->request->path);
@@ -277,7 +329,7 @@ static void expire(struct queue *queue, uint64_t now_us)
     for (struct slot *slot = queue->busy; slot != NULL;) {
         if (now_us < deadline_us(queue, slot)) {
             slot = slot->next;
-        } else if (slot->tries == MAX_TRIES) {
+        } else if (slot->tries == MAX_TRIES || slot->tries == slot->request->tries) {
             queue->counters.unanswered++;
             finish(queue, slot, (struct answer){.outcome = ANSWER_SILENT});
             slot = queue->busy; /* Its owner may have cancelled others. */
@@ -287,6 +339,35 @@ static void expire(struct queue *queue, uint64_t now_us)
             }
             slot = slot->next;
         }
+    }
+}
+
+/* All but the TID and the M_Key. Without a directed route, the fields of an SMP are zeros. */
+static void encode(const struct request *request, uint8_t bytes[MAD_SIZE])
+{
+    const struct smp_path *path = request->path;
+    struct mad_smp smp = {
+        .base_version = UMAD_BASE_VERSION,
+        .mgmt_class = class_of(request),
+        .class_version = request->mgmt_class == UMAD_CLASS_SUBN_ADM ? UMAD_SA_CLASS_VERSION : 1,
+        .method = request->operation->method,
+        .attribute = request->operation->attribute,
+        .modifier = request->modifier,
+    };
+    if (request->mgmt_class == 0) {
+        smp.dr_slid = smp.dr_dlid = MAD_LID_PERMISSIVE;
+        smp.hop_count = path->hops;
+        memcpy(smp.initial_path, path->exits, path->hops + 1);
+    }
+    if (request->exit != 0) {
+        assert(path->hops < MAD_SMP_MAX_HOPS);
+        smp.initial_path[++smp.hop_count] = request->exit;
+    }
+    memset(bytes, 0, MAD_SIZE);
+    mad_smp_encode(&smp, bytes);
+    if (request->operation->fill != NULL) {
+        request->operation->fill(request->owner, request,
+                                 bytes + (is_smp(request) ? SMP_DATA_BYTE : 0));
     }
 }
 
@@ -300,32 +381,14 @@ static void start(struct queue *queue, struct smp_path *path, uint64_t now_us)
     /* The path goes to the back, so that all switches share the window. */
     DL_DELETE(queue->ready, path);
     path->prev = NULL;
-    path->in_flight++;
+    path->in_flight += request->tries == 0;
     file_path(queue, path);
-    queue->first_tries++;
+    queue->first_tries += request->tries == 0;
 
     slot->request = request;
-    slot->serial = ++queue->serial % (1 << (32 - SLOT_BITS - TRY_BITS));
+    slot->serial = queue->user << SERIAL_BITS | ++queue->serial % (1 << SERIAL_BITS);
     slot->tries = 0;
-    slot->smp = (struct mad_smp){
-        .base_version = UMAD_BASE_VERSION,
-        .mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
-        .class_version = 1,
-        .method = request->operation->method,
-        .hop_count = path->hops,
-        .attribute = request->operation->attribute,
-        .modifier = request->modifier,
-        .dr_slid = MAD_LID_PERMISSIVE,
-        .dr_dlid = MAD_LID_PERMISSIVE,
-    };
-    memcpy(slot->smp.initial_path, path->exits, path->hops + 1);
-    if (request->exit != 0) {
-        assert(path->hops < MAD_SMP_MAX_HOPS);
-        slot->smp.initial_path[++slot->smp.hop_count] = request->exit;
-    }
-    if (request->operation->fill != NULL) {
-        request->operation->fill(request->owner, request, slot->smp.data);
-    }
+    encode(request, slot->bytes);
     transmit(queue, slot, now_us);
 }
 

@@ -51,7 +51,8 @@ struct sm *sm_new(const struct sm_config *config, const struct sm_io *io)
     struct sm *sm = xcalloc(1, sizeof(*sm));
     sm->config = *config;
     sm->io = *io;
-    sm->queue = queue_new(io->runtime, &(struct queue_hooks){sm, may_set, nth_m_key, send_request});
+    sm->queue = queue_new(io->runtime, QUEUE_MANAGER,
+                          &(struct queue_hooks){sm, may_set, nth_m_key, send_request});
     sm_set_member(sm, config->name, config->port_guid);
     return sm;
 }
@@ -102,20 +103,16 @@ void sm_receive(struct sm *sm, const struct mad_packet *packet)
 {
     struct mad_header header;
     struct mad_smp smp;
-    if (mad_parse_header(packet, &header) == 0 && header.mgmt_class == UMAD_CLASS_SUBN_ADM) {
-        inherit_receive(sm, packet);
-        return;
-    }
-    if (packet->timed_out) {
-        if (mad_parse_header(packet, &header) == 0 && !(header.method & UMAD_METHOD_RESP_MASK) &&
-            header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
-            queue_returned(sm->queue, header.tid);
-        }
+    if (packet->timed_out || (mad_parse_header(packet, &header) == 0 &&
+                              header.mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+                              header.mgmt_class != UMAD_CLASS_SUBN_LID_ROUTED &&
+                              header.method & UMAD_METHOD_RESP_MASK)) {
+        queue_receive(sm->queue, packet);
         return;
     }
     bool is_valid = mad_parse_smp(packet, &smp) == 0;
     if (is_valid && smp.method == UMAD_METHOD_GET_RESP) {
-        queue_receive(sm->queue, &smp);
+        queue_receive(sm->queue, packet);
     } else if (is_valid && smp.method == UMAD_METHOD_TRAP && smp.attribute == UMAD_ATTR_NOTICE) {
         take_trap(sm, packet, &smp);
     } else if (is_valid && (smp.method == UMAD_METHOD_GET || smp.method == UMAD_METHOD_SET)) {
@@ -135,9 +132,8 @@ uint64_t sm_step(struct sm *sm)
     uint64_t due_us = candidacy_step(sm);
     enum sm_stage stage = sm->stage;
     offer_step(sm);
-    uint64_t inherit_due_us = inherit_step(sm);
+    inherit_step(sm);
     uint64_t unanswered = queue_counters(sm->queue).unanswered;
-    due_us = MIN(due_us, inherit_due_us);
     uint64_t queue_due_us = queue_step(sm->queue);
     uint64_t now = sm_now_us(sm);
     if (queue_counters(sm->queue).unanswered != unanswered || sm->stage != stage) {

@@ -50,9 +50,7 @@ struct sm {
     uint64_t yield_after_us;              /* A foreign manager has refused our HANDOVER. */
 
     /* The question to a foreign master's administrator. */
-    unsigned inquiries;
-    uint64_t inquiry_due_us;
-    bool owes_notice;
+    bool has_inquired, owes_notice;
 
     uint64_t paced_us;
     uint64_t traps, malformed;
@@ -86,8 +84,7 @@ void watch_poll(struct sm *sm);
 
 /* inherit.c: takes a foreign master's multicast groups before competing with it. */
 
-uint64_t inherit_step(struct sm *sm);
-void inherit_receive(struct sm *sm, const struct mad_packet *packet);
+void inherit_step(struct sm *sm);
 
 /* sminfo.c: what we say of ourselves, and what others may command. */
 

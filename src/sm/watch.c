@@ -20,8 +20,8 @@ void watch_begin(struct sm *sm, const struct rival *rival)
              rival->info.priority);
     candidacy_enter(sm, SM_WATCHING, POLL_MS);
     sm->far = sm->watched.path;
-    sm->silent_polls = sm->inquiries = 0;
-    sm->inquiry_due_us = 0;
+    sm->silent_polls = 0;
+    sm->has_inquired = false;
     sm->patience_us =
         rival->info.state == MAD_SM_MASTER ? 0 : sm_now_us(sm) + PATIENCE_MS * US_PER_MS;
     sm->usurped = true;

@@ -2,6 +2,8 @@
 #include "base/bytes.h"
 #include "cluster/look.h"
 #include "fabric/managers.h"
+#include "fabric/registry.h"
+#include "mad/sa.h"
 
 enum { DROPPED = -1 };
 
@@ -26,10 +28,30 @@ static void transmit(struct foreigner *foreigner, const struct mad_smp *smp, str
                     0);
 }
 
+static const struct mad_member_record last_group = {
+    .mgid = {0xFF, 0x12, [15] = 1}, .mlid = 0xFFFE, .pkey = 0xFFFF, .mtu = 4, .rate = 3};
+
+static void name_groups(struct foreigner *foreigner, const struct mad_packet *request)
+{
+    uint8_t bytes[MAD_SIZE] = {0};
+    struct mad_sa_header header;
+    mad_sa_header_decode(request->bytes, &header);
+    header.method = UMAD_SA_METHOD_GET_TABLE_RESP;
+    header.record_words = 7;
+    mad_sa_header_encode(&header, bytes);
+    mad_member_record_encode(&last_group, bytes + MAD_SA_HEADER_SIZE);
+    sim_client_send(foreigner->client,
+                    &(struct mad_packet){request->peer, bytes, MAD_SIZE, 0, false}, 0);
+}
+
 static void receive(void *ctx, const struct mad_packet *packet)
 {
     struct foreigner *foreigner = ctx;
     struct mad_smp smp;
+    struct mad_header header;
+    if (mad_parse_header(packet, &header) == 0 && header.method == UMAD_SA_METHOD_GET_TABLE) {
+        name_groups(foreigner, packet);
+    }
     if (packet->timed_out || mad_parse_smp(packet, &smp) < 0 ||
         smp.attribute != UMAD_SM_ATTR_SM_INFO) {
         return;
@@ -332,6 +354,26 @@ static void the_preview_counts_new_gids_and_no_keys_that_are_there_already(void 
     world_free(world);
 }
 
+static void a_foreign_masters_group_keeps_even_the_last_mlid(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct foreigner foreigner;
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
+        world_wipe(&world->machines[i]);
+        world->machines[i].config.priority = 10;
+    }
+    arrive(&foreigner, world, "host00007", 0, MAD_SM_MASTER);
+    world_start_all(world);
+    world_run(world, 2 * US_PER_S);
+    const struct fabric *inherited = member_state(world->machines[0].member);
+    assert_int_equal(fabric_orders(inherited)->mode, FABRIC_COMPETING);
+    assert_non_null(fabric_group(inherited, last_group.mgid));
+    assert_int_equal(fabric_group(inherited, last_group.mgid)->mlid, last_group.mlid);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -345,6 +387,7 @@ int main(void)
         cmocka_unit_test(a_released_fabric_goes_to_the_standby_and_then_sees_no_set),
         cmocka_unit_test(a_better_master_that_is_met_gets_a_handover_unless_it_has_another_key),
         cmocka_unit_test(a_port_whose_m_key_we_lack_shows_nobody_our_sm_key),
+        cmocka_unit_test(a_foreign_masters_group_keeps_even_the_last_mlid),
         cmocka_unit_test(the_preview_counts_new_gids_and_no_keys_that_are_there_already),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

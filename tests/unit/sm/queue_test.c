@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "check.h"
+#include "mad/sa.h"
 
 enum { LANES = 100, MAX_SENT = 2000 };
 
@@ -15,6 +16,8 @@ struct rig {
     uint64_t now_us;
     bool leased;
     struct mad_smp sent[MAX_SENT];
+    struct mad_address to; /* Of the latest. */
+    size_t answer_size;
     size_t n_sent, n_replied, outcomes[ANSWER_SILENT + 1];
 };
 
@@ -39,13 +42,15 @@ static void record(void *ctx, const struct request *request, const struct mad_pa
 {
     struct rig *rig = ctx;
     (void)request;
-    assert_int_equal(mad_parse_smp(packet, &rig->sent[rig->n_sent++]), 0);
+    rig->to = packet->peer;
+    mad_smp_decode(packet->bytes, &rig->sent[rig->n_sent++]);
 }
 
 static void done(void *owner, const struct request *request, const struct answer *answer)
 {
     (void)request;
     ((struct rig *)owner)->outcomes[answer->outcome]++;
+    ((struct rig *)owner)->answer_size = answer->size;
 }
 
 static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, NULL, done};
@@ -55,7 +60,8 @@ static int set_up(void **state)
 {
     struct rig *rig = *state = xcalloc(1, sizeof(*rig));
     rig->runtime = (struct runtime){.ctx = rig, .now_us = now_us};
-    rig->queue = queue_new(&rig->runtime, &(struct queue_hooks){rig, may_set, m_key, record});
+    rig->queue =
+        queue_new(&rig->runtime, QUEUE_MANAGER, &(struct queue_hooks){rig, may_set, m_key, record});
     rig->now_us = US_PER_S;
     rig->leased = true;
     return 0;
@@ -82,12 +88,20 @@ static void push(struct rig *rig, const struct operation *operation, size_t coun
     queue_step(rig->queue);
 }
 
+static bool deliver(struct rig *rig, const struct mad_smp *smp, struct mad_packet packet)
+{
+    uint8_t bytes[2 * MAD_SIZE] = {0};
+    mad_smp_encode(smp, bytes);
+    packet.bytes = bytes;
+    return queue_receive(rig->queue, &packet);
+}
+
 static void reply(struct rig *rig, size_t index, uint16_t status)
 {
     struct mad_smp smp = rig->sent[index];
     smp.tid |= UINT64_C(0xABCD) << 32; /* The kernel's half. */
     mad_smp_make_reply(&smp, status);
-    queue_receive(rig->queue, &smp);
+    assert_true(deliver(rig, &smp, (struct mad_packet){.size = MAD_SIZE}));
 }
 
 /* Answers all that is out, and returns how many are sent in their place. */
@@ -164,7 +178,7 @@ static void a_late_answer_to_an_earlier_try_counts_and_the_second_does_not(void 
 {
     struct rig *rig = *state;
     push(rig, &get, 1, 1);
-    queue_returned(rig->queue, rig->sent[0].tid);
+    deliver(rig, &rig->sent[0], (struct mad_packet){.size = MAD_HEADER_SIZE, .timed_out = true});
     queue_step(rig->queue);
     assert_int_equal(rig->n_sent, 2);
     assert_int_not_equal(rig->sent[0].tid, rig->sent[1].tid);
@@ -213,6 +227,52 @@ static void every_m_key_gets_its_turn(void **state)
     assert_int_equal(tried, 0x1F);
 }
 
+static void ask_administrator(struct rig *rig, uint16_t tries)
+{
+    static const struct operation table = {UMAD_SA_METHOD_GET_TABLE, UMAD_SA_ATTR_NODE_REC, NULL,
+                                           done};
+    queue_push(rig->queue, &(struct request){.operation = &table,
+                                             .owner = rig,
+                                             .path = rig->paths,
+                                             .mgmt_class = UMAD_CLASS_SUBN_ADM,
+                                             .sl = 3,
+                                             .lid = 7,
+                                             .tries = tries,
+                                             .timeout_ms = 1000});
+    queue_step(rig->queue);
+}
+
+static void another_class_goes_to_its_lid_and_only_that_lid_can_answer(void **state)
+{
+    struct rig *rig = *state;
+    ask_administrator(rig, 0);
+    struct mad_smp mad = rig->sent[0];
+    assert_true(rig->to.lid == 7 && rig->to.qp == 1 && rig->to.sl == 3);
+    assert_true(mad.class_version == UMAD_SA_CLASS_VERSION && mad.m_key == 0 && mad.dr_slid == 0);
+    mad.method = UMAD_SA_METHOD_GET_TABLE_RESP;
+    deliver(rig, &mad, (struct mad_packet){.peer.lid = 8, .size = 300});
+    assert_int_equal(rig->outcomes[ANSWER_OK], 0);
+    deliver(rig, &mad, (struct mad_packet){.peer.lid = 7, .size = 300});
+    assert_int_equal(rig->answer_size, 300);
+    mad.tid |= (uint32_t)QUEUE_DRILL << 30;
+    assert_false(deliver(rig, &mad, (struct mad_packet){.peer.lid = 7, .size = 300}));
+}
+
+static void requests_with_their_own_tries_leave_the_window_alone(void **state)
+{
+    struct rig *rig = *state;
+    for (int i = 0; i < 10; i++) {
+        ask_administrator(rig, 3);
+    }
+    assert_int_equal(rig->n_sent, 10);
+    run_out(rig);
+    assert_int_equal(rig->n_sent, 30);
+    assert_int_equal(rig->now_us, 4 * US_PER_S);
+    assert_int_equal(rig->outcomes[ANSWER_SILENT], 10);
+    push(rig, &get, 100, LANES);
+    assert_int_equal(rig->n_sent, 34);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -230,6 +290,10 @@ int main(void)
         cmocka_unit_test_setup_teardown(busy_is_tried_again_and_an_error_is_not, set_up, tear_down),
         cmocka_unit_test_setup_teardown(no_set_and_no_retry_of_one_leaves_without_the_lease, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(another_class_goes_to_its_lid_and_only_that_lid_can_answer,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(requests_with_their_own_tries_leave_the_window_alone,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(every_m_key_gets_its_turn, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
