@@ -6,6 +6,7 @@
  * only. Whether it then becomes a degraded master is for the wire to decide.
  */
 #include "base/log.h"
+#include "base/states.h"
 #include "member/state.h"
 #include "store/records.h"
 
@@ -13,6 +14,18 @@
 enum { ELECTION_MS = 1000 };
 /* However slow the site, an election delays a degraded master by no more than this. */
 enum { MAX_ELECTION_GRACE_MS = 7000 };
+
+/* Whatever one role has proposed is dropped before the next begins. */
+static const struct states roles = {
+    "member",
+    "our role",
+    TO(ROLE_FOLLOWER),
+    {
+        [ROLE_FOLLOWER] = {"follower", TO(ROLE_LEADER) | TO(ROLE_ALONE)},
+        [ROLE_LEADER] = {"leader", 0},
+        [ROLE_ALONE] = {"alone", 0},
+    },
+};
 
 static uint64_t propose(void *ctx, const struct fabric *base, const struct fabric *next)
 {
@@ -72,7 +85,7 @@ static void resign(struct member *self)
         fabric_close(&self->provisional);
         fabric_close(&self->fork);
     }
-    self->role = ROLE_FOLLOWER;
+    self->role = states_move(&roles, self->role, ROLE_FOLLOWER);
     proposer_drop(&self->proposer);
     sa_set_role(self->sa, SA_READ_ONLY);
     sm_follow(self->sm);
@@ -187,7 +200,7 @@ static void act_alone(struct member *self)
     fabric_assign(&self->fork, &self->view);
     fabric_assign(&self->provisional, &self->view);
     self->provisional_changes = self->view_change;
-    self->role = ROLE_ALONE;
+    self->role = states_move(&roles, self->role, ROLE_ALONE);
     sm_lead(self->sm, &(struct sm_term){.term = self->term, .degraded = true});
 }
 
@@ -217,7 +230,7 @@ uint64_t role_step(struct member *self)
     /* The manager leads once the replica holds all that any leader has committed. */
     if (self->role == ROLE_FOLLOWER && state.leading && self->proposer.in_flight == 0 &&
         store_caught_up(self->store) && has_begun(self)) {
-        self->role = ROLE_LEADER;
+        self->role = states_move(&roles, self->role, ROLE_LEADER);
         sm_lead(self->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us, false,
                                             anyone_was_degraded(self)});
     } else if (self->role == ROLE_FOLLOWER && member_now_us(self) >= alone_us) {
