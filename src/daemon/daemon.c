@@ -95,6 +95,10 @@ static void stop(struct daemon *daemon)
     for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++) {
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
     }
+    /* After a failure while it ran, or to mend its files, the member is about to start again. */
+    if (daemon->recovery.damage == MEMBER_INTACT && (node == NULL || daemon->exit_status == 0)) {
+        port_give_up(daemon->port);
+    }
     port_close(daemon->port);
     if (node != NULL) {
         member_close(node, close_backend, daemon);
@@ -220,6 +224,7 @@ static int inspect(struct daemon *daemon, struct error *error)
     if (rc == 0) {
         struct port_options port = port_choice_start(&daemon->port_choice, &daemon->options.port);
         rc = port_open(&daemon->loop.uv, &port, &daemon->port, error);
+        daemon->needs_operator = rc == -EOPNOTSUPP;
     }
     if (rc == 0) {
         port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, fail});

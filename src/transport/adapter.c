@@ -78,6 +78,24 @@ void adapter_find_links(const char *adapter, struct adapter_links *links)
     consider_any(adapter, 0, &(struct choice){.links = links});
 }
 
+/* Each port of an XDR adapter's SMI device is one plane, and they all have the same GUID. */
+static int refuse_planes(const struct adapter_port *port, struct error *error)
+{
+    unsigned planes = 0;
+    umad_ca_t ca = {0};
+    if (umad_get_ca(port->adapter, &ca) == 0) {
+        for (unsigned i = 0; i < UMAD_CA_MAX_PORTS; i++) {
+            planes += ca.ports[i] != NULL && be64toh(ca.ports[i]->port_guid) == port->guid;
+        }
+        umad_release_ca(&ca);
+    }
+    return planes <= 1 ? 0
+                       : error_set(error, -EOPNOTSUPP,
+                                   "%s has %u planes, as on an XDR fabric, and qsm can manage only "
+                                   "a fabric of one plane",
+                                   port->adapter, planes);
+}
+
 int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *found,
                      struct error *error)
 {
@@ -85,7 +103,7 @@ int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *
     consider_any(adapter, number, &best);
     *found = best.port;
     if (best.fitness >= UNLINKED) {
-        return 0;
+        return refuse_planes(found, error);
     }
     if (best.fitness != ABSENT) {
         return error_set(error, -ENODEV, "no InfiniBand port to manage from: %s port %d %s",

@@ -3,13 +3,19 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "base/log.h"
 #include "mad/sa.h"
+#include "transport/keeper.h"
 
 enum { SMI_QP, GSI_QP };
 
 /* How often the kernel repeats a segment of a long reply that the host has not acknowledged. */
 enum { RMPP_RETRIES = 3 };
+
+/* No host waits this long for an answer. Until then, no other manager can use the port. */
+enum { KEEP_MS = 10000 };
 
 #define SMP_METHODS (1L << UMAD_METHOD_GET | 1L << UMAD_METHOD_SET | 1L << UMAD_METHOD_TRAP)
 #define SA_METHODS                                                                    \
@@ -44,10 +50,42 @@ static int register_agent(struct device *device, enum device_agent agent, struct
                      registrations[agent].mgmt_class, device->name, strerror(errno));
 }
 
+/* Only the kernel's own device carries its agents from one process to another. */
+static bool is_device_file(int fd)
+{
+    static const char folder[] = "/dev/infiniband/";
+    char link[32], target[sizeof(folder)] = "";
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, folder) == 0;
+}
+
+/* Other managers must see at once that this one is dead. */
+static void unregister_smp_agents(const void *ctx, int fd)
+{
+    const struct device *device = ctx;
+    for (enum device_agent agent = 0; agent < DEVICE_SA; agent++) {
+        if (device->agents[agent] >= 0) {
+            umad_unregister(fd, device->agents[agent]);
+        }
+    }
+}
+
+static void start_keeper(struct device *device, const char *name)
+{
+    device->lifeline = keeper_start(&(struct keeper_options){
+        name, device->fd, device->agents[DEVICE_SA], KEEP_MS, unregister_smp_agents, device});
+    if (device->lifeline < 0) {
+        log_warn("transport", "if qsmd dies, %s will refuse queries: cannot start qsm-keeper: %s",
+                 device->name, strerror(-device->lifeline));
+    }
+}
+
 int device_open(struct device *device, const struct adapter_port *where, enum device_agent first,
                 enum device_agent last, struct error *error)
 {
     device->where = *where;
+    device->lifeline = -1;
+    memset(device->agents, -1, sizeof(device->agents));
     snprintf(device->name, sizeof(device->name), "%s port %d", where->adapter, where->number);
     /* This comes first because it fails quietly, where opening would write to stderr. */
     if (umad_get_issm_path(where->adapter, where->number, device->issm_path,
@@ -61,14 +99,32 @@ int device_open(struct device *device, const struct adapter_port *where, enum de
         return error_set(error, -errno, "cannot open %s in /dev/infiniband: %s", device->name,
                          strerror(errno));
     }
+    char name[32];
+    snprintf(name, sizeof(name), "qsm-keeper/" GUID_FMT, where->guid);
+    bool is_kept = last == DEVICE_SA && is_device_file(device->fd);
+    if (is_kept) {
+        device->agents[DEVICE_SA] = keeper_inherit(name, device->fd);
+        device->is_inherited = device->agents[DEVICE_SA] >= 0;
+    }
     for (enum device_agent agent = first; agent <= last; agent++) {
-        int rc = register_agent(device, agent, error);
+        int rc = device->agents[agent] < 0 ? register_agent(device, agent, error) : 0;
         if (rc < 0) {
             umad_close_port(device->fd);
             return rc;
         }
     }
+    if (is_kept) {
+        start_keeper(device, name);
+    }
     return 0;
+}
+
+void device_dismiss_keeper(struct device *device)
+{
+    if (device->lifeline >= 0) {
+        keeper_dismiss(device->lifeline);
+        device->lifeline = -1;
+    }
 }
 
 void device_close(struct device *device)

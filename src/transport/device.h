@@ -16,13 +16,20 @@ struct device {
     char name[48];
     char issm_path[64];
     int fd;
+    bool is_inherited; /* From a process that died, with what has arrived since. */
+    int lifeline;      /* To its keeper, or negative. */
     int agents[DEVICE_N_AGENTS];
     struct buffer outgoing, incoming;
 };
 
-/* Opens 'where' into a zeroed device, with the agents from 'first' to 'last'. */
+/* Opens 'where' into a zeroed device, with the agents from 'first' to 'last'. One with the
+ * SA's agent gets a keeper (transport/keeper.h), and is taken from a predecessor's if there is one.
+ */
 int device_open(struct device *device, const struct adapter_port *where, enum device_agent first,
                 enum device_agent last, struct error *error);
+
+/* Lets the SA's registration end with this process. */
+void device_dismiss_keeper(struct device *device);
 
 /* Frees the buffers. The descriptor stays until the process ends: ibsim's library crashes if a late
  * reply finds it closed. */

@@ -192,6 +192,20 @@ static int open_devices(struct port *port, const struct port_options *options, s
     return rc < 0 ? rc : device_open(&port->readers[1].device, &gsi, DEVICE_SA, DEVICE_SA, error);
 }
 
+/* Queries that came for a predecessor are ours to answer. Its SMPs and answers are not. */
+static void take_inheritance(struct port *port)
+{
+    struct device *device = &port->readers[port->n_readers - 1].device;
+    struct mad_packet packet;
+    for (int i = 0; device->is_inherited && i < PORT_QUEUE_BYTES / MAD_SIZE &&
+                    device_receive(device, 0, PORT_MAX_MESSAGE, &packet) == 0;
+         i++) {
+        if (device_agent_for(&packet) == DEVICE_SA && !packet.timed_out && !is_answer(&packet)) {
+            packet_queue_push(&port->sa, &packet);
+        }
+    }
+}
+
 int port_open(uv_loop_t *loop, const struct port_options *options, struct port **result,
               struct error *error)
 {
@@ -207,6 +221,7 @@ int port_open(uv_loop_t *loop, const struct port_options *options, struct port *
     port->issm_fd = -1;
     packet_queue_init(&port->smps, PORT_QUEUE_BYTES);
     packet_queue_init(&port->sa, PORT_QUEUE_BYTES);
+    take_inheritance(port);
     *result = port;
     return 0;
 }
@@ -235,6 +250,9 @@ void port_start(struct port *port, const struct port_hooks *hooks)
             abort(); /* As for memory. */
         }
     }
+    if (packet_queue_length(&port->sa) > 0) {
+        uv_async_send(&port->wakeup);
+    }
 }
 
 static void on_closed(uv_handle_t *wakeup)
@@ -246,6 +264,13 @@ static void on_closed(uv_handle_t *wakeup)
     packet_queue_close(&port->smps);
     packet_queue_close(&port->sa);
     free(port);
+}
+
+void port_give_up(struct port *port)
+{
+    if (port != NULL) {
+        device_dismiss_keeper(&port->readers[port->n_readers - 1].device);
+    }
 }
 
 void port_close(struct port *port)

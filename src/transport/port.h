@@ -45,7 +45,7 @@ struct port_stats {
 struct port;
 
 /* Opens the device, and changes nothing on the fabric or the disk. A process does this once.
- * Returns -EBUSY if another manager has the port. */
+ * Returns -EBUSY if another manager has the port, and -EOPNOTSUPP if qsm cannot use its kind. */
 int port_open(uv_loop_t *loop, const struct port_options *options, struct port **result,
               struct error *error);
 
@@ -54,6 +54,10 @@ int port_claim_sm(struct port *port, struct error *error);
 
 /* Begins to deliver packets; until then they wait in the device. Every hook is needed. */
 void port_start(struct port *port, const struct port_hooks *hooks);
+
+/* If this process ends, queries to the port wait a few seconds for the next one. After this call
+ * they do not, and the port is free for any manager at once. Accepts NULL. */
+void port_give_up(struct port *port);
 
 /* Clears IsSM and stops the thread, which takes some tens of milliseconds. No hook is called after
  * this; the loop's next turn frees the memory. Accepts NULL. */

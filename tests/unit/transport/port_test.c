@@ -117,6 +117,17 @@ static void the_first_linked_infiniband_port_is_chosen(void **state)
                    "no InfiniBand port 2 found on adapter mlx5_3");
 }
 
+static void an_adapter_of_several_planes_is_refused(void **state)
+{
+    (void)state;
+    fake_umad = (struct fake_umad){.ports = {{"mlx5_0", 1, .guid = 0xa1, .sm_disabled = true},
+                                             {"smi0", 1, .guid = 0xa1},
+                                             {"smi0", 2, .guid = 0xa1}}};
+    expect_refusal(
+        (struct port_options){0}, -EOPNOTSUPP,
+        "smi0 has 2 planes, as on an XDR fabric, and qsm can manage only a fabric of one plane");
+}
+
 static void a_switch_manages_from_its_port_0(void **state)
 {
     (void)state;
@@ -310,6 +321,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(the_first_linked_infiniband_port_is_chosen, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_switch_manages_from_its_port_0, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_adapter_of_several_planes_is_refused, set_up, tear_down),
         cmocka_unit_test_setup_teardown(each_reason_not_to_open_is_named, set_up, tear_down),
         cmocka_unit_test_setup_teardown(issm_is_held_from_the_claim_until_the_close, set_up,
                                         tear_down),
