@@ -47,7 +47,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Older releases of libraft have the same symbols, and lose committed writes.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libraft0 (>= 0.22.1)")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libraft0 (>= 0.22.1), libraft0 (<< 0.22.2)")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
   ${PROJECT_SOURCE_DIR}/deploy/debian/postinst ${PROJECT_SOURCE_DIR}/deploy/debian/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

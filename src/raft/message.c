@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "raft/member_list.h"
 
 /* One description of each message serves both directions: exactly one of these is set. */
 struct codec {
@@ -65,8 +66,7 @@ static void code_members(const struct codec *codec, struct raft_configuration *m
     if (codec->in != NULL) {
         CODE(bytes.len);
         bytes.base = (void *)reader_take(codec->in, bytes.len);
-        if (bytes.len == 0 || bytes.base == NULL ||
-            raft_configuration_decode(&bytes, members) != 0) {
+        if (!member_list_is_valid(&bytes) || raft_configuration_decode(&bytes, members) != 0) {
             raft_configuration_init(members);
             codec->in->failed = true;
         }
@@ -175,7 +175,9 @@ static bool decode_entries(const struct codec *codec, const struct buffer *body,
         struct raft_entry *entry = &entries[i];
         code_entry(codec, entry);
         if (entry->term == 0 || entry->type < RAFT_COMMAND || entry->type > RAFT_CHANGE ||
-            entry->buf.len == 0 || entry->buf.len > body->size - used) {
+            entry->buf.len == 0 || entry->buf.len > body->size - used ||
+            (entry->type == RAFT_CHANGE &&
+             !member_list_is_valid(&(struct raft_buffer){body->bytes + used, entry->buf.len}))) {
             free(entries);
             return false;
         }

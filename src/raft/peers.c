@@ -57,6 +57,11 @@ static bool is_host(const char *host)
     return valid;
 }
 
+uint64_t peers_id_of(const char *name)
+{
+    return is_word(name, CLUSTER_NAME_SIZE - 1) ? raft_digest(name, 0) : 0;
+}
+
 static struct peer make_peer(const char *name, enum peer_role role)
 {
     struct peer peer = {.id = raft_digest(name, 0), .role = role};

@@ -59,6 +59,9 @@ int peers_parse(const char *list, const char *name, struct peers *peers, struct 
 /* Reads one NAME=HOST:PORT. */
 int peers_parse_one(const char *text, struct peer *peer, struct error *error);
 
+/* The ID of the member of that name, or zero if no member can have the name. */
+uint64_t peers_id_of(const char *name);
+
 /* These return a number, or CLUSTER_NOBODY. */
 int peers_find(const struct peers *peers, const char *name);
 int peers_find_id(const struct peers *peers, uint64_t id);

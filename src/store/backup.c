@@ -100,7 +100,8 @@ static int read_content(struct reader content, const char *name, struct backup *
     struct follower follower = {0};
     int rc =
         content.failed ? -EBADMSG : follower_restore(&follower, content.next, content.left, error);
-    if (rc < 0 || follower.current.index == 0) {
+    if (rc < 0 || follower.current.index == 0 ||
+        fabric_format(&follower.current.fabric) > STORE_FORMAT) {
         rc = error_set(error, -EBADMSG, "%s is damaged: its records make no sense", name);
     }
     fabric_assign(&backup->fabric, &follower.current.fabric);

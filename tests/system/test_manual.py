@@ -36,7 +36,8 @@ def test_the_tables_metrics_and_status_are_as_described_and_the_queries_work(on_
              stdin="Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL=full ;\n")
     fabric.cut("host00005")
 
-    rows = re.findall(r"^\| `(\w+)` \|.* \| (.*) \|$", section("storage.md", "Tables"), re.M)
+    tables = section("storage.md", "Tables").replace("*", "")
+    rows = re.findall(r"^\| `(\w+)` \|.* \| (.*) \|$", tables, re.M)
     assert dict(rows) == {
         table: ", ".join(column[1] for column in node.query(f"PRAGMA table_info({table})"))
         for table, in node.query("SELECT name FROM sqlite_schema WHERE type = 'table'")}
