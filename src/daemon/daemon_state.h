@@ -13,11 +13,11 @@
 #include "store/backup.h"
 
 struct recovery {
-    struct data_dir_identity noted;
+    struct member_identity noted;
     bool is_writing;
     int rc; /* Of the last write. */
     uint64_t retry_us, look_us;
-    struct data_dir_set_aside set_aside;
+    struct set_aside set_aside;
     enum member_damage damage; /* What to set aside once we have stopped, to start again. */
     struct error cause;
 };

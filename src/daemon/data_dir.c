@@ -108,7 +108,7 @@ int data_dir_check(struct data_dir *dir, const char *path, const char *name, str
     return rc == -ENOENT ? 0 : rc;
 }
 
-int data_dir_write_identity(const struct data_dir *dir, const struct data_dir_identity *identity)
+int data_dir_write_identity(const struct data_dir *dir, const struct member_identity *identity)
 {
     json_t *object =
         json_pack("{s:i, s:s, s:o, s:b, s:b}", "format", MAX(identity->format, 1), "name",
@@ -185,7 +185,7 @@ static int is_set_aside(const struct dirent *entry)
 }
 
 static void describe_set_aside(const struct data_dir *dir, const char *name,
-                               struct data_dir_set_aside *found)
+                               struct set_aside *found)
 {
     char reason[200] = "";
     char *path = xasprintf("%s/%s/" REASON, dir->path, name);
@@ -204,11 +204,11 @@ static void describe_set_aside(const struct data_dir *dir, const char *name,
     free(database);
 }
 
-bool data_dir_find_set_aside(const struct data_dir *dir, struct data_dir_set_aside *found)
+bool data_dir_find_set_aside(const struct data_dir *dir, struct set_aside *found)
 {
     struct dirent **entries;
     int count = scandir(dir->path, &entries, is_set_aside, alphasort);
-    *found = (struct data_dir_set_aside){.count = MAX(count, 0)};
+    *found = (struct set_aside){.count = MAX(count, 0)};
     if (count > 0) {
         describe_set_aside(dir, entries[count - 1]->d_name, found);
     }

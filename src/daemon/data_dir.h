@@ -2,22 +2,14 @@
 #ifndef QSM_DAEMON_DATA_DIR_H
 #define QSM_DAEMON_DATA_DIR_H
 
-#include "raft/peers.h"
-
-/* What must outlive the log. */
-struct data_dir_identity {
-    uint64_t cluster_id; /* Zero until the member has held a log. */
-    unsigned format;     /* The newest stored format that its files have had. */
-    bool is_alone;       /* Its log is the only one. */
-    bool is_removed;
-};
+#include "member/rebuild.h"
 
 /* Owns its strings and its lock. Starts zeroed. */
 struct data_dir {
     const char *path, *name;
     char *database, *log;
-    struct data_dir_identity identity; /* As it was found. */
-    int lock;                          /* Zero until the directory is locked. */
+    struct member_identity identity; /* As it was found. */
+    int lock;                        /* Zero until the directory is locked. */
 };
 
 /* Locks the directory if it exists, and checks that it is that member's. Changes nothing. Borrows
@@ -28,20 +20,14 @@ int data_dir_check(struct data_dir *dir, const char *path, const char *name, str
 int data_dir_create(struct data_dir *dir, struct error *error);
 
 /* Blocks, on any one thread. */
-int data_dir_write_identity(const struct data_dir *dir, const struct data_dir_identity *identity);
+int data_dir_write_identity(const struct data_dir *dir, const struct member_identity *identity);
 
 /* Moves the log, the database or both into a new folder, with a note of the reason. */
 int data_dir_set_aside(const struct data_dir *dir, bool log, bool database, const char *reason,
                        struct error *error);
 
-struct data_dir_set_aside {
-    struct error description;
-    bool has_everything; /* Both a log and a database. */
-    int count;           /* Of all such folders. */
-};
-
 /* Describes the newest such folder that is still there. Returns whether there is one. */
-bool data_dir_find_set_aside(const struct data_dir *dir, struct data_dir_set_aside *found);
+bool data_dir_find_set_aside(const struct data_dir *dir, struct set_aside *found);
 
 void data_dir_close(struct data_dir *dir);
 

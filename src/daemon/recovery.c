@@ -1,29 +1,10 @@
-/*
- * What the daemon does about its own files: notes in the data directory what must outlive the log,
- * and decides whether damage can be mended. A damaged database is built again from our own log, and
- * a damaged log is copied from the other members. Nothing is deleted for either.
- */
+/* Does the I/O for member/rebuild.h: keeps the identity, and sets damaged files aside. */
 #include <errno.h>
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"
-#include "store/schema.h"
 
-enum { RETRY_MS = 5000, LOOK_MS = 1000, MAX_SET_ASIDE = 16 };
-
-static struct data_dir_identity current_identity(const struct daemon *daemon)
-{
-    struct cluster_state state = member_cluster_state(daemon->member);
-    bool is_known = state.leader != CLUSTER_NOBODY && state.members_settled && !state.joining;
-    return (struct data_dir_identity){
-        .cluster_id = daemon->peers.cluster_id,
-        .format = MAX(daemon->recovery.noted.format, schema_format(member_state(daemon->member))),
-        .is_alone = is_known ? peers_count(&daemon->peers, PEER_VOTER) == 1 &&
-                                   daemon->peers.all[daemon->peers.self].role == PEER_VOTER
-                             : daemon->recovery.noted.is_alone,
-        .is_removed = member_is_removed(daemon->member),
-    };
-}
+enum { RETRY_MS = 5000, LOOK_MS = 1000 };
 
 static void write_identity(void *arg)
 {
@@ -38,10 +19,9 @@ static void identity_written(void *arg)
     daemon->recovery.retry_us = daemon_now_us(daemon) + RETRY_MS * US_PER_MS;
 }
 
-static uint64_t note_identity(struct daemon *daemon)
+static uint64_t note_identity(struct daemon *daemon, struct member_identity now)
 {
     struct recovery *recovery = &daemon->recovery;
-    struct data_dir_identity now = current_identity(daemon);
     if (recovery->is_writing) {
         return NEVER;
     }
@@ -56,51 +36,27 @@ static uint64_t note_identity(struct daemon *daemon)
     return recovery->rc < 0 ? recovery->retry_us : NEVER;
 }
 
-/* Whether there is another member to copy a log from, as far as a new start will know. */
-static bool has_peers(const struct daemon *daemon)
-{
-    bool lists_others = false;
-    for (int i = 0; i < daemon->peers.count; i++) {
-        lists_others |= i != daemon->peers.self && daemon->peers.all[i].listed[0] != '\0';
-    }
-    return lists_others && !daemon->recovery.noted.is_alone;
-}
-
 uint64_t recovery_step(struct daemon *daemon)
 {
     struct recovery *recovery = &daemon->recovery;
-    uint64_t identity_us = note_identity(daemon);
+    struct member_identity identity = recovery->noted;
     if (daemon_now_us(daemon) >= recovery->look_us) {
         bool found = data_dir_find_set_aside(&daemon->dir, &recovery->set_aside);
         recovery->look_us = found ? daemon_now_us(daemon) + LOOK_MS * US_PER_MS : NEVER;
     }
-    /* If a fresh copy differs too, a third will not help. */
-    member_set_recovery(daemon->member, recovery->set_aside.description.text,
-                        has_peers(daemon) && !recovery->set_aside.has_everything);
+    rebuild_step(daemon->member, &recovery->set_aside, &identity);
+    uint64_t identity_us = note_identity(daemon, identity);
     return MIN(identity_us, recovery->look_us);
 }
 
 bool recovery_plan(struct daemon *daemon, enum member_damage damage, struct error *cause)
 {
-    struct error plain = *cause;
-    struct data_dir_set_aside earlier;
+    struct set_aside earlier;
     if (damage == MEMBER_INTACT) {
         return false;
     }
-    if (damage & MEMBER_DAMAGED_LOG && !has_peers(daemon)) {
-        error_format(cause,
-                     "%.300s. No other member is known to hold a copy, so the files are left as "
-                     "they are: restore a backup into an empty data directory",
-                     plain.text);
-        daemon->needs_operator = true;
-        return false;
-    }
-    /* Damage that every rebuild meets again would otherwise fill the disk with folders. */
-    if (data_dir_find_set_aside(&daemon->dir, &earlier) && earlier.count >= MAX_SET_ASIDE) {
-        error_format(cause,
-                     "%.300s. This member has been rebuilt %d times: check its disk, and delete "
-                     "the damaged-* folders in its data directory",
-                     plain.text, earlier.count);
+    data_dir_find_set_aside(&daemon->dir, &earlier);
+    if (!rebuild_can_mend(&daemon->peers, &daemon->recovery.noted, &earlier, damage, cause)) {
         daemon->needs_operator = true;
         return false;
     }
@@ -114,7 +70,7 @@ int recovery_set_aside(struct daemon *daemon, struct error *error)
     const struct recovery *recovery = &daemon->recovery;
     log_error("daemon", "rebuilding this member: %s", recovery->cause.text);
     /* The ID is what keeps members that have all lost their logs from forming a new cluster. */
-    struct data_dir_identity identity = recovery->noted;
+    struct member_identity identity = recovery->noted;
     identity.cluster_id = daemon->peers.cluster_id;
     int rc = data_dir_write_identity(&daemon->dir, &identity);
     if (rc < 0) {
