@@ -26,10 +26,26 @@ struct promises {
     uint64_t newest_term; /* In which a Set was sent. */
 };
 
+/* Each stands in a promise_*.c of its own, and in the table of promises.c. Either may be NULL. */
+struct promise_check {
+    /* A member sends a Get or a Set, which it says is for the node 'guid'. */
+    void (*sent)(struct machine *machine, uint64_t guid, const struct mad_smp *smp);
+    /* See struct sim_observer. */
+    void (*applied)(struct world *world, const struct sim_port *from, const struct sim_port *to,
+                    const struct mad_smp *set);
+};
+
+/* Whether the sender of a Set that arrives now is surely a degraded master, and whether it may have
+ * been one. */
+bool promises_is_degraded(const struct world *world, const struct sim_port *from);
+bool promises_may_be_degraded(const struct world *world, const struct sim_port *from);
+/* Whether the Set makes a port Active. */
+bool promises_activates(const struct mad_smp *set);
+
 void promises_watch(struct world *world);
 void promises_free(struct promises *promises);
 
-/* For world.c. 'guid' is the node that the member says the packet is for. */
+/* For machine.c. 'guid' is the node that the member says the packet is for. */
 void promises_check_send(struct machine *machine, const struct mad_packet *packet, uint64_t guid);
 /* The packet was checked in time, and will leave after a pause. */
 void promises_excuse_late_packet(struct machine *machine, const struct mad_packet *packet);

@@ -43,7 +43,7 @@ static void a_damaged_database_or_snapshot_is_rebuilt(void **state)
     world_damage_database(machine);
     assert_true(memory_net_damage_snapshot(world->net, machine->number));
     world_start(machine);
-    assert_int_equal(machine->n_rebuilds, 2);
+    assert_int_equal(machine->set_aside.count, 2);
     assert_true(has_alarm(machine, "rebuilding"));
     assert_settles(world, 30);
     world_crash(world_master(world), true);
@@ -61,15 +61,15 @@ static void the_odd_replica_is_rebuilt_even_if_it_leads(void **state)
         world_crash(odd, true);
         assert_true(world_alter_replica(odd));
         world_start(odd);
-        member_set_recovery(odd->member, "", false);
+        odd->set_aside.has_everything = true; /* As after an earlier rebuild. */
         world_run(world, 3 * US_PER_S);
         assert_true(has_alarm(master, "replicas_differ") && has_alarm(odd, "replicas_differ"));
         assert_true(!leads || world_hand_over(master, odd, &error));
-        member_set_recovery(odd->member, "", true);
+        odd->set_aside.has_everything = false;
         world_run(world, 3 * US_PER_S);
         assert_settles(world, 30);
         for (int i = 0; i < world->n_machines; i++) {
-            assert_int_equal(world->machines[i].n_rebuilds, &world->machines[i] == odd);
+            assert_int_equal(world->machines[i].set_aside.count, &world->machines[i] == odd);
             assert_false(has_alarm(&world->machines[i], "replicas_differ"));
         }
         world_free(world);
@@ -87,7 +87,7 @@ static void two_that_differ_raise_an_alarm_and_neither_is_rebuilt(void **state)
     world_start(odd);
     world_run(world, 10 * US_PER_S);
     assert_true(has_alarm(master, "replicas_differ"));
-    assert_int_equal(odd->n_rebuilds + master->n_rebuilds, 0);
+    assert_int_equal(odd->set_aside.count + master->set_aside.count, 0);
     world_free(world);
 }
 
@@ -98,14 +98,14 @@ static void digests_are_compared_while_changes_never_pause(void **state)
     struct machine *odd = standby(world), *master = world_master(world);
     world_crash(odd, true);
     assert_true(world_alter_replica(odd));
-    for (int i = 0; i < 3000 && odd->n_rebuilds == 0; i++) {
+    for (int i = 0; i < 3000 && odd->set_aside.count == 0; i++) {
         json_decref(world_call(master, json_pack("{s:s}", "command", "rescan"), &error));
         if (i == 100) { /* So that it writes its database at other times than the rest. */
             world_start(odd);
         }
         world_run(world, 20 * US_PER_MS);
     }
-    assert_int_equal(odd->n_rebuilds, 1);
+    assert_int_equal(odd->set_aside.count, 1);
     world_free(world);
 }
 

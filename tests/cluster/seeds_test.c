@@ -28,17 +28,6 @@ static void a_batch_of_seeds_passes(void **state)
     assert_int_equal(run(1, BATCH), 0);
 }
 
-/* Each once failed. In 890 a new cluster meets a mute switch, and in 2211 an old master's late Set
- * makes a port Active. What a seed does changes whenever the storm gains a fault. */
-static void seeds_that_once_failed_pass(void **state)
-{
-    static const uint64_t seeds[] = {7, 88, 92, 96, 710, 890, 2211};
-    (void)state;
-    for (size_t i = 0; i < ARRAY_SIZE(seeds); i++) {
-        assert_int_equal(run(seeds[i], 1), 0);
-    }
-}
-
 static void a_seed_replays_exactly(void **state)
 {
     (void)state;
@@ -54,7 +43,6 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_of_seeds_passes),
-        cmocka_unit_test(seeds_that_once_failed_pass),
         cmocka_unit_test(a_seed_replays_exactly),
     };
     uint64_t first;

@@ -11,7 +11,7 @@
 #include <sqlite3.h>
 
 #include "base/rng.h"
-#include "member/member.h"
+#include "member/rebuild.h"
 #include "sim/audit.h"
 #include "sim/client.h"
 #include "sim/faults.h"
@@ -29,12 +29,14 @@ struct machine {
     struct member_config config; /* May be changed while the member is down. */
     struct member *member;       /* NULL while it is down. */
 
-    int n_listed;        /* How many members its command line lists. */
-    unsigned n_rebuilds; /* How often it has set damaged files aside. */
-    bool removed;        /* It has stopped for that reason, and is not started again. */
+    int n_listed;               /* How many members its command line lists. */
+    struct set_aside set_aside; /* Zero it, as an operator deletes the folders. */
+    struct error refusal;       /* Why it has stopped for an operator, or empty. */
+    bool removed;               /* It has stopped for that reason, and is not started again. */
 
     /* Private. */
     struct peers peers;
+    struct member_identity identity;
     struct life *life;
     struct sim_client *client;
     sqlite3 *disk;
@@ -87,7 +89,8 @@ const char *world_name(int number);
 /* Provides one more machine, which is down and lists all so far. It is not yet a member. */
 struct machine *world_add_machine(struct world *world);
 
-/* Like the daemon, a member that finds damage, now or later, drops those files and starts again. */
+/* Like the daemon, a member that finds damage, now or later, drops those files and starts again,
+ * if member/rebuild.h lets it. */
 void world_start(struct machine *machine);
 void world_start_all(struct world *world);
 

@@ -1,0 +1,71 @@
+/* Crashes, pauses, cut links between members, handovers, jumping clocks and bad disks. */
+#include "cluster/storm_part.h"
+
+static void forget_outcome(void *arg, const char *error)
+{
+    (void)arg, (void)error;
+}
+
+static void strike(struct storm *storm, void *own)
+{
+    struct world *world = storm->world;
+    struct machine *machine = storm_pick_machine(storm);
+    int other = (int)storm_below(storm, world->n_machines);
+    (void)own;
+    switch (storm_below(storm, 12)) {
+    case 0:
+        world_crash(machine, storm_below(storm, 2));
+        break;
+    case 1:
+        world_set_fuse(machine, 1 + storm_below(storm, 60), 0);
+        break;
+    case 2:
+        world_set_fuse(machine, 1 + storm_below(storm, 60), storm_some_time_us(storm));
+        break;
+    case 3:
+        world_pause(machine, storm_some_time_us(storm));
+        break;
+    case 4:
+        log_info("storm", "the link from member %d to %d is cut", machine->number, other);
+        world_cut(world, machine->number, other, other != machine->number);
+        break;
+    case 5:
+        log_info("storm", "member %d is cut off", machine->number);
+        world_isolate(machine, true);
+        break;
+    case 6:
+        log_info("storm", "member %d is connected", machine->number);
+        world_isolate(machine, false);
+        break;
+    case 7:
+        if (machine->member != NULL && machine->paused_until_us <= world_now_us(world)) {
+            member_hand_over(machine->member, world_name(other), forget_outcome, NULL);
+            machine->due_us = 0;
+        }
+        break;
+    case 8:
+        log_info("storm", "the wall clock jumps");
+        world->wall_offset_s = (int64_t)storm_below(storm, 2000000) - 1000000;
+        break;
+    case 9:
+    case 10:
+        world_hurt_disk(machine, storm_some_time_us(storm));
+        break;
+    default:
+        world_start_all(world);
+    }
+}
+
+static void calm(struct storm *storm, void *own)
+{
+    struct world *world = storm->world;
+    (void)own;
+    for (int i = 0; i < world->n_machines; i++) {
+        world_set_fuse(&world->machines[i], 0, 0);
+        world_isolate(&world->machines[i], false);
+    }
+    world_start_all(world);
+}
+
+const struct storm_part storm_cluster = {
+    .name = "cluster faults", .weight = 10, .strike = strike, .calm = calm};

@@ -1,0 +1,33 @@
+/* Partition policies that come during faults. */
+#include "cluster/editor.h"
+#include "cluster/storm_part.h"
+
+static bool prepare(struct storm *storm, void *own)
+{
+    if (storm->owns_keys || storm_below(storm, 4) > 0) {
+        return false;
+    }
+    storm->owns_keys = true;
+    editor_init(own, storm->world, storm->seed);
+    return true;
+}
+
+/* The fault comes while the edit is being committed, or installed, or soon after. */
+static void work(struct storm *storm, void *own)
+{
+    if (storm_below(storm, 3) > 0) {
+        editor_apply(own, storm_pick_machine(storm));
+        storm_pass_time(storm, (100 + storm_below(storm, 100)) << storm_below(storm, 8));
+    }
+}
+
+static void check(struct storm *storm, void *own)
+{
+    editor_check(own, storm->may_drift ? STORM_CALM_S * US_PER_S : 0);
+}
+
+const struct storm_part storm_policies = {.name = "policies",
+                                          .size = sizeof(struct editor),
+                                          .prepare = prepare,
+                                          .work = work,
+                                          .check = check};

@@ -1,0 +1,54 @@
+/* A host that registers things during faults. What was confirmed must stay. */
+#include "cluster/registrar.h"
+#include "cluster/storm_part.h"
+#include "fabric/events.h"
+
+static struct sim_port *pick_plain_host(const struct world *world)
+{
+    for (size_t i = 0;; i++) {
+        struct sim_port *port = sim_end_port_at(world->sim, i);
+        if (port->number != 0 && port->peer != NULL && !storm_is_member_port(world, port)) {
+            return port;
+        }
+    }
+}
+
+static bool prepare(struct storm *storm, void *own)
+{
+    registrar_init(own, storm->world, pick_plain_host(storm->world));
+    return true;
+}
+
+static void work(struct storm *storm, void *own)
+{
+    if (storm_below(storm, 2) == 0) {
+        registrar_add(own, storm_below(storm, REGISTER_KINDS));
+    }
+}
+
+static bool has_ever_left(const struct fabric *state, const struct sim_port *port)
+{
+    bool left = false;
+    TABLE_FOREACH (struct fabric_event, event, state->events) {
+        left |= event->guid == port->guid && strstr(event->text, "has left") != NULL;
+        left |= strcmp(event->kind, "fabric") == 0 && strstr(event->text, " 0 left") == NULL;
+    }
+    return left;
+}
+
+/* Registrations go with a port that leaves, and a degraded master's may be lost. */
+static void check(struct storm *storm, void *own)
+{
+    const struct registrar *registrar = own;
+    const struct fabric *state = member_state(world_master(storm->world)->member);
+    size_t lost = registrar_count_lost(registrar, state);
+    if (lost > 0 && !storm->was_degraded && !has_ever_left(state, registrar->port)) {
+        world_fail(storm->world, "%zu confirmed registrations are lost", lost);
+    }
+}
+
+const struct storm_part storm_registrations = {.name = "registrations",
+                                               .size = sizeof(struct registrar),
+                                               .prepare = prepare,
+                                               .work = work,
+                                               .check = check};
