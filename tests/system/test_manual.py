@@ -36,6 +36,7 @@ def test_the_tables_metrics_and_status_are_as_described_and_the_queries_work(on_
              stdin="Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL=full ;\n")
     fabric.cut("host00005")
 
+    eventually(cluster.replicas_are_equal)  # The database trails the log, and so does its format.
     tables = section("storage.md", "Tables").replace("*", "")
     rows = re.findall(r"^\| `(\w+)` \|.* \| (.*) \|$", tables, re.M)
     assert dict(rows) == {
