@@ -154,10 +154,15 @@ struct mad_node_info fabric_node_info(const struct fabric_port *port)
     };
 }
 
-uint32_t fabric_capabilities(const struct fabric_port *port)
+const struct fabric_port *fabric_end_port(const struct fabric_port *port)
 {
     const struct fabric_node *node = fabric_node_of(port);
-    return (fabric_is_switch(node) ? &node->ports[0] : port)->info.capabilities;
+    return fabric_is_switch(node) ? &node->ports[0] : port;
+}
+
+uint32_t fabric_capabilities(const struct fabric_port *port)
+{
+    return fabric_end_port(port)->info.capabilities;
 }
 
 size_t fabric_routes_size(const struct fabric_routes *routes)

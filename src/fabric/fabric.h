@@ -96,6 +96,7 @@ struct fabric_master {
     uint8_t succession;      /* enum fabric_succession */
     uint8_t needs_full_read; /* The other tables may not tell the whole truth. */
     uint8_t after_rival;     /* A foreign manager has configured the fabric since they were true. */
+    uint8_t after_intruder;  /* One that was not allowed to may have. */
     uint8_t read_everything; /* The takeover did not rely on them. */
     uint8_t finished;        /* The figures below are final. */
     uint64_t election_us;    /* From the predecessor's last sign of life; zero if unknown. */
@@ -185,6 +186,12 @@ struct fabric {
     /* The rows of these are in fabric/hosts.h. */
     struct table *hosts;           /* struct fabric_host */
     struct table *reregistrations; /* struct fabric_reregistration */
+
+    /* The rows of these are in fabric/guard.h. */
+    struct table *guard;            /* struct fabric_guard */
+    struct table *port_m_keys;      /* struct fabric_port_m_key */
+    struct table *allowed_managers; /* struct fabric_allowed_manager */
+    struct table *neighbours;       /* struct fabric_neighbour */
 };
 
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */
@@ -232,6 +239,9 @@ const char *fabric_describe(const struct fabric_node *node, char text[MAD_SMP_DA
 
 /* The NodeInfo that a node gives when it is asked through that end port. */
 struct mad_node_info fabric_node_info(const struct fabric_port *port);
+
+/* The port that speaks for 'port': on a switch port 0, and otherwise itself. */
+const struct fabric_port *fabric_end_port(const struct fabric_port *port);
 
 /* The CapabilityMask that holds for a port: on a switch, port 0's. */
 uint32_t fabric_capabilities(const struct fabric_port *port);

@@ -7,7 +7,10 @@
 /* OpenSM's default, which it demands of every other manager. */
 #define FABRIC_DEFAULT_SM_KEY UINT64_C(1)
 
-/* One row, with key 0. Without it, ports' M_Keys are left as they are. Never shown or logged. */
+/* M_KeyProtectBits. Level 1 hides the key from a Get that lacks it. */
+enum { FABRIC_REFUSES_GETS = 2, FABRIC_MAX_PROTECTION = 3 };
+
+/* What an operator has set. One row, with key 0. Never shown or logged. */
 struct fabric_secrets {
     uint64_t id;
     uint64_t sm_key;
@@ -17,7 +20,7 @@ struct fabric_secrets {
     uint8_t sets_m_key; /* Without this, those three mean nothing. */
 };
 
-/* An M_Key that some port may still have, and so is tried on one that does not answer. Keyed by it.
+/* An M_Key that any port may still have, and so is tried on one that does not answer. Keyed by it.
  */
 struct fabric_old_key {
     uint64_t m_key;
@@ -27,5 +30,11 @@ struct fabric_old_key {
 struct fabric_secrets *fabric_edit_secrets(struct fabric *fabric);
 uint64_t fabric_sm_key(const struct fabric *fabric);
 void fabric_add_old_key(struct fabric *fabric, uint64_t m_key);
+
+/* The M_Key that an operator has given all ports, or zero. It outranks those of fabric/guard.h. */
+uint64_t fabric_shared_m_key(const struct fabric *fabric);
+/* Sets it, or with zero has it removed. The one before is still tried. */
+void fabric_share_m_key(struct fabric *fabric, uint64_t m_key, uint64_t protection,
+                        uint64_t lease_s);
 
 #endif

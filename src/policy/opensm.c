@@ -1,21 +1,8 @@
 #include "policy/opensm.h"
 
 #include "base/log.h"
-#include "fabric/keys.h"
 
-enum { MAX_LMC = 7, MAX_OLD_KEYS = 16 };
-
-enum secret { SM_KEY, M_KEY, M_KEY_LEASE, M_KEY_PROTECTION, SECRETS };
-
-static const struct {
-    const char *name;
-    uint64_t max;
-} secrets[] = {
-    [SM_KEY] = {"sm_key", UINT64_MAX},
-    [M_KEY] = {"m_key", UINT64_MAX},
-    [M_KEY_LEASE] = {"m_key_lease_period", UINT16_MAX},
-    [M_KEY_PROTECTION] = {"m_key_protection_level", 3},
-};
+enum { MAX_LMC = 7 };
 
 static const char *reason_to_skip(struct span name)
 {
@@ -37,38 +24,6 @@ static const char *reason_to_skip(struct span name)
     return NULL;
 }
 
-static void store_secrets(const uint64_t values[SECRETS], struct fabric *fabric)
-{
-    if (values[M_KEY] == 0 && values[SM_KEY] == fabric_sm_key(fabric)) {
-        return;
-    }
-    struct fabric_secrets *row = fabric_edit_secrets(fabric);
-    row->sm_key = values[SM_KEY];
-    if (values[M_KEY] != 0) {
-        uint64_t old = row->sets_m_key && row->m_key != values[M_KEY] ? row->m_key : 0;
-        row->sets_m_key = true;
-        row->m_key = values[M_KEY];
-        row->m_key_lease_s = (uint16_t)values[M_KEY_LEASE];
-        row->m_key_protection = (uint8_t)values[M_KEY_PROTECTION];
-        fabric_add_old_key(fabric, old);
-    }
-}
-
-/* Returns -ENOENT if the option is none of them. */
-static int read_secret(const struct source *source, struct span name, struct span value,
-                       uint64_t values[SECRETS])
-{
-    for (size_t i = 0; i < SECRETS; i++) {
-        if (span_is(name, secrets[i].name)) {
-            return span_number(value, &values[i]) && values[i] <= secrets[i].max
-                       ? 0
-                       : source_fail(source, value.at, "%s must be a number of at most %#" PRIx64,
-                                     secrets[i].name, secrets[i].max);
-        }
-    }
-    return -ENOENT;
-}
-
 static bool is_option_name(struct span name)
 {
     return name.size <= 64 && name.at[0] >= 'A' && !span_has(name, '=') && !span_has(name, ':') &&
@@ -78,7 +33,7 @@ static bool is_option_name(struct span name)
 int opensm_read_conf(const struct source *source, struct settings *settings, struct fabric *fabric,
                      opensm_skip_fn *skip, void *ctx)
 {
-    uint64_t values[SECRETS] = {[SM_KEY] = fabric_sm_key(fabric)};
+    struct opensm_keys keys = {0};
     struct span rest = source->text;
     bool enforces_nothing = false; /* This outranks part_enforce, wherever it stands. */
     int qos = settings_find(span_of("qos")), rc = 0;
@@ -97,7 +52,7 @@ int opensm_read_conf(const struct source *source, struct settings *settings, str
             rc = settings_set(settings, index, source, value);
         } else if (span_is(name, "no_partition_enforcement")) {
             enforces_nothing = span_is_in_any_case(value, "TRUE");
-        } else if ((rc = read_secret(source, name, value, values)) == -ENOENT) {
+        } else if ((rc = opensm_take_key_option(&keys, source, name, value)) == -ENOENT) {
             skip(ctx, name, span_is(value, "(null)") ? NULL : reason);
             rc = 0;
         }
@@ -105,10 +60,7 @@ int opensm_read_conf(const struct source *source, struct settings *settings, str
     if (rc == 0 && enforces_nothing) {
         rc = settings_set(settings, settings_find(span_of("part_enforce")), source, span_of("off"));
     }
-    if (rc == 0) {
-        store_secrets(values, fabric);
-    }
-    return rc;
+    return rc < 0 ? rc : opensm_store_keys(&keys, source, fabric);
 }
 
 static int read_address(const struct source *source, struct span line,
@@ -158,29 +110,6 @@ int opensm_read_lids(struct source *source, struct fabric *fabric, size_t *n_add
     return 0;
 }
 
-int opensm_read_m_keys(const struct source *source, struct fabric *fabric)
-{
-    const struct fabric_secrets *own = table_get(fabric->secrets, 0);
-    struct span rest = source->text;
-    for (struct span line; span_take_line(&rest, &line);) {
-        const char *at = line.at;
-        uint64_t guid, key;
-        if (!span_number(span_take_word(&line), &guid) || !span_number(line, &key)) {
-            return source_fail(source, at, "expected a port GUID and its M_Key");
-        }
-        if (own == NULL || !own->sets_m_key || own->m_key != key) {
-            fabric_add_old_key(fabric, key);
-        }
-        if (table_count(fabric->old_keys) > MAX_OLD_KEYS) {
-            return source_fail(source, at,
-                               "there are more than %d different M_Keys, and qsm tries "
-                               "each on every port",
-                               MAX_OLD_KEYS);
-        }
-    }
-    return 0;
-}
-
 static bool uses_sls(const struct fabric *fabric)
 {
     bool uses = fabric->qos_rules != NULL;
@@ -200,12 +129,7 @@ void opensm_print_conf(const struct fabric *fabric, struct buffer *out)
     if (fabric_settings(fabric)->qos == FABRIC_QOS_AS_FOUND) {
         policy_print(out, "qos %s\n", uses_sls(fabric) ? "TRUE" : "FALSE");
     }
-    const struct fabric_secrets *own = table_get(fabric->secrets, 0);
-    policy_print(out, "sm_key " GUID_FMT "\n", fabric_sm_key(fabric));
-    if (own != NULL && own->sets_m_key) {
-        policy_print(out, "m_key " GUID_FMT "\nm_key_lease_period %u\nm_key_protection_level %u\n",
-                     own->m_key, own->m_key_lease_s, own->m_key_protection);
-    }
+    opensm_print_key_options(fabric, out);
 }
 
 /* OpenSM ends each entry with an empty line. */
@@ -217,16 +141,5 @@ void opensm_print_lids(const struct fabric *fabric, struct buffer *out)
             policy_print(out, GUID_FMT " 0x%04x 0x%04x\n\n", address->guid, lid,
                          lid + (1U << address->lmc) - 1);
         }
-    }
-}
-
-void opensm_print_m_keys(const struct fabric *fabric, struct buffer *out)
-{
-    const struct fabric_secrets *own = table_get(fabric->secrets, 0);
-    if (own == NULL || !own->sets_m_key) {
-        return;
-    }
-    TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
-        policy_print(out, GUID_FMT " " GUID_FMT "\n\n", address->guid, own->m_key);
     }
 }

@@ -1,10 +1,11 @@
 /*
- * The files of an OpenSM that are no policy: opensm.conf, and the caches guid2lid and guid2mkey.
+ * The files of an OpenSM that are no policy: opensm.conf, and the cache guid2lid.
  * No message from here holds the value of a key.
  */
 #ifndef QSM_POLICY_OPENSM_H
 #define QSM_POLICY_OPENSM_H
 
+#include "policy/opensm_keys.h"
 #include "policy/settings.h"
 
 /* Hears of an option that is not carried over, and why. NULL means that qsm has nothing like it. */
@@ -17,11 +18,7 @@ int opensm_read_conf(const struct source *source, struct settings *settings, str
 /* Adds an absent port for each line, unless the port or its LIDs are taken in 'fabric'. */
 int opensm_read_lids(struct source *source, struct fabric *fabric, size_t *n_added);
 
-/* Adds each key to those that are tried on a port which does not answer. */
-int opensm_read_m_keys(const struct source *source, struct fabric *fabric);
-
 void opensm_print_conf(const struct fabric *fabric, struct buffer *out);
 void opensm_print_lids(const struct fabric *fabric, struct buffer *out);
-void opensm_print_m_keys(const struct fabric *fabric, struct buffer *out);
 
 #endif

@@ -10,6 +10,7 @@ extern const struct record_kinds schema_core_kinds;
 extern const struct record_kinds schema_policy_kinds;
 extern const struct record_kinds schema_routes_kinds;
 extern const struct record_kinds schema_upkeep_kinds;
+extern const struct record_kinds schema_guard_kinds;
 extern const struct record_kinds schema_hosts_kinds;
 
 static const struct record_kinds *const groups[] = {
@@ -17,6 +18,7 @@ static const struct record_kinds *const groups[] = {
     &schema_policy_kinds, /* From 33. */
     &schema_routes_kinds, /* From 65. */
     &schema_upkeep_kinds, /* From 97. */
+    &schema_guard_kinds,  /* From 129. */
     &schema_hosts_kinds,  /* From 225. */
 };
 

@@ -106,6 +106,7 @@ static const struct column master_columns[] = {
     COLUMN(NUMBER, sets),
     COLUMN_SINCE(2, NUMBER, floated),
     COLUMN_SINCE(2, NUMBER, pkey_mark),
+    COLUMN_SINCE(2, NUMBER, after_intruder),
     COLUMN_SINCE(2, NUMBER, told_by_pkey),
     COLUMN_SINCE(2, NUMBER, told_by_reregister),
     COLUMN_SINCE(2, NUMBER, told_by_address),
