@@ -65,3 +65,20 @@ uint64_t reader_number(struct reader *reader)
     reader->failed = true;
     return 0;
 }
+
+void buffer_put_text(struct buffer *buffer, const char *text)
+{
+    buffer_put_number(buffer, strlen(text));
+    buffer_put(buffer, text, strlen(text));
+}
+
+void reader_text(struct reader *reader, char *text, size_t room)
+{
+    size_t size = reader_number(reader);
+    const uint8_t *bytes = reader_take(reader, size);
+    reader->failed |= size >= room;
+    text[reader->failed ? 0 : size] = '\0';
+    if (!reader->failed && size > 0) {
+        memcpy(text, bytes, size);
+    }
+}

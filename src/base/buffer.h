@@ -18,6 +18,8 @@ void buffer_close(struct buffer *buffer);
 uint8_t *buffer_extend(struct buffer *buffer, size_t size);
 void buffer_put(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_put_number(struct buffer *buffer, uint64_t number);
+/* Its length, and its bytes. */
+void buffer_put_text(struct buffer *buffer, const char *text);
 
 /* After a read past the end, 'failed' stays set and every read gives zero or NULL. */
 struct reader {
@@ -28,5 +30,7 @@ struct reader {
 
 const uint8_t *reader_take(struct reader *reader, size_t size);
 uint64_t reader_number(struct reader *reader);
+/* Fails if the text and its NUL need more than that room. */
+void reader_text(struct reader *reader, char *text, size_t room);
 
 #endif

@@ -13,20 +13,6 @@ static uint64_t digest_names(const struct peers *peers)
     return digest;
 }
 
-static void put_text(struct buffer *out, const char *text)
-{
-    buffer_put_number(out, strlen(text));
-    buffer_put(out, text, strlen(text));
-}
-
-static void take_text(struct reader *in, char *text, size_t room)
-{
-    size_t size = reader_number(in);
-    const uint8_t *bytes = reader_take(in, size);
-    in->failed |= size >= room;
-    snprintf(text, room, "%.*s", in->failed ? 0 : (int)size, in->failed ? "" : (const char *)bytes);
-}
-
 void greeting_write(const struct peers *peers, int to, unsigned stream, struct buffer *out)
 {
     const struct peer *self = &peers->all[peers->self];
@@ -36,8 +22,8 @@ void greeting_write(const struct peers *peers, int to, unsigned stream, struct b
     buffer_put_number(out, peers->cluster_id);
     buffer_put_number(out, digest_names(peers));
     buffer_put_number(out, stream);
-    put_text(out, from);
-    put_text(out, peers->all[to].name);
+    buffer_put_text(out, from);
+    buffer_put_text(out, peers->all[to].name);
 }
 
 static bool parse(const uint8_t *bytes, size_t size, struct greeting *greeting)
@@ -49,8 +35,8 @@ static bool parse(const uint8_t *bytes, size_t size, struct greeting *greeting)
     greeting->cluster_id = reader_number(&in);
     greeting->founders = reader_number(&in);
     greeting->stream = (unsigned)reader_number(&in);
-    take_text(&in, from, sizeof from);
-    take_text(&in, greeting->to, sizeof greeting->to);
+    reader_text(&in, from, sizeof from);
+    reader_text(&in, greeting->to, sizeof greeting->to);
     return protocol == PROTOCOL && !in.failed &&
            peers_parse_one(from, &greeting->from, &error) == 0;
 }

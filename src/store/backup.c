@@ -23,12 +23,6 @@ void backup_close(struct backup *backup)
     fabric_close(&backup->fabric);
 }
 
-static void put_text(struct buffer *content, const char *text)
-{
-    buffer_put_number(content, strlen(text));
-    buffer_put(content, text, strlen(text));
-}
-
 void backup_encode(const struct backup *backup, struct buffer *bytes)
 {
     static const LZ4F_preferences_t preferences = {
@@ -37,8 +31,8 @@ void backup_encode(const struct backup *backup, struct buffer *bytes)
     struct buffer content = {0};
     buffer_put_number(&content, schema_format(&backup->fabric));
     buffer_put_number(&content, backup->time_s);
-    put_text(&content, QSM_VERSION);
-    put_text(&content, backup->member);
+    buffer_put_text(&content, QSM_VERSION);
+    buffer_put_text(&content, backup->member);
     /* The place in this cluster's log means nothing to the cluster that restores it. */
     change_encode_snapshot(&(struct version){backup->fabric, 1, 1}, &content);
 
@@ -75,22 +69,15 @@ static const char *unpack(struct reader frame, struct buffer *content)
                                              : NULL;
 }
 
-static void take_text(struct reader *content, char *text, size_t room)
-{
-    size_t size = reader_number(content);
-    const uint8_t *bytes = reader_take(content, size);
-    snprintf(text, room, "%.*s", bytes != NULL ? (int)size : 0,
-             bytes != NULL ? (const char *)bytes : "");
-    text_make_plain(text);
-}
-
 static int read_content(struct reader content, const char *name, struct backup *backup,
                         struct error *error)
 {
     backup->format = reader_number(&content);
     backup->time_s = reader_number(&content);
-    take_text(&content, backup->release, sizeof(backup->release));
-    take_text(&content, backup->member, sizeof(backup->member));
+    reader_text(&content, backup->release, sizeof(backup->release));
+    reader_text(&content, backup->member, sizeof(backup->member));
+    text_make_plain(backup->release);
+    text_make_plain(backup->member);
     if (backup->format > STORE_FORMAT) {
         return error_set(error, -EBADMSG,
                          "%s is from a newer release, %s: it has stored format %" PRIu64
