@@ -1,12 +1,42 @@
 /* A machine's database and log, and what can happen to them. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/log.h"
 #include "cluster/machine.h"
 #include "store/database.h"
+#include "store/schema.h"
+
+/* Making the tables is a third of a storm's work, so most new disks are copies of this one. */
+static sqlite3 *empty_tables(void)
+{
+    static const char path[] = "file:/empty-tables?vfs=memdb";
+    static sqlite3 *kept;
+    if (kept != NULL) {
+        return kept;
+    }
+    struct database *database;
+    struct version blank = {0}, newest = {0};
+    struct error error;
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* It takes a lock for every allocation. */
+    sqlite3_open_v2(path, &kept, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI,
+                    NULL);
+    fabric_edit_upkeep(&newest.fabric)->format = STORE_FORMAT;
+    if (database_open(path, &database, &blank, &error) < 0 ||
+        database_write(database, &blank, &newest, &error) < 0 ||
+        sqlite3_exec(kept, "DELETE FROM upkeep; UPDATE applied SET digest = 0", NULL, NULL, NULL) !=
+            SQLITE_OK) {
+        abort();
+    }
+    database_free(database);
+    fabric_close(&newest.fabric);
+    return kept;
+}
 
 void disk_open(struct machine *machine, sqlite3 *from)
 {
+    sqlite3 *empty = empty_tables();
+    from = from != NULL || machine->world->starts_from_nothing ? from : empty;
     snprintf(machine->database, sizeof(machine->database), "file:/%p-%" PRIu64 "?vfs=memdb",
              (void *)machine->world, machine->world->n_lives++);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;

@@ -21,12 +21,8 @@ static void strike(struct storm *storm, void *own)
     }
     /* A Set can come after its repetition and the next Set, or go to a port's twin. */
     storm->may_drift |= kind == SIM_FAULT_NOISE || kind == SIM_FAULT_DUPLICATE_GUID;
-    /* Nobody can keep a table in step that was altered, or whose switch takes no Set. */
+    /* Nobody can keep a table in step that was altered. */
     world->promises->routes_may_loop |= kind == SIM_FAULT_ALTER_ROUTE;
-    for (size_t i = 0; i < sim_node_count(world->sim); i++) {
-        const struct sim_node *node = sim_node_at(world->sim, i);
-        world->promises->routes_may_loop |= sim_is_switch(node) && node->mute;
-    }
 }
 
 static void calm(struct storm *storm, void *own)

@@ -219,6 +219,7 @@ struct world *world_new(const struct world_options *options)
     }
     log_set_level(getenv("QSM_LOG") != NULL ? LOG_LEVEL_DEBUG : LOG_LEVEL_OFF);
     log_set_sink(print_log, world);
+    world->starts_from_nothing = options->seed % 32 == 3;
     world->rng.state = rng_mix(options->seed);
     world->n_machines = options->n_machines > 0 ? options->n_machines : 3;
     world->net = memory_net_new(

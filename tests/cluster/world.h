@@ -74,6 +74,7 @@ struct world {
     int64_t wall_offset_s; /* Moves the members' wall clock. */
 
     /* Private. */
+    bool starts_from_nothing; /* A new database does not even have tables. */
     struct event *events;
     size_t n_events, events_capacity;
     uint64_t n_scheduled, n_lives;
