@@ -260,6 +260,7 @@ static int start_node(struct daemon *daemon, const struct peers_keys *keys, stru
         .port_guid = port_guid(daemon->port),
         .priority = daemon->options.priority,
         .lmc = daemon->options.lmc,
+        .max_smps = daemon->options.max_smps,
         .sa_key = daemon->sa_key,
         .m_key = daemon->m_key,
         .restore = restore_state(daemon),

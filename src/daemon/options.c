@@ -61,6 +61,8 @@ static const struct setting settings[] = {
     {"link-lifetime", "N", NUMBER, AT(link_lifetime), 1, MAX_LIFETIME,
      "Let a path's packet lifetime grow by 4.096 us * 2^N\n"
      "for each link"},
+    {"max-smps", "N", NUMBER, AT(max_smps), 1, QUEUE_MAX_WINDOW,
+     "The most SMPs to have in flight, 1 to 64 (default: 64)"},
     {"http", "[ADDRESS:]PORT", TEXT, AT(http), 0, 0,
      "Serve the web page, metrics and the JSON API (default:\n"
      "off). A port alone means 127.0.0.1"},

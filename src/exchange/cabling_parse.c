@@ -127,7 +127,7 @@ static int read_address(struct parser *parser, char *text, struct cabling_port *
     return 0;
 }
 
-/* Finds a word such as 4xEDR. FDR10 shows as QDR in PortInfo, and XDR is taken for NDR. */
+/* Finds a word such as 4xEDR. FDR10 shows as QDR in PortInfo. */
 static void read_speed(char *text, struct cable *cable)
 {
     static const uint8_t widths[] = {
@@ -137,7 +137,7 @@ static void read_speed(char *text, struct cable *cable)
         enum link_speed speed;
     } speeds[] = {{"SDR", SPEED_SDR},   {"DDR", SPEED_DDR}, {"QDR", SPEED_QDR},
                   {"FDR10", SPEED_QDR}, {"FDR", SPEED_FDR}, {"EDR", SPEED_EDR},
-                  {"HDR", SPEED_HDR},   {"NDR", SPEED_NDR}, {"XDR", SPEED_NDR}};
+                  {"HDR", SPEED_HDR},   {"NDR", SPEED_NDR}, {"XDR", SPEED_XDR}};
     char *rest;
     for (char *word = strtok_r(text, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
         uint64_t lanes;

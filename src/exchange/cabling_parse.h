@@ -11,7 +11,16 @@ enum { CABLING_MAX_NODES = 65536, CABLING_MAX_PORTS = 1 << 20, CABLING_MAX_NAME 
 
 #define TOO_LARGE_FORMAT "the fabric has more than %d nodes or %d ports"
 
-enum link_speed { SPEED_SDR, SPEED_DDR, SPEED_QDR, SPEED_FDR, SPEED_EDR, SPEED_HDR, SPEED_NDR };
+enum link_speed {
+    SPEED_SDR,
+    SPEED_DDR,
+    SPEED_QDR,
+    SPEED_FDR,
+    SPEED_EDR,
+    SPEED_HDR,
+    SPEED_NDR,
+    SPEED_XDR
+};
 enum link_width { WIDTH_1X = 1, WIDTH_4X = 2, WIDTH_8X = 4, WIDTH_12X = 8, WIDTH_2X = 16 };
 
 struct cabling_port {

@@ -34,8 +34,8 @@ const char *links_speed_name(const struct fabric_port *port)
     static const struct {
         uint32_t lane_mbps;
         const char *name;
-    } speeds[] = {{2500, "SDR"},  {5000, "DDR"},  {10000, "QDR"}, {14000, "FDR"},
-                  {25000, "EDR"}, {50000, "HDR"}, {100000, "NDR"}};
+    } speeds[] = {{2500, "SDR"},  {5000, "DDR"},  {10000, "QDR"},  {14000, "FDR"},
+                  {25000, "EDR"}, {50000, "HDR"}, {100000, "NDR"}, {200000, "XDR"}};
     for (size_t i = 0; mbps_of(port) != 0 && i < ARRAY_SIZE(speeds); i++) {
         if (mbps_of(port) == speeds[i].lane_mbps * links_lanes(port)) {
             return speeds[i].name;
@@ -59,6 +59,9 @@ static uint32_t supported_mbps(const struct fabric_port *a, const struct fabric_
         .speed_active = highest_bit(a->info.speed_supported & b->info.speed_supported),
         .extended_speed_active =
             highest_bit(a->info.extended_speed_supported & b->info.extended_speed_supported),
+        .extended_speeds2 = a->info.extended_speeds2 & b->info.extended_speeds2 & MAD_XDR_SUPPORTED
+                                ? MAD_XDR_ACTIVE
+                                : 0,
     };
     return mad_link_mbps(&best, fabric_capabilities(a) & fabric_capabilities(b));
 }

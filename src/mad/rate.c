@@ -2,7 +2,7 @@
 
 #include "base/util.h"
 
-enum { SLOWEST_RATE = 2, LARGEST_MTU = 5 };
+enum { SLOWEST_RATE = 2, LARGEST_MTU = 5, XDR_LANE_MBPS = 200000 };
 
 static const uint32_t rates_mbps[] = {
     [2] = 2500,    [3] = 10000,   [4] = 30000,   [5] = 5000,    [6] = 20000,    [7] = 40000,
@@ -13,11 +13,14 @@ static const uint32_t rates_mbps[] = {
 
 #define LOOK_UP(table, code) ((code) < ARRAY_SIZE(table) ? (table)[code] : 0)
 
-uint32_t mad_link_mbps(const struct mad_port_info *info, uint32_t capabilities)
+uint32_t mad_link_mbps(const struct mad_port_info *info, uint64_t capabilities)
 {
     static const uint32_t lanes[] = {[1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2};
     static const uint32_t base_mbps[] = {[1] = 2500, [2] = 5000, [4] = 10000};
     static const uint32_t extended_mbps[] = {[1] = 14000, [2] = 25000, [4] = 50000, [8] = 100000};
+    if (capabilities & MAD_CAP2_EXTENDED_SPEEDS2 && info->extended_speeds2 & MAD_XDR_ACTIVE) {
+        return LOOK_UP(lanes, info->width_active) * XDR_LANE_MBPS;
+    }
     bool extended = capabilities & MAD_CAP_EXTENDED_SPEEDS && info->extended_speed_active != 0;
     return LOOK_UP(lanes, info->width_active) *
            (extended ? LOOK_UP(extended_mbps, info->extended_speed_active)

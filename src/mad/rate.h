@@ -5,8 +5,8 @@
 #include "mad/smp.h"
 
 /* The speed of a port's link, or 0 if its width or speed is no known one. 'capabilities' is the
- * port's own mask, or port 0's on a switch: without extended speeds, that field means nothing. */
-uint32_t mad_link_mbps(const struct mad_port_info *info, uint32_t capabilities);
+ * port's own mad_capabilities(), or port 0's on a switch: they say which fields mean anything. */
+uint32_t mad_link_mbps(const struct mad_port_info *info, uint64_t capabilities);
 
 /* The speed that a rate code stands for, or 0 if it is no rate. */
 uint32_t mad_rate_mbps(unsigned code);

@@ -25,7 +25,12 @@ enum mad_port_state {
     MAD_PORT_ACTIVE,
 };
 
-enum mad_physical_state { MAD_PHYSICAL_POLLING = 2, MAD_PHYSICAL_DISABLED, MAD_PHYSICAL_UP = 5 };
+enum mad_physical_state {
+    MAD_PHYSICAL_SLEEP = 1,
+    MAD_PHYSICAL_POLLING,
+    MAD_PHYSICAL_DISABLED,
+    MAD_PHYSICAL_UP = 5
+};
 
 enum mad_sm_state { MAD_SM_NOT_ACTIVE, MAD_SM_DISCOVERING, MAD_SM_STANDBY, MAD_SM_MASTER };
 
@@ -43,9 +48,18 @@ enum {
     MAD_CAP_IS_SM = 1 << 1,
     MAD_CAP_SM_DISABLED = 1 << 10,
     MAD_CAP_EXTENDED_SPEEDS = 1 << 14,
+    MAD_CAP_MASK2 = 1 << 15,
     MAD_CAP_CLIENT_REREGISTER = 1 << 25,
     MAD_CAP_MULTICAST_TOP = 1 << 30,
 };
+
+/* Its CapabilityMask2, as mad_capabilities() places it. */
+#define MAD_CAP2_VIRTUAL_PORTS (UINT64_C(1) << (32 + 2))
+#define MAD_CAP2_EXTENDED_SPEEDS2 (UINT64_C(1) << (32 + 11))
+
+/* In 'extended_speeds2'. Its three fields stay one, as a PortInfoRecord's component mask counts
+ * them. */
+enum { MAD_XDR_ACTIVE = 0x20, MAD_XDR_SUPPORTED = 0x08, MAD_XDR_ENABLED = 0x01 };
 
 /* In PortInfo's attribute modifier: the manager understands FDR and faster speeds. */
 #define MAD_PORT_INFO_EXTENDED_SPEEDS UINT32_C(0x80000000)
@@ -149,7 +163,7 @@ MAD_DECLARE(switch_info, MAD_SWITCH_INFO);
     N(uint8_t, local_phy_errors, 424, 4, "LocalPhyErrors", MAD_DEC)                       \
     N(uint8_t, overrun_errors, 428, 4, "OverrunErrors", MAD_DEC)                          \
     N(uint16_t, max_credit_hint, 432, 16, "MaxCreditHint", MAD_DEC)                       \
-    N(uint8_t, reserved3, 448, 8, "Reserved", MAD_RESERVED)                               \
+    N(uint8_t, extended_speeds2, 448, 8, "LinkSpeedExt2", MAD_HEX)                        \
     N(uint32_t, round_trip_latency, 456, 24, "LinkRoundTripLatency", MAD_DEC)             \
     N(uint16_t, capabilities2, 480, 16, "CapabilityMask2", MAD_HEX)                       \
     N(uint8_t, extended_speed_active, 496, 4, "LinkSpeedExtActive", MAD_HEX)              \
@@ -157,6 +171,13 @@ MAD_DECLARE(switch_info, MAD_SWITCH_INFO);
     N(uint8_t, reserved4, 504, 3, "Reserved", MAD_RESERVED)                               \
     N(uint8_t, extended_speed_enabled, 507, 5, "LinkSpeedExtEnabled", MAD_HEX)
 MAD_DECLARE(port_info, MAD_PORT_INFO);
+
+/* CapabilityMask, and above it CapabilityMask2 if the port has one. */
+static inline uint64_t mad_capabilities(const struct mad_port_info *info)
+{
+    return info->capabilities |
+           (info->capabilities & MAD_CAP_MASK2 ? (uint64_t)info->capabilities2 << 32 : 0);
+}
 
 #define MAD_SM_INFO(N, B)                               \
     N(uint64_t, guid, 0, 64, "GUID", MAD_HEX)           \

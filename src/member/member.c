@@ -74,6 +74,11 @@ static bool is_congested(void *ctx)
     return sa_counters(((struct member *)ctx)->sa).queued >= CONGESTED_REQUESTS;
 }
 
+static void expect_renewals(void *ctx, uint64_t port_guid)
+{
+    sa_expect_renewals(((struct member *)ctx)->sa, port_guid);
+}
+
 static void forward_trap(void *ctx, const struct mad_notice *notice)
 {
     sa_forward_trap(((struct member *)ctx)->sa, notice);
@@ -154,7 +159,8 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                           .port_guid = config->port_guid,
                                           .priority = config->priority,
                                           .lmc = config->lmc,
-                                          .m_key = config->m_key},
+                                          .m_key = config->m_key,
+                                          .max_smps = config->max_smps},
                       &(struct sm_io){.runtime = io->runtime,
                                       .replica = &self->replica,
                                       .ctx = self,
@@ -162,6 +168,7 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                       .lease_end_us = lease_end_us,
                                       .overran = overran,
                                       .congested = is_congested,
+                                      .reregisters = expect_renewals,
                                       .has_standby = has_standby,
                                       .trap = forward_trap});
     self->sa = sa_new(&(struct sa_io){.runtime = io->runtime,

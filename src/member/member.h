@@ -18,8 +18,8 @@ struct member_config {
     struct cluster_config cluster;
     const char *database;
     uint64_t port_guid;
-    int priority, lmc; /* See struct sm_config. */
-    uint64_t sa_key;   /* With 'link_lifetime', see struct sa_io. */
+    int priority, lmc, max_smps; /* See struct sm_config. */
+    uint64_t sa_key;             /* With 'link_lifetime', see struct sa_io. */
     uint8_t link_lifetime;
     uint64_t m_key; /* One more M_Key to try on ports that do not answer, or zero. */
     /* Becomes the state, if the cluster has never had one. May be NULL. Borrowed for the member's

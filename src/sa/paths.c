@@ -8,10 +8,10 @@
 
 enum {
     PREFERENCE_OVERLAPS = 2, /* It has a LID in common with an earlier path. */
-    HAS_CAPABILITIES2 = 1 << 15,
-    CAN_2X = 1 << 4, /* In CapabilityMask2. */
+    CAN_2X = 1 << 4,         /* In CapabilityMask2. */
     CAN_HDR = 1 << 5,
     CAN_NDR = 1 << 10,
+    CAN_XDR = 1 << 12,
 };
 
 static uint64_t field_or_zero(const struct sa_query *query, unsigned field)
@@ -82,7 +82,7 @@ void sa_nth_pair(size_t n, size_t n_first, size_t n_second, size_t *first, size_
  */
 static bool knows_rate(const struct fabric_port *port, uint32_t mbps)
 {
-    unsigned can = port->info.capabilities & HAS_CAPABILITIES2 ? port->info.capabilities2 : 0;
+    unsigned can = port->info.capabilities & MAD_CAP_MASK2 ? port->info.capabilities2 : 0;
     switch (mbps) {
     case 28000:
         return can & CAN_2X;
@@ -90,9 +90,9 @@ static bool knows_rate(const struct fabric_port *port, uint32_t mbps)
         return can & (CAN_2X | CAN_HDR);
     case 400000:
     case 600000:
-        return can & (CAN_HDR | CAN_NDR);
+        return can & (CAN_HDR | CAN_NDR | CAN_XDR);
     default:
-        return mbps < 800000 || can & CAN_NDR;
+        return mbps < 800000 || can & (CAN_NDR | CAN_XDR);
     }
 }
 

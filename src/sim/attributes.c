@@ -34,7 +34,8 @@ static uint16_t set_switch_info(struct sim_node *node, const struct mad_switch_i
                         (set->multicast_top >= MAD_LID_UNICAST_MAX &&
                          set->multicast_top < MAD_LID_MULTICAST_MIN +
                                                   roundup(info->multicast_cap, MAD_MFT_BLOCK_SIZE));
-    if (set->linear_top >= info->linear_cap || (has_top && !is_valid_top)) {
+    if (set->linear_top >= info->linear_cap || (has_top && !is_valid_top) ||
+        (node->refuses_multicast_top && set->multicast_top != info->multicast_top)) {
         return INVALID;
     }
     info->linear_top = set->linear_top;

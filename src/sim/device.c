@@ -10,12 +10,12 @@ enum {
     CAP_TRAPS = 1 << 3,
     CAP_SL_MAPPING = 1 << 6,
     CAP_SYSTEM_GUID = 1 << 11,
-    CAP_MASK2 = 1 << 15,
     CAP_CHANGE_NOTICE = 1 << 22,
     CAP_COMMON = CAP_TRAPS | CAP_SL_MAPPING | CAP_SYSTEM_GUID | CAP_CHANGE_NOTICE,
     CAP2_WIDTH_2X = 1 << 4,
     CAP2_HDR = 1 << 5,
     CAP2_NDR = 1 << 10,
+    CAP2_XDR = 3 << 11,
     EXTENDED_HDR = 4,
     EXTENDED_NDR = 8,
     MTU_2048 = 4,
@@ -81,12 +81,14 @@ static void spread_limits(struct sim_node *node)
         fastest.info.width_supported |= port->info.width_supported & WIDTH_2X;
         fastest.info.speed_supported |= port->info.speed_supported;
         fastest.info.extended_speed_supported |= port->info.extended_speed_supported;
+        fastest.info.extended_speeds2 |= port->info.extended_speeds2;
     }
     PORT_FOREACH (port, node) {
         if (port->peer == NULL) {
             port->info.width_supported = fastest.info.width_supported;
             port->info.speed_supported = fastest.info.speed_supported;
             port->info.extended_speed_supported = fastest.info.extended_speed_supported;
+            port->info.extended_speeds2 = fastest.info.extended_speeds2;
         }
     }
 }
@@ -96,10 +98,11 @@ static void set_capabilities(struct sim_port *port, const struct model *model)
     struct mad_port_info *info = &port->info;
     info->capabilities2 = (info->width_supported & WIDTH_2X ? CAP2_WIDTH_2X : 0) |
                           (info->extended_speed_supported & EXTENDED_HDR ? CAP2_HDR : 0) |
-                          (info->extended_speed_supported & EXTENDED_NDR ? CAP2_NDR : 0);
+                          (info->extended_speed_supported & EXTENDED_NDR ? CAP2_NDR : 0) |
+                          (info->extended_speeds2 != 0 ? CAP2_XDR : 0);
     info->capabilities = CAP_COMMON | model->capabilities |
                          (info->extended_speed_supported != 0 ? MAD_CAP_EXTENDED_SPEEDS : 0) |
-                         (info->capabilities2 != 0 ? CAP_MASK2 : 0) |
+                         (info->capabilities2 != 0 ? MAD_CAP_MASK2 : 0) |
                          (port->endpoint->issm != NULL ? MAD_CAP_IS_SM : 0);
 }
 
@@ -124,6 +127,7 @@ static void reset_port(struct sim_port *port, const struct model *model)
     info->width_supported = info->width_enabled = old.width_supported;
     info->speed_supported = info->speed_enabled = old.speed_supported;
     info->extended_speed_supported = info->extended_speed_enabled = old.extended_speed_supported;
+    info->extended_speeds2 = old.extended_speeds2;
     info->state = MAD_PORT_DOWN;
     info->physical_state = info->link_down_default = MAD_PHYSICAL_POLLING;
     info->mtu_cap = info->neighbor_mtu = model->mtu_cap;

@@ -7,7 +7,9 @@ void link_set_limits(struct sim_port *port, enum link_width width, enum link_spe
     struct mad_port_info *info = &port->info;
     info->width_supported = WIDTH_1X | width | (width & (WIDTH_8X | WIDTH_12X) ? WIDTH_4X : 0);
     info->speed_supported = (2 << MIN(speed, SPEED_QDR)) - 1;
-    info->extended_speed_supported = speed >= SPEED_FDR ? (2 << (speed - SPEED_FDR)) - 1 : 0;
+    info->extended_speed_supported =
+        speed >= SPEED_FDR ? (2 << (MIN(speed, SPEED_NDR) - SPEED_FDR)) - 1 : 0;
+    info->extended_speeds2 = speed == SPEED_XDR ? MAD_XDR_SUPPORTED | MAD_XDR_ENABLED : 0;
 }
 
 static uint8_t top_bit(uint8_t bits)
@@ -24,11 +26,21 @@ void link_negotiate(struct sim_port *port, const struct sim_port *peer)
     info->speed_active = top_bit((info->speed_enabled & peer->info.speed_enabled) | 1);
     info->extended_speed_active =
         top_bit(info->extended_speed_enabled & peer->info.extended_speed_enabled);
+    info->extended_speeds2 &= ~MAD_XDR_ACTIVE;
+    if (info->extended_speeds2 & peer->info.extended_speeds2 & MAD_XDR_ENABLED) {
+        /* What real devices leave in the older field is not known, so it gives nothing away. */
+        info->extended_speeds2 |= MAD_XDR_ACTIVE;
+        info->extended_speed_active = 0;
+    }
 }
 
 static bool can_train(const struct sim_port *port)
 {
-    return !port->cut && !port->node->off && port->info.physical_state != MAD_PHYSICAL_DISABLED;
+    bool both_sleep = port->info.link_down_default == MAD_PHYSICAL_SLEEP &&
+                      port->peer->info.link_down_default == MAD_PHYSICAL_SLEEP &&
+                      !sim_link_up(port);
+    return !both_sleep && !port->cut && !port->node->off &&
+           port->info.physical_state != MAD_PHYSICAL_DISABLED;
 }
 
 /* A change that the link makes by itself, which a switch reports. */

@@ -10,7 +10,6 @@ enum {
     ALL_SPEEDS = 15,
     NO_EXTENDED_SPEEDS = 30,
     ALL_EXTENDED_SPEEDS = 31,
-    PHYSICAL_SLEEP = 1,
 };
 
 /* Zero is no LID, and may only be echoed. */
@@ -138,7 +137,7 @@ static void set_state(struct sim_port *port, const struct mad_port_info *set)
 {
     if (set->physical_state != 0) {
         port->info.physical_state =
-            set->physical_state == PHYSICAL_SLEEP ? MAD_PHYSICAL_POLLING : set->physical_state;
+            set->physical_state == MAD_PHYSICAL_SLEEP ? MAD_PHYSICAL_POLLING : set->physical_state;
         link_retrain(port);
     } else if (set->state == MAD_PORT_DOWN && port->number == 0) {
         port->info.state = MAD_PORT_INIT;
@@ -198,7 +197,7 @@ uint16_t serve_port_info(struct request *request)
         shown.m_key = 0;
     }
     if (!extended && (request->is_set || node->hides_speeds)) {
-        shown.extended_speed_active = 0;
+        shown.extended_speed_active = shown.extended_speeds2 = 0;
         shown.extended_speed_supported = shown.extended_speed_enabled = 0;
     }
     mad_port_info_encode(&shown, request->out);

@@ -46,9 +46,11 @@ struct sim_node {
     bool off, mute, impostor;           /* See faults.h. */
 
     uint32_t service_us;    /* Tunable: how long its processor takes over one SMP. */
+    uint32_t set_us;        /* Tunable: how much longer it takes over a Set. */
     uint32_t vl15_buffers;  /* Tunable: how many SMPs it holds. Further ones are lost. */
     bool hides_speeds;      /* Tunable: a Get too needs modifier bit 31 to see extended speeds. */
     bool hides_pkey_change; /* Tunable: its firmware raises no event when a P_Key table changes. */
+    bool refuses_multicast_top; /* Tunable: it claims MulticastFDBTop, and refuses to change it. */
 
     struct sim_device *device; /* Private. */
 };

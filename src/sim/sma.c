@@ -137,7 +137,10 @@ void sma_receive(struct packet *packet)
         free(packet);
         return;
     }
+    struct mad_header header;
+    mad_header_decode(packet->bytes, &header);
     device->smps_held++;
-    device->busy_until_us = MAX(device->busy_until_us, sim->now_us) + node->service_us;
+    device->busy_until_us = MAX(device->busy_until_us, sim->now_us) + node->service_us +
+                            (header.method == UMAD_METHOD_SET ? node->set_us : 0);
     timer_start(sim, &packet->timer, device->busy_until_us - sim->now_us, process);
 }

@@ -192,7 +192,7 @@ static void got_neighbour(void *owner, const struct request *request, const stru
     struct mad_port_info info = {0};
     (void)request;
     if (answer->outcome == ANSWER_OK) {
-        mad_port_info_decode(answer->data, &info);
+        port_info_decode(answer->data, &info);
     }
     /* To a new cluster, a silent neighbour is most likely one that has another manager's M_Key. */
     accede_when_free(sm, info.sm_lid,
@@ -209,7 +209,7 @@ static void got_own_port(void *owner, const struct request *request, const struc
     memset(&sm->own_port, 0, sizeof(sm->own_port));
     sm->is_locked_out = answer->outcome != ANSWER_OK;
     if (!sm->is_locked_out) {
-        mad_port_info_decode(answer->data, &sm->own_port);
+        port_info_decode(answer->data, &sm->own_port);
         /* Port 0 needs no cable. */
         sm->own_port.state = MAX(sm->own_port.state, on_switch ? MAD_PORT_INIT : MAD_PORT_DOWN);
     }

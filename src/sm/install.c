@@ -31,6 +31,7 @@ static const struct phase {
     {install_activate, BOTH},
     {tuning_record, PERFORMED},
     {install_rules, BOTH},
+    {install_tell_peers, PERFORMED},
     {install_note_leftovers, PERFORMED},
 };
 
@@ -143,7 +144,7 @@ struct mad_port_info install_echo(const struct fabric_port *port)
     struct mad_port_info info = port->info;
     info.state = info.physical_state = info.link_down_default = 0;
     info.width_enabled = info.speed_enabled = info.extended_speed_enabled = 0;
-    info.reserved1 = info.reserved2 = info.reserved3 = info.reserved4 = 0;
+    info.reserved1 = info.reserved2 = info.extended_speeds2 = info.reserved4 = 0;
     return info;
 }
 

@@ -39,6 +39,7 @@ void install_arm(struct device *device);
 void install_check_steady(struct device *device);
 void install_activate(struct device *device);
 void install_rules(struct device *device);
+void install_tell_peers(struct device *device);
 void install_note_leftovers(struct device *device);
 
 /* Afterwards, also for a device that has failed: a block that could not be read back counts as

@@ -44,7 +44,8 @@ static struct mad_switch_info wanted_switch_info(const struct device *device)
     struct mad_switch_info info = node->switch_info;
     info.linear_top = switch_wanted_top(draft_of(device), node);
     info.life_time = fabric_settings(draft_of(device))->ports.switch_life;
-    if (node->ports[0].info.capabilities & MAD_CAP_MULTICAST_TOP) {
+    if (node->ports[0].info.capabilities & MAD_CAP_MULTICAST_TOP &&
+        !device->refuses_multicast_top) {
         size_t n_mlids = fabric_tree_size(table_get(draft_of(device)->trees, node->guid)) /
                          fabric_tree_positions(node);
         info.multicast_top = FABRIC_MLID_FIRST - 1 + MIN(n_mlids, info.multicast_cap);
@@ -230,7 +231,14 @@ static void fill_switch_info(void *owner, const struct request *request, uint8_t
 static void tops_written(void *owner, const struct request *request, const struct answer *answer)
 {
     struct device *device = owner;
-    if (install_succeeded(request, answer)) {
+    if (answer->outcome == ANSWER_REFUSED && wanted_switch_info(device).multicast_top !=
+                                                 device_node(device)->switch_info.multicast_top) {
+        master_warn(device->master,
+                    "switch " GUID_FMT " refuses MulticastFDBTop: leaving it as it is",
+                    device->guid);
+        device->refuses_multicast_top = true;
+        install_routes(device);
+    } else if (install_succeeded(request, answer)) {
         switch_info_record(answer->data, table_edit(&draft_of(device)->nodes, device->guid));
         write_blocks(device);
     }

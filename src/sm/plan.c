@@ -64,6 +64,7 @@ void plan_make(struct plan *plan)
     if (plan->rc == 0 && (recabled || plan->memberships_changed)) {
         plan_trees(plan);
     }
+    plan_rejoins(plan);
     plan_events(plan);
 }
 

@@ -55,6 +55,8 @@ void plan_pkeys(struct plan *plan);
 void plan_lids(struct plan *plan);
 int plan_routes(struct plan *plan);
 void plan_trees(struct plan *plan);
+/* Raises an alarm for each host that should join again, and cannot be told to. */
+void plan_rejoins(struct plan *plan);
 /* Records what came and went. */
 void plan_events(struct plan *plan);
 

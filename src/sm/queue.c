@@ -9,7 +9,6 @@
 
 enum {
     MIN_WINDOW = 4,
-    MAX_WINDOW = 64,
     PATH_LIMIT = 2,
     /* With a tenth of the tries lost, one request in 10^8 fails. */
     MAX_TRIES = 8,
@@ -23,6 +22,11 @@ enum {
     MAX_TIMEOUT_US = 400000,
     /* The kernel drops an answer that comes after its own time-out. */
     KERNEL_TIMEOUT_MS = 1000,
+    /* A device may take this long over a Set, and would carry out each copy. So a Set that is late
+     * is followed by up to this many Gets, and is repeated sooner only once one of those is
+     * answered. */
+    SET_PATIENCE_US = 500000,
+    MAX_PROBES = 3,
     /* A TID's low half: the user, a serial number, the try, and the slot. The kernel owns the high
      * half. */
     SLOT_BITS = 7,
@@ -42,7 +46,12 @@ struct slot {
     uint8_t bytes[MAD_SIZE];
     uint32_t serial; /* With the user above it. */
     unsigned tries;
-    bool returned; /* The last try is known to be lost. */
+    bool returned;   /* The last try is known to be lost. */
+    bool is_late;    /* Its first deadline has passed. */
+    bool is_patient; /* A Set that its device may still be working on. */
+    unsigned probes; /* Since the last try. */
+    uint32_t probe_serial;
+    uint64_t probed_us;
     uint64_t sent_us[MAX_TRIES], m_keys[MAX_TRIES];
 };
 
@@ -56,7 +65,7 @@ struct queue {
     uint32_t serial;
     size_t next_key;
     /* Only first tries count against the window, so that a dead device cannot fill it. */
-    unsigned first_tries, window, credit, threshold;
+    unsigned first_tries, window, credit, threshold, max_window;
     uint64_t shrunk_us;
     uint64_t latest_answered_us; /* When the newest request that has an answer was sent. */
     uint64_t slow_rtt_us;        /* The longest recent round trip. */
@@ -72,7 +81,7 @@ struct queue *queue_new(const struct runtime *runtime, enum queue_user user,
     queue->user = user;
     queue->hooks = *hooks;
     queue->window = MIN_WINDOW;
-    queue->threshold = MAX_WINDOW;
+    queue->threshold = queue->max_window = QUEUE_MAX_WINDOW;
     for (size_t i = 0; i < QUEUE_SLOTS; i++) {
         DL_APPEND(queue->free, &queue->slots[i]);
     }
@@ -82,6 +91,12 @@ struct queue *queue_new(const struct runtime *runtime, enum queue_user user,
 void queue_free(struct queue *queue)
 {
     free(queue);
+}
+
+void queue_limit_window(struct queue *queue, unsigned max_window)
+{
+    queue->max_window = max_window;
+    queue->window = MIN(queue->window, max_window);
 }
 
 static uint8_t class_of(const struct request *request)
@@ -97,7 +112,7 @@ static bool is_smp(const struct request *request)
 
 static bool is_in_window(const struct slot *slot)
 {
-    return slot->tries == 1 && slot->request->tries == 0;
+    return !slot->is_late && slot->request->tries == 0;
 }
 
 static bool is_slow(const struct smp_path *path)
@@ -128,7 +143,7 @@ void queue_push(struct queue *queue, const struct request *request)
 /* A host that does not answer must not hold up the others behind its switch. */
 static bool holds_path(const struct slot *slot)
 {
-    return slot->request->tries == 0 && (slot->tries == 1 || slot->request->exit == 0);
+    return slot->request->tries == 0 && (!slot->is_late || slot->request->exit == 0);
 }
 
 /* Frees the slot, and returns its request for the caller to free. */
@@ -187,7 +202,7 @@ static struct slot *find_slot(struct queue *queue, uint64_t tid, unsigned *try)
 static void grow_window(struct queue *queue)
 {
     if (queue->window < queue->threshold || ++queue->credit >= queue->window) {
-        queue->window = MIN(queue->window + 1, MAX_WINDOW);
+        queue->window = MIN(queue->window + 1, queue->max_window);
         queue->credit = 0;
     }
 }
@@ -222,6 +237,16 @@ static void take_response(struct queue *queue, struct slot *slot, unsigned try,
                            .m_key = slot->m_keys[try]});
 }
 
+/* A device answers in order, so the Set before this probe is not being worked on. */
+static void take_probe_answer(struct queue *queue, const struct mad_header *header)
+{
+    struct slot *slot = &queue->slots[header->tid % QUEUE_SLOTS];
+    slot->returned |= slot->request != NULL && slot->probes > 0 &&
+                      !(header->status & UMAD_STATUS_BUSY) &&
+                      (uint32_t)header->tid >> (SLOT_BITS + TRY_BITS) == slot->probe_serial &&
+                      header->mgmt_class == class_of(slot->request);
+}
+
 bool queue_receive(struct queue *queue, const struct mad_packet *packet)
 {
     struct mad_header header;
@@ -238,6 +263,8 @@ bool queue_receive(struct queue *queue, const struct mad_packet *packet)
         } else {
             take_response(queue, slot, try, &header, packet);
         }
+    } else if (!packet->timed_out) {
+        take_probe_answer(queue, &header);
     }
     return true;
 }
@@ -261,25 +288,41 @@ static uint64_t choose_m_key(struct queue *queue, const struct slot *slot)
     return key != 0 ? key : queue->hooks.m_key(queue->hooks.ctx, 0);
 }
 
-static void transmit(struct queue *queue, struct slot *slot, uint64_t now_us)
+static uint32_t next_serial(struct queue *queue)
 {
-    const struct request *request = slot->request;
-    struct mad_packet packet = {
+    return queue->user << SERIAL_BITS | ++queue->serial % (1 << SERIAL_BITS);
+}
+
+static uint32_t make_tid(const struct queue *queue, const struct slot *slot, uint32_t serial,
+                         unsigned try)
+{
+    return (serial << TRY_BITS | try) << SLOT_BITS | (slot - queue->slots);
+}
+
+static struct mad_packet packet_for(const struct request *request, const uint8_t *bytes)
+{
+    return (struct mad_packet){
         .peer = {.lid = request->mgmt_class != 0 ? request->lid : MAD_LID_PERMISSIVE,
                  .qp = !is_smp(request),
                  .sl = request->sl,
                  .pkey_index = is_smp(request) ? 0 : MAD_DEFAULT_PKEY_INDEX},
-        .bytes = slot->bytes,
+        .bytes = bytes,
         .size = MAD_SIZE,
         .timeout_ms = request->tries != 0 ? request->timeout_ms : KERNEL_TIMEOUT_MS};
-    mad_set_bits(slot->bytes, TID_BIT, 64,
-                 (slot->serial << TRY_BITS | slot->tries) << SLOT_BITS | (slot - queue->slots));
+}
+
+static void transmit(struct queue *queue, struct slot *slot, uint64_t now_us)
+{
+    const struct request *request = slot->request;
+    struct mad_packet packet = packet_for(request, slot->bytes);
+    mad_set_bits(slot->bytes, TID_BIT, 64, make_tid(queue, slot, slot->serial, slot->tries));
     slot->m_keys[slot->tries] = is_smp(request) ? choose_m_key(queue, slot) : 0;
     if (is_smp(request)) {
         mad_set_bits(slot->bytes, M_KEY_BIT, 64, slot->m_keys[slot->tries]);
     }
     slot->sent_us[slot->tries++] = now_us;
     slot->returned = false;
+    slot->probes = 0;
     if (is_smp(request) && request->operation->attribute != UMAD_SM_ATTR_SM_INFO) {
         queue->counters.gets += request->operation->method == UMAD_METHOD_GET;
         queue->counters.sets += request->operation->method == UMAD_METHOD_SET;
@@ -288,28 +331,71 @@ static void transmit(struct queue *queue, struct slot *slot, uint64_t now_us)
     queue->hooks.send(queue->hooks.ctx, request, &packet);
 }
 
+static void probe(struct queue *queue, struct slot *slot, uint64_t now_us)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_NODE_INFO, NULL, NULL};
+    struct request request = *slot->request;
+    request.operation = &get;
+    struct mad_smp smp;
+    mad_smp_decode(slot->bytes, &smp);
+    slot->probe_serial = slot->probes == 0 ? next_serial(queue) : slot->probe_serial;
+    smp.tid = make_tid(queue, slot, slot->probe_serial, slot->probes++);
+    smp.method = get.method;
+    smp.attribute = get.attribute;
+    smp.modifier = 0;
+    memset(smp.data, 0, sizeof(smp.data));
+    uint8_t bytes[MAD_SIZE] = {0};
+    mad_smp_encode(&smp, bytes);
+    struct mad_packet packet = packet_for(&request, bytes);
+    slot->probed_us = now_us;
+    queue->counters.gets++;
+    queue->hooks.send(queue->hooks.ctx, &request, &packet);
+}
+
+/* When a packet that was sent after 'earlier' others for the same purpose counts as lost. */
+static uint64_t loss_us(const struct queue *queue, const struct smp_path *path, uint64_t sent_us,
+                        unsigned earlier)
+{
+    if (queue->latest_answered_us <= sent_us || is_slow(path)) {
+        return sent_us + MIN(MAX(TIMEOUT_US, 2 * path->slow_rtt_us), MAX_TIMEOUT_US);
+    }
+    return sent_us + MIN(MAX(2 * queue->slow_rtt_us, MIN_TIMEOUT_US) << 2 * earlier, TIMEOUT_US);
+}
+
+static uint64_t patience_end_us(const struct slot *slot)
+{
+    uint64_t wait_us = MAX(SET_PATIENCE_US, 2 * slot->request->path->slow_rtt_us);
+    return slot->sent_us[slot->tries - 1] + MIN(wait_us, KERNEL_TIMEOUT_MS * US_PER_MS);
+}
+
 static uint64_t deadline_us(const struct queue *queue, const struct slot *slot)
 {
+    const struct smp_path *path = slot->request->path;
     uint64_t sent_us = slot->sent_us[slot->tries - 1];
     if (slot->request->tries != 0) {
         return sent_us + slot->request->timeout_ms * US_PER_MS;
     }
+    if (slot->tries == MAX_TRIES) {
+        uint64_t timeout_us = MIN(MAX(TIMEOUT_US, 2 * path->slow_rtt_us), MAX_TIMEOUT_US);
+        return slot->returned
+                   ? sent_us
+                   : MAX(sent_us + timeout_us, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
+    }
     if (slot->returned) {
         return sent_us;
     }
-    const struct smp_path *path = slot->request->path;
-    uint64_t timeout_us = MIN(MAX(TIMEOUT_US, 2 * path->slow_rtt_us), MAX_TIMEOUT_US);
-    if (slot->tries == MAX_TRIES) {
-        return MAX(sent_us + timeout_us, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
+    if (!slot->is_patient) {
+        return loss_us(queue, path, sent_us, slot->tries - 1);
     }
-    if (queue->latest_answered_us <= sent_us || is_slow(path)) {
-        return sent_us + timeout_us;
+    /* Probes would only make a slow device's queue longer. */
+    if (is_slow(path) || slot->probes == MAX_PROBES) {
+        return patience_end_us(slot);
     }
-    uint64_t wait_us = MAX(2 * queue->slow_rtt_us, MIN_TIMEOUT_US) << 2 * (slot->tries - 1);
-    return sent_us + MIN(wait_us, TIMEOUT_US);
+    return MIN(loss_us(queue, path, slot->probes > 0 ? slot->probed_us : sent_us, slot->probes),
+               patience_end_us(slot));
 }
 
-static void retry(struct queue *queue, struct slot *slot, uint64_t now_us)
+static void mark_late(struct queue *queue, struct slot *slot, uint64_t now_us)
 {
     if (is_in_window(slot)) {
         queue->first_tries--;
@@ -317,11 +403,25 @@ static void retry(struct queue *queue, struct slot *slot, uint64_t now_us)
         file_path(queue, slot->request->path);
         /* The losses of one burst halve the window once. */
         if (slot->sent_us[0] > queue->shrunk_us) {
-            queue->window = queue->threshold = MAX(queue->window / 2, MIN_WINDOW);
+            queue->window = queue->threshold =
+                MIN(MAX(queue->window / 2, MIN_WINDOW), queue->max_window);
             queue->shrunk_us = now_us;
         }
     }
-    transmit(queue, slot, now_us);
+    slot->is_late = true;
+}
+
+static void retry(struct queue *queue, struct slot *slot, uint64_t now_us)
+{
+    if (slot->is_patient && !slot->returned && now_us < patience_end_us(slot)) {
+        mark_late(queue, slot, now_us);
+        probe(queue, slot, now_us);
+    } else if (may_send(queue, slot->request)) {
+        mark_late(queue, slot, now_us);
+        /* A device that has said nothing for so long is not merely slow. */
+        slot->is_patient &= slot->returned || is_slow(slot->request->path);
+        transmit(queue, slot, now_us);
+    }
 }
 
 static void expire(struct queue *queue, uint64_t now_us)
@@ -334,9 +434,7 @@ static void expire(struct queue *queue, uint64_t now_us)
             finish(queue, slot, (struct answer){.outcome = ANSWER_SILENT});
             slot = queue->busy; /* Its owner may have cancelled others. */
         } else {
-            if (may_send(queue, slot->request)) {
-                retry(queue, slot, now_us);
-            }
+            retry(queue, slot, now_us);
             slot = slot->next;
         }
     }
@@ -386,8 +484,12 @@ static void start(struct queue *queue, struct smp_path *path, uint64_t now_us)
     queue->first_tries += request->tries == 0;
 
     slot->request = request;
-    slot->serial = queue->user << SERIAL_BITS | ++queue->serial % (1 << SERIAL_BITS);
+    slot->serial = next_serial(queue);
     slot->tries = 0;
+    slot->is_late = false;
+    /* SMInfo is answered by a program, and not in turn with the device's own attributes. */
+    slot->is_patient = request->operation->method == UMAD_METHOD_SET && is_smp(request) &&
+                       request->tries == 0 && request->operation->attribute != UMAD_SM_ATTR_SM_INFO;
     encode(request, slot->bytes);
     transmit(queue, slot, now_us);
 }

@@ -4,7 +4,8 @@
  * VL15 has no flow control, so the queue keeps a window: it starts at OpenSM's four, grows while
  * answers come and halves on a loss. Requests wait in paths, one for each switch that they end at
  * or leave last, and each path has a small limit of its own. Deadlines are ours, not the kernel's.
- * Every try has its own TID, and an answer to any of them counts.
+ * Every try has its own TID, and an answer to any of them counts. A Set is not repeated while its
+ * device may still be working on it.
  *
  * A request is a directed-route SMP unless it names a class and a LID.
  */
@@ -14,7 +15,7 @@
 #include "base/runtime.h"
 #include "mad/smp.h"
 
-enum { QUEUE_SLOTS = 128 };
+enum { QUEUE_SLOTS = 128, QUEUE_MAX_WINDOW = 64 };
 
 struct request;
 
@@ -87,6 +88,9 @@ struct queue;
 struct queue *queue_new(const struct runtime *runtime, enum queue_user user,
                         const struct queue_hooks *hooks);
 void queue_free(struct queue *queue);
+
+/* Keeps the window at or below 'max_window', which is from 1 to QUEUE_MAX_WINDOW. */
+void queue_limit_window(struct queue *queue, unsigned max_window);
 
 /* Copies 'request'. Its 'done' is called once, from queue_receive() or queue_step(). */
 void queue_push(struct queue *queue, const struct request *request);

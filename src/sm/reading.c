@@ -146,9 +146,8 @@ static void got_port_info(void *owner, const struct request *request, const stru
         master->round.n_locked++;
     }
     reading->m_key = reading->port.info.m_key != 0 ? reading->port.info.m_key : answer->m_key;
-    /* Behind a switch, the link's other end has already told us whether there is more to see. */
-    bool behind_switch = reading->exit != 0 && fabric_is_switch(device_node(reading->device));
-    if (!behind_switch && !(request->modifier & MAD_PORT_INFO_EXTENDED_SPEEDS) &&
+    /* A Set will carry the bit and echo what is read here, whatever speed the link has now. */
+    if (!(request->modifier & MAD_PORT_INFO_EXTENDED_SPEEDS) &&
         reading->port.info.capabilities & MAD_CAP_EXTENDED_SPEEDS) {
         reading_request(reading, request->operation, reading->exit,
                         request->modifier | MAD_PORT_INFO_EXTENDED_SPEEDS);

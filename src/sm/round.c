@@ -83,9 +83,16 @@ uint32_t port_info_modifier(const struct fabric_port *port)
     return port->number | (extended ? MAD_PORT_INFO_EXTENDED_SPEEDS : 0);
 }
 
+void port_info_decode(const uint8_t *data, struct mad_port_info *info)
+{
+    mad_port_info_decode(data, info);
+    info->lid = info->lid <= MAD_LID_UNICAST_MAX ? info->lid : 0;
+    info->sm_lid = info->sm_lid <= MAD_LID_UNICAST_MAX ? info->sm_lid : 0;
+}
+
 void port_info_record(const uint8_t *data, struct fabric_port *port)
 {
-    mad_port_info_decode(data, &port->info);
+    port_info_decode(data, &port->info);
     port->info.local_port = port->number;
     port->info.client_reregister = 0;
     /* ActiveDefer is a passing form of Active, and 0 stands for "never read". */

@@ -71,9 +71,10 @@ struct device {
         uint64_t count, issuer_guid;
         uint16_t trap;
     } noise;
-    bool suspect;              /* A trap came from it since the round began. */
-    bool ignores_enforcement;  /* It acknowledged partition enforcement, and did not keep it. */
-    unsigned failed_clearings; /* Rounds in a row in which its old routes could not be cleared. */
+    bool suspect;               /* A trap came from it since the round began. */
+    bool ignores_enforcement;   /* It acknowledged partition enforcement, and did not keep it. */
+    bool refuses_multicast_top; /* Although it claims the capability. */
+    unsigned failed_clearings;  /* Rounds in a row in which its old routes could not be cleared. */
     struct visit visit;
     UT_hash_handle hh;
 };
@@ -128,6 +129,9 @@ struct round {
         /* Whether old routes were cleared, so that new ones may be written. */
         enum { CLEARING_OPEN, CLEARING_DONE, CLEARING_STUCK } clearing;
         struct table *alias_ports; /* By port GUID. Private to install_aliases.c. */
+        /* Private to install_peers.c: the P_Keys of the running ports that have got other LIDs. */
+        bool knows_moves, has_moves;
+        uint8_t moved_keys[BITS_SIZE(UINT16_MAX + 1)];
     } install;
 };
 
@@ -237,6 +241,9 @@ void round_leave(struct round *round, uint64_t guid);
 
 /* PortInfo's attribute modifier for a port of the draft. */
 uint32_t port_info_modifier(const struct fabric_port *port);
+
+/* Some devices show 0xFFFF for a LID that was never set. */
+void port_info_decode(const uint8_t *data, struct mad_port_info *info);
 
 /* Decodes what a device said, less what differs from one reading to the next. */
 void port_info_record(const uint8_t *data, struct fabric_port *port);

@@ -38,6 +38,9 @@ static uint64_t nth_m_key(void *ctx, size_t n)
 static void send_request(void *ctx, const struct request *request, const struct mad_packet *packet)
 {
     struct sm *sm = ctx;
+    if (install_wakes_host(request)) {
+        sm->io.reregisters(sm->io.ctx, install_subject(request)->guid);
+    }
     sm->io.send(sm->io.ctx, packet, request->guid);
     /* The process may have been paused between the check and the send. */
     if (request->operation->method == UMAD_METHOD_SET &&
@@ -53,6 +56,9 @@ struct sm *sm_new(const struct sm_config *config, const struct sm_io *io)
     sm->io = *io;
     sm->queue = queue_new(io->runtime, QUEUE_MANAGER,
                           &(struct queue_hooks){sm, may_set, nth_m_key, send_request});
+    if (config->max_smps != 0) {
+        queue_limit_window(sm->queue, config->max_smps);
+    }
     sm_set_member(sm, config->name, config->port_guid);
     return sm;
 }

@@ -23,6 +23,7 @@ struct sm_config {
     int priority;   /* Negative if none was given. */
     int lmc;        /* For a fabric that the cluster has never managed. Negative to keep its own. */
     uint64_t m_key; /* One more to try, or zero. */
+    unsigned max_smps; /* The largest window, or zero for the queue's own. */
 };
 
 /* Copied by sm_new(); what it points to is borrowed for the manager's life. */
@@ -38,6 +39,8 @@ struct sm_io {
     void (*overran)(void *ctx, uint64_t guid);
     /* Whether the administrator has so much to do that no more hosts should be woken just now. */
     bool (*congested)(void *ctx);
+    /* That port is being sent ClientReregister. */
+    void (*reregisters)(void *ctx, uint64_t port_guid);
     /* Whether another member that is running last said that it stands by. */
     bool (*has_standby)(void *ctx);
     void (*trap)(void *ctx, const struct mad_notice *notice);

@@ -63,6 +63,10 @@ void tuning_want(const struct fabric *draft, const struct fabric_port *port,
     if (port->info.state != MAD_PORT_INIT && !is_stale(draft, port, &wanted)) {
         return;
     }
+    /* A port that sleeps while it is down never finds another that does. */
+    if (port->info.link_down_default == MAD_PHYSICAL_SLEEP && port->number != 0) {
+        info->link_down_default = MAD_PHYSICAL_POLLING;
+    }
     info->local_phy_errors = options->local_phy_errors;
     info->overrun_errors = options->overrun_errors;
     if (fabric_port_lanes(draft, port, &lanes)) {

@@ -90,6 +90,20 @@ static int hide_pkey_change(struct command *command, const struct arguments *arg
     return 0;
 }
 
+static int slow_sets(struct command *command, const struct arguments *args)
+{
+    (void)command;
+    args->nodes[0]->set_us = MIN(args->numbers[0] * US_PER_MS, UINT32_MAX / 2);
+    return 0;
+}
+
+static int refuse_multicast_top(struct command *command, const struct arguments *args)
+{
+    (void)command;
+    args->nodes[0]->refuses_multicast_top = true;
+    return 0;
+}
+
 static int duplicate_guid(struct command *command, const struct arguments *args)
 {
     (void)command;
@@ -172,6 +186,8 @@ static const struct fault {
     {"mute", "NODE", "make it stop answering", mute},
     {"unmute", "NODE", "let it answer again", unmute},
     {"no-pkey-event", "NODE", "give it firmware that hides changes of P_Keys", hide_pkey_change},
+    {"slow-sets", "NODE MS", "make it take MS longer over each Set", slow_sets},
+    {"no-multicast-top", "NODE", "make a switch refuse MulticastFDBTop", refuse_multicast_top},
     {"duplicate-guid", "NODE NODE", "give the first the GUIDs of the second", duplicate_guid},
     {"route", "NODE LID EXIT", "alter a forwarding table; 255 is no route", alter_route},
     {"pkey", "NODE PORT INDEX KEY", "alter a P_Key table", alter_pkey},

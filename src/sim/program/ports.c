@@ -25,7 +25,7 @@ static void describe_port(const struct sim_port *port, umad_port_t *shown, uint1
         .sm_sl = info->sm_sl,
         .state = info->state,
         .phys_state = info->physical_state,
-        .rate = mad_link_mbps(info, info->capabilities) / 1000,
+        .rate = mad_link_mbps(info, mad_capabilities(info)) / 1000,
         .capmask = htobe32(info->capabilities),
         .gid_prefix = htobe64(info->gid_prefix),
         .port_guid = htobe64(port->guid),

@@ -125,7 +125,8 @@ static void whole_attributes_agree_with_libibmad(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(runs); i++) {
         const struct mad_field *field = &runs[i].layout->fields[runs[i].first_field];
         for (enum MAD_FIELDS theirs = runs[i].first; theirs <= runs[i].last; theirs++, field++) {
-            while (field->style == MAD_RESERVED) {
+            /* This release of libibmad is older than XDR. */
+            while (field->style == MAD_RESERVED || strcmp(field->name, "LinkSpeedExt2") == 0) {
                 field++;
             }
             check_field(field, runs[i].shift, theirs);

@@ -214,6 +214,55 @@ static void no_set_and_no_retry_of_one_leaves_without_the_lease(void **state)
     assert_int_equal(rig->n_sent, 3);
 }
 
+static void a_set_is_repeated_only_after_half_a_second_of_silence(void **state)
+{
+    struct rig *rig = *state;
+    push(rig, &set, 1, 1);
+    while (queue_counters(rig->queue).sets == 1) {
+        rig->now_us = queue_step(rig->queue);
+        queue_step(rig->queue);
+    }
+    assert_int_equal(rig->now_us, US_PER_S + 500 * US_PER_MS);
+    run_out(rig);
+    assert_int_equal(queue_counters(rig->queue).sets, 8);
+    assert_int_equal(rig->now_us, US_PER_S + 1200 * US_PER_MS);
+    assert_int_equal(rig->outcomes[ANSWER_SILENT], 1);
+}
+
+static void a_lost_set_is_repeated_once_its_device_has_answered_a_later_get(void **state)
+{
+    struct rig *rig = *state;
+    push(rig, &set, 1, 1);
+    rig->now_us += 10;
+    push(rig, &get, 1, 1);
+    reply(rig, 1, 0);
+    rig->now_us = queue_step(rig->queue);
+    queue_step(rig->queue);
+    assert_int_equal(rig->sent[2].method, UMAD_METHOD_GET);
+    reply(rig, 2, 0);
+    queue_step(rig->queue);
+    assert_int_equal(rig->sent[3].method, UMAD_METHOD_SET);
+    assert_int_equal(rig->now_us, US_PER_S + 2 * US_PER_MS);
+    reply(rig, 2, 0); /* It says nothing of the second try. */
+    queue_step(rig->queue);
+    assert_int_equal(rig->n_sent, 4);
+    reply(rig, 3, 0);
+    assert_int_equal(rig->outcomes[ANSWER_OK], 2);
+}
+
+static void a_capped_window_neither_grows_nor_shrinks_past_its_cap(void **state)
+{
+    struct rig *rig = *state;
+    queue_limit_window(rig->queue, 2);
+    push(rig, &get, 1000, LANES);
+    for (int i = 0; i < 10; i++) {
+        assert_int_equal(round_trip(rig), 2);
+    }
+    rig->now_us += US_PER_S;
+    queue_step(rig->queue);
+    assert_int_equal(queue_window(rig->queue), 2);
+}
+
 static void every_m_key_gets_its_turn(void **state)
 {
     struct rig *rig = *state;
@@ -293,6 +342,12 @@ int main(void)
         cmocka_unit_test_setup_teardown(another_class_goes_to_its_lid_and_only_that_lid_can_answer,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(requests_with_their_own_tries_leave_the_window_alone,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_set_is_repeated_only_after_half_a_second_of_silence,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_lost_set_is_repeated_once_its_device_has_answered_a_later_get, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_capped_window_neither_grows_nor_shrinks_past_its_cap,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(every_m_key_gets_its_turn, set_up, tear_down),
     };
