@@ -335,7 +335,7 @@ static int read_line(struct parser *parser, char *text)
         if (!line_take(&rest, starts[i].word)) {
             continue;
         }
-        if (starts[i].value != NULL) {
+        if (starts[i].type == 0) {
             return read_value(parser, starts[i].word, rest, starts[i].value);
         }
         if (!isalpha((unsigned char)*rest) && is_listing) {

@@ -81,9 +81,10 @@ const struct record_kind *schema_kind(uint64_t id);
 /* From NULL through every kind to NULL. A node's kind comes before its ports'. */
 const struct record_kind *schema_next(const struct record_kind *kind);
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define SCHEMA_FOREACH(kind) \
     for (const struct record_kind *kind = NULL; (kind = schema_next(kind)) != NULL;)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* How many of the kind's columns, from the first on, that format has. */
 size_t schema_n_columns(const struct record_kind *kind, unsigned format);
