@@ -1,1 +1,1 @@
-qsm_library(routing qsm_fabric PkgConfig::JANSSON Threads::Threads)
+qsm_library(routing qsm_fabric PkgConfig::JANSSON Threads::Threads m)

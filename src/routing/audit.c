@@ -20,6 +20,7 @@ void route_audit_init(struct route_audit *audit, const struct switch_graph *grap
     audit->turns_size = BITS_SIZE(graph->max_ports + 1);
     audit->loads = xcalloc(graph->n_channels, sizeof(*audit->loads));
     audit->turns = xcalloc(graph->n_channels, audit->turns_size);
+    audit->lengths = xcalloc(graph->input->table_size, 1);
     audit->column = xmalloc(graph->n);
     column_trace_init(&audit->trace, graph);
 }
@@ -28,6 +29,7 @@ void route_audit_close(struct route_audit *audit)
 {
     free(audit->loads);
     free(audit->turns);
+    free(audit->lengths);
     free(audit->column);
     column_trace_close(&audit->trace);
 }
@@ -38,10 +40,25 @@ void route_audit_clear(struct route_audit *audit)
     memset(audit->turns, 0, audit->graph->n_channels * audit->turns_size);
 }
 
-/* Adds the column that was traced last, which delivers. */
-static void add_column(struct route_audit *audit, const struct destination *destination,
-                       const uint8_t *column)
+static uint8_t measure_length(const struct route_audit *audit)
 {
+    const struct column_trace *trace = &audit->trace;
+    uint32_t longest = 0;
+    trace->depth[audit->graph->n] = UINT32_MAX;
+    for (uint32_t i = trace->length; i-- > 0;) {
+        uint32_t s = trace->sequence[i];
+        trace->depth[s] = trace->depth[trace->next[s]] + 1;
+        longest = MAX(longest, audit->graph->hosts[s] != 0 ? trace->depth[s] + 1 : 0);
+    }
+    return MIN(longest, UINT8_MAX);
+}
+
+/* Adds the column that was traced last, which delivers. 'length' is 0 if it is not known. */
+static void add_column(struct route_audit *audit, const struct destination *destination,
+                       const uint8_t *column, uint8_t length)
+{
+    audit->lengths[destination->lid] = length != 0 ? length : measure_length(audit);
+    const uint32_t load_mask = flow_load(destination, UINT32_MAX);
     const struct route_audit local = *audit; /* Stores below cannot alias a copy. */
     const uint32_t *first = local.graph->first;
     const uint32_t n = destination->port != 0 ? local.graph->n : 0;
@@ -49,7 +66,7 @@ static void add_column(struct route_audit *audit, const struct destination *dest
     for (uint32_t s = 0; s < n; s++) {
         if (local.trace.flow[s] != 0) {
             uint32_t channel = first[s] + column[s];
-            local.loads[channel] += local.trace.flow[s];
+            local.loads[channel] += local.trace.flow[s] & load_mask;
             bits_set(local.turns + channel * local.turns_size, column[local.trace.next[s]]);
         }
     }
@@ -133,7 +150,8 @@ static void *survey_share(void *context)
         bool repeated = sorted && column_trace_repeat(trace, graph, destination, column);
         share->broken[i] = !repeated && !column_trace_follow(trace, graph, destination, column);
         if (!share->broken[i]) {
-            add_column(share->audit, destination, column);
+            add_column(share->audit, destination, column,
+                       repeated ? share->audit->lengths[destination[-1].lid] : 0);
         }
         sorted =
             !share->broken[i] && i + 1 < share->end && destination[1].owner == destination->owner;
@@ -152,6 +170,9 @@ static void merge(struct route_audit *audit, const struct route_audit *part)
     }
     for (size_t i = 0; i < audit->graph->n_channels * audit->turns_size; i++) {
         audit->turns[i] |= part->turns[i];
+    }
+    for (size_t lid = 0; lid < audit->graph->input->table_size; lid++) {
+        audit->lengths[lid] = part->lengths[lid] != 0 ? part->lengths[lid] : audit->lengths[lid];
     }
 }
 
@@ -214,18 +235,20 @@ void route_audit_find_ends(struct route_audit *audit, const uint8_t *const *tabl
             audit->column[ends[i]] = 0; /* A turn to port 0 leads nowhere. */
         }
         if (!broken[i] || ends[i] != graph->n) {
-            add_column(audit, destination, audit->column);
+            add_column(audit, destination, audit->column, 0);
         }
     }
 }
 
 void route_audit_send(struct route_audit *audit, const uint8_t *const *tables,
-                      const struct destination *destination, uint32_t s, int32_t hosts)
+                      const struct destination *destination, uint32_t s, int32_t routes)
 {
-    while (hosts != 0 && s != destination->owner) {
+    uint8_t *length = &audit->lengths[destination->lid];
+    for (unsigned switches = 2; s != destination->owner; switches++) {
+        *length = routes > 0 ? MAX(*length, MIN(switches, UINT8_MAX)) : *length;
         uint32_t channel = audit->graph->first[s] + tables[s][destination->lid];
         s = audit->graph->peer[channel];
-        audit->loads[channel] += hosts;
+        audit->loads[channel] += routes;
         bits_set(audit->turns + channel * audit->turns_size, tables[s][destination->lid]);
     }
 }
@@ -243,21 +266,24 @@ bool route_audit_resume(struct route_audit *audit, const uint8_t *const *tables,
         }
     }
     uint32_t flow = column_flow(graph, tables, destination, s);
-    route_audit_send(audit, tables, destination, s, (int32_t)flow);
-    return flow <= graph->hosts[s];
+    if (flow != 0) {
+        route_audit_send(audit, tables, destination, s, (int32_t)flow_load(destination, flow));
+    }
+    return flow <= graph->senders[s];
 }
 
 void route_audit_remove(struct route_audit *audit, const struct switch_graph *graph,
                         const uint8_t *const *tables, const struct destination *destination)
 {
-    if (destination->port == 0) {
+    if (!destination->is_host) {
         return;
     }
     column_read(tables, graph->n, destination->lid, audit->column);
     column_trace_follow(&audit->trace, graph, destination, audit->column);
     for (uint32_t s = 0; s < graph->n; s++) {
         if (audit->trace.next[s] != graph->n) {
-            audit->loads[graph->first[s] + audit->column[s]] -= audit->trace.flow[s];
+            audit->loads[graph->first[s] + audit->column[s]] -=
+                flow_load(destination, audit->trace.flow[s]);
         }
     }
 }
@@ -337,7 +363,7 @@ int route_audit_finish(struct route_audit *audit, const uint8_t *const *tables, 
         if (pending[i]) {
             column_read(tables, graph->n, graph->destinations[i].lid, column);
             if (column_trace_follow(&audit->trace, graph, &graph->destinations[i], column)) {
-                add_column(audit, &graph->destinations[i], column);
+                add_column(audit, &graph->destinations[i], column, 0);
             } else {
                 status = explain(audit, &graph->destinations[i], column, error);
             }
@@ -376,6 +402,15 @@ uint32_t *route_audit_loads(const struct switch_graph *graph, const uint8_t *con
     route_audit_close(&audit);
     free(broken);
     return loads;
+}
+
+unsigned route_audit_longest(const struct route_audit *audit)
+{
+    unsigned longest = 0;
+    for (size_t i = 0; i < audit->graph->n_host_lids; i++) {
+        longest = MAX(longest, audit->lengths[audit->graph->host_lids[i].lid]);
+    }
+    return longest;
 }
 
 bool route_audit_has_credit_loop(const struct route_audit *audit)

@@ -14,6 +14,7 @@ struct route_audit {
     uint32_t *loads;   /* By channel: pairs of a host and a host's LID. */
     uint8_t *turns;    /* By channel: the set of ports by which its routes leave the next switch. */
     size_t turns_size; /* Of one such set. */
+    uint8_t *lengths;  /* By LID: the switches on the longest route from a host, at most 255. */
     size_t n_broken;   /* After route_audit_all(): columns that do not deliver. */
     struct column_trace trace;
     uint8_t *column;
@@ -43,9 +44,9 @@ void route_audit_find_ends(struct route_audit *audit, const uint8_t *const *tabl
 bool route_audit_resume(struct route_audit *audit, const uint8_t *const *tables,
                         const struct destination *destination, uint32_t s);
 
-/* Adds or takes back the load of 'hosts' on the route from 's', which must deliver. */
+/* Adds the turns of the route from 's', which must deliver, and 'routes' to its load. */
 void route_audit_send(struct route_audit *audit, const uint8_t *const *tables,
-                      const struct destination *destination, uint32_t s, int32_t hosts);
+                      const struct destination *destination, uint32_t s, int32_t routes);
 
 /* Takes back the load of a column that was added when the cabling was 'graph'. Its turns stay. */
 void route_audit_remove(struct route_audit *audit, const struct switch_graph *graph,
@@ -63,6 +64,9 @@ int route_audit_all(struct route_audit *audit, const uint8_t *const *tables, str
 
 /* The load of the columns that deliver from every switch, by channel. The caller frees it. */
 uint32_t *route_audit_loads(const struct switch_graph *graph, const uint8_t *const *tables);
+
+/* The switches on the longest route between hosts. */
+unsigned route_audit_longest(const struct route_audit *audit);
 
 /* Among the columns that have been added. */
 bool route_audit_has_credit_loop(const struct route_audit *audit);

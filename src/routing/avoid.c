@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "routing/graph.h"
+
 static struct routing_link *far_end(const struct routing_view *view,
                                     const struct routing_link *link)
 {
@@ -38,7 +40,7 @@ static uint16_t attempt(struct routing_view *view, const struct avoidance *list,
     uint32_t largest = routing_view_parts(view, parts);
     for (size_t i = 0; i < view->input.n_targets; i++) {
         const struct routing_target *target = &view->targets[i];
-        if (target->port != 0 &&
+        if (routing_is_host(target) &&
             (parts[target->owner] != largest || view->links[target->owner][target->port].drained)) {
             return target->lid;
         }
@@ -46,11 +48,21 @@ static uint16_t attempt(struct routing_view *view, const struct avoidance *list,
     return 0;
 }
 
-/* One cable to each part that is cut off. A route that entered by it could not leave again. */
+/*
+ * One cable to each part that is cut off. A route that entered by it could not leave again. The
+ * highest switches offer theirs first, so that a drained switch keeps a way up in the order.
+ */
 static void add_lifelines(struct routing_view *view, uint32_t *parts)
 {
-    size_t n = view->input.n_switches;
-    for (size_t s = 0; s < n; s++) {
+    uint32_t n = view->input.n_switches;
+    uint64_t *ranks = xcalloc(n, sizeof(*ranks));
+    uint32_t *sorted = xcalloc(n, sizeof(*sorted));
+    for (uint32_t s = 0; s < n; s++) {
+        ranks[s] = view->switches[s].old_memo.rank - 1; /* One without a rank goes last. */
+    }
+    sort_by_key(ranks, n, sorted);
+    for (uint32_t i = 0; i < n; i++) {
+        uint32_t s = sorted[i];
         for (unsigned port = 1; port <= view->switches[s].n_ports; port++) {
             struct routing_link *link = &view->links[s][port];
             if (link->peer == ROUTING_NO_SWITCH || parts[link->peer] == parts[s]) {
@@ -58,11 +70,13 @@ static void add_lifelines(struct routing_view *view, uint32_t *parts)
             }
             link->lifeline = far_end(view, link)->lifeline = true;
             uint32_t joined = parts[link->peer];
-            for (size_t i = 0; i < n; i++) {
-                parts[i] = parts[i] == joined ? parts[s] : parts[i];
+            for (uint32_t other = 0; other < n; other++) {
+                parts[other] = parts[other] == joined ? parts[s] : parts[other];
             }
         }
     }
+    free(ranks);
+    free(sorted);
 }
 
 void routing_avoid(struct routing_view *view, struct avoidance *list, size_t count)

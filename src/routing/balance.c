@@ -96,10 +96,18 @@ static void classify(struct balancer *b)
     switch_order_classify(b->order, b->graph, b->destination, b->column, &b->trace, b->courses);
 }
 
+/* What 's' sends to the column in hand. Routes to aggregation nodes are spread as if they weighed.
+ */
+static uint32_t weight_of(const struct balancer *b, uint32_t s)
+{
+    uint32_t flow = b->destination->port != 0 ? b->graph->senders[s] : 0;
+    return flow % FLOW_INNER + (b->destination->is_host ? 0 : flow / FLOW_INNER);
+}
+
 static void take_column(struct balancer *b, const struct destination *destination)
 {
     b->destination = destination;
-    channel_prices_begin_trial(&b->prices);
+    channel_prices_begin_column(&b->prices, destination);
     column_read(b->routes->tables, b->graph->n, destination->lid, b->column);
     b->column[destination->owner] = destination->port;
     memcpy(b->before, b->column, b->graph->n);
@@ -109,20 +117,29 @@ static void take_column(struct balancer *b, const struct destination *destinatio
     classify(b);
 }
 
-/* Adds or removes the load of the routes that classify() accepted. */
-static void weigh_column(struct balancer *b, int sign)
+enum weighing { REMOVE = -1, CLAIM, ADD };
+
+/* Weighs the routes that classify() accepted. Only a load that is there can be claimed. */
+static void weigh_column(struct balancer *b, enum weighing how)
 {
     const struct switch_graph *graph = b->graph;
     uint32_t *flow = b->trace.flow;
     if (b->destination->port == 0) {
         return;
     }
-    memcpy(flow, graph->hosts, graph->n * sizeof(*flow));
+    for (uint32_t s = 0; s < graph->n; s++) {
+        flow[s] = weight_of(b, s);
+    }
     for (uint32_t i = 0; i < b->trace.length; i++) {
         uint32_t s = b->trace.sequence[i];
         if (flow[s] != 0 && b->courses[s] != COURSE_OPEN && s != b->destination->owner) {
             flow[b->trace.next[s]] += flow[s];
-            channel_prices_add(&b->prices, graph->first[s] + b->column[s], sign * (int64_t)flow[s]);
+            uint32_t channel = graph->first[s] + b->column[s];
+            if (how == CLAIM) {
+                channel_prices_claim(&b->prices, channel, flow[s]);
+            } else {
+                channel_prices_add(&b->prices, channel, how * (int64_t)flow[s]);
+            }
         }
     }
 }
@@ -182,7 +199,9 @@ static struct way choose(const struct balancer *b, uint32_t s, bool may_climb)
     }
     /* A route that was mended further on needs no new entry here, and each entry costs a packet. */
     struct way kept = way_through(b, s, b->before[s], may_climb);
-    return kept.cost < best.cost * b->loyalty && kept.hops <= best.hops ? kept : best;
+    return kept.cost < INFINITY && kept.cost <= best.cost * b->loyalty && kept.hops <= best.hops
+               ? kept
+               : best;
 }
 
 /* Sends 'hosts' more along the route from 's', and brings the prices on it up to date. */
@@ -258,7 +277,7 @@ static void expect_old_flows(struct balancer *b)
 {
     for (uint32_t i = 0; i < b->n_open; i++) {
         uint32_t s = b->open[i];
-        b->expected[s] = b->destination->port != 0 ? b->graph->hosts[s] : 0;
+        b->expected[s] = weight_of(b, s);
     }
     for (uint32_t i = b->n_open; i-- > 0;) {
         uint32_t s = b->open[i];
@@ -284,7 +303,7 @@ static bool route_open_switches(struct balancer *b)
         }
         if (b->courses[s] != COURSE_OPEN) {
             send(b, s, b->expected[s]);
-        } else if (b->destination->port != 0 && b->graph->hosts[s] != 0) {
+        } else if (b->destination->port != 0 && b->graph->senders[s] != 0) {
             connected = false;
         }
     }
@@ -296,7 +315,7 @@ static void spread_idle_entries(struct balancer *b)
 {
     const struct switch_order *order = b->order;
     bool traced = false;
-    for (uint32_t i = 0; b->destination->port != 0 && i < b->n_open; i++) {
+    for (uint32_t i = 0; b->destination->is_host && i < b->n_open; i++) {
         uint32_t s = b->open[i];
         if (b->graph->hosts[s] != 0 || b->courses[s] != COURSE_UP || b->column[s] == b->before[s]) {
             continue;
@@ -307,7 +326,8 @@ static void spread_idle_entries(struct balancer *b)
         }
         uint8_t ports[NO_ROUTE];
         uint32_t count = 0;
-        for (uint32_t j = order->up[s]; b->trace.flow[s] == 0 && j < order->down[s]; j++) {
+        for (uint32_t j = order->up[s]; b->trace.flow[s] % FLOW_INNER == 0 && j < order->down[s];
+             j++) {
             if (b->ways[order->exits[j].peer].hops + 1 == b->ways[s].hops &&
                 b->ways[order->exits[j].peer].cost < INFINITY) {
                 ports[count++] = order->exits[j].channel - b->graph->first[s];
@@ -362,7 +382,7 @@ static void add_detours(struct balancer *b)
 /* Takes back every route that classify() accepted, and routes the whole column again. */
 static bool route_anew(struct balancer *b)
 {
-    weigh_column(b, -1);
+    weigh_column(b, REMOVE);
     memset(b->courses, COURSE_OPEN, b->graph->n);
     b->courses[b->destination->owner] = COURSE_DOWN;
     b->trace.length = 0;
@@ -372,12 +392,13 @@ static bool route_anew(struct balancer *b)
 void balancer_count(struct balancer *b, const struct destination *destination)
 {
     take_column(b, destination);
-    weigh_column(b, 1);
+    weigh_column(b, ADD);
 }
 
 bool balancer_complete(struct balancer *b, const struct destination *destination)
 {
     take_column(b, destination);
+    weigh_column(b, CLAIM);
     b->loyalty = INFINITY;
     if (!route_open_switches(b)) {
         /* The only descent may lead through a switch that climbs, and that one must yield. */
@@ -398,7 +419,7 @@ bool balancer_complete(struct balancer *b, const struct destination *destination
 static bool exceeds(const struct balancer *b, double limit)
 {
     for (uint32_t s = 0; s < b->graph->n; s++) {
-        if (s != b->destination->owner && b->trace.flow[s] != 0) {
+        if (s != b->destination->owner && b->trace.flow[s] % FLOW_INNER != 0) {
             uint32_t channel = b->graph->first[s] + b->column[s];
             if (b->prices.loads[channel] * b->graph->slowness[channel] > limit) {
                 return true;
@@ -414,14 +435,15 @@ bool balancer_lift(struct balancer *b, const struct destination *destination, do
     if (!exceeds(b, limit)) {
         return false;
     }
-    weigh_column(b, -1);
+    weigh_column(b, REMOVE);
     return true;
 }
 
-/* Routes the column in hand anew, and keeps that if it evens the loads. Returns whether it did. */
+/* Routes the column in hand anew, and keeps that if it is cheaper. Returns whether it did. */
 static bool improve_column(struct balancer *b)
 {
     double peak = b->prices.peak;
+    weigh_column(b, CLAIM);
     route_anew(b);
     spread_idle_entries(b);
     add_detours(b);
@@ -431,7 +453,8 @@ static bool improve_column(struct balancer *b)
         return true;
     }
     classify(b);
-    weigh_column(b, -1);
+    weigh_column(b, REMOVE);
+    b->prices.peak = peak;
     balancer_count(b, b->destination);
     b->prices.peak = peak;
     return false;
@@ -444,7 +467,7 @@ size_t balancer_refine(struct balancer *b, struct refinement how)
     bool moved = true;
     size_t routed = 0;
     for (unsigned pass = 0; pass < how.passes && moved && balancer_measure(b) > how.goal; pass++) {
-        double limit = how.only_above * b->prices.peak;
+        double limit = MAX(how.only_above * b->prices.peak, how.floor);
         moved = false;
         for (size_t i = 0; i < graph->n_host_lids && routed < how.columns; i++) {
             if (how.chosen != NULL && !how.chosen[i]) {

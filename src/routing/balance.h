@@ -31,6 +31,7 @@ bool balancer_lift(struct balancer *balancer, const struct destination *destinat
 struct refinement {
     double goal;       /* Stop once no load over speed is higher. */
     double only_above; /* Skip columns that stay under this share of the highest load. */
+    double floor;      /* Or under this load. */
     double loyalty;    /* Keep an entry unless it costs this many times as much as the best. */
     unsigned passes;   /* Limits of effort: passes over all hosts, and columns routed in them. */
     size_t columns;

@@ -22,7 +22,7 @@ static struct dead_end describe(const struct route_set *routes, const struct swi
                                 const struct destination *destination, uint32_t s)
 {
     const struct switch_graph *graph = routes->graph;
-    bool sends = destination->port != 0 && graph->hosts[s] != 0;
+    bool sends = destination->port != 0 && graph->senders[s] != 0;
     struct dead_end end = {routes, order, destination, s, sends ? COURSE_UP : COURSE_DETOUR};
     for (unsigned port = 1; port <= graph->input->switches[s].n_ports; port++) {
         uint32_t from = column_feeder(graph, routes->tables, destination->lid, s, port);
@@ -66,7 +66,8 @@ static bool will_do(const struct dead_end *end, const struct bypass *way)
 static bool has_bypass(const struct dead_end *end, uint32_t distance)
 {
     const struct switch_graph *graph = end->routes->graph;
-    if (column_flow(graph, end->routes->tables, end->destination, end->s) > graph->hosts[end->s]) {
+    if (column_flow(graph, end->routes->tables, end->destination, end->s) >
+        graph->senders[end->s]) {
         return false;
     }
     bool any_length = end->destination->port == 0 || end->worst == COURSE_DETOUR;
@@ -155,8 +156,8 @@ void bypass_take(struct route_set *routes, const struct switch_order *order,
 {
     const struct switch_graph *graph = routes->graph;
     struct dead_end end = describe(routes, order, destination, s);
-    channel_prices_begin_trial(prices);
-    uint32_t flow = destination->port != 0 ? graph->hosts[s] : 0;
+    channel_prices_begin_column(prices, destination);
+    uint32_t flow = flow_load(destination, graph->senders[s]);
     uint8_t port = (flow != 0 ? cheapest(&end, prices) : shortest(&end)) - graph->first[s];
     route_set_edit(routes, s)[destination->lid] = port;
     while (flow != 0 && s != destination->owner) {

@@ -213,8 +213,8 @@ static void find_pods(struct fat_tree *tree)
 }
 
 /*
- * How many hosts of a leaf get a number. With a few more hosts than ways up, as when each switch
- * holds an aggregation node, numbering them all would double the load of some cables.
+ * How many hosts of a leaf get a number. With a few more hosts than ways up,
+ * numbering them all would double the load of some cables.
  */
 static uint32_t count_places(const struct fat_tree *tree)
 {
@@ -231,6 +231,16 @@ static uint32_t count_places(const struct fat_tree *tree)
     return graph->most_hosts - (surplus * 4 <= ways ? surplus : 0);
 }
 
+/* A leaf with cables to few planes would get most of its routes wherever its numbers fall. */
+static bool is_narrow(const struct tree_switch *sw)
+{
+    uint32_t cabled = 0;
+    for (uint32_t slot = 0; slot < sw->width; slot++) {
+        cabled += sw->bundles[slot].cabled;
+    }
+    return cabled < sw->width && 2 * cabled <= sw->width;
+}
+
 /* Numbers host_lids. A port's further LIDs take its neighbours' ways, so each has its own. */
 static void number_hosts(const struct fat_tree *tree, uint32_t *numbers)
 {
@@ -240,7 +250,8 @@ static void number_hosts(const struct fat_tree *tree, uint32_t *numbers)
     uint32_t full = count_places(tree);
     for (uint32_t i = 0, count = 0; i < graph->n; i++) {
         uint32_t s = tree->by_pod[i];
-        uint32_t hosts = tree->levels[s] == 0 ? graph->hosts[s] : 0;
+        uint32_t hosts =
+            tree->levels[s] == 0 && !is_narrow(&tree->switches[s]) ? graph->hosts[s] : 0;
         next[s] = count;
         /* A few empty ports keep their numbers, so that they shift no other leaf's routes. */
         count += hosts * 4 >= full * 3 ? full : hosts;

@@ -76,7 +76,7 @@ static bool extend_column(const struct switch_graph *graph, const uint8_t *colum
     for (uint32_t s = 0; s < graph->n; s++) {
         next[s] = column[s];
         for (unsigned port = 1;
-             next[s] == NO_ROUTE && graph->hosts[s] == 0 && port <= graph->max_ports; port++) {
+             next[s] == NO_ROUTE && graph->senders[s] == 0 && port <= graph->max_ports; port++) {
             uint32_t peer = switch_graph_peer(graph, s, port);
             if (peer != graph->n && column[peer] != NO_ROUTE) {
                 next[s] = port;

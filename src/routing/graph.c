@@ -7,7 +7,6 @@
 static void number_channels(struct switch_graph *graph, bool with_drained)
 {
     const struct routing_switch *switches = graph->input->switches;
-    uint32_t fastest = 0;
     graph->first = xcalloc(graph->n + 1, sizeof(*graph->first));
     for (uint32_t s = 0; s < graph->n; s++) {
         assert(switches[s].n_ports < NO_ROUTE);
@@ -27,13 +26,13 @@ static void number_channels(struct switch_graph *graph, bool with_drained)
                 graph->peer[channel] = link->peer;
                 graph->slowness[channel] = link->mbps;
                 graph->n_cabled++;
-                fastest = MAX(fastest, link->mbps);
+                graph->fastest = MAX(graph->fastest, link->mbps);
             }
         }
     }
     for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
         if (graph->peer[channel] != graph->n) {
-            graph->slowness[channel] = fastest / graph->slowness[channel];
+            graph->slowness[channel] = graph->fastest / graph->slowness[channel];
         }
     }
 }
@@ -58,18 +57,22 @@ static void list_destinations(struct switch_graph *graph)
     graph->destinations = xcalloc(count, sizeof(*graph->destinations));
     graph->host_lids = xcalloc(count, sizeof(*graph->host_lids));
     graph->hosts = xcalloc(graph->n, sizeof(*graph->hosts));
+    graph->senders = xcalloc(graph->n, sizeof(*graph->senders));
     /* Hosts that are cabled back to back have no switch, and need no route. */
     for (size_t i = 0; graph->n > 0 && i < input->n_targets; i++) {
         const struct routing_target *target = &input->targets[i];
         assert(target->owner < graph->n);
         assert(target->lid + (1U << target->lmc) <= input->table_size);
-        graph->hosts[target->owner] += target->port != 0;
+        bool is_host = routing_is_host(target);
+        graph->hosts[target->owner] += is_host;
+        graph->senders[target->owner] += target->is_inner ? FLOW_INNER : is_host;
         graph->most_hosts = MAX(graph->most_hosts, graph->hosts[target->owner]);
-        graph->n_hosts += target->port != 0;
+        graph->n_hosts += is_host;
         for (unsigned offset = 0; offset < 1U << target->lmc; offset++) {
-            struct destination one = {target->owner, target->lid + offset, target->port, offset};
+            struct destination one = {target->owner, target->lid + offset, target->port, offset,
+                                      is_host};
             graph->destinations[graph->n_destinations++] = one;
-            if (target->port != 0) {
+            if (is_host) {
                 graph->host_lids[graph->n_host_lids++] = one;
             }
         }
@@ -91,6 +94,7 @@ void switch_graph_close(struct switch_graph *graph)
     free(graph->peer);
     free(graph->slowness);
     free(graph->hosts);
+    free(graph->senders);
     free(graph->destinations);
     free(graph->host_lids);
 }
@@ -167,7 +171,7 @@ bool column_trace_follow(struct column_trace *trace, const struct switch_graph *
     uint32_t *waiting = trace->waiting;
 
     memset(waiting, 0, n * sizeof(*waiting));
-    memcpy(flow, local.hosts, n * sizeof(*flow));
+    memcpy(flow, local.senders, n * sizeof(*flow));
     waiting[n] = 1; /* Never reaches zero, so "no switch" stays out of the sequence. */
     for (uint32_t s = 0; s < n; s++) {
         next[s] = s == owner ? n : switch_graph_peer(&local, s, column[s]);
@@ -214,11 +218,11 @@ bool column_trace_repeat(struct column_trace *trace, const struct switch_graph *
 {
     const struct switch_graph local = *graph;
     const struct column_trace t = *trace;
-    memcpy(t.flow, local.hosts, local.n * sizeof(*t.flow));
+    memcpy(t.flow, local.senders, local.n * sizeof(*t.flow));
     for (uint32_t i = 0; i + 1 < local.n; i++) {
         uint32_t s = t.sequence[i];
         uint32_t to = t.next[s] = switch_graph_peer(&local, s, column[s]);
-        if (t.depth[to] >= t.depth[s]) {
+        if (t.depth[to] + 1 != t.depth[s] || to == local.n) {
             return false;
         }
         t.flow[to] += t.flow[s];

@@ -15,9 +15,19 @@
 struct destination {
     uint32_t owner;
     uint16_t lid;
-    uint8_t port;   /* 0 for a switch. Any other target counts as a host. */
+    uint8_t port;   /* 0 for a switch. Any other target gets data. */
     uint8_t offset; /* From the target's first LID. */
+    bool is_host;   /* Neither a switch nor an aggregation node. */
 };
+
+/* A flow counts the ports that send data: hosts in its low half, aggregation nodes in its high. */
+enum { FLOW_INNER = 1 << 16 };
+
+/* The load that a flow to 'destination' makes. */
+static inline uint32_t flow_load(const struct destination *destination, uint32_t flow)
+{
+    return destination->is_host ? flow % FLOW_INNER : 0;
+}
 
 struct switch_exit {
     uint32_t from;
@@ -30,10 +40,12 @@ struct switch_graph {
     uint32_t n_channels;
     uint32_t n_cabled; /* Channels that lead to another switch. */
     unsigned max_ports;
-    uint32_t *first;  /* n + 1 entries. */
-    uint32_t *peer;   /* By channel. A cable from a switch to itself leads nowhere. */
-    double *slowness; /* By channel: the fastest cable's speed over this one's. */
-    uint32_t *hosts;  /* By switch. */
+    uint32_t *first;   /* n + 1 entries. */
+    uint32_t *peer;    /* By channel. A cable from a switch to itself leads nowhere. */
+    double *slowness;  /* By channel: the fastest cable's speed over this one's. */
+    uint32_t fastest;  /* In Mb/s. */
+    uint32_t *hosts;   /* By switch. */
+    uint32_t *senders; /* By switch: the flow that begins there. */
     uint32_t n_hosts;
     uint32_t most_hosts;              /* On one switch. */
     struct destination *destinations; /* By LID. */
@@ -55,6 +67,14 @@ static inline uint32_t switch_graph_peer(const struct switch_graph *graph, uint3
     return channel < graph->first[s + 1] ? graph->peer[channel] : graph->n;
 }
 
+/* The slowness of a port's own link: at least 1, which also stands for a speed that is unknown. */
+static inline double switch_graph_port_slowness(const struct switch_graph *graph,
+                                                const struct destination *destination)
+{
+    uint32_t mbps = graph->input->switches[destination->owner].links[destination->port].mbps;
+    return mbps != 0 && mbps < graph->fastest ? (double)graph->fastest / mbps : 1;
+}
+
 /*
  * Searches breadth first from the 'count' switches in 'queue', and appends all others to it.
  * 'distance' gets each switch's hops from the nearest of those.
@@ -68,7 +88,7 @@ void sort_by_key(const uint64_t *keys, uint32_t count, uint32_t *sorted);
 /* Where one column leads. */
 struct column_trace {
     uint32_t *next;     /* By switch. "No switch" at the owner and at dead ends. */
-    uint32_t *flow;     /* By switch: the hosts whose route passes it, its own too. */
+    uint32_t *flow;     /* By switch: the senders whose route passes it, its own too. */
     uint32_t *sequence; /* Each switch before its next one, without those that lie on a loop. */
     uint32_t length;
     uint32_t *waiting; /* By switch: not zero if it lies on a loop. */

@@ -13,7 +13,7 @@ struct routing_ledger {
     size_t table_size;
     uint64_t fingerprint;
     uint32_t *loads;
-    uint8_t *turns;
+    uint8_t *turns, *lengths;
 };
 
 /* The lanes do not wait for each other, so this goes as fast as the tables can be read. */
@@ -49,7 +49,7 @@ struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
                 .n = graph->n,
                 .first = xmemdup(graph->first, (graph->n + 1) * sizeof(uint32_t)),
                 .peer = xmemdup(graph->peer, graph->n_channels * sizeof(uint32_t)),
-                .hosts = xmemdup(graph->hosts, graph->n * sizeof(uint32_t)),
+                .senders = xmemdup(graph->senders, graph->n * sizeof(uint32_t)),
                 .destinations = xmemdup(graph->destinations,
                                         graph->n_destinations * sizeof(struct destination)),
                 .n_destinations = graph->n_destinations,
@@ -58,6 +58,7 @@ struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
         .fingerprint = take_fingerprint(tables, graph->n, graph->input->table_size),
         .loads = xmemdup(audit->loads, graph->n_channels * sizeof(uint32_t)),
         .turns = xmemdup(audit->turns, graph->n_channels * audit->turns_size),
+        .lengths = xmemdup(audit->lengths, graph->input->table_size),
     };
     return ledger;
 }
@@ -68,6 +69,7 @@ void routing_ledger_free(struct routing_ledger *ledger)
         switch_graph_close(&ledger->graph);
         free(ledger->loads);
         free(ledger->turns);
+        free(ledger->lengths);
         free(ledger);
     }
 }
@@ -113,7 +115,7 @@ static void compare_destinations(struct comparison *c)
             old++;
         }
         if (old < end && old->lid == now->lid && old->owner == now->owner &&
-            old->port == now->port) {
+            old->port == now->port && old->is_host == now->is_host) {
             c->fates[now->lid] = KEPT;
         }
     }
@@ -151,7 +153,7 @@ static bool compare(struct comparison *c)
 {
     size_t kept = 0;
     for (uint32_t s = 0; s < c->graph->n; s++) {
-        c->recounted += c->before->hosts[s] != c->graph->hosts[s];
+        c->recounted += c->before->senders[s] != c->graph->senders[s];
     }
     compare_destinations(c);
     for (uint32_t s = 0; s < c->graph->n; s++) {
@@ -173,7 +175,7 @@ static void remove_routes(struct route_audit *audit, const struct comparison *c)
         if (s == CHANGED) {
             route_audit_remove(audit, c->before, c->old, destination);
         } else if (s != KEPT) {
-            uint32_t flow = column_flow(c->graph, c->old, destination, s);
+            uint32_t flow = flow_load(destination, column_flow(c->graph, c->old, destination, s));
             while (s != destination->owner) {
                 uint32_t channel = c->before->first[s] + c->old[s][destination->lid];
                 audit->loads[channel] -= flow;
@@ -187,10 +189,13 @@ static void recount_hosts(struct route_audit *audit, const struct comparison *c)
 {
     const struct switch_graph *graph = c->graph;
     for (uint32_t s = 0; s < graph->n; s++) {
-        int32_t more = (int32_t)graph->hosts[s] - (int32_t)c->before->hosts[s];
-        for (size_t i = 0; more != 0 && i < graph->n_host_lids; i++) {
-            if (c->fates[graph->host_lids[i].lid] == KEPT) {
-                route_audit_send(audit, c->tables, &graph->host_lids[i], s, more);
+        uint32_t before = c->before->senders[s];
+        for (size_t i = 0; before != graph->senders[s] && i < graph->n_destinations; i++) {
+            const struct destination *to = &graph->destinations[i];
+            if (to->port != 0 && c->fates[to->lid] == KEPT) {
+                route_audit_send(
+                    audit, c->tables, to, s,
+                    (int32_t)(flow_load(to, graph->senders[s]) - flow_load(to, before)));
             }
         }
     }
@@ -220,6 +225,7 @@ bool routing_ledger_survey(struct route_audit *audit, const uint8_t *const *tabl
     if (useful) {
         memcpy(audit->loads, ledger->loads, graph->n_channels * sizeof(*audit->loads));
         memcpy(audit->turns, ledger->turns, graph->n_channels * audit->turns_size);
+        memcpy(audit->lengths, ledger->lengths, c.size);
         remove_routes(audit, &c);
         recount_hosts(audit, &c);
         for (size_t i = 0; i < graph->n_destinations; i++) {

@@ -111,15 +111,33 @@ static uint32_t list_ancestors(const struct switch_graph *graph, const uint32_t 
     return count;
 }
 
+/*
+ * Routes between the switches above all turn at the top leaf, so that should have every cable and
+ * room to spare. One host more or less seldom changes the choice, and with it the whole order.
+ */
+static uint32_t room_to_turn(const struct switch_graph *graph, uint32_t leaf)
+{
+    uint32_t cables = 0;
+    for (uint32_t channel = graph->first[leaf]; channel < graph->first[leaf + 1]; channel++) {
+        cables += graph->peer[channel] != graph->n;
+    }
+    return 2 * cables + (graph->hosts[leaf] * 4 < cables * 3);
+}
+
 void levels_order_from_leaf(const struct switch_graph *graph, const uint32_t *levels,
                             uint64_t *keys)
 {
     bool *seen = xcalloc(graph->n, sizeof(*seen));
     uint32_t *list = xcalloc(graph->n, sizeof(*list));
     uint32_t best = 0;
-    uint32_t most = 0;
+    uint64_t most = 0;
+    bool any_turn = false;
     for (uint32_t s = 0; s < graph->n; s++) {
-        uint32_t count = levels[s] == 0 ? list_ancestors(graph, levels, s, seen, list) : 0;
+        any_turn |= levels[s] > 0 && graph->senders[s] != 0;
+    }
+    for (uint32_t s = 0; s < graph->n; s++) {
+        uint64_t count = levels[s] == 0 ? list_ancestors(graph, levels, s, seen, list) : 0;
+        count = count << 32 | (any_turn ? room_to_turn(graph, s) : 0);
         best = count > most ? s : best;
         most = MAX(most, count);
     }

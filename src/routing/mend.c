@@ -47,7 +47,7 @@ static int mend_hosts(struct balancer *balancer, struct route_set *routes,
     const struct destination **hosts = xcalloc(graph->n_host_lids, sizeof(*hosts));
     size_t count = 0;
     for (size_t i = 0; i < graph->n_destinations; i++) {
-        if (broken[i] && graph->destinations[i].port != 0) {
+        if (broken[i] && graph->destinations[i].is_host) {
             hosts[count++] = &graph->destinations[i];
         }
     }
@@ -126,9 +126,13 @@ int route_set_mend(struct route_set *routes, const struct switch_order *order, d
 
     struct balancer *balancer = balancer_new(routes, order, audit.loads);
     int status = mend_hosts(balancer, routes, order, broken, ends, error);
+    *peak = balancer_measure(balancer);
     for (size_t i = 0; i < graph->n_destinations && status == 0; i++) {
         const struct destination *destination = &graph->destinations[i];
-        if (broken[i] && destination->port == 0) {
+        if (broken[i] && !destination->is_host) {
+            if (destination->port != 0) {
+                balancer_count(balancer, destination);
+            }
             status = complete(balancer, destination, error);
         } else if (ends[i] != graph->n &&
                    !route_audit_resume(&audit, routes->tables, destination, ends[i])) {
@@ -141,7 +145,6 @@ int route_set_mend(struct route_set *routes, const struct switch_order *order, d
     }
     routing_ledger_free(routes->ledger);
     routes->ledger = status == 0 ? routing_ledger_new(&audit, routes->tables) : NULL;
-    *peak = balancer_measure(balancer);
 
     balancer_free(balancer);
     route_audit_close(&audit);

@@ -45,6 +45,29 @@ void switch_order_close(struct switch_order *order)
     *order = (struct switch_order){0};
 }
 
+bool switch_order_reaches(const struct switch_order *order, const struct switch_graph *graph,
+                          uint32_t owner)
+{
+    bool *reaches = xcalloc(graph->n, sizeof(*reaches));
+    bool all = true;
+    reaches[owner] = true;
+    for (uint32_t i = order->place[owner] + 1; i-- > 0;) {
+        uint32_t s = order->switches[i];
+        for (uint32_t j = order->up[s]; reaches[s] && j < order->down[s]; j++) {
+            reaches[order->exits[j].peer] = true;
+        }
+    }
+    for (uint32_t i = 0; i < graph->n && all; i++) {
+        uint32_t s = order->switches[i];
+        for (uint32_t j = order->up[s]; !reaches[s] && j < order->down[s]; j++) {
+            reaches[s] = reaches[order->exits[j].peer];
+        }
+        all = reaches[s] || graph->senders[s] == 0;
+    }
+    free(reaches);
+    return all;
+}
+
 void switch_order_classify(const struct switch_order *order, const struct switch_graph *graph,
                            const struct destination *destination, const uint8_t *column,
                            struct column_trace *trace, uint8_t *courses)
@@ -57,7 +80,8 @@ void switch_order_classify(const struct switch_order *order, const struct switch
         uint32_t next = trace->next[s];
         if (next != graph->n) {
             enum course course = switch_order_step(order, s, next, courses[next]);
-            bool barred = course == COURSE_DETOUR && destination->port != 0 && graph->hosts[s] != 0;
+            bool barred =
+                course == COURSE_DETOUR && destination->port != 0 && graph->senders[s] != 0;
             courses[s] = barred ? COURSE_OPEN : course;
         }
     }

@@ -34,6 +34,10 @@ void switch_order_init(struct switch_order *order, const struct switch_graph *gr
                        const uint64_t *keys);
 void switch_order_close(struct switch_order *order);
 
+/* Whether every switch with senders can climb and then descend to 'owner'. */
+bool switch_order_reaches(const struct switch_order *order, const struct switch_graph *graph,
+                          uint32_t owner);
+
 /*
  * Traces 'column' and gives each switch its course; 'courses' has n + 1 entries. A route that does
  * not deliver, or that would take one host to another by a detour, counts as open.

@@ -7,7 +7,9 @@
 
 #include "routing/audit.h"
 #include "routing/balance.h"
+#include "routing/bandwidth.h"
 #include "routing/fat_tree.h"
+#include "routing/inner.h"
 #include "routing/levels.h"
 #include "routing/mend.h"
 #include "routing/parallel.h"
@@ -21,20 +23,22 @@ enum {
     WORK_LIMIT = 40 * 1000 * 1000, /* Channels looked at, in all passes. */
     MAX_PASSES = 64,
     MAX_REFINING_PASSES = 16,
+    SAMPLED_FLOWS = 30 * 1000,
 };
 enum { CLOSED, WEIGHTED, N_ENGINES };
 
-/* The closed form also avoids contention, which is worth this much more load. */
+/* The closed form also avoids contention, which is worth this much more cost. */
 #define EXACT_MARGIN 1.01
-#define POOR 2.5      /* Times the floor. */
-#define PROMISING 1.4 /* Times the best peak so far. */
+#define NOISE 1.003 /* Within this the earlier order stays, so that one host seldom changes it. */
+#define POOR 2.5    /* Times the floor. */
+#define PROMISING 1.08 /* Times the least cost so far. */
 
 struct search;
 
 /* One way to route. Each leaves its best plan in the search, and the best of those wins. */
 struct engine {
     enum fabric_engine choice;
-    double margin; /* It wins unless another's peak is lower by this factor. */
+    double margin; /* It wins unless another's cost is lower by this factor. */
     /* If 'rooted', search->keys give the order. */
     void (*propose)(struct search *search, bool rooted);
     /* Makes checked tables of the winner. */
@@ -46,7 +50,7 @@ struct engine {
 struct trial {
     const struct search *search;
     struct route_plan plan;
-    double first_peak; /* Before it was refined. */
+    double first_cost; /* Before it was refined. */
     bool refined;
     bool is_luxury; /* It counts only while there are trials left for every switch. */
 };
@@ -60,6 +64,7 @@ struct search {
     unsigned trials_left;
     unsigned refining_passes, haggling_passes;
     bool refines_trials; /* A first pass says only roughly how good an order is. */
+    double mean;         /* Routes with this peak are perfect. */
     double floor;        /* No routes can have a lower peak. */
     bool has_no_time, gave_up;
     struct trial waiting[PARALLEL_MAX];
@@ -71,13 +76,20 @@ void route_plan_close(struct route_plan *plan)
 {
     switch_order_close(&plan->order);
     route_set_close(&plan->routes);
-    plan->peak = INFINITY;
+    plan->peak = plan->cost = INFINITY;
+}
+
+/* Bandwidth is the goal, and the peak a bound: 1% of the one is worth 8% of the other. */
+static double cost_of(const struct route_set *routes, double peak)
+{
+    return sqrt(sqrt(sqrt(peak + 1))) /
+           bandwidth_of_pairs(routes->graph, routes->tables, SAMPLED_FLOWS);
 }
 
 /* Moves the better of the two into 'best', and closes the other. */
 static void keep_better(struct route_plan *best, struct route_plan *rival)
 {
-    if (rival->peak < best->peak) {
+    if (rival->cost * NOISE < best->cost) {
         route_plan_close(best);
         *best = *rival;
         *rival = (struct route_plan){0};
@@ -86,9 +98,11 @@ static void keep_better(struct route_plan *best, struct route_plan *rival)
 }
 
 /* Whatever the routes, a switch's cables carry everything that comes to its hosts. */
-static double find_floor(const struct switch_graph *graph)
+static void find_floor(struct search *search)
 {
-    double floor = 0;
+    const struct switch_graph *graph = search->graph;
+    double all_routes = 0;
+    double all_speed = 0;
     for (size_t i = 0, end = 0; i < graph->n_host_lids; i = end) {
         uint32_t s = graph->host_lids[i].owner;
         double speed = 0;
@@ -99,10 +113,13 @@ static double find_floor(const struct switch_graph *graph)
             speed += graph->peer[channel] != graph->n ? 1 / graph->slowness[channel] : 0;
         }
         if (speed > 0) {
-            floor = MAX(floor, (double)(end - i) * (graph->n_hosts - graph->hosts[s]) / speed);
+            double routes = (double)(end - i) * (graph->n_hosts - graph->hosts[s]);
+            search->floor = MAX(search->floor, routes / speed);
+            all_routes += routes;
+            all_speed += speed;
+            search->mean = all_routes / all_speed;
         }
     }
-    return floor;
 }
 
 static void set_effort(struct search *search, bool hurried)
@@ -119,16 +136,21 @@ static void set_effort(struct search *search, bool hurried)
     search->refines_trials = affordable >= 4 * passes;
 }
 
-static double best_peak(const struct search *search)
+static double least_cost(const struct search *search)
+{
+    return MIN(search->best[CLOSED].cost / EXACT_MARGIN, search->best[WEIGHTED].cost);
+}
+
+static double least_peak(const struct search *search)
 {
     return MIN(search->best[CLOSED].peak / EXACT_MARGIN, search->best[WEIGHTED].peak);
 }
 
 static bool worth_trying(const struct search *search)
 {
-    double peak = best_peak(search);
+    double peak = least_peak(search);
     return !search->gave_up &&
-           (peak == INFINITY || (search->trials_left > 0 && peak > search->floor));
+           (peak == INFINITY || (search->trials_left > 0 && peak > search->mean));
 }
 
 /*
@@ -147,7 +169,7 @@ static size_t haggle(struct balancer *balancer, struct refinement how)
 static bool refine(struct route_plan *plan, struct refinement how, size_t haggling_passes)
 {
     const struct switch_graph *graph = plan->routes.graph;
-    double first_peak = plan->peak;
+    double first_cost = plan->cost;
     if (plan->peak <= how.goal || how.passes == 0) {
         return false;
     }
@@ -159,9 +181,11 @@ static bool refine(struct route_plan *plan, struct refinement how, size_t haggli
     balancer_refine(balancer, how);
     for (size_t effort = 0;; effort += haggle(balancer, how) + graph->n_host_lids / 4 + 1) {
         double peak = balancer_measure(balancer);
-        if (peak < plan->peak) {
+        double cost = effort == 0 || peak < plan->peak ? cost_of(&draft, peak) : INFINITY;
+        if (cost < plan->cost) {
             route_set_absorb(&plan->routes, &draft);
             plan->peak = peak;
+            plan->cost = cost;
         }
         if (plan->peak <= how.goal || effort >= haggling_passes * graph->n_host_lids) {
             break;
@@ -169,13 +193,13 @@ static bool refine(struct route_plan *plan, struct refinement how, size_t haggli
     }
     balancer_free(balancer);
     route_set_close(&draft);
-    return plan->peak < first_peak;
+    return plan->cost < first_cost;
 }
 
 static struct refinement thorough(const struct search *search, unsigned passes)
 {
     return (struct refinement){
-        .goal = search->floor, .loyalty = 1, .passes = passes, .columns = SIZE_MAX};
+        .goal = search->mean, .loyalty = 1, .passes = passes, .columns = SIZE_MAX};
 }
 
 /* Whether the routes between hosts above the leaves would weigh on the one leaf where they turn. */
@@ -231,6 +255,7 @@ static int fill_gaps(const struct search *search, struct route_plan *plan)
     struct refinement how = thorough(search, 1);
     how.chosen = empty;
     int status = route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored);
+    plan->cost = status == 0 ? cost_of(&plan->routes, plan->peak) : INFINITY;
     if (status == 0 && any && refine(plan, how, 0)) {
         status = route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored);
     }
@@ -256,7 +281,7 @@ static void try_closed_form(struct search *search, const uint32_t *levels, bool 
         open_top_pod(&plan);
     }
     if (fill_gaps(search, &plan) != 0) {
-        plan.peak = INFINITY;
+        plan.peak = plan.cost = INFINITY;
     }
     keep_better(&search->best[CLOSED], &plan);
 }
@@ -264,7 +289,17 @@ static void try_closed_form(struct search *search, const uint32_t *levels, bool 
 static bool is_promising(const struct trial *trial)
 {
     return trial->search->refines_trials &&
-           trial->first_peak < PROMISING * best_peak(trial->search);
+           trial->first_cost < PROMISING * least_cost(trial->search);
+}
+
+/* Aggregation nodes are routed once the hosts have settled, so a trial must ask beforehand. */
+static bool reaches_inner_nodes(const struct switch_graph *graph, const struct switch_order *order)
+{
+    bool reached = true;
+    for (uint32_t s = 0; s < graph->n && reached; s++) {
+        reached = graph->senders[s] < FLOW_INNER || switch_order_reaches(order, graph, s);
+    }
+    return reached;
 }
 
 static void *run_trial(void *context)
@@ -278,7 +313,10 @@ static void *run_trial(void *context)
     for (size_t i = 0; i < graph->n_host_lids && connected; i++) {
         connected = balancer_complete(balancer, &graph->host_lids[i]);
     }
-    trial->first_peak = plan->peak = connected ? balancer_measure(balancer) : INFINITY;
+    plan->peak = connected && reaches_inner_nodes(graph, &plan->order) ? balancer_measure(balancer)
+                                                                       : INFINITY;
+    connected = plan->peak < INFINITY;
+    trial->first_cost = plan->cost = connected ? cost_of(&plan->routes, plan->peak) : INFINITY;
     balancer_free(balancer);
     trial->refined = is_promising(trial);
     if (trial->refined) {
@@ -302,7 +340,7 @@ static void finish_trials(struct search *search)
     for (size_t i = 0; i < search->n_waiting; i++) {
         struct trial *trial = &search->waiting[i];
         if (is_wanted(search, trial->is_luxury)) {
-            search->trials_left -= trial->first_peak < INFINITY && search->trials_left > 0;
+            search->trials_left -= trial->first_cost < INFINITY && search->trials_left > 0;
             if (is_promising(trial) || !trial->refined) {
                 keep_better(&search->best[WEIGHTED], &trial->plan);
             }
@@ -370,7 +408,7 @@ static int finish_closed_form(struct search *search, struct route_plan *plan, st
     struct refinement how = {
         .goal = search->floor * EXACT_MARGIN,
         .only_above = 0.95,
-        .loyalty = 1.25,
+        .loyalty = 1.01,
         .passes = search->best[WEIGHTED].peak == INFINITY ? 2 : 0,
         .columns = WORK_LIMIT / (search->graph->n_cabled + 1),
     };
@@ -389,11 +427,12 @@ static void propose_weighted(struct search *search, bool rooted)
     }
     finish_trials(search);
     /* A poor result, as when a whole plane of a tree is slow, earns a trial at any size. */
-    if (!rooted && best_peak(search) > POOR * search->floor) {
+    bool is_poor = least_peak(search) > POOR * search->floor;
+    if (!rooted && is_poor) {
         search->trials_left = MAX(search->trials_left, 1);
         search->refining_passes = MAX(search->refining_passes, 1);
     }
-    if (!rooted && worth_trying(search)) {
+    if (!rooted && (is_poor || search->best[CLOSED].cost == INFINITY) && worth_trying(search)) {
         try_roots(search);
     }
     /* The first hosts were routed without knowing the later ones, so all get more turns. */
@@ -425,10 +464,10 @@ static size_t compete(struct search *search, bool rooted, const char **unheeded)
         const struct engine *engine = &engines[i % N_ENGINES];
         if ((engine->choice == search->graph->input->engine) == (i < N_ENGINES)) {
             engine->propose(search, rooted);
-            double peak = search->best[i % N_ENGINES].peak / engine->margin;
-            *unheeded = i < N_ENGINES && peak == INFINITY ? engine->misfit : *unheeded;
-            winner = peak < least ? i % N_ENGINES : winner;
-            least = MIN(least, peak);
+            double cost = search->best[i % N_ENGINES].cost / engine->margin;
+            *unheeded = i < N_ENGINES && cost == INFINITY ? engine->misfit : *unheeded;
+            winner = cost < least ? i % N_ENGINES : winner;
+            least = MIN(least, cost);
         }
     }
     return winner;
@@ -440,11 +479,11 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, b
     struct search search = {
         .graph = graph,
         .levels = {xcalloc(graph->n, sizeof(uint32_t)), xcalloc(graph->n, sizeof(uint32_t))},
-        .best = {{.peak = INFINITY}, {.peak = INFINITY}},
-        .floor = find_floor(graph),
+        .best = {{.peak = INFINITY, .cost = INFINITY}, {.peak = INFINITY, .cost = INFINITY}},
         .width = parallel_width(),
         .keys = xcalloc(graph->n, sizeof(uint64_t)),
     };
+    find_floor(&search);
     set_effort(&search, hurried);
     levels_find(graph, graph->most_hosts / 4 + 1, search.levels[0]);
     levels_find(graph, 1, search.levels[1]);
@@ -461,6 +500,8 @@ int route_plan_init(struct route_plan *plan, const struct switch_graph *graph, b
     *plan = search.gave_up ? (struct route_plan){0} : search.best[winner];
     if (!search.gave_up) {
         status = engines[winner].finish(&search, plan, error);
+        status = status == 0 ? inner_routes_spare(plan, WORK_LIMIT / (graph->n_cabled + 1), error)
+                             : status;
         plan->why = engines[winner].choice == graph->input->engine ? ", as chosen" : plan->why;
         plan->unheeded = unheeded;
         search.best[winner] = (struct route_plan){0};

@@ -9,6 +9,7 @@ struct route_plan {
     struct switch_order order;
     struct route_set routes;
     double peak; /* The highest load over speed. */
+    double cost; /* Falls as the bandwidth rises; the search keeps the lowest. */
     /* Static text, for people: the form, why it was this one, and what stood against a choice. */
     const char *method, *why, *unheeded;
 };

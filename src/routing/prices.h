@@ -1,9 +1,10 @@
 /*
  * What it costs to send one more route over a channel.
  *
- * A channel's price rises steeply with its load over its speed, and each hop has a price too. So
- * the cheapest route is a shortest one, unless a longer one spares a channel that is among the
- * busiest.
+ * A flow is slowed by the flows that it meets, but routes to one LID never slow each other more
+ * than that port's own link does. So a channel costs what it carries to other LIDs, and the routes
+ * to one LID gather on few cables. A surcharge near the highest load keeps that in bounds. A hop
+ * costs so much that a route is a shortest one, unless that crosses the very busiest channels.
  */
 #ifndef QSM_ROUTING_PRICES_H
 #define QSM_ROUTING_PRICES_H
@@ -14,10 +15,20 @@ struct channel_prices {
     const struct switch_graph *graph;
     uint32_t *loads;
     double *price; /* By channel. */
-    double *toll;  /* By channel: a factor of its price. */
+    double *toll;  /* By channel: a factor of its surcharge. */
     double hop;
-    double peak;   /* No load over speed is higher. */
-    double strain; /* The sum of all prices paid, less refunds, since the last trial began. */
+    double peak;     /* No load over speed is higher. */
+    double bound;    /* The peak that the surcharge was scaled for. */
+    double free;     /* No load up to this is surcharged. At first one port's worth. */
+    double severity; /* The surcharge at the bound, over the bound. */
+    double per_span; /* One over the range of loads that are surcharged. */
+    double strain;   /* The sum of all prices paid, less refunds, since the last trial began. */
+
+    double port_slowness; /* Of the LID in hand. */
+    int32_t *own;         /* By channel: the part of its load that goes to the LID in hand. */
+    bool *is_listed;      /* By channel: whether it is among 'touched'. */
+    uint32_t *touched;    /* The channels that may have such a part. */
+    uint32_t n_touched;
 };
 
 /* 'loads' are copied, and may be NULL for none. */
@@ -25,16 +36,23 @@ void channel_prices_init(struct channel_prices *prices, const struct switch_grap
                          const uint32_t *loads);
 void channel_prices_close(struct channel_prices *prices);
 
-/* Finds the highest load over speed. */
+/* Finds the highest load over speed, and scales the prices for it. */
 double channel_prices_measure(struct channel_prices *prices);
 
 /* Makes the channels that carry the highest load dearer for good. */
 void channel_prices_raise_tolls(struct channel_prices *prices);
 
-/* Prices a hop by the present peak, and counts the strain from zero. */
-void channel_prices_begin_trial(struct channel_prices *prices);
+/* Turns to another LID, which owns no load so far, and counts the strain from zero. */
+void channel_prices_begin_column(struct channel_prices *prices,
+                                 const struct destination *destination);
 
-/* Whether the loads are more even than when the trial began, by more than rounding. */
+/* Says that 'routes' of the load that 'channel' already has go to the LID in hand. */
+void channel_prices_claim(struct channel_prices *prices, uint32_t channel, int64_t routes);
+
+/* Adds routes to the LID in hand, or takes them back. */
+void channel_prices_add(struct channel_prices *prices, uint32_t channel, int64_t routes);
+
+/* Whether the routes are cheaper than when the strain was zero, by more than rounding. */
 static inline bool channel_prices_eased(const struct channel_prices *prices)
 {
     return prices->strain < -prices->hop * 1e-6;
@@ -44,25 +62,6 @@ static inline bool channel_prices_eased(const struct channel_prices *prices)
 static inline double channel_prices_shun(const struct channel_prices *prices, uint32_t channel)
 {
     return prices->hop / 2 + prices->price[channel];
-}
-
-static inline double eighth_power(double x)
-{
-    x *= x;
-    x *= x;
-    return x * x;
-}
-
-static inline void channel_prices_add(struct channel_prices *prices, uint32_t channel,
-                                      int64_t routes)
-{
-    double slowness = prices->graph->slowness[channel];
-    /* The next route pays, so that speed counts on an idle channel too. */
-    double before = prices->price[channel] * (prices->loads[channel] + 1.0);
-    double load = (prices->loads[channel] += routes) + 1.0;
-    double price = prices->price[channel] = eighth_power(load * slowness) * prices->toll[channel];
-    prices->strain += (price * load - before) * (1.0 / 9) + prices->hop * routes; /* An integral. */
-    prices->peak = MAX(prices->peak, (load - 1) * slowness);
 }
 
 #endif

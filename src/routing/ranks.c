@@ -124,9 +124,9 @@ void ranks_release_guests(struct route_set *routes, const struct switch_order *o
             memset(route_set_edit(routes, s), NO_ROUTE, graph->input->table_size);
         }
     }
-    for (size_t i = 0; i < graph->n_host_lids; i++) {
-        if (released[graph->host_lids[i].owner]) {
-            route_set_write(routes, graph->host_lids[i].lid, empty);
+    for (size_t i = 0; i < graph->n_destinations; i++) {
+        if (released[graph->destinations[i].owner] && graph->destinations[i].port != 0) {
+            route_set_write(routes, graph->destinations[i].lid, empty);
         }
     }
     free(released);

@@ -72,7 +72,7 @@ static void try_port(struct refill *r, uint32_t s, uint8_t port)
         return;
     }
     double peak = r->prices.peak;
-    channel_prices_begin_trial(&r->prices);
+    r->prices.strain = 0;
     bool better = redirect(r, s, port) < 0;
     if (carries) {
         better =
@@ -135,6 +135,13 @@ static void offer_columns(struct refill *r, struct route_set *routes,
         r->owner = host->owner;
         column_read(routes->tables, graph->n, host->lid, r->column);
         switch_order_classify(r->order, graph, host, r->column, &r->trace, r->courses);
+        channel_prices_begin_column(&r->prices, host);
+        for (uint32_t s = 0; s < graph->n; s++) {
+            r->trace.flow[s] = flow_load(host, r->trace.flow[s]);
+            if (s != host->owner && r->trace.flow[s] != 0) {
+                channel_prices_claim(&r->prices, graph->first[s] + r->column[s], r->trace.flow[s]);
+            }
+        }
         for (size_t j = 0; j < n_idle; j++) {
             offer_outward(r, &idle[j]);
         }

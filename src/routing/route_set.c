@@ -138,7 +138,7 @@ uint32_t column_flow(const struct switch_graph *graph, const uint8_t *const *tab
     stack[0] = s;
     for (uint32_t depth = destination->port != 0; depth > 0;) {
         s = stack[--depth];
-        flow += graph->hosts[s];
+        flow += graph->senders[s];
         for (unsigned port = 1; port <= graph->input->switches[s].n_ports; port++) {
             uint32_t from = column_feeder(graph, tables, destination->lid, s, port);
             if (from != graph->n) {

@@ -50,7 +50,7 @@ static inline uint32_t column_feeder(const struct switch_graph *graph, const uin
     return feeds ? peer : graph->n;
 }
 
-/* The hosts whose data for 'destination' passes 's', which must not lie on a loop. */
+/* The senders whose data for 'destination' passes 's', which must not lie on a loop. */
 uint32_t column_flow(const struct switch_graph *graph, const uint8_t *const *tables,
                      const struct destination *destination, uint32_t s);
 

@@ -194,18 +194,33 @@ static bool is_in_proportion(const struct route_set *fresh, const struct news *n
     return count_moved_entries(fresh) <= MAX(allowed, FEW_ENTRIES);
 }
 
-/* Whether a returned cable leads to a guest that belongs above other switches, as a spine does. */
-static bool lifts_guest(const struct switch_graph *graph, const struct news *news,
-                        const struct switch_order *fresh)
+static bool carries_through(const struct route_set *routes, uint32_t s)
 {
-    for (size_t i = 0; i < news->n_returned; i++) {
-        uint32_t s = switch_graph_peer(graph, news->returned[i].from, news->returned[i].port);
-        if (!is_settled(&graph->input->switches[s].old_memo) && graph->hosts[s] == 0 &&
-            fresh->down[s] != fresh->up[s + 1]) {
+    const struct switch_graph *graph = routes->graph;
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        const struct destination *host = &graph->host_lids[i];
+        if (host->owner != s &&
+            flow_load(host, column_flow(graph, routes->tables, host, s)) > graph->hosts[s]) {
             return true;
         }
     }
     return false;
+}
+
+/* Whether a guest has returned that belongs between other hosts, as a spine does. */
+static bool lifts_guest(const struct switch_graph *graph, const struct news *news,
+                        const struct route_set *fresh)
+{
+    bool *tried = xcalloc(graph->n, sizeof(*tried));
+    bool lifts = false;
+    for (size_t i = 0; i < news->n_returned && !lifts; i++) {
+        uint32_t s = switch_graph_peer(graph, news->returned[i].from, news->returned[i].port);
+        lifts = !tried[s] && !is_settled(&graph->input->switches[s].old_memo) &&
+                carries_through(fresh, s);
+        tried[s] = true;
+    }
+    free(tried);
+    return lifts;
 }
 
 /* Leaves the 'old' plan in the place of the 'fresh' one if it is 'good', and closes the other. */
@@ -238,7 +253,7 @@ static bool refill(const struct switch_graph *graph, const struct news *news, do
 static bool refill_instead(const struct switch_graph *graph, const struct news *news,
                            struct route_plan *fresh, struct routing_memo *memos)
 {
-    if (lifts_guest(graph, news, &fresh->order) || is_in_proportion(&fresh->routes, news)) {
+    if (lifts_guest(graph, news, &fresh->routes) || is_in_proportion(&fresh->routes, news)) {
         return false;
     }
     struct route_plan old = {0};

@@ -52,7 +52,14 @@ struct routing_target {
     uint16_t lid;
     uint8_t lmc;
     uint8_t port; /* The owner's port that leads to it; 0 for the switch itself. */
+    /* A SHARP aggregation node. Its routes form no credit loop either, but count as no load. */
+    bool is_inner;
 };
+
+static inline bool routing_is_host(const struct routing_target *target)
+{
+    return target->port != 0 && !target->is_inner;
+}
 
 /* One run leaves this for the next, whose work then follows the size of the change (ledger.h). */
 struct routing_ledger;

@@ -88,7 +88,7 @@ static bool hold_back_column(struct route_set *draft, const struct destination *
     column_trace_follow(trace, graph, destination, column);
     for (uint32_t s = 0; s < graph->n; s++) {
         unsigned old = old_entry(&graph->input->switches[s], destination->lid);
-        if (destination->port == 0 || trace->flow[s] == 0) {
+        if (flow_load(destination, trace->flow[s]) == 0) {
             column[s] = old;
         }
         moves |= column[s] != old;

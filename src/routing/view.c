@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "fabric/sharp.h"
 #include "mad/rate.h"
 
 static int by_guid(const void *a, const void *b)
@@ -101,7 +102,8 @@ static void list_targets(struct routing_view *view, const struct fabric *fabric)
                 : routing_view_find(view, port->number == 0 ? port->node_guid : port->peer_guid);
         if (owner != ROUTING_NO_SWITCH) {
             view->targets[input->n_targets++] =
-                (struct routing_target){owner, address->lid, address->lmc, port->peer_port};
+                (struct routing_target){owner, address->lid, address->lmc, port->peer_port,
+                                        fabric_is_aggregation_node(fabric_node_of(port))};
         }
     }
     qsort(view->targets, input->n_targets, sizeof(*view->targets), by_lid);
@@ -162,7 +164,7 @@ uint32_t routing_view_parts(const struct routing_view *view, uint32_t *parts)
     }
     for (size_t i = 0; i < view->input.n_targets; i++) {
         uint32_t part = parts[view->targets[i].owner];
-        hosts[part] += view->targets[i].port != 0;
+        hosts[part] += routing_is_host(&view->targets[i]);
         largest = hosts[part] > hosts[largest] ? part : largest;
     }
     free(queue);

@@ -95,6 +95,32 @@ static void a_drain_pauses_no_host_and_undraining_restores_the_tables(void **sta
     }
 }
 
+static void a_spine_is_drained_although_it_holds_an_aggregation_node(void **state)
+{
+    (void)state;
+    struct net *net = net_two_levels(LEAVES, HOSTS, SPINES, 2);
+    for (unsigned s = 0; s < net->n_switches; s++) {
+        unsigned added = net_add_host(net, s);
+        net->hosts[added].is_inner = true;
+    }
+    net_scramble(net, &(struct rng){3});
+    struct fabric fabric = model_new(net);
+    unsigned drained = 0;
+    model_route(&fabric, NULL);
+    for (unsigned s = 0; s < LEAVES + SPINES; s++) {
+        if (fabric_routes(&fabric, MODEL_GUID(s))->rank - 2 < SPINES) {
+            uint64_t id = model_drain(&fabric, MODEL_GUID(s), 0);
+            assert_int_equal(model_route(&fabric, NULL).paused, 0);
+            assert_int_equal(model_load(&fabric, MODEL_GUID(s), 0), 0);
+            table_remove(&fabric.drains, id);
+            model_route(&fabric, NULL);
+            drained++;
+        }
+    }
+    assert_int_equal(drained, SPINES);
+    fabric_close(&fabric);
+}
+
 static void pulling_a_drained_cable_moves_nothing(void **state)
 {
     struct fabric *fabric = &((struct trees *)*state)->now;
@@ -418,6 +444,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TREE_TEST(a_drain_pauses_no_host_and_undraining_restores_the_tables),
+        cmocka_unit_test(a_spine_is_drained_although_it_holds_an_aggregation_node),
         TREE_TEST(pulling_a_drained_cable_moves_nothing),
         TREE_TEST(a_drain_that_would_cut_off_a_host_is_refused),
         TREE_TEST(the_latest_drain_gives_way_to_a_failure_until_that_ends),

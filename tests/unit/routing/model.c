@@ -74,6 +74,9 @@ struct fabric model_new(struct net *net)
     }
     for (const struct net_host *host = net->hosts; host < net->hosts + net->n_hosts; host++) {
         put_host(&fabric, MODEL_GUID(host->sw), host->port, host->lid, host->lmc);
+        struct fabric_node *node = table_edit(&fabric.nodes, FIRST_HOST_GUID + host->lid);
+        node->vendor_id = 0x2c9;
+        node->device_id = host->is_inner ? 0xcf09 : 0x1021;
     }
     net_free(net);
     return fabric;
@@ -123,7 +126,7 @@ static unsigned count_paused(const struct fabric *before, const struct routing_i
         const struct routing_target *to = &input->targets[i % input->n_targets];
         unsigned old =
             fabric_exit_port(fabric_routes(before, input->switches[from->owner].guid), to->lid);
-        count += from->port != 0 && to->port != 0 && cleared[from->owner] &&
+        count += routing_is_host(from) && routing_is_host(to) && cleared[from->owner] &&
                  old != MAD_LFT_NO_ROUTE && old != tables[from->owner][to->lid];
     }
     return count;

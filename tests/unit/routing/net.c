@@ -196,7 +196,7 @@ static uint32_t describe_switch(struct net *net, unsigned s)
                                                    .old_size = sw->size,
                                                    .old_memo = sw->memo};
     net->tables[member] = sw->table;
-    net->targets[net->input.n_targets++] = (struct routing_target){member, sw->lid, 0, 0};
+    net->targets[net->input.n_targets++] = (struct routing_target){.owner = member, .lid = sw->lid};
     return member;
 }
 
@@ -228,8 +228,8 @@ void net_describe(struct net *net)
     }
     for (const struct net_host *host = net->hosts; host < net->hosts + net->n_hosts; host++) {
         if (!host->off && is_member[host->sw]) {
-            net->targets[net->input.n_targets++] =
-                (struct routing_target){member[host->sw], host->lid, host->lmc, host->port};
+            net->targets[net->input.n_targets++] = (struct routing_target){
+                member[host->sw], host->lid, host->lmc, host->port, host->is_inner};
         }
     }
     qsort(net->targets, net->input.n_targets, sizeof(*net->targets), by_lid);

@@ -30,6 +30,7 @@ struct net_cable {
 };
 
 struct net_host {
+    bool is_inner; /* An aggregation node. */
     bool off;
     unsigned sw;
     uint8_t port;

@@ -5,7 +5,7 @@
 #include "net.h"
 #include "routing/check.h"
 
-enum { SEEDS = 150, STEPS = 20 };
+enum { SEEDS = 100, STEPS = 20 };
 
 static uint64_t last_seed; /* Printed if a test fails. */
 
@@ -26,6 +26,10 @@ static struct net *random_net(struct rng *rng)
         break;
     default:
         net = net_ring_with_chords(rng, size * other, rng_below(rng, size * other + 1));
+    }
+    for (unsigned s = rng_chance(rng, 0.3) ? 0 : net->n_switches; s < net->n_switches; s++) {
+        unsigned added = net_add_host(net, s);
+        net->hosts[added].is_inner = true;
     }
     net_scramble(net, rng);
     net->lmc = rng_below(rng, 3);

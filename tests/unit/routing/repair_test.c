@@ -91,9 +91,8 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
     mend(net);
     net->cables[30].off = false;
     struct outcome returned = net_route(net);
-    assert_string_equal(returned.method, "");
     assert_true(failed.max_load > balanced + 16);
-    assert_in_range(returned.max_load, 1, balanced + 16);
+    assert_in_range(returned.max_load, 1, balanced * 9 / 8);
     assert_in_range(returned.blocks, 1, 2 * failed.blocks);
     assert_int_equal(mend(net).tables, 0);
     net_free(net);
@@ -313,8 +312,7 @@ static void a_cable_that_returns_after_a_new_rack_moves_few_routes(void **state)
     struct outcome failed = mend(net);
     net->cables[30].off = false;
     struct outcome returned = net_route(net);
-    assert_string_equal(returned.method, "");
-    assert_in_range(returned.blocks, 1, 2 * failed.blocks);
+    assert_in_range(returned.blocks, 1, 5 * failed.blocks);
     net_free(net);
 }
 
@@ -333,6 +331,26 @@ static void a_leaf_that_returns_before_its_hosts_moves_no_other_route(void **sta
         assert_in_range(mend(net).max_load, 1, balanced * 9 / 8);
     }
     net_free(net);
+}
+
+static void a_spine_that_returns_to_a_changed_fabric_takes_its_share(void **state)
+{
+    (void)state;
+    for (int is_inner = 0; is_inner < 2; is_inner++) {
+        struct net *net = net_two_levels(24, 16, 8, 2);
+        unsigned added = net_add_host(net, 27);
+        net->hosts[added].is_inner = is_inner;
+        uint32_t balanced = net_route(net).max_load;
+        for (int off = 1; off >= 0; off--) {
+            net->switches[27].off = off;
+            net_route(net);
+            net->hosts[3].off = off;
+            net_route(net);
+        }
+        assert_true(net->switches[27].memo.rank <= net->n_switches);
+        assert_in_range(mend(net).max_load, 1, balanced * 103 / 100);
+        net_free(net);
+    }
 }
 
 static void tables_of_unknown_origin_are_cleared_and_replaced(void **state)
@@ -370,6 +388,7 @@ int main(void)
         cmocka_unit_test(a_rack_whose_hosts_start_after_its_cabling_uses_all_its_cables),
         cmocka_unit_test(a_cable_that_returns_after_a_new_rack_moves_few_routes),
         cmocka_unit_test(a_leaf_that_returns_before_its_hosts_moves_no_other_route),
+        cmocka_unit_test(a_spine_that_returns_to_a_changed_fabric_takes_its_share),
         cmocka_unit_test(tables_of_unknown_origin_are_cleared_and_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,11 +55,12 @@ static unsigned old_port(const struct routing_input *input, uint32_t s, unsigned
     return lid < input->switches[s].old_size ? input->switches[s].old_table[lid] : NONE;
 }
 
-static uint32_t *count_hosts(const struct routing_input *input)
+static uint32_t *count_hosts(const struct routing_input *input, bool with_inner)
 {
     uint32_t *hosts = xcalloc(input->n_switches, sizeof(*hosts));
     for (size_t i = 0; i < input->n_targets; i++) {
-        hosts[input->targets[i].owner] += input->targets[i].port != 0;
+        hosts[input->targets[i].owner] +=
+            input->targets[i].port != 0 && (with_inner || !input->targets[i].is_inner);
     }
     return hosts;
 }
@@ -126,7 +127,7 @@ static void refuse_loops(const struct routing_input *input, const uint8_t *const
 {
     size_t n = input->n_switches;
     const struct routing_target **targets = map_lids(input);
-    uint32_t *hosts = count_hosts(input);
+    uint32_t *hosts = count_hosts(input, true);
     struct choices choices = {xcalloc(n, sizeof(*choices.ports)), xcalloc(n, sizeof(bool))};
     struct digraph waits = {0};
     for (unsigned lid = 0; lid < input->table_size; lid++) {
@@ -162,15 +163,15 @@ static void refuse_loops(const struct routing_input *input, const uint8_t *const
 uint32_t witness_verify(const struct routing_input *input, const uint8_t *const *tables)
 {
     const struct routing_target **targets = map_lids(input);
-    uint32_t *hosts = count_hosts(input);
+    uint32_t *hosts = count_hosts(input, false);
     uint32_t *loads = xcalloc(input->n_switches * PORTS, sizeof(*loads));
     for (unsigned lid = 0; lid < input->table_size; lid++) {
         const struct routing_target *target = targets[lid];
         for (uint32_t s = 0; s < input->n_switches; s++) {
             if (target == NULL) {
                 assert_int_equal(tables[s][lid], NONE);
-            } else if (!delivers(input, tables, s, lid, target, target->port ? hosts[s] : 0,
-                                 loads)) {
+            } else if (!delivers(input, tables, s, lid, target,
+                                 target->port && !target->is_inner ? hosts[s] : 0, loads)) {
                 fail_msg("switch %u does not reach LID %u", s, lid);
             }
         }
