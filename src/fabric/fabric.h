@@ -177,6 +177,11 @@ struct fabric {
     struct table *roots;         /* struct fabric_root */
     struct table *drains;        /* struct fabric_drain */
     struct table *loaded_routes; /* struct fabric_loaded_table */
+    struct table *next_routes;   /* struct fabric_routes: where 'routes' are going, step by step. */
+
+    /* The rows of these are in fabric/jobs.h. */
+    struct table *jobs;      /* struct fabric_job */
+    struct table *job_ports; /* struct fabric_job_port */
 
     /* The rows of these are in fabric/upkeep.h. */
     struct table *upkeep;     /* struct fabric_upkeep */

@@ -12,6 +12,7 @@ extern const struct record_kinds schema_routes_kinds;
 extern const struct record_kinds schema_upkeep_kinds;
 extern const struct record_kinds schema_guard_kinds;
 extern const struct record_kinds schema_hosts_kinds;
+extern const struct record_kinds schema_jobs_kinds;
 
 static const struct record_kinds *const groups[] = {
     &schema_core_kinds,   /* From 1. */
@@ -20,6 +21,7 @@ static const struct record_kinds *const groups[] = {
     &schema_upkeep_kinds, /* From 97. */
     &schema_guard_kinds,  /* From 129. */
     &schema_hosts_kinds,  /* From 225. */
+    &schema_jobs_kinds,   /* From 289. */
 };
 
 /* Returns ARRAY_SIZE(groups) if none has that kind. */
