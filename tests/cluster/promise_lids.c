@@ -18,6 +18,11 @@ static void check_lid(struct world *world, const struct sim_port *from, const st
     if (promises->lids_may_move || port->node->impostor || !is_running(port)) {
         return;
     }
+    /* Only PortStateChange shows a swap, and a degraded master beside the leader may clear it. */
+    if (promises->swaps_devices && promises->degraded_set_us != 0 &&
+        world_now_us(world) < promises->degraded_set_us + US_PER_S) {
+        return;
+    }
     if (given != NULL && *given != port->info.lid) {
         world_fail(world, "LIDs stay: %s had %u, and was given %u", port->node->name, *given,
                    port->info.lid);
@@ -32,6 +37,9 @@ static void applied(struct world *world, const struct sim_port *from, const stru
 {
     if (set->attribute == UMAD_SM_ATTR_PORT_INFO && to->guid != 0) {
         check_lid(world, from, to);
+    }
+    if (promises_is_degraded(world, from)) {
+        world->promises->degraded_set_us = world_now_us(world);
     }
 }
 

@@ -11,6 +11,8 @@
 struct promises {
     bool lids_may_move;
     bool routes_may_loop;
+    bool swaps_devices; /* A place in the fabric may show another GUID from one moment to the next.
+                         */
     /* If not NULL, whether a port may be Active with that P_Key. */
     bool (*may_hold)(void *ctx, const struct sim_port *port, uint16_t key);
     /* If not NULL, whether an Active port may gain that key, or a port become Active with it. A
@@ -23,7 +25,8 @@ struct promises {
     struct table *lids; /* By port GUID: the LID that a master with a quorum gave it. */
     struct table *keys; /* By port GUID: its P_Key table after the last Set. */
     bool has_late_keys;
-    uint64_t newest_term; /* In which a Set was sent. */
+    uint64_t degraded_set_us; /* When a degraded master last wrote, or zero. */
+    uint64_t newest_term;     /* In which a Set was sent. */
 };
 
 /* Each stands in a promise_*.c of its own, and in the table of promises.c. Either may be NULL. */

@@ -21,6 +21,7 @@ static void strike(struct storm *storm, void *own)
     }
     /* A Set can come after its repetition and the next Set, or go to a port's twin. */
     storm->may_drift |= kind == SIM_FAULT_NOISE || kind == SIM_FAULT_DUPLICATE_GUID;
+    world->promises->swaps_devices |= kind == SIM_FAULT_DUPLICATE_GUID;
     /* Nobody can keep a table in step that was altered. */
     world->promises->routes_may_loop |= kind == SIM_FAULT_ALTER_ROUTE;
 }

@@ -72,6 +72,8 @@ struct world {
     struct promises *promises;
     bool has_hosts;
     int64_t wall_offset_s; /* Moves the members' wall clock. */
+    /* If not NULL, may change the bytes of each packet that a member is about to get. */
+    void (*alter_received)(const struct mad_packet *packet, uint8_t *bytes);
 
     /* Private. */
     bool starts_from_nothing; /* A new database does not even have tables. */
