@@ -113,8 +113,9 @@ static void list_keys(struct restore *restore, uint64_t given)
     }
 }
 
-static uint64_t nth_key(void *ctx, size_t n)
+static uint64_t nth_key(void *ctx, uint64_t owner, size_t n)
 {
+    (void)owner;
     const struct restore *restore = ((struct daemon *)ctx)->restore;
     return restore->keys[n % restore->n_keys];
 }

@@ -6,6 +6,9 @@
  * writing.
  */
 #include "base/states.h"
+#include "fabric/guard.h"
+#include "fabric/keys.h"
+#include "sm/m_key.h"
 #include "sm/state.h"
 
 enum {
@@ -63,12 +66,19 @@ void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms)
 
 static void ask(struct sm *sm, const struct operation *operation, uint8_t exit)
 {
+    struct request request = {
+        .operation = operation, .owner = sm, .path = &sm->local, .exit = exit};
+    if (exit == 0) {
+        request.key_owner = sm->config.port_guid;
+        request.m_key = m_key_likeliest(sm_state(sm), request.key_owner);
+    }
+    /* Whoever is master may have changed the key, and our replica may be behind. */
+    if (exit == 0 && sm->own_port.m_key != 0 &&
+        (request.m_key == 0 || sm->own_port.m_key_protection >= FABRIC_REFUSES_GETS)) {
+        request.m_key = sm->own_port.m_key;
+    }
     sm->look_due_us = NEVER;
-    queue_push(sm->queue, &(struct request){.operation = operation,
-                                            .owner = sm,
-                                            .path = &sm->local,
-                                            .exit = exit,
-                                            .m_key = sm->own_port.m_key});
+    queue_push(sm->queue, &request);
 }
 
 static bool is_recent(const struct sm *sm, uint64_t then_us)
@@ -117,11 +127,25 @@ static bool is_foreign_lid(const struct sm *sm, unsigned lid)
     return lid != 0 && (fabric_master(sm_state(sm)) == NULL || !is_member);
 }
 
+void candidacy_note_writer(struct sm *sm, uint64_t port_guid)
+{
+    const struct fabric *state = sm_state(sm);
+    const struct fabric_master *last = fabric_master(state);
+    /* A state from a backup knows nothing of who has been allowed since. */
+    bool can_tell = last != NULL && last->term != 0 && (last->finished || last->after_intruder) &&
+                    (port_guid != 0 || state->allowed_managers == NULL);
+    *(can_tell && !fabric_allows_manager(state, port_guid) ? &sm->met_intruder : &sm->met_rival) =
+        true;
+}
+
 /* 'sm_lid' is the master that the nearest configured port names. */
 static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
 {
     bool foreign = is_hidden || is_foreign_lid(sm, sm_lid);
-    sm->met_rival |= foreign;
+    if (foreign) {
+        const struct fabric_address *writer = fabric_address_of_lid(sm_state(sm), sm_lid);
+        candidacy_note_writer(sm, writer != NULL ? writer->guid : 0);
+    }
     sm->usurped |= foreign;
     bool scouting = is_shadow(sm) || (!sm->scouted && (sm->usurped || sm->term.degraded));
     bool heard = follows_on(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
@@ -135,6 +159,7 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
         .degraded = sm->term.degraded,
         .after_degraded = sm->term.after_degraded && !sm->met_rival,
         .after_rival = sm->met_rival,
+        .after_intruder = sm->met_intruder,
         .began_us = sm->led_since_us,
         .election_us = heard ? sm->led_since_us - sm->term.heard_us : 0,
     };
@@ -145,7 +170,7 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
                   "%smaster after a %s: %s", takeover.degraded ? "degraded " : "",
                   fabric_succession_name(takeover.succession),
                   takeover.trusted ? "reading only what has changed" : "reading the whole fabric");
-        sm->usurped = sm->met_rival = sm->deposed = false;
+        sm->usurped = sm->met_rival = sm->met_intruder = sm->deposed = false;
     }
     sm->rivals.count = 0;
     sm->scouted = false;
@@ -297,7 +322,7 @@ uint64_t candidacy_step(struct sm *sm)
                                                   got_own_node};
     if (sm->master != NULL) {
         sm->master->paused = sm->paused;
-        sm->master->holding |= sm->stage == SM_MASTER && is_shadow(sm);
+        sm->master->holding |= sm->stage == SM_MASTER && offer_is_released(sm);
         uint64_t due_us = master_step(sm->master);
         if (sm->master->verdict == VERDICT_NONE) {
             if (sm_now_us(sm) >= sm->look_due_us) {
@@ -309,7 +334,9 @@ uint64_t candidacy_step(struct sm *sm)
     }
     if ((sm->stage == SM_SHADOW &&
          (!is_shadow(sm) || fabric_orders(sm_state(sm))->needs_scouting)) ||
-        (sm->stage == SM_WATCHING && is_shadow(sm))) {
+        (sm->stage == SM_WATCHING &&
+         (is_shadow(sm) || !(sm->watched.is_member ||
+                             fabric_allows_manager(sm_state(sm), sm->watched.info.guid))))) {
         sm->usurped = true;
         sm->led_since_us = sm_now_us(sm);
         candidacy_enter(sm, SM_LOOKING, 0);

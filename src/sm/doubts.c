@@ -1,9 +1,11 @@
 #include "sm/doubts.h"
 
 #include "fabric/alarms.h"
+#include "fabric/guard.h"
 #include "fabric/keys.h"
 #include "fabric/managers.h"
 #include "sm/flaps.h"
+#include "sm/m_key.h"
 #include "sm/rivals.h"
 #include "sm/survey.h"
 
@@ -30,10 +32,8 @@ enum {
 
 static uint64_t visit_interval_us(const struct fabric *fabric)
 {
-    const struct fabric_secrets *secrets = table_get(fabric->secrets, 0);
-    return secrets != NULL && secrets->sets_m_key && secrets->m_key_lease_s > 0
-               ? secrets->m_key_lease_s * US_PER_S / VISITS_PER_LEASE
-               : NEVER;
+    unsigned lease_s = m_key_lease_s(fabric);
+    return lease_s > 0 ? lease_s * US_PER_S / VISITS_PER_LEASE : NEVER;
 }
 
 uint64_t doubts_period_us(const struct fabric *fabric)
@@ -41,9 +41,11 @@ uint64_t doubts_period_us(const struct fabric *fabric)
     return MIN(visit_interval_us(fabric), PERIOD_S * US_PER_S);
 }
 
-static size_t count_slices(const struct fabric *fabric)
+static size_t count_lease_slices(const struct fabric *fabric)
 {
-    return MIN(visit_interval_us(fabric) / doubts_period_us(fabric), SLICES);
+    return m_key_lease_s(fabric) > 0
+               ? MIN(visit_interval_us(fabric) / doubts_period_us(fabric), SLICES)
+               : 0;
 }
 
 static void verify_blocks(struct device *device, size_t first, size_t step)
@@ -74,7 +76,10 @@ static void doubt_slice(struct master *master)
         struct device *device = device_obtain(master, row->guid);
         size_t step = MAX(MIN(fabric_routes_size(row) / MAD_LFT_BLOCK_SIZE, SLICES), 1);
         verify_blocks(device, master->n_periodic % step, step);
-        step = MIN(table_count(routes), count_slices(&master->round.draft));
+        step = MIN(table_count(routes), fabric_shared_m_key(&master->round.draft) != 0 &&
+                                                count_lease_slices(&master->round.draft) > 0
+                                            ? count_lease_slices(&master->round.draft)
+                                            : SLICES);
         if (index++ % step == master->n_periodic % step) {
             doubt_node(master, row->guid, false);
             device->visit.verify_tree = true;
@@ -83,6 +88,7 @@ static void doubt_slice(struct master *master)
     if (routes == NULL) {
         doubt_node(master, master->root->guid, false);
     }
+    master->round.lease_slices = count_lease_slices(&master->round.draft);
     master->n_periodic++;
 }
 
@@ -205,6 +211,14 @@ void doubts_take_trap(struct master *master, const struct mad_notice *notice)
         master->check_due_us =
             MIN(master->check_due_us, tells_of_change ? now_us + DOUBTS_FOLLOW_UP_US : NEVER);
         return;
+    }
+    /* The port has kept an intruder out, and our TrapRepress ends its lease. If the intruder shows
+     * itself as a manager it has an alarm already. */
+    if (notice->trap == TRAP_BAD_M_KEY && fabric_guard(state)->gives_keys) {
+        tells_of_change = false;
+        if (state->managers != NULL) {
+            return;
+        }
     }
     /* An adapter's traps count against its switch, since only switches have a device. */
     struct device *device =

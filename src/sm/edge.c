@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "fabric/guard.h"
 #include "sm/flaps.h"
 #include "sm/m_key.h"
 #include "sm/reading.h"
@@ -334,6 +335,10 @@ static void got_adapter(struct reading *reading, bool answered)
         contest(reading);
         return;
     }
+    if (reading->is_suspect) {
+        start_over(reading); /* The doubt is gone, so now it may be shown its key. */
+        return;
+    }
     struct fabric_port *port = put_end_port(reading);
     port->peer_guid = device->guid;
     port->peer_port = reading->edge;
@@ -346,6 +351,7 @@ static void got_adapter(struct reading *reading, bool answered)
     reading->node = device->master->own;
     reading->exit = 0;
     reading->m_key = reading->near.info.m_key;
+    reading->key_owner = reading->node.port_guid;
     reading->finished = got_own_port;
     reading_start(reading);
 }
@@ -374,6 +380,7 @@ static void got_neighbour(void *owner, const struct request *request, const stru
         defer(reading);
     } else if (reading->node.type != MAD_NODE_SWITCH) {
         reading->finished = got_adapter;
+        reading->is_suspect = is_contested(reading);
         reading_start(reading);
     } else if (is_contested(reading)) {
         contest(reading);
@@ -397,6 +404,28 @@ static void check_own_port(struct reading *reading, const struct mad_port_info *
         log_warn("sm", "our port now points at a manager with LID %u", info->sm_lid);
         master->verdict = VERDICT_USURPED;
     }
+}
+
+/* Chooses the key with which the far end is asked who it is. Anything may be behind a link that has
+ * been down, so the key of the port that was there is sent only if nothing less gets an answer. */
+static void expect_far_end(struct reading *reading)
+{
+    const struct round *round = round_of(reading);
+    const struct fabric_port *near = recorded_port(reading);
+    const struct fabric_port *far = fabric_peer(&round->draft, near);
+    const struct fabric_neighbour *former = table_get(
+        round->draft.neighbours, fabric_port_key(fabric_end_port(near)->guid, near->number));
+    bool is_active = reading->near.info.state == MAD_PORT_ACTIVE;
+    bool needs_key = m_key_guards_gets(&round->draft, far);
+    if (needs_key || (is_active && near->info.state == MAD_PORT_ACTIVE && !round->full)) {
+        reading->key_owner = far != NULL      ? fabric_end_port(far)->guid
+                             : former != NULL ? former->guid
+                                              : 0;
+    }
+    reading->m_key = needs_key && is_active ? m_key_likeliest(&round->draft, reading->key_owner)
+                     : far != NULL
+                         ? m_key_if_shared(&round->draft, fabric_end_port(far)->info.m_key)
+                         : 0;
 }
 
 static void got_near_port(void *owner, const struct request *request, const struct answer *answer)
@@ -431,6 +460,7 @@ static void got_near_port(void *owner, const struct request *request, const stru
         conclude(reading, old->peer_guid, old->peer_port);
     } else {
         bits_set(visit->deep, reading->edge);
+        expect_far_end(reading);
         reading_request(reading, &get, reading->exit, 0);
     }
 }
@@ -465,9 +495,6 @@ void edge_read(struct device *device, unsigned number)
     reading->device = device;
     reading->edge = reading->exit = (uint8_t)number;
     memcpy(&reading->near, &node->ports[number], sizeof(reading->near));
-    reading->m_key = m_key_recorded(
-        number == 0 ? &node->ports[0]
-                    : fabric_peer(&device->master->round.draft, &node->ports[number]));
     bits_set(device->visit.asked, number);
     if (number != 0) {
         read_near_port(reading, &get);
@@ -475,5 +502,7 @@ void edge_read(struct device *device, unsigned number)
     }
     reading->node = fabric_node_info(&node->ports[0]);
     reading->finished = got_switch;
+    reading->key_owner = node->ports[0].guid;
+    reading->m_key = m_key_likeliest(&device->master->round.draft, reading->key_owner);
     reading_start(reading);
 }

@@ -3,6 +3,7 @@
  * multicast groups. Hosts join a broadcast group without naming its MTU or rate, so those would be
  * lost otherwise, and every group keeps its MLID. Only then do the members stop saying NotActive.
  */
+#include "fabric/guard.h"
 #include "fabric/registry.h"
 #include "mad/sa.h"
 #include "sm/state.h"
@@ -83,6 +84,7 @@ static void got_groups(void *owner, const struct request *request, const struct 
             "the foreign master does not name its multicast groups: hosts will make them anew");
     }
     fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
+    guard_allow_until_stopped(&next, sm->watched.info.guid);
     sm->ticket = sm->io.replica->propose(sm->io.replica->ctx, sm_state(sm), &next);
     sm->owes_notice = true;
     fabric_close(&next);

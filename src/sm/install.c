@@ -15,6 +15,7 @@ static const struct phase {
     enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED } when;
 } phases[] = {
     {install_note_tables, REHEARSED},
+    {install_start_leases, PERFORMED},
     {install_take_pkeys, BOTH},
     {install_give_pkeys, BOTH},
     {install_addresses, BOTH},
@@ -32,6 +33,7 @@ static const struct phase {
     {tuning_record, PERFORMED},
     {install_rules, BOTH},
     {install_tell_peers, PERFORMED},
+    {install_end_leases, PERFORMED},
     {install_note_leftovers, PERFORMED},
 };
 

@@ -25,6 +25,8 @@ void install_index_aliases(struct master *master);
 
 /* The phases. Each is called once for every device that the round reached. */
 
+void install_start_leases(struct device *device);
+void install_end_leases(struct device *device);
 void install_take_pkeys(struct device *device);
 void install_give_pkeys(struct device *device);
 void install_addresses(struct device *device);

@@ -36,7 +36,7 @@ static void want_address(const struct master *master, const struct fabric_port *
         info->sm_lid = own_lid(master);
         info->sm_sl = 0;
         info->gid_prefix = fabric_subnet(&master->round.draft)->prefix;
-        m_key_want(&master->round.draft, info);
+        m_key_want(&master->round.draft, port->guid, master->degraded, info);
     }
 }
 
@@ -135,7 +135,7 @@ static void answered(void *owner, const struct request *request, const struct an
     if (fabric_is_end_port(port)) {
         table_remove(&master->to_reregister, port->guid);
         if (request->operation->method == UMAD_METHOD_SET) {
-            m_key_want(&master->round.draft, &port->info); /* Even if it does not show it. */
+            m_key_note_set(&master->round.draft, master->degraded, port);
         }
     } else {
         struct mad_port_info wanted = port->info;

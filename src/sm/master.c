@@ -6,10 +6,10 @@
 #include "base/states.h"
 #include "fabric/alarms.h"
 #include "sm/adopt_tables.h"
+#include "sm/breaches.h"
 #include "sm/doubts.h"
 #include "sm/edge.h"
 #include "sm/install.h"
-#include "sm/m_key.h"
 #include "sm/mute.h"
 #include "sm/plan.h"
 #include "sm/report.h"
@@ -89,6 +89,9 @@ static void record_takeover(struct master *master, const struct takeover *takeov
     row->needs_full_read = row->read_everything = !takeover->trusted;
     row->after_rival = master->after_rival =
         takeover->after_rival || (old != NULL && old->after_rival && !old->finished);
+    row->after_intruder = master->after_intruder =
+        !row->after_rival &&
+        (takeover->after_intruder || (old != NULL && old->after_intruder && !old->finished));
     row->election_us = takeover->election_us;
     fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
     table_remove(&next.preview, 0);
@@ -235,7 +238,8 @@ static void end_round(struct master *master)
         master->retry_wait_us = FIRST_RETRY_MS * US_PER_MS;
     }
     if (master->degraded || (!master->knows_rivals && committed(master)->managers != NULL) ||
-        rivals_best(master->rivals, committed(master), RIVAL_FOREIGN, MAD_SM_DISCOVERING) != NULL) {
+        rivals_best(master->rivals, committed(master), RIVAL_FOREIGN | RIVAL_INTRUDER,
+                    MAD_SM_DISCOVERING) != NULL) {
         master->rivals_due_us = MIN(master->rivals_due_us, now + RIVALS_MS * US_PER_MS);
     }
     master->taking_over = false;
@@ -253,11 +257,7 @@ static void abandon_round(struct master *master, const char *reason)
 
 static void make_plan(void *arg)
 {
-    struct plan *plan = arg;
-    plan_make(plan);
-    if (plan->full && !plan->degraded) {
-        m_key_adopt(&plan->draft, plan->now_s);
-    }
+    plan_make(arg);
 }
 
 static void take_plan(void *arg)
@@ -282,7 +282,7 @@ static void take_plan(void *arg)
             master->planned_memberships = table_share(plan->before.memberships);
             table_free(master->planned_aliases);
             master->planned_aliases = table_share(plan->before.aliases);
-            master->wake_all = master->after_rival = false;
+            master->wake_all = master->after_rival = master->after_intruder = false;
             if (table_count(plan->draft.routes) < table_count(plan->before.routes)) {
                 master->shrunk_us = now_us(master);
             }
@@ -319,7 +319,8 @@ static void begin_plan(struct master *master)
     plan->full = round->full && master->taking_over;
     plan->forgets_unreachable = now_us(master) > master->shrunk_us + OUT_OF_REACH_S * US_PER_S;
     plan->degraded = master->degraded;
-    plan->after_degraded = master->after_degraded;
+    plan->after_degraded = master->after_degraded || master->after_intruder;
+    plan->after_intruder = master->after_intruder;
     plan->after_rival = master->after_rival;
     plan->wake_all = master->wake_all;
     plan->memberships_changed =
@@ -369,6 +370,7 @@ static void confirm(struct master *master)
     struct round *round = &master->round;
     install_settle_aliases(master);
     strike_out_work(master);
+    breaches_report(master);
     if (master->knows_rivals) {
         rivals_record(master->rivals, &round->draft, round_wall_s(master));
     }

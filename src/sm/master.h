@@ -11,7 +11,7 @@ struct takeover {
     uint64_t term;
     enum fabric_succession succession;
     bool trusted; /* Nobody but the recorded master has written to the fabric since the record. */
-    bool scouting, degraded, after_degraded, after_rival; /* See struct master. */
+    bool scouting, degraded, after_degraded, after_rival, after_intruder; /* See struct master. */
     uint64_t began_us, election_us;
 };
 

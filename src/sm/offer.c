@@ -2,6 +2,8 @@
  * The SMInfo Sets that a master sends, between its rounds: HANDOVER to another member on request,
  * or to a foreign manager that outranks the cluster or that it is released to, and ACKNOWLEDGE.
  */
+#include "fabric/guard.h"
+#include "fabric/keys.h"
 #include "sm/m_key.h"
 #include "sm/state.h"
 
@@ -38,13 +40,14 @@ static bool command(struct sm *sm, const struct operation *operation, uint64_t p
     }
     queue_cancel(sm->queue, &sm->far);
     sm->far = device->path;
-    queue_push(sm->queue, &(struct request){.operation = operation,
-                                            .owner = sm,
-                                            .path = &sm->far,
-                                            .exit = port->peer_port,
-                                            .guid = port->node_guid,
-                                            .modifier = what,
-                                            .m_key = m_key_recorded(port)});
+    struct request request = {.operation = operation,
+                              .owner = sm,
+                              .path = &sm->far,
+                              .exit = port->peer_port,
+                              .guid = port->node_guid,
+                              .modifier = what};
+    m_key_choose(sm_state(sm), port, &request);
+    queue_push(sm->queue, &request);
     return true;
 }
 
@@ -127,13 +130,33 @@ static bool release_waits(struct sm *sm)
     return sm_now_us(sm) < sm->release_due_us;
 }
 
+/* The standby that may be offered the fabric, or NULL. */
+static const struct rival *find_heir(const struct sm *sm)
+{
+    uint64_t chosen = is_released(sm) ? fabric_guard(sm_state(sm))->heir_guid : 0;
+    if (chosen == 0) {
+        return rivals_best(&sm->rivals, sm_state(sm), RIVAL_FOREIGN, MAD_SM_STANDBY);
+    }
+    const struct rival *heir = rivals_find(&sm->rivals, chosen);
+    return heir != NULL && heir->info.state == MAD_SM_STANDBY &&
+                   heir->info.sm_key == fabric_sm_key(sm_state(sm))
+               ? heir
+               : NULL;
+}
+
+bool offer_is_released(const struct sm *sm)
+{
+    const struct fabric *state = sm_state(sm);
+    return is_released(sm) && !(fabric_guard(state)->gives_keys && fabric_needs_plan(state));
+}
+
 static void yield_if_due(struct sm *sm)
 {
     static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_SM_INFO, fill,
                                          rival_answered};
-    const struct rival *rival =
-        rivals_best(&sm->rivals, sm_state(sm), RIVAL_FOREIGN, MAD_SM_STANDBY);
-    if (release_waits(sm) || (rival == NULL && !is_released(sm))) {
+    const struct rival *rival = find_heir(sm);
+    if (is_released(sm) != offer_is_released(sm) || release_waits(sm) ||
+        (rival == NULL && !is_released(sm))) {
         return;
     }
     struct mad_sm_info standing = cluster_standing(sm);

@@ -55,6 +55,7 @@ void plan_make(struct plan *plan)
         plan_settings(plan);
         plan_pkeys(plan);
         plan_lids(plan);
+        plan_guard(plan);
         table_diff(plan->before.nodes, plan->draft.nodes, note_new_cabling, &recabled);
         recabled |= !table_equal(plan->before.addresses, plan->draft.addresses);
     }

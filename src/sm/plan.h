@@ -27,6 +27,7 @@ struct plan {
     bool full;     /* Somebody else may have been master, so ports that are running are right. */
     bool degraded; /* There is no quorum, and the replica may be behind. Implies 'full' at first. */
     bool after_rival;    /* A foreign manager has been master since our last plan. */
+    bool after_intruder; /* Only one that was not allowed has. Implies the next. */
     bool after_degraded; /* Running ports may have LIDs from a degraded master, which give way. */
     bool forgets_unreachable; /* Ports that went out of reach have had long enough to return. */
     bool wake_all;            /* Every end port must hear of its master. */
@@ -53,6 +54,7 @@ void plan_prune(struct plan *plan);
 void plan_settings(struct plan *plan);
 void plan_pkeys(struct plan *plan);
 void plan_lids(struct plan *plan);
+void plan_guard(struct plan *plan);
 int plan_routes(struct plan *plan);
 void plan_trees(struct plan *plan);
 /* Raises an alarm for each host that should join again, and cannot be told to. */

@@ -76,6 +76,10 @@ void plan_settings(struct plan *plan)
             adopt_lanes(plan);
         }
     }
+    if (plan->after_intruder) {
+        table_free(plan->draft.tunings);
+        plan->draft.tunings = NULL;
+    }
     const struct fabric_subnet *settings = fabric_subnet(&plan->draft);
     uint64_t prefix = options->has_prefix ? options->prefix : settings->found_prefix;
     uint8_t lmc = options->has_lmc ? options->lmc : settings->found_lmc;

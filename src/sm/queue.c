@@ -282,10 +282,10 @@ static uint64_t choose_m_key(struct queue *queue, const struct slot *slot)
     static const int others[MAX_TRIES] = {-1, -1, 0, 1, -1, 2, -1, 3};
     int other = others[slot->tries];
     uint64_t key = other < 0 ? slot->request->m_key
-                             : queue->hooks.m_key(queue->hooks.ctx,
+                             : queue->hooks.m_key(queue->hooks.ctx, slot->request->key_owner,
                                                   other + (other == 3 ? queue->next_key++ : 0));
     key = key != 0 ? key : slot->request->m_key;
-    return key != 0 ? key : queue->hooks.m_key(queue->hooks.ctx, 0);
+    return key != 0 ? key : queue->hooks.m_key(queue->hooks.ctx, 0, 0);
 }
 
 static uint32_t next_serial(struct queue *queue)

@@ -58,6 +58,7 @@ struct request {
     uint64_t guid; /* Of the node. */
     uint32_t modifier;
     uint64_t m_key;         /* The one to try first, or zero if nothing is known. */
+    uint64_t key_owner;     /* The port whose own M_Keys may be tried too, or zero. */
     uint8_t mgmt_class, sl; /* Zero for a directed route. */
     uint16_t lid;
     /* If not zero, its own number of tries, up to eight, and the time for each. It then neither
@@ -75,7 +76,7 @@ struct queue_hooks {
      * there are no Sets. */
     bool (*may_set)(void *ctx, const struct request *request);
     /* The 'n'th M_Key that is worth trying, going round; 0 is the likeliest. Zero if none is. */
-    uint64_t (*m_key)(void *ctx, size_t n);
+    uint64_t (*m_key)(void *ctx, uint64_t owner, size_t n);
     void (*send)(void *ctx, const struct request *request, const struct mad_packet *packet);
 };
 

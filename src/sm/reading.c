@@ -12,17 +12,20 @@ void reading_request(struct reading *reading, const struct operation *operation,
                      uint32_t modifier)
 {
     struct device *device = reading->device;
-    queue_push(device->master->queue,
-               &(struct request){
-                   .operation = operation,
-                   .owner = reading,
-                   .path = &device->path,
-                   .exit = exit,
-                   .guid = exit != 0 ? reading->node.node_guid : device->guid,
-                   .modifier = modifier,
-                   .m_key = exit == reading->exit
-                                ? reading->m_key
-                                : m_key_recorded(&device_node(device)->ports[reading->edge])});
+    struct request request = {.operation = operation,
+                              .owner = reading,
+                              .path = &device->path,
+                              .exit = exit,
+                              .guid = exit != 0 ? reading->node.node_guid : device->guid,
+                              .modifier = modifier};
+    if (exit == reading->exit) {
+        request.m_key = reading->m_key;
+        request.key_owner = reading->key_owner;
+    } else {
+        m_key_choose(&device->master->round.draft, &device_node(device)->ports[reading->edge],
+                     &request);
+    }
+    queue_push(device->master->queue, &request);
 }
 
 static size_t count_keys(const struct reading *reading)
@@ -137,13 +140,14 @@ static void got_port_info(void *owner, const struct request *request, const stru
     struct master *master = reading->device->master;
     port_info_record(answer->data, &reading->port);
     /* At protection level 1 a port answers any key, but shows its own only to the right one. */
-    if (reading->port.info.m_key_protection == 1 && reading->port.info.m_key == 0) {
-        if (reading->keys_tried < m_key_count(&master->round.draft, master->config)) {
-            reading->m_key = m_key_nth(&master->round.draft, master->config, reading->keys_tried++);
+    if (m_key_is_hidden(&reading->port.info)) {
+        reading->m_key = m_key_guess(&master->round.draft, master->config, reading->key_owner,
+                                     reading->keys_tried++);
+        if (reading->m_key != 0) {
             reading_request(reading, request->operation, reading->exit, request->modifier);
             return;
         }
-        master->round.n_locked++;
+        master->round.n_locked += !reading->is_suspect;
     }
     reading->m_key = reading->port.info.m_key != 0 ? reading->port.info.m_key : answer->m_key;
     /* A Set will carry the bit and echo what is read here, whatever speed the link has now. */
@@ -166,7 +170,9 @@ static void got_description(void *owner, const struct request *request, const st
         reading->finished(reading, false);
         return;
     }
-    reading->m_key = answer->m_key;
+    const struct fabric *draft = &reading->device->master->round.draft;
+    reading->m_key =
+        answer->m_key != 0 ? answer->m_key : m_key_likeliest(draft, reading->key_owner);
     if (answer->outcome == ANSWER_OK) {
         memcpy(reading->description, answer->data, sizeof(reading->description));
     }
@@ -185,6 +191,16 @@ void reading_start(struct reading *reading)
     reading->n_own_keys = 0;
     reading->has_switch_keys = false;
     reading->port.number = reading->node.type == MAD_NODE_SWITCH ? 0 : reading->node.local_port;
+    uint64_t owner =
+        reading->is_suspect
+            ? 0
+            : m_key_owner(&reading->device->master->round.draft, reading->node.port_guid,
+                          reading->node.node_guid, reading->port.number);
+    if (owner != reading->key_owner) {
+        reading->m_key = m_key_if_shared(&reading->device->master->round.draft, reading->m_key);
+    }
+    reading->key_owner = owner;
+    reading->keys_tried = 0;
     reading_request(reading, &get, reading->exit, 0);
 }
 

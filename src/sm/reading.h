@@ -13,7 +13,9 @@ struct reading {
     uint8_t exit;            /* The edge's number, or 0 to read the device itself. */
     struct fabric_port near; /* The device's port, as just read. */
 
-    uint64_t m_key; /* That the port has last answered to. */
+    uint64_t m_key;     /* That the port has last answered to. */
+    uint64_t key_owner; /* The port that it has shown itself to be, or zero. See sm/m_key.h. */
+    bool is_suspect;    /* It names a node that is elsewhere too. */
     size_t keys_tried;
     struct mad_node_info node;
     uint8_t description[MAD_SMP_DATA_SIZE];

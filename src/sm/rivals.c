@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "fabric/alarms.h"
 #include "fabric/events.h"
+#include "fabric/guard.h"
 #include "fabric/keys.h"
 #include "fabric/managers.h"
 
@@ -18,14 +19,37 @@ void rivals_forget(struct rivals *rivals, uint64_t port_guid)
     }
 }
 
+static unsigned kind_of(const struct rival *rival, const struct fabric *fabric)
+{
+    if (rival->is_member || table_get(fabric->members, rival->info.guid) != NULL) {
+        return RIVAL_MEMBER;
+    }
+    return !fabric_allows_manager(fabric, rival->info.guid) ? RIVAL_INTRUDER
+           : rival->info.sm_key == fabric_sm_key(fabric)    ? RIVAL_FOREIGN
+                                                            : RIVAL_STRANGER;
+}
+
+/* A master matters more than any other, and hosts cannot crowd out those who may be one. */
+static unsigned weight(const struct rival *rival, const struct fabric *fabric)
+{
+    return 2 * (kind_of(rival, fabric) != RIVAL_INTRUDER) + (rival->info.state == MAD_SM_MASTER);
+}
+
 void rivals_note(struct rivals *rivals, const struct fabric *fabric, uint64_t port_guid,
                  uint16_t lid, const struct mad_sm_info *info, const struct request *request)
 {
     rivals_forget(rivals, port_guid);
-    if (info->guid != port_guid || (rivals->count == RIVALS_MAX && info->state != MAD_SM_MASTER)) {
+    if (info->guid != port_guid) {
         return;
     }
-    rivals->count -= rivals->count == RIVALS_MAX; /* A master matters more than any other. */
+    for (size_t i = 0; rivals->count == RIVALS_MAX; i++) {
+        if (i == RIVALS_MAX) {
+            return;
+        }
+        if (weight(&rivals->all[i], fabric) < weight(&(struct rival){.info = *info}, fabric)) {
+            rivals_forget(rivals, rivals->all[i].info.guid);
+        }
+    }
     struct rival *rival = &rivals->all[rivals->count++];
     *rival = (struct rival){*info,
                             lid,
@@ -43,12 +67,14 @@ bool rivals_outranks(const struct mad_sm_info *a, const struct mad_sm_info *b)
     return a->priority != b->priority ? a->priority > b->priority : a->guid < b->guid;
 }
 
-static unsigned kind_of(const struct rival *rival, const struct fabric *fabric)
+const struct rival *rivals_find(const struct rivals *rivals, uint64_t port_guid)
 {
-    if (rival->is_member || table_get(fabric->members, rival->info.guid) != NULL) {
-        return RIVAL_MEMBER;
+    for (size_t i = 0; i < rivals->count; i++) {
+        if (rivals->all[i].info.guid == port_guid) {
+            return &rivals->all[i];
+        }
     }
-    return rival->info.sm_key == fabric_sm_key(fabric) ? RIVAL_FOREIGN : RIVAL_STRANGER;
+    return NULL;
 }
 
 const struct rival *rivals_best(const struct rivals *rivals, const struct fabric *fabric,
@@ -77,13 +103,13 @@ void rivals_record(const struct rivals *rivals, struct fabric *fabric, uint64_t 
         row->guid = guid;
         row->priority = rival->info.priority;
         row->state = rival->info.state;
-        row->has_our_key = kind_of(rival, fabric) == RIVAL_FOREIGN;
+        row->has_our_key = rival->info.sm_key == fabric_sm_key(fabric);
         if (!row_equal(row, table_get(old, guid))) {
             fabric_add_event(fabric, time_s, "manager", guid,
                              "the foreign manager at " GUID_FMT " is %s, with priority %u", guid,
                              mad_sm_state_name(row->state), row->priority);
         }
-        if (!row->has_our_key) {
+        if (kind_of(rival, fabric) == RIVAL_STRANGER) {
             fabric_raise_alarm(fabric, time_s, ALARM_STRANGER, guid,
                                "the manager at " GUID_FMT
                                " has another SM_Key, or hides it because we lack its M_Key",
@@ -92,7 +118,7 @@ void rivals_record(const struct rivals *rivals, struct fabric *fabric, uint64_t 
     }
     TABLE_FOREACH (struct fabric_manager, was, old) {
         const struct fabric_manager *is = table_get(fabric->managers, was->guid);
-        if (is == NULL || is->has_our_key) {
+        if (is == NULL || is->has_our_key || !fabric_allows_manager(fabric, is->guid)) {
             fabric_clear_alarm(fabric, ALARM_STRANGER, was->guid);
         }
     }

@@ -32,12 +32,16 @@ bool rivals_outranks(const struct mad_sm_info *a, const struct mad_sm_info *b);
 enum {
     RIVAL_MEMBER = 1,
     RIVAL_FOREIGN = 2,
-    RIVAL_STRANGER = 4 /* Foreign, with another SM_Key. */
+    RIVAL_STRANGER = 4, /* Foreign, with another SM_Key. */
+    RIVAL_INTRUDER = 8, /* Foreign, and not allowed to have the fabric. */
 };
 
 /* The best manager of those 'kinds' that is in 'state', or NULL. */
 const struct rival *rivals_best(const struct rivals *rivals, const struct fabric *fabric,
                                 unsigned kinds, unsigned state);
+
+/* The manager on that port, or NULL. */
+const struct rival *rivals_find(const struct rivals *rivals, uint64_t port_guid);
 
 /* Lists the foreign ones in the fabric's table of managers, with an alarm for each stranger. */
 void rivals_record(const struct rivals *rivals, struct fabric *fabric, uint64_t time_s);

@@ -44,14 +44,15 @@ bool device_is_reached(const struct device *device)
 void device_request(struct device *device, const struct operation *operation, uint8_t exit,
                     const struct fabric_port *subject, uint32_t modifier)
 {
-    queue_push(device->master->queue, &(struct request){.operation = operation,
-                                                        .owner = device,
-                                                        .path = &device->path,
-                                                        .exit = exit,
-                                                        .guid = subject->node_guid,
-                                                        .port = subject->number,
-                                                        .modifier = modifier,
-                                                        .m_key = m_key_recorded(subject)});
+    struct request request = {.operation = operation,
+                              .owner = device,
+                              .path = &device->path,
+                              .exit = exit,
+                              .guid = subject->node_guid,
+                              .port = subject->number,
+                              .modifier = modifier};
+    m_key_choose(&device->master->round.draft, subject, &request);
+    queue_push(device->master->queue, &request);
 }
 
 bool round_request(struct master *master, const struct operation *operation,

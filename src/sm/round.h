@@ -97,6 +97,7 @@ struct round {
     struct fabric surveyed; /* The draft as it was before any was kept. */
     bool full;              /* The replica is not trusted: everything is read. */
     bool check_all;         /* Every switch is asked for its SwitchInfo. */
+    size_t lease_slices;    /* If not zero, one port in so many is shown its M_Key. */
     bool trunks_changed;
     bool releasing;  /* An operator has ended a quarantine, perhaps at one end only. */
     size_t n_locked; /* Devices that are silent, or do not show their M_Key to us. */
@@ -176,9 +177,10 @@ struct master {
     struct table *planned_memberships, *planned_aliases; /* As the last plan saw them. */
     struct routing_ledger *ledger; /* Makes the next repair quick. May be NULL. */
 
-    bool taking_over; /* The first round has not ended. */
-    bool wake_all;    /* The next plan owes every end port a Set. */
-    bool after_rival; /* A foreign manager has been master since our last plan. */
+    bool taking_over;    /* The first round has not ended. */
+    bool wake_all;       /* The next plan owes every end port a Set. */
+    bool after_rival;    /* A foreign manager has been master since our last plan. */
+    bool after_intruder; /* Only one that was not allowed has. */
     bool wants_round;
     bool knows_rivals;      /* It has asked every manager that the replica lists. */
     bool paused;            /* No round may begin, because an operator is editing the state. */

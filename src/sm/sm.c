@@ -29,10 +29,10 @@ static bool may_set(void *ctx, const struct request *request)
     return true;
 }
 
-static uint64_t nth_m_key(void *ctx, size_t n)
+static uint64_t nth_m_key(void *ctx, uint64_t owner, size_t n)
 {
     struct sm *sm = ctx;
-    return m_key_nth(sm_state(sm), &sm->config, n);
+    return m_key_for_retry(sm_state(sm), &sm->config, owner, n);
 }
 
 static void send_request(void *ctx, const struct request *request, const struct mad_packet *packet)
@@ -95,13 +95,16 @@ static void take_trap(struct sm *sm, const struct mad_packet *packet, struct mad
     sm->traps++;
     doubts_take_trap(sm->master, &notice);
     sm->io.trap(sm->io.ctx, &notice);
-    /* A port that has an M_Key ignores a TrapRepress without it. */
-    smp->m_key = m_key_recorded(
-        fabric_port_at(sm_state(sm), fabric_address_of_lid(sm_state(sm), notice.issuer_lid)));
     mad_smp_make_reply(smp, 0);
     /* Linux passes on the traps of our own adapter with no source LID. */
     struct mad_packet trap = *packet;
     trap.peer.lid = trap.peer.lid != 0 ? trap.peer.lid : notice.issuer_lid;
+    /* A port ignores a TrapRepress without its M_Key. Anybody can name another as the issuer, so
+     * the key is that of the port which the answer will reach. */
+    const struct fabric_address *to = fabric_address_of_lid(sm_state(sm), trap.peer.lid);
+    smp->m_key = to != NULL && smp->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED
+                     ? m_key_likeliest(sm_state(sm), to->guid)
+                     : 0;
     reply(sm, &trap, smp);
 }
 
@@ -169,7 +172,7 @@ void sm_lead(struct sm *sm, const struct sm_term *term)
 {
     candidacy_enter(sm, SM_LOOKING, 0);
     sm->term = *term;
-    sm->scouted = sm->usurped = sm->met_rival = false;
+    sm->scouted = sm->usurped = sm->met_rival = sm->met_intruder = false;
     sm->ticket = 0;
     sm->led_since_us = sm_now_us(sm);
 }

@@ -1,5 +1,7 @@
 /* SMInfo (IBA 14.4.1): what we say of ourselves, and what another manager may command. */
+#include "fabric/guard.h"
 #include "fabric/keys.h"
+#include "fabric/managers.h"
 #include "sm/m_key.h"
 #include "sm/state.h"
 
@@ -39,7 +41,7 @@ static void take_offer(struct sm *sm, const struct mad_sm_info *sender)
         sm->look_due_us = sm->offered_us + US_PER_MS;
     } else if (sm->stage == SM_MASTER && table_get(sm_state(sm)->members, sender->guid) == NULL) {
         /* Two masters have met, and the other one has been writing too. */
-        sm->met_rival = true;
+        candidacy_note_writer(sm, sender->guid);
         sm->master->verdict = VERDICT_USURPED;
     }
 }
@@ -114,6 +116,12 @@ struct mad_sm_info sminfo_own(const struct sm *sm)
     };
 }
 
+static bool is_allowed(const struct sm *sm, uint64_t guid)
+{
+    return table_get(sm_state(sm)->members, guid) != NULL ||
+           fabric_allows_manager(sm_state(sm), guid);
+}
+
 static uint16_t take_set(struct sm *sm, const struct mad_smp *smp)
 {
     static const char *const names[] = {
@@ -126,11 +134,12 @@ static uint16_t take_set(struct sm *sm, const struct mad_smp *smp)
                     ? t
                     : found;
     }
-    const char *refusal = sender.sm_key != fabric_sm_key(sm_state(sm)) ? "it has another SM_Key"
-                          : found == NULL ? "the states do not allow it"
-                          : found->take == take_standby && keeps_out(sm)
-                              ? "only an operator ends shadow mode"
-                              : NULL;
+    const char *refusal =
+        sender.sm_key != fabric_sm_key(sm_state(sm))                ? "it has another SM_Key"
+        : found == NULL                                             ? "the states do not allow it"
+        : found->take != take_offer && !is_allowed(sm, sender.guid) ? "it is not an allowed manager"
+        : found->take == take_standby && keeps_out(sm) ? "only an operator ends shadow mode"
+                                                       : NULL;
     if (log_allow(&sm->log_limit, sm_now_us(sm))) {
         log_info("sm", "%s %s from " GUID_FMT "%s%s", refusal != NULL ? "refused" : "accepted",
                  names[smp->modifier < ARRAY_SIZE(names) ? smp->modifier : 0], sender.guid,
@@ -143,11 +152,24 @@ static uint16_t take_set(struct sm *sm, const struct mad_smp *smp)
     return 0;
 }
 
+/* Whether our port's key is a foreign master's to choose. */
+static bool serves_foreign_master(const struct fabric *state)
+{
+    TABLE_FOREACH (struct fabric_manager, manager, state->managers) {
+        if (manager->state == MAD_SM_MASTER && fabric_allows_manager(state, manager->guid)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool sminfo_answer(struct sm *sm, struct mad_smp *smp)
 {
     /* The port's M_Key guards its manager as it guards the port. */
     struct mad_port_info guard = sm->own_port;
-    m_key_want(sm_state(sm), &guard);
+    if (fabric_shared_m_key(sm_state(sm)) != 0 || !serves_foreign_master(sm_state(sm))) {
+        m_key_want(sm_state(sm), sm->config.port_guid, false, &guard);
+    }
     if (sm->is_locked_out && guard.m_key == 0) {
         return false; /* It has a key that we do not know, so nobody can show it to us. */
     }

@@ -33,6 +33,7 @@ struct sm {
     bool usurped;         /* Somebody else has written to the fabric, or may have. */
     bool deposed;         /* We were master until we noticed that. */
     bool met_rival;       /* That was a foreign manager. */
+    bool met_intruder;    /* Or one that was not allowed to. */
 
     struct rival watched;
     unsigned silent_polls;
@@ -75,6 +76,8 @@ uint64_t candidacy_step(struct sm *sm);
 void candidacy_enter(struct sm *sm, enum sm_stage stage, uint64_t look_after_ms);
 /* Whether all that we have proposed is in the state, and no operator's edit is on its way. */
 bool candidacy_may_write(const struct sm *sm);
+/* Notes that the foreign manager on that port, or with zero an unknown one, has been master. */
+void candidacy_note_writer(struct sm *sm, uint64_t port_guid);
 
 /* watch.c: SM_WATCHING. */
 
@@ -95,6 +98,8 @@ bool sminfo_answer(struct sm *sm, struct mad_smp *smp);
 /* offer.c: sends HANDOVER and ACKNOWLEDGE when their time has come. */
 
 void offer_step(struct sm *sm);
+/* Whether an operator has released the fabric, and no round is due that takes our keys off. */
+bool offer_is_released(const struct sm *sm);
 /* Of two masters that have met, the better one configures nothing until it has the other's
  * HANDOVER, and only then rewrites what the other wrote. Sends it to the one that we watch. */
 void offer_concede(struct sm *sm);

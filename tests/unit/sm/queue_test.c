@@ -32,9 +32,9 @@ static bool may_set(void *ctx, const struct request *request)
     return ((struct rig *)ctx)->leased;
 }
 
-static uint64_t m_key(void *ctx, size_t n)
+static uint64_t m_key(void *ctx, uint64_t owner, size_t n)
 {
-    (void)ctx;
+    (void)ctx, (void)owner;
     return 100 + n % 5;
 }
 
