@@ -16,10 +16,11 @@ struct fabric_reregistration {
     uint64_t guid;
 };
 
-static inline bool fabric_host_follows(const struct fabric *fabric, uint64_t port_guid)
-{
-    const struct fabric_host *host = table_get(fabric->hosts, port_guid);
-    return host != NULL && host->follows;
-}
+bool fabric_host_follows(const struct fabric *fabric, uint64_t port_guid);
+size_t fabric_count_following_hosts(const struct fabric *fabric);
+void fabric_put_host(struct fabric *fabric, uint64_t port_guid, bool follows);
+
+/* Makes the keys of 'ports' the only ones that are owed ClientReregister. */
+void fabric_owe_reregistrations(struct fabric *fabric, const struct table *ports);
 
 #endif

@@ -37,6 +37,10 @@ enum {
     SA_CHANGES_AT_ONCE = 8192,
     SA_CHANGES_PER_S = 200,
 
+    /* The writes a second that a standby passes to the master, from all ports and from one. */
+    SA_PASSED_PER_S = 2048,
+    SA_PASSED_PER_PORT_S = 64,
+
     /* How often one port's refusals are logged, so that they leave room for others'. */
     SA_LINES_AT_ONCE = 10,
     SA_SECONDS_PER_LINE = 10,

@@ -61,7 +61,7 @@ struct sa {
     struct table *uncommitted_by_port;
     struct request *begun; /* All that are not answered yet, to know repeats by. */
     uint64_t last_asked_us;
-    struct sa_allowance changes, records, log_seconds;
+    struct sa_allowance changes, records, log_seconds, passed, passed_by_port;
 
     struct sa_counters counters;
     struct log_limit log_limit;
@@ -217,11 +217,26 @@ static enum sa_status check_form(const struct request *request, const struct sa_
     return request->size < least || is_too_long ? SA_INVALID : SA_OK;
 }
 
+/* The cluster's own links carry these, so all ports together have a limit too. */
+static void pass_on(struct sa *sa, struct request *request, uint64_t now_us)
+{
+    if (sa->io.pass_on == NULL || !sa_allowance_remains(&sa->passed, 0, now_us) ||
+        !sa_allowance_remains(&sa->passed_by_port, request->port_guid, now_us)) {
+        drop(sa, request);
+        return;
+    }
+    sa_allowance_spend(&sa->passed, 0, 1, now_us);
+    sa_allowance_spend(&sa->passed_by_port, request->port_guid, 1, now_us);
+    sa->io.pass_on(sa->io.ctx, &(struct mad_packet){.peer = request->peer,
+                                                    .bytes = request->bytes,
+                                                    .size = request->size});
+    free_request(end(sa, request));
+}
+
 static void serve_write(struct sa *sa, struct request *request, struct sa_query *query)
 {
     uint64_t now_us = runtime_now_us(sa->io.runtime);
-    if (sa->role != SA_MASTER ||
-        !sa_has_room(sa_count(sa->uncommitted_by_port, request->port_guid), sa->n_uncommitted,
+    if (!sa_has_room(sa_count(sa->uncommitted_by_port, request->port_guid), sa->n_uncommitted,
                      SA_MAX_UNCOMMITTED) ||
         !sa_allowance_remains(&sa->changes, request->port_guid, now_us)) {
         drop(sa, request);
@@ -264,11 +279,16 @@ static void serve(struct sa *sa, struct request *request, uint64_t now_us)
         drop(sa, request);
         return;
     }
+    if (sa->role != SA_MASTER && sa->io.asked != NULL) {
+        sa->io.asked(sa->io.ctx, request->port_guid, query.header.attribute);
+    }
     enum sa_status status = check_form(request, &query);
     if (status != SA_OK) {
         sa->counters.malformed++;
         sa_finish(&query, status);
         answer(sa, request);
+    } else if (is_write(&query) && sa->role != SA_MASTER) {
+        pass_on(sa, request, now_us);
     } else if (is_write(&query)) {
         serve_write(sa, request, &query);
     } else {
@@ -387,6 +407,8 @@ struct sa *sa_new(const struct sa_io *io)
     sa->searches.max_bytes = SA_MAX_SEARCH_BYTES;
     sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
     sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
+    sa->passed = (struct sa_allowance){.at_once = SA_PASSED_PER_S, .per_s = SA_PASSED_PER_S};
+    sa->passed_by_port = (struct sa_allowance){.at_once = SA_PASSED_PER_PORT_S, .per_s = SA_PASSED_PER_PORT_S};
     sa->log_seconds =
         (struct sa_allowance){.at_once = SA_LINES_AT_ONCE * SA_SECONDS_PER_LINE, .per_s = 1};
     return sa;
@@ -404,6 +426,8 @@ void sa_free(struct sa *sa)
     fabric_tracer_reset(&sa->tracer);
     fabric_close(&sa->seen);
     sa_allowance_close(&sa->changes);
+    sa_allowance_close(&sa->passed);
+    sa_allowance_close(&sa->passed_by_port);
     sa_allowance_close(&sa->records);
     sa_allowance_close(&sa->log_seconds);
     free(sa);

@@ -23,11 +23,15 @@ struct sa_io {
     mad_send_fn *send;
     /* Writes the SMInfo of up to 'room' known managers, ours among them. Returns how many. */
     size_t (*managers)(void *ctx, struct mad_sm_info *infos, size_t room);
+    /* In SA_READ_ONLY, and may be NULL. The first takes a write for the master, and the second is
+     * told of every request. */
+    mad_send_fn *pass_on;
+    void (*asked)(void *ctx, uint64_t port_guid, uint16_t attribute);
 };
 
 enum sa_role {
     SA_SILENT,    /* Reads wait for another role. Writes are dropped, so that hosts ask again. */
-    SA_READ_ONLY, /* A master that has handed over, until the hosts have heard of it. */
+    SA_READ_ONLY, /* Another member is master, and our state is fresh. */
     SA_MASTER,
 };
 

@@ -1,5 +1,6 @@
 /* Everything that is set through PortInfo: addresses, link parameters, and Armed and Active. */
 #include "fabric/port_rules.h"
+#include "sm/announce.h"
 #include "sm/install.h"
 #include "sm/m_key.h"
 #include "sm/tuning.h"
@@ -19,11 +20,12 @@ static const struct fabric_address *address_of(const struct fabric *draft,
                : NULL;
 }
 
-/* Our own LID, or zero if there was none to give us. */
-static uint16_t own_lid(const struct master *master)
+/* Our own LID, but for a moment in a probe. Zero if there was none to give us. */
+static uint16_t master_lid(const struct master *master)
 {
     const struct fabric_address *own = fabric_address(&master->round.draft, master->own.port_guid);
-    return own != NULL ? own->lid : 0;
+    uint16_t lid = own != NULL ? own->lid : 0;
+    return master->probe.witness_lid != 0 ? master->probe.witness_lid : lid;
 }
 
 static void want_address(const struct master *master, const struct fabric_port *port,
@@ -33,7 +35,7 @@ static void want_address(const struct master *master, const struct fabric_port *
     if (address != NULL) {
         info->lid = address->lid;
         info->lmc = address->lmc;
-        info->sm_lid = own_lid(master);
+        info->sm_lid = master_lid(master);
         info->sm_sl = 0;
         info->gid_prefix = fabric_subnet(&master->round.draft)->prefix;
         m_key_want(&master->round.draft, port->guid, master->degraded, info);
@@ -73,12 +75,17 @@ static bool must_reregister(const struct master *master, const struct fabric_por
     return table_get(master->to_reregister, port->guid) != NULL;
 }
 
+static bool is_told_gently(const struct master *master, const struct fabric_port *port)
+{
+    return table_get(master->announcement.to_tell, port->guid) != NULL;
+}
+
 /* A port that was read as Armed may be Active by now, through a predecessor's late Set. */
 static bool must_register_again(const struct master *master, const struct fabric_port *port)
 {
     return fabric_is_end_port(port) && port->info.state >= MAD_PORT_ARMED &&
            port->info.capabilities & MAD_CAP_CLIENT_REREGISTER &&
-           (must_reregister(master, port) || port->info.sm_lid != own_lid(master));
+           (must_reregister(master, port) || (port->info.sm_lid != master_lid(master) && !is_told_gently(master, port)));
 }
 
 static void fill_with_state(const struct request *request, unsigned state, uint8_t *data)
@@ -133,10 +140,10 @@ static void answered(void *owner, const struct request *request, const struct an
         round_leave(&master->round, request->guid);
     }
     if (fabric_is_end_port(port)) {
-        table_remove(&master->to_reregister, port->guid);
         if (request->operation->method == UMAD_METHOD_SET) {
             m_key_note_set(&master->round.draft, master->degraded, port);
         }
+        announce_answered(master, port, state == MAD_PORT_ACTIVE);
     } else {
         struct mad_port_info wanted = port->info;
         want_enforcement(&master->round.draft, port, &wanted);
@@ -197,7 +204,7 @@ static void address_end_port(struct device *device, const struct fabric_port *po
         wanted.sm_sl = port->info.sm_sl;
     }
     if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) ||
-        (!round->install.rehearsing && must_reregister(master, port))) {
+        (!round->install.rehearsing && (must_reregister(master, port) || is_told_gently(master, port)))) {
         install_port_info(master, port);
     }
 }

@@ -7,6 +7,9 @@
 #include "fabric/alarms.h"
 #include "sm/adopt_tables.h"
 #include "sm/breaches.h"
+#include "sm/announce.h"
+#include "sm/floating.h"
+#include "sm/probe.h"
 #include "sm/doubts.h"
 #include "sm/edge.h"
 #include "sm/install.h"
@@ -71,7 +74,7 @@ static void propose(struct master *master, const struct fabric *base, const stru
 static bool has_committed(const struct master *master)
 {
     const struct replica *replica = master->io->replica;
-    return master->ticket == 0 || replica->committed(replica->ctx, master->ticket);
+    return master->floating.swap == NULL && (master->ticket == 0 || replica->committed(replica->ctx, master->ticket));
 }
 
 static void record_takeover(struct master *master, const struct takeover *takeover)
@@ -95,9 +98,12 @@ static void record_takeover(struct master *master, const struct takeover *takeov
     row->election_us = takeover->election_us;
     fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
     table_remove(&next.preview, 0);
-    master->wake_all =
-        !takeover->trusted || old == NULL || old->guid != row->guid || !old->finished;
-    propose(master, committed(master), &next);
+    announce_begin(master, takeover->trusted, row);
+    if (row->floated) {
+        floating_propose(master, &next);
+    } else {
+        propose(master, committed(master), &next);
+    }
     fabric_close(&next);
 }
 
@@ -173,6 +179,9 @@ void master_free(struct master *master)
     }
     fabric_close(&master->wishes);
     table_free(master->to_reregister);
+    announce_close(master);
+    probe_close(master);
+    floating_close(master);
     table_free(master->witnessed);
     table_free(master->flaps);
     table_free(master->planned_memberships);
@@ -210,6 +219,7 @@ static void begin_round(struct master *master, uint64_t now)
     master->wants_round = false;
     move(master, SURVEYING);
     put_members(master);
+    probe_begin_round(master);
     doubts_gather(master, now);
     survey_begin(master);
 }
@@ -278,6 +288,7 @@ static void take_plan(void *arg)
             fabric_assign(&master->round.draft, &plan->draft);
             table_free(master->to_reregister);
             master->to_reregister = table_share(plan->to_reregister);
+            announce_take_plan(master, plan);
             table_free(master->planned_memberships);
             master->planned_memberships = table_share(plan->before.memberships);
             table_free(master->planned_aliases);
@@ -306,6 +317,8 @@ static void begin_plan(struct master *master)
     fabric_close(&round->draft); /* So that the plan edits its rows in place. */
     plan->findings = table_share(round->findings);
     plan->to_reregister = table_share(master->to_reregister);
+    announce_give_plan(master, plan);
+    floating_close(master);
     plan->witnessed = table_share(master->witnessed);
     bool on_switch = master->own.type == MAD_NODE_SWITCH;
     plan->own = (struct place){master->own.node_guid, on_switch ? 0 : master->own.local_port};
@@ -369,6 +382,7 @@ static void confirm(struct master *master)
 {
     struct round *round = &master->round;
     install_settle_aliases(master);
+    announce_confirm(master);
     strike_out_work(master);
     breaches_report(master);
     if (master->knows_rivals) {
@@ -477,6 +491,10 @@ static uint64_t step_install(struct master *master, uint64_t now)
         propose(master, &master->round.base, &master->round.draft);
         move(master, COMMITTING);
     } else if (state == INSTALL_DONE) {
+        uint64_t probe_us = probe_step(master, now);
+        if (probe_us != 0) {
+            return probe_us;
+        }
         confirm(master);
     }
     return state == INSTALL_BUSY ? now : NEVER;

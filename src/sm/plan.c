@@ -59,6 +59,8 @@ void plan_make(struct plan *plan)
         table_diff(plan->before.nodes, plan->draft.nodes, note_new_cabling, &recabled);
         recabled |= !table_equal(plan->before.addresses, plan->draft.addresses);
     }
+    recabled |= plan_floating(plan);
+    plan_hosts(plan);
     if (recabled) {
         plan->rc = plan_routes(plan);
     }
@@ -75,6 +77,8 @@ void plan_free(struct plan *plan)
     fabric_close(&plan->draft);
     table_free(plan->findings);
     table_free(plan->to_reregister);
+    table_free(plan->to_tell);
+    table_free(plan->strays);
     table_free(plan->witnessed);
     free(plan->switches);
     free(plan->end_ports);

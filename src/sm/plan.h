@@ -21,6 +21,8 @@ struct plan {
     struct fabric draft;  /* The survey's result, and then the plan's. */
     struct table *findings;
     struct table *to_reregister, *witnessed; /* See struct master. The plan adds to them. */
+    struct table *to_tell, *strays; /* With 'announces', see struct announcement. */
+    bool announces;
     struct place own;
     uint64_t *switches; /* Those reached, and mute ones that stay. Sorted by the plan. */
     size_t n_switches;
@@ -30,7 +32,7 @@ struct plan {
     bool after_intruder; /* Only one that was not allowed has. Implies the next. */
     bool after_degraded; /* Running ports may have LIDs from a degraded master, which give way. */
     bool forgets_unreachable; /* Ports that went out of reach have had long enough to return. */
-    bool wake_all;            /* Every end port must hear of its master. */
+    bool wake_all;            /* Every end port must register again. */
     bool memberships_changed;
     int lmc;
     uint64_t now_s;
@@ -55,6 +57,9 @@ void plan_settings(struct plan *plan);
 void plan_pkeys(struct plan *plan);
 void plan_lids(struct plan *plan);
 void plan_guard(struct plan *plan);
+/* Returns whether a LID has moved. */
+bool plan_floating(struct plan *plan);
+void plan_hosts(struct plan *plan);
 int plan_routes(struct plan *plan);
 void plan_trees(struct plan *plan);
 /* Raises an alarm for each host that should join again, and cannot be told to. */

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "fabric/events.h"
+#include "fabric/lids.h"
 #include "sm/plan.h"
 
 struct lids {
@@ -34,12 +35,7 @@ static bool is_valid(const struct lids *lids, unsigned lid, unsigned lmc)
 
 static bool is_free(const struct lids *lids, unsigned lid, unsigned lmc)
 {
-    for (unsigned i = 0; i < 1U << lmc; i++) {
-        if (fabric_address_of_lid(&lids->plan->draft, lid + i) != NULL) {
-            return false;
-        }
-    }
-    return is_valid(lids, lid, lmc);
+    return fabric_lids_are_free(&lids->plan->draft, lid, 1U << lmc) && is_valid(lids, lid, lmc);
 }
 
 static void give(struct lids *lids, const struct fabric_port *port, unsigned lid)
@@ -235,11 +231,7 @@ void plan_lids(struct plan *plan)
     struct lids *lids = xcalloc(1, sizeof(*lids));
     lids->plan = plan;
     lids->lmc = fabric_subnet(&plan->draft)->lmc;
-    lids->limit = MAD_LID_UNICAST_MAX + 1;
-    for (size_t i = 0; i < plan->n_switches; i++) {
-        unsigned cap = fabric_node(&plan->draft, plan->switches[i])->switch_info.linear_cap;
-        lids->limit = cap > 0 ? MIN(lids->limit, cap) : lids->limit;
-    }
+    lids->limit = fabric_lid_limit(&plan->draft);
     track(lids);
     if (plan->full && !plan->after_degraded) {
         adopt_running(lids, true);

@@ -139,6 +139,32 @@ struct round {
 /* Why a master has stopped. After VERDICT_USURPED the replica cannot be trusted. */
 enum verdict { VERDICT_NONE, VERDICT_LINK_DOWN, VERDICT_USURPED, VERDICT_RIVAL, VERDICT_SCOUTED };
 
+/* See announce.h. */
+struct announcement {
+    bool is_due;           /* The next plan chooses a way to tell each end port of us. */
+    struct table *to_tell; /* By port GUID: those that are to be told without ClientReregister. */
+    struct table *strays;  /* Hosts that were told so, and still ask another member. */
+    uint64_t told_us;      /* When the last one was. */
+    uint32_t n_by_pkey, n_by_reregister, n_by_address;
+};
+
+/* See probe.h. */
+struct probe {
+    struct table *waiting; /* By port GUID. */
+    struct table *hosts;   /* Those of this round, and whether each has asked the witness. */
+    size_t n_heard;
+    enum { PROBE_WAKING, PROBE_SETTLING, PROBE_LISTENING, PROBE_RETURNING } stage;
+    uint64_t witness_guid, due_us;
+    uint16_t witness_lid; /* Zero unless hosts are being pointed at it. */
+};
+
+/* See floating.h. */
+struct floating {
+    struct swap *swap;
+    struct table *switches; /* By GUID: the last walk in which the survey wrote to each. */
+    bool owes_own_port;
+};
+
 struct master {
     const struct sm_config *config;
     const struct sm_io *io;
@@ -170,6 +196,9 @@ struct master {
         *to_reregister; /* End ports that have yet to hear that they must register again. */
     /* While degraded: the struct fabric_pkeys that each end port had when last found running. */
     struct table *witnessed;
+    struct announcement announcement;
+    struct probe probe;
+    struct floating floating;
     struct table *const *members;
     struct table *flaps; /* Private to flaps.c. */
     /* Only 'work': nodes that traps and peers want read. 'tree_unconfirmed' asks for all tables. */
@@ -178,7 +207,7 @@ struct master {
     struct routing_ledger *ledger; /* Makes the next repair quick. May be NULL. */
 
     bool taking_over;    /* The first round has not ended. */
-    bool wake_all;       /* The next plan owes every end port a Set. */
+    bool wake_all;       /* The next plan owes every end port ClientReregister. */
     bool after_rival;    /* A foreign manager has been master since our last plan. */
     bool after_intruder; /* Only one that was not allowed has. */
     bool wants_round;

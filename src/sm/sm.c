@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "sm/announce.h"
+#include "sm/probe.h"
 #include "sm/doubts.h"
 #include "sm/install.h"
 #include "sm/m_key.h"
@@ -203,6 +205,25 @@ void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid)
     snprintf(member->name, sizeof(member->name), "%s", name);
     if (sm->master != NULL) {
         sm->master->wants_round = true;
+    }
+}
+
+void sm_probe_hosts(struct sm *sm, uint64_t witness_guid)
+{
+    if (sm->stage == SM_MASTER) {
+        probe_start(sm->master, witness_guid);
+    }
+}
+
+bool sm_is_probing(const struct sm *sm)
+{
+    return sm->stage == SM_MASTER && probe_is_busy(sm->master);
+}
+
+void sm_take_stray(struct sm *sm, uint64_t port_guid, bool asked_class_port_info)
+{
+    if (sm->stage == SM_MASTER) {
+        announce_take_stray(sm->master, port_guid, asked_class_port_info);
     }
 }
 

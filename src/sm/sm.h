@@ -104,6 +104,13 @@ void sm_set_quorum(struct sm *sm, bool has_quorum);
  * says that the member has left the cluster; only the last such name is remembered. */
 void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid);
 
+/* Has the master find out which hosts can be told of a successor gently (sm/probe.h). The standby
+ * on that port must pass on what it is asked. It has ended once sm_is_probing() is false. */
+void sm_probe_hosts(struct sm *sm, uint64_t witness_guid);
+bool sm_is_probing(const struct sm *sm);
+/* The host on that port has sent a request to a standby. */
+void sm_take_stray(struct sm *sm, uint64_t port_guid, bool asked_class_port_info);
+
 /* Has the master read back everything about a node. */
 void sm_read_back(struct sm *sm, uint64_t node_guid);
 

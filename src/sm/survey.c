@@ -1,6 +1,7 @@
 #include "sm/survey.h"
 
 #include "sm/edge.h"
+#include "sm/floating.h"
 #include "sm/mute.h"
 
 enum {
@@ -272,6 +273,7 @@ void survey_examine(struct device *device)
         examine_edge(device, master->own.local_port);
         return;
     }
+    floating_write(device);
     if (master->round.check_all) {
         want(&visit->check);
     }
