@@ -4,6 +4,11 @@
 
 #include "fabric/fabric.h"
 
+/* An imported opensm.conf has options that defeat a handover. */
+#define ALARM_DEAF_MANAGER "deaf_manager"
+/* The last takeover was given up. */
+#define ALARM_NO_HANDOVER "no_handover"
+
 /* A manager outside the cluster, as the leader last saw it. Keyed by its port's GUID. */
 struct fabric_manager {
     uint64_t guid;
@@ -20,6 +25,7 @@ struct fabric_preview {
     uint64_t moved_lids;       /* Running ports that would get other LIDs or another GID. */
     uint64_t port_sets;        /* Beside the one for each end port that names its new master. */
     uint64_t pkey_blocks, route_blocks, other_sets;
+    char routing[96]; /* Whether the routes would be kept, and if not, why. */
 };
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "fabric/alarms.h"
 #include "fabric/blob.h"
 #include "fabric/fabric.h"
 
@@ -12,10 +13,17 @@ enum { MAX_OLD_REVISIONS = 200, MAX_OLD_BYTES = 100 << 20 };
 
 enum { VL_DROP = 15, ARBITRATION_BLOCK_ENTRIES = 32 };
 
-void fabric_hold_keys(struct fabric *fabric, const char *reason)
+void fabric_put_hold(struct fabric *fabric, const char *reason)
 {
     struct fabric_hold *hold = table_put(&fabric->hold, 0, row_new(sizeof(*hold)));
     snprintf(hold->reason, sizeof(hold->reason), "%s", reason);
+}
+
+void fabric_hold_keys(struct fabric *fabric, const char *reason)
+{
+    fabric_put_hold(fabric, reason);
+    fabric_clear_alarm(fabric, ALARM_KEYS_HELD, 0);
+    blob_remove(&fabric->texts, FABRIC_HOLD_NOTES);
 }
 
 const struct fabric_settings *fabric_settings(const struct fabric *fabric)

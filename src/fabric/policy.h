@@ -106,17 +106,24 @@ struct fabric_pin {
     uint64_t guid;
 };
 
-/* While there is this row, with key 0, no running port gains a P_Key: the policy may be stale. */
+/* While there is this row, with key 0, the policy may be stale: see policy/hold.h. */
 struct fabric_hold {
     uint64_t id;
     char reason[96];
 };
 
+#define ALARM_KEYS_HELD "keys_held"
+
+/* The blob among the revisions' texts that has a hold's notes. It needs no newer stored format,
+ * since a hold matters most after an old backup. */
+enum { FABRIC_HOLD_NOTES = 0 };
+
 struct fabric;
 struct fabric_port;
 
-/* Holds keys back until the operator confirms, or until a master has read the fabric and found that
- * no port lacks one. 'reason' completes "keys are held back because ...". */
+/* 'reason' completes "keys are held because ...". */
+void fabric_put_hold(struct fabric *fabric, const char *reason);
+/* The same for a state of unknown age. The next master keeps what it finds on the ports. */
 void fabric_hold_keys(struct fabric *fabric, const char *reason);
 
 /* The options in force. Never NULL, and with a NULL 'fabric' the defaults. */

@@ -76,6 +76,7 @@ struct fabric_subscription {
     uint16_t first_lid, last_lid, type, trap;
     uint8_t is_generic, response_time, sl, has_grh;
     uint8_t trusted; /* It may hear of key violations. */
+    uint16_t pkey;   /* The partition that it came through, or zero for the default one. */
 };
 
 /* An entry of a port's GUIDInfo other than the first. Keyed by the alias. */

@@ -296,8 +296,63 @@ enum membership grants_membership(const struct grants *grants, uint16_t pkey)
     return place != 0 ? grants->list[place - 1].membership : MEMBERSHIP_NONE;
 }
 
+void grants_put(struct grants *grants, uint16_t pkey, enum membership membership, bool indx0)
+{
+    for (size_t i = 0; indx0 && i < grants->count; i++) {
+        grants->list[i].indx0 = false;
+    }
+    obtain(grants, pkey)->membership = membership;
+    obtain(grants, pkey)->indx0 = indx0;
+}
+
+uint16_t grants_first(const struct grants *grants)
+{
+    for (size_t i = 0; i < grants->count; i++) {
+        if (grants->list[i].indx0) {
+            return grants->list[i].pkey;
+        }
+    }
+    return 0;
+}
+
+static bool is_part_of(const struct grants *a, const struct grants *b)
+{
+    for (size_t i = 0; i < a->count; i++) {
+        if (a->list[i].membership != grants_membership(b, a->list[i].pkey)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool grants_equal(const struct grants *a, const struct grants *b)
+{
+    return is_part_of(a, b) && is_part_of(b, a);
+}
+
+bool grants_are_open(const struct fabric *fabric)
+{
+    if (!grants_exist(fabric)) {
+        return fabric->pkeys == NULL;
+    }
+    struct grants grants = {0};
+    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 0);
+    grants_for_port(&grants, fabric, 0, MAD_NODE_ADAPTER);
+    bool are_open = grants.list[0].membership != MEMBERSHIP_LIMITED;
+    for (struct blob_pair pair; are_open && blob_next(&cursor, &pair);) {
+        struct grant grant = unpack(pair.value, SUBJECT_GUID);
+        are_open = grant.pkey != MAD_PKEY_DEFAULT || grant.membership != MEMBERSHIP_LIMITED ||
+                   grant.mention < grants.list[0].mention;
+    }
+    grants_close(&grants);
+    return are_open;
+}
+
 unsigned grants_node_type(const struct fabric *fabric, const struct fabric_address *address)
 {
+    if (address == NULL) {
+        return MAD_NODE_ADAPTER;
+    }
     const struct fabric_node *node = fabric_node(fabric, address->node_guid);
     return node != NULL                                    ? node->type
            : address->node_guid != 0 && address->port == 0 ? MAD_NODE_SWITCH

@@ -50,9 +50,19 @@ void grants_of_table(struct grants *grants, struct fabric_keys keys);
 /* Widens the grants so that the table may stay as it is, index 0 included. */
 void grants_add_table(struct grants *grants, struct fabric_keys keys);
 
-enum membership grants_membership(const struct grants *grants, uint16_t pkey);
+/* Sets what the port has in one partition, and whether that is the one for index 0. */
+void grants_put(struct grants *grants, uint16_t pkey, enum membership membership, bool indx0);
 
-/* The type of node that has the address, as far as is known. */
+enum membership grants_membership(const struct grants *grants, uint16_t pkey);
+/* The partition that is to have index 0, or zero. */
+uint16_t grants_first(const struct grants *grants);
+/* Whether the two give the same memberships. */
+bool grants_equal(const struct grants *a, const struct grants *b);
+
+/* Whether every host, even one that is yet to come, is a full member of the default partition. */
+bool grants_are_open(const struct fabric *fabric);
+
+/* The type of node that has the address, as far as is known. 'address' may be NULL. */
 unsigned grants_node_type(const struct fabric *fabric, const struct fabric_address *address);
 
 /* How many keys fit both an end port's table and that of the switch port which faces it. */

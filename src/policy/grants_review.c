@@ -38,6 +38,32 @@ static void review_link(struct review *review, const struct fabric_port *port,
                 mad_mtu_bytes(fabric_port_mtu(port)), mbps / 1000.0);
 }
 
+static int refuse_port(struct review *review, const struct fabric_port *port, const char *at,
+                       size_t needed)
+{
+    const struct fabric_node *node = fabric_node_of(port);
+    const struct fabric_port *facing = fabric_peer(review->fabric, port);
+    size_t room = grants_room(review->fabric, port);
+    char name[MAD_SMP_DATA_SIZE + 1], switch_name[MAD_SMP_DATA_SIZE + 1];
+    fabric_describe(node, name);
+    if (facing == NULL || room == node->partition_cap ||
+        room != fabric_node_of(facing)->switch_info.enforcement_cap) {
+        return source_fail(review->source, at,
+                           "port " GUID_FMT " (%s) would need %zu keys, and its own table holds "
+                           "%zu: put it in fewer partitions",
+                           port->guid, name, needed, room);
+    }
+    return source_fail(review->source, at,
+                       "port " GUID_FMT " (%s) would need %zu keys, and the table of its switch "
+                       "port (%s port %u) holds %zu: put it in fewer partitions%s",
+                       port->guid, name, needed,
+                       fabric_describe(fabric_node_of(facing), switch_name), facing->number, room,
+                       needed > node->partition_cap
+                           ? ", as its own is too small as well"
+                           : ", move it to a switch with larger tables, or set part_enforce off, "
+                             "which lets hosts join any partition");
+}
+
 /* Many sites write ALL for more partitions than a switch's own port holds, and OpenSM lets them.
  * Those keys carry no jobs, so they are only worth a warning. */
 static int review_port(struct review *review, const struct fabric_port *port)
@@ -65,9 +91,7 @@ static int review_port(struct review *review, const struct fabric_port *port)
     char description[MAD_SMP_DATA_SIZE + 1];
     const char *at = review->partitions->members[last - 1].at;
     if (essential > room) {
-        return source_fail(review->source, at,
-                           "port " GUID_FMT " (%s) would need %zu keys, and its table holds %zu",
-                           port->guid, fabric_describe(node, description), needed, room);
+        return refuse_port(review, port, at, needed);
     }
     if (!review->has_warned_of_switch) {
         review->has_warned_of_switch = true;

@@ -4,25 +4,7 @@
 
 enum { MAX_LMC = 7 };
 
-static const char *reason_to_skip(struct span name)
-{
-    static const char *const reasons[][2] = {
-        {"sm_priority", "qsm must outrank OpenSM to take over, and has 14 unless it is set"},
-        {"guid", "each qsmd is given its own port"},
-        {"sa_key", "give it to each qsmd with --sa-key"},
-        {"partition_config_file", "give that file with --partitions"},
-        {"qos_policy_file", "give that file with --qos-policy"},
-        {"routing_engine", "qsm keeps sound routes, and chooses new ones to suit the topology"},
-        {"root_guid_file", "see qsmctl routes roots"},
-        {"lfts_file", "see qsmctl routes load"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
-        if (span_is(name, reasons[i][0])) {
-            return reasons[i][1];
-        }
-    }
-    return NULL;
-}
+#define EXPECTED "expected an option of opensm.conf, a space and a value"
 
 static bool is_option_name(struct span name)
 {
@@ -30,37 +12,137 @@ static bool is_option_name(struct span name)
            !span_has(name, '\0');
 }
 
-int opensm_read_conf(const struct source *source, struct settings *settings, struct fabric *fabric,
+/* Without the entries that OpenSM drops for being too many, or an empty last one. */
+static struct span cut_list(struct span value, size_t room)
+{
+    struct span rest = value, last = {value.at, 0};
+    for (size_t i = 0; i < room && rest.size > 0; i++) {
+        last = span_take(&rest, ',');
+    }
+    return (struct span){value.at, last.at + last.size - value.at};
+}
+
+static struct span as_opensm_reads(struct span name, struct span value)
+{
+    enum { MOST_LANES = 5 };
+    uint64_t number;
+    if (span_is(name, "qos") || span_is(name, "allow_both_pkeys")) {
+        return span_of(span_is(value, "TRUE") ? "TRUE" : "FALSE");
+    }
+    if (span_is(name, "part_enforce") && !span_is(value, "in") && !span_is(value, "out") &&
+        !span_is(value, "off")) {
+        return span_of("both");
+    }
+    if (span_is(name, "max_op_vls") && span_number(value, &number) && number > MOST_LANES) {
+        return span_of("5");
+    }
+    if (memmem(name.at, name.size, "sl2vl", strlen("sl2vl")) != NULL) {
+        return cut_list(value, FABRIC_SLS);
+    }
+    return memmem(name.at, name.size, "vlarb", strlen("vlarb")) != NULL
+               ? cut_list(value, FABRIC_ARBITRATION_ENTRIES)
+               : value;
+}
+
+/* OpenSM runs with any value, so none is refused. */
+static void take_setting(struct source *source, struct settings *settings, size_t index,
+                         struct span name, struct span value)
+{
+    struct error cause;
+    struct span taken = as_opensm_reads(name, value);
+    if (settings_set(settings, index, &(struct source){.text = taken, .error = &cause}, taken) <
+        0) {
+        source_warn(source, name.at, "%s is left out: %s", settings_name(index).text, cause.text);
+    } else if (taken.size != value.size || memcmp(taken.at, value.at, value.size) != 0) {
+        source_warn(source, name.at, "%s %s is taken as %s, which is what OpenSM makes of it",
+                    settings_name(index).text, span_quote(value).text, span_quote(taken).text);
+    }
+}
+
+/* Hears of each option once, with the value that counts. */
+static void report_skipped(struct table *skipped, struct span text, opensm_skip_fn *skip, void *ctx)
+{
+    for (struct span name, value; opensm_take_option(&text, &name, &value);) {
+        const char *const *last = table_get(skipped, span_hash(name));
+        const struct opensm_option *option = opensm_find_option(name);
+        if (last != NULL && *last == name.at &&
+            !(option != NULL ? opensm_is_default(option, value) : span_is(value, "(null)"))) {
+            skip(ctx, name, option != NULL ? option->instead : NULL);
+        }
+    }
+}
+
+int opensm_read_conf(struct source *source, struct settings *settings, struct fabric *fabric,
                      opensm_skip_fn *skip, void *ctx)
 {
     struct opensm_keys keys = {0};
+    struct table *skipped = NULL;
     struct span rest = source->text;
-    bool enforces_nothing = false; /* This outranks part_enforce, wherever it stands. */
+    const char *stray = NULL;
+    bool has_option = false;
     int qos = settings_find(span_of("qos")), rc = 0;
-    for (struct span value; rc == 0 && span_take_line(&rest, &value);) {
+    for (struct span name, value; rc == 0 && opensm_take_option(&rest, &name, &value);) {
         if (settings->values[qos][0] == '\0') {
             /* Unless it is told otherwise, OpenSM gives every path SL 0. */
             settings_set(settings, qos, source, span_of("FALSE"));
         }
-        struct span name = span_take_word(&value);
-        const char *reason = reason_to_skip(name);
-        int index = reason == NULL ? settings_find(name) : -1;
+        bool is_known = opensm_find_option(name) != NULL;
+        int index = is_known ? -1 : settings_find(name);
+        has_option |= is_known || index >= 0;
         if (!is_option_name(name)) {
-            rc = source_fail(source, name.at,
-                             "expected an option of opensm.conf, a space and a value");
+            stray = stray != NULL ? stray : name.at;
+            source_warn(source, name.at, "this line is left out, as it is by OpenSM: " EXPECTED);
         } else if (index >= 0) {
-            rc = settings_set(settings, index, source, value);
-        } else if (span_is(name, "no_partition_enforcement")) {
-            enforces_nothing = span_is_in_any_case(value, "TRUE");
-        } else if ((rc = opensm_take_key_option(&keys, source, name, value)) == -ENOENT) {
-            skip(ctx, name, span_is(value, "(null)") ? NULL : reason);
+            take_setting(source, settings, index, name, value);
+        } else if (!span_is(name, "no_partition_enforcement") &&
+                   (rc = opensm_take_key_option(&keys, source, name, value)) == -ENOENT) {
+            *(const char **)table_put(&skipped, span_hash(name), row_new(sizeof(name.at))) =
+                name.at;
             rc = 0;
         }
     }
-    if (rc == 0 && enforces_nothing) {
+    if (rc == 0 && stray != NULL && !has_option) {
+        rc = source_fail(source, stray, EXPECTED);
+    }
+    /* This outranks part_enforce, wherever it stands. */
+    if (rc == 0 && span_is(opensm_option_value(source->text, "no_partition_enforcement"), "TRUE")) {
         rc = settings_set(settings, settings_find(span_of("part_enforce")), source, span_of("off"));
     }
+    if (rc == 0) {
+        report_skipped(skipped, source->text, skip, ctx);
+    }
+    table_free(skipped);
     return rc < 0 ? rc : opensm_store_keys(&keys, source, fabric);
+}
+
+/* A host stands for the switch that it is cabled to. */
+static uint64_t find_root(const struct fabric *fabric, uint64_t guid)
+{
+    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_node *node =
+        port != NULL ? fabric_node_of(port) : fabric_node(fabric, guid);
+    if (node == NULL) {
+        return fabric->nodes == NULL ? guid : 0;
+    }
+    return fabric_is_switch(node) ? node->guid : (port != NULL ? port : &node->ports[1])->peer_guid;
+}
+
+void opensm_read_roots(struct source *source, struct fabric *fabric)
+{
+    struct span rest = source->text;
+    table_free(fabric->roots);
+    fabric->roots = NULL;
+    for (struct span line; span_take_line(&rest, &line);) {
+        struct span word = span_take_word(&line);
+        uint64_t guid;
+        if (span_number(word, &guid) && (guid = find_root(fabric, guid)) != 0) {
+            struct fabric_root *root = table_put(&fabric->roots, guid, row_new(sizeof(*root)));
+            root->guid = guid;
+        } else {
+            source_warn(source, word.at, "%s is left out, because it names no switch in the fabric",
+                        span_quote(word).text);
+        }
+    }
 }
 
 static int read_address(const struct source *source, struct span line,

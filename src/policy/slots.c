@@ -178,6 +178,9 @@ void slots_choose(const struct slots_request *request, struct slots *slots)
             move_to_front(&choice, grants->list[i].pkey);
         }
     }
+    if (slots->keys[0] == 0) {
+        move_to_front(&choice, MAD_PKEY_DEFAULT);
+    }
     for (size_t i = 0; i < choice.count; i++) {
         if (!choice.placed[i]) {
             add(&choice, i);

@@ -1,6 +1,7 @@
 /*
  * Chooses the index of each key in a P_Key table. Hosts refer to keys by index, so a key that is
  * there stays where it is, and a slot is emptied in one change and filled only in a later one.
+ * Index 0 is the exception: hosts use it unless told otherwise, so the default key fills it.
  */
 #ifndef QSM_POLICY_SLOTS_H
 #define QSM_POLICY_SLOTS_H

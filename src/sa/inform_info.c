@@ -32,6 +32,10 @@ static struct fabric_subscription *make_row(const struct sa_query *query,
     row->response_time = info->response_time;
     row->sl = query->peer->sl;
     row->has_grh = query->peer->has_grh;
+    struct fabric_keys ours = fabric_keys(table_get(query->fabric->pkeys, query->io->port_guid));
+    size_t index = query->peer->pkey_index;
+    row->pkey = index < ours.count ? ours.keys[index] & MAD_PKEY_DEFAULT : 0;
+    row->pkey = row->pkey != MAD_PKEY_DEFAULT ? row->pkey : 0;
     row->trusted = query->trust == SA_TRUSTED;
     row->id = fabric_subscription_id(row);
     return row;

@@ -142,8 +142,10 @@ void sa_ledger_propose(struct sa_ledger *ledger)
         ledger->proposed_edits == ledger->edits) {
         return;
     }
-    struct fabric next = overlay((struct fabric){0}, ledger->draft);
-    ledger->ticket = ledger->replica->propose(ledger->replica->ctx, &ledger->base, &next);
+    /* The upkeep says in which stored format the rows are written. */
+    struct fabric rest = {.upkeep = ledger->draft.upkeep};
+    struct fabric base = overlay(rest, ledger->base), next = overlay(rest, ledger->draft);
+    ledger->ticket = ledger->replica->propose(ledger->replica->ctx, &base, &next);
     ledger->proposed_edits = ledger->edits;
     rebase(ledger);
 }

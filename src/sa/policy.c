@@ -66,14 +66,10 @@ static void add_broadcast(const struct fabric *fabric, struct table **groups, ui
     table_put(groups, group->id, group);
 }
 
-/* The tables do not say which partitions ran IPoIB, so every one gets its group. */
-static struct table *guess_groups(const struct fabric *fabric, size_t room)
+/* The tables do not say which partitions ran IPoIB, so each that the policy lacks gets its group.
+ */
+static void guess_groups(const struct fabric *fabric, struct table **groups, size_t room)
 {
-    struct table *groups = NULL;
-    add_broadcast(fabric, &groups, MAD_PKEY_DEFAULT);
-    if (!fabric_subnet(fabric)->partitioned) {
-        return groups;
-    }
     uint8_t found[BITS_SIZE(MAD_PKEY_DEFAULT + 1)] = {0};
     TABLE_FOREACH (struct fabric_pkeys, row, fabric->pkeys) {
         struct fabric_keys keys = fabric_keys(row);
@@ -81,12 +77,17 @@ static struct table *guess_groups(const struct fabric *fabric, size_t room)
             bits_set(found, keys.keys[i] & MAD_PKEY_DEFAULT);
         }
     }
-    for (unsigned pkey = 1; pkey < MAD_PKEY_DEFAULT && table_count(groups) < room; pkey++) {
-        if (bits_get(found, pkey)) {
-            add_broadcast(fabric, &groups, pkey);
+    for (unsigned pkey = 1; pkey < MAD_PKEY_DEFAULT && table_count(*groups) < room; pkey++) {
+        if (!bits_get(found, pkey) || fabric_partition(fabric, pkey) != NULL) {
+            continue;
+        }
+        const struct fabric_group *now = grants_find_broadcast(fabric->groups, pkey);
+        if (now != NULL && fabric->hold != NULL) {
+            table_put(groups, now->id, row_share(now));
+        } else {
+            add_broadcast(fabric, groups, pkey);
         }
     }
-    return groups;
 }
 
 struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
@@ -95,7 +96,14 @@ struct table *sa_policy_groups(const struct fabric *fabric, size_t room)
         return NULL;
     }
     bool has_policy = grants_exist(fabric);
-    struct table *groups = has_policy ? grants_groups(fabric) : guess_groups(fabric, room);
+    struct table *groups = grants_groups(fabric);
+    if (!has_policy) {
+        add_broadcast(fabric, &groups, MAD_PKEY_DEFAULT);
+    }
+    /* During a hold, hosts run in partitions that the policy has never heard of. */
+    if (has_policy ? fabric->hold != NULL : fabric_subnet(fabric)->partitioned) {
+        guess_groups(fabric, &groups, room);
+    }
     /* What another manager had is better than a guess. Beside a policy that came before the
      * takeover it only waits for its members, and takes whatever values that policy leads to. */
     TABLE_FOREACH (struct fabric_group, group, fabric->inherited_groups) {

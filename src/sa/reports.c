@@ -385,8 +385,15 @@ static struct mad_address address_of(const struct sa_reports *reports,
                                   .hop_limit = UINT8_MAX};
     mad_gid_make(sa_prefix(fabric), row->guid, address.gid);
     struct fabric_keys ours = fabric_keys(table_get(fabric->pkeys, reports->io->port_guid));
+    struct fabric_keys theirs = fabric_keys(table_get(fabric->pkeys, row->port_guid));
+    /* A successor has the key at another index, and either port may have left that partition. */
+    uint16_t key = row->pkey != 0 ? fabric_key_in(ours, row->pkey) : 0;
+    if (key == 0 || fabric_key_in(theirs, key) == 0 ||
+        !((key | fabric_key_in(theirs, key)) & MAD_PKEY_FULL)) {
+        key = MAD_PKEY_FULL | MAD_PKEY_DEFAULT;
+    }
     for (size_t i = 0; i < ours.count; i++) {
-        if (ours.keys[i] == (MAD_PKEY_FULL | MAD_PKEY_DEFAULT)) {
+        if (ours.keys[i] == key) {
             address.pkey_index = i;
         }
     }

@@ -52,6 +52,7 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
     table_diff(old->pkeys, new->pkeys, note_change, upkeep);
     table_diff(old->subnet, new->subnet, note_change, upkeep);
     table_diff(old->revisions, new->revisions, note_change, upkeep);
+    table_diff(old->hold, new->hold, note_change, upkeep);
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
     if (old->pkeys != new->pkeys || old->subnet != new->subnet ||
         old->revisions != new->revisions) {

@@ -80,5 +80,11 @@ bool adopt_tables_step(struct master *master)
         round->adoption.begun = true;
         begin(master);
     }
-    return queue_length(master->queue) == 0;
+    if (queue_length(master->queue) > 0) {
+        return false;
+    }
+    if (master->scouting) {
+        fabric_assign(&round->surveyed, &round->draft); /* The plan will replace the routes. */
+    }
+    return true;
 }

@@ -1,8 +1,13 @@
 #include "sm/scout.h"
 
+#include <stdio.h>
+
 #include "fabric/events.h"
+#include "fabric/guard.h"
 #include "fabric/managers.h"
+#include "policy/hold.h"
 #include "sm/rivals.h"
+#include "sm/shadow.h"
 
 /* A new cluster that finds a master, or cannot see whether there is one, keeps out of its way. With
  * a priority it may compete, but only if the incumbent and the devices would accept its keys. */
@@ -56,6 +61,8 @@ static void count_changes(const struct round *round, struct fabric_preview *prev
     }
     preview->switches = table_count(round->draft.routes);
     preview->unreadable_nodes = round->n_locked;
+    snprintf(preview->routing, sizeof(preview->routing), "%s",
+             fabric_subnet(&round->draft)->routing);
 }
 
 void scout_report(const struct master *master, struct fabric *next)
@@ -79,6 +86,14 @@ void scout_report(const struct master *master, struct fabric *next)
         struct fabric_preview *preview = table_put(&next->preview, 0, row_new(sizeof(*preview)));
         preview->time_s = round_wall_s(master);
         count_changes(round, preview);
+        shadow_record(master, next);
         fabric_edit_orders(next)->needs_scouting = false;
+    }
+    /* By the time of a takeover, the ports may no longer show that it was there. */
+    const struct rival *incumbent =
+        rivals_best(master->rivals, next, RIVAL_FOREIGN | RIVAL_STRANGER, MAD_SM_MASTER);
+    if (fabric_master(next) != NULL && incumbent != NULL &&
+        fabric_allows_manager(next, incumbent->info.guid)) {
+        hold_expect(next, HOLD_AFTER_RIVAL);
     }
 }

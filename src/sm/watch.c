@@ -2,6 +2,7 @@
  * Polls the manager that we leave the fabric to, as any standby does. A foreign master hands over
  * if we outrank it, and otherwise the fabric is rightly its own.
  */
+#include "fabric/managers.h"
 #include "sm/state.h"
 
 enum {
@@ -10,6 +11,9 @@ enum {
     MAX_SILENT_POLLS = 3,
     /* For a manager that should become master to do so. */
     PATIENCE_MS = 10000,
+    /* For a handover. OpenSM looks every 10 s by default, and then reads the whole fabric. */
+    HANDOVER_MS = 13000,
+    HANDOVER_MS_PER_NODE = 5,
 };
 
 void watch_begin(struct sm *sm, const struct rival *rival)
@@ -28,6 +32,25 @@ void watch_begin(struct sm *sm, const struct rival *rival)
     sm->met_rival |= !rival->is_member;
 }
 
+/* An operator's takeover must not happen by surprise, long after the command has ended. */
+static void review_takeover(struct sm *sm, struct fabric *next, const struct mad_sm_info *info)
+{
+    uint64_t limit_ms = HANDOVER_MS + HANDOVER_MS_PER_NODE * table_count(next->nodes);
+    if (next->preview == NULL || sm->term.degraded || info->state != MAD_SM_MASTER ||
+        fabric_orders(next)->mode != FABRIC_COMPETING ||
+        sm_now_us(sm) < sm->led_since_us + limit_ms * US_PER_MS) {
+        return;
+    }
+    fabric_edit_orders(next)->mode = FABRIC_SHADOW;
+    fabric_raise_alarm(next, sm->io.runtime->wall_s(sm->io.runtime->ctx), ALARM_NO_HANDOVER, 0,
+                       "the master at " GUID_FMT " did not hand over in %" PRIu64 " s: %s",
+                       info->guid, limit_ms / 1000,
+                       info->priority >= sminfo_own(sm).priority
+                           ? "its priority is no longer below ours"
+                           : "OpenSM does not with ignore_other_sm TRUE, or with sweep_on_trap "
+                             "FALSE and no sweep in that time. Change that, or stop it");
+}
+
 /* Keeps the replica's list of managers true, for the status on every member. */
 static void record(struct sm *sm, const struct mad_sm_info *info)
 {
@@ -38,6 +61,7 @@ static void record(struct sm *sm, const struct mad_sm_info *info)
     }
     fabric_assign(&next, sm_state(sm));
     rivals_record(&sm->rivals, &next, sm->io.runtime->wall_s(sm->io.runtime->ctx));
+    review_takeover(sm, &next, info);
     if (candidacy_may_write(sm) && !fabric_equal(sm_state(sm), &next)) {
         sm->ticket = sm->io.replica->propose(sm->io.replica->ctx, sm_state(sm), &next);
     }

@@ -170,7 +170,7 @@ static const struct column preview_columns[] = {
     COLUMN(NUMBER, id),         COLUMN(NUMBER, time_s),           COLUMN(NUMBER, switches),
     COLUMN(NUMBER, end_ports),  COLUMN(NUMBER, unreadable_nodes), COLUMN(NUMBER, moved_lids),
     COLUMN(NUMBER, port_sets),  COLUMN(NUMBER, pkey_blocks),      COLUMN(NUMBER, route_blocks),
-    COLUMN(NUMBER, other_sets),
+    COLUMN(NUMBER, other_sets), COLUMN_SINCE(2, STRING, routing),
 };
 #undef ROW
 
@@ -219,11 +219,14 @@ static const struct column service_columns[] = {
 
 #define ROW fabric_subscription
 static const struct column subscription_columns[] = {
-    COLUMN(GUID, id),           COLUMN(GUID, guid),        COLUMN(GUID, port_guid),
-    COLUMN(BYTES, gid),         COLUMN(NUMBER, first_lid), COLUMN(NUMBER, last_lid),
-    COLUMN(NUMBER, is_generic), COLUMN(NUMBER, type),      COLUMN(NUMBER, trap),
-    COLUMN(NUMBER, producer),   COLUMN(NUMBER, qp),        COLUMN(NUMBER, response_time),
-    COLUMN(NUMBER, trusted),    COLUMN(NUMBER, sl),        COLUMN(NUMBER, has_grh),
+    COLUMN(GUID, id),           COLUMN(GUID, guid),
+    COLUMN(GUID, port_guid),    COLUMN(BYTES, gid),
+    COLUMN(NUMBER, first_lid),  COLUMN(NUMBER, last_lid),
+    COLUMN(NUMBER, is_generic), COLUMN(NUMBER, type),
+    COLUMN(NUMBER, trap),       COLUMN(NUMBER, producer),
+    COLUMN(NUMBER, qp),         COLUMN(NUMBER, response_time),
+    COLUMN(NUMBER, trusted),    COLUMN(NUMBER, sl),
+    COLUMN(NUMBER, has_grh),    COLUMN_SINCE(2, NUMBER, pkey),
 };
 #undef ROW
 

@@ -114,9 +114,12 @@ static void check_tables(const struct trial *trial)
 {
     for (const struct host *host = trial->hosts; host < trial->hosts + trial->count; host++) {
         const struct sim_port *port = host->port;
+        assert_int_not_equal(port->pkeys[0], 0);
         for (size_t i = 0; i < port->n_pkeys; i++) {
             assert_true(port->pkeys[i] == 0 || belongs(host, port->pkeys[i]));
-            if (host->before[i] != 0) {
+            /* The default key moves to index 0 if that would be empty. */
+            bool moves = (host->before[i] & DEFAULT) == DEFAULT || i == 0;
+            if (host->before[i] != 0 && !(moves && !belongs(host, host->before[0]))) {
                 assert_int_equal(port->pkeys[i] & DEFAULT,
                                  belongs(host, host->before[i]) ? host->before[i] & DEFAULT : 0);
             }
@@ -232,6 +235,7 @@ static void three_groups_keep_their_indices_and_see_only_their_own(void **state)
 /* Changes of policy. */
 
 #define ONLY_A OPEN "a=0x0a: ALL_CAS=full;"
+#define CLOSED "Default=0x7fff, ipoib: SELF=full;"
 #define ONLY_B OPEN "b=0x0b: ALL_CAS=full;"
 
 static struct world *boot(const char *fabric, const char *policy)

@@ -42,6 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(opensm_read_lids(&export, &second, &n_again) == 0);
         assert(table_equal(first.addresses, second.addresses));
     }
+    opensm_handover_obstacle(source.text);
+    opensm_read_roots(&source, &first);
     opensm_read_m_keys(&source, &first);
     fabric_close(&first);
     fabric_close(&second);

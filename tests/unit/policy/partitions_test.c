@@ -216,7 +216,7 @@ static void a_policy_is_held_against_the_fabric(void **state)
     }
     assert_int_equal(load("a=1: 7=full;\nb=2: ALL_CAS=full;"), -EINVAL);
     assert_string_equal(error.text, "p.conf:2:6: port 0x0000000000000007 () would need 3 keys, and "
-                                    "its table holds 2");
+                                    "its own table holds 2: put it in fewer partitions");
 }
 
 int main(void)

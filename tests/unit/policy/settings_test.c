@@ -111,6 +111,42 @@ static void what_opensm_conf_leaves_out_stays_as_it_was_given(void **state)
     assert_int_equal(fabric_settings(&fabric)->enforcement, 0);
 }
 
+static void what_opensm_runs_with_is_taken_as_opensm_takes_it(void **state)
+{
+    struct settings settings = {0};
+    struct buffer skipped = {0};
+    (void)state;
+    struct source *source = SOURCE(
+        "max_op_vls 8\nqos true\nlmc 9\npart_enforce Off\nsubnet_timeout \"12\"\nlmc=2\n"
+        "qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,7,0,\nsweep_interval 5\nsweep_interval 0xa\n"
+        "cc_ca_cong_setting_ccti_min 0 0\nreassign_lids TRUE\nlog_prefix (null)\n");
+    assert_int_equal(opensm_read_conf(source, &settings, &fabric, list_skipped, &skipped), 0);
+    assert_int_equal(source->n_warnings, 6);
+    settings_store(&settings, &fabric);
+    const struct fabric_settings *taken = fabric_settings(&fabric);
+    assert_true(taken->max_op_vls == 5 && taken->qos == FABRIC_QOS_OFF && !taken->has_lmc);
+    assert_true(taken->enforcement != 0 && taken->ports.subnet_timeout == 12);
+    assert_string_equal(settings.values[settings_find(span_of("qos_sl2vl"))],
+                        "0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,7");
+    buffer_put(&skipped, "", 1);
+    assert_string_equal((char *)skipped.bytes, "reassign_lids ");
+    assert_int_equal(opensm_read_conf(SOURCE("a=1: ALL;"), &settings, &fabric, NULL, NULL),
+                     -EINVAL);
+    buffer_close(&skipped);
+}
+
+static void options_that_defeat_a_handover_are_named(void **state)
+{
+    (void)state;
+    assert_null(opensm_handover_obstacle(span_of("ignore_other_sm TRUE\nignore_other_sm FALSE")));
+    assert_null(opensm_handover_obstacle(span_of("sweep_interval 0")));
+    assert_null(opensm_handover_obstacle(span_of("sweep_on_trap FALSE")));
+    assert_string_equal(opensm_handover_obstacle(span_of("ignore_other_sm TRUE")),
+                        "ignore_other_sm TRUE");
+    assert_string_equal(opensm_handover_obstacle(span_of("sweep_interval 0\nsweep_on_trap FALSE")),
+                        "sweep_on_trap FALSE and sweep_interval 0");
+}
+
 static void guid2lid_reserves_lids_that_are_free(void **state)
 {
     size_t count;
@@ -151,6 +187,8 @@ int main(void)
         cmocka_unit_test_teardown(bad_settings_are_refused_and_no_key_is_shown, forget),
         cmocka_unit_test_teardown(opensm_conf_gives_settings_and_keys_but_no_priority, forget),
         cmocka_unit_test_teardown(what_opensm_conf_leaves_out_stays_as_it_was_given, forget),
+        cmocka_unit_test_teardown(what_opensm_runs_with_is_taken_as_opensm_takes_it, forget),
+        cmocka_unit_test(options_that_defeat_a_handover_are_named),
         cmocka_unit_test_teardown(guid2lid_reserves_lids_that_are_free, forget),
         cmocka_unit_test_teardown(the_history_is_bounded_but_keeps_what_is_in_force, forget),
     };

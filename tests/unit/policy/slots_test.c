@@ -32,9 +32,9 @@ static void expect(struct fabric_keys keys)
 static void keys_stay_and_a_freed_slot_is_not_used_at_once(void **state)
 {
     (void)state;
-    choose((struct slots_request){.present = KEYS(5, 0xFFFF, 0, 1, 1)}, KEYS(0x7FFF, 0x8001, 2, 3),
+    choose((struct slots_request){.present = KEYS(0xFFFF, 5, 0, 1, 1)}, KEYS(0x7FFF, 0x8001, 2, 3),
            0);
-    expect(KEYS(0, 0x7FFF, 2, 0x8001, 0, 3));
+    expect(KEYS(0x7FFF, 0, 2, 0x8001, 0, 3));
 }
 
 static void a_full_table_is_emptied_first_and_filled_by_the_next_change(void **state)
@@ -64,6 +64,15 @@ static void only_indx0_moves_keys_and_it_never_drops_one(void **state)
     expect(KEYS(1, 0x7FFF));
 }
 
+static void the_default_key_returns_to_index_0_when_that_is_left_empty(void **state)
+{
+    (void)state;
+    choose((struct slots_request){.present = KEYS(1, 0x7FFF, 2)}, KEYS(0x7FFF, 2, 3), 0);
+    expect(KEYS(0x7FFF, 0, 2, 3));
+    choose((struct slots_request){.present = KEYS(0, 0x7FFF, 2)}, KEYS(0x7FFF, 2), 0);
+    expect(KEYS(0x7FFF, 0, 2));
+}
+
 static void a_small_table_keeps_the_default_key_and_those_in_use(void **state)
 {
     (void)state;
@@ -89,6 +98,7 @@ int main(void)
         cmocka_unit_test(a_full_table_is_emptied_first_and_filled_by_the_next_change),
         cmocka_unit_test(a_key_that_was_lost_returns_to_its_index),
         cmocka_unit_test(only_indx0_moves_keys_and_it_never_drops_one),
+        cmocka_unit_test(the_default_key_returns_to_index_0_when_that_is_left_empty),
         cmocka_unit_test(a_small_table_keeps_the_default_key_and_those_in_use),
         cmocka_unit_test(holding_back_neither_adds_nor_upgrades),
     };

@@ -50,6 +50,28 @@ static void trap(struct world *w, unsigned number, unsigned lid)
     world_settle(w);
 }
 
+static void reports_go_out_with_the_key_that_the_subscriber_used(void **state)
+{
+    struct world *w = *state;
+    size_t count;
+    fabric_edit_upkeep(w->fabric)->format = 2;
+    SET_KEYS(w, 1, 0xFFFF, 0x8020, 0x8010);
+    SET_KEYS(w, 2, 0x8020, 0x8010, 0x8030, 0xFFFF);
+    SET_KEYS(w, 3, 0xFFFF, 0x0010);
+    w->pkey_index = 2;
+    assert_int_equal(subscribe(w, 3, ANY_TRAP, true), SA_OK);
+    trap(w, 128, LEAF_A);
+    assert_int_equal(report_to(w, 3, &count)->peer.pkey_index, 2);
+    answer(w, 3, 3);
+    world_fail_over(w);
+    trap(w, 128, LEAF_A);
+    assert_int_equal(report_to(w, 3, &count)->peer.pkey_index, 1);
+    answer(w, 3, 3);
+    SET_KEYS(w, 3, 0xFFFF);
+    trap(w, 128, LEAF_A);
+    assert_int_equal(report_to(w, 3, &count)->peer.pkey_index, 3);
+}
+
 static void ports_and_groups_that_come_and_go_are_reported_in_order(void **state)
 {
     struct world *w = *state;
@@ -251,6 +273,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(ports_and_groups_that_come_and_go_are_reported_in_order),
+        TEST(reports_go_out_with_the_key_that_the_subscriber_used),
         TEST(a_report_is_repeated_until_its_subscriber_answers),
         TEST(a_silent_subscriber_holds_nobody_up_and_loses_only_the_oldest),
         TEST(only_what_was_asked_for_is_reported),

@@ -252,9 +252,11 @@ void world_send(struct world *world, unsigned lid, unsigned method, unsigned att
     if (wire != NULL) {
         memcpy(bytes + MAD_SA_HEADER_SIZE, wire, MAD_SA_DATA_SIZE);
     }
-    sa_receive(world->master, &(struct mad_packet){.peer = {.lid = lid, .qp = world->qp},
-                                                   .bytes = bytes,
-                                                   .size = MAD_SIZE});
+    sa_receive(
+        world->master,
+        &(struct mad_packet){.peer = {.lid = lid, .qp = world->qp, .pkey_index = world->pkey_index},
+                             .bytes = bytes,
+                             .size = MAD_SIZE});
 }
 
 const struct sent *world_answer_to(const struct world *world, uint64_t tid)
