@@ -19,6 +19,8 @@ enum {
     SMP_BATCH = 256,
     SA_SLICE_NS = 1000000,
     PKEY_INDEX_AGE_MS = 1000,
+    LONG_BYTES = 256 * 1024, /* The kernel takes milliseconds to cut this into segments. */
+    MAX_HELD_BYTES = 96 * 1024 * 1024,
 };
 
 /* A device and the thread that waits on it. Each queue is fed by one reader only. */
@@ -35,16 +37,20 @@ struct port {
     struct reader_thread readers[2]; /* The first has QP 0, and the last QP 1. */
     size_t n_readers;
     struct packet_queue smps, sa;
+    /* The first is a long message that 'sender' is writing. The device is locked meanwhile, so the
+     * others wait behind it. */
+    struct packet_queue held;
+    uv_thread_t sender;
     int issm_fd;
     bool started;
     uint16_t default_pkey_index;
     uint64_t pkey_index_due_ms;
-    uint64_t sent, send_failures, received;
+    uint64_t received;
 
-    /* Shared with the readers. */
-    atomic_bool closing;
+    /* Shared with the threads. */
+    atomic_bool closing, sender_is_done;
     atomic_int failure;
-    atomic_uint_fast64_t too_long;
+    atomic_uint_fast64_t sent, send_failures, too_long;
 };
 
 /* The kernel passes one on only if we have a request with its TID outstanding. */
@@ -96,13 +102,18 @@ static void discard_leftovers(struct device *device)
     }
 }
 
+static void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
 static void run_reader(void *arg)
 {
     struct reader_thread *reader = arg;
     struct port *port = reader->port;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    block_signals();
 
     for (int failures = 0; !port->closing;) {
         int rc = read_batch(reader);
@@ -150,9 +161,50 @@ static void deliver_sa(struct port *port)
     }
 }
 
+static struct device *device_for(struct port *port, const struct mad_packet *packet)
+{
+    return &port->readers[device_agent_for(packet) != DEVICE_SA ? 0 : port->n_readers - 1].device;
+}
+
+static void write_packet(struct port *port, const struct mad_packet *packet)
+{
+    if (device_send(device_for(port, packet), packet, packet->peer.pkey_index) < 0) {
+        port->send_failures++;
+    } else {
+        port->sent++;
+    }
+}
+
+static void run_sender(void *arg)
+{
+    struct port *port = arg;
+    block_signals();
+    write_packet(port, packet_queue_peek(&port->held));
+    port->sender_is_done = true;
+    uv_async_send(&port->wakeup);
+}
+
+/* Up to the next long message, which gets a thread. */
+static void send_held(struct port *port)
+{
+    const struct mad_packet *packet;
+    while ((packet = packet_queue_peek(&port->held)) != NULL && packet->size < LONG_BYTES) {
+        write_packet(port, packet);
+        packet_queue_pop(&port->held);
+    }
+    if (packet != NULL && uv_thread_create(&port->sender, run_sender, port) < 0) {
+        abort(); /* As for memory. */
+    }
+}
+
 static void on_wakeup(uv_async_t *wakeup)
 {
     struct port *port = CONTAINER_OF(wakeup, struct port, wakeup);
+    if (atomic_exchange(&port->sender_is_done, false)) {
+        uv_thread_join(&port->sender);
+        packet_queue_pop(&port->held);
+        send_held(port);
+    }
     deliver_smps(port);
     deliver_sa(port);
     if (port->closing) {
@@ -221,6 +273,7 @@ int port_open(uv_loop_t *loop, const struct port_options *options, struct port *
     port->issm_fd = -1;
     packet_queue_init(&port->smps, PORT_QUEUE_BYTES);
     packet_queue_init(&port->sa, PORT_QUEUE_BYTES);
+    packet_queue_init(&port->held, MAX_HELD_BYTES);
     take_inheritance(port);
     *result = port;
     return 0;
@@ -263,6 +316,7 @@ static void on_closed(uv_handle_t *wakeup)
     }
     packet_queue_close(&port->smps);
     packet_queue_close(&port->sa);
+    packet_queue_close(&port->held);
     free(port);
 }
 
@@ -285,6 +339,9 @@ void port_close(struct port *port)
     for (size_t i = 0; i < port->n_readers && port->started; i++) {
         uv_thread_join(&port->readers[i].thread);
     }
+    if (packet_queue_length(&port->held) > 0) {
+        uv_thread_join(&port->sender);
+    }
     uv_close((uv_handle_t *)&port->wakeup, on_closed);
 }
 
@@ -299,18 +356,30 @@ static uint16_t default_pkey_index(struct port *port, const struct device *devic
     return port->default_pkey_index;
 }
 
+static bool is_smp_set(const struct mad_packet *packet)
+{
+    struct mad_header header;
+    return device_agent_for(packet) != DEVICE_SA && mad_parse_header(packet, &header) == 0 &&
+           header.method == UMAD_METHOD_SET;
+}
+
 void port_send(struct port *port, const struct mad_packet *packet)
 {
-    bool is_smp = device_agent_for(packet) != DEVICE_SA;
-    struct device *device = &port->readers[is_smp ? 0 : port->n_readers - 1].device;
-    uint16_t pkey_index = packet->peer.pkey_index;
-    if (pkey_index == MAD_DEFAULT_PKEY_INDEX) {
-        pkey_index = is_smp ? 0 : default_pkey_index(port, device);
+    struct mad_packet out = *packet;
+    if (out.peer.pkey_index == MAD_DEFAULT_PKEY_INDEX) {
+        bool is_smp = device_agent_for(packet) != DEVICE_SA;
+        out.peer.pkey_index = is_smp ? 0 : default_pkey_index(port, device_for(port, packet));
     }
-    if (device_send(device, packet, pkey_index) < 0) {
-        port->send_failures++;
+    bool is_locked = packet_queue_length(&port->held) > 0;
+    if (!is_locked && out.size < LONG_BYTES) {
+        write_packet(port, &out);
+    } else if (is_smp_set(&out)) {
+        port->send_failures++; /* If it waited, it might leave after its sender's lease. */
     } else {
-        port->sent++;
+        packet_queue_push(&port->held, &out);
+        if (!is_locked) {
+            send_held(port);
+        }
     }
 }
 
@@ -327,7 +396,7 @@ const char *port_name(const struct port *port)
 struct port_stats port_stats(struct port *port)
 {
     return (struct port_stats){.sent = port->sent,
-                               .send_failures = port->send_failures,
+                               .send_failures = port->send_failures + port->held.dropped,
                                .received = port->received,
                                .smps_dropped = port->smps.dropped,
                                .sa_dropped = port->sa.dropped,

@@ -5,7 +5,8 @@
 struct packet_slot {
     struct packet_slot *_Atomic next;
     struct mad_packet packet;
-    uint8_t bytes[];
+    uint8_t *long_bytes; /* Apart, since a slot outlives its packet. NULL unless it is long. */
+    uint8_t bytes[MAD_SIZE];
 };
 
 void packet_queue_init(struct packet_queue *queue, size_t max_bytes)
@@ -39,10 +40,11 @@ void packet_queue_push(struct packet_queue *queue, const struct mad_packet *pack
         queue->dropped++;
         return;
     }
-    struct packet_slot *slot = xmalloc(sizeof(*slot) + cost_of(packet));
+    struct packet_slot *slot = xmalloc(sizeof(*slot));
     atomic_init(&slot->next, NULL);
     slot->packet = *packet;
-    slot->packet.bytes = memcpy(slot->bytes, packet->bytes, packet->size);
+    slot->long_bytes = packet->size > MAD_SIZE ? xmemdup(packet->bytes, packet->size) : NULL;
+    slot->packet.bytes = slot->long_bytes ?: memcpy(slot->bytes, packet->bytes, packet->size);
     queue->bytes += cost_of(packet);
     queue->length++;
     queue->last->next = slot;
@@ -58,6 +60,7 @@ const struct mad_packet *packet_queue_peek(struct packet_queue *queue)
 void packet_queue_pop(struct packet_queue *queue)
 {
     struct packet_slot *slot = queue->spent->next;
+    free(slot->long_bytes);
     free(queue->spent);
     queue->spent = slot;
     queue->bytes -= cost_of(&slot->packet);

@@ -142,6 +142,9 @@ int umad_get_pkey(void *umad)
 
 int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, int retries)
 {
+    while (fake_umad.holds_sends) {
+        usleep(200);
+    }
     fake_umad.last_sent.fd = portid;
     fake_umad.last_sent.agent = agentid;
     fake_umad.last_sent.size = length;

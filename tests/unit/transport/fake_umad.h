@@ -22,6 +22,7 @@ struct fake_umad {
     uint8_t method; /* Of the messages that arrive. */
     int open_errno, register_errno, issm_errno, send_errno;
     _Atomic int receive_errno;
+    _Atomic bool holds_sends; /* They wait until it is cleared. */
 
     struct {
         int fd, version, rmpp_version;

@@ -280,6 +280,29 @@ static void smps_pass_a_flood_of_queries_whose_excess_is_dropped(void **state)
     assert_int_equal(rig.tids[QUEUE_PACKETS + 1], QUEUE_PACKETS - 1);
 }
 
+static void a_long_reply_does_not_hold_the_loop_and_no_set_waits_behind_it(void **state)
+{
+    enum { TABLE_SIZE = 1 << 20 };
+    static uint8_t table[TABLE_SIZE] = {1, SA}, set[MAD_SIZE] = {1, SMP, 1, UMAD_METHOD_SET};
+    (void)state;
+    start((struct port_options){0});
+    fake_umad.holds_sends = true;
+    for (int i = 0; i < 2; i++) {
+        port_send(rig.port, &(struct mad_packet){.bytes = table, .size = TABLE_SIZE});
+        port_send(rig.port, &(struct mad_packet){.bytes = set, .size = MAD_SIZE});
+        send_packet(SMP, (struct mad_address){0}, MAD_SIZE, 0);
+    }
+    assert_int_equal(port_stats(rig.port).send_failures, 2);
+    fake_umad.holds_sends = false;
+    while (port_stats(rig.port).sent < 4) {
+        uv_run(&rig.loop, UV_RUN_ONCE);
+    }
+    assert_int_equal(fake_umad.last_sent.size, MAD_SIZE);
+    port_send(rig.port, &(struct mad_packet){.bytes = set, .size = MAD_SIZE});
+    assert_int_equal(port_stats(rig.port).sent, 5);
+    port_send(rig.port, &(struct mad_packet){.bytes = table, .size = TABLE_SIZE}); /* And close. */
+}
+
 static void closing_from_a_hook_ends_delivery(void **state)
 {
     (void)state;
@@ -336,6 +359,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(smps_pass_a_flood_of_queries_whose_excess_is_dropped,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(closing_from_a_hook_ends_delivery, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            a_long_reply_does_not_hold_the_loop_and_no_set_waits_behind_it, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_device_that_goes_away_is_reported, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             the_answer_to_our_own_query_may_be_far_longer_than_a_request, set_up, tear_down),
