@@ -73,7 +73,7 @@ struct cluster_timers {
     uint64_t lease_us;
 };
 
-/* How one member is doing. A leader hears this from all, and a follower from the leader. */
+/* How one member is doing. */
 struct cluster_pace {
     bool is_known;      /* Whether it has told us. Release 0.1.0 does not. */
     uint64_t silent_us; /* Since its last message, or NEVER. */
@@ -81,6 +81,8 @@ struct cluster_pace {
     uint64_t flush_us;   /* Its usual one, of late. */
     uint64_t writing_us; /* How long its disk has been at one write. */
     uint64_t pause_us;   /* Its longest, of late. */
+    uint64_t n_pauses;   /* Those of the last minute that would have cost an election. */
+    uint64_t quorum_trip_us; /* Its round trip to a majority. */
 };
 
 /* Takes over 'io', which must outlive the cluster. 'runtime' is borrowed, the rest is copied.

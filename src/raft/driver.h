@@ -273,6 +273,8 @@ uint64_t join_tick(struct cluster *cluster);
 /* Whether we may not vote yet, or could not after a restart. */
 bool join_is_under_way(const struct cluster *cluster);
 bool join_is_report(const struct raft_message *message);
+/* A report that asks nothing, and that a member with a log ignores. */
+void join_tell(struct cluster *cluster, int member);
 /* Notes a message, and returns whether libraft may see it. */
 bool join_admit(struct cluster *cluster, const struct raft_message *message);
 

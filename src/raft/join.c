@@ -55,6 +55,11 @@ static void send_report(struct cluster *cluster, int member, bool is_question)
         });
 }
 
+void join_tell(struct cluster *cluster, int member)
+{
+    send_report(cluster, member, false);
+}
+
 void join_init(struct cluster *cluster, uint64_t stored_term)
 {
     cluster->join.history = cluster->config.has_history;

@@ -143,6 +143,8 @@ static void code_timing(const struct codec *codec, struct timing *timing)
     CODE(timing->flush_us);
     CODE(timing->writing_us);
     CODE(timing->pause_us);
+    CODE(timing->n_pauses);
+    CODE(timing->quorum_trip_us);
     CODE(timing->is_full);
     CODE(timing->has_committed);
 }

@@ -11,6 +11,7 @@ enum {
     MAX_SLEEP_US = 100000,
     PAUSE_US = 50000,
     BACKLOG_US = 100000,
+    PROBE_US = 1000000, /* Between followers, which have nothing else to say to each other. */
     /* A pause this long is an outage, which an election mends, unless it keeps coming back. */
     LONG_PAUSE_US = 1000000,
     MAX_ROUND_TRIP_US = 3000000,
@@ -103,6 +104,7 @@ uint64_t timers_wake(struct cluster *cluster)
     struct timers *timers = &cluster->timers;
     uint64_t now_us = driver_now_us(cluster);
     if (now_us > timers->due_us && now_us - timers->due_us >= PAUSE_US) {
+        timers->n_pauses[0] += now_us - timers->due_us >= BASE_TIMEOUT_US;
         note_pause(cluster, now_us - timers->due_us, now_us);
         resume(timers, now_us);
     }
@@ -124,11 +126,31 @@ uint64_t timers_sleep(struct cluster *cluster, uint64_t due_us)
     return due_us;
 }
 
+static bool is_fellow_follower(const struct cluster *cluster, int member)
+{
+    int leader = driver_leader(cluster);
+    return leader != CLUSTER_NOBODY && leader != cluster->peers->self && leader != member &&
+           member != cluster->peers->self;
+}
+
 static void end_sampling(struct cluster *cluster, struct contact *contact, uint64_t now_us)
 {
     contact->round_trip_us = MAX(contact->least_us, 1);
     contact->sampling_until_us = 0;
-    note(cluster, (struct slowness){.round_trip_us = contact->round_trip_us}, now_us);
+    /* Probes are too few to tell a long link from a hiccup. */
+    if (!is_fellow_follower(cluster, (int)(contact - cluster->timers.contacts))) {
+        note(cluster, (struct slowness){.round_trip_us = contact->round_trip_us}, now_us);
+    }
+}
+
+static void probe(struct cluster *cluster, uint64_t now_us)
+{
+    cluster->timers.probe_us = now_us + PROBE_US;
+    for (int i = 0; i < cluster->peers->count && cluster->join.phase == JOIN_DONE; i++) {
+        if (driver_votes(cluster, i) && is_fellow_follower(cluster, i)) {
+            join_tell(cluster, i);
+        }
+    }
 }
 
 void timers_tick(struct cluster *cluster)
@@ -142,7 +164,12 @@ void timers_tick(struct cluster *cluster)
                                     old->pause_us * 3 / 4, 0});
         timers->earlier = timers->recent;
         timers->recent = (struct slowness){0};
+        timers->n_pauses[1] = timers->n_pauses[0];
+        timers->n_pauses[0] = 0;
         timers->period_end_us = now_us + PERIOD_US;
+    }
+    if (now_us >= timers->probe_us) {
+        probe(cluster, now_us);
     }
     for (int i = 0; i < cluster->peers->count; i++) {
         struct contact *contact = &timers->contacts[i];
@@ -161,9 +188,30 @@ static uint64_t usual_flush_us(const struct timers *timers)
     return MAX(MIN(us[0], us[1]), MIN(MAX(us[0], us[1]), us[2]));
 }
 
-static uint64_t writing_us(const struct timers *timers, uint64_t now_us)
+static uint64_t quorum_trip_us(const struct cluster *cluster, uint64_t now_us)
 {
-    return timers->n_writes > 0 ? now_us - timers->write_began_us : 0;
+    /* Turned round, so that the shortest is the latest. */
+    uint64_t spare_us[PEERS_MAX] = {0};
+    for (int i = 0; i < cluster->peers->count; i++) {
+        const struct contact *contact = &cluster->timers.contacts[i];
+        if (contact->round_trip_us != 0 && now_us < contact->heard_us + 3 * PROBE_US) {
+            spare_us[i] = MAX_ROUND_TRIP_US - MIN(contact->round_trip_us, MAX_ROUND_TRIP_US);
+        }
+    }
+    return MAX_ROUND_TRIP_US - driver_quorum_us(cluster, spare_us);
+}
+
+static struct cluster_pace own_pace(const struct cluster *cluster, uint64_t now_us)
+{
+    const struct timers *timers = &cluster->timers;
+    return (struct cluster_pace){
+        .is_known = true,
+        .flush_us = usual_flush_us(timers),
+        .writing_us = timers->n_writes > 0 ? now_us - timers->write_began_us : 0,
+        .pause_us = MAX(timers->recent.pause_us, timers->earlier.pause_us),
+        .n_pauses = timers->n_pauses[0] + timers->n_pauses[1],
+        .quorum_trip_us = quorum_trip_us(cluster, now_us),
+    };
 }
 
 void timers_stamp(struct cluster *cluster, int member, struct timing *timing)
@@ -172,14 +220,17 @@ void timers_stamp(struct cluster *cluster, int member, struct timing *timing)
     struct contact *contact = &timers->contacts[member];
     uint64_t now_us = contact->sent_us = driver_now_us(cluster);
     bool echoes = contact->is_fresh && now_us < contact->heard_us + PERIOD_US;
+    struct cluster_pace own = own_pace(cluster, now_us);
     *timing = (struct timing){
         .sent_us = now_us,
         .echo_us = echoes ? contact->last.sent_us : 0,
         .echo_delay_us = echoes ? now_us - contact->heard_us : 0,
         .worst = timers->told,
-        .flush_us = usual_flush_us(timers),
-        .writing_us = writing_us(timers, now_us),
-        .pause_us = own_worst(cluster).pause_us,
+        .flush_us = own.flush_us,
+        .writing_us = own.writing_us,
+        .pause_us = own.pause_us,
+        .n_pauses = own.n_pauses,
+        .quorum_trip_us = own.quorum_trip_us,
         .is_full = cluster->io->capacity == CLUSTER_NO_ROOM,
         .has_committed = cluster->applied_term == cluster->raft.current_term,
     };
@@ -263,10 +314,7 @@ struct cluster_pace cluster_pace(const struct cluster *cluster, int member)
     const struct contact *contact = &timers->contacts[member];
     uint64_t now_us = driver_now_us(cluster);
     if (member == cluster->peers->self) {
-        return (struct cluster_pace){.is_known = true,
-                                     .flush_us = usual_flush_us(timers),
-                                     .writing_us = writing_us(timers, now_us),
-                                     .pause_us = own_worst(cluster).pause_us};
+        return own_pace(cluster, now_us);
     }
     return (struct cluster_pace){
         .is_known = contact->last.sent_us != 0,
@@ -275,5 +323,7 @@ struct cluster_pace cluster_pace(const struct cluster *cluster, int member)
         .flush_us = contact->last.flush_us,
         .writing_us = contact->last.writing_us,
         .pause_us = contact->last.pause_us,
+        .n_pauses = contact->last.n_pauses,
+        .quorum_trip_us = contact->last.quorum_trip_us,
     };
 }

@@ -97,7 +97,7 @@ static struct world *slow_devices(void)
 {
     struct world *world =
         world_new(&(struct world_options){.seed = 1, .fabric = "tree3:6", .quiet_hosts = true});
-    sim_set_noise(world->sim, &(struct sim_noise){.min_delay_us = 15000, .max_delay_us = 19000});
+    sim_set_noise(world->sim, &(struct sim_noise){.delay = 1, .delay_us = 19000});
     world_start_all(world);
     return world;
 }

@@ -12,6 +12,7 @@ extern const struct storm_part storm_registrations;
 extern const struct storm_part storm_policies;
 extern const struct storm_part storm_found_keys;
 extern const struct storm_part storm_fabric;
+extern const struct storm_part storm_slowness;
 extern const struct storm_part storm_cost;
 extern const struct storm_part storm_last_member;
 
@@ -24,6 +25,7 @@ static const struct storm_part *const parts[] = {
     /* These disturb the world again, so they come last. */
     &storm_cost,
     &storm_last_member,
+    &storm_slowness, /* Last, since its check leaves the world slow. */
 };
 
 struct run {
