@@ -104,16 +104,13 @@ static void deliver_message(void *arg)
 
 static void tell(void *ctx, int to, const void *bytes, size_t size)
 {
-    struct life *life = ctx;
+    const struct life *life = ctx;
     struct world *world = life->machine->world;
     struct life *other = world->machines[to].life;
     bool is_paused = life->machine->paused_until_us > world_now_us(world);
     if (!life->dead && other != NULL &&
         (is_paused || !memory_net_host(world->net, life->machine->number)->cut[to])) {
-        /* In order, also when the link has just become quicker. */
-        uint64_t *due_us = &life->told_us[to];
-        *due_us = MAX(*due_us, life_now_us(ctx) + 50 + memory_net_host(world->net, life->machine->number)->network.min_us);
-        uint64_t delay_us = *due_us - world_now_us(world);
+        uint64_t delay_us = life_now_us(ctx) - world_now_us(world) + 100;
         post(other, delay_us, deliver_message, bytes, size)->from = life->machine->number;
     }
 }
