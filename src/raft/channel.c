@@ -18,7 +18,7 @@
     "128-GCM"
 
 enum {
-    HANDSHAKE_MS = 5000, /* Four round trips, on the longest link that we allow for. */
+    HANDSHAKE_MS = 4000, /* Three round trips, on the longest link that we allow for. */
     MAX_HANDSHAKE_SIZE = 4096,
     DEAD_MS = 1500, /* Unacknowledged for this long, data or a keepalive ends the connection. */
     BYTES_PER_TURN = 1 << 20,
