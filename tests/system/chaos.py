@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Strikes a cluster of real processes with random faults, while a host joins groups and an operator
 edits a partition. It fails if a LID moves, if anything that was confirmed is lost, if a host is
-ever given a key that it should not have, or if the replicas end up different.
+ever given a key that it should not have, if the replicas end up different, or if a repair does not
+end while the members are only slow.
 
 The seed decides the faults. The machine decides the timing, so a run does not replay exactly.
 """
@@ -86,6 +87,7 @@ class Chaos:
                                    "sh", sys.executable, "-ISB", JOINER, host=fabric.observer)
         fabric.command("hosts", "start")
         self.struck: Counter[str] = Counter()
+        self.election_s = 0.0
 
     def hold(self) -> None:
         time.sleep(self.rng.choice([0, 0.05, 0.2, 0.4]) * (0.5 + self.rng.random()))
@@ -101,6 +103,7 @@ class Chaos:
             assert all(node.running for node in self.cluster)
             assert all(member["votes"] and member["lag"] is not None
                        for member in status["members"])
+            self.election_s = status["timers"]["election_ms"] / 1000
             return self.cluster[status["master"]]
         return eventually(check)
 
@@ -160,6 +163,7 @@ class Chaos:
         for sender, receiver in links:
             self.cluster.cut(sender, receiver)
         self.hold()
+        time.sleep(self.rng.choice([0, self.election_s]))  # Pauses have made the members patient.
         for sender, receiver in links:
             self.cluster.cut(sender, receiver, False)
 
@@ -182,15 +186,55 @@ class Chaos:
         self.hold()
         self.fabric.restore(*end)
 
+    def await_repair(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Pulls a cable and puts it back. Only a master that writes can make its ports Active."""
+        def check() -> None:
+            meanwhile()
+            report = self.fabric.report()
+            assert report["ok"], f"no progress: {report['reason']}"
+        switch, port = self.rng.choice(self.fabric.topology.trunks)
+        self.fabric.cut(switch, port)
+        self.fabric.restore(switch, port)
+
+        def release_and_check() -> None:  # This or an earlier cable may be in quarantine.
+            for alarm in self.cluster.nodes[0].status()["alarms"]:
+                if found := re.search(r"link at (\S+) port (\d+) keeps dropping", alarm["text"]):
+                    self.cluster.nodes[0].ctl("port", "release", *found.groups(), check=False)
+            check()
+        eventually(release_and_check)
+
+    def slow_down(self, name: str, ms: int) -> None:
+        for node in self.cluster:
+            (node.home / name).write_text(str(ms))
+        self.await_repair()
+        for node in self.cluster:
+            node.set_trouble(name, False)
+
+    def slow_disks(self, node: Node) -> None:
+        self.slow_down("flush-ms", self.rng.choice([110, 200, 500]))
+
+    def long_links(self, node: Node) -> None:
+        self.slow_down("link-ms", self.rng.choice([55, 100]))
+
+    def stutter(self, node: Node) -> None:
+        def stand_still() -> None:
+            master = self.cluster[node.status()["master"] or node.name]
+            master.pause()
+            time.sleep(0.3)
+            master.resume()
+            time.sleep(0.3)
+        self.await_repair(stand_still)
+
     def strike(self) -> None:
         faults: list[Callable[[Node], None]] = [
             self.kill, self.kill, self.terminate, self.kill_two, self.pause, self.pause, self.wipe,
             self.damage, self.fill_disk, self.isolate, self.cut_one_way, self.hand_over,
-            self.pull_cable]
+            self.pull_cable, self.slow_disks, self.long_links, self.stutter]
         fault, node = self.rng.choice(faults), self.rng.choice(self.cluster.nodes)
         aims_at_master, is_sudden = self.rng.random() < 0.5, self.rng.random() < 0.25
         # A sudden fault comes while the cluster is still getting over the last one.
-        if not is_sudden or fault in (self.wipe, self.damage):
+        if not is_sudden or fault in (self.wipe, self.damage, self.slow_disks, self.long_links,
+                                      self.stutter):
             master = self.await_health()
             node = master if aims_at_master else node
         self.struck[fault.__name__] += 1
