@@ -2,6 +2,7 @@
  * Slowness makes the cluster slower, and never stops it. With the argument "table", prints the
  * manual's table instead of testing.
  */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "cluster/look.h"
