@@ -188,6 +188,8 @@ struct fabric {
     struct table *lost_links; /* struct fabric_lost_link */
     struct table *lost_nodes; /* struct fabric_lost_node */
 
+    struct table *survey_answers; /* struct fabric_chunk; private to sm/checkpoint.c */
+
     /* The rows of these are in fabric/hosts.h. */
     struct table *hosts;           /* struct fabric_host */
     struct table *reregistrations; /* struct fabric_reregistration */

@@ -10,6 +10,8 @@ struct fabric_port_rule {
     uint64_t node_guid;
     uint8_t number;
     uint8_t state; /* enum fabric_rule */
+    /* A quarantine's end by the wall clock, and its whole length. Zero if unknown. */
+    uint64_t until_s, length_s;
 };
 
 enum fabric_rule {

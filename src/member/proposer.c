@@ -3,7 +3,13 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { MAX_IN_FLIGHT = 4, RETRY_MS = 100 };
+enum { RETRY_MS = 100 };
+
+/* A few entries at a time keep the loop's turns short. Where a commit is slow, more share one. */
+static unsigned max_in_flight(const struct cluster *cluster)
+{
+    return (unsigned)MIN(4 + cluster_timers(cluster).commit_us / (5 * US_PER_MS), 64);
+}
 
 struct proposal {
     struct proposal *prev, *next;
@@ -70,7 +76,7 @@ uint64_t proposer_step(struct proposer *proposer, struct cluster *cluster)
 {
     struct proposal *proposal;
     while ((proposal = proposer->queue) != NULL && proposal->state == ENCODED &&
-           proposer->in_flight < MAX_IN_FLIGHT) {
+           proposer->in_flight < max_in_flight(cluster)) {
         struct reader rest = proposal->rest;
         size_t size;
         const uint8_t *entry = change_next_entry(&rest, &size);

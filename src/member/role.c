@@ -232,7 +232,9 @@ uint64_t role_step(struct member *self)
         store_caught_up(self->store) && has_begun(self)) {
         self->role = states_move(&roles, self->role, ROLE_LEADER);
         sm_lead(self->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us, false,
-                                            anyone_was_degraded(self)});
+                                            anyone_was_degraded(self),
+                                            4 * cluster_timers(self->cluster).commit_us +
+                                                cluster_timers(self->cluster).election_us});
     } else if (self->role == ROLE_FOLLOWER && member_now_us(self) >= alone_us) {
         act_alone(self);
         return NEVER;

@@ -78,10 +78,10 @@ struct cluster_pace {
     bool is_known;      /* Whether it has told us. Release 0.1.0 does not. */
     uint64_t silent_us; /* Since its last message, or NEVER. */
     uint64_t round_trip_us;
-    uint64_t flush_us;   /* Its usual one, of late. */
-    uint64_t writing_us; /* How long its disk has been at one write. */
-    uint64_t pause_us;   /* Its longest, of late. */
-    uint64_t n_pauses;   /* Those of the last minute that would have cost an election. */
+    uint64_t flush_us;       /* Its usual one, of late. */
+    uint64_t writing_us;     /* How long its disk has been at one write. */
+    uint64_t pause_us;       /* Its longest, of late. */
+    uint64_t n_pauses;       /* Those of the last minute that would have cost an election. */
     uint64_t quorum_trip_us; /* Its round trip to a majority. */
 };
 

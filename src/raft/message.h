@@ -28,9 +28,10 @@ struct timing {
     uint64_t promise_us;   /* What a leader asks for. */
     uint64_t lease_end_us; /* What a follower grants, on the leader's clock. */
     struct slowness worst;
-    uint64_t flush_us, writing_us, pause_us, n_pauses, quorum_trip_us; /* See struct cluster_pace. */
-    bool is_full;                            /* The sender's disk. */
-    bool has_committed;                      /* It has applied an entry of its term. */
+    uint64_t flush_us, writing_us, pause_us, n_pauses,
+        quorum_trip_us; /* See struct cluster_pace. */
+    bool is_full;       /* The sender's disk. */
+    bool has_committed; /* It has applied an entry of its term. */
 };
 
 struct message {

@@ -24,7 +24,7 @@ struct timers {
     struct cluster_timers in_force;
     struct slowness recent, earlier; /* Our own worst, in this period and before it. */
     struct slowness told;            /* What we tell the others. */
-    unsigned n_pauses[2]; /* In the same two periods. */
+    unsigned n_pauses[2];            /* In the same two periods. */
     uint64_t period_end_us, probe_us;
     struct contact contacts[PEERS_MAX];
 

@@ -109,15 +109,29 @@ static bool trusts_replica(const struct sm *sm)
     return address != NULL && address->lid == sm->own_port.sm_lid;
 }
 
+/* For what a takeover is called. A slow election is no ground for trust, but is no restart either.
+ */
+static bool was_lately(const struct sm *sm, uint64_t then_us)
+{
+    return then_us != 0 && sm_now_us(sm) - then_us < TRUST_MS * US_PER_MS + sm->term.slowness_us;
+}
+
+static bool succeeds_master(const struct sm *sm)
+{
+    const struct fabric_master *last = fabric_master(sm_state(sm));
+    return follows_on(sm) ||
+           (last != NULL && last->term == sm->term.heard_term && was_lately(sm, sm->term.heard_us));
+}
+
 static enum fabric_succession succession(const struct sm *sm)
 {
-    if (is_recent(sm, sm->offered_us)) {
+    if (was_lately(sm, sm->offered_us)) {
         return FABRIC_HANDOVER;
     }
     if (fabric_master(sm_state(sm)) == NULL) {
         return FABRIC_START;
     }
-    return follows_on(sm) || sm->term.degraded ? FABRIC_FAILOVER : FABRIC_RESTART;
+    return succeeds_master(sm) || sm->term.degraded ? FABRIC_FAILOVER : FABRIC_RESTART;
 }
 
 static bool is_foreign_lid(const struct sm *sm, unsigned lid)
@@ -148,13 +162,15 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     }
     sm->usurped |= foreign;
     bool scouting = is_shadow(sm) || (!sm->scouted && (sm->usurped || sm->term.degraded));
-    bool heard = follows_on(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
+    bool heard =
+        succeeds_master(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
     struct takeover takeover = {
         .own = sm->own,
         .standing = sminfo_own(sm),
         .term = sm->term.term,
         .succession = succession(sm),
         .trusted = trusts_replica(sm),
+        .follows_on = follows_on(sm) && !sm->usurped && !sm->term.after_degraded,
         .scouting = scouting,
         .degraded = sm->term.degraded,
         .after_degraded = sm->term.after_degraded && !sm->met_rival,

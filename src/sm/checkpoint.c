@@ -6,7 +6,8 @@
 #include "fabric/blob.h"
 
 enum {
-    /* A survey that is over by then costs the log nothing, unless it follows one that was cut off. */
+    /* A survey that is over by then costs the log nothing, unless it follows one that was cut off.
+     */
     FIRST_SAVE_MS = 3000,
     SAVE_MS = 200,
     ANSWERS_PER_STEP = 2048,

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "fabric/guard.h"
+#include "sm/checkpoint.h"
 #include "sm/flaps.h"
 #include "sm/m_key.h"
 #include "sm/reading.h"
@@ -24,6 +25,7 @@ static const struct fabric_port *recorded_port(const struct reading *reading)
 static void free_reading(struct round *round, struct reading *reading)
 {
     DL_DELETE(round->survey.readings, reading);
+    checkpoint_forget(reading);
     buffer_close(&reading->keys);
     free(reading);
 }
@@ -84,6 +86,7 @@ static void conclude(struct reading *reading, uint64_t peer_guid, unsigned peer_
                sizeof(old));
     }
     bits_set(device->visit.done, reading->edge);
+    checkpoint_keep(reading);
     const struct fabric_port *old_peer = fabric_peer(&round->draft, &old);
     if (old_peer != NULL && !is_cabled_to(&old, peer_guid, peer_port) &&
         device_of(master, old_peer) != NULL) {

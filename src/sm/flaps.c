@@ -22,19 +22,39 @@ static struct flaps *edit_flaps(struct master *master, uint64_t key)
     return flaps != NULL ? flaps : table_put(&master->flaps, key, row_new(sizeof(*flaps)));
 }
 
-static void start_clock(struct master *master, struct flaps *flaps)
+static uint64_t next_length_s(const struct flaps *flaps)
 {
-    flaps->release_us = runtime_now_us(master->io->runtime) +
-                        (QUARANTINE_S * US_PER_S << MIN(flaps->quarantines, MAX_DOUBLINGS));
+    return QUARANTINE_S << MIN(flaps->quarantines, MAX_DOUBLINGS);
+}
+
+static void start_clock(struct master *master, uint64_t key)
+{
+    struct flaps *flaps = edit_flaps(master, key);
+    struct fabric_port_rule *rule = table_edit(&master->round.draft.port_rules, key);
+    rule->length_s = next_length_s(flaps);
+    rule->until_s = round_wall_s(master) + rule->length_s;
+    flaps->release_us = runtime_now_us(master->io->runtime) + rule->length_s * US_PER_S;
     flaps->quarantines++;
     flaps->drops = 0;
+}
+
+/* Only here does the wall clock count. A wrong one cannot make the rest longer than the whole. */
+static void resume_clock(struct master *master, const struct fabric_port_rule *rule)
+{
+    struct flaps *flaps = edit_flaps(master, rule->id);
+    uint64_t now_s = round_wall_s(master);
+    uint64_t rest_s = MIN(rule->until_s - MIN(rule->until_s, now_s), rule->length_s);
+    flaps->release_us = runtime_now_us(master->io->runtime) + rest_s * US_PER_S;
+    while (flaps->quarantines <= MAX_DOUBLINGS && next_length_s(flaps) <= rule->length_s) {
+        flaps->quarantines++;
+    }
 }
 
 static void quarantine(struct master *master, uint64_t node_guid, unsigned number)
 {
     if (fabric_rule(&master->round.draft, node_guid, number) == 0) {
         fabric_set_rule(&master->round.draft, node_guid, number, FABRIC_RULE_QUARANTINED);
-        start_clock(master, edit_flaps(master, fabric_port_key(node_guid, number)));
+        start_clock(master, fabric_port_key(node_guid, number));
     }
 }
 
@@ -99,10 +119,12 @@ void flaps_review(struct master *master)
         const struct fabric_port *port =
             fabric_port(&master->round.draft, rule->node_guid, rule->number);
         if (rule->state == FABRIC_RULE_QUARANTINED) {
-            struct flaps *flaps = edit_flaps(master, rule->id);
-            if (flaps->release_us == 0) {
-                start_clock(master, flaps);
-            } else if (runtime_now_us(master->io->runtime) >= flaps->release_us) {
+            if (edit_flaps(master, rule->id)->release_us == 0 && rule->length_s == 0) {
+                start_clock(master, rule->id);
+            } else if (edit_flaps(master, rule->id)->release_us == 0) {
+                resume_clock(master, rule);
+            }
+            if (runtime_now_us(master->io->runtime) >= edit_flaps(master, rule->id)->release_us) {
                 flaps_release(master, rule->node_guid, rule->number);
             }
         }

@@ -1,7 +1,7 @@
 /*
  * Links that keep dropping. Each drop moves routes, so after a few in a short time the link is put
  * in quarantine: it is left in Init, and treated as absent, until its time is up or an operator
- * releases it. Counts and times are the master's own, and start again with a successor.
+ * releases it. A quarantine's end is replicated. Drops are counted by each master afresh.
  */
 #ifndef QSM_SM_FLAPS_H
 #define QSM_SM_FLAPS_H

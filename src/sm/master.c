@@ -6,15 +6,16 @@
 #include "base/states.h"
 #include "fabric/alarms.h"
 #include "sm/adopt_tables.h"
-#include "sm/breaches.h"
 #include "sm/announce.h"
-#include "sm/floating.h"
-#include "sm/probe.h"
+#include "sm/breaches.h"
+#include "sm/checkpoint.h"
 #include "sm/doubts.h"
 #include "sm/edge.h"
+#include "sm/floating.h"
 #include "sm/install.h"
 #include "sm/mute.h"
 #include "sm/plan.h"
+#include "sm/probe.h"
 #include "sm/report.h"
 #include "sm/rivals.h"
 #include "sm/scout.h"
@@ -74,7 +75,8 @@ static void propose(struct master *master, const struct fabric *base, const stru
 static bool has_committed(const struct master *master)
 {
     const struct replica *replica = master->io->replica;
-    return master->floating.swap == NULL && (master->ticket == 0 || replica->committed(replica->ctx, master->ticket));
+    return master->floating.swap == NULL &&
+           (master->ticket == 0 || replica->committed(replica->ctx, master->ticket));
 }
 
 static void record_takeover(struct master *master, const struct takeover *takeover)
@@ -98,6 +100,11 @@ static void record_takeover(struct master *master, const struct takeover *takeov
     row->election_us = takeover->election_us;
     fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
     table_remove(&next.preview, 0);
+    master->resumes_survey = takeover->follows_on && old != NULL && !old->finished;
+    if (!master->resumes_survey) {
+        table_free(next.survey_answers);
+        next.survey_answers = NULL;
+    }
     announce_begin(master, takeover->trusted, row);
     if (row->floated) {
         floating_propose(master, &next);
@@ -151,6 +158,7 @@ static void close_round(struct master *master)
         }
     }
     edge_abandon(round, NULL);
+    checkpoint_close(master);
     fabric_close(&round->before);
     fabric_close(&round->base);
     fabric_close(&round->draft);
@@ -219,6 +227,7 @@ static void begin_round(struct master *master, uint64_t now)
     master->wants_round = false;
     move(master, SURVEYING);
     put_members(master);
+    checkpoint_begin(master);
     probe_begin_round(master);
     doubts_gather(master, now);
     survey_begin(master);
@@ -260,6 +269,7 @@ static void end_round(struct master *master)
 static void abandon_round(struct master *master, const char *reason)
 {
     log_error("sm", "giving up this round, and trying again: %s", reason);
+    error_format(&master->setback, "%s", reason);
     close_round(master);
     schedule_retry(master, now_us(master));
     master->check_due_us = master->not_before_us = master->retry_due_us;
@@ -297,6 +307,7 @@ static void take_plan(void *arg)
             if (table_count(plan->draft.routes) < table_count(plan->before.routes)) {
                 master->shrunk_us = now_us(master);
             }
+            master->setback.text[0] = '\0';
             report_plan(master, plan);
             install_index_aliases(master);
             install_begin(master, true);

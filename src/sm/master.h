@@ -11,6 +11,7 @@ struct takeover {
     uint64_t term;
     enum fabric_succession succession;
     bool trusted; /* Nobody but the recorded master has written to the fabric since the record. */
+    bool follows_on; /* The same, though the record may not tell the whole truth. */
     bool scouting, degraded, after_degraded, after_rival, after_intruder; /* See struct master. */
     uint64_t began_us, election_us;
 };

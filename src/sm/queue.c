@@ -177,6 +177,11 @@ void queue_cancel(struct queue *queue, struct smp_path *path)
     file_path(queue, path);
 }
 
+const struct request *queue_oldest(const struct queue *queue)
+{
+    return queue->busy != NULL ? queue->busy->request : NULL;
+}
+
 size_t queue_length(const struct queue *queue)
 {
     return queue->length;

@@ -101,6 +101,8 @@ void queue_cancel(struct queue *queue, struct smp_path *path);
 
 /* Requests that wait or are in flight. */
 size_t queue_length(const struct queue *queue);
+/* The one that has been in flight the longest, or NULL. */
+const struct request *queue_oldest(const struct queue *queue);
 
 /* Takes a response, or a request that the kernel returned. Late and repeated ones are normal, and
  * ignored. Returns false if the packet is neither, or has another queue's TID. */

@@ -1,5 +1,6 @@
 #include "sm/reading.h"
 
+#include "sm/checkpoint.h"
 #include "sm/m_key.h"
 #include "sm/rivals.h"
 
@@ -25,7 +26,7 @@ void reading_request(struct reading *reading, const struct operation *operation,
         m_key_choose(&device->master->round.draft, &device_node(device)->ports[reading->edge],
                      &request);
     }
-    queue_push(device->master->queue, &request);
+    checkpoint_ask(reading, &request);
 }
 
 static size_t count_keys(const struct reading *reading)

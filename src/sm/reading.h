@@ -23,6 +23,7 @@ struct reading {
     struct buffer keys; /* Of uint16_t: the port's, then the switch's. */
     size_t n_own_keys;
     bool has_switch_keys;
+    struct transcript *transcript; /* Private to checkpoint.c. */
 
     /* 'answered' is false if the port, or the switch in front of it, fell silent. */
     void (*finished)(struct reading *reading, bool answered);

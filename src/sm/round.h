@@ -18,6 +18,7 @@
 
 #include <uthash.h>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "fabric/alarms.h"
 #include "sm/sm.h"
@@ -117,6 +118,8 @@ struct round {
         struct reading *readings;
     } survey;
 
+    struct checkpoint *checkpoint; /* Private to checkpoint.c. May be NULL. */
+
     struct adoption {
         bool begun;
         struct table *reading; /* struct fabric_routes, while blocks are missing. */
@@ -210,6 +213,7 @@ struct master {
     bool wake_all;       /* The next plan owes every end port ClientReregister. */
     bool after_rival;    /* A foreign manager has been master since our last plan. */
     bool after_intruder; /* Only one that was not allowed has. */
+    bool resumes_survey; /* Our first round may carry on where a predecessor's was cut off. */
     bool wants_round;
     bool knows_rivals;      /* It has asked every manager that the replica lists. */
     bool paused;            /* No round may begin, because an operator is editing the state. */
@@ -225,6 +229,7 @@ struct master {
     uint64_t shrunk_us; /* When a switch last left. */
     uint64_t began_us, last_set_us;
     struct queue_counters counters_before;
+    struct error setback; /* Why the last round was given up, or empty. */
     struct log_limit log_limit;
 };
 

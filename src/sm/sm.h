@@ -52,7 +52,8 @@ struct sm_term {
     uint64_t heard_term, heard_us; /* The last sign of life from a leader before us. */
     /* We do not lead, but no leader manages our part of the fabric. The replica is provisional. */
     bool degraded;
-    bool after_degraded; /* Some member has been a degraded master since the last takeover. */
+    bool after_degraded;  /* Some member has been a degraded master since the last takeover. */
+    uint64_t slowness_us; /* How much longer than usual an election takes here. */
 };
 
 enum sm_stage {

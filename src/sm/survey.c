@@ -1,5 +1,6 @@
 #include "sm/survey.h"
 
+#include "sm/checkpoint.h"
 #include "sm/edge.h"
 #include "sm/floating.h"
 #include "sm/mute.h"
@@ -112,7 +113,7 @@ static void checked(void *owner, const struct request *request, const struct ans
     if (changed || top_lost) {
         want_read(device);
     }
-    if (changed && !device->master->scouting) {
+    if (changed && !device->master->scouting && checkpoint_note_change(device)) {
         want(&device->visit.mark);
         want(&device->visit.clear);
     }
@@ -385,8 +386,9 @@ enum survey_state survey_step(struct master *master)
     for (size_t n = 0; n < DEVICES_PER_STEP && survey->next < round->n_reached; n++) {
         survey_examine(round->reached[survey->next++]);
     }
+    bool recalling = checkpoint_step(master);
     bool marking = step_marks(master);
-    if (survey->next < round->n_reached) {
+    if (recalling || survey->next < round->n_reached) {
         return SURVEY_BUSY;
     }
     if (marking || queue_length(master->queue) > 0) {

@@ -11,6 +11,7 @@ extern const struct record_kinds schema_policy_kinds;
 extern const struct record_kinds schema_routes_kinds;
 extern const struct record_kinds schema_upkeep_kinds;
 extern const struct record_kinds schema_guard_kinds;
+extern const struct record_kinds schema_survey_kinds;
 extern const struct record_kinds schema_hosts_kinds;
 extern const struct record_kinds schema_jobs_kinds;
 
@@ -20,6 +21,7 @@ static const struct record_kinds *const groups[] = {
     &schema_routes_kinds, /* From 65. */
     &schema_upkeep_kinds, /* From 97. */
     &schema_guard_kinds,  /* From 129. */
+    &schema_survey_kinds, /* From 193. */
     &schema_hosts_kinds,  /* From 225. */
     &schema_jobs_kinds,   /* From 289. */
 };

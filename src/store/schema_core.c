@@ -149,10 +149,8 @@ static const struct column old_key_columns[] = {
 
 #define ROW fabric_port_rule
 static const struct column port_rule_columns[] = {
-    COLUMN(GUID, id),
-    COLUMN(GUID, node_guid),
-    COLUMN(NUMBER, number),
-    COLUMN(NUMBER, state),
+    COLUMN(GUID, id),      COLUMN(GUID, node_guid),          COLUMN(NUMBER, number),
+    COLUMN(NUMBER, state), COLUMN_SINCE(2, NUMBER, until_s), COLUMN_SINCE(2, NUMBER, length_s),
 };
 #undef ROW
 

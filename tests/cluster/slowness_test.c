@@ -145,8 +145,8 @@ static void a_cable_that_moves_behind_a_saved_answer_is_found(void **state)
     (void)state;
     struct world *world = slow_devices();
     assert_false(change_masters(world, 2, US_PER_S));
-    assert_non_null(member_state(world->machines[0].member)->survey_answers ?:
-                    member_state(world->machines[1].member)->survey_answers);
+    assert_non_null(member_state(world->machines[0].member)->survey_answers
+                        ?: member_state(world->machines[1].member)->survey_answers);
     struct sim_port *host = look_host(world, "host00001"), *other = look_host(world, "host00002");
     struct sim_port *place = host->peer, *other_place = other->peer;
     sim_connect(host, other_place);

@@ -17,14 +17,9 @@ extern const struct storm_part storm_cost;
 extern const struct storm_part storm_last_member;
 
 static const struct storm_part *const parts[] = {
-    &storm_cluster,
-    &storm_registrations,
-    &storm_policies,
-    &storm_found_keys,
-    &storm_fabric,
+    &storm_cluster, &storm_registrations, &storm_policies, &storm_found_keys, &storm_fabric,
     /* These disturb the world again, so they come last. */
-    &storm_cost,
-    &storm_last_member,
+    &storm_cost, &storm_last_member,
     &storm_slowness, /* Last, since its check leaves the world slow. */
 };
 

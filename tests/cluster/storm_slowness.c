@@ -86,7 +86,8 @@ static void check(struct storm *storm, void *own)
     world_run(world, 10 * US_PER_MS);
     sim_restore(trunk);
     if (slowness_await_repair(world, &stutter, REPAIR_S * US_PER_S) == NEVER &&
-        member_state(world->machines[world->machines[0].member == NULL].member)->port_rules == NULL) {
+        member_state(world->machines[world->machines[0].member == NULL].member)->port_rules ==
+            NULL) {
         world_fail(world, "progress: a majority lives and is only slow, but a repair does not end");
     }
 }
