@@ -160,9 +160,9 @@ const struct fabric_port *fabric_end_port(const struct fabric_port *port)
     return fabric_is_switch(node) ? &node->ports[0] : port;
 }
 
-uint32_t fabric_capabilities(const struct fabric_port *port)
+uint64_t fabric_capabilities(const struct fabric_port *port)
 {
-    return fabric_end_port(port)->info.capabilities;
+    return mad_capabilities(&fabric_end_port(port)->info);
 }
 
 size_t fabric_routes_size(const struct fabric_routes *routes)

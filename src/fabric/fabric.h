@@ -123,6 +123,8 @@ struct fabric_orders {
     uint8_t needs_plan; /* An operator has changed something that the master has yet to act on. */
     uint8_t needs_scouting; /* An operator wants a fresh preview. */
     uint8_t mode;           /* enum fabric_mode */
+    uint16_t
+        virtual_top; /* Virtual ports that another manager set up may hold any LID up to this. */
 };
 
 /* Starts zeroed. */
@@ -250,8 +252,8 @@ struct mad_node_info fabric_node_info(const struct fabric_port *port);
 /* The port that speaks for 'port': on a switch port 0, and otherwise itself. */
 const struct fabric_port *fabric_end_port(const struct fabric_port *port);
 
-/* The CapabilityMask that holds for a port: on a switch, port 0's. */
-uint32_t fabric_capabilities(const struct fabric_port *port);
+/* The mad_capabilities() that hold for a port: on a switch, port 0's. */
+uint64_t fabric_capabilities(const struct fabric_port *port);
 
 size_t fabric_routes_size(const struct fabric_routes *routes);
 /* The exit port for 'lid', or MAD_LFT_NO_ROUTE. 'routes' may be NULL. */

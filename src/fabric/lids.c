@@ -18,5 +18,5 @@ bool fabric_lids_are_free(const struct fabric *fabric, unsigned first, unsigned 
             return false;
         }
     }
-    return first != 0;
+    return first > fabric_orders(fabric)->virtual_top;
 }

@@ -169,8 +169,9 @@ uint16_t serve_lft(struct request *request)
     if (request->modifier >= (uint32_t)howmany(node->switch_info.linear_cap, MAD_LFT_BLOCK_SIZE)) {
         return INVALID;
     }
+    bool writes = request->is_set && adaptive_lets_write(node);
     uint8_t *block = device_lft_entries(node, request->modifier * MAD_LFT_BLOCK_SIZE);
-    if (request->is_set) {
+    if (writes) {
         memcpy(block, request->in, MAD_LFT_BLOCK_SIZE);
     }
     memcpy(request->out, block, MAD_LFT_BLOCK_SIZE);

@@ -80,6 +80,7 @@ struct sim_endpoint {
     struct trap *traps[TRAP_KINDS];
     struct sim_client *clients, *issm;
     struct host *host;
+    unsigned n_virtual_ports;
     const struct sim_driver *driver; /* Borrowed, or NULL. */
 
     struct sim_client *asker; /* Set while the audit waits for this port's SMInfo. */
@@ -104,6 +105,7 @@ struct sim_device {
     const struct model *model;
     uint64_t own_guid;
     bool port0_given; /* A file has said whether port 0 is enhanced. */
+    bool knows_adaptive;
     uint8_t *lft;
     size_t lft_size;
     uint16_t *mft; /* mft_positions() masks for each MLID. */
@@ -257,6 +259,12 @@ typedef uint16_t attribute_fn(struct request *request);
 
 attribute_fn serve_port_info, serve_node_description, serve_node_info, serve_switch_info,
     serve_guid_info, serve_pkeys, serve_sl_to_vl, serve_arbitration, serve_lft, serve_mft;
+
+/* mellanox.c */
+
+uint16_t serve_mellanox(struct request *request, uint16_t attribute);
+/* Before a Set of the linear table. Returns whether that has any effect. */
+bool adaptive_lets_write(struct sim_node *node);
 
 /* traps.c */
 

@@ -115,6 +115,7 @@ static void reset_end_port(struct sim_port *port, const struct model *model)
     port->info.response_time = RESPONSE_TIME;
     free(port->endpoint->alias_guids);
     port->endpoint->alias_guids = NULL;
+    port->endpoint->n_virtual_ports = 0;
     timer_stop(port->node->sim, &port->endpoint->m_key_lease);
     traps_forget(port);
 }
@@ -160,6 +161,7 @@ void device_reset(struct sim_node *node)
     info->life_time = 0;
     info->port_state_change = 0;
     device->lft_size = device->mft_size = 0;
+    node->adaptive = SIM_ADAPTIVE_OFF;
     device->busy_until_us = 0;
     device->smps_held = 0;
     device->boots++;

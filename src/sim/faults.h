@@ -27,6 +27,11 @@ void sim_mute(struct sim_node *node, bool mute);
 /* Reboots 'node' as an impostor, with the GUIDs of 'original'. NULL gives it its own back. */
 void sim_duplicate_guid(struct sim_node *node, const struct sim_node *original);
 
+/* What NVIDIA's manager leaves behind, until a reboot. An adaptive switch keeps the routes that it
+ * has. */
+void sim_route_adaptively(struct sim_node *node, enum sim_adaptive how);
+void sim_raise_virtual_ports(struct sim_port *port, unsigned count);
+
 /* What happens to packets that cross a cable. Each chance is from 0 to 1, for a whole trip. */
 struct sim_noise {
     double loss, duplicate;

@@ -34,6 +34,16 @@ struct sim_port {
     struct sim_tables *tables;     /* Private. */
 };
 
+/* For how long a switch goes on forwarding by something other than its ordinary table. */
+enum sim_adaptive {
+    SIM_ADAPTIVE_OFF,
+    SIM_ADAPTIVE_UNTIL_WRITTEN, /* Until any block of that table is set. The others are then empty.
+                                 */
+    SIM_ADAPTIVE_UNTIL_TOLD,    /* Until a Set of ARInfo, which empties the table. */
+    SIM_ADAPTIVE_UNTIL_REBOOT,
+    SIM_PRIVATE_TABLES, /* Likewise, and ARInfo does not show it. */
+};
+
 struct sim_node {
     struct sim *sim;
     size_t index;
@@ -43,6 +53,7 @@ struct sim_node {
     struct mad_switch_info switch_info; /* Zero unless this is a switch. */
     struct sim_port *ports;             /* Indexed by number. Only a switch uses port 0. */
     struct sim_port *last_writer;       /* Who sent the last Set that it applied, or NULL. */
+    enum sim_adaptive adaptive;         /* See faults.h. */
     bool off, mute, impostor;           /* See faults.h. */
 
     uint32_t service_us;    /* Tunable: how long its processor takes over one SMP. */

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { PROTECT_HIDE_KEY = 1, PROTECT_REFUSE_GETS = 2 };
+enum { PROTECT_HIDE_KEY = 1, PROTECT_REFUSE_GETS = 2, FIRST_VENDOR_ATTRIBUTE = 0xFF00 };
 
 static const struct attribute {
     attribute_fn *serve;
@@ -58,6 +58,9 @@ static uint16_t carry_out(struct request *request, const struct mad_smp *smp)
     }
     if (smp->method != UMAD_METHOD_GET && smp->method != UMAD_METHOD_SET) {
         return UMAD_STATUS_METHOD_NOT_SUPPORTED;
+    }
+    if (smp->attribute >= FIRST_VENDOR_ATTRIBUTE) {
+        return serve_mellanox(request, smp->attribute);
     }
     const struct attribute *attribute =
         &attributes[smp->attribute < ARRAY_SIZE(attributes) ? smp->attribute : 0];

@@ -66,7 +66,9 @@ static void begin(struct master *master)
     for (size_t i = 0; i < round->n_reached; i++) {
         struct device *device = round->reached[i];
         const struct fabric_node *node = device_node(device);
-        if (node != NULL && fabric_is_switch(node) && count_blocks(device) > 0) {
+        if (device->visit.is_adaptive) {
+            record(device, NULL);
+        } else if (node != NULL && fabric_is_switch(node) && count_blocks(device) > 0) {
             device_request(device, &get, 0, &node->ports[0], 0);
         }
     }

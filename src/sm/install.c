@@ -2,6 +2,7 @@
 
 #include <infiniband/umad_str.h>
 
+#include "sm/adaptive.h"
 #include "sm/tuning.h"
 
 enum {
@@ -15,6 +16,7 @@ static const struct phase {
     enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED } when;
 } phases[] = {
     {install_note_tables, REHEARSED},
+    {adaptive_note_tables, REHEARSED},
     {install_start_leases, PERFORMED},
     {install_take_pkeys, BOTH},
     {install_give_pkeys, BOTH},
@@ -23,6 +25,10 @@ static const struct phase {
     {tuning_write, BOTH},
     {install_clear_routes, PERFORMED},
     {install_routes, PERFORMED},
+    {adaptive_confirm, PERFORMED},
+    {adaptive_switch_off, PERFORMED},
+    {adaptive_confirm, PERFORMED},
+    {adaptive_report, PERFORMED},
     {install_read_tree, PERFORMED},
     {install_cut_branches, PERFORMED},
     {install_add_branches, PERFORMED},

@@ -55,6 +55,8 @@ struct visit {
     unsigned next_block;
     uint8_t block[MAD_LFT_BLOCK_SIZE]; /* The one that is being cleared. */
     bool verify_tree;
+    bool is_adaptive, ends_adaptive; /* See adaptive.h. */
+    uint8_t ar_info[MAD_SMP_DATA_SIZE];
     bool unsteady;            /* A link has changed since the survey. */
     struct fabric_tree *tree; /* Its multicast table as far as it is known. An owned row. */
 };
@@ -119,6 +121,13 @@ struct round {
     } survey;
 
     struct checkpoint *checkpoint; /* Private to checkpoint.c. May be NULL. */
+
+    struct obstacles {
+        size_t next; /* In 'reached'. */
+        size_t n_adaptive, n_virtual_ports, n_virtual_hosts;
+        uint64_t virtual_guid, planes_guid; /* One node of each kind, to name. */
+        bool is_unsure; /* An adapter did not say whether it has virtual ports. */
+    } obstacles;
 
     struct adoption {
         bool begun;

@@ -6,11 +6,13 @@
 #include "fabric/guard.h"
 #include "fabric/managers.h"
 #include "policy/hold.h"
+#include "sm/obstacles.h"
 #include "sm/rivals.h"
 #include "sm/shadow.h"
 
 /* A new cluster that finds a master, or cannot see whether there is one, keeps out of its way. With
- * a priority it may compete, but only if the incumbent and the devices would accept its keys. */
+ * a priority it may compete, but only if the incumbent and the devices would accept its keys. What
+ * a takeover would break always waits for an operator. */
 static enum fabric_mode next_mode(const struct master *master)
 {
     const struct fabric *draft = &master->round.draft;
@@ -18,7 +20,8 @@ static enum fabric_mode next_mode(const struct master *master)
     if (mode != FABRIC_UNDECIDED) {
         return mode;
     }
-    if (rivals_best(master->rivals, draft, RIVAL_STRANGER, MAD_SM_MASTER) != NULL ||
+    if (obstacles_found(&master->round) ||
+        rivals_best(master->rivals, draft, RIVAL_STRANGER, MAD_SM_MASTER) != NULL ||
         (master->round.n_locked > 0 && master->config->priority < 0)) {
         return FABRIC_SHADOW;
     }
@@ -87,6 +90,7 @@ void scout_report(const struct master *master, struct fabric *next)
         preview->time_s = round_wall_s(master);
         count_changes(round, preview);
         shadow_record(master, next);
+        obstacles_foretell(master, next);
         fabric_edit_orders(next)->needs_scouting = false;
     }
     /* By the time of a takeover, the ports may no longer show that it was there. */

@@ -4,6 +4,7 @@
 #include "sm/edge.h"
 #include "sm/floating.h"
 #include "sm/mute.h"
+#include "sm/obstacles.h"
 
 enum {
     MAX_WALKS = 32,
@@ -404,7 +405,7 @@ enum survey_state survey_step(struct master *master)
         survey->lenient = true;
         survey->next = 0;
     } else if (!edge_settle_deferred(master)) {
-        return SURVEY_DONE;
+        return obstacles_step(master) ? SURVEY_DONE : SURVEY_BUSY;
     }
     return SURVEY_BUSY;
 }

@@ -120,6 +120,7 @@ static const struct column orders_columns[] = {
     COLUMN(NUMBER, n_events),
     COLUMN(NUMBER, needs_scouting),
     COLUMN_AS("stance", NUMBER, mode),
+    COLUMN_SINCE(2, NUMBER, virtual_top),
 };
 #undef ROW
 

@@ -104,6 +104,25 @@ static int refuse_multicast_top(struct command *command, const struct arguments 
     return 0;
 }
 
+static int route_adaptively(struct command *command, const struct arguments *args)
+{
+    if (!sim_is_switch(args->nodes[0])) {
+        return error_set(&command->error, -EINVAL, "%s is not a switch", args->nodes[0]->name);
+    }
+    sim_route_adaptively(args->nodes[0], SIM_ADAPTIVE_UNTIL_WRITTEN);
+    return 0;
+}
+
+static int raise_virtual_ports(struct command *command, const struct arguments *args)
+{
+    if (sim_is_switch(args->nodes[0]) || args->numbers[0] >= UINT16_MAX) {
+        return error_set(&command->error, -EINVAL, "an adapter can have up to %d virtual ports",
+                         UINT16_MAX - 1);
+    }
+    sim_raise_virtual_ports(sim_home_port(args->nodes[0]), args->numbers[0]);
+    return 0;
+}
+
 static int duplicate_guid(struct command *command, const struct arguments *args)
 {
     (void)command;
@@ -188,6 +207,9 @@ static const struct fault {
     {"no-pkey-event", "NODE", "give it firmware that hides changes of P_Keys", hide_pkey_change},
     {"slow-sets", "NODE MS", "make it take MS longer over each Set", slow_sets},
     {"no-multicast-top", "NODE", "make a switch refuse MulticastFDBTop", refuse_multicast_top},
+    {"adaptive", "NODE", "leave a switch routing adaptively", route_adaptively},
+    {"virtual-ports", "NODE COUNT", "leave COUNT virtual ports up on an adapter",
+     raise_virtual_ports},
     {"duplicate-guid", "NODE NODE", "give the first the GUIDs of the second", duplicate_guid},
     {"route", "NODE LID EXIT", "alter a forwarding table; 255 is no route", alter_route},
     {"pkey", "NODE PORT INDEX KEY", "alter a P_Key table", alter_pkey},
