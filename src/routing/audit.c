@@ -40,15 +40,12 @@ void route_audit_clear(struct route_audit *audit)
     memset(audit->turns, 0, audit->graph->n_channels * audit->turns_size);
 }
 
-static uint8_t measure_length(const struct route_audit *audit)
+static uint8_t measure_length(struct route_audit *audit)
 {
-    const struct column_trace *trace = &audit->trace;
     uint32_t longest = 0;
-    trace->depth[audit->graph->n] = UINT32_MAX;
-    for (uint32_t i = trace->length; i-- > 0;) {
-        uint32_t s = trace->sequence[i];
-        trace->depth[s] = trace->depth[trace->next[s]] + 1;
-        longest = MAX(longest, audit->graph->hosts[s] != 0 ? trace->depth[s] + 1 : 0);
+    column_trace_measure(&audit->trace, audit->graph);
+    for (uint32_t s = 0; s < audit->graph->n; s++) {
+        longest = MAX(longest, audit->graph->hosts[s] != 0 ? audit->trace.depth[s] + 1 : 0);
     }
     return MIN(longest, UINT8_MAX);
 }

@@ -339,13 +339,10 @@ static void spread_idle_entries(struct balancer *b)
     }
 }
 
-/* A port of 's' toward a switch that has a route: the old one if it will do. */
+/* The first port of 's' toward a switch that has a route. */
 static unsigned find_detour(const struct balancer *b, uint32_t s)
 {
     const struct switch_graph *graph = b->graph;
-    if (b->courses[switch_graph_peer(graph, s, b->before[s])] != COURSE_OPEN) {
-        return b->before[s];
-    }
     for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
         if (b->courses[graph->peer[channel]] != COURSE_OPEN) {
             return channel - graph->first[s];
@@ -354,28 +351,42 @@ static unsigned find_detour(const struct balancer *b, uint32_t s)
     return NO_ROUTE;
 }
 
-/* Joins the switches to which the order offers no way to the others, ring by ring. */
+/* Each changed entry costs a packet, so those that must change go before those that need not. */
+enum joining { BY_OLD_ENTRY, AT_DEAD_ENDS, ONE_MORE };
+
+/* Gives a detour to one ring of open switches. Returns whether there were any. */
+static bool join_ring(struct balancer *b, enum joining how)
+{
+    uint32_t left = 0;
+    uint32_t joined = 0;
+    for (uint32_t i = 0; i < b->n_open; i++) {
+        uint32_t s = b->open[i];
+        if (b->courses[s] != COURSE_OPEN) {
+            continue;
+        }
+        uint32_t next = switch_graph_peer(b->graph, s, b->before[s]);
+        if (how == BY_OLD_ENTRY) {
+            b->column[s] = b->courses[next] != COURSE_OPEN ? b->before[s] : NO_ROUTE;
+        } else if (how == ONE_MORE ? joined == 0 : next == b->graph->n) {
+            b->column[s] = find_detour(b, s);
+        }
+        if (b->column[s] == NO_ROUTE) {
+            b->open[left++] = s;
+        } else {
+            b->path[joined++] = s;
+        }
+    }
+    b->n_open = left;
+    for (uint32_t i = 0; i < joined; i++) {
+        b->courses[b->path[i]] = COURSE_DETOUR;
+    }
+    return joined > 0;
+}
+
+/* Joins the switches to which the order offers no way to the others. */
 static void add_detours(struct balancer *b)
 {
-    for (uint32_t joined = 1; joined > 0;) {
-        uint32_t left = 0;
-        joined = 0;
-        for (uint32_t i = 0; i < b->n_open; i++) {
-            uint32_t s = b->open[i];
-            if (b->courses[s] != COURSE_OPEN) {
-                continue;
-            }
-            b->column[s] = find_detour(b, s);
-            if (b->column[s] == NO_ROUTE) {
-                b->open[left++] = s;
-            } else {
-                b->path[joined++] = s;
-            }
-        }
-        b->n_open = left;
-        for (uint32_t i = 0; i < joined; i++) {
-            b->courses[b->path[i]] = COURSE_DETOUR;
-        }
+    while (join_ring(b, BY_OLD_ENTRY) || join_ring(b, AT_DEAD_ENDS) || join_ring(b, ONE_MORE)) {
     }
 }
 

@@ -1,8 +1,12 @@
 #include "routing/check.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
-#include "routing/audit.h"
+#include "routing/bandwidth.h"
+#include "routing/ledger.h"
+
+enum { SAMPLED_FLOWS = 50 * 1000 };
 
 static void copy_loads(const struct route_audit *audit, struct routing_loads *loads)
 {
@@ -25,13 +29,16 @@ int routing_check(const struct routing_input *input, const uint8_t *const *table
     struct route_audit audit;
     switch_graph_init(&graph, input, true);
     route_audit_init(&audit, &graph);
-    int status = route_audit_all(&audit, tables, error);
-    *loads = (struct routing_loads){.broken_lids = audit.n_broken,
-                                    .credit_loop = route_audit_has_credit_loop(&audit)};
+    struct routing_ledger *ledger = routing_ledger_check(&audit, tables, error);
+    *loads =
+        (struct routing_loads){.broken_lids = audit.n_broken,
+                               .longest = route_audit_longest(&audit),
+                               .credit_loop = ledger == NULL && route_audit_has_credit_loop(&audit),
+                               .ledger = ledger};
     copy_loads(&audit, loads);
     route_audit_close(&audit);
     switch_graph_close(&graph);
-    return status;
+    return ledger != NULL ? 0 : -EINVAL;
 }
 
 void routing_loads_close(struct routing_loads *loads)
@@ -40,5 +47,17 @@ void routing_loads_close(struct routing_loads *loads)
         free(loads->by_port[s]);
     }
     free(loads->by_port);
+    routing_ledger_free(loads->ledger);
     *loads = (struct routing_loads){0};
+}
+
+struct routing_bandwidth routing_check_bandwidth(const struct routing_input *input,
+                                                 const uint8_t *const *tables)
+{
+    struct switch_graph graph;
+    switch_graph_init(&graph, input, true);
+    struct routing_bandwidth shares = {bandwidth_of_pairs(&graph, tables, SAMPLED_FLOWS),
+                                       bandwidth_of_rings(&graph, tables, SAMPLED_FLOWS)};
+    switch_graph_close(&graph);
+    return shares;
 }

@@ -194,15 +194,23 @@ bool column_trace_follow(struct column_trace *trace, const struct switch_graph *
     return length == n && ends == 1 && column[owner] == destination->port;
 }
 
+void column_trace_measure(struct column_trace *trace, const struct switch_graph *graph)
+{
+    uint32_t *depth = trace->depth;
+    depth[graph->n] = UINT32_MAX;
+    for (uint32_t i = trace->length; i-- > 0;) {
+        uint32_t s = trace->sequence[i];
+        depth[s] = depth[trace->next[s]] + 1; /* The owner's wraps to zero. */
+    }
+}
+
 void column_trace_sort(struct column_trace *trace, const struct switch_graph *graph)
 {
     const uint32_t n = graph->n;
     uint32_t *depth = trace->depth;
     uint32_t *starts = trace->waiting; /* All zero after a column that delivers. */
-    depth[n] = UINT32_MAX;
-    for (uint32_t i = n; i-- > 0;) {
-        uint32_t s = trace->sequence[i];
-        depth[s] = depth[trace->next[s]] + 1; /* The owner's wraps to zero. */
+    column_trace_measure(trace, graph);
+    for (uint32_t s = 0; s < n; s++) {
         starts[depth[s]]++;
     }
     for (uint32_t hops = 0, start = n; start > 0; hops++) {

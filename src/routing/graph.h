@@ -29,11 +29,6 @@ static inline uint32_t flow_load(const struct destination *destination, uint32_t
     return destination->is_host ? flow % FLOW_INNER : 0;
 }
 
-struct switch_exit {
-    uint32_t from;
-    uint8_t port;
-};
-
 struct switch_graph {
     const struct routing_input *input;
     uint32_t n; /* Switches. As an index, it means "no switch". */
@@ -92,7 +87,7 @@ struct column_trace {
     uint32_t *sequence; /* Each switch before its next one, without those that lie on a loop. */
     uint32_t length;
     uint32_t *waiting; /* By switch: not zero if it lies on a loop. */
-    uint32_t *depth;   /* By switch, after column_trace_sort(): its hops to the owner. */
+    uint32_t *depth;   /* By switch, once it is measured: its hops to the owner. */
 };
 
 void column_trace_init(struct column_trace *trace, const struct switch_graph *graph);
@@ -101,6 +96,9 @@ void column_trace_close(struct column_trace *trace);
 /* Returns whether 'column' delivers from every switch. */
 bool column_trace_follow(struct column_trace *trace, const struct switch_graph *graph,
                          const struct destination *destination, const uint8_t *column);
+
+/* Fills 'depth' for the switches in the sequence. */
+void column_trace_measure(struct column_trace *trace, const struct switch_graph *graph);
 
 /* Sorts the trace of a column that delivers, farthest switch first, for column_trace_repeat(). */
 void column_trace_sort(struct column_trace *trace, const struct switch_graph *graph);

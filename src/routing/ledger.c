@@ -1,5 +1,6 @@
 #include "routing/ledger.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 enum { BLOCK = 64, LANES = BLOCK / sizeof(uint64_t) };
 
 struct routing_ledger {
+    atomic_uint shares;        /* Beside the first. */
     struct switch_graph graph; /* Only what it takes to follow a column. */
     size_t table_size;
     uint64_t fingerprint;
@@ -63,9 +65,22 @@ struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
     return ledger;
 }
 
-void routing_ledger_free(struct routing_ledger *ledger)
+const uint32_t *routing_ledger_loads(const struct routing_ledger *ledger)
+{
+    return ledger->loads;
+}
+
+struct routing_ledger *routing_ledger_share(struct routing_ledger *ledger)
 {
     if (ledger != NULL) {
+        atomic_fetch_add(&ledger->shares, 1);
+    }
+    return ledger;
+}
+
+void routing_ledger_free(struct routing_ledger *ledger)
+{
+    if (ledger != NULL && atomic_fetch_sub(&ledger->shares, 1) == 0) {
         switch_graph_close(&ledger->graph);
         free(ledger->loads);
         free(ledger->turns);
@@ -237,4 +252,23 @@ bool routing_ledger_survey(struct route_audit *audit, const uint8_t *const *tabl
     free(c.old);
     free(c.fates);
     return useful;
+}
+
+struct routing_ledger *routing_ledger_check(struct route_audit *audit, const uint8_t *const *tables,
+                                            struct error *error)
+{
+    size_t count = audit->graph->n_destinations;
+    bool *broken = xcalloc(count, sizeof(*broken));
+    uint32_t *ends = xcalloc(count, sizeof(*ends));
+    struct error doubt; /* It may be about a turn that no route takes any more. */
+    bool sound = routing_ledger_survey(audit, tables, broken, ends) &&
+                 route_audit_finish(audit, tables, broken, &doubt) == 0;
+    audit->n_broken = 0;
+    if (!sound) {
+        route_audit_clear(audit);
+        sound = route_audit_all(audit, tables, error) == 0;
+    }
+    free(broken);
+    free(ends);
+    return sound ? routing_ledger_new(audit, tables) : NULL;
 }

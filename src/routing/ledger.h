@@ -12,6 +12,9 @@
 struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
                                           const uint8_t *const *tables);
 
+/* By channel. */
+const uint32_t *routing_ledger_loads(const struct routing_ledger *ledger);
+
 /*
  * Does the work of route_audit_survey() on an empty audit, from the input's ledger and old tables.
  * A column that has changed counts as broken even if it delivers, so route_audit_find_ends() must
@@ -20,5 +23,12 @@ struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
  */
 bool routing_ledger_survey(struct route_audit *audit, const uint8_t *const *tables, bool *broken,
                            uint32_t *ends);
+
+/*
+ * Does the work of route_audit_all(), as quickly as the input's ledger allows. Returns a ledger of
+ * 'tables'; or NULL, and describes the fault.
+ */
+struct routing_ledger *routing_ledger_check(struct route_audit *audit, const uint8_t *const *tables,
+                                            struct error *error);
 
 #endif

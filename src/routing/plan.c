@@ -8,6 +8,7 @@
 #include "routing/audit.h"
 #include "routing/balance.h"
 #include "routing/bandwidth.h"
+#include "routing/batches.h"
 #include "routing/fat_tree.h"
 #include "routing/inner.h"
 #include "routing/levels.h"
@@ -69,6 +70,7 @@ struct search {
     bool has_no_time, gave_up;
     struct trial waiting[PARALLEL_MAX];
     size_t n_waiting, width;
+    size_t shares; /* Of one trial, where there is time for no second beside it. */
     uint64_t *keys;
 };
 
@@ -132,6 +134,7 @@ static void set_effort(struct search *search, bool hurried)
     search->refining_passes = MIN(passes * 2 / 5, MAX_REFINING_PASSES);
     search->trials_left = passes - search->refining_passes;
     search->haggling_passes = MIN(affordable - passes, passes / 2);
+    search->shares = affordable == 0 ? PARALLEL_MAX : 1;
     search->has_no_time = hurried && affordable == 0;
     search->refines_trials = affordable >= 4 * passes;
 }
@@ -308,16 +311,11 @@ static void *run_trial(void *context)
     struct route_plan *plan = &trial->plan;
     const struct switch_graph *graph = trial->search->graph;
     route_set_init_empty(&plan->routes, graph);
-    struct balancer *balancer = balancer_new(&plan->routes, &plan->order, NULL);
-    bool connected = true;
-    for (size_t i = 0; i < graph->n_host_lids && connected; i++) {
-        connected = balancer_complete(balancer, &graph->host_lids[i]);
-    }
-    plan->peak = connected && reaches_inner_nodes(graph, &plan->order) ? balancer_measure(balancer)
-                                                                       : INFINITY;
-    connected = plan->peak < INFINITY;
-    trial->first_cost = plan->cost = connected ? cost_of(&plan->routes, plan->peak) : INFINITY;
-    balancer_free(balancer);
+    plan->peak = reaches_inner_nodes(graph, &plan->order)
+                     ? batches_route(&plan->routes, &plan->order, trial->search->shares)
+                     : INFINITY;
+    plan->cost = plan->peak < INFINITY ? cost_of(&plan->routes, plan->peak) : INFINITY;
+    trial->first_cost = plan->cost;
     trial->refined = is_promising(trial);
     if (trial->refined) {
         refine(plan, thorough(trial->search, 2), 0);

@@ -102,7 +102,7 @@ static bool offer(struct refill *r, uint32_t s, uint8_t port)
     return r->column[s] == port;
 }
 
-static void offer_outward(struct refill *r, const struct switch_exit *idle)
+static void offer_outward(struct refill *r, const struct routing_exit *idle)
 {
     if (!offer(r, idle->from, idle->port)) {
         return;
@@ -127,7 +127,7 @@ static void offer_outward(struct refill *r, const struct switch_exit *idle)
 }
 
 static void offer_columns(struct refill *r, struct route_set *routes,
-                          const struct switch_exit *idle, size_t n_idle)
+                          const struct routing_exit *idle, size_t n_idle)
 {
     const struct switch_graph *graph = r->graph;
     for (size_t i = 0; i < graph->n_host_lids; i++) {
@@ -150,7 +150,7 @@ static void offer_columns(struct refill *r, struct route_set *routes,
 }
 
 void route_set_refill(struct route_set *routes, const struct switch_order *order,
-                      const struct switch_exit *idle, size_t n_idle, double goal)
+                      const struct routing_exit *idle, size_t n_idle, double goal)
 {
     const struct switch_graph *graph = routes->graph;
     struct refill r = {

@@ -10,6 +10,6 @@
  * channels whose load over speed is above 'goal' are the first to move.
  */
 void route_set_refill(struct route_set *routes, const struct switch_order *order,
-                      const struct switch_exit *idle, size_t n_idle, double goal);
+                      const struct routing_exit *idle, size_t n_idle, double goal);
 
 #endif

@@ -12,6 +12,7 @@
 #include "routing/plan.h"
 #include "routing/ranks.h"
 #include "routing/refill.h"
+#include "routing/rings.h"
 #include "routing/transition.h"
 
 #define FEW_ENTRIES 4096 /* So few may always move, whatever their share of all. */
@@ -68,8 +69,8 @@ static void note_ports(const struct switch_graph *graph, struct routing_memo *me
 
 /* What has happened since the memos were written. */
 struct news {
-    uint32_t settled;             /* Switches that took part in the last full routing. */
-    struct switch_exit *returned; /* Their lost ports that have a cable again. Owned. */
+    uint32_t settled;              /* Switches that took part in the last full routing. */
+    struct routing_exit *returned; /* Their lost ports that have a cable again. Owned. */
     size_t n_returned;
     bool still_lost;     /* Others have not. */
     bool guest_returned; /* One of them leads to a guest. */
@@ -108,7 +109,7 @@ static struct news read_memos(const struct switch_graph *graph)
             } else {
                 news.returned =
                     xgrow(news.returned, news.n_returned, &capacity, sizeof(*news.returned));
-                news.returned[news.n_returned++] = (struct switch_exit){s, port};
+                news.returned[news.n_returned++] = (struct routing_exit){s, port};
                 uint32_t peer = switch_graph_peer(graph, s, port);
                 news.guest_returned |= !is_settled(&graph->input->switches[peer].old_memo);
             }
@@ -382,6 +383,9 @@ int routing_compute(const struct routing_input *input, struct routing_output *ou
         .memos = xcalloc(input->n_switches, sizeof(*output->memos)),
         .clear_first = xcalloc(input->n_switches, sizeof(*output->clear_first)),
     };
+    if (input->n_steps > 0) {
+        output->steps = xmemdup(input->steps, input->n_steps * sizeof(*input->steps));
+    }
     if (input->n_switches == 0) {
         return 0;
     }
@@ -391,6 +395,10 @@ int routing_compute(const struct routing_input *input, struct routing_output *ou
     switch_graph_init(&graph, input, false);
     struct news news = read_memos(&graph);
     int status = route(&graph, &news, &plan, output, error);
+    /* Loaded tables have no ledger, and foreign ones that obey no order. They stay as they are. */
+    if (status == 0 && input->n_steps > 0 && plan.routes.ledger != NULL) {
+        status = rings_route(&plan, output->steps, output->anew, error);
+    }
     if (status == 0) {
         note_ports(&graph, output->memos);
         if (news.draining && !output->anew) {
@@ -415,6 +423,7 @@ void routing_output_close(struct routing_output *output)
     }
     free(output->tables);
     free(output->memos);
+    free(output->steps);
     routing_ledger_free(output->ledger);
     free(output->clear_first);
     *output = (struct routing_output){0};

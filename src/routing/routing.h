@@ -61,8 +61,27 @@ static inline bool routing_is_host(const struct routing_target *target)
     return target->port != 0 && !target->is_inner;
 }
 
+struct routing_exit {
+    uint32_t from; /* A switch. */
+    uint8_t port;
+};
+
+enum { ROUTING_MAX_REPLACED = 8 };
+
+/* The step of a job's ring that leads to a host's first LID. No two lead to the same. */
+struct routing_step {
+    uint64_t job; /* From 0 up, without gaps. */
+    uint16_t lid;
+    uint16_t from_lid; /* Also a host's; or 0 if nothing is sent, as when the job has ended. */
+    bool is_new;       /* It has begun or ended since the last run. */
+    uint8_t n_replaced;
+    struct routing_exit replaced[ROUTING_MAX_REPLACED]; /* Entries as they were without it. */
+};
+
 /* One run leaves this for the next, whose work then follows the size of the change (ledger.h). */
 struct routing_ledger;
+/* A ledger never changes, so threads may share one. Each share is freed. Both accept NULL. */
+struct routing_ledger *routing_ledger_share(struct routing_ledger *ledger);
 void routing_ledger_free(struct routing_ledger *ledger);
 
 /* Switches are sorted by GUID and all connected; targets are sorted by LID and do not overlap. */
@@ -71,6 +90,8 @@ struct routing_input {
     size_t n_switches;
     const struct routing_target *targets;
     size_t n_targets;
+    const struct routing_step *steps; /* By job. */
+    size_t n_steps;
     size_t table_size; /* A multiple of 64, above every LID. */
     enum fabric_engine engine;
     bool has_loaded;  /* The loaded tables are used whenever they pass the check. */
@@ -83,6 +104,7 @@ struct routing_output {
     size_t n_switches;
     uint8_t **tables; /* table_size exit ports each, 0xFF for none; NULL where old_table stands. */
     struct routing_memo *memos;
+    struct routing_step *steps;    /* The input's, with the entries that are replaced now. */
     struct routing_ledger *ledger; /* May be NULL, and may be taken like a table. */
     /*
      * Old and new routes together may form a forwarding or credit loop. They cannot once the

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "routing/audit.h"
+#include "routing/ledger.h"
 
 enum { CHUNK = 64 };
 
@@ -23,10 +23,19 @@ static uint32_t leads_to(const struct routing_switch *sw, unsigned port)
     return port != 0 && port <= sw->n_ports ? sw->links[port].peer : ROUTING_NO_SWITCH;
 }
 
-/* Marks the LIDs for which some switch gives up an entry that still leads to a switch. */
-static void find_moved_lids(const struct route_set *routes, bool *moved)
+enum { NOWHERE = INT32_MAX - 1, SEVERAL };
+
+/*
+ * Returns by LID the switch that gives up an entry which still leads to a switch. Where a cable
+ * goes, most LIDs have just one, and following its route is far cheaper than reading the column.
+ */
+static uint32_t *find_moves(const struct route_set *routes)
 {
     const struct switch_graph *graph = routes->graph;
+    uint32_t *moves = xcalloc(graph->input->table_size, sizeof(*moves));
+    for (size_t lid = 0; lid < graph->input->table_size; lid++) {
+        moves[lid] = NOWHERE;
+    }
     for (uint32_t s = 0; s < graph->n; s++) {
         const uint8_t *old = graph->input->switches[s].old_table;
         const uint8_t *new = routes->owned[s];
@@ -37,31 +46,56 @@ static void find_moved_lids(const struct route_set *routes, bool *moved)
                 continue;
             }
             for (size_t lid = from; lid < end; lid++) {
-                moved[lid] |= old[lid] != new[lid] &&
-                              leads_to(&graph->input->switches[s], old[lid]) != ROUTING_NO_SWITCH;
+                if (old[lid] != new[lid] &&
+                    leads_to(&graph->input->switches[s], old[lid]) != ROUTING_NO_SWITCH) {
+                    moves[lid] = moves[lid] == NOWHERE ? s : SEVERAL;
+                }
             }
         }
     }
+    return moves;
+}
+
+static enum course course_from(const struct route_set *routes, const struct switch_order *order,
+                               const struct destination *destination, uint32_t s)
+{
+    enum course course = COURSE_DOWN;
+    for (bool descended = false; s != destination->owner;) {
+        uint32_t next = switch_graph_peer(routes->graph, s, routes->tables[s][destination->lid]);
+        bool climbs = order->place[next] < order->place[s];
+        course = !climbs ? course : descended ? COURSE_DETOUR : COURSE_UP;
+        descended |= !climbs;
+        s = next;
+    }
+    return course;
 }
 
 void transition_find_conflicts(const struct route_set *routes, const struct switch_order *order,
                                bool *clear_first)
 {
     const struct switch_graph *graph = routes->graph;
-    bool *moved = xcalloc(graph->input->table_size, sizeof(*moved));
+    uint32_t *moves = find_moves(routes);
     uint8_t *column = xmalloc(graph->n);
     uint8_t *courses = xmalloc(graph->n + 1);
     struct column_trace trace;
     column_trace_init(&trace, graph);
-    find_moved_lids(routes, moved);
     for (size_t i = 0; i < graph->n_destinations; i++) {
         const struct destination *destination = &graph->destinations[i];
-        if (!moved[destination->lid]) {
+        uint32_t only = moves[destination->lid];
+        if (only == NOWHERE) {
             continue;
         }
-        column_read(routes->tables, graph->n, destination->lid, column);
-        switch_order_classify(order, graph, destination, column, &trace, courses);
-        for (uint32_t s = 0; s < graph->n; s++) {
+        if (only == SEVERAL) {
+            column_read(routes->tables, graph->n, destination->lid, column);
+            switch_order_classify(order, graph, destination, column, &trace, courses);
+        } else {
+            const struct routing_switch *sw = &graph->input->switches[only];
+            uint32_t next = leads_to(sw, old_entry(sw, destination->lid));
+            column[only] = routes->tables[only][destination->lid];
+            courses[only] = course_from(routes, order, destination, only);
+            courses[next] = course_from(routes, order, destination, next);
+        }
+        for (uint32_t s = only == SEVERAL ? 0 : only; s <= only && s < graph->n; s++) {
             const struct routing_switch *sw = &graph->input->switches[s];
             unsigned old = old_entry(sw, destination->lid);
             uint32_t next = leads_to(sw, old);
@@ -73,7 +107,7 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
         }
     }
     column_trace_close(&trace);
-    free(moved);
+    free(moves);
     free(column);
     free(courses);
 }
@@ -97,31 +131,57 @@ static bool hold_back_column(struct route_set *draft, const struct destination *
     return moves;
 }
 
-bool transition_hold_back(struct route_set *routes, const struct switch_graph *whole)
+/* The draft differs far less from the checked 'routes' than from the old tables. */
+static struct routing_ledger *check_draft(const struct route_set *draft,
+                                          const struct route_set *routes)
 {
-    bool *moved = xcalloc(whole->input->table_size, sizeof(*moved));
-    uint8_t *column = xmalloc(whole->n);
-    struct route_set draft;
+    struct switch_graph graph = *draft->graph;
+    struct routing_input input = *graph.input;
+    struct routing_switch *switches = xmemdup(input.switches, graph.n * sizeof(*switches));
+    for (uint32_t s = 0; s < graph.n; s++) {
+        switches[s].old_table = routes->tables[s];
+        switches[s].old_size = input.table_size;
+    }
+    input.switches = switches;
+    input.ledger = routes->ledger;
+    graph.input = &input;
     struct route_audit audit;
     struct error ignored; /* Something has failed as well, and its repair cannot wait. */
-    bool moves = false;
-    find_moved_lids(routes, moved);
+    route_audit_init(&audit, &graph);
+    struct routing_ledger *ledger = routing_ledger_check(&audit, draft->tables, &ignored);
+    route_audit_close(&audit);
+    free(switches);
+    return ledger;
+}
+
+bool transition_hold_back(struct route_set *routes, const struct switch_graph *whole)
+{
+    uint32_t *moves = find_moves(routes);
+    uint8_t *column = xmalloc(whole->n);
+    struct route_set draft;
+    struct column_trace trace;
+    bool any = false;
     route_set_init_like(&draft, routes);
     draft.graph = whole;
-    route_audit_init(&audit, whole);
+    column_trace_init(&trace, whole);
     for (size_t i = 0; i < whole->n_destinations; i++) {
-        if (moved[whole->destinations[i].lid]) {
-            moves |= hold_back_column(&draft, &whole->destinations[i], column, &audit.trace);
+        const struct destination *to = &whole->destinations[i];
+        uint32_t only = moves[to->lid];
+        if (only < whole->n && flow_load(to, column_flow(whole, draft.tables, to, only)) != 0) {
+            any = true;
+        } else if (only != NOWHERE) {
+            any |= hold_back_column(&draft, to, column, &trace);
         }
     }
-    bool held = moves && route_audit_all(&audit, draft.tables, &ignored) == 0;
-    if (held) {
+    struct routing_ledger *ledger = any ? check_draft(&draft, routes) : NULL;
+    if (ledger != NULL) {
         route_set_absorb(routes, &draft);
+        routes->ledger = ledger;
         routes->graph = whole;
     }
-    route_audit_close(&audit);
+    column_trace_close(&trace);
     route_set_close(&draft);
     free(column);
-    free(moved);
-    return held;
+    free(moves);
+    return ledger != NULL;
 }

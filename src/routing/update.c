@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "fabric/alarms.h"
 #include "routing/avoid.h"
+#include "routing/job_steps.h"
+#include "routing/stages.h"
 
 #define ALARM_DRAIN "drain_in_use"
 #define ALARM_SMALL "small_switch"
@@ -220,11 +222,12 @@ static int check_connected(const struct routing_view *view, struct error *error)
                               view->switches[s].guid);
 }
 
-int routing_update(struct fabric *fabric, struct routing_update *update, struct error *error)
+static int update_tables(struct fabric *fabric, struct routing_update *update, struct error *error)
 {
     struct updater u = {.fabric = fabric, .how = update};
     struct routing_output output = {0};
     routing_view_init(&u.view, fabric);
+    job_steps_list(&u.view, fabric);
     u.view.input.anew = update->anew;
     u.view.input.ledger = update->ledger != NULL ? *update->ledger : NULL;
     int rc = check_connected(&u.view, error);
@@ -238,6 +241,7 @@ int routing_update(struct fabric *fabric, struct routing_update *update, struct 
     rc = rc < 0 ? rc : note_choices(&u, &output, error);
     if (rc == 0) {
         take_output(&u, &output);
+        job_steps_record(fabric, &u.view, output.steps);
         update->unfinished = output.unfinished;
     }
     if (rc == 0 && update->ledger != NULL) {
@@ -249,4 +253,88 @@ int routing_update(struct fabric *fabric, struct routing_update *update, struct 
     routing_view_close(&u.view);
     free(u.avoided);
     return rc;
+}
+
+static void replace(struct table **table, struct table *other)
+{
+    table_free(*table);
+    *table = other;
+}
+
+/* Moves the tables 'now', which it takes, one stage toward those that 'fabric' has. */
+static void take_stage(struct fabric *fabric, struct table *now, struct routing_update *update)
+{
+    struct routing_view view;
+    struct routing_stage stage;
+    routing_view_init(&view, fabric);
+    size_t size = view.input.table_size;
+    uint8_t *none = memset(xmalloc(size), MAD_LFT_NO_ROUTE, size);
+    const uint8_t **tables = xcalloc(view.input.n_switches, sizeof(*tables));
+    for (size_t s = 0; s < view.input.n_switches; s++) {
+        const struct fabric_routes *routes = table_get(now, view.switches[s].guid);
+        tables[s] = routes != NULL && fabric_routes_size(routes) == size ? routes->ports : none;
+    }
+    routing_stage_init(&stage, &view.input, tables);
+    replace(&fabric->next_routes, fabric->routes);
+    fabric->routes = now;
+    doubt_unconfirmed(fabric);
+    for (size_t s = 0; s < view.input.n_switches; s++) {
+        const struct routing_switch *sw = &view.switches[s];
+        const uint8_t *table = stage.is_last ? sw->old_table : stage.tables[s];
+        if (table != NULL) {
+            put_table(fabric, sw->guid, table, size, stage.must_clear);
+        }
+        if (stage.is_last) {
+            put_memo(fabric, sw->guid, &sw->old_memo);
+        }
+    }
+    update->unfinished |= !stage.is_last;
+    update->interrupted = stage.interrupted;
+    routing_view_close(&view);
+    if (stage.is_last) {
+        replace(&fabric->next_routes, NULL);
+    }
+    routing_stage_close(&stage);
+    free(tables);
+    free(none);
+}
+
+int routing_update(struct fabric *fabric, struct routing_update *update, struct error *error)
+{
+    update->interrupted = 0;
+    if (table_count(fabric->next_routes) == 0) {
+        return update_tables(fabric, update, error);
+    }
+    /* Whatever has changed meanwhile changes the goal. */
+    struct table *now = fabric->routes;
+    struct table *work = table_share(fabric->work);
+    fabric->routes = NULL;
+    TABLE_FOREACH (struct fabric_routes, goal, fabric->next_routes) {
+        if (table_get(now, goal->guid) != NULL) {
+            table_put(&fabric->routes, goal->guid, row_share(goal));
+        }
+    }
+    int rc = update_tables(fabric, update, error);
+    replace(&fabric->work, work);
+    if (rc == 0 && update->anew == NULL && fabric->routes != NULL) {
+        take_stage(fabric, now, update);
+    } else {
+        replace(&fabric->next_routes, fabric->routes);
+        fabric->routes = now;
+        update->unfinished = fabric->next_routes != NULL;
+    }
+    return rc;
+}
+
+void routing_defer(struct fabric *after, const struct fabric *before)
+{
+    bool clears = false;
+    TABLE_FOREACH (struct fabric_work, work, after->work) {
+        clears |= work->clear_first;
+    }
+    if (clears && table_count(after->next_routes) == 0 && fabric_format(before) >= 2) {
+        replace(&after->next_routes, after->routes);
+        after->routes = table_share(before->routes);
+        replace(&after->work, table_share(before->work));
+    }
 }

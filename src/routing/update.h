@@ -19,10 +19,18 @@ struct routing_update {
     /* If not NULL, where the caller keeps a ledger from one call to the next. It starts as NULL. */
     struct routing_ledger **ledger;
 
-    bool unfinished; /* A result: call again once the tables are installed. */
+    /* Results. */
+    bool unfinished;      /* Call again once the tables are installed. */
+    uint64_t interrupted; /* Routes between hosts that pause, for want of a safe stage. */
 };
 
 /* Fails if the switches are not connected. After a failure, 'fabric' is fit only to be closed. */
 int routing_update(struct fabric *fabric, struct routing_update *update, struct error *error);
+
+/*
+ * 'after' has been routed anew from 'before'. If switches would have to be cleared for that, this
+ * takes the new tables back and makes them the goal, which later updates reach stage by stage.
+ */
+void routing_defer(struct fabric *after, const struct fabric *before);
 
 #endif

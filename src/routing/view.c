@@ -131,6 +131,7 @@ void routing_view_close(struct routing_view *view)
     free(view->nodes);
     free(view->switches);
     free(view->targets);
+    free(view->steps);
 }
 
 static void fill_part(const struct routing_view *view, uint32_t first, uint32_t *parts,

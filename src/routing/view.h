@@ -10,6 +10,7 @@ struct routing_view {
     struct routing_input input;
     struct routing_switch *switches;
     struct routing_target *targets;
+    struct routing_step *steps;       /* See routing/job_steps.h. */
     const struct fabric_node **nodes; /* By switch. */
     struct routing_link **links;      /* By switch and port. */
 };

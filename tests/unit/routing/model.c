@@ -4,6 +4,7 @@
 
 #include "check.h"
 #include "fabric/alarms.h"
+#include "fabric/jobs.h"
 #include "routing/check.h"
 #include "routing/view.h"
 #include "witness.h"
@@ -95,6 +96,18 @@ uint64_t model_drain(struct fabric *fabric, uint64_t guid, unsigned port)
     return fabric_port_key(guid, port);
 }
 
+uint64_t model_start_job(struct fabric *fabric, const uint16_t *lids, size_t count)
+{
+    uint64_t *ports = xcalloc(count, sizeof(*ports));
+    uint64_t id = fabric_add_job(fabric, "job", 0)->id;
+    for (size_t i = 0; i < count; i++) {
+        ports[i] = fabric_address_of_lid(fabric, lids[i])->guid;
+    }
+    fabric_add_ring(fabric, id, ports, count);
+    free(ports);
+    return id;
+}
+
 void model_forget_memos(struct fabric *fabric)
 {
     struct table *old = table_share(fabric->routes);
@@ -140,6 +153,7 @@ static void install(const struct fabric *before, struct fabric *after, struct in
     bool *cleared = xcalloc(view.input.n_switches, sizeof(*cleared));
     TABLE_FOREACH (struct fabric_work, work, after->work) {
         cleared[routing_view_find(&view, work->guid)] = work->clear_first;
+        installed->cleared += work->clear_first;
         for (unsigned block = 0; block < FABRIC_LFT_BLOCKS; block++) {
             installed->blocks += bits_get(work->unconfirmed_blocks, block);
         }
@@ -160,13 +174,15 @@ struct installed model_route(struct fabric *fabric, const char *anew)
     struct routing_update update = {.anew = anew};
     struct fabric before = {0};
     struct error error;
+    unsigned most_steps = fabric->next_routes != NULL ? 64 : 2;
     do {
-        assert_in_range(++installed.steps, 1, 2);
+        assert_in_range(++installed.steps, 1, most_steps);
         fabric_assign(&before, fabric);
         if (routing_update(fabric, &update, &error) < 0) {
             fail_msg("%s", error.text);
         }
         install(&before, fabric, &installed);
+        installed.interrupted += update.interrupted;
     } while (update.unfinished);
     fabric_close(&before);
     return installed;

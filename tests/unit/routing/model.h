@@ -21,9 +21,14 @@ uint64_t model_drain(struct fabric *fabric, uint64_t guid, unsigned port);
 /* Makes the tables look like a stranger's. */
 void model_forget_memos(struct fabric *fabric);
 
+/* Announces a ring of the hosts with these LIDs. Returns the job's ID. */
+uint64_t model_start_job(struct fabric *fabric, const uint16_t *lids, size_t count);
+
 struct installed {
     unsigned steps, blocks;
     unsigned paused; /* Pairs of hosts whose first hop had to be cleared. */
+    unsigned cleared;
+    uint64_t interrupted; /* By the engine's own account. */
     uint32_t max_load;
 };
 

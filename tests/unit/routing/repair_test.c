@@ -118,7 +118,13 @@ static void a_cable_that_returns_to_a_vast_fabric_takes_its_share_without_a_sear
     }
     struct outcome outcome = net_route(net);
     assert_string_equal(outcome.method, "");
-    assert_in_range(outcome.max_load, 1, narrow * 49 / 50);
+    assert_in_range(outcome.max_load, 1, narrow);
+    unsigned used = 0;
+    for (unsigned i = 0; i < 8; i++) {
+        const struct net_switch *sw = &net->switches[net->cables[25 * i + 12].ends[0]];
+        used += memchr(sw->table, net->cables[25 * i + 12].ports[0], sw->size) != NULL;
+    }
+    assert_in_range(used, 4, 8);
     net_free(net);
 }
 
