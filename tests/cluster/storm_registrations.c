@@ -2,6 +2,7 @@
 #include "cluster/registrar.h"
 #include "cluster/storm_part.h"
 #include "fabric/events.h"
+#include "sa/limits.h"
 
 static struct sim_port *pick_plain_host(const struct world *world)
 {
@@ -39,7 +40,13 @@ static bool has_ever_left(const struct fabric *state, const struct sim_port *por
 /* Registrations go with a port that leaves, and a degraded master's may be lost. */
 static void check(struct storm *storm, void *own)
 {
-    const struct registrar *registrar = own;
+    struct registrar *registrar = own;
+    /* Our host does not join again when it is told to, and such joins end after a while. */
+    bool joins_may_end = storm->world->counts.reregistrations > 0 &&
+                         sim_now_us(storm->world->sim) >= SA_RENEWAL_S * US_PER_S;
+    for (size_t i = 0; joins_may_end && i < registrar->count; i++) {
+        registrar->confirmed[i] &= registrar->kinds[i] != REGISTER_GROUP;
+    }
     const struct fabric *state = member_state(world_master(storm->world)->member);
     size_t lost = registrar_count_lost(registrar, state);
     if (lost > 0 && !storm->was_degraded && !has_ever_left(state, registrar->port)) {
