@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(qsm VERSION 0.1.0 LANGUAGES C)
+project(qsm VERSION 0.2.0 LANGUAGES C)
 
 option(QSM_WERROR "Treat compiler warnings as errors" OFF)
 option(QSM_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/json.h"
+
 int api_address(const char *path, struct sockaddr_un *address, struct error *error)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -20,14 +22,8 @@ int api_address(const char *path, struct sockaddr_un *address, struct error *err
     return 0;
 }
 
-static int put_text(const char *text, size_t size, void *out)
-{
-    buffer_put(out, text, size);
-    return 0;
-}
-
 void api_put_line(struct buffer *out, const json_t *value)
 {
-    json_dump_callback(value, put_text, out, JSON_COMPACT);
+    json_put(out, value);
     buffer_put(out, "\n", 1);
 }

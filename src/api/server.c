@@ -32,19 +32,21 @@ struct api_server {
     size_t n_commands, commands_capacity;
     struct api_call *calls;
     size_t n_calls;
+    bool is_parsing, is_closed;
     char scratch[READ_SIZE];
 };
 
 struct api_call {
     struct api_server *server; /* NULL once the client has gone. */
     struct api_call *prev, *next;
-    enum { READING, HELD, ENDED } state;
+    enum { READING, UNPARSED, HELD, ENDED } state;
     uv_pipe_t pipe;
     uv_timer_t stall;
     unsigned open_handles;
 
     struct buffer line;
     uv_work_t parsing;
+    struct api_server *parser;
     json_t *request;
     json_error_t syntax;
 
@@ -56,6 +58,12 @@ struct api_call {
     void (*drained)(void *ctx);
     void *hangup_ctx, *drained_ctx;
 };
+
+static void free_server(struct api_server *server)
+{
+    free(server->commands);
+    free(server);
+}
 
 static uv_stream_t *stream_of(struct api_call *call)
 {
@@ -142,12 +150,12 @@ static void on_answer_stalled(uv_timer_t *stall)
     call->unwritten = unwritten;
 }
 
-static void end_call(struct api_call *call, const char *key, json_t *value)
+/* Call once the last line has been queued. */
+static void end_call(struct api_call *call)
 {
     assert(call->state != ENDED);
     call->state = ENDED;
     buffer_close(&call->line);
-    send_line(call, key, value);
     if (call->server != NULL) {
         uv_read_stop(stream_of(call));
         call->unwritten = uv_stream_get_write_queue_size(stream_of(call));
@@ -158,7 +166,28 @@ static void end_call(struct api_call *call, const char *key, json_t *value)
 
 void api_reply(struct api_call *call, json_t *result)
 {
-    end_call(call, "result", result);
+    send_line(call, "result", result);
+    end_call(call);
+}
+
+void api_reply_text(struct api_call *call, const struct buffer *result)
+{
+    if (call->server != NULL) {
+        buffer_put(&call->waiting, "{\"result\":", strlen("{\"result\":"));
+        buffer_put(&call->waiting, result->bytes, result->size);
+        buffer_put(&call->waiting, "}\n", 2);
+        flush(call);
+    }
+    end_call(call);
+}
+
+uid_t api_caller(const struct api_call *call)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    uv_os_fd_t fd = -1;
+    uv_fileno((const uv_handle_t *)&call->pipe, &fd);
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    return peer.uid;
 }
 
 void api_fail(struct api_call *call, const char *format, ...)
@@ -169,7 +198,8 @@ void api_fail(struct api_call *call, const char *format, ...)
     vsnprintf(error.text, sizeof(error.text), format, args);
     va_end(args);
     text_make_plain(error.text);
-    end_call(call, "error", json_string(error.text));
+    send_line(call, "error", json_string(error.text));
+    end_call(call);
 }
 
 bool api_can_stream(const struct api_call *call)
@@ -237,6 +267,33 @@ static void dispatch(uv_work_t *parsing, int status)
     json_decref(request);
 }
 
+static void parse_next(struct api_server *server);
+
+static void parsed(uv_work_t *parsing, int status)
+{
+    struct api_server *server = CONTAINER_OF(parsing, struct api_call, parsing)->parser;
+    dispatch(parsing, status);
+    server->is_parsing = false;
+    if (server->is_closed) {
+        free_server(server);
+    } else {
+        parse_next(server);
+    }
+}
+
+/* Long requests are parsed one at a time, so that they never fill the pool of threads. */
+static void parse_next(struct api_server *server)
+{
+    struct api_call *call;
+    DL_SEARCH_SCALAR(server->calls, call, state, UNPARSED);
+    if (call != NULL && !server->is_parsing) {
+        server->is_parsing = true;
+        call->state = HELD;
+        call->parser = server;
+        uv_queue_work(call->pipe.loop, &call->parsing, parse, parsed);
+    }
+}
+
 static void on_request_stalled(uv_timer_t *stall)
 {
     api_fail(stall->data, "the request did not end with a newline within %d seconds",
@@ -271,10 +328,11 @@ static void take_bytes(struct api_call *call, const char *bytes, size_t size)
         return;
     }
     uv_timer_stop(&call->stall);
-    call->state = HELD;
     if (call->line.size > MAX_PARSED_ON_LOOP) {
-        uv_queue_work(call->pipe.loop, &call->parsing, parse, dispatch);
+        call->state = UNPARSED;
+        parse_next(call->server);
     } else {
+        call->state = HELD;
         parse(&call->parsing);
         dispatch(&call->parsing, 0);
     }
@@ -345,8 +403,10 @@ int api_listen(uv_loop_t *loop, const char *path, struct api_server **result, st
 static void on_listener_closed(uv_handle_t *listener)
 {
     struct api_server *server = CONTAINER_OF(listener, struct api_server, listener);
-    free(server->commands);
-    free(server);
+    server->is_closed = true;
+    if (!server->is_parsing) {
+        free_server(server);
+    }
 }
 
 void api_close(struct api_server *server)

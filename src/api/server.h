@@ -30,8 +30,13 @@ void api_close(struct api_server *server);
 void api_register(struct api_server *server, const char *command, api_handler_fn *handler,
                   void *ctx);
 
+/* The client's user, as the kernel knows it. Ask before the handler returns. */
+uid_t api_caller(const struct api_call *call);
+
 /* End the call. api_reply() takes the reference to 'result'; NULL stands for JSON's null. */
 void api_reply(struct api_call *call, json_t *result);
+/* The same with a result that is JSON text already, on one line. */
+void api_reply_text(struct api_call *call, const struct buffer *result);
 void api_fail(struct api_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Sends one item ahead of the result, and takes the reference to it. */

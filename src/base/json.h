@@ -1,9 +1,10 @@
-/* Reading and making the JSON that the daemon's answers share. What is missing reads as nothing. */
+/* Reading and making JSON. What is missing reads as nothing. */
 #ifndef QSM_BASE_JSON_H
 #define QSM_BASE_JSON_H
 
 #include <jansson.h>
 
+#include "base/buffer.h"
 #include "base/log.h"
 
 static inline const char *json_text_at(const json_t *object, const char *key)
@@ -17,15 +18,31 @@ static inline json_int_t json_integer_at(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
+static inline double json_number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
 static inline bool json_true_at(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
 }
 
-/* Zero becomes null. */
-static inline json_t *json_of_guid(uint64_t guid)
-{
-    return guid != 0 ? json_sprintf(GUID_FMT, guid) : json_null();
-}
+/* Zero stands for null and for what is no GUID, in both directions. */
+json_t *json_of_guid(uint64_t guid);
+uint64_t json_guid_at(const json_t *object, const char *key);
+
+/* A text that may hold any bytes, as a plain string. */
+json_t *json_of_plain(const char *text);
+
+/* Bytes need not be UTF-8, so they travel as base64. */
+json_t *json_of_bytes(const struct buffer *bytes);
+/* Appends to 'bytes'. Returns false if 'value' is not what json_of_bytes() makes. */
+bool json_take_bytes(const json_t *value, struct buffer *bytes);
+
+/* Appends 'value' as compact ASCII. */
+void json_put(struct buffer *out, const json_t *value);
+/* Returns NULL if the text is not JSON. */
+json_t *json_of_text(const struct buffer *text);
 
 #endif

@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <time.h>
 #include <wchar.h>
 
 #include "base/util.h"
@@ -110,4 +111,14 @@ int text_to_number(const char *text, uint64_t max, uint64_t *value)
     }
     *value = number;
     return 0;
+}
+
+struct text_time text_of_time(uint64_t time_s)
+{
+    struct text_time shown = {"-"};
+    struct tm parts;
+    if (gmtime_r(&(time_t){(time_t)time_s}, &parts) != NULL) {
+        strftime(shown.text, sizeof(shown.text), "%FT%TZ", &parts);
+    }
+    return shown;
 }

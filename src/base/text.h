@@ -16,6 +16,12 @@ size_t text_width(const char *text);
 /* The length of the byte-order mark that those bytes begin with, or zero. */
 size_t text_mark_size(const char *bytes, size_t size);
 
+/* Seconds since 1970 as people are shown them. */
+struct text_time {
+    char text[32];
+};
+struct text_time text_of_time(uint64_t time_s);
+
 /* Reads all of 'text' as a decimal or 0x number of at most 'max'. Returns 0 or -EINVAL. */
 int text_to_number(const char *text, uint64_t max, uint64_t *value);
 

@@ -2,64 +2,40 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/bytes.h"
-#include "command/config_commands.h"
-#include "command/edit.h"
+#include "command/revision.h"
 #include "fabric/blob.h"
 
 static const char *const names[] = {"partition", "qos", "settings"};
 
-static int find_document(struct command_run *run, enum fabric_document *document)
+static int apply(struct command_run *run)
 {
-    const char *name = edit_argument(run, "document");
-    for (*document = 0; name != NULL && *document < FABRIC_DOCUMENTS; ++*document) {
-        if (strcmp(name, names[*document]) == 0) {
-            return 0;
-        }
-    }
-    return error_set(&run->error, -EINVAL, "\"document\" must be partition, qos or settings");
-}
-
-static int apply(struct edit *edit)
-{
-    enum fabric_document document;
+    enum fabric_document document = run->command->variant;
     struct buffer text = {0};
     const char *name;
-    int rc = find_document(edit->run, &document);
-    rc = rc < 0 ? rc : edit_take_file(edit->run, "file", &name, &text);
+    int rc = command_file(run, "file", &name, &text);
     if (rc == 0) {
-        struct source source = edit_source(edit, name, &text);
+        struct source source = revision_source(run, name, &text);
         struct span rest = source.text, line;
         struct error what;
         error_format(&what, "%s apply %s", names[document], name);
         rc = span_take_line(&rest, &line)
-                 ? edit_enact(edit, document, name, &text, what.text)
+                 ? revision_enact(run, document, name, &text, what.text)
                  : source_fail(&source, source.text.at, "the file is empty, but for any comments");
     }
     buffer_close(&text);
     return rc;
 }
 
-int config_apply(struct command_run *run)
+static int clear(struct command_run *run)
 {
-    return edit_run(run, apply);
-}
-
-static int clear(struct edit *edit)
-{
-    return edit_enact(edit, FABRIC_QOS, "", &(struct buffer){0}, "qos clear");
-}
-
-int config_clear(struct command_run *run)
-{
-    return edit_run(run, clear);
+    return revision_enact(run, FABRIC_QOS, "", &(struct buffer){0}, "qos clear");
 }
 
 /* The document as it stood at the request's revision, or at 'usual' if it names none. */
 static int find_revision(struct command_run *run, enum fabric_document document, uint64_t usual,
                          const struct fabric_revision **revision)
 {
-    const json_t *given = json_object_get(run->request, "revision");
+    const json_t *given = command_value(run, "revision");
     uint64_t number = given != NULL ? (uint64_t)json_integer_value(given) : usual;
     *revision = fabric_revision(&run->state, document, number);
     if (*revision == NULL || number > fabric_policy_revision(&run->state)) {
@@ -72,13 +48,9 @@ static int find_revision(struct command_run *run, enum fabric_document document,
     return 0;
 }
 
-static int roll_back(struct edit *edit)
+static int roll_back(struct command_run *run)
 {
-    struct command_run *run = edit->run;
-    enum fabric_document document;
-    if (find_document(run, &document) < 0) {
-        return -EINVAL;
-    }
+    enum fabric_document document = run->command->variant;
     const struct fabric_revision *revision = fabric_revision(&run->state, document, UINT64_MAX);
     if (find_revision(run, document, revision != NULL ? revision->number - 1 : 0, &revision) < 0) {
         return -ENOENT;
@@ -88,14 +60,9 @@ static int roll_back(struct edit *edit)
     blob_get(run->state.texts, revision->number, &text);
     error_format(&name, "revision %" PRIu64, revision->number);
     error_format(&what, "%s rollback to %s", names[document], name.text);
-    int rc = edit_enact(edit, document, name.text, &text, what.text);
+    int rc = revision_enact(run, document, name.text, &text, what.text);
     buffer_close(&text);
     return rc;
-}
-
-int config_rollback(struct command_run *run)
-{
-    return edit_run(run, roll_back);
 }
 
 /* The stored text has no comments, so each GUID of a port in the fabric gets its description. */
@@ -119,16 +86,13 @@ static void describe_members(const struct fabric *fabric, struct buffer *text)
     buffer_close(&plain);
 }
 
-int config_text(struct command_run *run)
+static int export_text(struct command_run *run)
 {
-    enum fabric_document document;
+    enum fabric_document document = run->command->variant;
     const struct fabric_revision *revision;
     struct buffer text = {0};
-    if (find_document(run, &document) < 0) {
-        return -EINVAL;
-    }
-    if (json_object_get(run->request, "revision") == NULL) {
-        edit_text(&run->state, document, &text);
+    if (command_value(run, "revision") == NULL) {
+        revision_text(&run->state, document, &text);
     } else if (find_revision(run, document, 0, &revision) == 0) {
         blob_get(run->state.texts, revision->number, &text);
     } else {
@@ -138,18 +102,18 @@ int config_text(struct command_run *run)
         describe_members(&run->state, &text);
     }
     run->result =
-        json_pack("{s:I, s:o}", "revision", (json_int_t)fabric_policy_revision(&run->state),
-                  "bytes", api_pack_bytes(&text));
-    buffer_close(&text);
+        json_pack("{s:I, s:o*}", "revision", (json_int_t)fabric_policy_revision(&run->state),
+                  "bytes", command_flag(run, "json") ? json_of_bytes(&text) : NULL);
+    if (command_flag(run, "json")) {
+        buffer_close(&text);
+    }
+    run->output = text;
     return 0;
 }
 
-int config_history(struct command_run *run)
+static int history(struct command_run *run)
 {
-    enum fabric_document document;
-    if (find_document(run, &document) < 0) {
-        return -EINVAL;
-    }
+    enum fabric_document document = run->command->variant;
     json_t *list = json_array();
     for (const struct fabric_revision *revision =
              fabric_revision(&run->state, document, UINT64_MAX);
@@ -164,51 +128,39 @@ int config_history(struct command_run *run)
     return 0;
 }
 
-static int set_one(struct edit *edit, struct settings *settings, const char *name,
+static int set_one(struct command_run *run, struct settings *settings, const char *name,
                    const char *value)
 {
-    int index = name != NULL && value != NULL ? settings_find(span_of(name)) : -1;
+    int index = settings_find(span_of(name));
     if (index < 0) {
-        return error_set(&edit->run->error, -EINVAL, "there is no setting %s",
-                         span_quote(span_of(name != NULL ? name : "")).text);
+        return command_refuse(run, "there is no setting %s", span_quote(span_of(name)).text);
     }
-    struct source source = {.text = span_of(value), .error = &edit->run->error};
+    struct source source = {.text = span_of(value), .error = &run->error};
     return settings_set(settings, index, &source, span_trim(source.text));
 }
 
-static int set(struct edit *edit)
+/* Also takes one back. */
+static int set(struct command_run *run)
 {
-    const json_t *words = json_object_get(edit->run->request, "words");
     struct settings settings = {0};
-    struct buffer text = {0}, what = {0};
-    int rc = edit_read_settings(edit->run, &settings);
-    policy_print(&what, "settings set");
-    for (size_t i = 0; rc == 0 && i < json_array_size(words); i += 2) {
-        const char *name = json_string_value(json_array_get(words, i));
-        const char *value = json_string_value(json_array_get(words, i + 1));
-        rc = set_one(edit, &settings, name, value);
-        if (rc == 0) {
-            policy_print(&what, " %s %s", name, value);
-        }
+    struct buffer text = {0};
+    const char *name = command_text(run, "name");
+    int rc = revision_read_settings(run, &settings);
+    rc = rc == 0 && name != NULL ? set_one(run, &settings, name, "(null)") : rc;
+    for (size_t i = 0; rc == 0 && (name = command_word(run, "settings", i)) != NULL; i += 2) {
+        rc = set_one(run, &settings, name, command_word(run, "settings", i + 1));
     }
-    buffer_put(&what, "", 1);
     settings_print(&settings, &text);
-    rc = rc < 0 ? rc : edit_enact(edit, FABRIC_SETTINGS, NULL, &text, (char *)what.bytes);
+    rc = rc < 0 ? rc : revision_enact(run, FABRIC_SETTINGS, NULL, &text, edit_describe(run).text);
     buffer_close(&text);
-    buffer_close(&what);
     return rc;
 }
 
-int config_set(struct command_run *run)
-{
-    return edit_run(run, set);
-}
-
-int config_settings(struct command_run *run)
+static int show_settings(struct command_run *run)
 {
     struct settings *given = xcalloc(2, sizeof(*given)), *in_force = given + 1;
     json_t *list = json_array();
-    int rc = edit_read_settings(run, given);
+    int rc = revision_read_settings(run, given);
     settings_in_force(&run->state, in_force);
     for (size_t i = 0; i < SETTINGS_COUNT; i++) {
         bool is_given = given->values[i][0] != '\0';
@@ -223,3 +175,52 @@ int config_settings(struct command_run *run)
     free(given);
     return rc;
 }
+
+static const struct listing history_rows = {"revisions",
+                                            FIELDS({"revision"}, {"time"}, {"who"}, {"what"})};
+static const struct listing settings_rows = {"settings", FIELDS({"name"}, {"given"}, {"value"})};
+
+#define REVISION ARGUMENTS({"revision", ARG_NUMBER, ARG_OPTIONAL_WORD, "REV"})
+#define DOCUMENT_COMMANDS(word, document, file)                                      \
+    {word " apply",                                                                  \
+     "Replace everything with " file " (- is standard input)",                       \
+     ARGUMENTS({"file", ARG_FILE, ARG_WORD, "FILE"}),                                \
+     COMMAND_EDIT,                                                                   \
+     RIGHT_OPERATE,                                                                  \
+     apply,                                                                          \
+     COMMAND_POLICY,                                                                 \
+     .variant = (document)},                                                         \
+        {word " export",    "Print the text in force, or that of a revision",        \
+         REVISION,          COMMAND_QUERY,                                           \
+         RIGHT_READ,        export_text,                                             \
+         COMMAND_ON_BACKUP, .variant = (document)},                                  \
+        {word " history",                                                            \
+         "List who changed it, when and how",                                        \
+         NULL,                                                                       \
+         COMMAND_QUERY,                                                              \
+         RIGHT_READ,                                                                 \
+         history,                                                                    \
+         COMMAND_ON_BACKUP,                                                          \
+         &history_rows,                                                              \
+         .variant = (document)},                                                     \
+    {                                                                                \
+        word " rollback", "Go back one revision, or to REV", REVISION, COMMAND_EDIT, \
+            RIGHT_OPERATE, roll_back, COMMAND_POLICY, .variant = (document)          \
+    }
+
+const struct command documents_commands[] = {
+    DOCUMENT_COMMANDS("partition", FABRIC_PARTITIONS, "partitions.conf"),
+    DOCUMENT_COMMANDS("qos", FABRIC_QOS, "qos-policy.conf"),
+    {"qos clear", "Drop all rules that give paths their SL", NULL, COMMAND_EDIT, RIGHT_OPERATE,
+     clear, COMMAND_POLICY},
+    {"settings show", "List the settings of the whole fabric", NULL, COMMAND_QUERY, RIGHT_READ,
+     show_settings, COMMAND_DEFAULT | COMMAND_ON_BACKUP, &settings_rows},
+    {"settings set", "Give settings, by their names in opensm.conf",
+     ARGUMENTS({"settings", ARG_TEXT, ARG_WORD_PAIRS, "NAME VALUE"}), COMMAND_EDIT, RIGHT_OPERATE,
+     set, COMMAND_POLICY},
+    {"settings unset", "Go back to the default, or to what the fabric had",
+     ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_EDIT, RIGHT_OPERATE, set,
+     COMMAND_POLICY},
+    DOCUMENT_COMMANDS("settings", FABRIC_SETTINGS, "a file of settings"),
+    {0},
+};

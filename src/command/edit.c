@@ -1,342 +1,116 @@
 #include "command/edit.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#include "base/bytes.h"
 #include "base/text.h"
-#include "fabric/blob.h"
+#include "command/preview.h"
 #include "fabric/events.h"
-#include "policy/qos.h"
+#include "store/schema.h"
 
-/* So that an export fits the control socket. */
-enum { MAX_TIDY_SIZE = 90 << 20 };
+enum { MAX_DESCRIPTION = 200 };
 
-const char *edit_argument(const struct command_run *run, const char *key)
+struct caller edit_who(const struct command_run *run)
 {
-    return json_string_value(json_object_get(run->request, key));
+    struct caller who = run->caller;
+    if (command_text(run, "who") != NULL) {
+        snprintf(who.name, sizeof(who.name), "%.32s (claims %.21s)", run->caller.name,
+                 command_text(run, "who"));
+    }
+    text_make_plain(who.name);
+    return who;
 }
 
-json_t *edit_pack_plain(const char *text)
+static void describe_value(struct error *what, const struct argument *argument, const json_t *value)
 {
-    char *plain = xstrdup(text);
-    text_make_plain(plain);
-    json_t *value = json_string(plain);
-    free(plain);
-    return value;
-}
-
-void edit_say(json_t *lines, const char *format, ...)
-{
-    char line[1280];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof(line), format, args);
-    va_end(args);
-    json_array_append_new(lines, edit_pack_plain(line));
-}
-
-static const char *who(const struct edit *edit)
-{
-    const char *name = edit_argument(edit->run, "who");
-    return name != NULL ? name : "unknown";
-}
-
-void edit_add_event(struct edit *edit, const char *what)
-{
-    fabric_add_event(&edit->run->next, edit->run->now_s, "policy", 0, "%.63s: %s", who(edit), what);
-}
-
-static void take_warning(void *ctx, const char *text)
-{
-    edit_say(((struct edit *)ctx)->warnings, "%s", text);
-}
-
-struct source edit_source(struct edit *edit, const char *name, const struct buffer *text)
-{
-    return (struct source){.name = name,
-                           .text = {text->size > 0 ? (const char *)text->bytes : "", text->size},
-                           .error = &edit->run->error,
-                           .warn = take_warning,
-                           .ctx = edit};
-}
-
-void edit_close_source(struct edit *edit, const struct source *source)
-{
-    if (source->n_warnings > SOURCE_MAX_WARNINGS) {
-        edit_say(edit->warnings, "and %u more", source->n_warnings - SOURCE_MAX_WARNINGS);
+    size_t used = strlen(what->text), room = sizeof(what->text) - used;
+    const char *text =
+        json_is_string(value) ? json_string_value(value) : json_text_at(value, "name");
+    if (argument->type == ARG_NUMBER) {
+        snprintf(what->text + used, room, " %lld", json_integer_value(value));
+    } else if (*text != '\0' && used < MAX_DESCRIPTION) {
+        snprintf(what->text + used, room, " %s", text);
     }
 }
 
-int edit_take_file(struct command_run *run, const char *key, const char **name, struct buffer *text)
+struct error edit_describe(const struct command_run *run)
 {
-    const json_t *file = json_object_get(run->request, key);
-    *name = json_string_value(json_object_get(file, "name"));
-    if (*name == NULL || !api_unpack_bytes(json_object_get(file, "bytes"), text)) {
-        return error_set(&run->error, file == NULL ? -ENOENT : -EINVAL,
-                         "\"%s\" needs a name, and bytes in base64", key);
-    }
-    return text->size <= POLICY_MAX_FILE_SIZE
-               ? 0
-               : error_set(&run->error, -EFBIG, "%s is larger than 64 MB", *name);
-}
-
-static int enact_partitions(struct edit *edit, struct source *source, struct buffer *tidy)
-{
-    struct partitions partitions = {0};
-    int rc = partitions_parse(&partitions, source);
-    rc = rc < 0 ? rc : grants_store(&partitions, source, &edit->run->next);
-    rc = rc < 0 ? rc : grants_review(&partitions, source, &edit->run->next, &edit->run->state);
-    if (rc == 0) {
-        partitions_print(&partitions, tidy);
-    }
-    partitions_close(&partitions);
-    return rc;
-}
-
-static int enact_qos(struct edit *edit, struct source *source, struct buffer *tidy)
-{
-    int rc = qos_store(source, &edit->run->next, tidy);
-    edit_say(edit->notes, "QoS rules, counting the default: %zu, before %zu",
-             table_count(edit->run->next.qos_rules), table_count(edit->run->state.qos_rules));
-    return rc;
-}
-
-static void compare_settings(struct edit *edit)
-{
-    struct settings *old = xcalloc(2, sizeof(*old)), *new = old + 1;
-    const struct fabric_subnet *found = fabric_subnet(&edit->run->state);
-    settings_in_force(&edit->run->state, old);
-    settings_in_force(&edit->run->next, new);
-    bool lanes_change = false;
-    for (size_t i = 0; i < SETTINGS_COUNT; i++) {
-        struct setting_name name = settings_name(i);
-        if (strcmp(old->values[i], new->values[i]) == 0) {
+    struct error what;
+    error_format(&what, "%s", run->command->name);
+    for (const struct argument *own = run->command->arguments; own != NULL && own->name != NULL;
+         own++) {
+        const json_t *value = command_value(run, own->name);
+        size_t used = strlen(what.text);
+        if (value == NULL || json_is_false(value)) {
             continue;
         }
-        edit_say(edit->notes, "%s: %s -> %s", name.text,
-                 *old->values[i] ? old->values[i] : "(not set)",
-                 *new->values[i] ? new->values[i] : "(not set)");
-        bool is_lmc = strcmp(name.text, "lmc") == 0;
-        if (found != NULL && found->planned &&
-            (is_lmc || strcmp(name.text, "subnet_prefix") == 0)) {
-            error_format(&edit->disruption, "another %s changes every host's %s", name.text,
-                         is_lmc ? "LIDs" : "GID");
+        if (own->place == ARG_OPTION) {
+            snprintf(what.text + used, sizeof(what.text) - used, " --%s", own->name);
+            for (char *c = what.text + used; (c = strchr(c, '_')) != NULL;) {
+                *c = '-';
+            }
         }
-        lanes_change |= strcmp(name.text, "max_op_vls") == 0 ||
-                        (strstr(name.text, "max_vls") != NULL && strcmp(new->values[i], "15") != 0);
-    }
-    if (lanes_change) {
-        edit_say(edit->notes, "A link that is up keeps its number of lanes until it next comes up");
-    }
-    free(old);
-}
-
-/* A lane without weight sends nothing, and lane 15 drops data. */
-static void review_lanes(struct edit *edit, const struct fabric_lanes *lanes)
-{
-    unsigned weighted = 0, stalled = 0;
-    for (size_t i = 0; i < FABRIC_ARBITRATION_ENTRIES; i++) {
-        weighted |= (unsigned)(lanes->low[i][1] != 0) << lanes->low[i][0];
-        weighted |= (unsigned)(lanes->high[i][1] != 0) << lanes->high[i][0];
-    }
-    struct buffer list = {0};
-    for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
-        bool is_dropped = lanes->vls[sl] == FABRIC_MAX_VLS;
-        /* Lanes beyond the limit fold onto others, and an SL other than 0 is dropped on purpose. */
-        if (is_dropped ? sl == 0
-                       : lanes->vls[sl] < lanes->max_vls && !(weighted >> lanes->vls[sl] & 1)) {
-            policy_print(&list, "%s%u", stalled++ > 0 ? ", " : "", sl);
+        for (size_t i = 0; i < MAX(json_array_size(value), 1); i++) {
+            describe_value(&what, own, json_is_array(value) ? json_array_get(value, i) : value);
         }
     }
-    if (stalled > 0) {
-        edit_say(edit->warnings, "on %s, no lane with any weight carries SL %.*s",
-                 lanes->kind == FABRIC_KIND_ADAPTER ? "adapters" : "switches", (int)list.size,
-                 (const char *)list.bytes);
-    }
-    buffer_close(&list);
+    return what;
 }
 
-static int enact_settings(struct edit *edit, struct source *source, struct buffer *tidy)
+void edit_add_event(struct command_run *run, const char *kind, uint64_t guid, const char *format,
+                    ...)
 {
-    struct fabric *next = &edit->run->next;
-    struct fabric_settings old = *fabric_settings(next);
-    struct settings settings = {0};
-    if (settings_parse(&settings, source) < 0) {
-        return -EINVAL;
-    }
-    settings_print(&settings, tidy);
-    settings_store(&settings, next);
-    const struct fabric_settings *new = fabric_settings(next);
-    if (new->has_priority != old.has_priority || new->priority != old.priority) {
-        fabric_edit_subnet(next)->has_priority = new->has_priority;
-        fabric_edit_subnet(next)->priority = new->priority;
-    }
-    if (new->qos != FABRIC_QOS_ON && tidy->size > 0 && memmem(tidy->bytes, tidy->size, "qos_", 4)) {
-        edit_say(edit->warnings, "the qos_ settings have no effect until qos is TRUE");
-    }
-    if (new->qos == FABRIC_QOS_ON) {
-        review_lanes(edit, table_get(next->lanes, FABRIC_KIND_ADAPTER));
-        review_lanes(edit, table_get(next->lanes, FABRIC_KIND_SWITCH_EXTERNAL));
-    }
-    compare_settings(edit);
-    return 0;
+    struct error what;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(what.text, sizeof(what.text), format, args);
+    va_end(args);
+    fabric_add_event(&run->next, run->now_s, kind, guid, "%s: %s", edit_who(run).name, what.text);
 }
 
-void edit_text(const struct fabric *fabric, enum fabric_document document, struct buffer *text)
+static int review_policy(struct command_run *run)
 {
-    const struct fabric_revision *revision = fabric_revision(fabric, document, UINT64_MAX);
-    if (revision != NULL) {
-        blob_get(fabric->texts, revision->number, text);
-    } else if (document == FABRIC_PARTITIONS) {
-        partitions_print_tables(fabric, text);
-    }
+    uint64_t n_losing = preview_policy(run), limit = command_number(run, "max_removals");
+    const struct fabric *outcome = command_flag(run, "dry_run") ? &run->state : &run->next;
+    json_object_set_new(run->result, "revision",
+                        json_integer((json_int_t)fabric_policy_revision(outcome)));
+    return command_value(run, "max_removals") == NULL || n_losing <= limit
+               ? 0
+               : error_set(&run->error, -EPERM,
+                           "%" PRIu64 " ports would lose access, and the limit is %" PRIu64
+                           ": nothing was changed",
+                           n_losing, limit);
 }
 
-int edit_check_expectation(struct command_run *run, enum fabric_document document)
+int edit_run(struct command_run *run)
 {
-    const json_t *expect = json_object_get(run->request, "expect");
-    const struct fabric_revision *latest = fabric_revision(&run->state, document, UINT64_MAX);
-    uint64_t seen = json_integer_value(expect);
-    if (expect != NULL && seen > fabric_policy_revision(&run->state)) {
-        return error_set(&run->error, -ESTALE, "there is no revision %" PRIu64 " yet", seen);
+    run->notes = json_array();
+    run->warnings = json_array();
+    int rc = run->command->run(run);
+    if (rc < 0) {
+        return rc;
     }
-    if (expect != NULL && latest != NULL && latest->number > seen) {
-        return error_set(&run->error, -ESTALE,
-                         "revision %" PRIu64
-                         " was expected, but %s has since made revision %" PRIu64
-                         " (%s): nothing was changed",
-                         seen, latest->who, latest->number, latest->what);
+    bool changed = !fabric_equal(&run->state, &run->next);
+    run->result = run->result != NULL ? run->result : json_object();
+    json_object_update_new(run->result,
+                           json_pack("{s:b, s:O, s:O, s:o}", "changed", changed, "notes",
+                                     run->notes, "warnings", run->warnings, "disruption",
+                                     json_of_plain(run->disruption.text)));
+    if (run->command->flags & COMMAND_POLICY && review_policy(run) < 0) {
+        return -EPERM;
     }
-    return 0;
-}
-
-static void record(struct edit *edit, enum fabric_document document, const struct buffer *text,
-                   const char *what)
-{
-    struct command_run *run = edit->run;
-    struct fabric_revision revision = {
-        .time_s = run->now_s, .document = document, .who = "qsm", .what = "as it was found"};
-    struct buffer old = {0};
-    edit_text(&run->next, document, &old);
-    bool differs =
-        old.size != text->size || (old.size > 0 && !bytes_equal(old.bytes, text->bytes, old.size));
-    bool is_first = fabric_revision(&run->next, document, UINT64_MAX) == NULL;
-    if (is_first && differs) {
-        fabric_add_revision(&run->next, &revision, &old); /* So that this can be undone too. */
-    }
-    if (differs || (is_first && text->size > 0)) {
-        snprintf(revision.who, sizeof(revision.who), "%s", who(edit));
-        snprintf(revision.what, sizeof(revision.what), "%s", what);
-        fabric_add_revision(&run->next, &revision, text);
-        edit_add_event(edit, what);
-        if (document == FABRIC_PARTITIONS) {
-            /* From here on the policy alone says which groups must exist. */
-            table_free(run->next.inherited_groups);
-            run->next.inherited_groups = NULL;
-        }
-    }
-    buffer_close(&old);
-}
-
-int edit_enact(struct edit *edit, enum fabric_document document, const char *name,
-               const struct buffer *text, const char *what)
-{
-    static int (*const enact[])(struct edit *, struct source *, struct buffer *) = {
-        [FABRIC_PARTITIONS] = enact_partitions,
-        [FABRIC_QOS] = enact_qos,
-        [FABRIC_SETTINGS] = enact_settings,
-    };
-    struct source source = edit_source(edit, name, text);
-    struct buffer tidy = {0};
-    int rc = edit_check_expectation(edit->run, document);
-    rc = rc < 0 ? rc : enact[document](edit, &source, &tidy);
-    if (rc == 0 && tidy.size > MAX_TIDY_SIZE) {
-        rc = error_set(&edit->run->error, -EFBIG, "%s is larger than 90 MB once it is written out",
-                       name != NULL ? name : "the policy");
-    }
-    if (rc == 0) {
-        edit_close_source(edit, &source);
-        record(edit, document, &tidy, what);
-    }
-    buffer_close(&tidy);
-    return rc;
-}
-
-int edit_read_settings(struct command_run *run, struct settings *settings)
-{
-    struct buffer text = {0};
-    edit_text(&run->next, FABRIC_SETTINGS, &text);
-    int rc =
-        settings_parse(settings, &(struct source){.name = "the settings",
-                                                  .text = {(const char *)text.bytes, text.size},
-                                                  .error = &run->error});
-    buffer_close(&text);
-    return rc;
-}
-
-int edit_read_partitions(struct command_run *run, struct buffer *text,
-                         struct partitions *partitions)
-{
-    edit_text(&run->next, FABRIC_PARTITIONS, text);
-    return partitions_parse(partitions,
-                            &(struct source){.name = "the policy",
-                                             .text = {(const char *)text->bytes, text->size},
-                                             .error = &run->error});
-}
-
-int edit_write_partitions(struct edit *edit, const struct partitions *partitions, const char *what)
-{
-    struct buffer text = {0};
-    partitions_print(partitions, &text);
-    if (text.size == 0) {
-        policy_print(&text, "Default=0x7fff:;\n"); /* What a file without this rule means. */
-    }
-    int rc = edit_enact(edit, FABRIC_PARTITIONS, NULL, &text, what);
-    buffer_close(&text);
-    return rc;
-}
-
-static bool has_flag(const struct command_run *run, const char *key)
-{
-    return json_is_true(json_object_get(run->request, key));
-}
-
-static int conclude(struct edit *edit)
-{
-    struct command_run *run = edit->run;
-    const json_t *limit = json_object_get(run->request, "max_removals");
-    bool is_dry = has_flag(run, "dry_run");
-    run->result =
-        json_pack("{s:b, s:O, s:O, s:o}", "changed", !fabric_equal(&run->state, &run->next),
-                  "notes", edit->notes, "warnings", edit->warnings, "disruption",
-                  edit_pack_plain(edit->disruption.text));
-    json_int_t n_losing = (json_int_t)edit_preview(edit, run->result);
-    if (limit != NULL && n_losing > json_integer_value(limit)) {
-        return error_set(&run->error, -EPERM,
-                         "%lld ports would lose access, and the limit is %lld: nothing was changed",
-                         n_losing, json_integer_value(limit));
-    }
-    if (is_dry) {
-        fabric_assign(&run->next, &run->state);
-    } else if (edit->disruption.text[0] != '\0' && !has_flag(run, "disruptive")) {
+    if (run->disruption.text[0] != '\0' && !command_flag(run, "disruptive") &&
+        !command_flag(run, "dry_run")) {
         return error_set(&run->error, -EPERM,
                          "%s, which ends running connections: add --disruptive",
-                         edit->disruption.text);
+                         run->disruption.text);
     }
-    json_object_set_new(run->result, "revision",
-                        json_integer((json_int_t)fabric_policy_revision(&run->next)));
+    if (changed && schema_edit_needs_plan(&run->state, &run->next)) {
+        fabric_edit_orders(&run->next)->needs_plan = true;
+    }
+    /* What programs note for themselves, such as the time of a backup, is no event. */
+    if (changed && run->next.events == run->state.events &&
+        !(run->command->flags & COMMAND_HIDDEN)) {
+        edit_add_event(run, "operator", 0, "%s", edit_describe(run).text);
+    }
     return 0;
-}
-
-int edit_run(struct command_run *run, int (*body)(struct edit *edit))
-{
-    struct edit edit = {.run = run, .notes = json_array(), .warnings = json_array()};
-    int rc = body(&edit);
-    rc = rc < 0 ? rc : conclude(&edit);
-    json_decref(edit.notes);
-    json_decref(edit.warnings);
-    return rc;
 }

@@ -1,9 +1,7 @@
 /* The M_Key and SM_Key commands. Keys travel as the bits of a JSON integer. */
-#include <errno.h>
 
-#include "command/control_commands.h"
-#include "fabric/events.h"
 #include "fabric/keys.h"
+#include "command/edit.h"
 
 enum { MAX_PROTECTION = 3, MAX_OLD_KEYS = 64, MIN_LEASE_S = 10 };
 
@@ -27,7 +25,7 @@ static json_t *describe(const struct fabric *state)
                      fabric_sm_key(state) == FABRIC_DEFAULT_SM_KEY);
 }
 
-int control_show_keys(struct command_run *run)
+static int show_keys(struct command_run *run)
 {
     run->result = describe(&run->state);
     return 0;
@@ -35,7 +33,7 @@ int control_show_keys(struct command_run *run)
 
 static bool take(const struct command_run *run, const char *name, uint64_t *value)
 {
-    const json_t *found = json_object_get(run->request, name);
+    const json_t *found = command_value(run, name);
     *value = json_is_integer(found) ? (uint64_t)json_integer_value(found) : *value;
     return json_is_integer(found);
 }
@@ -45,11 +43,12 @@ static int set_m_key(struct command_run *run)
     struct fabric_secrets *secrets = fabric_edit_secrets(&run->next);
     uint64_t old = secrets->sets_m_key ? secrets->m_key : 0;
     uint64_t key = old;
-    bool has_key = take(run, "m_key", &key);
+    bool has_key = take(run, "m_key", &key) || command_flag(run, "no_m_key");
+    key = command_flag(run, "no_m_key") ? 0 : key;
     uint64_t protection = key != 0 ? secrets->m_key_protection : 0;
     uint64_t lease_s = key != 0 ? secrets->m_key_lease_s : 0;
     bool has_more = take(run, "protection", &protection);
-    has_more |= take(run, "lease_s", &lease_s);
+    has_more |= take(run, "lease", &lease_s);
     if (!has_key && !has_more) {
         return 0;
     }
@@ -73,17 +72,17 @@ static int set_m_key(struct command_run *run)
     return 0;
 }
 
-int control_set_keys(struct command_run *run)
+static int set_keys(struct command_run *run)
 {
     uint64_t key = 0;
-    if (json_is_true(json_object_get(run->request, "forget"))) {
+    if (command_flag(run, "forget")) {
         table_free(run->next.old_keys);
         run->next.old_keys = NULL;
     }
     if (take(run, "sm_key", &key)) {
         fabric_edit_secrets(&run->next)->sm_key = key;
     }
-    if (take(run, "try_m_key", &key)) {
+    if (take(run, "try", &key)) {
         fabric_add_old_key(&run->next, key);
     }
     if (set_m_key(run) < 0) {
@@ -97,8 +96,25 @@ int control_set_keys(struct command_run *run)
     if (fabric_orders(&run->state)->mode == FABRIC_SHADOW) {
         fabric_edit_orders(&run->next)->needs_scouting = true;
     }
-    fabric_add_event(&run->next, run->now_s, "keys", 0,
-                     "an operator has changed the fabric's keys");
+    edit_add_event(run, "keys", 0, "%s", edit_describe(run).text);
     run->result = describe(&run->next);
     return 0;
 }
+
+const struct command keys_commands[] = {
+    {"keys show", "Say which keys there are, and never what they are", NULL, COMMAND_QUERY,
+     RIGHT_READ, show_keys, COMMAND_DEFAULT},
+    {"keys set", "Change the M_Key or the SM_Key",
+     ARGUMENTS({"m_key", ARG_KEY, ARG_OPTION, "FILE", "Give every port this M_Key"},
+               {"protection", ARG_NUMBER, ARG_OPTION, "N",
+                "0 to 3: how much a port refuses to a wrong key"},
+               {"lease", ARG_NUMBER, ARG_OPTION, "SECONDS",
+                "How long a port stays protected without us; 0 is for ever"},
+               {"no_m_key", ARG_FLAG, .help = "Remove the M_Key from every port"},
+               {"try", ARG_KEY, ARG_OPTION, "FILE", "Try this M_Key too, and write it nowhere"},
+               {"forget", ARG_FLAG, .help = "Stop trying earlier M_Keys"},
+               {"sm_key", ARG_KEY, ARG_OPTION, "FILE", "The key that managers show each other"}),
+     COMMAND_EDIT, RIGHT_ADMIN, set_keys, COMMAND_DEFAULT,
+     .details = "Each FILE holds one 64-bit number.\n"},
+    {0},
+};

@@ -1,31 +1,21 @@
 /* LIDs that operators pin or forget, and ports that take another's place. */
 
-#include "base/log.h"
-#include "command/config_commands.h"
-#include "command/edit.h"
+#include "command/preview.h"
+#include "command/revision.h"
 #include "fabric/port_rules.h"
 
-static const char *word_at(const struct command_run *run, size_t index)
+static int find_port(struct command_run *run, const char *argument, uint64_t *guid)
 {
-    return json_string_value(json_array_get(json_object_get(run->request, "words"), index));
-}
-
-static int find_port(struct command_run *run, size_t index, uint64_t *guid)
-{
-    struct port_finder finder = {.fabric = &run->state};
-    int rc = port_finder_find(&finder, word_at(run, index), guid, &run->error);
-    port_finder_close(&finder);
-    if (rc == 0 && fabric_node(&run->state, *guid) != NULL &&
-        fabric_address(&run->state, *guid) == NULL) {
-        return error_set(&run->error, -EINVAL, GUID_FMT " is a node GUID: give its port's", *guid);
-    }
+    struct found_port found;
+    int rc = finder_port(&run->finder, command_text(run, argument), &found, &run->error);
+    *guid = found.guid;
     return rc;
 }
 
 static int find_address(struct command_run *run, const struct fabric_address **address)
 {
     uint64_t guid;
-    if (find_port(run, 0, &guid) < 0) {
+    if (find_port(run, "port", &guid) < 0) {
         return -ENOENT;
     }
     *address = fabric_address(&run->state, guid);
@@ -49,15 +39,13 @@ static struct fabric_address address_or_new(const struct command_run *run, uint6
                                                    .lmc = (uint8_t)lmc};
 }
 
-static int move_lid(struct command_run *run, struct fabric_address *address, const char *word)
+static int move_lid(struct command_run *run, struct fabric_address *address, uint64_t lid)
 {
     unsigned count = 1U << address->lmc, limit = MAD_LID_UNICAST_MAX + 1;
-    uint64_t lid;
     TABLE_FOREACH (struct fabric_node, node, run->state.nodes) {
         limit = node->switch_info.linear_cap > 0 ? MIN(limit, node->switch_info.linear_cap) : limit;
     }
-    if (!span_number(span_of(word), &lid) || lid == 0 || lid % count != 0 || lid >= limit ||
-        lid + count > limit) {
+    if (lid == 0 || lid % count != 0 || lid >= limit || lid + count > limit) {
         return error_set(&run->error, -EINVAL, "the LID must be a multiple of %u from %u to %u",
                          count, count, limit - count);
     }
@@ -72,57 +60,47 @@ static int move_lid(struct command_run *run, struct fabric_address *address, con
     return 0;
 }
 
-static int pin_lid(struct edit *edit)
+static int pin_lid(struct command_run *run)
 {
-    struct command_run *run = edit->run;
     const struct fabric_subnet *settings = fabric_subnet(&run->state);
     uint64_t guid;
-    if (find_port(run, 0, &guid) < 0) {
+    if (find_port(run, "port", &guid) < 0) {
         return -ENOENT;
     }
     struct fabric_address address = address_or_new(run, guid, settings != NULL ? settings->lmc : 0);
     unsigned old_lid = address.lid;
-    if (word_at(run, 1) != NULL && move_lid(run, &address, word_at(run, 1)) < 0) {
+    if (command_value(run, "lid") != NULL &&
+        move_lid(run, &address, command_number(run, "lid")) < 0) {
         return -EINVAL;
     }
     if (address.lid == 0) {
         return error_set(&run->error, -ENOENT, GUID_FMT " has no LID yet: give one", guid);
     }
     if (address.lid != old_lid && address.absent_since_s == 0) {
-        error_format(&edit->disruption, GUID_FMT " would leave LID %u", guid, old_lid);
+        error_format(&run->disruption, GUID_FMT " would leave LID %u", guid, old_lid);
     }
     fabric_put_address(&run->next, &address);
     pin(&run->next, guid);
     struct error what;
     error_format(&what, "LID %u is pinned to " GUID_FMT, address.lid, guid);
-    edit_say(edit->notes, "%s", what.text);
+    command_say(run->notes, "%s", what.text);
     if (!fabric_equal(&run->state, &run->next)) {
-        edit_add_event(edit, what.text);
+        edit_add_event(run, "policy", 0, "%s", what.text);
     }
     return 0;
 }
 
-int config_lid_pin(struct command_run *run)
-{
-    return edit_run(run, pin_lid);
-}
-
-static int unpin_lid(struct edit *edit)
+static int unpin_lid(struct command_run *run)
 {
     const struct fabric_address *address;
-    int rc = find_address(edit->run, &address);
-    if (rc == 0 && table_get(edit->run->next.pins, address->guid) != NULL) {
+    int rc = find_address(run, &address);
+    if (rc == 0 && table_get(run->next.pins, address->guid) != NULL) {
         struct error what;
         error_format(&what, "LID %u is no longer pinned to " GUID_FMT, address->lid, address->guid);
-        edit_add_event(edit, what.text);
-        table_remove(&edit->run->next.pins, address->guid);
+        edit_add_event(run, "policy", 0, "%s", what.text);
+        table_remove(&run->next.pins, address->guid);
     }
     return rc;
-}
-
-int config_lid_unpin(struct command_run *run)
-{
-    return edit_run(run, unpin_lid);
 }
 
 static void forget(struct fabric *fabric, const struct fabric_address *address)
@@ -136,36 +114,31 @@ static void forget(struct fabric *fabric, const struct fabric_address *address)
     }
 }
 
-static int forget_lid(struct edit *edit)
+static int forget_lid(struct command_run *run)
 {
     const struct fabric_address *address;
-    if (find_address(edit->run, &address) < 0) {
+    if (find_address(run, &address) < 0) {
         return -ENOENT;
     }
     if (address->absent_since_s == 0) {
-        return error_set(&edit->run->error, -EBUSY, GUID_FMT " is in the fabric, and needs its LID",
+        return error_set(&run->error, -EBUSY, GUID_FMT " is in the fabric, and needs its LID",
                          address->guid);
     }
     struct error what;
     error_format(&what, "LID %u of " GUID_FMT " is forgotten", address->lid, address->guid);
-    edit_say(edit->notes, "%s", what.text);
-    edit_add_event(edit, what.text);
-    forget(&edit->run->next, address);
+    command_say(run->notes, "%s", what.text);
+    edit_add_event(run, "policy", 0, "%s", what.text);
+    forget(&run->next, address);
     return 0;
 }
 
-int config_lid_forget(struct command_run *run)
-{
-    return edit_run(run, forget_lid);
-}
-
-int config_lid_list(struct command_run *run)
+static int lid_list(struct command_run *run)
 {
     json_t *list = json_array();
     for (unsigned lid = 1; lid <= MAD_LID_UNICAST_MAX; lid++) {
         const struct fabric_address *address = fabric_address_of_lid(&run->state, lid);
         if (address != NULL && address->lid == lid) {
-            json_t *item = edit_pack_port(&run->state, address->guid);
+            json_t *item = preview_port(&run->state, address->guid);
             json_object_update_new(
                 item, json_pack("{s:i, s:i, s:b, s:b}", "lid", lid, "lmc", address->lmc, "present",
                                 address->absent_since_s == 0, "pinned",
@@ -177,33 +150,33 @@ int config_lid_list(struct command_run *run)
     return 0;
 }
 
-static int move_memberships(struct edit *edit, uint64_t old, uint64_t new, const char *what)
+static int move_memberships(struct command_run *run, uint64_t old, uint64_t new, const char *what)
 {
-    const struct fabric_subnet *settings = fabric_subnet(&edit->run->state);
-    if (!grants_exist(&edit->run->state) && (settings == NULL || !settings->partitioned)) {
+    const struct fabric_subnet *settings = fabric_subnet(&run->state);
+    if (!grants_exist(&run->state) && (settings == NULL || !settings->partitioned)) {
         return 0;
     }
     struct partitions partitions = {0};
     struct buffer text = {0};
-    int rc = edit_read_partitions(edit->run, &text, &partitions);
+    int rc = revision_read_partitions(run, &text, &partitions);
     partitions_remove(&partitions, 0,
                       &(struct partition_member){.subject = SUBJECT_GUID, .guid = new}, 1);
     for (size_t i = 0; i < partitions.n_members; i++) {
         partitions.members[i].guid =
             partitions.members[i].guid == old ? new : partitions.members[i].guid;
     }
-    rc = rc < 0 ? rc : edit_write_partitions(edit, &partitions, what);
+    rc = rc < 0 ? rc : revision_write_partitions(run, &partitions, what);
     partitions_close(&partitions);
     buffer_close(&text);
     return rc;
 }
 
 /* Changes the GUID wherever it stands alone in a list of GUIDs. The text is tidy. */
-static int move_qos(struct edit *edit, uint64_t old, uint64_t new, const char *what)
+static int move_qos(struct command_run *run, uint64_t old, uint64_t new, const char *what)
 {
     struct buffer text = {0}, changed = {0};
     bool is_named = false, in_guids = false;
-    edit_text(&edit->run->state, FABRIC_QOS, &text);
+    revision_text(&run->state, FABRIC_QOS, &text);
     for (size_t i = 0; i < text.size;) {
         struct span word = {(const char *)text.bytes + i, 1};
         while (!strchr(" \t\n,:", word.at[0]) && !strchr(" \t\n,:", word.at[word.size])) {
@@ -220,7 +193,7 @@ static int move_qos(struct edit *edit, uint64_t old, uint64_t new, const char *w
         }
         i += word.size;
     }
-    int rc = is_named ? edit_enact(edit, FABRIC_QOS, NULL, &changed, what) : 0;
+    int rc = is_named ? revision_enact(run, FABRIC_QOS, NULL, &changed, what) : 0;
     buffer_close(&text);
     buffer_close(&changed);
     return rc;
@@ -256,12 +229,11 @@ static void move_switch_settings(struct fabric *fabric, uint64_t old, uint64_t n
     }
 }
 
-static int replace(struct edit *edit)
+static int replace(struct command_run *run)
 {
-    struct command_run *run = edit->run;
     const struct fabric_address *old;
     uint64_t guid;
-    if (find_address(run, &old) < 0 || find_port(run, 1, &guid) < 0) {
+    if (find_address(run, &old) < 0 || find_port(run, "replacement", &guid) < 0) {
         return -ENOENT;
     }
     struct fabric_address new = address_or_new(run, guid, old->lmc);
@@ -274,12 +246,12 @@ static int replace(struct edit *edit)
     }
     struct error what;
     error_format(&what, "replace " GUID_FMT " with " GUID_FMT, old->guid, guid);
-    if (move_memberships(edit, old->guid, guid, what.text) < 0 ||
-        move_qos(edit, old->guid, guid, what.text) < 0) {
+    if (move_memberships(run, old->guid, guid, what.text) < 0 ||
+        move_qos(run, old->guid, guid, what.text) < 0) {
         return -EINVAL;
     }
     if (old->absent_since_s == 0) {
-        error_format(&edit->disruption, GUID_FMT " is still in the fabric, and would leave LID %u",
+        error_format(&run->disruption, GUID_FMT " is still in the fabric, and would leave LID %u",
                      old->guid, old->lid);
     }
     if (is_switch) {
@@ -293,14 +265,30 @@ static int replace(struct edit *edit)
     new.lid = old->lid;
     new.lmc = old->lmc;
     fabric_put_address(&run->next, &new);
-    edit_say(edit->notes, "LID %u moves from " GUID_FMT " to " GUID_FMT, old->lid, old->guid, guid);
+    command_say(run->notes, "LID %u moves from " GUID_FMT " to " GUID_FMT, old->lid, old->guid,
+                guid);
     if (fabric_policy_revision(&run->next) == fabric_policy_revision(&run->state)) {
-        edit_add_event(edit, what.text);
+        edit_add_event(run, "policy", 0, "%s", what.text);
     }
     return 0;
 }
 
-int config_replace(struct command_run *run)
-{
-    return edit_run(run, replace);
-}
+static const struct listing lid_rows = {
+    "addresses", FIELDS({"lid"}, {"guid"}, {"pinned"}, {"present"}, {"description"})};
+
+const struct command lids_commands[] = {
+    {"lid list", "List every LID that is given or reserved", NULL, COMMAND_QUERY, RIGHT_READ,
+     lid_list, COMMAND_ON_BACKUP, &lid_rows},
+    {"lid pin", "Keep its LID, or this one, for the port whatever happens",
+     ARGUMENTS({"port", ARG_PORT, ARG_WORD, "PORT"}, {"lid", ARG_NUMBER, ARG_OPTIONAL_WORD, "LID"}),
+     COMMAND_EDIT, RIGHT_OPERATE, pin_lid, COMMAND_POLICY},
+    {"lid unpin", "Undo that", ARGUMENTS({"port", ARG_PORT, ARG_WORD, "PORT"}), COMMAND_EDIT,
+     RIGHT_OPERATE, unpin_lid, COMMAND_POLICY},
+    {"lid forget", "Free the LID of a port that has left",
+     ARGUMENTS({"port", ARG_PORT, ARG_WORD, "PORT"}), COMMAND_EDIT, RIGHT_OPERATE, forget_lid,
+     COMMAND_POLICY},
+    {"replace", "Move a port's LID, partitions and settings to its replacement",
+     ARGUMENTS({"port", ARG_PORT, ARG_WORD, "OLD"}, {"replacement", ARG_PORT, ARG_WORD, "NEW"}),
+     COMMAND_EDIT, RIGHT_OPERATE, replace, COMMAND_POLICY},
+    {0},
+};

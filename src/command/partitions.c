@@ -2,9 +2,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "command/config_commands.h"
-#include "command/edit.h"
+#include "command/preview.h"
+#include "command/revision.h"
 #include "fabric/alarms.h"
 #include "fabric/blob.h"
 #include "mad/rate.h"
@@ -42,8 +41,8 @@ static size_t match(const struct table *partitions, const char *name, uint16_t *
 
 static int find_partition(struct command_run *run, const struct table *partitions, uint16_t *pkey)
 {
-    const char *name = edit_argument(run, "partition");
-    size_t count = name != NULL ? match(partitions, name, pkey) : 0;
+    const char *name = command_text(run, "partition");
+    size_t count = match(partitions, name, pkey);
     if (count == 1) {
         return 0;
     }
@@ -51,7 +50,7 @@ static int find_partition(struct command_run *run, const struct table *partition
         &run->error, -ENOENT,
         count == 0 ? "there is no partition %s"
                    : "%s is ambiguous: it fits several partitions, so give a key, as in 0x0010",
-        span_quote(span_of(name != NULL ? name : "")).text);
+        span_quote(span_of(name)).text);
 }
 
 /* Before any policy was given, one that stands for the ports' tables goes into run->next. */
@@ -60,7 +59,7 @@ static int assume_policy(struct command_run *run)
     struct draft draft = {0};
     int rc = 0;
     if (!grants_exist(&run->next) &&
-        (rc = edit_read_partitions(run, &draft.text, &draft.partitions)) == 0) {
+        (rc = revision_read_partitions(run, &draft.text, &draft.partitions)) == 0) {
         struct source source = {
             "the policy", {(char *)draft.text.bytes, draft.text.size}, .error = &run->error};
         rc = grants_store(&draft.partitions, &source, &run->next);
@@ -73,7 +72,7 @@ static json_t *pack_partition(const struct fabric_partition *partition)
 {
     json_t *result = json_pack(
         "{s:o, s:o, s:i, s:b}", "pkey", json_sprintf("0x%04x", (unsigned)partition->pkey), "name",
-        edit_pack_plain(partition->name), "sl", partition->sl, "ipoib", partition->ipoib);
+        json_of_plain(partition->name), "sl", partition->sl, "ipoib", partition->ipoib);
     if (partition->ipoib) {
         json_object_set_new(result, "mtu_bytes", json_integer(mad_mtu_bytes(partition->mtu)));
         json_object_set_new(result, "rate_gbps",
@@ -82,7 +81,7 @@ static json_t *pack_partition(const struct fabric_partition *partition)
     return result;
 }
 
-int config_partition_list(struct command_run *run)
+static int partition_list(struct command_run *run)
 {
     const struct fabric *fabric = &run->next;
     if (assume_policy(run) < 0) {
@@ -127,7 +126,7 @@ static void show_member(const struct fabric *fabric, uint64_t guid, uint16_t pke
     }
     bool is_present = fabric_port_at(fabric, address) != NULL;
     struct fabric_keys keys = fabric_keys(table_get(fabric->pkeys, guid));
-    json_t *member = edit_pack_port(fabric, guid);
+    json_t *member = preview_port(fabric, guid);
     json_object_set_new(member, "membership", json_string(partitions_membership_name(membership)));
     json_object_set_new(member, "present", json_boolean(is_present));
     for (size_t i = keys.count; is_present && i-- > 0;) {
@@ -138,7 +137,7 @@ static void show_member(const struct fabric *fabric, uint64_t guid, uint16_t pke
     json_array_append_new(list, member);
 }
 
-int config_partition_show(struct command_run *run)
+static int partition_show(struct command_run *run)
 {
     const struct fabric *fabric = &run->next;
     uint16_t pkey;
@@ -165,26 +164,12 @@ int config_partition_show(struct command_run *run)
     return 0;
 }
 
-/* Such as "partition add red node1 node2". */
-static struct error describe_request(const struct command_run *run, const char *verb)
-{
-    const json_t *words = json_object_get(run->request, "words");
-    struct error what;
-    error_format(&what, "partition %s %s", verb, edit_argument(run, "partition"));
-    for (size_t i = 0; json_is_string(json_array_get(words, i)) && strlen(what.text) < 200; i++) {
-        struct error start = what;
-        error_format(&what, "%s %s", start.text, json_string_value(json_array_get(words, i)));
-    }
-    return what;
-}
-
 /* Makes the head of a rule from the request's name, key and flags. */
 static int print_new_rule(struct command_run *run, const char *name, struct buffer *rule)
 {
-    const json_t *words = json_object_get(run->request, "words");
+    const char *word;
     policy_print(rule, "%s", name);
-    for (size_t i = 0; json_is_string(json_array_get(words, i)); i++) {
-        const char *word = json_string_value(json_array_get(words, i));
+    for (size_t i = 0; (word = command_word(run, "flags", i)) != NULL; i++) {
         policy_print(rule, "%c%s", i == 0 && isdigit((unsigned char)*word) ? '=' : ',', word);
     }
     buffer_put(rule, "", 1);
@@ -195,11 +180,10 @@ static int print_new_rule(struct command_run *run, const char *name, struct buff
     return 0;
 }
 
-static int create(struct edit *edit)
+static int create(struct command_run *run)
 {
-    struct command_run *run = edit->run;
-    const char *given = edit_argument(run, "partition");
-    struct span rest = span_of(given != NULL ? given : "");
+    const char *given = command_text(run, "partition");
+    struct span rest = span_of(given);
     struct span head = span_take(&rest, ',');
     struct span name = span_take(&head, '=');
     if (name.size == 0) {
@@ -208,11 +192,11 @@ static int create(struct edit *edit)
     struct draft draft = {0};
     struct buffer rule = {0};
     int rc = print_new_rule(run, given, &rule);
-    rc = rc < 0 ? rc : edit_read_partitions(run, &draft.text, &draft.partitions);
+    rc = rc < 0 ? rc : revision_read_partitions(run, &draft.text, &draft.partitions);
     size_t count = table_count(draft.partitions.by_key);
     bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL;
     if (rc == 0) {
-        struct source source = edit_source(edit, NULL, &rule);
+        struct source source = revision_source(run, NULL, &rule);
         rc = partitions_parse(&draft.partitions, &source);
     }
     if (rc == 0 && (is_taken || table_count(draft.partitions.by_key) == count)) {
@@ -220,24 +204,19 @@ static int create(struct edit *edit)
                        is_taken ? "name" : "key");
     }
     if (rc == 0) {
-        edit_say(edit->notes, "Partition %s has the key 0x%04x", span_quote(name).text,
-                 draft.partitions.rules[draft.partitions.n_rules - 1].pkey);
-        rc = edit_write_partitions(edit, &draft.partitions, describe_request(run, "create").text);
+        command_say(run->notes, "Partition %s has the key 0x%04x", span_quote(name).text,
+                    draft.partitions.rules[draft.partitions.n_rules - 1].pkey);
+        rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
     }
     buffer_close(&rule);
     close_draft(&draft);
     return rc;
 }
 
-int config_partition_create(struct command_run *run)
-{
-    return edit_run(run, create);
-}
-
 /* The default partition is there without a rule, so it is given one if it may be meant. */
 static int open_draft(struct command_run *run, struct draft *draft)
 {
-    int rc = edit_read_partitions(run, &draft->text, &draft->partitions);
+    int rc = revision_read_partitions(run, &draft->text, &draft->partitions);
     if (rc == 0 && table_get(draft->partitions.by_key, MAD_PKEY_DEFAULT) == NULL &&
         find_partition(run, draft->partitions.by_key, &draft->pkey) < 0) {
         rc = partitions_parse(&draft->partitions, &(struct source){"", span_of("Default=0x7fff:"),
@@ -246,32 +225,26 @@ static int open_draft(struct command_run *run, struct draft *draft)
     return rc < 0 ? rc : find_partition(run, draft->partitions.by_key, &draft->pkey);
 }
 
-static int delete_partition(struct edit *edit)
+static int delete_partition(struct command_run *run)
 {
     struct draft draft = {0};
-    int rc = open_draft(edit->run, &draft);
+    int rc = open_draft(run, &draft);
     if (rc == 0 && draft.pkey == MAD_PKEY_DEFAULT) {
-        rc = error_set(&edit->run->error, -EINVAL, "the default partition cannot be deleted");
+        rc = error_set(&run->error, -EINVAL, "the default partition cannot be deleted");
     }
     if (rc == 0) {
         partitions_delete(&draft.partitions, draft.pkey);
-        rc = edit_write_partitions(edit, &draft.partitions,
-                                   describe_request(edit->run, "delete").text);
+        rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
     }
     close_draft(&draft);
     return rc;
 }
 
-int config_partition_delete(struct command_run *run)
-{
-    return edit_run(run, delete_partition);
-}
-
 /* Reads a keyword or a port, perhaps with "=full" or the like after it. */
-static int read_member(struct port_finder *finder, const char *word,
-                       struct partition_member *member, struct error *error)
+static int read_member(struct finder *finder, const char *word, struct partition_member *member,
+                       struct error *error)
 {
-    char *name = xstrdup(word != NULL ? word : "");
+    char *name = xstrdup(word);
     char *equals = strrchr(name, '=');
     int rc = 0;
     if (equals != NULL) {
@@ -284,7 +257,9 @@ static int read_member(struct port_finder *finder, const char *word,
     } else if (!partitions_read_subject(span_of(name), member) || member->subject == SUBJECT_GUID ||
                strcmp(name, partitions_subject_name(member->subject)) != 0) {
         member->subject = SUBJECT_GUID;
-        rc = port_finder_find(finder, name, &member->guid, error);
+        struct found_port found;
+        rc = finder_port(finder, name, &found, error);
+        member->guid = found.guid;
     }
     free(name);
     return rc;
@@ -317,70 +292,71 @@ static int check_removed(struct command_run *run, uint16_t pkey,
     return rc;
 }
 
-static int change_members(struct edit *edit, bool adding)
+static int change_members(struct command_run *run)
 {
-    struct command_run *run = edit->run;
-    const json_t *words = json_object_get(run->request, "words");
-    size_t count = json_array_size(words);
-    if (count == 0 || count > MAX_NAMED) {
-        return error_set(&run->error, -EINVAL, "name from 1 to %d members", MAX_NAMED);
-    }
+    bool adding = run->command->variant;
+    size_t count = json_array_size(command_value(run, "members"));
     struct partition_member *members = xcalloc(count, sizeof(*members));
-    struct port_finder finder = {.fabric = &run->state};
     struct draft draft = {0};
     int rc = open_draft(run, &draft);
     for (size_t i = 0; rc == 0 && i < count; i++) {
-        rc = read_member(&finder, json_string_value(json_array_get(words, i)), &members[i],
-                         &run->error);
+        rc = read_member(&run->finder, command_word(run, "members", i), &members[i], &run->error);
     }
     if (rc == 0) {
         (adding ? partitions_add : partitions_remove)(&draft.partitions, draft.pkey, members,
                                                       count);
-        rc = edit_write_partitions(edit, &draft.partitions,
-                                   describe_request(run, adding ? "add" : "remove").text);
+        rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
     }
     if (rc == 0 && !adding) {
         rc = check_removed(run, draft.pkey, members, count);
     }
     close_draft(&draft);
-    port_finder_close(&finder);
     free(members);
     return rc;
 }
 
-static int add_members(struct edit *edit)
+static int confirm(struct command_run *run)
 {
-    return change_members(edit, true);
-}
-
-static int remove_members(struct edit *edit)
-{
-    return change_members(edit, false);
-}
-
-int config_partition_add(struct command_run *run)
-{
-    return edit_run(run, add_members);
-}
-
-int config_partition_remove(struct command_run *run)
-{
-    return edit_run(run, remove_members);
-}
-
-static int confirm(struct edit *edit)
-{
-    struct fabric *next = &edit->run->next;
+    struct fabric *next = &run->next;
     if (next->hold != NULL) {
         table_remove(&next->hold, 0);
         fabric_clear_alarm(next, "keys_held", 0);
-        edit_add_event(edit, "partition confirm");
-        edit->releases_keys = true;
+        edit_add_event(run, "policy", 0, "partition confirm");
+        run->releases_keys = true;
     }
-    return edit_check_expectation(edit->run, FABRIC_PARTITIONS);
+    return revision_check_expectation(run, FABRIC_PARTITIONS);
 }
 
-int config_partition_confirm(struct command_run *run)
-{
-    return edit_run(run, confirm);
-}
+static const struct listing partition_rows = {
+    "partitions", FIELDS({"pkey", "KEY"}, {"name"}, {"n_full", "FULL"}, {"n_limited", "LIMITED"},
+                         {"sl"}, {"ipoib"}, {"mtu_bytes", "MTU"}, {"rate_gbps", "GB/S"})};
+static const struct listing member_rows = {
+    "members", FIELDS({"guid", "PORT"}, {"membership"}, {"present"}, {"index"}, {"description"})};
+
+#define PART                                         \
+    {                                                \
+        "partition", ARG_PARTITION, ARG_WORD, "PART" \
+    }
+
+const struct command partitions_commands[] = {
+    {"partition list", "List the partitions, which say who may talk to whom", NULL, COMMAND_QUERY,
+     RIGHT_READ, partition_list, COMMAND_ON_BACKUP, &partition_rows},
+    {"partition show", "List a partition's members", ARGUMENTS(PART), COMMAND_QUERY, RIGHT_READ,
+     partition_show, COMMAND_ON_BACKUP, &member_rows, "PART is a name or a key.\n"},
+    {"partition create", "Make one, with a key or flags such as ipoib, mtu=5 or defmember=full",
+     ARGUMENTS({"partition", ARG_TEXT, ARG_WORD, "NAME"},
+               {"flags", ARG_TEXT, ARG_OPTIONAL_WORDS, "KEY|FLAG"}),
+     COMMAND_EDIT, RIGHT_OPERATE, create, COMMAND_POLICY},
+    {"partition delete", "Delete one", ARGUMENTS(PART), COMMAND_EDIT, RIGHT_OPERATE,
+     delete_partition, COMMAND_POLICY},
+    {"partition add", "Add ports to one", ARGUMENTS(PART, {"members", ARG_PORT, ARG_WORDS, "PORT"}),
+     COMMAND_EDIT, RIGHT_OPERATE, change_members, COMMAND_POLICY,
+     .details = "A PORT may be a keyword such as ALL_CAS, and may end in =full or =limited.\n",
+     .variant = true},
+    {"partition remove", "Take ports out of one",
+     ARGUMENTS(PART, {"members", ARG_PORT, ARG_WORDS, "PORT"}), COMMAND_EDIT, RIGHT_OPERATE,
+     change_members, COMMAND_POLICY},
+    {"partition confirm", "Let running ports have the keys that are being held back", NULL,
+     COMMAND_EDIT, RIGHT_OPERATE, confirm, COMMAND_POLICY},
+    {0},
+};

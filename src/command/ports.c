@@ -1,14 +1,10 @@
 /* Disables and enables switches' ports, and releases them from quarantine. */
-#include <errno.h>
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "command/control_commands.h"
-#include "fabric/events.h"
+#include "command/edit.h"
 #include "fabric/port_rules.h"
-#include "routing/report.h"
 
-int control_list_ports(struct command_run *run)
+static int list_ports(struct command_run *run)
 {
     static const char *const states[] = {"", "disabled", "being enabled", "in quarantine"};
     run->result = json_array();
@@ -17,7 +13,7 @@ int control_list_ports(struct command_run *run)
         char description[MAD_SMP_DATA_SIZE + 1];
         json_array_append_new(
             run->result,
-            json_pack("{s:o, s:s, s:i, s:s}", "switch", json_sprintf(GUID_FMT, rule->node_guid),
+            json_pack("{s:o, s:s, s:i, s:s}", "switch", json_of_guid(rule->node_guid),
                       "description", node != NULL ? fabric_describe(node, description) : "", "port",
                       rule->number, "state", states[rule->state % ARRAY_SIZE(states)]));
     }
@@ -69,36 +65,42 @@ static int check_disabling(struct command_run *run, const struct fabric_port *po
     return 0;
 }
 
-int control_rule_port(struct command_run *run)
+/* The command's variant is the rule to set, or the one to end. */
+static int rule_port(struct command_run *run)
 {
-    const char *action = "";
-    const char *name = "";
-    int number = 0;
-    json_unpack((json_t *)run->request, "{s:s, s:s, s:i}", "action", &action, "switch", &name,
-                "port", &number);
-    const struct fabric_node *node = routing_find_switch(&run->state, name, 0, &run->error);
+    unsigned number = command_number(run, "port"), rule = run->command->variant;
+    const struct fabric_node *node = command_switch(run, command_text(run, "switch"), number);
     if (node == NULL) {
         return -ENOENT;
     }
-    if (number < 1 || number > node->n_ports) {
-        return error_set(&run->error, -EINVAL, "that switch has ports 1 to %u", node->n_ports);
+    if (rule == FABRIC_RULE_DISABLED && check_disabling(run, &node->ports[number]) < 0) {
+        return -EPERM;
     }
-    const struct fabric_port *port = &node->ports[number];
-    unsigned rule = fabric_rule(&run->state, node->guid, number);
-    if (strcmp(action, "disable") == 0) {
-        if (check_disabling(run, port) < 0) {
-            return -EPERM;
-        }
-        rule = FABRIC_RULE_DISABLED;
-    } else if (strcmp(action, "enable") == 0 ||
-               (strcmp(action, "release") == 0 && rule == FABRIC_RULE_QUARANTINED)) {
-        rule = FABRIC_RULE_ENABLING;
-    } else {
-        return error_set(&run->error, -EINVAL, "that port is not in quarantine");
+    if (rule == FABRIC_RULE_QUARANTINED && fabric_rule(&run->state, node->guid, number) != rule) {
+        return command_refuse(run, "that port is not in quarantine");
     }
-    fabric_set_rule(&run->next, node->guid, number, rule);
-    fabric_add_event(&run->next, run->now_s, "link", node->guid,
-                     "an operator has %sd " GUID_FMT " port %d", action, node->guid, number);
-    run->result = json_object();
+    fabric_set_rule(&run->next, node->guid, number,
+                    rule == FABRIC_RULE_DISABLED ? rule : FABRIC_RULE_ENABLING);
+    edit_add_event(run, "link", node->guid, "%sd " GUID_FMT " port %u",
+                   strchr(run->command->name, ' ') + 1, node->guid, number);
     return 0;
 }
+
+static const struct listing rule_rows = {
+    .fields = FIELDS({"switch"}, {"description"}, {"port"}, {"state"})};
+
+#define SWITCH_PORT                                       \
+    ARGUMENTS({"switch", ARG_SWITCH, ARG_WORD, "SWITCH"}, \
+              {"port", ARG_NUMBER, ARG_WORD, "NUMBER", .min = 1, .max = MAD_MAX_PORTS})
+
+const struct command ports_commands[] = {
+    {"port list", "List switches' ports that are disabled or in quarantine", NULL, COMMAND_QUERY,
+     RIGHT_READ, list_ports, COMMAND_ON_BACKUP, &rule_rows},
+    {"port disable", "Move routes off a switch's port, and switch it off", SWITCH_PORT,
+     COMMAND_EDIT, RIGHT_OPERATE, rule_port, .variant = FABRIC_RULE_DISABLED},
+    {"port enable", "Switch it on", SWITCH_PORT, COMMAND_EDIT, RIGHT_OPERATE, rule_port,
+     .variant = FABRIC_RULE_ENABLING},
+    {"port release", "Use a link again that was flapping", SWITCH_PORT, COMMAND_EDIT, RIGHT_OPERATE,
+     rule_port, .variant = FABRIC_RULE_QUARANTINED},
+    {0},
+};

@@ -1,23 +1,32 @@
-/* What an edit means for ports and for multicast groups. */
+#include "command/preview.h"
+
 #include <arpa/inet.h>
 
-#include "command/edit.h"
 #include "mad/rate.h"
+#include "policy/grants.h"
 #include "sa/limits.h"
 
 /* The counts are whole, but the lists are cut short. */
 enum { MAX_LISTED = 4000, MAX_GROUP_WARNINGS = 20 };
 
 struct comparison {
-    struct edit *edit;
+    struct command_run *run;
     struct grants old, new;
     json_t *ports;
     size_t n_losing, n_gaining, n_listed;
 };
 
+json_t *preview_port(const struct fabric *fabric, uint64_t guid)
+{
+    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    char description[MAD_SMP_DATA_SIZE + 1];
+    return json_pack("{s:o, s:s}", "guid", json_of_guid(guid), "description",
+                     port != NULL ? fabric_describe(fabric_node_of(port), description) : "");
+}
+
 static void list_change(struct comparison *comparison, json_t *changes, uint16_t pkey)
 {
-    const struct command_run *run = comparison->edit->run;
+    const struct command_run *run = comparison->run;
     const struct fabric_partition *partition = fabric_partition(&run->next, pkey);
     enum membership old = grants_membership(&comparison->old, pkey);
     enum membership new = grants_membership(&comparison->new, pkey);
@@ -26,14 +35,14 @@ static void list_change(struct comparison *comparison, json_t *changes, uint16_t
         json_array_append_new(
             changes,
             json_pack("{s:o, s:o, s:s, s:s}", "pkey", json_sprintf("0x%04x", pkey), "name",
-                      edit_pack_plain(partition != NULL ? partition->name : ""), "from",
+                      json_of_plain(partition != NULL ? partition->name : ""), "from",
                       partitions_membership_name(old), "to", partitions_membership_name(new)));
     }
 }
 
 static void list_port(struct comparison *comparison, uint64_t guid)
 {
-    json_t *port = edit_pack_port(&comparison->edit->run->state, guid);
+    json_t *port = preview_port(&comparison->run->state, guid);
     json_t *changes = json_array();
     for (size_t i = 0; i < comparison->old.count; i++) {
         list_change(comparison, changes, comparison->old.list[i].pkey);
@@ -62,10 +71,10 @@ static bool exceeds(const struct grants *a, const struct grants *b)
 static void compare_port(struct comparison *comparison, const struct fabric_address *address,
                          bool losers_only)
 {
-    const struct command_run *run = comparison->edit->run;
+    const struct command_run *run = comparison->run;
     unsigned type = grants_node_type(&run->state, address);
     if (grants_exist(&run->state) &&
-        (!comparison->edit->releases_keys || address->absent_since_s != 0)) {
+        (!comparison->run->releases_keys || address->absent_since_s != 0)) {
         grants_for_port(&comparison->old, &run->state, address->guid, type);
     } else {
         grants_of_table(&comparison->old, fabric_keys(table_get(run->state.pkeys, address->guid)));
@@ -98,46 +107,47 @@ static struct error describe_group(const struct fabric_group *group)
     return line;
 }
 
-static void compare_group(struct edit *edit, const struct fabric_group *old,
+static void compare_group(struct command_run *run, const struct fabric_group *old,
                           const struct fabric_group *new, size_t n_members)
 {
     char mgid[INET6_ADDRSTRLEN];
     const char *kind = grants_is_ipoib(old->mgid) ? "IPoIB group" : "group";
     inet_ntop(AF_INET6, old->mgid, mgid, sizeof(mgid));
     if (new == NULL && old->registrar == 0 && grants_is_broadcast(old) &&
-        table_get(edit->run->next.inherited_groups, old->id) == NULL) {
-        edit_say(edit->warnings, "%s %s, with %zu members, is deleted", kind, mgid, n_members);
+        table_get(run->next.inherited_groups, old->id) == NULL) {
+        command_say(run->warnings, "%s %s, with %zu members, is deleted", kind, mgid, n_members);
     } else if (new != NULL && strcmp(describe_group(old).text, describe_group(new).text) != 0) {
-        edit_say(edit->warnings,
-                 "%s %s changes from %s to %s: its %zu members keep the old values until they join "
-                 "again",
-                 kind, mgid, describe_group(old).text, describe_group(new).text, n_members);
+        command_say(
+            run->warnings,
+            "%s %s changes from %s to %s: its %zu members keep the old values until they join "
+            "again",
+            kind, mgid, describe_group(old).text, describe_group(new).text, n_members);
     }
 }
 
-static void check_room_for_groups(struct edit *edit, size_t count)
+static void check_room_for_groups(struct command_run *run, size_t count)
 {
     size_t room = SA_MAX_MLIDS;
-    TABLE_FOREACH (struct fabric_node, node, edit->run->state.nodes) {
+    TABLE_FOREACH (struct fabric_node, node, run->state.nodes) {
         size_t cap = node->switch_info.multicast_cap;
         room = cap > 0 ? MIN(room, cap) : room;
     }
     if (count > room) {
-        edit_say(edit->warnings,
-                 "the policy asks for %zu multicast groups, and the fabric has room for %zu", count,
-                 room);
+        command_say(run->warnings,
+                    "the policy asks for %zu multicast groups, and the fabric has room for %zu",
+                    count, room);
     }
 }
 
-static void compare_groups(struct edit *edit)
+static void compare_groups(struct command_run *run)
 {
-    const struct fabric *state = &edit->run->state;
+    const struct fabric *state = &run->state;
     const struct fabric_partition *old_default = fabric_partition(state, MAD_PKEY_DEFAULT);
-    struct table *wanted = grants_groups(&edit->run->next), *counts = NULL;
+    struct table *wanted = grants_groups(&run->next), *counts = NULL;
     if ((old_default == NULL || old_default->ipoib) &&
-        !fabric_partition(&edit->run->next, MAD_PKEY_DEFAULT)->ipoib) {
-        edit_say(edit->warnings, "the default partition loses its IPoIB group: ib0 will have no "
-                                 "carrier unless its rule has the flag ipoib");
+        !fabric_partition(&run->next, MAD_PKEY_DEFAULT)->ipoib) {
+        command_say(run->warnings, "the default partition loses its IPoIB group: ib0 will have no "
+                                   "carrier unless its rule has the flag ipoib");
     }
     TABLE_FOREACH (struct fabric_membership, member, state->memberships) {
         size_t *count = table_edit(&counts, member->group_id);
@@ -145,22 +155,21 @@ static void compare_groups(struct edit *edit)
             count != NULL ? count : table_put(&counts, member->group_id, row_new(sizeof(*count)));
         ++*count;
     }
-    size_t limit = json_array_size(edit->warnings) + MAX_GROUP_WARNINGS;
+    size_t limit = json_array_size(run->warnings) + MAX_GROUP_WARNINGS;
     TABLE_FOREACH (struct fabric_group, group, state->groups) {
-        if (count_members(counts, group->id) > 0 && json_array_size(edit->warnings) < limit) {
-            compare_group(edit, group, table_get(wanted, group->id),
+        if (count_members(counts, group->id) > 0 && json_array_size(run->warnings) < limit) {
+            compare_group(run, group, table_get(wanted, group->id),
                           count_members(counts, group->id));
         }
     }
-    check_room_for_groups(edit, table_count(wanted));
+    check_room_for_groups(run, table_count(wanted));
     table_free(counts);
     table_free(wanted);
 }
 
-size_t edit_preview(struct edit *edit, json_t *result)
+size_t preview_policy(struct command_run *run)
 {
-    const struct command_run *run = edit->run;
-    struct comparison comparison = {.edit = edit, .ports = json_array()};
+    struct comparison comparison = {.run = run, .ports = json_array()};
     /* Those who lose come first, so that a list which is cut short still shows them. */
     for (int pass = 0; pass < 2 && grants_exist(&run->next); pass++) {
         TABLE_FOREACH (struct fabric_address, address, run->state.addresses) {
@@ -170,17 +179,17 @@ size_t edit_preview(struct edit *edit, json_t *result)
         }
     }
     if (grants_exist(&run->next)) {
-        compare_groups(edit);
+        compare_groups(run);
     }
     const struct fabric_hold *hold = table_get(run->next.hold, 0);
     if (hold != NULL && comparison.n_gaining > 0) {
-        edit_say(edit->warnings,
-                 "running ports gain no key until \"qsmctl partition confirm\", because %s",
-                 hold->reason);
+        command_say(run->warnings,
+                    "running ports gain no key until \"qsmctl partition confirm\", because %s",
+                    hold->reason);
     }
-    json_object_set_new(result, "ports", comparison.ports);
-    json_object_set_new(result, "n_losing", json_integer((json_int_t)comparison.n_losing));
-    json_object_set_new(result, "n_gaining", json_integer((json_int_t)comparison.n_gaining));
+    json_object_set_new(run->result, "ports", comparison.ports);
+    json_object_set_new(run->result, "n_losing", json_integer((json_int_t)comparison.n_losing));
+    json_object_set_new(run->result, "n_gaining", json_integer((json_int_t)comparison.n_gaining));
     grants_close(&comparison.old);
     grants_close(&comparison.new);
     return comparison.n_losing;

@@ -1,23 +1,81 @@
 /*
- * Operators' changes to the routes. Each is routed here, before it is committed, so that one which
- * cannot work is refused with the reason, and so that its preview is the very thing.
+ * Operators' questions about the routes, and changes to them. Each change is routed here, before it
+ * is committed, so that one which cannot work is refused with the reason, and so that its preview
+ * is the very thing.
  */
-#include <errno.h>
 
-#include "base/log.h"
-#include "base/text.h"
-#include "command/route_commands.h"
-#include "fabric/events.h"
-#include "routing/exchange.h"
-#include "routing/report.h"
+#include "view/routes.h"
+#include "command/edit.h"
+#include "exchange/tables.h"
 #include "routing/update.h"
 
-#define refuse(run, ...) error_set(&(run)->error, -EINVAL, __VA_ARGS__)
-
-static const char *text_of(const struct command_run *run, const char *key)
+static int routes_require(struct command_run *run)
 {
-    const char *text = json_string_value(json_object_get(run->request, key));
-    return text != NULL ? text : "";
+    return run->state.routes != NULL
+               ? 0
+               : error_set(&run->error, -EINVAL,
+                           "there are no routes: no master has seen a switch");
+}
+
+static int show(struct command_run *run)
+{
+    const struct fabric *state = &run->state;
+    const struct fabric_subnet *settings = fabric_subnet(state);
+    json_t *roots = json_array();
+    json_t *drains = json_array();
+    TABLE_FOREACH (struct fabric_root, root, state->roots) {
+        json_array_append_new(roots, routes_report_node(state, root->guid));
+    }
+    TABLE_FOREACH (struct fabric_drain, drain, state->drains) {
+        json_array_append_new(drains, json_pack("{s:o, s:o?, s:I, s:b}", "switch",
+                                                routes_report_node(state, drain->guid), "port",
+                                                drain->port != 0 ? json_integer(drain->port) : NULL,
+                                                "since_s", (json_int_t)drain->since_s, "in_use",
+                                                drain->in_use));
+    }
+    run->result =
+        json_pack("{s:s, s:s, s:b, s:o, s:o}", "routing", settings != NULL ? settings->routing : "",
+                  "engine", fabric_engine_name(fabric_engine(state)), "loaded",
+                  state->loaded_routes != NULL, "roots", roots, "drains", drains);
+    return 0;
+}
+
+static int check(struct command_run *run)
+{
+    const json_t *tables = command_value(run, "tables");
+    int rc = routes_require(run);
+    if (rc == 0 && tables != NULL) {
+        rc = tables_import(&run->next, tables, &run->error);
+    }
+    run->result = rc == 0 ? routes_report_check(&run->next, tables != NULL) : NULL;
+    return rc;
+}
+
+static int dump(struct command_run *run)
+{
+    int rc = routes_require(run);
+    run->result = rc == 0 ? tables_export(&run->state) : NULL;
+    return rc;
+}
+
+/* The request's switch, which must have a cable at the port if one is given. */
+static const struct fabric_node *find_place(struct command_run *run, unsigned port)
+{
+    const char *name = command_text(run, "switch");
+    const struct fabric_node *node = command_switch(run, name, port);
+    if (node != NULL && port != 0 && node->ports[port].peer_guid == 0) {
+        return error_set(&run->error, NULL, "%.64s has no link at port %u", name, port);
+    }
+    return node != NULL && routes_require(run) == 0 ? node : NULL;
+}
+
+static int what_if(struct command_run *run)
+{
+    unsigned port = command_number(run, "port");
+    const struct fabric_node *node = find_place(run, port);
+    return node == NULL
+               ? -EINVAL
+               : routes_report_loss(&run->state, node->guid, port, &run->result, &run->error);
 }
 
 static void empty(struct table **table)
@@ -33,10 +91,10 @@ static int route_now(struct command_run *run, struct routing_update update)
     int rc = run->state.routes != NULL ? routing_update(&run->next, &update, &run->error) : 0;
     if (rc == 0 && !fabric_equal(&run->state, &run->next)) {
         const struct fabric_subnet *settings = fabric_subnet(&run->next);
-        fabric_add_event(&run->next, run->now_s, "routes", 0, "%s",
-                         run->state.routes != NULL ? settings->routing : update.anew);
+        edit_add_event(run, "routes", 0, "%s",
+                       run->state.routes != NULL ? settings->routing : update.anew);
     }
-    run->result = rc == 0 ? routing_report_change(&run->state, &run->next) : NULL;
+    run->result = rc == 0 ? routes_report_change(&run->state, &run->next) : NULL;
     return rc;
 }
 
@@ -54,24 +112,23 @@ static int rebalance(struct command_run *run)
 static int choose_engine(struct command_run *run)
 {
     for (unsigned engine = 0; fabric_engine_name(engine) != NULL; engine++) {
-        if (strcmp(fabric_engine_name(engine), text_of(run, "engine")) == 0) {
+        if (strcmp(fabric_engine_name(engine), command_text(run, "engine")) == 0) {
             struct fabric_engine_choice *choice = row_new(sizeof(*choice));
             choice->engine = (uint8_t)engine;
             table_put(&run->next.engine, 0, choice);
             return route_anew(run, "an engine was chosen", engine == FABRIC_ENGINE_FAT_TREE);
         }
     }
-    return refuse(run, "the engines are auto, fat-tree and weighted");
+    return command_refuse(run, "the engines are auto, fat-tree and weighted");
 }
 
 static int name_roots(struct command_run *run)
 {
-    size_t index;
-    const json_t *name;
+    const char *name = command_word(run, "switches", 0);
+    bool is_automatic = strcmp(name, "auto") == 0 && command_word(run, "switches", 1) == NULL;
     empty(&run->next.roots);
-    json_array_foreach (json_object_get(run->request, "switches"), index, name) {
-        const struct fabric_node *node =
-            routing_find_switch(&run->state, json_string_value(name), 0, &run->error);
+    for (size_t i = 0; !is_automatic && (name = command_word(run, "switches", i)) != NULL; i++) {
+        const struct fabric_node *node = command_switch(run, name, 0);
         if (node == NULL) {
             return -EINVAL;
         }
@@ -86,7 +143,7 @@ static int name_roots(struct command_run *run)
 static int load(struct command_run *run)
 {
     if (routes_require(run) < 0 ||
-        routing_import(&run->next, json_object_get(run->request, "tables"), &run->error) < 0) {
+        tables_import(&run->next, command_value(run, "tables"), &run->error) < 0) {
         return -EINVAL;
     }
     return route_now(run, (struct routing_update){.strict_tables = true});
@@ -97,7 +154,7 @@ static int try_drains(struct command_run *run, uint64_t strict_drain)
 {
     struct routing_update update = {.now_s = run->now_s, .strict_drain = strict_drain};
     struct fabric trial = {0};
-    routing_begin_trial(&trial, &run->next);
+    routes_begin_trial(&trial, &run->next);
     int rc = routing_update(&trial, &update, &run->error);
     struct table *first_step = trial.work; /* The second moves no traffic, so it pauses none. */
     trial.work = NULL;
@@ -106,20 +163,17 @@ static int try_drains(struct command_run *run, uint64_t strict_drain)
     }
     table_free(trial.work);
     trial.work = first_step;
-    run->result = rc == 0 ? routing_report_change(&run->state, &trial) : NULL;
+    run->result = rc == 0 ? routes_report_change(&run->state, &trial) : NULL;
     fabric_close(&trial);
     return rc;
 }
 
 /* The drain of a switch, or of a cable by either end. */
 static const struct fabric_drain *find_drain(const struct fabric *fabric, uint64_t guid,
-                                             json_int_t number)
+                                             unsigned number)
 {
-    if (number < 0 || number > MAD_MAX_PORTS) {
-        return NULL;
-    }
-    const struct fabric_drain *drain = fabric_drain(fabric, guid, (unsigned)number);
-    const struct fabric_port *port = fabric_port(fabric, guid, (unsigned)number);
+    const struct fabric_drain *drain = fabric_drain(fabric, guid, number);
+    const struct fabric_port *port = fabric_port(fabric, guid, number);
     return drain == NULL && port != NULL && port->peer_guid != 0
                ? fabric_drain(fabric, port->peer_guid, port->peer_port)
                : drain;
@@ -128,21 +182,19 @@ static const struct fabric_drain *find_drain(const struct fabric *fabric, uint64
 static void record(struct command_run *run, const struct fabric_drain *drain, const char *state)
 {
     if (drain->port == 0) {
-        fabric_add_event(&run->next, run->now_s, "drain", drain->guid, "switch " GUID_FMT " is %s",
-                         drain->guid, state);
+        edit_add_event(run, "drain", drain->guid, "switch " GUID_FMT " is %s", drain->guid, state);
     } else {
-        fabric_add_event(&run->next, run->now_s, "drain", drain->guid,
-                         "the cable at port %u of switch " GUID_FMT " is %s", drain->port,
-                         drain->guid, state);
+        edit_add_event(run, "drain", drain->guid,
+                       "the cable at port %u of switch " GUID_FMT " is %s", drain->port,
+                       drain->guid, state);
     }
 }
 
 static int drain(struct command_run *run)
 {
-    json_int_t port = json_integer_value(json_object_get(run->request, "port"));
-    const struct fabric_node *node =
-        routing_find_switch(&run->state, text_of(run, "switch"), port, &run->error);
-    if (node == NULL || routes_require(run) < 0) {
+    unsigned port = command_number(run, "port");
+    const struct fabric_node *node = find_place(run, port);
+    if (node == NULL) {
         return -EINVAL;
     }
     const struct fabric_drain *old = find_drain(&run->state, node->guid, port);
@@ -150,10 +202,11 @@ static int drain(struct command_run *run)
         return try_drains(run, old->id);
     }
     if (table_count(run->state.drains) >= FABRIC_MAX_DRAINS) {
-        return refuse(run, "there are %d drains already, which is the limit", FABRIC_MAX_DRAINS);
+        return command_refuse(run, "there are %d drains already, which is the limit",
+                              FABRIC_MAX_DRAINS);
     }
     struct fabric_drain *new = row_new(sizeof(*new));
-    new->id = fabric_port_key(node->guid, (unsigned)port);
+    new->id = fabric_port_key(node->guid, port);
     new->guid = node->guid;
     new->port = (uint8_t)port;
     new->since_s = run->now_s;
@@ -167,35 +220,50 @@ static int drain(struct command_run *run)
 
 static int undrain(struct command_run *run)
 {
-    const char *name = text_of(run, "switch");
-    json_int_t port = json_integer_value(json_object_get(run->request, "port"));
-    const struct fabric_node *node = routing_find_switch(&run->state, name, 0, &run->error);
-    uint64_t guid = node != NULL ? node->guid : 0;
-    /* A switch that is away has only its GUID. */
-    if (node == NULL && text_to_number(name, UINT64_MAX, &guid) < 0) {
-        return -EINVAL;
+    unsigned port = command_number(run, "port");
+    uint64_t guid; /* The switch may be away. */
+    if (finder_switch(&run->finder, command_text(run, "switch"), &guid, &run->error) < 0) {
+        return -ENOENT;
     }
     const struct fabric_drain *old = find_drain(&run->state, guid, port);
     if (old == NULL) {
-        return node == NULL ? -EINVAL
-                            : refuse(run, "that %s is not drained", port != 0 ? "cable" : "switch");
+        return command_refuse(run, "that %s is not drained", port != 0 ? "cable" : "switch");
     }
     record(run, old, "no longer drained");
     table_remove(&run->next.drains, old->id);
     return routes_require(run) < 0 ? -EINVAL : try_drains(run, 0);
 }
 
-int routes_change(struct command_run *run)
-{
-    static const struct command actions[] = {
-        {.name = "rebalance", .run = rebalance}, {.name = "engine", .run = choose_engine},
-        {.name = "roots", .run = name_roots},    {.name = "load", .run = load},
-        {.name = "drain", .run = drain},         {.name = "undrain", .run = undrain},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
-        if (strcmp(actions[i].name, text_of(run, "action")) == 0) {
-            return actions[i].run(run);
-        }
-    }
-    return refuse(run, "no such action on routes");
-}
+#define PLACE                                             \
+    ARGUMENTS({"switch", ARG_SWITCH, ARG_WORD, "SWITCH"}, \
+              {"port", ARG_NUMBER, ARG_OPTIONAL_WORD, "NUMBER", .min = 1, .max = MAD_MAX_PORTS})
+#define PLACE_DETAILS "With the NUMBER of one of its ports, a SWITCH names a cable.\n"
+
+const struct command routes_commands[] = {
+    {"routes show", "Say how the routes were made, and list the choices and the drains", NULL,
+     COMMAND_QUERY, RIGHT_READ, show, COMMAND_DEFAULT | COMMAND_ON_BACKUP},
+    {"routes check", "Check reachability, credit loops and loads; exit with 1 on a fault",
+     ARGUMENTS(
+         {"tables", ARG_TABLES, ARG_OPTION, "FILE", "Check the tables in FILE instead of qsm's"}),
+     COMMAND_QUERY, RIGHT_READ, check, COMMAND_ON_BACKUP | COMMAND_ON_CABLING},
+    {"routes what-if", "Say what losing a switch or a cable would do", PLACE, COMMAND_QUERY,
+     RIGHT_READ, what_if, COMMAND_ON_BACKUP | COMMAND_ON_CABLING, .details = PLACE_DETAILS},
+    {"routes dump", "Print the tables in OpenSM's format", NULL, COMMAND_QUERY, RIGHT_READ, dump,
+     COMMAND_ON_BACKUP | COMMAND_ON_CABLING},
+    {"routes rebalance", "Route everything anew", NULL, COMMAND_EDIT, RIGHT_OPERATE, rebalance,
+     COMMAND_MUST_INSTALL},
+    {"routes engine", "Route anew with auto, fat-tree or weighted",
+     ARGUMENTS({"engine", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_EDIT, RIGHT_OPERATE, choose_engine,
+     COMMAND_MUST_INSTALL},
+    {"routes roots", "Route anew under these root switches; auto forgets them",
+     ARGUMENTS({"switches", ARG_SWITCH, ARG_WORDS, "SWITCH"}), COMMAND_EDIT, RIGHT_OPERATE,
+     name_roots, COMMAND_MUST_INSTALL},
+    {"routes load", "Use the tables in FILE, until everything is next routed anew",
+     ARGUMENTS({"tables", ARG_TABLES, ARG_WORD, "FILE"}), COMMAND_EDIT, RIGHT_OPERATE, load,
+     COMMAND_MUST_INSTALL},
+    {"drain", "Move traffic off a switch or a cable, unless a host needs it", PLACE, COMMAND_EDIT,
+     RIGHT_OPERATE, drain, COMMAND_MUST_INSTALL, .details = PLACE_DETAILS},
+    {"undrain", "Let a drained switch or cable carry traffic again", PLACE, COMMAND_EDIT,
+     RIGHT_OPERATE, undrain, COMMAND_MUST_INSTALL, .details = PLACE_DETAILS},
+    {0},
+};

@@ -1,35 +1,7 @@
-/* Commands with which an operator watches and overrules the master. */
-#include <errno.h>
+/* Commands that read the fabric anew, take it from a foreign manager, and give it back. */
 
-#include "base/log.h"
-#include "command/command.h"
-#include "command/control_commands.h"
-#include "fabric/events.h"
+#include "command/edit.h"
 #include "fabric/managers.h"
-
-enum { MAX_LISTED = 100 };
-
-/* How far the fabric is from the state: which nodes the master has yet to confirm. */
-static int progress(struct command_run *run)
-{
-    json_t *nodes = json_array();
-    TABLE_FOREACH (struct fabric_work, work, run->state.work) {
-        const struct fabric_node *node = fabric_node(&run->state, work->guid);
-        if (node != NULL && json_array_size(nodes) < MAX_LISTED) {
-            char description[sizeof(node->description) + 1];
-            json_array_append_new(
-                nodes, json_pack("{s:o, s:s}", "guid", json_sprintf(GUID_FMT, work->guid),
-                                 "description", fabric_describe(node, description)));
-        }
-    }
-    run->result =
-        json_pack("{s:I, s:b, s:b, s:I, s:o}", "change", (json_int_t)run->change, "has_master",
-                  run->has_master, "planned",
-                  !fabric_needs_plan(&run->state) && (fabric_master(&run->state) == NULL ||
-                                                      !fabric_master(&run->state)->needs_full_read),
-                  "n_pending", (json_int_t)table_count(run->state.work), "pending", nodes);
-    return 0;
-}
 
 static int rescan(struct command_run *run)
 {
@@ -42,7 +14,6 @@ static int rescan(struct command_run *run)
     } else {
         master->needs_full_read = true;
     }
-    run->result = json_object();
     return 0;
 }
 
@@ -66,13 +37,13 @@ static int takeover(struct command_run *run)
         return error_set(&run->error, -EINVAL,
                          "the cluster is not in shadow mode, or has not read the fabric yet");
     }
-    if (preview->unreadable_nodes > 0 && !json_is_true(json_object_get(run->request, "force"))) {
+    if (preview->unreadable_nodes > 0 && !command_flag(run, "force")) {
         return error_set(&run->error, -EPERM,
                          "%" PRIu64 " devices are silent or reject our M_Key: load the key with "
                          "\"qsmctl keys\", or if they are just broken, use --force",
                          preview->unreadable_nodes);
     }
-    if (preview->moved_lids > 0 && !json_is_true(json_object_get(run->request, "force"))) {
+    if (preview->moved_lids > 0 && !command_flag(run, "force")) {
         return error_set(&run->error, -EPERM,
                          "%" PRIu64 " running ports would get another LID or GID: check lmc and "
                          "subnet_prefix in \"qsmctl settings\", or use --force",
@@ -93,8 +64,7 @@ static int takeover(struct command_run *run)
                          incumbent->guid, incumbent->priority, run->priority);
     }
     fabric_edit_orders(&run->next)->mode = incumbent != NULL ? FABRIC_INHERITING : FABRIC_COMPETING;
-    fabric_add_event(&run->next, run->now_s, "manager", 0, "an operator has ended shadow mode");
-    run->result = json_object();
+    edit_add_event(run, "manager", 0, "ended shadow mode");
     return 0;
 }
 
@@ -104,26 +74,25 @@ static int release(struct command_run *run)
     if (fabric_orders(&run->state)->mode == FABRIC_SHADOW) {
         return error_set(&run->error, -EINVAL, "the cluster is in shadow mode already");
     }
-    if (run->has_master && (heir == NULL || !heir->has_our_key) &&
-        !json_is_true(json_object_get(run->request, "force"))) {
+    if (run->has_master && (heir == NULL || !heir->has_our_key) && !command_flag(run, "force")) {
         return error_set(&run->error, -EPERM,
                          "no foreign manager with our SM_Key stands by, so the fabric would have "
                          "no master: start one, or use --force");
     }
     fabric_edit_orders(&run->next)->mode = FABRIC_SHADOW;
-    fabric_add_event(&run->next, run->now_s, "manager", 0, "an operator has released the fabric");
-    run->result = json_object();
+    edit_add_event(run, "manager", 0, "released the fabric");
     return 0;
 }
 
-const struct command commands_control[] = {
-    {"progress", progress, false},
-    {"rescan", rescan, true},
-    {"takeover", takeover, true},
-    {"release", release, true},
-    {"port_list", control_list_ports, false},
-    {"port_rule", control_rule_port, true},
-    {"keys_show", control_show_keys, false},
-    {"keys_set", control_set_keys, true},
+const struct command shadow_commands[] = {
+    {"rescan", "Read the whole fabric now, and repair what differs", NULL, COMMAND_EDIT,
+     RIGHT_OPERATE, rescan},
+    {"takeover", "End shadow mode, and take the fabric from a foreign master",
+     ARGUMENTS({"force", ARG_FLAG,
+                .help = "Go ahead although devices cannot be read, or LIDs or GIDs would move"}),
+     COMMAND_EDIT, RIGHT_ADMIN, takeover},
+    {"release", "Hand the fabric to a foreign standby, and enter shadow mode",
+     ARGUMENTS({"force", ARG_FLAG, .help = "Go ahead although no foreign manager stands by"}),
+     COMMAND_EDIT, RIGHT_ADMIN, release},
     {0},
 };

@@ -1,14 +1,44 @@
-/* Commands that record backups, forget failed links, and let the cluster go on to a newer stored
- * format. */
-#include <errno.h>
+/* Commands on backups, failed links and stored formats, and how far the fabric has an edit. */
+#include "command/edit.h"
+#include "store/backup.h"
 
-#include "command/command.h"
-#include "fabric/events.h"
+enum { MAX_LISTED = 100 };
+
+/* How far the fabric is from the state: which nodes the master has yet to confirm. */
+static int progress(struct command_run *run)
+{
+    json_t *nodes = json_array();
+    TABLE_FOREACH (struct fabric_work, work, run->state.work) {
+        const struct fabric_node *node = fabric_node(&run->state, work->guid);
+        if (node != NULL && json_array_size(nodes) < MAX_LISTED) {
+            char description[sizeof(node->description) + 1];
+            json_array_append_new(nodes,
+                                  json_pack("{s:o, s:s}", "guid", json_of_guid(work->guid),
+                                            "description", fabric_describe(node, description)));
+        }
+    }
+    run->result =
+        json_pack("{s:I, s:b, s:b, s:I, s:o}", "change", (json_int_t)run->change, "has_master",
+                  run->has_master, "planned",
+                  !fabric_needs_plan(&run->state) && (fabric_master(&run->state) == NULL ||
+                                                      !fabric_master(&run->state)->needs_full_read),
+                  "n_pending", (json_int_t)table_count(run->state.work), "pending", nodes);
+    return 0;
+}
+
+/* qsmctl writes the file, with its own rights. */
+static int encode_backup(struct command_run *run)
+{
+    struct backup backup = {.time_s = run->now_s, .fabric = run->state};
+    snprintf(backup.member, sizeof(backup.member), "%s", json_text_at(run->status, "node"));
+    backup_encode(&backup, &run->output);
+    run->result = json_pack("{s:b}", "quorum", json_true_at(run->status, "quorum"));
+    return 0;
+}
 
 static int note_backup(struct command_run *run)
 {
     fabric_edit_upkeep(&run->next)->backup_s = run->now_s;
-    run->result = json_object();
     return 0;
 }
 
@@ -17,9 +47,15 @@ static int forget_links(struct command_run *run)
     fabric_edit_upkeep(&run->next)->n_link_clears++;
     table_free(run->next.lost_links);
     run->next.lost_links = NULL;
-    fabric_add_event(&run->next, run->now_s, "link", 0,
-                     "an operator has had failed links forgotten");
-    run->result = json_object();
+    edit_add_event(run, "link", 0, "had failed links forgotten");
+    return 0;
+}
+
+static int show_formats(struct command_run *run)
+{
+    run->result =
+        json_pack("{s:i, s:i, s:O}", "format", fabric_upkeep(&run->next)->format, "common_format",
+                  run->formats, "members", json_object_get(run->status, "members"));
     return 0;
 }
 
@@ -32,17 +68,32 @@ static int confirm_upgrade(struct command_run *run)
     }
     if (run->formats > old) {
         fabric_edit_upkeep(&run->next)->format = run->formats;
-        fabric_add_event(&run->next, run->now_s, "upgrade", 0,
-                         "an operator has confirmed stored format %u, in place of %u", run->formats,
-                         old);
+        edit_add_event(run, "upgrade", 0, "confirmed stored format %u, in place of %u",
+                       run->formats, old);
     }
-    run->result = json_pack("{s:i, s:i}", "previous", old, "format", MAX(old, run->formats));
-    return 0;
+    return show_formats(run);
 }
 
-const struct command commands_operations[] = {
-    {"note-backup", note_backup, true},
-    {"forget-links", forget_links, true},
-    {"confirm-upgrade", confirm_upgrade, true},
+static const struct listing format_rows = {
+    "members",
+    FIELDS({"name", "MEMBER"}, {"version", "RELEASE"}, {"format", "READS UP TO FORMAT"})};
+
+const struct command upkeep_commands[] = {
+    {"progress", "Say which nodes have yet to confirm what was committed", NULL, COMMAND_QUERY,
+     RIGHT_READ, progress, COMMAND_HIDDEN | COMMAND_BRIEF},
+    {"backup", "Give the whole state", NULL, COMMAND_QUERY, RIGHT_ADMIN, encode_backup,
+     COMMAND_HIDDEN},
+    {"note-backup", "Record that a backup was written", NULL, COMMAND_EDIT, RIGHT_ADMIN,
+     note_backup, COMMAND_HIDDEN},
+    {"forget-links", "Stop reporting the links that have failed so far", NULL, COMMAND_EDIT,
+     RIGHT_OPERATE, forget_links,
+     .details =
+         "Use it after taking out cables or hosts for good. Absent ports keep their LIDs.\n"},
+    {"upgrade show", "Show the members' releases and stored formats", NULL, COMMAND_QUERY,
+     RIGHT_READ, show_formats, COMMAND_DEFAULT, &format_rows},
+    {"upgrade confirm", "Let the cluster write the newest format that every member reads",
+     ARGUMENTS({"confirm", ARG_FLAG, .help = "The same as the verb"}), COMMAND_EDIT, RIGHT_ADMIN,
+     confirm_upgrade, COMMAND_DEFAULT,
+     .details = "After a confirmation, a release that does not read that format cannot run.\n"},
     {0},
 };

@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/json.h"
-#include "ctl/view.h"
+#include "base/text.h"
+#include "ctl/backup.h"
 #include "store/backup_diff.h"
 
 static void print_summary(const char *verb, const char *path, const struct backup *backup,
@@ -34,7 +34,7 @@ static void print_summary(const char *verb, const char *path, const struct backu
                   backup->member, "release", backup->release, "format", (json_int_t)backup->format);
     if (!as_json) {
         printf("%s %s: taken %s from %s, release %s, stored format %" PRIu64 "\n", verb, path,
-               view_time(backup->time_s).text, backup->member, backup->release, backup->format);
+               text_of_time(backup->time_s).text, backup->member, backup->release, backup->format);
     }
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
         json_object_set_new(summary, counts[i].name, json_integer((json_int_t)counts[i].count));
@@ -49,8 +49,7 @@ static void print_summary(const char *verb, const char *path, const struct backu
     json_decref(summary);
 }
 
-/* Decodes what it has encoded, as a state from the node is, so that the file is known to open. */
-static int read_data_dir(const char *directory, struct view *view, struct error *error)
+static int read_data_dir(const char *directory, struct buffer *bytes, struct error *error)
 {
     struct backup found = {.time_s = time(NULL), .member = "a data directory"};
     /* A running qsmd holds this lock, and would change the tables while we read them. */
@@ -64,46 +63,67 @@ static int read_data_dir(const char *directory, struct view *view, struct error 
             : backup_read_data_dir(directory, &found, error);
     close(lock);
     if (rc == 0) {
-        backup_encode(&found, &view->bytes);
-        rc = backup_decode(view->bytes.bytes, view->bytes.size, directory, &view->backup, error);
+        backup_encode(&found, bytes);
     }
     backup_close(&found);
     return rc;
 }
 
+/* Whatever is saved has been decoded, so the file is known to open. */
+static int fetch(const struct ctl *ctl, struct buffer *bytes, struct backup *backup,
+                 json_t **result, struct error *error)
+{
+    const char *data_dir = ctl_text(ctl, "data_dir");
+    int rc = data_dir != NULL ? read_data_dir(data_dir, bytes, error)
+                              : ctl_request(ctl, ctl_named("backup"), result, bytes, error);
+    return rc < 0 ? rc
+                  : backup_decode(bytes->bytes, bytes->size, "the member's state", backup, error);
+}
+
+int ctl_fetch_backup(const struct ctl *ctl, struct backup *backup, struct error *error)
+{
+    struct buffer bytes = {0};
+    json_t *result = NULL;
+    int rc = fetch(ctl, &bytes, backup, &result, error);
+    json_decref(result);
+    buffer_close(&bytes);
+    return rc;
+}
+
 /* The backup is good whether or not the cluster can record it. */
-static void tell_cluster(const struct ctl *ctl, const json_t *status)
+static void tell_cluster(const struct ctl *ctl, bool has_quorum)
 {
     json_t *result = NULL;
     struct error error;
-    if (!json_true_at(status, "quorum")) {
-        ctl_fail("warning: this node has no quorum, so its state may be behind the others'");
-    } else if (ctl_request(ctl, (struct api_client){0},
-                           json_pack("{s:s}", "command", "note-backup"), &result, &error) < 0) {
-        ctl_fail("warning: the cluster has not recorded the backup: %s", error.text);
+    if (!has_quorum) {
+        ctl_warn("this member has no quorum, so its state may be behind the others'");
+    } else if (ctl_request(ctl, ctl_named("note-backup"), &result, NULL, &error) < 0) {
+        ctl_warn("the cluster has not recorded the backup: %s", error.text);
     }
     json_decref(result);
 }
 
-static int take(const struct ctl *ctl, const char *path, const char *data_dir, bool as_json)
+static int take(const struct ctl *ctl, const char *path)
 {
-    struct view view = {0};
+    struct buffer bytes = {0};
+    struct backup backup = {0};
     struct error error;
-    int rc = data_dir != NULL ? read_data_dir(data_dir, &view, &error)
-                              : view_fetch(ctl, VIEW_WHOLE, &view, &error);
-    if (rc == 0 && fabric_subnet(&view.backup.fabric) == NULL) {
-        rc = error_set(&error, -ENODATA, "this node has no state yet, so there is nothing to save");
+    json_t *result = NULL;
+    int rc = fetch(ctl, &bytes, &backup, &result, &error);
+    if (rc == 0 && fabric_subnet(&backup.fabric) == NULL) {
+        rc = error_set(&error, -ENODATA,
+                       "this member has no state yet, so there is nothing to save");
+    }
+    rc = rc < 0 ? rc : backup_save(path, &bytes, &error);
+    if (rc == 0 && result != NULL) {
+        tell_cluster(ctl, json_true_at(result, "quorum"));
     }
     if (rc == 0) {
-        rc = backup_save(path, &view.bytes, &error);
+        print_summary("Wrote", path, &backup, ctl->json);
     }
-    if (rc == 0 && data_dir == NULL) {
-        tell_cluster(ctl, view.status);
-    }
-    if (rc == 0) {
-        print_summary("Wrote", path, &view.backup, as_json);
-    }
-    view_close(&view);
+    json_decref(result);
+    backup_close(&backup);
+    buffer_close(&bytes);
     return rc == 0 ? CTL_OK : ctl_fail("%s", error.text);
 }
 
@@ -148,61 +168,47 @@ static int print_differences(const struct fabric *old, const struct fabric *new,
 
 static int compare(const struct ctl *ctl, const char *path, const char *other_path, bool as_json)
 {
-    struct view old = {0}, new = {0};
+    struct backup old = {0}, new = {0};
     struct error error;
-    int rc = backup_load(path, &old.backup, &error);
+    int rc = backup_load(path, &old, &error);
     if (rc == 0) {
-        rc = other_path != NULL ? backup_load(other_path, &new.backup, &error)
-                                : view_fetch(ctl, VIEW_WHOLE, &new, &error);
+        rc = other_path != NULL ? backup_load(other_path, &new, &error)
+                                : ctl_fetch_backup(ctl, &new, &error);
     }
-    int status = rc == 0 ? print_differences(&old.backup.fabric, &new.backup.fabric, as_json)
-                         : ctl_fail("%s", error.text);
-    view_close(&old);
-    view_close(&new);
+    int status =
+        rc == 0 ? print_differences(&old.fabric, &new.fabric, as_json) : ctl_fail("%s", error.text);
+    backup_close(&old);
+    backup_close(&new);
     return status;
 }
 
-static int run(const struct ctl *ctl, int argc, char **argv)
+static int run(struct ctl *ctl)
 {
-    static const struct option options[] = {{"verify", no_argument, NULL, 'v'},
-                                            {"compare", no_argument, NULL, 'c'},
-                                            {"data-dir", required_argument, NULL, 'd'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {0}};
-    const char *data_dir = NULL;
-    bool as_json = false;
-    int mode = 0;
-    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
-        if (option == '?') {
-            return CTL_BAD_USAGE;
-        }
-        if (option == 'j') {
-            as_json = true;
-        } else if (mode != 0) {
-            return ctl_bad_usage(ctl, "give only one of --verify, --compare and --data-dir");
-        } else {
-            mode = option;
-            data_dir = option == 'd' ? optarg : NULL;
-        }
+    const char *path = ctl_text(ctl, "file"), *other = ctl_text(ctl, "other");
+    bool verifies = ctl_flag(ctl, "verify"), compares = ctl_flag(ctl, "compare");
+    if (verifies + compares + (ctl_text(ctl, "data_dir") != NULL) > 1) {
+        return ctl_bad_usage(ctl, "give only one of --verify, --compare and --data-dir");
     }
-    if (argc == optind || argc - optind > (mode == 'c' ? 2 : 1) || argv[optind][0] == '\0') {
+    if (*path == '\0' || (other != NULL && !compares)) {
         return ctl_bad_usage(ctl, "backup takes the name of one file, or with --compare up to two");
     }
-    return mode == 'v'   ? verify(argv[optind], as_json)
-           : mode == 'c' ? compare(ctl, argv[optind], argv[optind + 1], as_json)
-                         : take(ctl, argv[optind], data_dir, as_json);
+    return verifies   ? verify(path, ctl->json)
+           : compares ? compare(ctl, path, other, ctl->json)
+                      : take(ctl, path);
 }
 
-const struct ctl_command ctl_backup = {
-    .name = "backup",
-    .arguments = "[OPTION]... FILE",
-    .summary = "Write the cluster's state to FILE, or check a backup",
-    .details =
-        "The file holds the fabric's keys, and only its owner can read it. To list what\n"
-        "is in it, give it as --backup to nodes, ports, links, lids or events.\n\n"
-        "  --verify              Check FILE, and sum up what it holds\n"
-        "  --compare             List what has changed from FILE to the running cluster,\n"
-        "                        or to a second file. Exits with 1 if anything has\n"
-        "  --data-dir DIR        Take the state from a stopped member's directory\n" VIEW_HELP_JSON,
-    .run = run,
+const struct ctl_command backup_ctl[] = {
+    {{"backup", "Write the cluster's state to FILE, or check a backup",
+      ARGUMENTS({"file", ARG_PATH, ARG_WORD, "FILE"},
+                {"other", ARG_PATH, ARG_OPTIONAL_WORD, "OTHER"},
+                {"verify", ARG_FLAG, .help = "Check FILE, and sum up what it holds"},
+                {"compare", ARG_FLAG,
+                 .help = "List what has changed from FILE to the cluster, or to OTHER"},
+                {"data_dir", ARG_PATH, ARG_OPTION, "DIR",
+                 "Take the state from a stopped member's directory"}),
+      .details =
+          "The file holds the fabric's keys, and only its owner can read it. To list what\n"
+          "is in it, give it as --backup to a listing. --compare exits with 1 on a change.\n"},
+     run},
+    {{0}},
 };

@@ -33,7 +33,7 @@ void columns_print(const struct columns *columns, FILE *out)
 {
     size_t *widths = xcalloc(columns->count, sizeof(*widths));
     for (size_t i = 0; i < columns->n_cells; i++) {
-        widths[i % columns->count] = MAX(widths[i % columns->count], strlen(columns->cells[i]));
+        widths[i % columns->count] = MAX(widths[i % columns->count], text_width(columns->cells[i]));
     }
     size_t padding = 0; /* Held back until more text follows, so that no line ends in spaces. */
     for (size_t i = 0; i < columns->n_cells; i++) {
@@ -42,7 +42,7 @@ void columns_print(const struct columns *columns, FILE *out)
             fprintf(out, "%*s%s", (int)padding, "", cell);
             padding = 0;
         }
-        padding += widths[i % columns->count] - strlen(cell) + GAP;
+        padding += widths[i % columns->count] - text_width(cell) + GAP;
         if ((i + 1) % columns->count == 0 || i + 1 == columns->n_cells) {
             fputc('\n', out);
             padding = 0;

@@ -2,10 +2,11 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "ctl/hex.h"
 #include "ctl/packets.h"
 
-enum { MAX_HEX_TEXT = 64 << 20, READ_SIZE = 64 << 10, MAGIC_SIZE = 4 };
+enum { MAX_HEX_TEXT = 64 << 20, MAGIC_SIZE = 4 };
 
 struct decoding {
     struct mad_filter filter;
@@ -45,16 +46,12 @@ static int decode_capture(struct decoding *decoding, FILE *file, struct error *e
 static int decode_hex(struct decoding *decoding, FILE *file, struct error *error)
 {
     struct buffer text = {0};
-    for (size_t size = READ_SIZE; size == READ_SIZE && text.size <= MAX_HEX_TEXT;) {
-        size = fread(buffer_extend(&text, READ_SIZE), 1, READ_SIZE, file);
-        text.size -= READ_SIZE - size;
-    }
-    int rc;
-    if (ferror(file)) {
-        rc = error_set(error, -EIO, "%s", strerror(errno));
-    } else if (text.size > MAX_HEX_TEXT) {
-        rc = error_set(error, -EFBIG, "this is no capture file, and hex is limited to %d MiB",
-                       MAX_HEX_TEXT >> 20);
+    int rc = file_read(file, MAX_HEX_TEXT, &text);
+    if (rc == -EFBIG) {
+        error_format(error, "this is no capture file, and hex is limited to %d MiB",
+                     MAX_HEX_TEXT >> 20);
+    } else if (rc < 0) {
+        error_format(error, "%s", strerror(-rc));
     } else {
         rc = hex_read((const char *)text.bytes, text.size, show_bytes, decoding, error);
     }
@@ -79,11 +76,12 @@ static bool is_hex_word(const char *word)
            access(word, F_OK) < 0;
 }
 
-static int decode_words(struct decoding *decoding, int count, char **words, struct error *error)
+static int decode_words(struct decoding *decoding, const json_t *words, struct error *error)
 {
     struct buffer text = {0};
-    for (int i = 0; i < count; i++) {
-        buffer_put(&text, words[i], strlen(words[i]));
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const json_t *word = json_array_get(words, i);
+        buffer_put(&text, json_string_value(word), json_string_length(word));
         buffer_put(&text, " ", 1);
     }
     int rc = hex_read((const char *)text.bytes, text.size, show_bytes, decoding, error);
@@ -91,18 +89,21 @@ static int decode_words(struct decoding *decoding, int count, char **words, stru
     return rc;
 }
 
-static int decode(const struct ctl *ctl, struct decoding *decoding, int count, char **words)
+static int decode(const struct ctl *ctl, struct decoding *decoding)
 {
+    const json_t *words = json_object_get(ctl->request, "input");
+    const char *first = json_string_value(json_array_get(words, 0));
+    size_t count = json_array_size(words);
     struct error error;
     const char *source = "the arguments";
     int rc;
-    if (count > 0 && is_hex_word(words[0])) {
-        rc = decode_words(decoding, count, words, &error);
+    if (count > 0 && is_hex_word(first)) {
+        rc = decode_words(decoding, words, &error);
     } else if (count > 1) {
         return ctl_bad_usage(ctl, "decode takes one file");
     } else {
-        bool piped = count == 0 || strcmp(words[0], "-") == 0;
-        source = piped ? "standard input" : words[0];
+        bool piped = count == 0 || strcmp(first, "-") == 0;
+        source = piped ? "standard input" : first;
         if (piped && isatty(STDIN_FILENO)) {
             fputs("qsmctl: paste hex, then press Ctrl-D\n", stderr);
         }
@@ -119,31 +120,18 @@ static int decode(const struct ctl *ctl, struct decoding *decoding, int count, c
     return decoding->n_packets > 0 ? CTL_OK : ctl_fail("%s: there is no MAD in it", source);
 }
 
-static int run(const struct ctl *ctl, int argc, char **argv)
+static int run(struct ctl *ctl)
 {
-    static const struct option options[] = {PACKETS_FILTER_OPTIONS,
-                                            {"brief", no_argument, NULL, 'b'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {0}};
-    struct decoding decoding = {0};
-    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
-        if (option == 'b') {
-            decoding.brief = true;
-        } else if (option == 'j') {
-            decoding.as_json = true;
-        } else if (packets_take_option(ctl, option, &decoding.filter, NULL) != CTL_OK) {
-            return CTL_BAD_USAGE;
-        }
-    }
-    return decode(ctl, &decoding, argc - optind, argv + optind);
+    struct decoding decoding = {.brief = ctl_flag(ctl, "brief"), .as_json = ctl->json};
+    int status = packets_read_filter(ctl, false, &decoding.filter);
+    return status == CTL_OK ? decode(ctl, &decoding) : status;
 }
 
-const struct ctl_command ctl_decode = {
-    .name = "decode",
-    .arguments = "[OPTION...] [FILE | HEX]",
-    .summary = "Explain the packets in a capture file, or in hex",
-    .details = "Without FILE or HEX, it reads standard input.\n\n" PACKETS_FILTER_HELP
-               "  --brief           Show one line for each packet\n"
-               "  --json            Print a line of JSON for each packet\n",
-    .run = run,
+const struct ctl_command decode_ctl[] = {
+    {{"decode", "Explain the packets in a capture file, or in hex",
+      ARGUMENTS({"input", ARG_PATH, ARG_OPTIONAL_WORDS, "FILE|HEX"}, PACKET_FILTER_ARGUMENTS,
+                {"brief", ARG_FLAG, .help = "Show one line for each packet"}),
+      .details = "Without FILE or HEX, it reads standard input.\n"},
+     run},
+    {{0}},
 };

@@ -3,13 +3,11 @@
  * (daemon/drill.c) times the SA's answers, and then compares the state with the one at the start.
  */
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "base/json.h"
 #include "base/text.h"
+#include "ctl/backup.h"
 #include "ctl/progress.h"
-#include "ctl/view.h"
 #include "store/backup_diff.h"
 #include "view/doctor.h"
 
@@ -19,9 +17,10 @@ enum { POLL_US = 10000, SETTLE_S = 3, PATIENCE_S = 30, REJOIN_S = 10 };
 
 struct drill {
     const struct ctl *ctl;
-    bool crashes, as_json;
-    struct view start;
-    json_t *status; /* The latest. */
+    bool crashes;
+    struct backup start;
+    json_t *members; /* As at the start. */
+    json_t *status;  /* The latest. */
     json_t *steps;
     struct error error;
 };
@@ -31,28 +30,22 @@ struct verdict {
     struct backup_difference first;
 };
 
-static time_t now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
-}
-
 /* Takes the reference to 'request'. Replaces '*result'. */
 static bool call(struct drill *drill, json_t *request, json_t **result)
 {
     json_decref(*result);
     *result = NULL;
-    return ctl_request(drill->ctl, (struct api_client){0}, request, result, &drill->error) == 0;
+    return ctl_request(drill->ctl, request, result, NULL, &drill->error) == 0;
 }
 
 /* 'reply' may be NULL. */
 static bool cue(struct drill *drill, const char *member, const char *part, json_t **reply)
 {
     json_t *ignored = NULL;
-    bool played = call(
-        drill, json_pack("{s:s, s:s, s:s}", "command", "drill", "member", member, "part", part),
-        reply != NULL ? reply : &ignored);
+    bool played =
+        call(drill,
+             json_pack("{s:s, s:s, s:s}", "command", "drill-part", "member", member, "part", part),
+             reply != NULL ? reply : &ignored);
     json_decref(ignored);
     return played;
 }
@@ -60,8 +53,8 @@ static bool cue(struct drill *drill, const char *member, const char *part, json_
 /* Waits until the cluster is at rest under any master but 'fallen', which may be NULL. */
 static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
 {
-    for (time_t end_s = now_s() + patience_s; now_s() < end_s; usleep(POLL_US)) {
-        if (!call(drill, json_pack("{s:s}", "command", "status"), &drill->status)) {
+    for (uint64_t end_s = ctl_now_s() + patience_s; ctl_now_s() < end_s; usleep(POLL_US)) {
+        if (!call(drill, ctl_named("status"), &drill->status)) {
             return false;
         }
         if (fallen != NULL && strcmp(json_text_at(drill->status, "master"), fallen) == 0) {
@@ -78,7 +71,7 @@ static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
 static bool await_answer(struct drill *drill, const char *witness, json_t **report)
 {
     json_int_t before = -1;
-    for (time_t end_s = now_s() + PATIENCE_S; now_s() < end_s; usleep(POLL_US)) {
+    for (uint64_t end_s = ctl_now_s() + PATIENCE_S; ctl_now_s() < end_s; usleep(POLL_US)) {
         if (!cue(drill, witness, "report", report)) {
             return false;
         }
@@ -106,16 +99,16 @@ static void count_change(void *ctx, const struct backup_difference *difference)
 /* A host that hears of a new master may leave its groups and join them again, so it gets time. */
 static bool compare(struct drill *drill, struct verdict *verdict)
 {
-    for (time_t end_s = now_s() + REJOIN_S;; usleep(10 * POLL_US)) {
-        struct view view = {0};
-        int rc = view_fetch(drill->ctl, VIEW_WHOLE, &view, &drill->error);
+    for (uint64_t end_s = ctl_now_s() + REJOIN_S;; usleep(10 * POLL_US)) {
+        struct backup view = {0};
+        int rc = ctl_fetch_backup(drill->ctl, &view, &drill->error);
         *verdict = (struct verdict){0};
         if (rc == 0) {
-            backup_diff(&drill->start.backup.fabric, &view.backup.fabric, count_change, verdict);
+            backup_diff(&drill->start.fabric, &view.fabric, count_change, verdict);
         }
-        view_close(&view);
+        backup_close(&view);
         if (verdict->first.text[0] == '\0' || verdict->first.topic != BACKUP_REGISTRATIONS ||
-            now_s() >= end_s) {
+            ctl_now_s() >= end_s) {
             return rc == 0;
         }
     }
@@ -135,8 +128,8 @@ static void print_step(const json_t *step, bool same)
 static bool record(struct drill *drill, const char *kind, const char *from, const json_t *report)
 {
     const json_t *takeover = json_object_get(drill->status, "last_takeover");
-    double time_ms = json_number_value(json_object_get(takeover, "election_ms")) +
-                     json_number_value(json_object_get(takeover, "takeover_ms"));
+    double time_ms =
+        json_number_at(takeover, "election_ms") + json_number_at(takeover, "takeover_ms");
     struct verdict verdict;
     if (!compare(drill, &verdict)) {
         return false;
@@ -150,7 +143,7 @@ static bool record(struct drill *drill, const char *kind, const char *from, cons
                              verdict.changes[BACKUP_REGISTRATIONS] == 0);
     json_array_append_new(drill->steps, step);
     bool same = verdict.first.text[0] == '\0';
-    if (!drill->as_json) {
+    if (!drill->ctl->json) {
         print_step(step, same);
     }
     if (!same) {
@@ -161,13 +154,13 @@ static bool record(struct drill *drill, const char *kind, const char *from, cons
 
 static const char *member_name(const struct drill *drill, size_t index)
 {
-    const json_t *members = json_object_get(drill->start.status, "members");
+    const json_t *members = drill->members;
     return json_text_at(json_array_get(members, index % json_array_size(members)), "name");
 }
 
 static bool hand_over(struct drill *drill, const char *heir)
 {
-    return call(drill, json_pack("{s:s, s:s}", "command", "handover", "name", heir),
+    return call(drill, json_pack("{s:s, s:s}", "command", "handover", "member", heir),
                 &drill->status) &&
            await_rest(drill, NULL, PATIENCE_S);
 }
@@ -179,7 +172,7 @@ static bool crash(struct drill *drill, const char *victim)
     if (!cue(drill, victim, "drop-out", NULL) || !await_rest(drill, victim, PATIENCE_S)) {
         return false;
     }
-    for (time_t end_s = now_s() + PATIENCE_S; now_s() < end_s; usleep(POLL_US)) {
+    for (uint64_t end_s = ctl_now_s() + PATIENCE_S; ctl_now_s() < end_s; usleep(POLL_US)) {
         if (cue(drill, victim, "rest", NULL)) {
             return await_rest(drill, NULL, PATIENCE_S);
         }
@@ -221,7 +214,8 @@ static bool begin(struct drill *drill)
         struct error why = drill->error;
         error_format(&drill->error, "it is not safe to begin: %s", why.text);
     }
-    return is_safe && view_fetch(drill->ctl, VIEW_WHOLE, &drill->start, &drill->error) == 0;
+    drill->members = json_incref(json_object_get(drill->status, "members"));
+    return is_safe && ctl_fetch_backup(drill->ctl, &drill->start, &drill->error) == 0;
 }
 
 static bool go_round(struct drill *drill)
@@ -231,7 +225,7 @@ static bool go_round(struct drill *drill)
            strcmp(member_name(drill, first), json_text_at(drill->status, "master")) != 0) {
         first++;
     }
-    if (!drill->as_json) {
+    if (!drill->ctl->json) {
         printf(ROW_FORMAT, "STEP", "FROM", "TO", "TIME", "SMPS", "SA GAP",
                "LIDS, TABLES, REGISTRATIONS");
     }
@@ -243,27 +237,16 @@ static bool go_round(struct drill *drill)
     return make_master(drill, first);
 }
 
-static int run(const struct ctl *ctl, int argc, char **argv)
+static int run(struct ctl *ctl)
 {
-    static const struct option options[] = {
-        {"crash", no_argument, NULL, 'c'}, {"json", no_argument, NULL, 'j'}, {0}};
-    struct drill drill = {.ctl = ctl};
-    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
-        if (option == '?') {
-            return CTL_BAD_USAGE;
-        }
-        *(option == 'c' ? &drill.crashes : &drill.as_json) = true;
-    }
-    if (optind < argc) {
-        return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);
-    }
+    struct drill drill = {.ctl = ctl, .crashes = ctl_flag(ctl, "crash")};
     drill.steps = json_array();
     bool passed = begin(&drill) && go_round(&drill);
     progress_end();
     text_make_plain(drill.error.text);
     json_t *result = json_pack("{s:b, s:s?, s:o}", "ok", passed, "error",
                                passed ? NULL : drill.error.text, "steps", drill.steps);
-    if (drill.as_json) {
+    if (ctl->json) {
         ctl_print_json(result);
     } else if (passed) {
         printf("The drill has passed, and %s is master again.\n",
@@ -271,17 +254,17 @@ static int run(const struct ctl *ctl, int argc, char **argv)
     }
     json_decref(result);
     json_decref(drill.status);
-    view_close(&drill.start);
+    json_decref(drill.members);
+    backup_close(&drill.start);
     return passed ? CTL_OK : ctl_fail("the drill has stopped: %s", drill.error.text);
 }
 
-const struct ctl_command ctl_drill = {
-    .name = "drill",
-    .arguments = "[--crash] [--json]",
-    .summary = "Make each member the master in turn, and check the outcome",
-    .details =
-        "It begins only if the cluster is whole and idle, and stops at the first failure.\n\n"
-        "  --crash               Make each master in turn drop out without warning, for 3 "
-        "s\n" VIEW_HELP_JSON,
-    .run = run,
+const struct ctl_command drill_ctl[] = {
+    {{"drill", "Make each member the master in turn, and check the outcome",
+      ARGUMENTS({"crash", ARG_FLAG,
+                 .help = "Make each master in turn drop out without warning, for 3 s"}),
+      .details =
+          "It begins only if the cluster is whole and idle, and stops at the first failure.\n"},
+     run},
+    {{0}},
 };

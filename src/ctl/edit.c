@@ -1,129 +1,74 @@
 #include "ctl/edit.h"
 
-#include <pwd.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/json.h"
-#include "base/text.h"
 #include "ctl/columns.h"
+#include "ctl/progress.h"
 
-/* Without --dry-run, only so many ports are named. */
-enum { FEW_PORTS = 20, MAX_OPTIONS = 16 };
+enum {
+    FEW_PORTS = 20, /* Without --dry-run, only so many are named. */
+    POLL_US = 20000,
+    /* How long to wait for the master to plan, and then for the number of nodes left to change. */
+    PLAN_S = 120,
+    PATIENCE_S = 10,
+};
 
-int ctl_put_text(struct invocation *invocation, const char *key, const char *text)
+static void print_pending(const json_t *progress, bool planned)
 {
-    return json_object_set_new(invocation->request, key, json_string(text)) == 0
-               ? CTL_OK
-               : ctl_fail("an argument is not valid UTF-8");
-}
-
-int ctl_put_number(struct invocation *invocation, const char *key, const char *text)
-{
-    uint64_t number;
-    if (text_to_number(text, INT64_MAX, &number) < 0) {
-        return ctl_bad_usage(invocation->ctl, "\"%s\" is not a number", text);
+    struct columns columns = {.count = 2};
+    size_t index;
+    const json_t *node;
+    if (!planned) {
+        puts("Committed. No master has acted on it yet: see the status.");
+        return;
     }
-    json_object_set_new(invocation->request, key, json_integer((json_int_t)number));
-    return CTL_OK;
-}
-
-/* For the history. It is what the caller says, and no proof. */
-static json_t *pack_operator(void)
-{
-    const struct passwd *account = getpwuid(getuid());
-    const char *sudoer = getuid() == 0 ? getenv("SUDO_USER") : NULL;
-    char host[256] = "", who[64];
-    gethostname(host, sizeof(host) - 1);
-    snprintf(who, sizeof(who), "%.30s@%.30s",
-             sudoer != NULL    ? sudoer
-             : account != NULL ? account->pw_name
-                               : "unknown",
-             host);
-    text_make_plain(who);
-    return json_string(who);
-}
-
-int ctl_read_invocation(struct invocation *invocation, int argc, char **argv,
-                        const struct option *more,
-                        int (*take)(struct invocation *, const char *name))
-{
-    enum { DRY_RUN = 1, DISRUPTIVE, EXPECT, MAX_REMOVALS, YES, JSON, OWN = JSON };
-    struct option options[MAX_OPTIONS] = {
-        {"dry-run", no_argument, NULL, DRY_RUN},
-        {"disruptive", no_argument, NULL, DISRUPTIVE},
-        {"expect", required_argument, NULL, EXPECT},
-        {"max-removals", required_argument, NULL, MAX_REMOVALS},
-        {"yes", no_argument, NULL, YES},
-        {"json", no_argument, NULL, JSON},
-    };
-    for (int i = 0; more != NULL && more[i].name != NULL; i++) {
-        options[OWN + i] = more[i];
-        options[OWN + i].val = OWN + i + 1;
+    printf("Committed. %lld nodes have not confirmed, and the master keeps trying:\n",
+           json_integer_at(progress, "n_pending"));
+    json_array_foreach (json_object_get(progress, "pending"), index, node) {
+        columns_add(&columns, "  %s", json_text_at(node, "guid"));
+        columns_add(&columns, "%s", json_text_at(node, "description"));
     }
-    invocation->request = json_pack("{s:o}", "who", pack_operator());
-    int status = CTL_OK;
-    for (int option; status == CTL_OK &&
-                     (option = ctl_next_option(invocation->ctl, argc, argv, options)) != -1;) {
-        invocation->yes |= option == YES;
-        invocation->json |= option == JSON;
-        if (option == '?') {
-            status = CTL_BAD_USAGE;
-        } else if (option == DRY_RUN || option == DISRUPTIVE) {
-            json_object_set_new(invocation->request, option == DRY_RUN ? "dry_run" : "disruptive",
-                                json_true());
-        } else if (option == EXPECT || option == MAX_REMOVALS) {
-            status =
-                ctl_put_number(invocation, option == EXPECT ? "expect" : "max_removals", optarg);
-        } else if (option > OWN && take != NULL) {
-            status = take(invocation, options[option - 1].name);
+    columns_print(&columns, stdout);
+    columns_close(&columns);
+}
+
+/* Waits until the fabric has the edit that gave 'result', and returns whether it does. After a
+ * while it lists the nodes that do not have it yet, which the master keeps trying. */
+static bool await_fabric(const struct ctl *ctl, const json_t *result)
+{
+    json_int_t n_pending = -1;
+    bool changed = json_true_at(result, "changed");
+    for (uint64_t end_s = ctl_now_s() + PLAN_S;; usleep(POLL_US)) {
+        json_t *progress = ctl_call(ctl, ctl_named("progress"));
+        if (progress == NULL) {
+            return false;
+        }
+        bool planned = json_integer_at(progress, "change") >= json_integer_at(result, "change") &&
+                       json_true_at(progress, "planned");
+        if (planned && json_integer_at(progress, "n_pending") != n_pending) {
+            n_pending = json_integer_at(progress, "n_pending");
+            end_s = ctl_now_s() + PATIENCE_S;
+        }
+        bool complete = planned && n_pending == 0;
+        bool over = complete || ctl_now_s() >= end_s ||
+                    json_is_false(json_object_get(progress, "has_master"));
+        if (over) {
+            progress_end();
+        } else if (planned) {
+            progress_show("Committed; %lld nodes have yet to confirm", n_pending);
+        } else {
+            progress_show("Committed; the master is planning");
+        }
+        if (complete && changed && !ctl->json) {
+            puts("Committed, and the fabric has it.");
+        } else if (over && !complete && changed && !ctl->json) {
+            print_pending(progress, planned);
+        }
+        json_decref(progress);
+        if (over) {
+            return complete;
         }
     }
-    invocation->words = argv + optind;
-    invocation->n_words = argc - optind;
-    return status;
-}
-
-static const struct verb *find_verb(const struct verb *verbs, const char *name)
-{
-    while (verbs->run != NULL && verbs->name != NULL && strcmp(verbs->name, name) != 0) {
-        verbs++;
-    }
-    return verbs->run != NULL ? verbs : NULL;
-}
-
-static int run_verb(struct invocation *invocation, const struct verb *verbs, bool is_document)
-{
-    const struct ctl *ctl = invocation->ctl;
-    const char *name = invocation->n_words > 0 ? invocation->words[0] : "";
-    const struct verb *verb = find_verb(verbs, name);
-    verb = verb == NULL && is_document ? find_verb(ctl_document_verbs, name) : verb;
-    if (verb == NULL) {
-        return *name == '\0'
-                   ? ctl_bad_usage(ctl, "%s needs a verb", ctl->command->name)
-                   : ctl_bad_usage(ctl, "%s has no verb \"%s\"", ctl->command->name, name);
-    }
-    invocation->verb = verb;
-    invocation->words += verb->name != NULL;
-    invocation->n_words -= verb->name != NULL;
-    if (invocation->n_words < verb->min_words || invocation->n_words > verb->max_words) {
-        return ctl_bad_usage(ctl, "%s takes %s",
-                             verb->name != NULL ? verb->name : ctl->command->name,
-                             verb->arguments != NULL ? verb->arguments : "no arguments");
-    }
-    ctl_put_text(invocation, "command", verb->command);
-    ctl_put_text(invocation, "document", ctl->command->name);
-    return verb->run(invocation);
-}
-
-int ctl_run_verb(const struct ctl *ctl, int argc, char **argv, const struct verb *verbs,
-                 bool is_document)
-{
-    struct invocation invocation = {.ctl = ctl};
-    int status = ctl_read_invocation(&invocation, argc, argv, NULL, NULL);
-    status = status == CTL_OK ? run_verb(&invocation, verbs, is_document) : status;
-    json_decref(invocation.request);
-    return status;
 }
 
 static void print_port(const json_t *port, struct columns *columns)
@@ -179,17 +124,17 @@ static void print_preview(const json_t *result, size_t max_ports, FILE *out)
 
 /* What is agreed to is the preview, so the edit is tied to the revision and the count that it had.
  */
-static int ask_first(struct invocation *invocation, bool *has_asked)
+static int ask_first(struct ctl *ctl, bool *has_asked)
 {
-    json_t *trial = json_copy(invocation->request);
+    json_t *trial = json_copy(ctl->request);
     json_object_set_new(trial, "dry_run", json_true());
-    json_t *preview = ctl_call(invocation->ctl, trial);
+    json_t *preview = ctl_call(ctl, trial);
     if (preview == NULL) {
         return CTL_FAILED;
     }
     json_object_update_missing_new(
-        invocation->request, json_pack("{s:O, s:O}", "expect", json_object_get(preview, "revision"),
-                                       "max_removals", json_object_get(preview, "n_losing")));
+        ctl->request, json_pack("{s:O, s:O}", "expect", json_object_get(preview, "revision"),
+                                "max_removals", json_object_get(preview, "n_losing")));
     char answer[16] = "";
     *has_asked = json_integer_at(preview, "n_losing") > 0;
     if (*has_asked) {
@@ -203,60 +148,45 @@ static int ask_first(struct invocation *invocation, bool *has_asked)
     return CTL_OK;
 }
 
-int ctl_edit(struct invocation *invocation)
+json_t *ctl_commit(struct ctl *ctl)
 {
-    bool is_dry = json_true_at(invocation->request, "dry_run"), has_asked = false;
-    if (!is_dry && !invocation->yes && isatty(STDIN_FILENO) &&
-        ask_first(invocation, &has_asked) != CTL_OK) {
-        return CTL_FAILED;
+    bool is_policy = ctl->own->command.flags & COMMAND_POLICY;
+    bool is_dry = ctl_flag(ctl, "dry_run"), has_asked = false;
+    if (is_policy && !is_dry && !ctl->yes && isatty(STDIN_FILENO) &&
+        ask_first(ctl, &has_asked) != CTL_OK) {
+        return NULL;
     }
-    json_t *result = ctl_call(invocation->ctl, json_incref(invocation->request));
+    json_t *result = ctl_call(ctl, json_incref(ctl->request));
     if (result == NULL) {
-        return CTL_FAILED;
+        return NULL;
     }
     bool changed = json_true_at(result, "changed");
-    if (!invocation->json) {
+    if (!ctl->json) {
+        if (ctl->own->print != NULL) {
+            ctl->own->print(result);
+        }
         if (!has_asked) {
             print_preview(result, is_dry ? SIZE_MAX : FEW_PORTS, stdout);
         }
-        printf("%s %lld.\n",
-               !changed ? "Nothing changes. The revision stays"
-               : is_dry ? "This was a dry run. The revision stays"
-                        : "Revision",
-               json_integer_at(result, "revision"));
+        const char *outcome = !changed ? "Nothing changes." : is_dry ? "This was a dry run." : "";
+        if (is_policy) {
+            printf("%s%s %lld.\n", outcome, *outcome != '\0' ? " The revision stays" : "Revision",
+                   json_integer_at(result, "revision"));
+        } else if (*outcome != '\0') {
+            puts(outcome);
+        }
         fflush(stdout);
     }
-    if (changed && !is_dry) {
-        json_object_set_new(
-            result, "installed",
-            json_boolean(ctl_await_fabric(invocation->ctl, result, invocation->json)));
+    if (!is_dry) {
+        json_object_set_new(result, "installed", json_boolean(await_fabric(ctl, result)));
     }
-    if (invocation->json) {
-        ctl_print_json(result);
-    }
-    json_decref(result);
-    return CTL_OK;
+    return result;
 }
 
-int ctl_edit_with_words(struct invocation *invocation)
+int ctl_edit(struct ctl *ctl)
 {
-    json_t *words = json_array();
-    json_object_set_new(invocation->request, "words", words);
-    for (int i = 0; i < invocation->n_words; i++) {
-        if (json_array_append_new(words, json_string(invocation->words[i])) < 0) {
-            return ctl_fail("an argument is not valid UTF-8");
-        }
-    }
-    return ctl_edit(invocation);
-}
-
-int ctl_query(struct invocation *invocation, void (*print)(const json_t *result))
-{
-    json_t *result = ctl_call(invocation->ctl, json_incref(invocation->request));
-    if (result == NULL) {
-        return CTL_FAILED;
-    }
-    (invocation->json ? ctl_print_json : print)(result);
-    json_decref(result);
-    return CTL_OK;
+    json_t *result = ctl_commit(ctl);
+    bool falls_short = ctl->own->command.flags & COMMAND_MUST_INSTALL &&
+                       json_is_false(json_object_get(result, "installed"));
+    return ctl_report(ctl, result, "%s", "") == CTL_OK && !falls_short ? CTL_OK : CTL_FAILED;
 }

@@ -33,11 +33,11 @@ static int make_secrets(struct secrets *secrets, struct error *error)
 }
 
 /* Turns words of [NAME=]HOST[:PORT] into a list for --peers. The caller frees it. */
-static char *join_members(char **words)
+static char *join_members(const json_t *words)
 {
     char *list = xstrdup("");
-    for (; *words != NULL; words++) {
-        const char *word = *words, *colon = strrchr(word, ':');
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = json_string_value(json_array_get(words, i)), *colon = strrchr(word, ':');
         bool has_name = strchr(word, '=') != NULL;
         bool has_port = colon != NULL && strchr(colon, ']') == NULL;
         bool is_address = word[strspn(word, "0123456789.:")] == '\0';
@@ -109,24 +109,21 @@ static int write_cluster(const char *directory, const char *list, json_t *member
     return rc;
 }
 
-static int run(const struct ctl *ctl, int argc, char **argv)
+static int run(struct ctl *ctl)
 {
-    bool as_json;
+    const char *directory = ctl_text(ctl, "directory");
     struct error error;
-    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
-        return CTL_BAD_USAGE;
-    }
-    if (argc - optind < 2 || strchr(argv[optind], '=') != NULL) {
+    if (strchr(directory, '=') != NULL) {
         return ctl_bad_usage(ctl, "init takes a new directory, and then the members");
     }
-    char *list = join_members(argv + optind + 1);
+    char *list = join_members(json_object_get(ctl->request, "members"));
     json_t *members = json_array(), *result = json_pack("{s:o}", "members", members);
-    int rc = write_cluster(argv[optind], list, members, &error);
-    for (size_t i = 0; rc == 0 && !as_json && i < json_array_size(members); i++) {
+    int rc = write_cluster(directory, list, members, &error);
+    for (size_t i = 0; rc == 0 && !ctl->json && i < json_array_size(members); i++) {
         const char *name = json_string_value(json_array_get(members, i));
-        printf("Wrote %s/%s: copy its files to /etc/qsm on member %s.\n", argv[optind], name, name);
+        printf("Wrote %s/%s: copy its files to /etc/qsm on member %s.\n", directory, name, name);
     }
-    if (rc == 0 && as_json) {
+    if (rc == 0 && ctl->json) {
         ctl_print_json(result);
     }
     json_decref(result);
@@ -134,12 +131,13 @@ static int run(const struct ctl *ctl, int argc, char **argv)
     return rc == 0 ? CTL_OK : ctl_fail("%s", error.text);
 }
 
-const struct ctl_command ctl_init = {
-    .name = "init",
-    .arguments = "[--json] DIR MEMBER...",
-    .summary = "Write keys and configuration for a new cluster",
-    .details = "Creates DIR, and in it a directory for each member, with qsmd.conf, cluster.key\n"
-               "and sa.key. A MEMBER is [NAME=]HOST[:PORT]. The name defaults to the host's, up\n"
-               "to its first dot, and the port to " PEER_PORT ". It needs no running qsmd.\n",
-    .run = run,
+const struct ctl_command init_ctl[] = {
+    {{"init", "Write keys and configuration for a new cluster",
+      ARGUMENTS({"directory", ARG_PATH, ARG_WORD, "DIR"},
+                {"members", ARG_TEXT, ARG_WORDS, "MEMBER"}),
+      .details = "Creates DIR, and in it a directory for each member, with qsmd.conf, cluster.key\n"
+                 "and sa.key. A MEMBER is [NAME=]HOST[:PORT]. The name defaults to the host's, up\n"
+                 "to its first dot, and the port to " PEER_PORT ". It needs no running qsmd.\n"},
+     run},
+    {{0}},
 };

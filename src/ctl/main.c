@@ -1,5 +1,5 @@
 /* qsmctl, the operator's way to a running qsmd. */
-#include "ctl/ctl.h"
+#include "ctl/command_line.h"
 
 int main(int argc, char **argv)
 {

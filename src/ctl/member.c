@@ -1,5 +1,4 @@
 /* qsmctl member: adds, removes and replaces members of the cluster. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "ctl/ctl.h"
@@ -12,13 +11,13 @@ enum { POLL_MS = 100, APPEAR_MS = 4000, CATCH_UP_MS = 600000 };
 
 static json_t *change(const struct ctl *ctl, const char *action, const char *member)
 {
-    return ctl_call(
-        ctl, json_pack("{s:s, s:s, s:s}", "command", "member", "action", action, "member", member));
+    return ctl_call(ctl, json_pack("{s:s+, s:s, s:s*}", "command", "member ", action, "member",
+                                   member, "who", ctl_text(ctl, "who")));
 }
 
 static json_t *fetch_status(const struct ctl *ctl)
 {
-    return ctl_call(ctl, json_pack("{s:s}", "command", "status"));
+    return ctl_call(ctl, ctl_named("status"));
 }
 
 static const json_t *find_member(const json_t *status, const char *name)
@@ -26,7 +25,7 @@ static const json_t *find_member(const json_t *status, const char *name)
     size_t index;
     const json_t *member;
     json_array_foreach (json_object_get(status, "members"), index, member) {
-        if (strcmp(json_string_value(json_object_get(member, "name")), name) == 0) {
+        if (strcmp(json_text_at(member, "name"), name) == 0) {
             return member;
         }
     }
@@ -81,57 +80,41 @@ static json_t *replace(const struct ctl *ctl, const char *old, const char *text,
     return NULL;
 }
 
-static int report(json_t *status, bool as_json, const char *name, const char *outcome)
+static int report(const struct ctl *ctl, json_t *status, const char *name, const char *outcome)
 {
-    if (status == NULL) {
-        return CTL_FAILED;
-    }
-    char *peers = xstrdup(json_string_value(json_object_get(status, "peers")));
-    ctl_report(status, as_json, "%s %s.\nOn every member, set: peers = \"%s\"\n", name, outcome,
-               peers);
-    free(peers);
-    return CTL_OK;
+    return ctl_report(ctl, status, "%s %s.\nOn every member, set: peers = \"%s\"\n", name, outcome,
+                      json_text_at(status, "peers"));
 }
 
-static int run(const struct ctl *ctl, int argc, char **argv)
+static int run_remove(struct ctl *ctl)
 {
-    bool as_json;
-    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
-        return CTL_BAD_USAGE;
-    }
-    int count = argc - optind;
-    const char *action = count > 0 ? argv[optind] : "", *last = argv[argc - 1];
-    if (strcmp(action, "remove") == 0 && count == 2) {
-        return report(change(ctl, "remove", last), as_json, last,
-                      "is no longer a member, and stops if it is running");
-    }
-    bool adds = strcmp(action, "add") == 0 && count == 2;
-    if (!adds && (strcmp(action, "replace") != 0 || count != 3)) {
-        return ctl_bad_usage(ctl, "member takes add NAME=HOST:PORT, remove NAME, or replace NAME "
-                                  "NAME=HOST:PORT");
-    }
+    return report(ctl, ctl_call(ctl, json_incref(ctl->request)), ctl_text(ctl, "member"),
+                  "is no longer a member, and stops if it is running");
+}
+
+/* Also replaces. */
+static int run_add(struct ctl *ctl)
+{
+    const char *text = ctl_text(ctl, "member"), *old = ctl_text(ctl, "old");
     struct peer new;
     struct error error;
-    if (peers_parse_one(last, &new, &error) < 0) {
+    if (peers_parse_one(text, &new, &error) < 0) {
         return ctl_bad_usage(ctl, "%s", error.text);
     }
-    json_t *status =
-        adds ? add(ctl, last, new.name) : replace(ctl, argv[optind + 1], last, new.name);
-    return report(status, as_json, new.name,
+    json_t *status = old == NULL ? add(ctl, text, new.name) : replace(ctl, old, text, new.name);
+    return report(ctl, status, new.name,
                   votes(status, new.name)
                       ? "is a member, and votes"
                       : "is a member, and will vote once it is running and has caught up");
 }
 
-const struct ctl_command ctl_member = {
-    .name = "member",
-    .arguments = "[--json] ACTION ...",
-    .summary = "Add, remove or replace a member of the cluster",
-    .details = "  add NAME=HOST:PORT          Add one; it votes once it has caught up\n"
-               "  remove NAME                 Remove one, unless that would lose the quorum\n"
-               "  replace OLD NAME=HOST:PORT  Add NAME, and remove OLD once NAME votes\n"
-               "Start a new member with an empty data directory, the cluster key, and peers that\n"
-               "list the members and itself. To replace a stopped member by one of the same name,\n"
-               "give that name twice.\n",
-    .run = run,
+const struct ctl_command member_ctl[] = {
+    {{"member add"}, run_add},
+    {{"member remove"}, run_remove},
+    {{"member replace", "Add a member, and remove OLD once the new one votes",
+      ARGUMENTS({"old", ARG_MEMBER, ARG_WORD, "OLD"},
+                {"member", ARG_TEXT, ARG_WORD, "NAME=HOST:PORT"}),
+      .details = "To replace a stopped member by one of the same name, give that name twice.\n"},
+     run_add},
+    {{0}},
 };

@@ -1,10 +1,10 @@
 /* qsmctl import and qsmctl export. */
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "ctl/arguments.h"
 #include "ctl/edit.h"
 
 static const struct {
@@ -14,19 +14,10 @@ static const struct {
     {"guid2lid", "guid2lid"},
     {"guid2mkey", "guid2mkey"},
     {"partitions.conf", "partitions"},
-    {"qos-policy.conf", "qos-policy"},
+    {"qos-policy.conf", "qos_policy"},
 };
 
-static int take_option(struct invocation *invocation, const char *option)
-{
-    size_t i = 1;
-    while (strcmp(files[i].option, option) != 0) {
-        i++;
-    }
-    return ctl_put_file(invocation, files[i].name, optarg);
-}
-
-static int take_folder(struct invocation *invocation, const char *folder)
+static int take_folder(json_t *request, const char *folder)
 {
     int status = CTL_OK;
     size_t count = 0;
@@ -34,8 +25,8 @@ static int take_folder(struct invocation *invocation, const char *folder)
         char *path = xasprintf("%s/%s", folder, files[i].name);
         if (access(path, F_OK) == 0 || errno != ENOENT) {
             count++;
-            status = json_object_get(invocation->request, files[i].name) == NULL
-                         ? ctl_put_file(invocation, files[i].name, path)
+            status = json_object_get(request, files[i].name) == NULL
+                         ? arguments_put_file(request, files[i].name, path)
                          : CTL_OK;
         }
         free(path);
@@ -44,113 +35,71 @@ static int take_folder(struct invocation *invocation, const char *folder)
 }
 
 /* A file goes by its name if that is one of OpenSM's, and otherwise holds options. */
-static int take_file(struct invocation *invocation, const char *path)
+static int take_file(const struct ctl *ctl, json_t *request, const char *path)
 {
     size_t i = ARRAY_SIZE(files) - 1;
     while (i > 0 && strcmp(basename(path), files[i].name) != 0) {
         i--;
     }
-    return json_object_get(invocation->request, files[i].name) == NULL
-               ? ctl_put_file(invocation, files[i].name, path)
-               : ctl_bad_usage(invocation->ctl, "%s would be a second %s", path, files[i].name);
+    return json_object_get(request, files[i].name) == NULL
+               ? arguments_put_file(request, files[i].name, path)
+               : ctl_bad_usage(ctl, "%s would be a second %s", path, files[i].name);
 }
 
-static int import(struct invocation *invocation)
+/* Options outrank single files, and those the folders. */
+static int gather_files(const struct ctl *ctl, json_t *request)
 {
+    const json_t *paths = json_object_get(ctl->request, "paths");
     int status = CTL_OK;
+    for (size_t i = 1; i < ARRAY_SIZE(files); i++) {
+        json_object_set(request, files[i].name, json_object_get(ctl->request, files[i].option));
+        json_object_del(ctl->request, files[i].option);
+    }
     for (int folders = 0; folders < 2; folders++) {
-        for (int i = 0; status == CTL_OK && i < invocation->n_words; i++) {
+        for (size_t i = 0; status == CTL_OK && i < json_array_size(paths); i++) {
             struct stat info;
-            const char *path = invocation->words[i];
+            const char *path = json_string_value(json_array_get(paths, i));
             if ((stat(path, &info) == 0 && S_ISDIR(info.st_mode)) == folders) {
-                status = (folders ? take_folder : take_file)(invocation, path);
+                status = folders ? take_folder(request, path) : take_file(ctl, request, path);
             }
         }
     }
-    for (size_t i = 0; status == CTL_OK && i < ARRAY_SIZE(files); i++) {
-        if (json_object_get(invocation->request, files[i].name) != NULL) {
-            ctl_put_text(invocation, "command", "import");
-            return ctl_edit(invocation);
-        }
-    }
-    return status != CTL_OK ? status
-                            : ctl_bad_usage(invocation->ctl, "import needs a file or a folder");
+    json_object_del(ctl->request, "paths");
+    return status == CTL_OK && json_object_size(request) == 0
+               ? ctl_bad_usage(ctl, "import needs a file or a folder")
+               : status;
 }
 
-static int run_import(const struct ctl *ctl, int argc, char **argv)
+static int run_import(struct ctl *ctl)
 {
-    struct option options[ARRAY_SIZE(files)] = {0};
-    for (size_t i = 1; i < ARRAY_SIZE(files); i++) {
-        options[i - 1] = (struct option){.name = files[i].option, .has_arg = required_argument};
-    }
-    struct invocation invocation = {.ctl = ctl};
-    int status = ctl_read_invocation(&invocation, argc, argv, options, take_option);
-    status = status == CTL_OK ? import(&invocation) : status;
-    json_decref(invocation.request);
-    return status;
+    json_t *found = json_object();
+    int status = gather_files(ctl, found);
+    json_object_update_new(ctl->request, found);
+    return status == CTL_OK ? ctl_edit(ctl) : status;
 }
 
-const struct ctl_command ctl_import = {
-    .name = "import",
-    .arguments = "PATH...",
-    .summary = "Take over OpenSM's options, keys, LIDs and policies",
-    .details = "A folder, such as /etc/opensm or /var/cache/opensm, is searched for opensm.conf, "
-               "guid2lid,\n"
-               "guid2mkey, partitions.conf and qos-policy.conf. A file with none of these names is "
-               "read as\n"
-               "opensm.conf. Every option that is not carried over is named.\n\n" CTL_EDIT_OPTIONS
-               "  --guid2lid FILE, --guid2mkey FILE, --partitions FILE, --qos-policy FILE\n"
-               "                    Read such a file that has another name\n",
-    .run = run_import,
-};
-
-/* The file appears whole, and never with the permissions of one that was there. */
-static int write_file(const char *folder, const char *name, const json_t *bytes)
+/* What an earlier export left would tell OpenSM of rules or keys that are gone, so without 'bytes'
+ * the file is removed. */
+static int put_file(const char *folder, const char *name, const json_t *bytes)
 {
     char *path = xasprintf("%s/%s", folder, name);
-    char *draft = xasprintf("%s.XXXXXX", path);
-    int fd = mkostemp(draft, O_CLOEXEC);
-    FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
-    int status = CTL_OK;
-    if (out == NULL || !ctl_write_bytes(bytes, out) || fsync(fd) < 0 || rename(draft, path) < 0) {
-        status = ctl_fail("cannot write %s: %s", path, strerror(errno));
-        unlink(draft);
-    }
-    if (out != NULL) {
-        fclose(out);
-    }
-    free(draft);
+    struct buffer text = {0};
+    int rc = bytes == NULL                   ? (unlink(path) == 0 || errno == ENOENT ? 0 : -errno)
+             : json_take_bytes(bytes, &text) ? file_replace(path, text.bytes, text.size)
+                                             : -EBADMSG;
+    int status = rc == 0 ? CTL_OK
+                         : ctl_fail("cannot %s %s: %s", bytes != NULL ? "write" : "remove", path,
+                                    strerror(-rc));
+    buffer_close(&text);
     free(path);
     return status;
 }
 
-/* What an earlier export left would tell OpenSM of rules or keys that are gone. */
-static int remove_file(const char *folder, const char *name)
+static int run_export(struct ctl *ctl)
 {
-    char *path = xasprintf("%s/%s", folder, name);
-    int status = unlink(path) == 0 || errno == ENOENT
-                     ? CTL_OK
-                     : ctl_fail("cannot remove %s: %s", path, strerror(errno));
-    free(path);
-    return status;
-}
-
-static int run_export(const struct ctl *ctl, int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"force", no_argument, NULL, 'f'}, {"json", no_argument, NULL, 'j'}, {0}};
-    bool force = false, as_json = false;
-    for (int option; (option = ctl_next_option(ctl, argc, argv, options)) != -1;) {
-        if (option == '?') {
-            return CTL_BAD_USAGE;
-        }
-        *(option == 'f' ? &force : &as_json) = true;
-    }
-    if (argc - optind != 1) {
-        return ctl_bad_usage(ctl, "export takes one folder");
-    }
-    const char *folder = argv[optind];
-    json_t *result = ctl_call(ctl, json_pack("{s:s}", "command", "export"));
+    const char *folder = ctl_text(ctl, "folder");
+    bool force = ctl_flag(ctl, "force");
+    json_t *result = ctl_call(ctl, ctl_named("export"));
     json_t *written = json_array(), *report = json_pack("{s:o}", "files", written);
     int status = result != NULL ? CTL_OK : CTL_FAILED;
     if (status == CTL_OK && mkdir(folder, S_IRWXU) < 0 && errno != EEXIST) {
@@ -164,16 +113,15 @@ static int run_export(const struct ctl *ctl, int argc, char **argv)
     }
     for (size_t i = 0; status == CTL_OK && i < ARRAY_SIZE(files); i++) {
         const json_t *bytes = json_object_get(result, files[i].name);
-        status = bytes != NULL ? write_file(folder, files[i].name, bytes)
-                               : remove_file(folder, files[i].name);
+        status = put_file(folder, files[i].name, bytes);
         if (bytes != NULL && status == CTL_OK) {
             json_array_append_new(written, json_string(files[i].name));
-            if (!as_json) {
+            if (!ctl->json) {
                 printf("Wrote %s/%s\n", folder, files[i].name);
             }
         }
     }
-    if (status == CTL_OK && as_json) {
+    if (status == CTL_OK && ctl->json) {
         ctl_print_json(report);
     } else if (status == CTL_OK) {
         puts("Give OpenSM all of these. If it does not find partitions.conf, it makes every host a "
@@ -184,13 +132,24 @@ static int run_export(const struct ctl *ctl, int argc, char **argv)
     return status;
 }
 
-const struct ctl_command ctl_export = {
-    .name = "export",
-    .arguments = "FOLDER",
-    .summary = "Write the files that OpenSM needs to take the fabric back",
-    .details = "They hold the fabric's keys, so only their owner may read them.\n\n"
-               "Options:\n"
-               "  --force  Replace or remove files of these names that are there\n"
-               "  --json   Print JSON\n",
-    .run = run_export,
+const struct ctl_command opensm_ctl[] = {
+    {{"import", "Take over OpenSM's options, keys, LIDs and policies",
+      ARGUMENTS({"paths", ARG_PATH, ARG_OPTIONAL_WORDS, "PATH"},
+                {"guid2lid", ARG_FILE, ARG_OPTION, "FILE", "Read this as guid2lid"},
+                {"guid2mkey", ARG_FILE, ARG_OPTION, "FILE", "Read this as guid2mkey"},
+                {"partitions", ARG_FILE, ARG_OPTION, "FILE", "Read this as partitions.conf"},
+                {"qos_policy", ARG_FILE, ARG_OPTION, "FILE", "Read this as qos-policy.conf"}),
+      COMMAND_EDIT, .flags = COMMAND_POLICY,
+      .details =
+          "A folder, such as /etc/opensm or /var/cache/opensm, is searched for opensm.conf,\n"
+          "guid2lid, guid2mkey, partitions.conf and qos-policy.conf. A file with none of these\n"
+          "names is read as opensm.conf. Every option that is not carried over is named.\n"},
+     run_import},
+    {{"export", "Write the files that OpenSM needs to take the fabric back",
+      ARGUMENTS(
+          {"folder", ARG_PATH, ARG_WORD, "FOLDER"},
+          {"force", ARG_FLAG, .help = "Replace or remove files of these names that are there"}),
+      .details = "They hold the fabric's keys, so only their owner may read them.\n"},
+     run_export},
+    {{0}},
 };

@@ -6,24 +6,31 @@
 #include "api/traced.h"
 #include "mad/print.h"
 
-int packets_take_option(const struct ctl *ctl, int option, struct mad_filter *filter,
-                        json_t *request)
+static int find_device(struct ctl *ctl, bool has_member)
 {
-    if (option == 'e') {
-        filter->errors_only = true;
-        json_object_set_new(request, "errors", json_true());
-        return CTL_OK;
-    }
-    if (option != 'a' && option != 'g' && option != 'l') {
-        return CTL_BAD_USAGE;
-    }
-    const char *condition = option == 'a' ? "attribute" : option == 'g' ? "guid" : "lid";
+    struct finder finder = {0};
+    struct found_port port;
     struct error error;
-    if (mad_filter_set(filter, condition, optarg, &error) < 0) {
+    int rc = finder_port(&finder, ctl_text(ctl, "guid"), &port, &error);
+    finder_close(&finder);
+    if (rc < 0 && !has_member) {
         return ctl_bad_usage(ctl, "%s", error.text);
     }
-    json_object_set_new(request, condition, json_string(optarg));
-    return CTL_OK;
+    json_t *found = rc == 0
+                        ? json_pack("{s:o}", "guid", json_of_guid(port.guid))
+                        : ctl_call(ctl, json_pack("{s:s, s:s, s:O*}", "command", "find", "port",
+                                                  ctl_text(ctl, "guid"), "node_name_map",
+                                                  json_object_get(ctl->request, "node_name_map")));
+    return json_object_update_new(ctl->request, found) == 0 ? CTL_OK : CTL_FAILED;
+}
+
+int packets_read_filter(struct ctl *ctl, bool has_member, struct mad_filter *filter)
+{
+    struct error error;
+    int status = ctl_text(ctl, "guid") != NULL ? find_device(ctl, has_member) : CTL_OK;
+    return status == CTL_OK && command_packet_filter(ctl->request, filter, &error) < 0
+               ? ctl_bad_usage(ctl, "%s", error.text)
+               : status;
 }
 
 static void print_time(uint64_t time_us)

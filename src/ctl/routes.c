@@ -1,295 +1,183 @@
-/* qsmctl routes, drain and undrain. With --fabric, a question is answered here, from a file. */
-#include "ctl/routes.h"
+/* Results of the commands on routes and paths, for people. */
+#include "command/table.h"
+#include "ctl/columns.h"
+#include "ctl/ctl.h"
+#include "exchange/lft_dump.h"
 
-#include <errno.h>
-#include <limits.h>
+#define NODE_FMT "%s (%s)"
+#define NODE_ARGS(node) text(node, "description"), text(node, "guid")
 
-#include "base/text.h"
-#include "ctl/fabric_file.h"
-#include "ctl/route_text.h"
-#include "ctl/table_file.h"
-#include "routing/exchange.h"
-#include "routing/report.h"
+enum { MAX_HOSTS_SHOWN = 10 };
 
-/* One use of a verb. */
-struct use {
-    const struct ctl *ctl;
-    const struct verb *verb;
-    bool json, dry_run;
-    const char *fabric_path, *tables_path;
-    char **words;
-    int n_words;
-};
-
-struct verb {
-    const char *name;
-    const char *takes; /* For the message about bad usage. */
-    int min_words, max_words;
-    /* Adds the words to the request, and returns an exit status. May be NULL. */
-    int (*fill)(const struct use *use, json_t *request);
-    const char *query; /* The daemon's command; NULL for a change. */
-    /* Answers the query about a file. May be NULL. */
-    json_t *(*answer)(struct fabric *fabric, const json_t *request, struct error *error);
-    void (*print)(const json_t *result);
-};
-
-static FILE *open_file(const char *path)
+/* Only a node that is away lacks a text. */
+static const char *text(const json_t *object, const char *key)
 {
-    FILE *file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "r");
-    if (file == NULL) {
-        ctl_fail("cannot read %s: %s", path, strerror(errno));
+    const char *value = json_string_value(json_object_get(object, key));
+    return value != NULL ? value : "away";
+}
+
+#define add_line(lines, label, ...) \
+    (columns_add(lines, "%s", label), columns_add(lines, __VA_ARGS__))
+
+static void add_method(struct columns *lines, const json_t *result)
+{
+    if (json_string_length(json_object_get(result, "routing")) > 0) {
+        add_line(lines, "Routing", "%s", text(result, "routing"));
     }
-    return file;
 }
 
-static int put_tables(const char *path, json_t *request)
+static void finish(struct columns *lines)
 {
-    struct error error;
-    FILE *file = open_file(path);
-    if (file == NULL) {
-        return CTL_FAILED;
+    columns_print(lines, stdout);
+    columns_close(lines);
+}
+
+static void print_show(const json_t *result)
+{
+    struct columns lines = {.count = 2};
+    size_t index;
+    const json_t *item;
+    add_method(&lines, result);
+    add_line(&lines, "Engine", "%s%s", text(result, "engine"),
+             json_true_at(result, "loaded") ? ", but loaded tables come first while they fit" : "");
+    json_array_foreach (json_object_get(result, "roots"), index, item) {
+        add_line(&lines, index == 0 ? "Roots" : "", NODE_FMT, NODE_ARGS(item));
     }
-    json_t *tables = table_file_read(file, &error);
-    fclose(file);
-    return json_object_set_new(request, "tables", tables) == 0
-               ? CTL_OK
-               : ctl_fail("%s: %s", path, error.text);
-}
-
-static int check_word(int rc)
-{
-    return rc == 0 ? CTL_OK : ctl_fail("an argument is not valid UTF-8");
-}
-
-static int fill_check(const struct use *use, json_t *request)
-{
-    return use->tables_path != NULL ? put_tables(use->tables_path, request) : CTL_OK;
-}
-
-static int fill_load(const struct use *use, json_t *request)
-{
-    return put_tables(use->words[0], request);
-}
-
-static int fill_place(const struct use *use, json_t *request)
-{
-    uint64_t port = 0;
-    if (use->n_words > 1 &&
-        (text_to_number(use->words[1], MAD_MAX_PORTS, &port) < 0 || port == 0)) {
-        return ctl_bad_usage(use->ctl, "a port is a number from 1 to %d", MAD_MAX_PORTS);
-    }
-    json_object_set_new(request, "port", json_integer((json_int_t)port));
-    return check_word(json_object_set_new(request, "switch", json_string(use->words[0])));
-}
-
-static int fill_engine(const struct use *use, json_t *request)
-{
-    return check_word(json_object_set_new(request, "engine", json_string(use->words[0])));
-}
-
-static int fill_roots(const struct use *use, json_t *request)
-{
-    json_t *names = json_array();
-    int rc = json_object_set_new(request, "switches", names);
-    bool automatic = use->n_words == 1 && strcmp(use->words[0], "auto") == 0;
-    for (int i = 0; !automatic && i < use->n_words; i++) {
-        rc |= json_array_append_new(names, json_string(use->words[i]));
-    }
-    return check_word(rc);
-}
-
-static json_t *answer_check(struct fabric *fabric, const json_t *request, struct error *error)
-{
-    const json_t *tables = json_object_get(request, "tables");
-    return tables == NULL || routing_import(fabric, tables, error) == 0
-               ? routing_report_check(fabric, tables != NULL)
-               : NULL;
-}
-
-static json_t *answer_what_if(struct fabric *fabric, const json_t *request, struct error *error)
-{
-    json_int_t port = json_integer_value(json_object_get(request, "port"));
-    const struct fabric_node *node = routing_find_switch(
-        fabric, json_string_value(json_object_get(request, "switch")), port, error);
-    json_t *report = NULL;
-    if (node != NULL) {
-        routing_report_loss(fabric, node->guid, (unsigned)port, &report, error);
-    }
-    return report;
-}
-
-static json_t *answer_dump(struct fabric *fabric, const json_t *request, struct error *error)
-{
-    (void)request;
-    (void)error;
-    return routing_export(fabric);
-}
-
-#define PLACE "a switch, and for a cable also a port"
-
-static const struct verb route_verbs[] = {
-    {"show", "no argument", 0, 0, NULL, "routes_show", NULL, route_text_show},
-    {"check", "only options", 0, 0, fill_check, "routes_check", answer_check, route_text_check},
-    {"what-if", PLACE, 1, 2, fill_place, "routes_what_if", answer_what_if, route_text_loss},
-    {"dump", "only options", 0, 0, NULL, "routes_dump", answer_dump, route_text_dump},
-    {"rebalance", "only options", 0, 0, NULL, NULL, NULL, route_text_change},
-    {"engine", "auto, fat-tree or weighted", 1, 1, fill_engine, NULL, NULL, route_text_change},
-    {"roots", "switches, or auto", 1, INT_MAX, fill_roots, NULL, NULL, route_text_change},
-    {"load", "one file", 1, 1, fill_load, NULL, NULL, route_text_change},
-};
-
-/* Returns NULL once it has reported a failure. */
-static json_t *ask_file(const struct use *use, const json_t *request)
-{
-    struct fabric fabric = {0};
-    struct error error;
-    json_t *result = NULL;
-    FILE *file = open_file(use->fabric_path);
-    if (file == NULL) {
-        return NULL;
-    }
-    if (fabric_file_read(&fabric, file, &error) < 0) {
-        ctl_fail("%s: %s", use->fabric_path, error.text);
-    } else if ((result = use->verb->answer(&fabric, request, &error)) == NULL) {
-        ctl_fail("%s", error.text);
-    }
-    fclose(file);
-    fabric_close(&fabric);
-    return result;
-}
-
-static int present(const struct use *use, json_t *result)
-{
-    bool commits = use->verb->query == NULL && !use->dry_run;
-    bool good = !json_is_false(json_object_get(result, "ok"));
-    if (!use->json) {
-        use->verb->print(result);
-    }
-    if (commits) {
-        fflush(stdout);
-        good = ctl_await_fabric(use->ctl, result, use->json);
-        json_object_set_new(result, "installed", json_boolean(good));
-    }
-    if (use->json) {
-        ctl_print_json(result);
-    } else if (use->dry_run) {
-        puts("A preview: nothing was changed.");
-    }
-    return good ? CTL_OK : CTL_FAILED;
-}
-
-static int perform(const struct use *use)
-{
-    const struct verb *verb = use->verb;
-    const char *stray = use->dry_run && verb->query != NULL                    ? "--dry-run"
-                        : use->fabric_path != NULL && verb->answer == NULL     ? "--fabric"
-                        : use->tables_path != NULL && verb->fill != fill_check ? "--tables"
-                                                                               : NULL;
-    if (stray != NULL) {
-        return ctl_bad_usage(use->ctl, "%s does not take %s", verb->name, stray);
-    }
-    if (use->n_words < verb->min_words || use->n_words > verb->max_words) {
-        return ctl_bad_usage(use->ctl, "%s takes %s", verb->name, verb->takes);
-    }
-    const char *change = use->dry_run ? "routes_preview" : "routes_change";
-    json_t *request = json_pack("{s:s, s:s}", "command", verb->query != NULL ? verb->query : change,
-                                "action", verb->name);
-    int status = verb->fill != NULL ? verb->fill(use, request) : CTL_OK;
-    if (status == CTL_OK) {
-        json_t *result = use->fabric_path != NULL ? ask_file(use, request)
-                                                  : ctl_call(use->ctl, json_incref(request));
-        status = result != NULL ? present(use, result) : CTL_FAILED;
-        json_decref(result);
-    }
-    json_decref(request);
-    return status;
-}
-
-static bool read_options(struct use *use, int argc, char **argv)
-{
-    static const struct option options[] = {{"json", no_argument, NULL, 'j'},
-                                            {"dry-run", no_argument, NULL, 'n'},
-                                            {"fabric", required_argument, NULL, 'f'},
-                                            {"tables", required_argument, NULL, 't'},
-                                            {0}};
-    for (int option; (option = ctl_next_option(use->ctl, argc, argv, options)) != -1;) {
-        if (option == '?') {
-            return false;
+    json_array_foreach (json_object_get(result, "drains"), index, item) {
+        const json_t *node = json_object_get(item, "switch");
+        char port[32] = "";
+        if (json_integer_at(item, "port") != 0) {
+            snprintf(port, sizeof(port), " port %lld", json_integer_at(item, "port"));
         }
-        use->json |= option == 'j';
-        use->dry_run |= option == 'n';
-        use->fabric_path = option == 'f' ? optarg : use->fabric_path;
-        use->tables_path = option == 't' ? optarg : use->tables_path;
+        add_line(&lines, index == 0 ? "Drained" : "", NODE_FMT "%s%s", NODE_ARGS(node), port,
+                 json_true_at(item, "in_use") ? ": IN USE, since hosts have no other way" : "");
     }
-    use->words = argv + optind;
-    use->n_words = argc - optind;
-    return true;
+    finish(&lines);
 }
 
-static int run_routes(const struct ctl *ctl, int argc, char **argv)
+static void print_check(const json_t *result)
 {
-    struct use use = {.ctl = ctl, .verb = &route_verbs[0]};
-    if (!read_options(&use, argc, argv)) {
-        return CTL_BAD_USAGE;
+    struct columns lines = {.count = 2};
+    size_t index;
+    const json_t *link;
+    add_line(&lines, "Fabric", "%lld switches, %lld hosts", json_integer_at(result, "switches"),
+             json_integer_at(result, "hosts"));
+    add_method(&lines, result);
+    add_line(&lines, "Unreachable LIDs", "%lld", json_integer_at(result, "unreachable_lids"));
+    add_line(&lines, "Credit loop", "%s", json_true_at(result, "credit_loop") ? "yes" : "none");
+    add_line(&lines, "Link load", "at most %lld, %lld on average; %lld of %lld directions idle",
+             json_integer_at(result, "max_link_load"), json_integer_at(result, "mean_link_load"),
+             json_integer_at(result, "idle_links"), json_integer_at(result, "links"));
+    json_array_foreach (json_object_get(result, "busiest"), index, link) {
+        add_line(&lines, index == 0 ? "Busiest" : "", "%lld at %g Gb/s from " NODE_FMT " port %lld",
+                 json_integer_at(link, "load"), (double)json_integer_at(link, "mbps") / 1000,
+                 NODE_ARGS(json_object_get(link, "from")), json_integer_at(link, "port"));
     }
-    if (use.n_words == 0) {
-        return perform(&use);
+    if (json_integer_at(result, "unconfirmed_switches") > 0) {
+        add_line(&lines, "Not yet installed", "on %lld switches",
+                 json_integer_at(result, "unconfirmed_switches"));
     }
-    for (size_t i = 0; i < ARRAY_SIZE(route_verbs); i++) {
-        if (strcmp(route_verbs[i].name, use.words[0]) == 0) {
-            use.verb = &route_verbs[i];
-            use.words++;
-            use.n_words--;
-            return perform(&use);
+    add_line(&lines, "Verdict", "%s", json_true_at(result, "ok") ? "sound" : text(result, "fault"));
+    finish(&lines);
+}
+
+static void add_change(struct columns *lines, const json_t *result)
+{
+    add_method(lines, result);
+    add_line(lines, "Changes", "%lld entries in %lld blocks on %lld switches",
+             json_integer_at(result, "changed_entries"), json_integer_at(result, "changed_blocks"),
+             json_integer_at(result, "changed_switches"));
+    if (json_integer_at(result, "cleared_switches") > 0) {
+        add_line(lines, "", "cleared first on %lld of them, so that no loop forms",
+                 json_integer_at(result, "cleared_switches"));
+    }
+    add_line(lines, "Top link load", "%lld before, %lld after",
+             json_integer_at(result, "max_link_load_before"),
+             json_integer_at(result, "max_link_load_after"));
+}
+
+static void print_change(const json_t *result)
+{
+    struct columns lines = {.count = 2};
+    add_change(&lines, result);
+    finish(&lines);
+}
+
+static void print_loss(const json_t *result)
+{
+    struct columns lines = {.count = 2};
+    const json_t *hosts = json_object_get(result, "cut_off_hosts");
+    long long count = json_integer_at(result, "n_cut_off_hosts");
+    long long switches = json_integer_at(result, "cut_off_switches");
+    add_line(&lines, "Cut off", "%lld host%s, %lld other switch%s", count, count == 1 ? "" : "s",
+             switches, switches == 1 ? "" : "es");
+    for (size_t i = 0; i < MIN(json_array_size(hosts), MAX_HOSTS_SHOWN); i++) {
+        const json_t *host = json_array_get(hosts, i);
+        add_line(&lines, "", NODE_FMT " LID %lld", NODE_ARGS(host), json_integer_at(host, "lid"));
+    }
+    if (count > MAX_HOSTS_SHOWN) {
+        add_line(&lines, "", "and %lld more", count - MAX_HOSTS_SHOWN);
+    }
+    add_change(&lines, result);
+    finish(&lines);
+}
+
+static void print_dump(const json_t *result)
+{
+    lft_dump_write(result, stdout);
+}
+
+static int judge_check(const json_t *result)
+{
+    return json_true_at(result, "ok") ? CTL_OK : CTL_FAILED;
+}
+
+static void print_path(const json_t *path)
+{
+    const json_t *pkeys = json_object_get(path, "pkeys");
+    if (json_is_null(json_object_get(path, "problem"))) {
+        printf("LID %lld to LID %lld: MTU %lld, %g Gb/s, SL %lld, P_Key ",
+               json_integer_at(path, "slid"), json_integer_at(path, "dlid"),
+               json_integer_at(path, "mtu"), json_number_at(path, "gbps"),
+               json_integer_at(path, "sl"));
+        for (size_t i = 0; i < json_array_size(pkeys); i++) {
+            printf("%s%s", i > 0 ? "," : "", json_string_value(json_array_get(pkeys, i)));
         }
+        puts(json_true_at(path, "reversible") ? "" : ", with no route back");
     }
-    return ctl_bad_usage(ctl, "routes has no action \"%s\"", use.words[0]);
+    if (json_array_size(json_object_get(path, "links")) > 0) {
+        ctl_print_rows(command_find("path")->rows, path);
+    }
 }
 
-static int run_drain(const struct ctl *ctl, int argc, char **argv)
+static int judge_path(const json_t *path)
 {
-    const struct verb verb = {argv[0], PLACE, 1, 2, fill_place, NULL, NULL, route_text_change};
-    struct use use = {.ctl = ctl, .verb = &verb};
-    return read_options(&use, argc, argv) ? perform(&use) : CTL_BAD_USAGE;
+    const char *problem = json_text_at(path, "problem");
+    return *problem != '\0' ? ctl_fail("there is no path: %s", problem) : CTL_OK;
 }
 
-#define COMMON_DETAILS                                                    \
-    "  --dry-run      Show what a change would do, and leave it undone\n" \
-    "  --json         Print the result as JSON\n\n"                       \
-    "A SWITCH is a GUID, a LID or a whole description. With a PORT, it names a cable.\n"
+/* With an MGID, the rows are its members. */
+static int list_groups(struct ctl *ctl)
+{
+    struct ctl_command own = *ctl->own;
+    struct ctl copy = *ctl;
+    own.command.rows = ctl_text(ctl, "mgid") != NULL ? &listing_group_members : &listing_groups;
+    copy.own = &own;
+    return ctl_query(&copy);
+}
 
-const struct ctl_command ctl_routes = {
-    .name = "routes",
-    .arguments = "[ACTION ...]",
-    .summary = "Check, question and steer the routes",
-    .details =
-        "Actions:\n"
-        "  show                   How the routes were made, the choices and the drains\n"
-        "  check                  Reachability, credit loops and loads; exits 1 on a fault\n"
-        "  what-if SWITCH [PORT]  What losing a switch or a cable would do\n"
-        "  dump                   Print the tables in OpenSM's format\n"
-        "  rebalance              Route everything anew\n"
-        "  engine NAME            Route anew with auto, fat-tree or weighted\n"
-        "  roots SWITCH...        Route anew under these root switches; auto forgets them\n"
-        "  load FILE              Use the tables in FILE, until the next of the three above\n\n"
-        "Options:\n"
-        "  --fabric FILE  Run check, what-if or dump on ibnetdiscover's output, without qsmd\n"
-        "  --tables FILE  Check the tables in FILE instead of qsm's\n" COMMON_DETAILS,
-    .run = run_routes,
-};
-
-const struct ctl_command ctl_drain = {
-    .name = "drain",
-    .arguments = "SWITCH [PORT]",
-    .summary = "Move traffic off a switch or a cable, unless a host needs it",
-    .details = COMMON_DETAILS,
-    .run = run_drain,
-};
-
-const struct ctl_command ctl_undrain = {
-    .name = "undrain",
-    .arguments = "SWITCH [PORT]",
-    .summary = "Let a drained switch or cable carry traffic again",
-    .details = COMMON_DETAILS,
-    .run = run_drain,
+const struct ctl_command routes_ctl[] = {
+    {{"routes show"}, .print = print_show},
+    {{"routes check"}, .print = print_check, .verdict = judge_check},
+    {{"routes what-if"}, .print = print_loss},
+    {{"routes dump"}, .print = print_dump},
+    {{"routes rebalance"}, .print = print_change},
+    {{"routes engine"}, .print = print_change},
+    {{"routes roots"}, .print = print_change},
+    {{"routes load"}, .print = print_change},
+    {{"drain"}, .print = print_change},
+    {{"undrain"}, .print = print_change},
+    {{"path"}, .print = print_path, .verdict = judge_path},
+    {{"groups"}, list_groups},
+    {{0}},
 };

@@ -1,9 +1,10 @@
-/* qsmctl status: the cluster and its fabric, as one node sees them. */
+/* The cluster as one member sees it: its status, what is wrong, and its releases. */
 #include "ctl/status.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/text.h"
+#include "command/table.h"
 #include "ctl/columns.h"
 #include "ctl/ctl.h"
 
@@ -13,20 +14,10 @@ static const char *text(const json_t *object, const char *key)
     return value != NULL ? value : "-";
 }
 
-static long long number(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-static bool flag(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
 static void add_number(struct columns *columns, const json_t *object, const char *key)
 {
     if (json_is_integer(json_object_get(object, key))) {
-        columns_add(columns, "%lld", number(object, key));
+        columns_add(columns, "%lld", json_integer_at(object, key));
     } else {
         columns_add(columns, "-");
     }
@@ -44,9 +35,9 @@ static void print_members(const json_t *status)
     json_array_foreach (json_object_get(status, "members"), index, member) {
         bool is_self = strcmp(text(member, "name"), text(status, "node")) == 0;
         const json_t *link = json_object_get(member, "link_up");
-        columns_add(&columns, "%s%s", text(member, "name"), is_self ? " (this node)" : "");
+        columns_add(&columns, "%s%s", text(member, "name"), is_self ? " (this member)" : "");
         columns_add(&columns, "%s%s", text(member, "role"),
-                    flag(member, "catching_up")                       ? ", catching up"
+                    json_true_at(member, "catching_up")               ? ", catching up"
                     : json_is_false(json_object_get(member, "votes")) ? ", no vote yet"
                                                                       : "");
         columns_add(&columns, "%s", text(member, "port_guid"));
@@ -61,9 +52,9 @@ static void print_members(const json_t *status)
 char *status_describe_takeover(const json_t *takeover)
 {
     const json_t *election = json_object_get(takeover, "election_ms");
-    double takeover_ms = json_number_value(json_object_get(takeover, "takeover_ms"));
+    double takeover_ms = json_number_at(takeover, "takeover_ms");
     char waited[64] = "";
-    if (!flag(takeover, "finished")) {
+    if (!json_true_at(takeover, "finished")) {
         return xasprintf("%s to %s, under way", text(takeover, "kind"), text(takeover, "master"));
     }
     if (json_is_number(election)) {
@@ -74,8 +65,9 @@ char *status_describe_takeover(const json_t *takeover)
                      text(takeover, "kind"), follows ? "from " : "",
                      follows ? text(takeover, "previous") : "", follows ? " to " : "by ",
                      text(takeover, "master"), takeover_ms + json_number_value(election), waited,
-                     number(takeover, "smps"), number(takeover, "gets"), number(takeover, "sets"),
-                     flag(takeover, "read_everything") ? ", reading the whole fabric" : "");
+                     json_integer_at(takeover, "smps"), json_integer_at(takeover, "gets"),
+                     json_integer_at(takeover, "sets"),
+                     json_true_at(takeover, "read_everything") ? ", reading the whole fabric" : "");
 }
 
 char *status_describe_preview(const json_t *shadow)
@@ -84,11 +76,11 @@ char *status_describe_preview(const json_t *shadow)
                      "blocks of routes and %lld "
                      "of P_Keys, and send %lld other Sets beside one to each end port; %lld "
                      "devices cannot be read",
-                     number(shadow, "switches"), number(shadow, "end_ports"),
-                     number(shadow, "moved_lids"), number(shadow, "route_blocks"),
-                     number(shadow, "pkey_blocks"),
-                     number(shadow, "port_sets") + number(shadow, "other_sets"),
-                     number(shadow, "unreadable_nodes"));
+                     json_integer_at(shadow, "switches"), json_integer_at(shadow, "end_ports"),
+                     json_integer_at(shadow, "moved_lids"), json_integer_at(shadow, "route_blocks"),
+                     json_integer_at(shadow, "pkey_blocks"),
+                     json_integer_at(shadow, "port_sets") + json_integer_at(shadow, "other_sets"),
+                     json_integer_at(shadow, "unreadable_nodes"));
 }
 
 static void add_shadow(struct columns *lines, const json_t *shadow)
@@ -97,8 +89,8 @@ static void add_shadow(struct columns *lines, const json_t *shadow)
         char *changes = status_describe_preview(shadow);
         columns_add(lines, "Shadow mode:");
         columns_add(lines, "writing nothing; %s%s",
-                    flag(shadow, "reading") ? "reading the fabric" : "a takeover ",
-                    flag(shadow, "reading") ? "" : changes);
+                    json_true_at(shadow, "reading") ? "reading the fabric" : "a takeover ",
+                    json_true_at(shadow, "reading") ? "" : changes);
         free(changes);
     }
 }
@@ -111,20 +103,23 @@ static void add_fabric(struct columns *lines, const json_t *fabric)
         return;
     }
     columns_add(lines, "%lld switches, %lld adapters, %lld routers, %lld links, %lld LIDs",
-                number(fabric, "switches"), number(fabric, "adapters"), number(fabric, "routers"),
-                number(fabric, "links"), number(fabric, "lids"));
-    if (number(fabric, "inactive_ports") > 0 || number(fabric, "unfinished_nodes") > 0) {
+                json_integer_at(fabric, "switches"), json_integer_at(fabric, "adapters"),
+                json_integer_at(fabric, "routers"), json_integer_at(fabric, "links"),
+                json_integer_at(fabric, "lids"));
+    if (json_integer_at(fabric, "inactive_ports") > 0 ||
+        json_integer_at(fabric, "unfinished_nodes") > 0) {
         columns_add(lines, "Unfinished:");
         columns_add(lines, "%lld linked ports are not Active, and %lld nodes have work pending",
-                    number(fabric, "inactive_ports"), number(fabric, "unfinished_nodes"));
+                    json_integer_at(fabric, "inactive_ports"),
+                    json_integer_at(fabric, "unfinished_nodes"));
     }
     if (text(fabric, "routing")[0] != '\0') {
         columns_add(lines, "Routes:");
         columns_add(lines, "%s", text(fabric, "routing"));
     }
-    if (number(fabric, "policy_revision") != 0) {
+    if (json_integer_at(fabric, "policy_revision") != 0) {
         columns_add(lines, "Policy:");
-        columns_add(lines, "revision %lld", number(fabric, "policy_revision"));
+        columns_add(lines, "revision %lld", json_integer_at(fabric, "policy_revision"));
     }
     columns_add(lines, "Partitions:");
     columns_add(
@@ -139,18 +134,13 @@ static void add_fabric(struct columns *lines, const json_t *fabric)
 
 static void add_takeover(struct columns *lines, const json_t *takeover)
 {
-    time_t since = (time_t)number(takeover, "time");
-    struct tm parts;
-    char stamp[32] = "";
     if (!json_is_object(takeover)) {
         return;
     }
-    if (gmtime_r(&since, &parts) != NULL) {
-        strftime(stamp, sizeof(stamp), "%F %T UTC", &parts);
-    }
     char *description = status_describe_takeover(takeover);
     columns_add(lines, "Last takeover:");
-    columns_add(lines, "%s, at %s", description, stamp);
+    columns_add(lines, "%s, at %s", description,
+                text_of_time(json_integer_at(takeover, "time")).text);
     free(description);
 }
 
@@ -161,7 +151,7 @@ static void print_status(const json_t *status)
     const json_t *item;
     print_members(status);
     putchar('\n');
-    if (!flag(status, "quorum")) {
+    if (!json_true_at(status, "quorum")) {
         columns_add(&lines, "Cluster:");
         columns_add(&lines, "no quorum; what follows may be out of date");
     }
@@ -169,7 +159,7 @@ static void print_status(const json_t *status)
     json_array_foreach (json_object_get(status, "foreign_managers"), index, item) {
         columns_add(&lines, "Foreign manager:");
         columns_add(&lines, "%s, %s, priority %lld", text(item, "port_guid"), text(item, "state"),
-                    number(item, "priority"));
+                    json_integer_at(item, "priority"));
     }
     add_shadow(&lines, json_object_get(status, "shadow"));
     add_takeover(&lines, json_object_get(status, "last_takeover"));
@@ -181,27 +171,52 @@ static void print_status(const json_t *status)
     columns_close(&lines);
 }
 
-static int run(const struct ctl *ctl, int argc, char **argv)
+static void print_handover(const json_t *status)
 {
-    bool as_json;
-    if (!ctl_take_flag(ctl, argc, argv, "json", &as_json)) {
-        return CTL_BAD_USAGE;
-    }
-    if (optind < argc) {
-        return ctl_bad_usage(ctl, "unexpected argument \"%s\"", argv[optind]);
-    }
-    json_t *status = ctl_call(ctl, json_pack("{s:s}", "command", "status"));
-    if (status == NULL) {
-        return CTL_FAILED;
-    }
-    (as_json ? ctl_print_json : print_status)(status);
-    json_decref(status);
-    return CTL_OK;
+    const json_t *takeover = json_object_get(status, "last_takeover");
+    char *description = status_describe_takeover(takeover);
+    text_make_plain(description);
+    printf("%s is master. Last takeover: %s\n", text(takeover, "master"), description);
+    free(description);
 }
 
-const struct ctl_command ctl_status = {
-    .name = "status",
-    .arguments = "[--json]",
-    .summary = "Show the cluster and its fabric",
-    .run = run,
+static int judge_findings(const json_t *result)
+{
+    return json_array_size(json_object_get(result, "findings")) == 0 ? CTL_OK : CTL_FAILED;
+}
+
+static void print_findings(const json_t *result)
+{
+    size_t index;
+    const json_t *finding;
+    json_array_foreach (json_object_get(result, "findings"), index, finding) {
+        printf("* %s\n  %s\n", text(finding, "text"), text(finding, "advice"));
+    }
+    fputs(judge_findings(result) == CTL_OK ? "Nothing is wrong.\n" : "", stdout);
+}
+
+static void print_formats(const json_t *result)
+{
+    json_int_t used = json_integer_at(result, "format");
+    json_int_t common = json_integer_at(result, "common_format");
+    ctl_print_rows(command_find("upgrade show")->rows, result);
+    printf("\nThe cluster writes stored format %lld. %s\n", used,
+           common == 0     ? "Not every member answers."
+           : common > used ? "Every member reads a newer one: confirm it with --confirm."
+                           : "There is no newer one that every member reads.");
+}
+
+static void print_log_level(const json_t *result)
+{
+    printf("This member now logs at level %s.\n", text(result, "level"));
+}
+
+const struct ctl_command status_ctl[] = {
+    {{"status"}, .print = print_status},
+    {{"handover"}, .print = print_handover},
+    {{"doctor"}, .print = print_findings, .verdict = judge_findings},
+    {{"upgrade show"}, .print = print_formats},
+    {{"upgrade confirm"}, .print = print_formats},
+    {{"log-level"}, .print = print_log_level},
+    {{0}},
 };

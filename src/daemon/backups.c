@@ -1,10 +1,6 @@
-/*
- * Backups on request and on schedule. Both encode one view of the committed state off the loop.
- * One on request goes to the client in pieces, and the client writes the file with its own rights.
- */
+/* Backups on schedule, each encoded and written off the loop. */
 #include <errno.h>
 #include <glob.h>
-#include <gnutls/gnutls.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -17,16 +13,7 @@
 #define DIGIT "[0-9]"
 #define SIX_DIGITS DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT
 
-enum { PIECE_SIZE = 96 * 1024, FIRST_MS = 1000, RETRY_S = 60 };
-
-struct transfer {
-    struct api_call *call;
-    struct backup backup;
-    struct buffer bytes;
-    size_t sent;
-    json_t *result;
-    bool encoded, abandoned;
-};
+enum { FIRST_MS = 1000, RETRY_S = 60 };
 
 struct schedule {
     uint64_t due_us; /* NEVER while one is being written. */
@@ -35,69 +22,6 @@ struct schedule {
     int rc;
     struct error error;
 };
-
-static void end_transfer(struct transfer *transfer)
-{
-    api_reply(transfer->call, transfer->result);
-    buffer_close(&transfer->bytes);
-    free(transfer);
-}
-
-static void send_piece(void *ctx)
-{
-    struct transfer *transfer = ctx;
-    size_t size = MIN(transfer->bytes.size - transfer->sent, PIECE_SIZE);
-    gnutls_datum_t piece = {transfer->bytes.bytes + transfer->sent, size}, text;
-    if (size == 0 || transfer->abandoned || gnutls_base64_encode2(&piece, &text) < 0) {
-        end_transfer(transfer);
-        return;
-    }
-    transfer->sent += size;
-    json_t *item = json_pack("{s:s%, s:I}", "base64", text.data, (size_t)text.size, "total",
-                             (json_int_t)transfer->bytes.size);
-    gnutls_free(text.data);
-    api_stream(transfer->call, item);
-}
-
-static void abandon(void *ctx)
-{
-    struct transfer *transfer = ctx;
-    transfer->abandoned = true;
-    if (transfer->encoded) {
-        end_transfer(transfer);
-    }
-}
-
-static void encode(void *arg)
-{
-    struct transfer *transfer = arg;
-    backup_encode(&transfer->backup, &transfer->bytes);
-    backup_close(&transfer->backup);
-}
-
-static void encoded(void *arg)
-{
-    struct transfer *transfer = arg;
-    transfer->encoded = true;
-    api_on_drained(transfer->call, send_piece, transfer);
-    send_piece(transfer);
-}
-
-/* The result is the status at the same moment. "without_routes" makes it quick, for listings. */
-void backups_answer(void *ctx, struct api_call *call, json_t *request)
-{
-    struct daemon *daemon = ctx;
-    struct transfer *transfer = xcalloc(1, sizeof(*transfer));
-    transfer->call = call;
-    transfer->backup = daemon_view(daemon);
-    transfer->result = daemon_status(daemon);
-    if (json_is_true(json_object_get(request, "without_routes"))) {
-        table_free(transfer->backup.fabric.routes);
-        transfer->backup.fabric.routes = NULL;
-    }
-    api_on_hangup(call, abandon, transfer);
-    runtime_offload(&daemon->loop.runtime, encode, encoded, transfer);
-}
 
 /* Finds this member's scheduled backups, oldest first, or with 'suffix' what a crash left. */
 static glob_t find_own(const struct options *options, const char *suffix)
@@ -144,12 +68,11 @@ static void write_scheduled(void *arg)
     backup_close(&schedule->backup);
 }
 
-static void noted(void *arg, json_t *result, const char *error)
+static void noted(void *arg, struct command_answer *answer)
 {
     (void)arg;
-    json_decref(result);
-    if (error != NULL) {
-        log_debug("backup", "the cluster has not recorded the backup: %s", error);
+    if (answer->rc < 0) {
+        log_debug("backup", "the cluster has not recorded the backup: %s", answer->error.text);
     }
 }
 
@@ -164,7 +87,7 @@ static void written(void *arg)
     } else if (daemon->member != NULL) {
         log_info("backup", "wrote %s", schedule->path);
         json_t *request = json_pack("{s:s}", "command", "note-backup");
-        member_call(daemon->member, request, noted, NULL);
+        member_call(daemon->member, request, &DAEMON_CALLER, noted, NULL);
         json_decref(request);
     }
     schedule->due_us = daemon_now_us(daemon) + wait_s * US_PER_S;
@@ -210,7 +133,9 @@ uint64_t backups_step(struct daemon *daemon)
     }
     char stamp[32];
     struct tm parts;
-    schedule->backup = daemon_view(daemon);
+    schedule->backup = (struct backup){.time_s = daemon->loop.runtime.wall_s(NULL)};
+    snprintf(schedule->backup.member, sizeof(schedule->backup.member), "%s", daemon->options.name);
+    fabric_assign(&schedule->backup.fabric, member_state(daemon->member));
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ",
              gmtime_r(&(time_t){(time_t)schedule->backup.time_s}, &parts));
     free(schedule->path);

@@ -69,17 +69,35 @@ static void fail(void *ctx, const char *reason)
     daemon->stop_due_us = 0;
 }
 
-static void tell_member(void *ctx, int member, const void *bytes, size_t size)
-{
-    backend_send(((struct daemon *)ctx)->backend, member, bytes, size);
-}
-
-static void hear_member(void *ctx, int member, const uint8_t *bytes, size_t size)
+static void tell_member(void *ctx, int member, const void *bytes, size_t size, struct buffer *body)
 {
     struct daemon *daemon = ctx;
-    if (daemon->member != NULL && !drill_hear(daemon, member, bytes, size)) {
-        member_hear(daemon->member, member, bytes, size);
+    if (body != NULL) {
+        backend_send_long(daemon->backend, member, bytes, size, body);
+    } else {
+        backend_send(daemon->backend, member, bytes, size);
     }
+}
+
+static void hear_member(void *ctx, int member, const uint8_t *bytes, size_t size,
+                        struct buffer *body)
+{
+    struct daemon *daemon = ctx;
+    if (daemon->member != NULL) {
+        member_hear(daemon->member, member, bytes, size, body);
+    }
+}
+
+static void add_status(void *ctx, json_t *status)
+{
+    const struct daemon *daemon = ctx;
+    json_t *counters = json_object_get(status, "counters");
+    struct port_stats port = port_stats(daemon->port);
+    uint64_t dropped = port.smps_dropped + port.sa_dropped + port.too_long;
+    json_object_set_new(status, "port", json_string(port_name(daemon->port)));
+    json_object_set_new(counters, "port_dropped", json_integer((json_int_t)dropped));
+    json_object_set_new(counters, "longest_pause_ms",
+                        json_integer((json_int_t)(daemon->loop.longest_pause_us / US_PER_MS)));
 }
 
 static void close_backend(void *arg)
@@ -89,24 +107,24 @@ static void close_backend(void *arg)
 
 static void stop(struct daemon *daemon)
 {
-    struct member *node = daemon->member;
+    struct member *member = daemon->member;
     daemon->member = NULL;
     loop_stop_stepping(&daemon->loop);
     for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++) {
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
     }
     /* After a failure while it ran, or to mend its files, the member is about to start again. */
-    if (daemon->recovery.damage == MEMBER_INTACT && (node == NULL || daemon->exit_status == 0)) {
+    if (daemon->recovery.damage == MEMBER_INTACT && (member == NULL || daemon->exit_status == 0)) {
         port_give_up(daemon->port);
     }
     port_close(daemon->port);
-    if (node != NULL) {
-        member_close(node, close_backend, daemon);
+    if (member != NULL) {
+        member_close(member, close_backend, daemon);
     } else {
         close_backend(daemon);
     }
     web_close(daemon);
-    drill_close(daemon);
+    free(daemon->drill);
     api_close(daemon->api);
     trace_free(daemon->trace);
 }
@@ -155,24 +173,24 @@ static uint64_t step(void *arg)
     struct daemon *daemon = arg;
     uint64_t drill_us = drill_step(daemon);
     uint64_t backup_us = backups_step(daemon);
-    uint64_t node_us = member_step(daemon->member);
+    uint64_t member_us = member_step(daemon->member);
     uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
     uint64_t recovery_us = recovery_step(daemon);
     uint64_t link_us = follow_link(daemon);
-    node_us = MIN(node_us, MIN(recovery_us, link_us));
+    member_us = MIN(member_us, MIN(recovery_us, link_us));
     restore_step(daemon);
     check_health(daemon);
     if (daemon_now_us(daemon) >= daemon->stop_due_us) {
         stop(daemon);
     }
-    return MIN(MIN(MIN(drill_us, backup_us), MIN(node_us, service_us)), daemon->stop_due_us);
+    return MIN(MIN(MIN(drill_us, backup_us), MIN(member_us, service_us)), daemon->stop_due_us);
 }
 
-static void parted(void *arg, const char *error)
+static void parted(void *arg, struct command_answer *answer)
 {
     struct daemon *daemon = arg;
-    if (error != NULL && daemon->member != NULL) {
-        log_warn("daemon", "stopping without a handover: %s", error);
+    if (answer->rc < 0 && daemon->member != NULL) {
+        log_warn("daemon", "stopping without a handover: %s", answer->error.text);
     }
     daemon->stop_due_us = 0;
 }
@@ -187,8 +205,16 @@ static void take_signal(uv_signal_t *handle, int number)
         daemon->stop_due_us = 0;
         return;
     }
+    const char *heir = member_fittest_heir(daemon->member);
+    if (heir == NULL) {
+        parted(daemon, &(struct command_answer){.rc = -ENOENT,
+                                                .error = {"no other member is fit to be master"}});
+        return;
+    }
+    json_t *request = json_pack("{s:s, s:s}", "command", "handover", "member", heir);
     daemon->stop_due_us = daemon_now_us(daemon) + PARTING_MS * US_PER_MS;
-    member_hand_over(daemon->member, NULL, parted, daemon);
+    member_call(daemon->member, request, &DAEMON_CALLER, parted, daemon);
+    json_decref(request);
 }
 
 /* Checks the settings, and reads the files that they name. This is all that --check does. */
@@ -209,6 +235,9 @@ static int prepare(struct daemon *daemon, struct peers_keys *keys, struct error 
     }
     if (rc == 0 && options->m_key != NULL) {
         rc = key_file_read(options->m_key, &daemon->m_key, error);
+    }
+    if (rc == 0 && options->node_name_map != NULL) {
+        rc = command_pack_names(options->node_name_map, &daemon->names, error);
     }
     return rc == 0 ? web_prepare(daemon, error) : rc;
 }
@@ -243,7 +272,7 @@ static int listen_for_commands(struct daemon *daemon, struct error *error)
     return api_listen(&daemon->loop.uv, daemon->options.socket, &daemon->api, error);
 }
 
-static int start_node(struct daemon *daemon, const struct peers_keys *keys, struct error *error)
+static int start_member(struct daemon *daemon, const struct peers_keys *keys, struct error *error)
 {
     daemon->recovery.noted = daemon->dir.identity;
     daemon->peers.cluster_id = daemon->dir.identity.cluster_id;
@@ -266,8 +295,12 @@ static int start_node(struct daemon *daemon, const struct peers_keys *keys, stru
         .restore = restore_state(daemon),
         .link_lifetime = (uint8_t)daemon->options.link_lifetime,
     };
-    struct member_io io = {&daemon->loop.runtime, backend_io(daemon->backend), daemon, send_packet,
-                           tell_member};
+    struct member_io io = {&daemon->loop.runtime,
+                           backend_io(daemon->backend),
+                           daemon,
+                           send_packet,
+                           tell_member,
+                           add_status};
     rc = member_new(&config, &io, &daemon->member, error);
     if (rc < 0) {
         daemon->needs_operator = rc == -EINVAL;
@@ -292,10 +325,7 @@ static void serve(struct daemon *daemon)
 {
     warn_of_open_keys(&daemon->options);
     daemon->trace = trace_new(daemon->api, resolve_device, daemon);
-    daemon->sa_commands = (struct sa_commands){member_state(daemon->member), &daemon->loop.runtime};
-    sa_commands_register(daemon->api, &daemon->sa_commands);
-    daemon_register_calls(daemon);
-    member_calls_register(daemon);
+    socket_serve(daemon);
     drill_start(daemon);
     uv_signal_start(&daemon->signals[0], take_signal, SIGTERM);
     uv_signal_start(&daemon->signals[1], take_signal, SIGINT);
@@ -331,7 +361,7 @@ static int start(struct daemon *daemon, struct error *error)
         rc = listen_for_commands(daemon, error);
     }
     if (rc == 0) {
-        rc = start_node(daemon, &keys, error);
+        rc = start_member(daemon, &keys, error);
     }
     explicit_bzero(&keys, sizeof(keys));
     return rc;
@@ -404,6 +434,7 @@ int daemon_main(int argc, char **argv)
         ((is_damaged || daemon.port_choice.next.guid != 0) && start_again(argv, &error) < 0)) {
         daemon.exit_status = complain(&error, EXIT_FAILURE);
     }
+    json_decref(daemon.names);
     backups_close(&daemon);
     restore_close(&daemon);
     data_dir_close(&daemon.dir);

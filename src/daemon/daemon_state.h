@@ -7,7 +7,6 @@
 #include "daemon/loop.h"
 #include "daemon/options.h"
 #include "daemon/port_choice.h"
-#include "daemon/sa_commands.h"
 #include "daemon/service.h"
 #include "member/member.h"
 #include "store/backup.h"
@@ -33,7 +32,9 @@ struct daemon {
     struct port_choice port_choice;
     struct api_server *api;
     struct trace *trace;
-    struct sa_commands sa_commands;
+    json_t *names;               /* The node-name map, or NULL. */
+    struct socket_call *unnamed; /* Requests whose callers wait to be looked up. */
+    unsigned n_lookups;
     struct backend *backend;
     struct member *member; /* NULL until it has started, and once we stop. */
     struct service service;
@@ -41,7 +42,6 @@ struct daemon {
     struct schedule *schedule; /* NULL without scheduled backups. */
     struct drill *drill;
     struct web *web;
-    unsigned n_web_jobs;
     uv_signal_t signals[2];
     uint64_t stop_due_us; /* NEVER until we are told to stop. */
     int exit_status;
@@ -53,16 +53,12 @@ static inline uint64_t daemon_now_us(const struct daemon *daemon)
     return runtime_now_us(&daemon->loop.runtime);
 }
 
-/* daemon_calls.c: the control socket's commands that need more than the replicated state. */
+/* Who asks when the process does. */
+#define DAEMON_CALLER ((struct caller){"qsmd", RIGHT_ADMIN})
 
-void daemon_register_calls(struct daemon *daemon);
-json_t *daemon_status(const struct daemon *daemon);
-/* The committed state as of now. The caller closes it. */
-struct backup daemon_view(const struct daemon *daemon);
+/* socket.c */
 
-/* member_calls.c */
-
-void member_calls_register(struct daemon *daemon);
+void socket_serve(struct daemon *daemon);
 
 /* recovery.c: the member's own files. */
 
@@ -72,9 +68,8 @@ bool recovery_plan(struct daemon *daemon, enum member_damage damage, struct erro
 /* Call once the loop has run out, if there is a plan. */
 int recovery_set_aside(struct daemon *daemon, struct error *error);
 
-/* backups.c: backups on request and on schedule. */
+/* backups.c: backups on schedule. */
 
-void backups_answer(void *ctx, struct api_call *call, json_t *request);
 /* Creates the directory for scheduled backups, if there are to be any. */
 int backups_start(struct daemon *daemon, struct error *error);
 uint64_t backups_step(struct daemon *daemon);
@@ -98,15 +93,13 @@ void restore_close(struct daemon *daemon);
 /* drill.c: a member's parts in a drill. */
 
 void drill_start(struct daemon *daemon);
-/* These return whether the packet or the message was the drill's. */
+/* Returns whether the packet was the drill's. */
 bool drill_receive(struct daemon *daemon, const struct mad_packet *packet);
-bool drill_hear(struct daemon *daemon, int member, const uint8_t *bytes, size_t size);
 uint64_t drill_step(struct daemon *daemon);
-void drill_close(struct daemon *daemon);
 
 /* web.c: what is served over HTTP. */
 
-/* Checks the address and reads the member-name map. */
+/* Checks the address. */
 int web_prepare(struct daemon *daemon, struct error *error);
 int web_listen(struct daemon *daemon, struct error *error);
 void web_close(struct daemon *daemon);

@@ -13,27 +13,22 @@
 #include "daemon/directed.h"
 #include "fabric/keys.h"
 #include "mad/sa.h"
-#include "raft/backend.h"
 
 enum {
-    MARK = 'D', /* Begins our messages between members. The member's own are JSON. */
     ASK_EVERY_MS = 10,
+    REPLY_MS = 50, /* For the victim to say that it has understood. */
     ANSWER_MS = 200,
     WATCH_AT_MOST_S = 120, /* In case qsmctl has gone. */
     DROP_OUT_S = 3,        /* Well over an election, and well under the unit's watchdog. */
-    RELAY_MS = 5000,
-    TID_MARK = 0x5D11, /* The upper half of our 32-bit TIDs. */
-    BY_LIDS = 0x30,    /* A PathRecord's component mask for DLID and SLID. */
+    TID_MARK = 0x5D11,     /* The upper half of our 32-bit TIDs. */
+    BY_LIDS = 0x30,        /* A PathRecord's component mask for DLID and SLID. */
 };
 
 struct drill {
     uint64_t watch_until_us, ask_due_us; /* Zero while we are not the witness. */
     uint64_t answered_us, longest_gap_us, n_answers;
     uint16_t serial;
-    bool drops_out;
-
-    struct api_call *call; /* Waits for another member's reply, or is NULL. */
-    uint64_t call_due_us;  /* Also tells its reply from an earlier call's. */
+    uint64_t drop_out_us; /* When to, or NEVER. */
 };
 
 static uint32_t next_tid(struct drill *drill)
@@ -105,9 +100,10 @@ bool drill_receive(struct daemon *daemon, const struct mad_packet *packet)
     return true;
 }
 
-/* Plays a part, and returns the reply: an object, or the text of a refusal. */
-static json_t *play(struct daemon *daemon, const char *part)
+static int play(void *ctx, struct command_run *run)
 {
+    struct daemon *daemon = ctx;
+    const char *part = command_text(run, "part");
     struct drill *drill = daemon->drill;
     uint64_t now_us = daemon_now_us(daemon);
     if (strcmp(part, "watch") == 0) {
@@ -117,114 +113,38 @@ static json_t *play(struct daemon *daemon, const char *part)
     } else if (strcmp(part, "rest") == 0) {
         drill->watch_until_us = 0;
     } else if (strcmp(part, "drop-out") == 0) {
-        drill->drops_out = true;
-    } else if (strcmp(part, "report") != 0) {
-        return json_string("a drill has no such part");
+        drill->drop_out_us = now_us + REPLY_MS * US_PER_MS;
     } else if (drill->watch_until_us == 0) {
-        return json_string("the witness has stopped watching: is another drill running?");
+        return command_refuse(run, "the witness has stopped watching: is another drill running?");
     }
-    return json_pack("{s:I, s:I}", "answers", (json_int_t)drill->n_answers, "longest_gap_ms",
-                     (json_int_t)(longest_gap_us(daemon) / US_PER_MS));
-}
-
-/* Takes the reference to 'reply'. */
-static void end_call(struct api_call *call, json_t *reply)
-{
-    if (json_is_string(reply)) {
-        api_fail(call, "%s", json_string_value(reply));
-        json_decref(reply);
-    } else {
-        api_reply(call, reply);
-    }
-}
-
-/* Takes the reference to 'message'. */
-static void tell(struct daemon *daemon, int member, json_t *message)
-{
-    char bytes[512] = {MARK};
-    size_t size = json_dumpb(message, bytes + 1, sizeof(bytes) - 1, JSON_COMPACT);
-    if (size < sizeof(bytes)) {
-        backend_send(daemon->backend, member, bytes, size + 1);
-    }
-    json_decref(message);
-}
-
-bool drill_hear(struct daemon *daemon, int member, const uint8_t *bytes, size_t size)
-{
-    struct drill *drill = daemon->drill;
-    if (size == 0 || bytes[0] != MARK) {
-        return false;
-    }
-    json_t *message = json_loadb((const char *)bytes + 1, size - 1, 0, NULL);
-    json_int_t id = json_integer_value(json_object_get(message, "id"));
-    const char *part = json_string_value(json_object_get(message, "part"));
-    if (part != NULL) {
-        tell(daemon, member, json_pack("{s:I, s:o}", "id", id, "reply", play(daemon, part)));
-    } else if (drill->call != NULL && (uint64_t)id == drill->call_due_us) {
-        end_call(drill->call, json_incref(json_object_get(message, "reply")));
-        drill->call = NULL;
-    }
-    json_decref(message);
-    return true;
-}
-
-static void answer(void *ctx, struct api_call *call, json_t *request)
-{
-    struct daemon *daemon = ctx;
-    struct drill *drill = daemon->drill;
-    const char *name = "", *part = "";
-    json_unpack(request, "{s:s, s:s}", "member", &name, "part", &part);
-    int member = peers_find(&daemon->peers, name);
-    if (member == CLUSTER_NOBODY) {
-        api_fail(call, "no member is called \"%.64s\"", name);
-    } else if (member == daemon->peers.self) {
-        end_call(call, play(daemon, part));
-    } else if (drill->call != NULL) {
-        api_fail(call, "another drill is running");
-    } else {
-        drill->call = call;
-        drill->call_due_us = daemon_now_us(daemon) + RELAY_MS * US_PER_MS;
-        tell(daemon, member,
-             json_pack("{s:I, s:s}", "id", (json_int_t)drill->call_due_us, "part", part));
-    }
+    run->result = json_pack("{s:I, s:I}", "answers", (json_int_t)drill->n_answers, "longest_gap_ms",
+                            (json_int_t)(longest_gap_us(daemon) / US_PER_MS));
+    return 0;
 }
 
 void drill_start(struct daemon *daemon)
 {
     daemon->drill = xcalloc(1, sizeof(*daemon->drill));
-    api_register(daemon->api, "drill", answer, daemon);
+    daemon->drill->drop_out_us = NEVER;
+    member_take_order(daemon->member, "drill-part", play, daemon);
 }
 
 uint64_t drill_step(struct daemon *daemon)
 {
     struct drill *drill = daemon->drill;
-    if (drill->drops_out) {
-        drill->drops_out = false;
+    if (daemon_now_us(daemon) >= drill->drop_out_us) {
+        drill->drop_out_us = NEVER;
         log_warn("drill", "dropping out for %d s, as a drill asks", DROP_OUT_S);
         sleep(DROP_OUT_S);
         daemon->loop.busy_us = 0; /* This is not one of the pauses that the status counts. */
         return 0;
     }
     uint64_t now_us = daemon_now_us(daemon);
-    if (drill->call != NULL && now_us >= drill->call_due_us) {
-        api_fail(drill->call, "a member does not answer");
-        drill->call = NULL;
-    }
     if (now_us >= drill->watch_until_us) {
         drill->watch_until_us = 0;
     } else if (now_us >= drill->ask_due_us) {
         drill->ask_due_us = now_us + ASK_EVERY_MS * US_PER_MS;
         ask_own_port(daemon);
     }
-    return drill->watch_until_us != 0 ? drill->ask_due_us
-           : drill->call != NULL      ? drill->call_due_us
-                                      : NEVER;
-}
-
-void drill_close(struct daemon *daemon)
-{
-    if (daemon->drill != NULL && daemon->drill->call != NULL) {
-        api_fail(daemon->drill->call, "this member is shutting down");
-    }
-    free(daemon->drill);
+    return MIN(drill->watch_until_us != 0 ? drill->ask_due_us : NEVER, drill->drop_out_us);
 }

@@ -11,6 +11,7 @@
 
 #include "api/traced.h"
 #include "base/log.h"
+#include "command/table.h"
 #include "mad/print.h"
 
 enum {
@@ -167,26 +168,6 @@ void trace_received(struct trace *trace, const struct mad_packet *packet)
     show(trace, false, packet, device);
 }
 
-static int parse_filter(json_t *request, struct mad_filter *filter, struct error *error)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (request, key, value) {
-        if (strcmp(key, "errors") == 0 || strcmp(key, "log") == 0) {
-            if (!json_is_boolean(value)) {
-                return error_set(error, -EINVAL, "\"%s\" must be true or false", key);
-            }
-        } else if (!json_is_string(value)) {
-            return error_set(error, -EINVAL, "\"%.64s\" must be a string", key);
-        } else if (strcmp(key, "command") != 0 &&
-                   mad_filter_set(filter, key, json_string_value(value), error) < 0) {
-            return -EINVAL;
-        }
-    }
-    filter->errors_only = json_is_true(json_object_get(request, "errors"));
-    return 0;
-}
-
 static void on_hangup(void *ctx)
 {
     struct follower *follower = ctx;
@@ -201,7 +182,7 @@ static void follow(struct trace *trace, struct api_call *call, const struct mad_
     int count;
     DL_COUNT(trace->followers, follower, count);
     if (count == MAX_FOLLOWERS) {
-        api_fail(call, "this node already has its limit of %d traces", MAX_FOLLOWERS);
+        api_fail(call, "this member already has its limit of %d traces", MAX_FOLLOWERS);
         return;
     }
     follower = xmemdup(&(struct follower){.trace = trace, .call = call, .filter = *filter},
@@ -217,16 +198,17 @@ static void on_command(void *ctx, struct api_call *call, json_t *request)
     struct trace *trace = ctx;
     struct mad_filter filter = {0};
     struct error error;
-    json_t *log = json_object_get(request, "log");
-    if (parse_filter(request, &filter, &error) < 0) {
+    const char *log = json_string_value(json_object_get(request, "log"));
+    if (command_check(command_find("trace"), request, &error) < 0 ||
+        command_packet_filter(request, &filter, &error) < 0) {
         api_fail(call, "%s", error.text);
     } else if (log == NULL) {
         follow(trace, call, &filter);
     } else {
         log_dropped(&trace->log);
-        trace->log = (struct log_trace){.on = json_is_true(log), .filter = filter};
+        trace->log = (struct log_trace){.on = strcmp(log, "on") == 0, .filter = filter};
         log_info("trace", "tracing to the log is %s", trace->log.on ? "on" : "off");
-        api_reply(call, NULL);
+        api_reply(call, json_pack("{s:b}", "log", trace->log.on));
     }
 }
 

@@ -301,3 +301,20 @@ bool table_equal(const struct table *a, const struct table *b)
     }
     return equal;
 }
+
+static int compare_keys(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+uint64_t *table_sorted_keys(const struct table *table)
+{
+    uint64_t *keys = xcalloc(table_count(table) + 1, sizeof(*keys));
+    size_t count = 0;
+    for (struct table_cursor at = {0}; table_next(table, &at) != NULL;) {
+        keys[count++] = at.key;
+    }
+    qsort(keys, count, sizeof(*keys), compare_keys);
+    return keys;
+}

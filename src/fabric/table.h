@@ -55,6 +55,9 @@ const void *table_next(const struct table *table, struct table_cursor *cursor);
 typedef void table_diff_fn(void *ctx, uint64_t key, const void *old, const void *new);
 void table_diff(const struct table *old, const struct table *new, table_diff_fn *visit, void *ctx);
 
+/* Returns the keys in rising order, for the caller to free. */
+uint64_t *table_sorted_keys(const struct table *table);
+
 /* Whether the two hold the same rows. */
 bool table_equal(const struct table *a, const struct table *b);
 

@@ -1,339 +1,471 @@
 /*
- * Runs operators' commands (command/command.h). A query runs at once. An edit is forwarded to the
- * leader, waits there for its turn and for the master's round to end, and is answered once it has
- * committed. JSON can be large, so it is parsed and written off the loop too.
+ * Runs operators' commands (command/command.h), whichever way they came in.
+ *
+ * A query waits for one of a few threads. An edit goes to the leader, waits there for its turn and
+ * for the master's round to end, and is answered once it has committed. An order goes to the member
+ * that it is for, and is run at every step until it has an outcome. JSON can be large, so it is
+ * parsed and written off the loop too.
  */
-#include <errno.h>
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "base/text.h"
-#include "command/command.h"
+#include "command/table.h"
 #include "member/state.h"
 
-enum { MAX_CALLS = 64, FORWARD_MS = 110000, INQUIRY_MS = 500 };
+enum {
+    MAX_CALLS = 256,
+    /* Of each kind, brief and long. More would take the threads that Raft's writes need. */
+    MAX_QUERIES = 2,
+    MAX_ORDER_SIZE = 64 << 10,
+    EDIT_MS = 110000,
+    ORDER_MS = 25000,
+    MEMBER_ORDER_MS = 5000,
+    ORDER_POLL_MS = 50,
+};
 
 #define STALLED "the members cannot write their logs, so nothing can be changed: see the alarms"
-#define OUTCOME_UNKNOWN ", so the change may or may not have been made: look before you repeat it"
 
 struct call {
     struct call *prev, *next;
     struct member *self; /* NULL once it has been given up while off the loop. */
-    enum { PACKING, FORWARDED, QUEUED, RUNNING, COMMITTING } stage;
-    const struct command *command;
-    int member; /* Who asked, or while it is forwarded, who was asked. */
-    uint64_t id, term, deadline_us, inquiry_us, ticket;
-    member_call_fn *done; /* NULL if another member asked. */
+    enum { QUERYING, PACKING, FORWARDING, CATCHING_UP, EDITING, COMMITTING, ORDERING } stage;
+    bool is_running; /* Off the loop. */
+    uint64_t term, deadline_us, ticket;
+    member_call_fn *done; /* NULL if another member has asked, by: */
     void *arg;
-    json_t *request;
+    struct rpc_request *asker;
+    struct rpc_asking *asking;
     struct buffer text; /* The request, on its way between members. */
     struct command_run run;
+    struct command_answer answer;
     int rc;
     bool changes;
-    bool answered; /* By the leader, so it has committed. */
 };
 
 static void free_call(struct call *call)
 {
-    json_decref(call->request);
-    json_decref(call->run.result);
+    command_run_close(&call->run);
+    command_answer_close(&call->answer);
     buffer_close(&call->text);
-    fabric_close(&call->run.state);
-    fabric_close(&call->run.next);
     free(call);
 }
 
-static void put_json(struct buffer *text, const json_t *value)
-{
-    char *ascii = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII);
-    *text = (struct buffer){(uint8_t *)ascii, strlen(ascii), strlen(ascii)};
-}
-
-static bool is_edit(const struct call *call)
-{
-    return call->command == NULL || call->command->edits;
-}
-
-static void finish(struct call *call, json_t *result, const char *error)
+static void deliver(struct call *call, struct command_answer answer)
 {
     struct member *self = call->self;
     DL_DELETE(self->calls, call);
     self->n_calls--;
+    if (call->asking != NULL) {
+        rpc_cancel(self, call->asking);
+    }
     if (call->done != NULL) {
-        call->done(call->arg, json_incref(result), error);
+        call->done(call->arg, &answer);
     } else {
-        struct error plain;
-        struct buffer text;
-        error_format(&plain, "%s", error != NULL ? error : "");
-        text_make_plain(plain.text);
-        json_t *reply =
-            json_pack("{s:O?, s:s*}", "result", result, "error", error != NULL ? plain.text : NULL);
-        put_json(&text, reply);
-        json_decref(reply);
-        parcel_send(self, call->member, call->id, PARCEL_REPLY, &text);
+        rpc_reply(self, call->asker, answer.rc, answer.error.text, &answer.json);
     }
-    if (call->stage == PACKING || call->stage == RUNNING) {
-        call->self = NULL;
-    } else {
+    command_answer_close(&answer);
+    call->self = NULL;
+    if (!call->is_running) {
         free_call(call);
     }
 }
 
-static void run_command(void *arg)
+static void finish(struct call *call, int rc)
 {
-    struct call *call = arg;
-    struct command_run *run = &call->run;
-    if (call->request == NULL) {
-        call->request =
-            json_loadb((const char *)call->text.bytes, call->text.size, JSON_ALLOW_NUL, NULL);
-        buffer_close(&call->text);
-    }
-    run->request = call->request;
-    const struct command *command =
-        command_find(json_string_value(json_object_get(call->request, "command")));
-    call->rc = command != NULL
-                   ? command->run(run)
-                   : error_set(&run->error, -EINVAL, "the leader's release has no such command");
-    call->changes = call->rc == 0 && command->edits && !fabric_equal(&run->state, &run->next);
-    /* What operators keep for themselves, such as the time of a backup, needs no plan. */
-    struct fabric rest = run->next;
-    rest.upkeep = run->state.upkeep;
-    rest.lost_links = run->state.lost_links;
-    rest.lost_nodes = run->state.lost_nodes;
-    if (call->changes && !fabric_equal(&run->state, &rest)) {
-        fabric_edit_orders(&run->next)->needs_plan = true;
-    }
+    deliver(call, command_answer(&call->run, rc));
 }
 
-static void command_ran(void *arg)
+/* Leaves the run alone, which a thread may have. */
+static void refuse(struct call *call, int rc, const char *why)
 {
-    struct call *call = arg;
+    struct command_answer answer = {.rc = rc};
+    error_format(&answer.error, "%s", why);
+    deliver(call, answer);
+}
+
+static void offload(struct call *call, runtime_fn *work, runtime_fn *done)
+{
+    call->is_running = true;
+    runtime_offload(call->self->io.runtime, work, done, call);
+}
+
+/* Returns false if the call has been given up meanwhile. */
+static bool is_back(struct call *call)
+{
+    call->is_running = false;
+    if (call->self != NULL) {
+        return true;
+    }
+    free_call(call);
+    return false;
+}
+
+static void prepare(struct call *call)
+{
     struct member *self = call->self;
-    call->stage = COMMITTING;
-    if (self == NULL) {
-        free_call(call);
-    } else if (call->rc < 0) {
-        finish(call, NULL, call->run.error.text);
-    } else if (!is_edit(call)) {
-        finish(call, call->run.result, NULL);
-    } else if (call->changes) {
-        /* Had we lost the leadership, calls_step() would have given the call up by now. */
-        call->ticket = self->replica.propose(self, &call->run.state, &call->run.next);
-    }
-}
-
-static void start(struct call *call)
-{
-    const struct runtime *runtime = call->self->io.runtime;
-    const struct version *version = store_version(call->self->store);
-    fabric_assign(&call->run.state, &call->self->view);
-    fabric_assign(&call->run.next, &call->self->view);
-    call->run.index = version->index;
-    call->run.change = call->self->view_change;
-    call->run.formats = gossip_common_format(call->self);
+    const struct runtime *runtime = self->io.runtime;
+    fabric_assign(&call->run.state, &self->view);
+    call->run.status = member_status(self);
+    call->run.change = self->view_change;
+    call->run.formats = gossip_common_format(self);
     call->run.now_s = runtime->wall_s(runtime->ctx);
-    call->run.has_master = gossip_master(call->self) != CLUSTER_NOBODY;
-    call->run.priority = sm_status(call->self->sm).info.priority;
-    call->stage = RUNNING;
-    runtime_offload(runtime, run_command, command_ran, call);
+    call->run.has_master = gossip_master(self) != CLUSTER_NOBODY;
+    call->run.priority = sm_status(self->sm).info.priority;
 }
 
 static void pack(void *arg)
 {
     struct call *call = arg;
-    put_json(&call->text, call->request);
+    json_t *packed = json_pack("{s:o, s:i, s:O}", "caller", json_of_plain(call->run.caller.name),
+                               "right", call->run.caller.right, "request", call->run.request);
+    json_put(&call->text, packed);
+    json_decref(packed);
+}
+
+static int unpack(struct call *call, enum command_kind kind)
+{
+    struct command_run *run = &call->run;
+    json_t *packed = json_of_text(&call->text);
+    snprintf(run->caller.name, sizeof(run->caller.name), "%s", json_text_at(packed, "caller"));
+    run->caller.right = json_integer_at(packed, "right");
+    run->request = json_incref(json_object_get(packed, "request"));
+    json_decref(packed);
+    buffer_close(&call->text);
+    int rc = command_admit(run);
+    return rc == 0 && run->command->kind != kind
+               ? command_refuse(run, "that is another kind of command")
+               : rc;
+}
+
+static bool is_brief(const struct call *call)
+{
+    return call->run.command->flags & COMMAND_BRIEF;
+}
+
+static void run_query(void *arg)
+{
+    struct call *call = arg;
+    call->answer = command_answer(&call->run, command_execute(&call->run));
+    fabric_close(&call->run.state); /* These may be the last to hold an old state. */
+    fabric_close(&call->run.next);
+}
+
+static void query_ran(void *arg)
+{
+    struct call *call = arg;
+    if (is_back(call)) {
+        struct command_answer answer = call->answer;
+        call->answer = (struct command_answer){0};
+        call->self->n_queries[is_brief(call)]--;
+        deliver(call, answer);
+    }
+}
+
+static void run_edit(void *arg)
+{
+    struct call *call = arg;
+    call->rc = call->asker != NULL ? unpack(call, COMMAND_EDIT) : 0;
+    call->rc = call->rc < 0 ? call->rc : command_execute(&call->run);
+    call->changes = call->rc == 0 && !fabric_equal(&call->run.state, &call->run.next);
+}
+
+static void edit_ran(void *arg)
+{
+    struct call *call = arg;
+    if (!is_back(call)) {
+        return;
+    }
+    call->stage = COMMITTING;
+    if (call->rc < 0) {
+        finish(call, call->rc);
+    } else if (call->changes) {
+        /* Had we lost the leadership, calls_step() would have given the call up by now. */
+        call->ticket = call->self->replica.propose(call->self, &call->run.state, &call->run.next);
+    }
+}
+
+/* The caller's next command, through this member, should see the change. */
+static void take_reply(void *arg, int rc, const char *error, struct buffer *body)
+{
+    struct call *call = arg;
+    call->asking = NULL;
+    if (rc < 0) {
+        refuse(call, rc, error);
+        return;
+    }
+    call->stage = CATCHING_UP;
+    call->term = cluster_state(call->self->cluster).term;
+    call->run.result = json_of_text(body);
+    call->ticket = json_integer_at(call->run.result, "change");
+}
+
+static void forward(struct call *call, enum rpc_service service, int to)
+{
+    call->stage = FORWARDING;
+    call->asking =
+        rpc_ask(call->self, &(struct rpc_call){service, to, service == RPC_ORDER, call->deadline_us,
+                                               call->text, take_reply, call});
+    call->text = (struct buffer){0};
 }
 
 static void packed(void *arg)
 {
-    struct call *call = arg;
-    if (call->self == NULL) {
-        free_call(call);
-    } else {
-        call->stage = FORWARDED;
-        call->inquiry_us = member_now_us(call->self) + INQUIRY_MS * US_PER_MS;
-        parcel_send(call->self, call->member, call->id, PARCEL_REQUEST, &call->text);
+    if (is_back(arg)) {
+        forward(arg, RPC_EDIT, RPC_LEADER);
     }
 }
 
-static struct call *add_call(struct member *self, int member, uint64_t id)
+/* Returns NULL once it has refused the call. */
+static struct call *add_call(struct member *self, struct call start, uint64_t patience_ms)
 {
-    struct call *call = xcalloc(1, sizeof(*call));
+    struct call *call = xmemdup(&start, sizeof(start));
     call->self = self;
-    call->stage = QUEUED;
-    call->member = member;
-    call->id = id;
     call->term = cluster_state(self->cluster).term;
-    call->deadline_us = member_now_us(self) + FORWARD_MS * US_PER_MS;
+    call->deadline_us = member_now_us(self) + patience_ms * US_PER_MS;
     DL_APPEND(self->calls, call);
-    self->n_calls++;
-    return call;
-}
-
-void member_call(struct member *self, json_t *request, member_call_fn *done, void *arg)
-{
-    int leader = cluster_state(self->cluster).leader;
-    self->last_call_id = MAX(self->last_call_id + 1, member_now_us(self));
-    struct call *call = add_call(self, leader, self->last_call_id);
-    call->done = done;
-    call->arg = arg;
-    call->request = json_incref(request);
-    call->command = command_find(json_string_value(json_object_get(request, "command")));
-    if (call->command == NULL || self->n_calls > MAX_CALLS) {
-        finish(call, NULL,
-               call->command == NULL ? "no such command" : "too many commands are waiting");
-    } else if (!call->command->edits) {
-        start(call);
-    } else if (leader == CLUSTER_NOBODY) {
-        finish(call, NULL, "the cluster has no quorum, so nothing can be changed");
-    } else if (cluster_state(self->cluster).stalled) {
-        finish(call, NULL, STALLED);
-    } else if (leader != member_self(self)) {
-        call->stage = PACKING;
-        runtime_offload(self->io.runtime, pack, packed, call);
-    }
-}
-
-void calls_take_request(struct member *self, int member, uint64_t id, struct buffer *text)
-{
-    struct call *call = add_call(self, member, id);
-    call->text = *text;
-    *text = (struct buffer){0};
-    if (self->n_calls > MAX_CALLS) {
-        finish(call, NULL, "too many commands are waiting");
-    } else if (cluster_state(self->cluster).stalled) {
-        finish(call, NULL, STALLED);
-    }
-}
-
-void calls_take_reply(struct member *self, int member, uint64_t id, struct buffer *text)
-{
-    struct call *call;
-    DL_FOREACH (self->calls, call) {
-        if (call->stage == FORWARDED && call->member == member && call->id == id) {
-            json_t *reply = json_loadb((const char *)text->bytes, text->size, JSON_ALLOW_NUL, NULL);
-            const char *error = json_string_value(json_object_get(reply, "error"));
-            json_t *result = error == NULL ? json_object_get(reply, "result") : NULL;
-            if (result != NULL) {
-                /* The caller's next command, through this member, should see the change. */
-                call->stage = COMMITTING;
-                call->ticket = json_integer_value(json_object_get(result, "change"));
-                call->run.result = json_incref(result);
-                call->answered = true;
-            } else {
-                finish(call, NULL, error != NULL ? error : "the leader's answer makes no sense");
-            }
-            json_decref(reply);
-            return;
-        }
-    }
-}
-
-static struct call *find_call(const struct member *self, int member, json_t *message, bool is_ours)
-{
-    struct call *call;
-    DL_FOREACH (self->calls, call) {
-        if (call->member == member && (call->done != NULL) == is_ours &&
-            call->id == (uint64_t)json_integer_value(json_object_get(message, "id"))) {
-            break;
-        }
+    if (++self->n_calls > MAX_CALLS) {
+        refuse(call, -EBUSY, "too many commands are waiting");
+        return NULL;
     }
     return call;
 }
 
-/* A link that breaks can lose a request or its reply. An edit is not safe to send again, so the
- * asker only learns that no answer will come. */
-static uint64_t inquire(struct call *call)
+static void send_order(struct call *call)
 {
-    if (call->stage == FORWARDED && member_now_us(call->self) >= call->inquiry_us) {
-        call->inquiry_us = member_now_us(call->self) + INQUIRY_MS * US_PER_MS;
-        gossip_tell(call->self, call->member,
-                    json_pack("{s:s, s:I}", "type", "call_inquiry", "id", (json_int_t)call->id));
+    struct member *self = call->self;
+    unsigned flags = call->run.command->flags;
+    const char *name = command_text(&call->run, "member");
+    int to = flags & COMMAND_HERE        ? member_self(self)
+             : flags & COMMAND_AT_MEMBER ? member_find(self, name)
+                                         : RPC_LEADER;
+    if (to == CLUSTER_NOBODY) {
+        finish(call, error_set(&call->run.error, -ENOENT, "no member is called \"%.64s\"", name));
+        return;
     }
-    return call->stage == FORWARDED ? call->inquiry_us : NEVER;
+    call->deadline_us =
+        member_now_us(self) + (to == RPC_LEADER ? ORDER_MS : MEMBER_ORDER_MS) * US_PER_MS;
+    pack(call);
+    forward(call, RPC_ORDER, to);
 }
 
-void calls_hear_inquiry(struct member *self, int asker, json_t *message)
+void member_call(struct member *self, json_t *request, const struct caller *caller,
+                 member_call_fn *done, void *arg)
 {
-    json_int_t id = json_integer_value(json_object_get(message, "id"));
-    if (find_call(self, asker, message, false) == NULL && !parcel_is_under_way(self, asker, id)) {
-        gossip_tell(self, asker, json_pack("{s:s, s:I}", "type", "call_lost", "id", id));
+    struct cluster_state cluster = cluster_state(self->cluster);
+    struct call *call = add_call(
+        self,
+        (struct call){
+            .done = done, .arg = arg, .run = {.request = json_incref(request), .caller = *caller}},
+        EDIT_MS);
+    int rc = call != NULL ? command_admit(&call->run) : 0;
+    if (call == NULL) {
+        return;
+    }
+    const struct command *command = call->run.command;
+    if (rc < 0) {
+        finish(call, rc);
+    } else if (command->kind == COMMAND_STREAM) {
+        refuse(call, -ENOTSUP, "only the control socket can stream");
+    } else if (command->kind == COMMAND_QUERY || command_flag(&call->run, "dry_run")) {
+        call->stage = QUERYING;
+    } else if (cluster.leader == CLUSTER_NOBODY &&
+               !(command->flags & (COMMAND_HERE | COMMAND_AT_MEMBER))) {
+        refuse(call, -EHOSTUNREACH, "the cluster has no quorum, so nothing can be changed");
+    } else if (command->kind == COMMAND_ORDER) {
+        send_order(call);
+    } else if (cluster.stalled) {
+        refuse(call, -ENOSPC, STALLED);
+    } else {
+        call->stage = cluster.leader == member_self(self) ? EDITING : PACKING;
     }
 }
 
-void calls_hear_loss(struct member *self, int leader, json_t *message)
+static struct call *add_served(struct member *self, struct rpc_request *request,
+                               uint64_t patience_ms)
 {
-    struct call *call = find_call(self, leader, message, true);
-    if (call != NULL && call->stage == FORWARDED) {
-        finish(call, NULL, "the link to the leader broke" OUTCOME_UNKNOWN);
+    struct call start = {.asker = request, .text = request->body};
+    request->body = (struct buffer){0};
+    return add_call(self, start, patience_ms);
+}
+
+void calls_serve_edit(struct member *self, struct rpc_request *request)
+{
+    struct call *call = add_served(self, request, EDIT_MS);
+    if (call != NULL && cluster_state(self->cluster).stalled) {
+        refuse(call, -ENOSPC, STALLED);
+    } else if (call != NULL) {
+        call->stage = EDITING;
     }
 }
 
-/* Gives up a call that can no longer end well. Returns whether it did. */
-static bool give_up(struct call *call, const struct cluster_state *cluster)
+void calls_serve_order(struct member *self, struct rpc_request *request)
+{
+    struct call *call = add_served(self, request, ORDER_MS);
+    if (call == NULL) {
+        return;
+    }
+    call->stage = ORDERING;
+    call->run.serial = ++self->n_orders;
+    call->run.is_repeat = request->is_repeat;
+    int rc = call->text.size <= MAX_ORDER_SIZE
+                 ? unpack(call, COMMAND_ORDER)
+                 : command_refuse(&call->run, "the order is too long");
+    if (rc < 0) {
+        finish(call, rc);
+    }
+}
+
+void member_take_order(struct member *self, const char *name, member_order_fn *run, void *ctx)
+{
+    *(struct order *)table_put(&self->orders, (uintptr_t)command_find(name),
+                               row_new(sizeof(struct order))) = (struct order){run, ctx};
+}
+
+static uint64_t step_order(struct call *call, const struct cluster_state *cluster)
+{
+    struct member *self = call->self;
+    struct command_run *run = &call->run;
+    const struct order *order = table_get(self->orders, (uintptr_t)run->command);
+    bool is_for_leader = !(run->command->flags & (COMMAND_HERE | COMMAND_AT_MEMBER));
+    if (order == NULL) {
+        refuse(call, -ENOSYS, "this member takes no such order");
+    } else if ((is_for_leader && cluster->leader != member_self(self)) ||
+               member_now_us(self) >= call->deadline_us) {
+        refuse(call, -EAGAIN, "ask the leader");
+    } else {
+        int rc = order->run(order->ctx, run);
+        if (rc == -EAGAIN) {
+            return member_now_us(self) + ORDER_POLL_MS * US_PER_MS;
+        }
+        if (is_for_leader) {
+            run->result = json_pack("{s:I}", "change", (json_int_t)self->view_change);
+        }
+        finish(call, rc);
+    }
+    return NEVER;
+}
+
+/* An order for the leader is answered with the status afterwards. */
+static void conclude_forwarded(struct call *call)
+{
+    struct command_run *run = &call->run;
+    if (run->command->kind == COMMAND_EDIT ||
+        run->command->flags & (COMMAND_HERE | COMMAND_AT_MEMBER)) {
+        finish(call, 0);
+        return;
+    }
+    if (call->asking != NULL) {
+        rpc_cancel(call->self, call->asking);
+    }
+    json_decref(run->result);
+    run->result = NULL;
+    run->command = command_find("status");
+    call->asking = NULL;
+    call->stage = QUERYING;
+}
+
+/* The leader's reply may never reach a member that it has removed. */
+static bool has_removed_us(const struct call *call)
+{
+    return call->self->removed && call->run.command == command_find("member remove") &&
+           strcmp(command_text(&call->run, "member"),
+                  member_name(call->self, member_self(call->self))) == 0;
+}
+
+/* Ends an edit on the leader that has committed, or can no longer end well. */
+static bool end_edit(struct call *call, const struct cluster_state *cluster)
 {
     const struct member *self = call->self;
-    bool is_here = call->stage >= QUEUED;
-    bool leader_changed = cluster->term != call->term ||
-                          cluster->leader != (is_here ? member_self(self) : call->member) ||
-                          (call->stage > QUEUED && self->role != ROLE_LEADER);
-    if (!is_edit(call) || (!leader_changed && member_now_us(self) < call->deadline_us)) {
+    bool has_begun = call->stage == COMMITTING || call->is_running;
+    bool has_lost = cluster->term != call->term || cluster->leader != member_self(self) ||
+                    (has_begun && self->role != ROLE_LEADER);
+    /* Another leader's change can have the same ID as one of ours that was lost. */
+    if (call->stage == COMMITTING && cluster->term == call->term &&
+        store_version(self->store)->change >= call->ticket &&
+        (self->role != ROLE_LEADER || self->view_change >= call->ticket)) {
+        json_object_set_new(call->run.result, "change",
+                            json_integer((json_int_t)MAX(call->ticket, call->run.change)));
+        finish(call, 0);
+    } else if (!has_lost && member_now_us(self) < call->deadline_us) {
         return false;
-    }
-    if (call->stage == FORWARDED || call->stage == COMMITTING) {
-        finish(call, NULL,
-               leader_changed ? "the leader has changed" OUTCOME_UNKNOWN
-                              : "the leader has not answered" OUTCOME_UNKNOWN);
+    } else if (call->stage == COMMITTING) {
+        refuse(call, -EIO,
+               has_lost ? "the leader has changed" RPC_OUTCOME_UNKNOWN
+                        : "the change has not committed in time" RPC_OUTCOME_UNKNOWN);
     } else {
-        finish(call, NULL,
-               leader_changed ? "the leader has changed, and nothing was done: try again"
-                              : "the master is too busy, and nothing was done");
+        refuse(call, -EBUSY,
+               has_lost ? "the leader has changed, and nothing was done: try again"
+                        : "the master is too busy, and nothing was done");
     }
     return true;
 }
 
-uint64_t calls_step(struct member *self)
+/* Edits take turns, and the master gets a round between any two. */
+static uint64_t step_edits(struct member *self, const struct cluster_state *cluster)
 {
-    uint64_t change =
-        self->role == ROLE_LEADER ? self->view_change : store_version(self->store)->change;
-    struct cluster_state cluster = cluster_state(self->cluster);
-    struct call *turn = NULL;
-    uint64_t due_us = NEVER;
+    struct call *turn = NULL, *call, *next;
     bool has_ended = false;
-    parcel_drop_stalled(self, member_now_us(self));
-    for (struct call *call = self->calls, *next; call != NULL; call = next) {
-        next = call->next;
-        /* Another leader's change can have the same ID as one of ours that was lost. */
-        bool committed =
-            call->stage == COMMITTING && change >= call->ticket && cluster.term == call->term;
-        if (committed || (call->answered && cluster.leader != call->member)) {
-            json_object_set_new(call->run.result, "change",
-                                json_integer((json_int_t)MAX(call->ticket, call->run.change)));
-            finish(call, call->run.result, NULL);
+    DL_FOREACH_SAFE (self->calls, call, next) {
+        bool is_edit = call->stage == EDITING || call->stage == COMMITTING;
+        if (is_edit && end_edit(call, cluster)) {
             has_ended = true;
-        } else if (!call->answered && !give_up(call, &cluster)) {
-            turn = turn == NULL && is_edit(call) && call->stage >= QUEUED ? call : turn;
-            due_us = is_edit(call) ? MIN(due_us, call->deadline_us) : due_us;
-            uint64_t inquiry_us = inquire(call);
-            due_us = MIN(due_us, inquiry_us);
+        } else if (is_edit && turn == NULL) {
+            turn = call;
         }
     }
-    if (has_ended && turn != NULL && turn->stage == QUEUED) {
-        sm_pause(self->sm, false); /* The master gets a round between any two edits. */
+    bool waits = turn != NULL && turn->stage == EDITING && !turn->is_running;
+    if (has_ended && waits) {
+        sm_pause(self->sm, false);
         return member_now_us(self);
     }
-    if (sm_pause(self->sm, turn != NULL) && turn != NULL && turn->stage == QUEUED &&
-        self->role == ROLE_LEADER) {
-        start(turn);
+    if (sm_pause(self->sm, turn != NULL) && waits && self->role == ROLE_LEADER) {
+        prepare(turn);
+        offload(turn, run_edit, edit_ran);
+    }
+    return turn != NULL ? turn->deadline_us : NEVER;
+}
+
+uint64_t calls_step(struct member *self)
+{
+    struct cluster_state cluster = cluster_state(self->cluster);
+    uint64_t due_us = step_edits(self, &cluster), now_us = member_now_us(self);
+    struct call *call, *next;
+    bool is_packing = false;
+    DL_FOREACH_SAFE (self->calls, call, next) {
+        if (call->stage == ORDERING) {
+            uint64_t order_us = step_order(call, &cluster);
+            due_us = MIN(due_us, order_us);
+        } else if (call->stage == PACKING) {
+            if (!is_packing && !call->is_running) {
+                offload(call, pack, packed);
+            }
+            is_packing = true;
+        } else if (call->stage == QUERYING && !call->is_running &&
+                   self->n_queries[is_brief(call)] < MAX_QUERIES) {
+            self->n_queries[is_brief(call)]++;
+            prepare(call);
+            offload(call, run_query, query_ran);
+        } else if (call->stage == CATCHING_UP || call->stage == FORWARDING) {
+            bool is_over =
+                call->stage == CATCHING_UP &&
+                (store_version(self->store)->change >= call->ticket || cluster.term != call->term ||
+                 cluster.leader == CLUSTER_NOBODY || now_us >= call->deadline_us);
+            due_us = MIN(due_us, call->deadline_us);
+            if (is_over || has_removed_us(call)) {
+                conclude_forwarded(call);
+                due_us = now_us;
+            }
+        }
     }
     return due_us;
 }
 
 void calls_close(struct member *self)
 {
-    for (struct call *call = self->calls, *next; call != NULL; call = next) {
-        next = call->next;
-        finish(call, NULL, "a member is shutting down" OUTCOME_UNKNOWN);
+    while (self->calls != NULL) {
+        refuse(self->calls, -ECANCELED,
+               self->calls->stage == QUERYING ? "this member is shutting down"
+                                              : "a member is shutting down" RPC_OUTCOME_UNKNOWN);
     }
-    parcel_drop_stalled(self, NEVER);
+    table_free(self->orders);
 }

@@ -19,13 +19,14 @@ enum {
 
 static void hear(struct member *self, int member, json_t *message);
 
-void gossip_tell(struct member *self, int member, json_t *message)
+/* Takes the reference to 'message'. A message to ourselves is delivered at once. */
+static void tell(struct member *self, int member, json_t *message)
 {
     if (member == member_self(self)) {
         hear(self, member, message);
     } else {
         char *text = json_dumps(message, JSON_COMPACT);
-        self->io.tell(self->io.ctx, member, text, strlen(text));
+        self->io.tell(self->io.ctx, member, text, strlen(text), NULL);
         free(text);
     }
     json_decref(message);
@@ -35,7 +36,7 @@ static void tell_all(struct member *self, json_t *message)
 {
     for (int i = 0; i < member_peers(self)->count; i++) {
         if (member_is_listed(self, i)) {
-            gossip_tell(self, i, json_incref(message));
+            tell(self, i, json_incref(message));
         }
     }
     json_decref(message);
@@ -50,8 +51,7 @@ static void hear_read_back(struct member *self, int member, json_t *message)
 {
     (void)member;
     if (table_count(self->read_backs) < MAX_READ_BACKS) {
-        table_put(&self->read_backs, json_integer_value(json_object_get(message, "guid")),
-                  row_new(0));
+        table_put(&self->read_backs, json_integer_at(message, "guid"), row_new(0));
     }
 }
 
@@ -69,17 +69,37 @@ static json_t *health_json(const struct report *report)
 
 static void hear_health(struct report *report, const json_t *health)
 {
-    const char *note = json_string_value(json_object_get(health, "damage"));
-    report->joining = json_is_true(json_object_get(health, "joining"));
-    report->rejoining = json_is_true(json_object_get(health, "rejoining"));
-    report->disk_full = json_is_true(json_object_get(health, "disk_full"));
-    report->has_stale_peers = json_is_true(json_object_get(health, "stale_peers"));
-    snprintf(report->damage_note, sizeof(report->damage_note), "%s", note != NULL ? note : "");
+    const char *note = json_text_at(health, "damage");
+    report->joining = json_true_at(health, "joining");
+    report->rejoining = json_true_at(health, "rejoining");
+    report->disk_full = json_true_at(health, "disk_full");
+    report->has_stale_peers = json_true_at(health, "stale_peers");
+    snprintf(report->damage_note, sizeof(report->damage_note), "%s", note);
     text_make_plain(report->damage_note);
     for (size_t i = 0; i < STORE_DIGESTS; i++) {
         const json_t *digest = json_array_get(json_object_get(health, "digests"), i);
         report->digests[i] = (struct store_digest){json_integer_value(json_array_get(digest, 0)),
                                                    json_integer_value(json_array_get(digest, 1))};
+    }
+}
+
+/* The log does not reach a member that it has removed, so the leader tells it. */
+static void dismiss(struct member *self, int outsider)
+{
+    struct cluster_state state = cluster_state(self->cluster);
+    if (state.leading && state.members_settled) {
+        tell(self, outsider,
+             json_pack("{s:s, s:I}", "type", "removed", "term", (json_int_t)state.term));
+    }
+}
+
+static void hear_removal(struct member *self, int leader, json_t *message)
+{
+    uint64_t term = json_integer_at(message, "term");
+    if (!self->removed && term >= cluster_state(self->cluster).term) {
+        log_warn("member", "%s says that we have been removed from the cluster",
+                 member_name(self, leader));
+        self->removed = true;
     }
 }
 
@@ -96,7 +116,7 @@ static void hear_report(struct member *self, int member, json_t *message)
         return;
     }
     if (!member_is_listed(self, member)) {
-        membership_dismiss(self, member);
+        dismiss(self, member);
         return;
     }
     bool was_full = self->reports[member].disk_full;
@@ -106,15 +126,14 @@ static void hear_report(struct member *self, int member, json_t *message)
         .info = {.guid = guid, .state = state, .priority = priority},
         .link_up = link_up,
         .applied_index = applied,
-        .degraded = json_is_true(json_object_get(message, "degraded")),
-        .was_degraded = json_is_true(json_object_get(message, "was_degraded")),
-        .has_backup = json_is_true(json_object_get(message, "has_backup")),
-        .n_nodes = json_integer_value(json_object_get(message, "nodes")),
-        .format = (int)json_integer_value(json_object_get(message, "format")),
+        .degraded = json_true_at(message, "degraded"),
+        .was_degraded = json_true_at(message, "was_degraded"),
+        .has_backup = json_true_at(message, "has_backup"),
+        .n_nodes = json_integer_at(message, "nodes"),
+        .format = (int)json_integer_at(message, "format"),
     };
-    const char *version = json_string_value(json_object_get(message, "version"));
-    snprintf(self->reports[member].version, sizeof(self->reports[member].version), "%s",
-             version != NULL ? version : "");
+    const char *version = json_text_at(message, "version");
+    snprintf(self->reports[member].version, sizeof(self->reports[member].version), "%s", version);
     text_make_plain(self->reports[member].version);
     hear_health(&self->reports[member], json_object_get(message, "health"));
     if (self->reports[member].disk_full != was_full) {
@@ -136,29 +155,25 @@ static void hear(struct member *self, int member, json_t *message)
     } kinds[] = {
         {"report", hear_report},
         {"read_back", hear_read_back},
-        {"part", parcel_hear_part},
-        {"receipt", parcel_hear_receipt},
-        {"call_inquiry", calls_hear_inquiry},
-        {"call_lost", calls_hear_loss},
-        {"merged", merge_hear_done},
-        {"handover", handover_hear_request},
-        {"handover_refused", handover_hear_refusal},
-        {"member", membership_hear_request},
-        {"member_outcome", membership_hear_outcome},
-        {"removed", membership_hear_removal},
+        {"removed", hear_removal},
     };
-    const char *type = json_string_value(json_object_get(message, "type"));
-    for (size_t i = 0; type != NULL && i < ARRAY_SIZE(kinds); i++) {
+    const char *type = json_text_at(message, "type");
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         if (strcmp(type, kinds[i].type) == 0) {
             kinds[i].hear(self, member, message);
         }
     }
 }
 
-void member_hear(struct member *self, int member, const uint8_t *bytes, size_t size)
+void member_hear(struct member *self, int member, const uint8_t *bytes, size_t size,
+                 struct buffer *body)
 {
     json_t *message = json_loadb((const char *)bytes, size, 0, NULL);
-    hear(self, member, message);
+    if (json_object_get(message, "rpc") != NULL) {
+        rpc_hear(self, member, message, body);
+    } else {
+        hear(self, member, message);
+    }
     json_decref(message);
 }
 

@@ -1,42 +1,19 @@
 /*
- * Moves mastership on request. The member that was asked passes the request to the leader, and
- * learns of success from its own replica. The leader lets its master finish, has it send HANDOVER,
- * and once the heir has accepted that on the wire, moves Raft's leadership.
+ * Moves mastership on request. The leader lets its master finish, has it send HANDOVER, and once
+ * the heir has accepted that on the wire, moves Raft's leadership. The order then follows it to the
+ * heir, which answers when its takeover has finished.
  */
-#include <stdio.h>
-
 #include "base/log.h"
 #include "member/state.h"
+
+#define NO_MASTER "no member is master just now"
 
 enum {
     /* For a round to end, which on the largest fabrics can be a whole bring-up. */
     DRAIN_MS = 20000,
-    REQUEST_MS = 25000,
-    /* The request may be lost, or its leader may go. */
-    REPEAT_MS = 250,
     /* A leader that cannot be master tries to pass that on this often. */
     ABDICATE_MS = 1000,
 };
-
-static void finish_request(struct member *self, const char *error)
-{
-    struct handover_request request = self->request;
-    self->request.done = NULL;
-    if (request.done != NULL) {
-        request.done(request.arg, error);
-    }
-}
-
-void handover_close(struct member *self)
-{
-    finish_request(self, "this member is shutting down");
-}
-
-static int find_member(const struct member *self, const char *name)
-{
-    int member = name != NULL ? peers_find(member_peers(self), name) : CLUSTER_NOBODY;
-    return member != CLUSTER_NOBODY && member_is_listed(self, member) ? member : CLUSTER_NOBODY;
-}
 
 /* The member with a link that is furthest into the log, other than us. */
 static int fittest_member(const struct member *self)
@@ -54,95 +31,68 @@ static int fittest_member(const struct member *self)
     return best;
 }
 
-static void send_request(struct member *self, int leader)
+const char *member_fittest_heir(const struct member *self)
 {
-    struct handover_request *request = &self->request;
-    request->due_us = member_now_us(self) + REPEAT_MS * US_PER_MS;
-    gossip_tell(self, leader,
-                json_pack("{s:s, s:s, s:I}", "type", "handover", "heir",
-                          member_name(self, request->heir), "id", (json_int_t)request->id));
+    int heir = fittest_member(self);
+    return heir != CLUSTER_NOBODY ? member_name(self, heir) : NULL;
 }
 
-void member_hand_over(struct member *self, const char *heir, member_handover_fn *done, void *arg)
+/* Why mastership cannot go to the member just now, or NULL. */
+static const char *obstacle(const struct member *self, int heir)
 {
-    int member = heir != NULL ? find_member(self, heir) : fittest_member(self);
-    int leader = cluster_state(self->cluster).leader;
-    struct error error = {""};
-    if (member == CLUSTER_NOBODY && heir != NULL) {
-        error_format(&error, "no member is called \"%.64s\"", heir);
-    } else if (member == CLUSTER_NOBODY) {
-        error_format(&error, "no other member is fit to be master");
-    } else if (self->request.done != NULL) {
-        error_format(&error, "another handover is under way");
-    } else if (leader == CLUSTER_NOBODY) {
-        error_format(&error, "the cluster has no leader: is a majority of its members running?");
-    }
-    if (error.text[0] != '\0') {
-        done(arg, error.text);
-        return;
-    }
-    uint64_t now_us = member_now_us(self);
-    self->request =
-        (struct handover_request){done, arg, member, now_us, 0, now_us + REQUEST_MS * US_PER_MS};
-    send_request(self, leader);
-}
-
-void handover_hear_refusal(struct member *self, int leader, json_t *message)
-{
-    const char *reason = json_string_value(json_object_get(message, "reason"));
-    (void)leader;
-    if (reason != NULL &&
-        (uint64_t)json_integer_value(json_object_get(message, "id")) == self->request.id) {
-        finish_request(self, reason);
-    }
-}
-
-static void refuse(struct member *self, const struct handover *handover, const char *reason)
-{
-    struct error error;
-    error_format(&error, "cannot hand over to %s: %s", member_name(self, handover->heir), reason);
-    log_warn("member", "%s", error.text);
-    gossip_tell(self, handover->asker,
-                json_pack("{s:s, s:I, s:s}", "type", "handover_refused", "id",
-                          (json_int_t)handover->id, "reason", error.text));
-}
-
-void handover_hear_request(struct member *self, int asker, json_t *message)
-{
-    struct handover handover = {
-        .stage = HANDOVER_OFFERING,
-        .heir = find_member(self, json_string_value(json_object_get(message, "heir"))),
-        .asker = asker,
-        .id = json_integer_value(json_object_get(message, "id")),
-        .deadline_us = member_now_us(self) + DRAIN_MS * US_PER_MS,
-    };
-    if (handover.heir == CLUSTER_NOBODY ||
-        (handover.asker == self->handover.asker && handover.id == self->handover.id)) {
-        return;
-    }
-    struct report heir = gossip_report(self, handover.heir);
+    struct report report = gossip_report(self, heir);
     if (self->handover.stage != HANDOVER_IDLE) {
-        refuse(self, &handover, "another handover is under way");
-    } else if (sm_status(self->sm).stage != SM_MASTER || self->role != ROLE_LEADER) {
-        refuse(self, &handover, "no member is master just now");
-    } else if (heir.heard_us == 0) {
-        refuse(self, &handover, "it is not running, or the master cannot reach it");
-    } else if (handover.heir != member_self(self) && !gossip_is_fit(self, handover.heir)) {
-        refuse(self, &handover, heir.disk_full ? "its disk is full" : "it is still catching up");
-    } else if (handover.heir != member_self(self)) {
-        log_info("member", "handing over to %s, as asked through %s",
-                 member_name(self, handover.heir), member_name(self, asker));
-        self->handover = handover;
-        sm_hand_over(self->sm, heir.info.guid);
+        return "another handover is under way";
     }
+    if (sm_status(self->sm).stage != SM_MASTER || self->role != ROLE_LEADER) {
+        return NO_MASTER;
+    }
+    if (report.heard_us == 0) {
+        return "it is not running, or the master cannot reach it";
+    }
+    return heir == member_self(self) || gossip_is_fit(self, heir) ? NULL
+           : report.disk_full                                     ? "its disk is full"
+                                                                  : "it is still catching up";
+}
+
+int handover_order(void *ctx, struct command_run *run)
+{
+    struct member *self = ctx;
+    struct handover *handover = &self->handover;
+    const struct fabric_master *master = fabric_master(&self->view);
+    const char *name = command_text(run, "member");
+    int heir = member_find(self, name);
+    if (heir == CLUSTER_NOBODY) {
+        return error_set(&run->error, -ENOENT, "no member is called \"%.64s\"", name);
+    }
+    bool has_begun = handover->serial == run->serial;
+    /* A request that a broken link has lost comes again while it is being carried out. */
+    if (run->is_repeat && handover->stage != HANDOVER_IDLE && handover->heir == heir) {
+        handover->serial = run->serial;
+        return -EAGAIN;
+    }
+    const char *refusal = has_begun ? handover->failure : obstacle(self, heir);
+    if (refusal != NULL && (!run->is_repeat || strcmp(refusal, NO_MASTER) != 0)) {
+        error_format(&run->error, "cannot hand over to %s: %s", name, refusal);
+        log_warn("member", "%s", run->error.text);
+        return -EBUSY;
+    }
+    if (refusal == NULL && heir != member_self(self) && !has_begun) {
+        log_info("member", "handing over to %s, as %s asks", name, run->caller.name);
+        *handover = (struct handover){HANDOVER_OFFERING, heir, run->serial,
+                                      member_now_us(self) + DRAIN_MS * US_PER_MS, NULL};
+        sm_hand_over(self->sm, gossip_report(self, heir).info.guid);
+    }
+    bool is_done = refusal == NULL && heir == member_self(self) && master != NULL &&
+                   master->finished && master->term == cluster_state(self->cluster).term;
+    return is_done ? 0 : -EAGAIN;
 }
 
 static void fail_handover(struct member *self, const char *reason)
 {
     self->handover.stage = HANDOVER_IDLE;
+    self->handover.failure = reason;
     sm_cancel_handover(self->sm);
-    refuse(self, &self->handover, reason);
-    self->handover.id = 0; /* If the refusal is lost, the request is taken up again. */
 }
 
 static void step_offer(struct member *self)
@@ -204,26 +154,6 @@ static uint64_t abdicate(struct member *self)
     return self->abdicate_after_us > now_us ? self->abdicate_after_us : NEVER;
 }
 
-static uint64_t step_request(struct member *self)
-{
-    const struct fabric_master *master = fabric_master(member_state(self));
-    struct cluster_state state = cluster_state(self->cluster);
-    int heir = self->request.heir;
-    if (self->request.done == NULL) {
-        return NEVER;
-    }
-    if (master != NULL && master->finished && master->term == state.term && state.leader == heir) {
-        finish_request(self, NULL);
-    } else if (member_now_us(self) >= self->request.deadline_us) {
-        finish_request(self, "the handover has not finished in time: see the status");
-    } else if (state.leader == CLUSTER_NOBODY || state.leader == heir) {
-        return self->request.deadline_us;
-    } else if (member_now_us(self) >= self->request.due_us) {
-        send_request(self, state.leader);
-    }
-    return self->request.done != NULL ? self->request.due_us : NEVER;
-}
-
 uint64_t handover_step(struct member *self)
 {
     if (self->handover.stage == HANDOVER_OFFERING) {
@@ -231,8 +161,5 @@ uint64_t handover_step(struct member *self)
     } else if (self->handover.stage == HANDOVER_TRANSFERRING) {
         step_transfer(self);
     }
-    uint64_t due_us =
-        self->handover.stage == HANDOVER_OFFERING ? self->handover.deadline_us : abdicate(self);
-    uint64_t request_us = step_request(self);
-    return MIN(due_us, request_us);
+    return self->handover.stage == HANDOVER_OFFERING ? self->handover.deadline_us : abdicate(self);
 }

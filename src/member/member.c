@@ -119,7 +119,6 @@ static void free_member(void *arg)
     void *closed_arg = self->closed_arg;
     table_free(self->read_backs);
     role_close(self);
-    merge_close(self);
     free(self);
     if (closed != NULL) {
         closed(closed_arg);
@@ -155,6 +154,13 @@ int member_new(const struct member_config *config, const struct member_io *io,
         return rc;
     }
     role_init(self);
+    self->rpc = (struct rpc){.serve = {[RPC_EDIT] = calls_serve_edit,
+                                       [RPC_ORDER] = calls_serve_order,
+                                       [RPC_MERGE] = merge_serve}};
+    member_take_order(self, "handover", handover_order, self);
+    member_take_order(self, "member add", membership_order, self);
+    member_take_order(self, "member move", membership_order, self);
+    member_take_order(self, "member remove", membership_order, self);
     self->sm = sm_new(&(struct sm_config){.name = member_name(self, member_self(self)),
                                           .port_guid = config->port_guid,
                                           .priority = config->priority,
@@ -187,9 +193,9 @@ void member_close(struct member *self, runtime_fn *closed, void *arg)
 {
     self->closed = closed;
     self->closed_arg = arg;
-    handover_close(self);
-    membership_close(self);
     calls_close(self);
+    merge_close(self);
+    rpc_close(self);
     sm_free(self->sm);
     sa_free(self->sa);
     proposer_drop(&self->proposer);
@@ -239,17 +245,19 @@ uint64_t member_step(struct member *self)
         return NEVER;
     }
     uint64_t first_change = self->view_change;
+    rpc_step(self);
     /* Calls come both before the manager, which they may let go on, and after it. */
     sooner(&due_us, calls_step(self));
-    sooner(&due_us, membership_step(self));
+    membership_step(self);
     sooner(&due_us, step_manager(self));
     sooner(&due_us, handover_step(self));
     sooner(&due_us, role_step(self));
-    sooner(&due_us, merge_step(self));
+    merge_step(self);
     sooner(&due_us, calls_step(self));
     sooner(&due_us, step_administrator(self));
     sooner(&due_us, proposer_step(&self->proposer, self->cluster));
     sooner(&due_us, gossip_step(self));
+    sooner(&due_us, rpc_due_us(self));
     /* A provisional change is there at the next step. */
     return self->role == ROLE_ALONE && self->provisional_changes != first_change ? 0 : due_us;
 }

@@ -6,9 +6,7 @@
 #ifndef QSM_MEMBER_MEMBER_H
 #define QSM_MEMBER_MEMBER_H
 
-#include <jansson.h>
-
-#include "fabric/fabric.h"
+#include "command/command.h"
 #include "raft/cluster.h"
 #include "sm/sm.h"
 
@@ -34,8 +32,11 @@ struct member_io {
     void *ctx;
     /* 'guid' is the node that the packet concerns, or zero. */
     void (*send)(void *ctx, const struct mad_packet *packet, uint64_t guid);
-    /* Sends a small message to another member, which may never get it. */
-    void (*tell)(void *ctx, int member, const void *bytes, size_t size);
+    /* Sends a small message to another member, which may never get it. Those with a body, whose
+     * bytes it may take, have a connection of their own, so that no other waits behind them. */
+    void (*tell)(void *ctx, int member, const void *bytes, size_t size, struct buffer *body);
+    /* Adds to the status what only the process knows. May be NULL. */
+    void (*add_status)(void *ctx, json_t *status);
 };
 
 /* What must be set aside before the member can run again. */
@@ -74,7 +75,8 @@ bool member_is_removed(const struct member *self);
 
 void member_receive(struct member *self, const struct mad_packet *packet);
 /* Takes what another member's 'tell' sent. */
-void member_hear(struct member *self, int member, const uint8_t *bytes, size_t size);
+void member_hear(struct member *self, int member, const uint8_t *bytes, size_t size,
+                 struct buffer *body);
 
 /* The committed state, or a degraded master's provisional one. The pointer stays the same for the
  * node's life. */
@@ -84,28 +86,23 @@ bool member_has_master(const struct member *self);
 struct sm_status member_sm_status(const struct member *self);
 struct cluster_state member_cluster_state(const struct member *self);
 
-/* What "qsmctl status" shows. */
+/* The status, less what follows from the state (view/status.h). It walks nothing large. */
 json_t *member_status(const struct member *self);
+/* What keeps this member from being ready to be master, or NULL. */
+const char *member_lack(const struct member *self);
+/* The name of the best member to hand over to, or NULL. */
+const char *member_fittest_heir(const struct member *self);
 
-/* Takes the reference to 'result', which is NULL if there is an 'error'. */
-typedef void member_call_fn(void *arg, json_t *result, const char *error);
+/* It may take the answer's buffers. */
+typedef void member_call_fn(void *arg, struct command_answer *answer);
 
-/* Runs the command (command/command.h) that 'request' names. 'done' is called once, perhaps before
- * this returns. Nobody may change the request meanwhile. */
-void member_call(struct member *self, json_t *request, member_call_fn *done, void *arg);
+/* Runs the command that 'request' names. 'done' is called once, perhaps before this returns. Nobody
+ * may change the request meanwhile. */
+void member_call(struct member *self, json_t *request, const struct caller *caller,
+                 member_call_fn *done, void *arg);
 
-/* 'error' is NULL once the heir is master and has finished its takeover. */
-typedef void member_handover_fn(void *arg, const char *error);
-
-/* Moves mastership to the member called 'heir', or with NULL from us to any fit member. Works
- * through any member. 'done' is called once, perhaps before this returns. */
-void member_hand_over(struct member *self, const char *heir, member_handover_fn *done, void *arg);
-
-enum member_change { MEMBER_ADD, MEMBER_MOVE, MEMBER_REMOVE };
-
-/* 'text' is NAME=HOST:PORT, or for a removal the name. Works through any member. 'done' is called
- * once, perhaps before this returns, and without an error if the change has committed. */
-void member_change_members(struct member *self, enum member_change change, const char *text,
-                           member_handover_fn *done, void *arg);
+/* Gives the order called 'name' its handler, which gets no state but the member's own. */
+typedef int member_order_fn(void *ctx, struct command_run *run);
+void member_take_order(struct member *self, const char *name, member_order_fn *run, void *ctx);
 
 #endif

@@ -5,7 +5,6 @@
  * now. A change is taken only where the committed row is still the old one, and a group only if its
  * MLID is free. LIDs and tables need none of this: the leader reads them from the fabric.
  */
-#include <gnutls/gnutls.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -13,7 +12,8 @@
 #include "member/state.h"
 #include "store/schema.h"
 
-enum { RESEND_MS = 1000, MAX_SENDS = 10 };
+/* The leader first finishes its takeover. */
+enum { MERGE_S = 120 };
 
 struct sides {
     struct table **old, **new;
@@ -53,35 +53,21 @@ void merge_keep(struct member *self)
         buffer_put(&bytes, image.bytes, image.size);
         buffer_close(&image);
     }
-    gnutls_datum_t text;
-    if (bytes.size > 0 &&
-        gnutls_base64_encode2(&(gnutls_datum_t){bytes.bytes, bytes.size}, &text) == 0) {
+    if (bytes.size > 0) {
         self->merge.outgoing.size = 0;
-        buffer_put(&self->merge.outgoing, text.data, text.size);
-        self->merge.sends = 0;
-        self->merge.id = member_now_us(self);
-        gnutls_free(text.data);
+        buffer_put(&self->merge.outgoing, bytes.bytes, bytes.size);
     }
     buffer_close(&bytes);
     fabric_close(&old.fabric);
     fabric_close(&new.fabric);
 }
 
-void merge_take(struct member *self, int member, uint64_t id, struct buffer *text)
+void merge_serve(struct member *self, struct rpc_request *request)
 {
-    struct merge *merge = &self->merge;
-    if (self->role == ROLE_LEADER && merge->incoming.size == 0 && merge->ticket == 0) {
-        buffer_put(&merge->incoming, text->bytes, text->size);
-        merge->sender = member;
-        merge->incoming_id = id;
-    }
-}
-
-void merge_hear_done(struct member *self, int member, json_t *message)
-{
-    (void)member;
-    if ((uint64_t)json_integer_value(json_object_get(message, "id")) == self->merge.id) {
-        buffer_close(&self->merge.outgoing);
+    if (self->role == ROLE_LEADER && self->merge.incoming == NULL) {
+        self->merge.incoming = request;
+    } else {
+        rpc_reply(self, request, -EAGAIN, "", NULL);
     }
 }
 
@@ -139,9 +125,7 @@ static void propose_merge(struct member *self)
     struct merging merging = {.state = &self->view};
     struct follower sides[2] = {0};
     struct error error;
-    gnutls_datum_t bytes = {0};
-    gnutls_base64_decode2(&(gnutls_datum_t){merge->incoming.bytes, merge->incoming.size}, &bytes);
-    struct reader reader = {bytes.data, bytes.size, false};
+    struct reader reader = {merge->incoming->body.bytes, merge->incoming->body.size, false};
     for (size_t i = 0, size; i < ARRAY_SIZE(sides); i++) {
         const uint8_t *image = change_next_entry(&reader, &size);
         follower_restore(&sides[i], image, image != NULL ? size : 0, &error);
@@ -156,13 +140,11 @@ static void propose_merge(struct member *self)
     }
     log_info("member",
              "taking %zu registrations from the degraded master %s; %zu collide and are dropped",
-             merging.taken, member_name(self, merge->sender), merging.collided);
+             merging.taken, member_name(self, merge->incoming->from), merging.collided);
     merge->ticket = self->replica.propose(self, &self->view, &merging.next);
     fabric_close(&merging.next);
     follower_close(&sides[0]);
     follower_close(&sides[1]);
-    gnutls_free(bytes.data);
-    buffer_close(&merge->incoming);
 }
 
 bool merge_is_busy(const struct member *self)
@@ -171,42 +153,47 @@ bool merge_is_busy(const struct member *self)
      */
     const struct fabric_master *master = fabric_master(&self->view);
     bool has_read = master != NULL && master->term == self->term && master->finished;
-    return (self->merge.incoming.size > 0 && has_read) || self->merge.ticket != 0;
+    return (self->merge.incoming != NULL && has_read) || self->merge.ticket != 0;
 }
 
-/* Offers our rows to the leader until it has taken them. */
-static uint64_t step_sending(struct member *self)
+static void merged(void *arg, int rc, const char *error, struct buffer *body)
 {
-    struct merge *merge = &self->merge;
-    int leader = cluster_state(self->cluster).leader;
-    if (merge->outgoing.size == 0 || leader == CLUSTER_NOBODY || self->role == ROLE_ALONE ||
-        (leader == member_self(self) && self->role != ROLE_LEADER)) {
-        return NEVER;
+    (void)body;
+    ((struct member *)arg)->merge.asking = NULL;
+    if (rc < 0) {
+        log_warn("member", "the leader may lack what hosts registered with us: %s", error);
     }
-    if (member_now_us(self) >= merge->send_due_us) {
-        struct buffer text = {0};
-        buffer_put(&text, merge->outgoing.bytes, merge->outgoing.size);
-        merge->send_due_us = member_now_us(self) + RESEND_MS * US_PER_MS;
-        if (++merge->sends == MAX_SENDS) {
-            buffer_close(&merge->outgoing);
-        }
-        parcel_send(self, leader, merge->id, PARCEL_MERGE, &text);
-    }
-    return merge->send_due_us;
 }
 
-uint64_t merge_step(struct member *self)
+static void send_rows(struct member *self)
 {
     struct merge *merge = &self->merge;
-    uint64_t due_us = step_sending(self);
+    if (merge->outgoing.size > 0 && merge->asking == NULL && self->role != ROLE_ALONE &&
+        cluster_state(self->cluster).leader != CLUSTER_NOBODY) {
+        merge->asking = rpc_ask(self, &(struct rpc_call){RPC_MERGE, RPC_LEADER, true,
+                                                         member_now_us(self) + MERGE_S * US_PER_S,
+                                                         merge->outgoing, merged, self});
+        merge->outgoing = (struct buffer){0};
+    }
+}
+
+static void end_merge(struct member *self, int rc)
+{
+    if (self->merge.incoming != NULL) {
+        rpc_reply(self, self->merge.incoming, rc, "", NULL);
+    }
+    self->merge.incoming = NULL;
+    self->merge.ticket = 0;
+}
+
+void merge_step(struct member *self)
+{
+    struct merge *merge = &self->merge;
+    send_rows(self);
     if (self->role != ROLE_LEADER) {
-        buffer_close(&merge->incoming);
-        merge->ticket = 0;
+        end_merge(self, -EAGAIN);
     } else if (merge->ticket != 0 && self->replica.committed(self, merge->ticket)) {
-        merge->ticket = 0;
-        gossip_tell(
-            self, merge->sender,
-            json_pack("{s:s, s:I}", "type", "merged", "id", (json_int_t)merge->incoming_id));
+        end_merge(self, 0);
     } else if (merge_is_busy(self) && merge->ticket == 0) {
         /* The administrator writes these tables too, so it is stopped, and its changes are awaited.
          */
@@ -217,11 +204,13 @@ uint64_t merge_step(struct member *self)
             propose_merge(self);
         }
     }
-    return due_us;
 }
 
 void merge_close(struct member *self)
 {
     buffer_close(&self->merge.outgoing);
-    buffer_close(&self->merge.incoming);
+    end_merge(self, -EAGAIN);
+    if (self->merge.asking != NULL) {
+        rpc_cancel(self, self->merge.asking);
+    }
 }

@@ -4,6 +4,7 @@
 
 #include "member/member.h"
 #include "member/proposer.h"
+#include "member/rpc.h"
 #include "sa/sa.h"
 #include "store/store.h"
 
@@ -25,39 +26,25 @@ struct report {
     struct store_digest digests[STORE_DIGESTS];
 };
 
-/* A handover as the member that was asked for it sees it. */
-struct handover_request {
-    member_handover_fn *done; /* NULL if there is none. */
-    void *arg;
-    int heir;
-    uint64_t id, due_us, deadline_us;
-};
-
 /* A handover as the leader carries it out. */
 struct handover {
     enum { HANDOVER_IDLE, HANDOVER_OFFERING, HANDOVER_TRANSFERRING } stage;
-    int heir, asker;
-    uint64_t id, deadline_us;
+    int heir;
+    uint64_t serial, deadline_us; /* See struct command_run. */
+    const char *failure;          /* Why the last one has failed, or NULL. */
 };
 
-/* A change of members as the member that was asked for it sees it. */
-struct member_request {
-    member_handover_fn *done; /* NULL if there is none. */
-    void *arg;
-    json_t *message;
-    uint64_t id, due_us, deadline_us;
-    bool removes_us;
-};
-
-/* Registrations of a degraded master, in base64. */
+/* Registrations of a degraded master. */
 struct merge {
-    struct buffer outgoing; /* Ours, until the leader has them. */
-    uint64_t id, send_due_us;
-    unsigned sends;
+    struct buffer outgoing; /* Ours, until there is a leader to send them to. */
+    struct rpc_asking *asking;
+    struct rpc_request *incoming; /* Another's or ours, while we lead. */
+    uint64_t ticket;
+};
 
-    struct buffer incoming; /* Another's or ours, while we lead. */
-    int sender;
-    uint64_t incoming_id, ticket;
+struct order {
+    member_order_fn *run;
+    void *ctx;
 };
 
 struct member {
@@ -85,11 +72,9 @@ struct member {
     uint64_t malformed;
 
     struct report reports[PEERS_MAX]; /* Our own is the one that we sent last. */
-    struct handover_request request;
     struct handover handover;
     uint64_t abdicate_after_us;
     uint64_t give_way_until_us; /* We are to be removed, and must not lead. */
-    struct member_request member_request;
     bool removed;
 
     unsigned differing;  /* A bit for each member whose replica differs from ours. */
@@ -99,10 +84,11 @@ struct member {
     const char *damage_note;
     bool may_rebuild;
 
-    struct parcel *parcels;
+    struct rpc rpc;
     struct call *calls;
-    size_t n_calls;
-    uint64_t last_call_id;
+    size_t n_calls, n_queries[2]; /* Those that run, long and brief. */
+    struct table *orders;         /* struct order, by the address of its command. */
+    uint64_t n_orders;
 
     runtime_fn *closed;
     void *closed_arg;
@@ -135,10 +121,15 @@ static inline bool member_is_listed(const struct member *self, int member)
            member == cluster_state(self->cluster).leader;
 }
 
+/* The listed member of that name, or CLUSTER_NOBODY. */
+static inline int member_find(const struct member *self, const char *name)
+{
+    int member = peers_find(member_peers(self), name);
+    return member != CLUSTER_NOBODY && member_is_listed(self, member) ? member : CLUSTER_NOBODY;
+}
+
 /* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
 
-/* Takes the reference to 'message'. A message to ourselves is delivered at once. */
-void gossip_tell(struct member *self, int member, json_t *message);
 void gossip_ask_read_back(struct member *self, uint64_t guid);
 uint64_t gossip_step(struct member *self);
 /* Our own state now, or the member's report if it is recent, or else one that was never heard. */
@@ -160,13 +151,8 @@ uint64_t digests_differ_at(const struct member *self, int member);
 
 /* membership.c */
 
-void membership_hear_request(struct member *self, int asker, json_t *message);
-void membership_hear_outcome(struct member *self, int leader, json_t *message);
-void membership_hear_removal(struct member *self, int leader, json_t *message);
-/* For one that reports to us, and is no member. */
-void membership_dismiss(struct member *self, int outsider);
-uint64_t membership_step(struct member *self);
-void membership_close(struct member *self);
+int membership_order(void *ctx, struct command_run *run);
+void membership_step(struct member *self);
 
 /* role.c */
 
@@ -178,41 +164,22 @@ uint64_t role_step(struct member *self);
 
 /* As we stop acting alone: sets aside what hosts have registered meanwhile. */
 void merge_keep(struct member *self);
-void merge_take(struct member *self, int member, uint64_t id, struct buffer *text);
-void merge_hear_done(struct member *self, int member, json_t *message);
+void merge_serve(struct member *self, struct rpc_request *request);
 /* Whether the administrator must not write just now. */
 bool merge_is_busy(const struct member *self);
-uint64_t merge_step(struct member *self);
+void merge_step(struct member *self);
 void merge_close(struct member *self);
 
-/* parcel.c */
+/* calls.c */
 
-enum parcel_kind { PARCEL_REQUEST, PARCEL_REPLY, PARCEL_MERGE };
-
-/* Takes the bytes of 'text', which must be ASCII. */
-void parcel_send(struct member *self, int member, uint64_t id, enum parcel_kind kind,
-                 struct buffer *text);
-void parcel_hear_part(struct member *self, int member, json_t *message);
-void parcel_hear_receipt(struct member *self, int member, json_t *message);
-/* Whether one with that ID is on its way to or from the member. */
-bool parcel_is_under_way(const struct member *self, int member, uint64_t id);
-void parcel_drop_stalled(struct member *self, uint64_t now_us);
-
-/* calls.c. The first two take a whole parcel, and may keep its bytes. */
-
-void calls_take_request(struct member *self, int member, uint64_t id, struct buffer *text);
-void calls_take_reply(struct member *self, int member, uint64_t id, struct buffer *text);
-void calls_hear_inquiry(struct member *self, int asker, json_t *message);
-void calls_hear_loss(struct member *self, int leader, json_t *message);
+void calls_serve_edit(struct member *self, struct rpc_request *request);
+void calls_serve_order(struct member *self, struct rpc_request *request);
 uint64_t calls_step(struct member *self);
 void calls_close(struct member *self);
 
 /* handover.c */
 
-void handover_hear_request(struct member *self, int asker, json_t *message);
-void handover_hear_refusal(struct member *self, int leader, json_t *message);
+int handover_order(void *ctx, struct command_run *run);
 uint64_t handover_step(struct member *self);
-/* Fails the request that is open, if there is one. */
-void handover_close(struct member *self);
 
 #endif

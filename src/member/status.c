@@ -1,23 +1,11 @@
-/* The answer to "status". docs/monitoring.md lists its fields, which scripts rely on. */
+/* The part of the status that only a running member knows. docs/monitoring.md lists its fields,
+ * which scripts rely on. */
 #include <stdlib.h>
 
-#include "base/log.h"
+#include "base/json.h"
 #include "fabric/alarms.h"
-#include "fabric/managers.h"
-#include "fabric/policy.h"
 #include "fabric/port_rules.h"
 #include "member/state.h"
-
-static json_t *guid_json(uint64_t guid)
-{
-    return guid != 0 ? json_sprintf(GUID_FMT, guid) : json_null();
-}
-
-static json_t *milliseconds(uint64_t us)
-{
-    uint64_t tenths = (us + 50) / 100;
-    return json_real((double)tenths / 10);
-}
 
 static uint64_t recorded_guid(const struct fabric *state, const char *name)
 {
@@ -52,7 +40,7 @@ static json_t *member_json(const struct member *self, int member, uint64_t newes
         "catching_up", heard && (report.rejoining || peer->role != PEER_VOTER), "version",
         heard ? report.version : NULL, "format", heard ? json_integer(report.format) : NULL, "role",
         role_name(&report), "leader", cluster_state(self->cluster).leader == member, "port_guid",
-        guid_json(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
+        json_of_guid(guid), "lid", address != NULL ? json_integer(address->lid) : NULL, "link_up",
         heard ? json_boolean(report.link_up) : NULL, "applied_index",
         heard ? json_integer((json_int_t)report.applied_index) : NULL, "lag",
         heard ? json_integer((json_int_t)newest_index - (json_int_t)report.applied_index) : NULL);
@@ -74,82 +62,13 @@ static json_t *members_json(const struct member *self)
     return members;
 }
 
-static json_t *fabric_json(const struct fabric *state)
-{
-    const struct fabric_subnet *settings = fabric_subnet(state);
-    if (settings == NULL || (!settings->planned && table_count(state->nodes) == 0)) {
-        return json_null();
-    }
-    struct fabric_census census = fabric_census(state);
-    return json_pack(
-        "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:i, s:s, s:s, s:I}", "switches",
-        (json_int_t)census.switches, "adapters", (json_int_t)census.adapters, "routers",
-        (json_int_t)census.routers, "end_ports", (json_int_t)census.end_ports, "links",
-        (json_int_t)census.links, "inactive_ports", (json_int_t)census.inactive_ports, "lids",
-        (json_int_t)table_count(state->lids), "unfinished_nodes",
-        (json_int_t)table_count(state->work), "prefix", guid_json(settings->prefix), "lmc",
-        settings->lmc, "partitions",
-        fabric_partition(state, MAD_PKEY_DEFAULT) != NULL ? "policy"
-        : settings->partitioned                           ? "kept"
-                                                          : "default",
-        "routing", settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
-}
-
-static json_t *takeover_json(const struct fabric_master *master)
-{
-    if (master == NULL) {
-        return json_null();
-    }
-    return json_pack("{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
-                     fabric_succession_name(master->succession), "master", master->name, "previous",
-                     master->previous[0] != '\0' ? master->previous : NULL, "time",
-                     (json_int_t)master->since_s, "finished", master->finished, "read_everything",
-                     master->read_everything, "election_ms",
-                     master->election_us != 0 ? milliseconds(master->election_us) : NULL,
-                     "takeover_ms", milliseconds(master->takeover_us), "smps",
-                     (json_int_t)master->gets + (json_int_t)master->sets, "gets",
-                     (json_int_t)master->gets, "sets", (json_int_t)master->sets);
-}
-
-static json_t *foreign_json(const struct fabric *state)
-{
-    json_t *managers = json_array();
-    TABLE_FOREACH (struct fabric_manager, manager, state->managers) {
-        json_array_append_new(managers,
-                              json_pack("{s:o, s:i, s:s, s:b}", "port_guid",
-                                        guid_json(manager->guid), "priority", manager->priority,
-                                        "state", mad_sm_state_name(manager->state), "has_our_key",
-                                        manager->has_our_key));
-    }
-    return managers;
-}
-
-static json_t *shadow_json(const struct fabric *state)
-{
-    const struct fabric_preview *preview = table_get(state->preview, 0);
-    if (fabric_orders(state)->mode != FABRIC_SHADOW) {
-        return json_null();
-    }
-    if (preview == NULL) {
-        return json_pack("{s:b}", "reading", true);
-    }
-    return json_pack(
-        "{s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "reading",
-        fabric_orders(state)->needs_scouting, "time", (json_int_t)preview->time_s, "switches",
-        (json_int_t)preview->switches, "end_ports", (json_int_t)preview->end_ports,
-        "unreadable_nodes", (json_int_t)preview->unreadable_nodes, "moved_lids",
-        (json_int_t)preview->moved_lids, "port_sets", (json_int_t)preview->port_sets, "pkey_blocks",
-        (json_int_t)preview->pkey_blocks, "route_blocks", (json_int_t)preview->route_blocks,
-        "other_sets", (json_int_t)preview->other_sets);
-}
-
 /* Takes the reference to 'text'. */
 static void add_alarm(json_t *alarms, const char *kind, uint64_t guid, uint64_t since_s,
                       json_t *text)
 {
     json_array_append_new(alarms,
                           json_pack("{s:s, s:o, s:o, s:o?}", "kind", kind, "text", text, "guid",
-                                    guid_json(guid), "since",
+                                    json_of_guid(guid), "since",
                                     since_s != 0 ? json_integer((json_int_t)since_s) : NULL));
 }
 
@@ -240,14 +159,24 @@ json_t *member_status(const struct member *self)
     struct cluster_state cluster = cluster_state(self->cluster);
     struct sm_status sm = sm_status(self->sm);
     int master = gossip_master(self);
-    return json_pack("{s:s, s:s, s:s?, s:b, s:b, s:I, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
-                     "node", member_name(self, member_self(self)), "version", QSM_VERSION, "master",
-                     master != CLUSTER_NOBODY ? member_name(self, master) : NULL, "degraded",
-                     master != CLUSTER_NOBODY && gossip_report(self, master).degraded, "quorum",
-                     cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
-                     peers_json(self), "members", members_json(self), "fabric",
-                     fabric_json(member_state(self)), "last_takeover",
-                     takeover_json(fabric_master(member_state(self))), "foreign_managers",
-                     foreign_json(member_state(self)), "shadow", shadow_json(member_state(self)),
-                     "alarms", alarms_json(self, &sm), "counters", counters_json(self, &sm));
+    json_t *status =
+        json_pack("{s:s, s:s, s:s?, s:b, s:b, s:I, s:o, s:o, s:o, s:o}", "node",
+                  member_name(self, member_self(self)), "version", QSM_VERSION, "master",
+                  master != CLUSTER_NOBODY ? member_name(self, master) : NULL, "degraded",
+                  master != CLUSTER_NOBODY && gossip_report(self, master).degraded, "quorum",
+                  cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
+                  peers_json(self), "members", members_json(self), "alarms", alarms_json(self, &sm),
+                  "counters", counters_json(self, &sm));
+    if (self->io.add_status != NULL) {
+        self->io.add_status(self->io.ctx, status);
+    }
+    return status;
+}
+
+const char *member_lack(const struct member *self)
+{
+    return cluster_state(self->cluster).leader == CLUSTER_NOBODY ? "no quorum"
+           : gossip_master(self) == CLUSTER_NOBODY               ? "no master"
+           : !sm_status(self->sm).link_up                        ? "no link"
+                                                                 : NULL;
 }

@@ -18,6 +18,7 @@ enum {
     /* A stream with this much waiting takes no more. Raft sends again what it loses. */
     MAX_RAFT_BACKLOG = 8 << 20,
     MAX_MESSAGE_BACKLOG = 1 << 20,
+    MAX_LONG_BACKLOG = 256 << 20,
 };
 
 _Static_assert((int)BACKEND_MAX_MESSAGE_SIZE <= (int)CHANNEL_MAX_HEAD_SIZE, "a message is a head");
@@ -58,8 +59,10 @@ static bool on_frame(void *ctx, int member, enum stream stream, const uint8_t *h
 {
     struct backend *backend = ctx;
     struct message message;
-    if (stream == STREAM_MESSAGE) {
-        backend->config.receive(backend->config.ctx, member, head, size);
+    /* One of Raft's begins with its type, a small number. */
+    if (stream == STREAM_MESSAGE || (stream == STREAM_SNAPSHOT && size > 0 && head[0] == '{')) {
+        backend->config.receive(backend->config.ctx, member, head, size, body);
+        buffer_close(body);
     } else if (message_decode(head, size, body, &message) == 0) {
         deliver(backend, member, &message.raft);
     } else {
@@ -201,6 +204,18 @@ int backend_send(struct backend *backend, int member, const void *bytes, size_t 
         return -ENOBUFS;
     }
     channel_send(channel, bytes, size, NULL, 0, NULL, NULL);
+    return 0;
+}
+
+int backend_send_long(struct backend *backend, int member, const void *bytes, size_t size,
+                      struct buffer *body)
+{
+    struct channel *channel = links_channel(backend->links, member, STREAM_SNAPSHOT);
+    if (channel == NULL || channel_backlog(channel) >= MAX_LONG_BACKLOG) {
+        return channel == NULL ? -ENOTCONN : -ENOBUFS;
+    }
+    channel_send(channel, bytes, size, body->bytes, body->size, free, body->bytes);
+    *body = (struct buffer){0};
     return 0;
 }
 

@@ -13,6 +13,7 @@
 #include <stdint.h>
 #include <uv.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "raft/peers.h"
 
@@ -21,8 +22,9 @@ enum { BACKEND_MAX_MESSAGE_SIZE = 65536 };
 struct backend;
 struct raft_io;
 
-/* 'bytes' last for the call. It may call backend_send. */
-typedef void backend_receive_fn(void *ctx, int member, const uint8_t *bytes, size_t size);
+/* 'bytes' last for the call. It may take those of 'body', and call backend_send. */
+typedef void backend_receive_fn(void *ctx, int member, const uint8_t *bytes, size_t size,
+                                struct buffer *body);
 
 struct backend_config {
     const char *directory;         /* For the log alone. Made if missing; the caller locks it. */
@@ -52,6 +54,11 @@ struct raft_io *backend_io(struct backend *backend);
 /* Sends a copy of 'bytes' to another member, in order, at most once, and never behind Raft's
  * traffic. Returns 0, or drops it with -ENOTCONN, -EMSGSIZE or -ENOBUFS (the member is slow). */
 int backend_send(struct backend *backend, int member, const void *bytes, size_t size);
+
+/* Likewise for a JSON object with a body, whose bytes it takes. These keep their own order, and
+ * share the connection of snapshots, so that no small message waits behind them. */
+int backend_send_long(struct backend *backend, int member, const void *bytes, size_t size,
+                      struct buffer *body);
 
 /* Whether there is a link for backend_send. A dead machine loses it within two seconds. */
 bool backend_connected(const struct backend *backend, int member);

@@ -1,1 +1,1 @@
-qsm_library(routing qsm_fabric PkgConfig::JANSSON Threads::Threads m)
+qsm_library(routing qsm_fabric Threads::Threads m)

@@ -141,8 +141,7 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
 /* The switch that a member's port is cabled to, or zero. */
 static uint64_t switch_of(const struct fabric *fabric, const json_t *member)
 {
-    uint64_t guid = 0;
-    text_to_number(json_text_at(member, "port_guid"), UINT64_MAX, &guid);
+    uint64_t guid = json_guid_at(member, "port_guid");
     const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
     return port != NULL ? port->peer_guid : 0;
 }

@@ -1,42 +1,65 @@
 /*
- * A state as rows of JSON: nodes, ports, links, lids, events and alarms. qsmctl and the HTTP API
- * show the same rows. All text in them is plain. Nothing here is tied to a thread.
+ * The one engine for a state as rows: fields, filters and limits. All text in the rows is plain.
+ * Nothing here is tied to a thread.
  */
 #ifndef QSM_VIEW_LISTING_H
 #define QSM_VIEW_LISTING_H
 
-#include <jansson.h>
+#include "base/json.h"
+#include "fabric/find.h"
 
-#include "base/error.h"
-#include "fabric/fabric.h"
+/* A list of these ends with a NULL key. The heading is the key in capitals, unless it is given. */
+struct field {
+    const char *key, *heading;
+};
+
+#define FIELDS(...) ((const struct field[]){__VA_ARGS__, {0}})
 
 struct listing_run;
 
 struct listing {
-    const char *name;
-    const char *const *fields; /* Of each row, and then NULL. */
-    void (*add_rows)(struct listing_run *run);
+    const char *key; /* Where the rows are in a result. NULL stands for "rows". */
+    const struct field *fields;
+    void (*add_rows)(struct listing_run *run); /* NULL if a command makes the rows itself. */
+    size_t max_rows;                           /* Zero for any number. */
 };
 
-struct listing_query {
+/* The caller fills in the first part. */
+struct listing_run {
+    const struct listing *listing;
     const struct fabric *fabric;
-    const json_t *status; /* The node's, or NULL for a backup. */
-    /* A row must pass each of these strings. FIELD=VALUE asks for that value. A number finds LIDs
-     * and GUIDs, and any other text finds names and texts that contain it. */
+    const json_t *status; /* The member's, or NULL for a backup. */
+    const void *subject;  /* Whatever else the listing wants. */
+    /* A row must pass each of these strings. FIELD=VALUE asks for that value. A name finds the rows
+     * of that device, and any text but a number also finds names and texts that contain it. */
     const json_t *filters;
-    size_t last; /* Keeps only so many rows, from the end. Zero keeps all. */
+    struct finder *finder; /* Needed with filters. */
+    size_t last;           /* Keeps only so many rows, from the end. Zero keeps all. */
+
+    struct table **named; /* For each filter, the GUIDs of the devices that it names. */
+    struct buffer text;
+    size_t *starts, count, capacity;
 };
 
-/* Returns NULL if there is no such listing. */
-const struct listing *listing_find(const char *name);
+/* Fails if a filter names no field. */
+int listing_check(const struct listing *listing, const json_t *filters, struct error *error);
 
-/* Returns {"total": rows that passed, "rows": [...]}, or NULL if a filter names no field. */
-json_t *listing_make(const struct listing *listing, const struct listing_query *query,
-                     struct error *error);
+/* Appends the JSON {"total": rows that passed, "rows": [...]}, one row at a time. */
+void listing_write(struct listing_run run, struct buffer *out);
+/* The same as a value, for a caller that puts it into a larger one. */
+json_t *listing_make(struct listing_run run);
 
-/* Returns the table's keys in rising order, for the caller to free. */
-uint64_t *listing_sorted_keys(const struct table *table);
+/* For add_rows(). Takes one new json_t, or NULL, for each field. */
+void listing_add(struct listing_run *run, json_t *const *values);
+#define LISTING_ADD(run, ...) listing_add(run, (json_t *[]){__VA_ARGS__})
 
+/* In topology.c. */
+extern const struct listing listing_nodes, listing_ports, listing_links, listing_lids,
+    listing_events, listing_alarms;
 const char *listing_type_name(const struct fabric_node *node);
+
+/* In registry.c. The subject of the members is a struct fabric_group. */
+extern const struct listing listing_groups, listing_group_members, listing_services,
+    listing_subscriptions;
 
 #endif

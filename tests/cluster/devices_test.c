@@ -29,8 +29,8 @@ static struct sim_host_report hosts_of(const struct world *world)
 
 static void pin(struct machine *machine, const char *host, const char *lid)
 {
-    look_order(machine, json_pack("{s:s, s:[s, s], s:b}", "command", "lid_pin", "words", host, lid,
-                                  "disruptive", true));
+    look_order(machine, json_pack("{s:s, s:s, s:i, s:b}", "command", "lid pin", "port", host, "lid",
+                                  (int)strtol(lid, NULL, 0), "disruptive", true));
 }
 
 static struct world *boot_talking_hosts(int n_machines)

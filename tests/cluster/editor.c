@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "base/bytes.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "fabric/path.h"
@@ -85,12 +84,11 @@ void editor_apply(struct editor *editor, struct machine *machine)
     size_t policy = editor->count++;
     struct buffer text = {0};
     print_policy(editor, policy, &text);
-    json_t *request =
-        json_pack("{s:s, s:s, s:{s:o, s:o}}", "command", "config_apply", "document", "partition",
-                  "file", "name", json_sprintf("%zu", policy), "bytes", api_pack_bytes(&text));
+    json_t *request = json_pack("{s:s, s:{s:o, s:o}}", "command", "partition apply", "file", "name",
+                                json_sprintf("%zu", policy), "bytes", json_of_bytes(&text));
     editor->attempts[policy] = (struct attempt){editor, now_us, NEVER, NEVER, 0};
     log_info("storm", "policy %zu goes to member %d", policy, machine->number);
-    member_call(machine->member, request, take_answer, &editor->attempts[policy]);
+    world_send(machine, request, take_answer, &editor->attempts[policy]);
     machine->due_us = 0;
     json_decref(request);
     buffer_close(&text);
@@ -155,7 +153,7 @@ void editor_check(const struct editor *editor, uint64_t patience_us)
     if (patience_us > 0 && state->hold != NULL) {
         struct error error;
         json_decref(world_call(world_master(editor->world),
-                               json_pack("{s:s}", "command", "partition_confirm"), &error));
+                               json_pack("{s:s}", "command", "partition confirm"), &error));
     }
     if (in_force != SIZE_MAX) {
         await_tables(editor, in_force, patience_us);

@@ -6,8 +6,8 @@
 
 static json_t *set_key(uint64_t key, int protection, int lease_s)
 {
-    return json_pack("{s:s, s:I, s:i, s:i}", "command", "keys_set", "m_key", (json_int_t)key,
-                     "protection", protection, "lease_s", lease_s);
+    return json_pack("{s:s, s:I, s:i, s:i}", "command", "keys set", "m_key", (json_int_t)key,
+                     "protection", protection, "lease", lease_s);
 }
 
 static void assert_keys(const struct world *world, uint64_t key, unsigned protection)

@@ -29,6 +29,7 @@ struct parcel {
     runtime_fn *work, *done;
     void *arg;
     int from;
+    struct buffer body;
     struct mad_packet packet;
     uint8_t bytes[];
 };
@@ -56,6 +57,7 @@ static struct parcel *post(struct life *life, uint64_t delay_us, runtime_fn *del
 static void free_parcel(struct parcel *parcel)
 {
     release(parcel->life);
+    buffer_close(&parcel->body);
     free(parcel);
 }
 
@@ -96,13 +98,13 @@ static void deliver_message(void *arg)
 {
     struct parcel *parcel = arg;
     if (!parcel->life->dead) {
-        member_hear(parcel->life->machine->member, parcel->from, parcel->bytes,
-                    parcel->packet.size);
+        member_hear(parcel->life->machine->member, parcel->from, parcel->bytes, parcel->packet.size,
+                    &parcel->body);
     }
     free_parcel(parcel);
 }
 
-static void tell(void *ctx, int to, const void *bytes, size_t size)
+static void tell(void *ctx, int to, const void *bytes, size_t size, struct buffer *body)
 {
     const struct life *life = ctx;
     struct world *world = life->machine->world;
@@ -111,7 +113,12 @@ static void tell(void *ctx, int to, const void *bytes, size_t size)
     if (!life->dead && other != NULL &&
         (is_paused || !memory_net_host(world->net, life->machine->number)->cut[to])) {
         uint64_t delay_us = life_now_us(ctx) - world_now_us(world) + 100;
-        post(other, delay_us, deliver_message, bytes, size)->from = life->machine->number;
+        struct parcel *parcel = post(other, delay_us, deliver_message, bytes, size);
+        parcel->from = life->machine->number;
+        if (body != NULL) {
+            parcel->body = *body;
+            *body = (struct buffer){0};
+        }
     }
 }
 
@@ -292,8 +299,9 @@ void world_start(struct machine *machine)
     machine->config.cluster.has_history = cluster_id != 0;
     machine->config.database = machine->database;
     machine->config.port_guid = machine->port->guid;
-    struct member_io io = {&life->runtime, memory_net_boot(world->net, machine->number), life,
-                           send_packet, tell};
+    struct member_io io = {&life->runtime, memory_net_boot(world->net, machine->number),
+                           life,           send_packet,
+                           tell,           NULL};
     int rc = member_new(&machine->config, &io, &machine->member, &error);
     if (member_damage_at_start(rc) != MEMBER_INTACT) {
         die(machine, true);

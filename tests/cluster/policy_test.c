@@ -1,6 +1,5 @@
 /* A partition policy on a whole cluster: what ports hold, whatever happens to them or the master.
  */
-#include "base/bytes.h"
 #include "base/json.h"
 #include "cluster/look.h"
 #include "fabric/path.h"
@@ -15,8 +14,8 @@ enum { MAX_PORTS = 64, MAX_KEYS = 128 };
 static json_t *apply_request(const char *text)
 {
     struct buffer bytes = {.bytes = (uint8_t *)text, .size = strlen(text)};
-    return json_pack("{s:s, s:s, s:{s:s, s:o}}", "command", "config_apply", "document", "partition",
-                     "file", "name", "test.conf", "bytes", api_pack_bytes(&bytes));
+    return json_pack("{s:s, s:{s:s, s:o}}", "command", "partition apply", "file", "name",
+                     "test.conf", "bytes", json_of_bytes(&bytes));
 }
 
 static void apply(struct world *world, const char *text)
@@ -275,7 +274,7 @@ static void a_master_killed_at_every_step_of_an_apply_leaves_one_policy_whole(vo
         struct machine *master = world_master(world), *other = look_other(master);
         json_t *request = apply_request(new == A ? ONLY_A : ONLY_B);
         bool succeeded = false;
-        member_call(other->member, request, take_outcome, &succeeded);
+        world_send(other, request, take_outcome, &succeeded);
         other->due_us = 0;
         json_decref(request);
         if (step < INSTANTS) {
@@ -305,8 +304,8 @@ static void a_master_killed_at_every_step_of_an_apply_leaves_one_policy_whole(vo
 
 static void order(struct world *world, const char *command, const char *partition, const char *word)
 {
-    look_order(world_master(world), json_pack("{s:s, s:s*, s:[s*]}", "command", command,
-                                              "partition", partition, "words", word));
+    look_order(world_master(world), json_pack("{s:s, s:s*, s:o*}", "command", command, "partition",
+                                              partition, "members", json_pack("[s]", word)));
 }
 
 static void adding_a_host_costs_two_sets_on_any_fabric(void **state)
@@ -317,7 +316,7 @@ static void adding_a_host_costs_two_sets_on_any_fabric(void **state)
         struct world *world = boot(fabrics[i], OPEN "a=0x0a:;");
         world_run(world, US_PER_S);
         world->counts = (struct world_counts){0};
-        order(world, "partition_add", "a", "host00003=full");
+        order(world, "partition add", "a", "host00003=full");
         assert_settles(world, 1);
         assert_int_equal(key_of(look_host(world, "host00003"), A), A | FULL);
         assert_int_equal(world->counts.sets[UMAD_SM_ATTR_PKEY_TABLE], 2);
@@ -481,7 +480,7 @@ static void keys_that_were_taken_while_the_cluster_was_down_wait_for_the_operato
     world_run(world, 2 * US_PER_S);
     assert_settles(world, 15);
     assert_int_equal(count_holders(world, A), 14);
-    order(world, "partition_confirm", NULL, NULL);
+    order(world, "partition confirm", NULL, NULL);
     assert_settles(world, 5);
     assert_int_equal(count_holders(world, A), 16);
     world_free(world);
@@ -495,8 +494,8 @@ static void after_a_restore_keys_wait_for_the_operator(void **state)
     struct fabric backup = {0};
     fabric_assign(&backup, member_state(world_master(world)->member));
     fabric_hold_keys(&backup, "the policy comes from a backup");
-    order(world, "partition_remove", "a", "ALL_CAS");
-    order(world, "partition_add", "a", "host00003=limited");
+    order(world, "partition remove", "a", "ALL_CAS");
+    order(world, "partition add", "a", "host00003=limited");
     assert_settles(world, 5);
     for (int i = 0; i < world->n_machines; i++) {
         world_crash(&world->machines[i], true);
@@ -514,10 +513,10 @@ static void after_a_restore_keys_wait_for_the_operator(void **state)
     struct error error;
     json_t *preview = world_call(
         world_master(world),
-        json_pack("{s:s, s:b}", "command", "partition_confirm", "dry_run", true), &error);
+        json_pack("{s:s, s:b}", "command", "partition confirm", "dry_run", true), &error);
     assert_int_equal(json_integer_at(preview, "n_gaining"), 8);
     json_decref(preview);
-    order(world, "partition_confirm", NULL, NULL);
+    order(world, "partition confirm", NULL, NULL);
     assert_settles(world, 5);
     assert_true(count_holders(world, A) == 16 && key_of(host, A) == (A | FULL));
     assert_false(look_has_alarm(world_master(world), "keys_held", ""));

@@ -186,9 +186,9 @@ static void a_request_that_a_link_loses_is_not_waited_for(void **state)
         struct error outcome = {""};
         world_cut(world, asker->number, master->number, true);
         if (hands_over) {
-            member_hand_over(asker->member, world_name(asker->number), take_outcome, &outcome);
+            world_send_handover(asker, world_name(asker->number), take_result, &outcome);
         } else {
-            member_call(asker->member, request, take_result, &outcome);
+            world_send(asker, request, take_result, &outcome);
         }
         world_run(world, 50 * US_PER_MS);
         world_cut(world, asker->number, master->number, false);

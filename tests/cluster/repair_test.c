@@ -3,12 +3,12 @@
 
 #include "base/log.h"
 #include "cluster/look.h"
-#include "command/control_commands.h"
+#include "command/table.h"
 #include "fabric/port_rules.h"
 
 static json_t *port_command(const char *action, const struct sim_port *port)
 {
-    return json_pack("{s:s, s:s, s:o, s:i}", "command", "port_rule", "action", action, "switch",
+    return json_pack("{s:s+, s:o, s:i}", "command", "port ", action, "switch",
                      json_sprintf(GUID_FMT, port->node->info.node_guid), "port", port->number);
 }
 
@@ -330,10 +330,11 @@ static void the_second_of_two_ways_cannot_be_disabled_before_the_first_is_off(vo
     const struct sim_port *first = look_trunk(world, "leaf3", 0)->peer;
     fabric_assign(&run.state, member_state(world_master(world)->member));
     fabric_set_rule(&run.state, first->node->info.node_guid, first->number, FABRIC_RULE_DISABLED);
-    assert_true(control_rule_port(&run) < 0);
+    run.caller.right = RIGHT_OPERATE;
+    assert_int_equal(command_admit(&run), 0);
+    assert_true(command_execute(&run) < 0);
     assert_non_null(strstr(run.error.text, "only way"));
-    json_decref((json_t *)run.request);
-    fabric_close(&run.state);
+    command_run_close(&run);
     world_free(world);
 }
 

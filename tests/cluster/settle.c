@@ -1,5 +1,6 @@
 /* Waiting for the world: for an answer, or for all to be well. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "cluster/world.h"
 
@@ -94,9 +95,34 @@ static void take_result(void *arg, json_t *result, const char *error)
     error_format(outcome->error, "%s", error != NULL ? error : "");
 }
 
-static void take_handover(void *arg, const char *error)
+struct sending {
+    world_answer_fn *done;
+    void *arg;
+};
+
+static void take_answer(void *arg, struct command_answer *answer)
 {
-    take_result(arg, NULL, error);
+    struct sending *sending = arg;
+    if (sending->done != NULL) {
+        sending->done(sending->arg, answer->rc == 0 ? json_of_text(&answer->json) : NULL,
+                      answer->rc == 0 ? NULL : answer->error.text);
+    }
+    free(sending);
+}
+
+void world_send(struct machine *machine, json_t *request, world_answer_fn *done, void *arg)
+{
+    member_call(machine->member, request, &(struct caller){"tester", RIGHT_ADMIN}, take_answer,
+                xmemdup(&(struct sending){done, arg}, sizeof(struct sending)));
+    machine->due_us = 0;
+}
+
+void world_send_handover(struct machine *machine, const char *heir, world_answer_fn *done,
+                         void *arg)
+{
+    json_t *request = json_pack("{s:s, s:s}", "command", "handover", "member", heir);
+    world_send(machine, request, done, arg);
+    json_decref(request);
 }
 
 static void await(struct machine *machine, const struct outcome *outcome)
@@ -115,7 +141,7 @@ static void await(struct machine *machine, const struct outcome *outcome)
 json_t *world_call(struct machine *machine, json_t *request, struct error *error)
 {
     struct outcome outcome = {.error = error};
-    member_call(machine->member, request, take_result, &outcome);
+    world_send(machine, request, take_result, &outcome);
     json_decref(request);
     await(machine, &outcome);
     return outcome.result;
@@ -123,20 +149,20 @@ json_t *world_call(struct machine *machine, json_t *request, struct error *error
 
 bool world_hand_over(struct machine *machine, const struct machine *heir, struct error *error)
 {
-    struct outcome outcome = {.error = error};
-    member_hand_over(machine->member, world_name(heir->number), take_handover, &outcome);
-    await(machine, &outcome);
+    json_decref(world_call(
+        machine, json_pack("{s:s, s:s}", "command", "handover", "member", world_name(heir->number)),
+        error));
     return error->text[0] == '\0';
 }
 
 bool world_change_members(struct machine *machine, enum member_change change,
                           const struct machine *other, struct error *error)
 {
-    struct outcome outcome = {.error = error};
+    static const char *const commands[] = {"member add", "member move", "member remove"};
     const char *name = world_name(other->number);
     char text[32];
     snprintf(text, sizeof(text), change == MEMBER_REMOVE ? "%s" : "%s=%s:1", name, name);
-    member_change_members(machine->member, change, text, take_handover, &outcome);
-    await(machine, &outcome);
+    json_decref(world_call(
+        machine, json_pack("{s:s, s:s}", "command", commands[change], "member", text), error));
     return error->text[0] == '\0';
 }

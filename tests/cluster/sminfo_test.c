@@ -1,5 +1,5 @@
 /* The SMInfo protocol, against a scripted foreign manager. */
-#include "base/bytes.h"
+#include "base/json.h"
 #include "cluster/look.h"
 #include "fabric/managers.h"
 #include "fabric/registry.h"
@@ -187,7 +187,7 @@ static void the_m_key_guards_sm_info_and_the_sm_key(void **state)
         struct machine *standby = look_other(world_master(world));
         struct foreigner foreigner;
         arrive(&foreigner, world, "host00007", 0, MAD_SM_STANDBY);
-        look_order(standby, json_pack("{s:s, s:i, s:i}", "command", "keys_set", "m_key", 99,
+        look_order(standby, json_pack("{s:s, s:i, s:i}", "command", "keys set", "m_key", 99,
                                       "protection", level));
         assert_settles(world, 5);
         assert_int_equal(ask(&foreigner, standby, MAD_SM_DISABLE, MAD_SM_MASTER), DROPPED);
@@ -331,9 +331,9 @@ static const struct fabric_preview *preview_with(struct world *world, const char
 {
     struct machine *machine = &world->machines[1];
     struct buffer bytes = {.bytes = (uint8_t *)text, .size = strlen(text)};
-    look_order(machine, json_pack("{s:s, s:s, s:b, s:{s:s, s:o}}", "command", "config_apply",
-                                  "document", document, "disruptive", true, "file", "name",
-                                  "test.conf", "bytes", api_pack_bytes(&bytes)));
+    look_order(machine,
+               json_pack("{s:s+, s:b, s:{s:s, s:o}}", "command", document, " apply", "disruptive",
+                         true, "file", "name", "test.conf", "bytes", json_of_bytes(&bytes)));
     look_order(machine, json_pack("{s:s}", "command", "rescan"));
     world_run(world, US_PER_S);
     return table_get(member_state(machine->member)->preview, 0);

@@ -1,11 +1,6 @@
 /* Crashes, pauses, cut links between members, handovers, jumping clocks and bad disks. */
 #include "cluster/storm_part.h"
 
-static void forget_outcome(void *arg, const char *error)
-{
-    (void)arg, (void)error;
-}
-
 static void strike(struct storm *storm, void *own)
 {
     struct world *world = storm->world;
@@ -39,7 +34,7 @@ static void strike(struct storm *storm, void *own)
         break;
     case 7:
         if (machine->member != NULL && machine->paused_until_us <= world_now_us(world)) {
-            member_hand_over(machine->member, world_name(other), forget_outcome, NULL);
+            world_send_handover(machine, world_name(other), NULL, NULL);
             machine->due_us = 0;
         }
         break;

@@ -250,8 +250,9 @@ static void registrations_of_every_kind_survive_a_failover_and_aliases_a_reboot_
     world_free(world);
 }
 
-static void take_parting(void *arg, const char *error)
+static void take_parting(void *arg, json_t *status, const char *error)
 {
+    json_decref(status);
     assert_null(error);
     *(bool *)arg = true;
 }
@@ -266,7 +267,7 @@ static void a_rolling_restart_leaves_no_gap(void **state)
     for (int i = 0; i < world->n_machines; i++) {
         struct machine *old = world_master(world);
         bool parted = false;
-        member_hand_over(old->member, NULL, take_parting, &parted);
+        world_send_handover(old, member_fittest_heir(old->member), take_parting, &parted);
         old->due_us = 0;
         while (!parted) {
             world_run(world, 100);

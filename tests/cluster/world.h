@@ -130,6 +130,15 @@ struct machine *world_master(struct world *world);
  * and the replicas are equal. Returns NULL, or after 'limit_us' what is wrong. */
 const char *world_settle(struct world *world, uint64_t limit_us);
 
+/* Takes the reference to 'result', which is NULL if there is an 'error'. */
+typedef void world_answer_fn(void *arg, json_t *result, const char *error);
+/* These give a command with every right, and do not wait. 'done' may be NULL. */
+void world_send(struct machine *machine, json_t *request, world_answer_fn *done, void *arg);
+void world_send_handover(struct machine *machine, const char *heir, world_answer_fn *done,
+                         void *arg);
+
+enum member_change { MEMBER_ADD, MEMBER_MOVE, MEMBER_REMOVE };
+
 /* Runs a command through a member until it is answered. Takes 'request'. Returns the result, or
  * NULL and the cause in 'error'. */
 json_t *world_call(struct machine *machine, json_t *request, struct error *error);

@@ -22,7 +22,7 @@ def test_every_command_can_print_json(on_qsm_sim, tmp_path):
     def result(*words):
         return json.loads(cluster.ctl(*words, "--json").stdout)
     assert result("handover", "sm2")["last_takeover"]["master"] == "sm2"
-    assert result("rescan")["complete"] and result("port", "disable", "leaf1", 4)["complete"]
+    assert result("rescan")["installed"] and result("port", "disable", "leaf1", 4)["installed"]
     assert result("log-level", "warn") == {"level": "warn"}
     assert result("init", tmp_path / "new", "b", "a") == {"members": ["a", "b"]}
     assert "guid2lid" in result("export", tmp_path / "opensm")["files"]

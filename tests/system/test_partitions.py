@@ -63,7 +63,7 @@ def test_single_edits_through_a_standby_outlive_the_master_and_can_be_undone(on_
     assert "the fabric has it" in partition("add", "red", "host00001=full")
     partition("add", "0x10", hex(survey.port("host00003").guid))
     assert keys(fabric) == [[0xFFFF, 0x8010], [0xFFFF, 0x0010], [0xFFFF]]
-    assert re.search(r"0x0010 +red +1 +1 +0 +4096 bytes, 100 Gb/s", partition("list"))
+    assert re.search(r"0x0010 +red +1 +1 +0 +yes +4096 +100", partition("list"))
     assert re.search(r"limited +1 +host00003", partition("show", "red"))
     assert re.search(r"host00003 +loses 0x0010 red", partition("delete", "red", "--dry-run"))
 
@@ -97,7 +97,7 @@ def test_what_is_refused_changes_nothing(on_qsm_sim):
     for words, message in [(["delete", "red", "--max-removals", 7], "8 ports would lose access"),
                            (["delete", "red", "--expect", number - 1], "has since made revision"),
                            (["remove", "red", "host00001"], "would stay a member through ALL_CAS"),
-                           (["add", "red", "nobody"], 'no port in the fabric is called "nobody"'),
+                           (["add", "red", "nobody"], 'no port is called "nobody"'),
                            (["create", "blue", "0x8010"], "has that key already"),
                            (["delete", "Default"], "cannot be deleted")]:
         assert message in refusal(cluster, "partition", *words)
@@ -323,7 +323,7 @@ def test_a_replacement_takes_over_lid_keys_and_rules(on_qsm_sim):
     assert fabric.survey(pkeys=True).port(new).pkeys[:3] == [0xFFFF, 0, 0x8020]
     assert keys(fabric, old) == [[0xFFFF]]
     assert new_guid in cluster.ctl("qos", "export").stdout
-    assert re.search(f"{new_guid} +pinned", cluster.ctl("lid", "list").stdout)
+    assert re.search(f"{new_guid} +yes", cluster.ctl("lid", "list").stdout)
 
     assert "is in the fabric" in refusal(cluster, "lid", "forget", old)
     cluster.ctl("lid", "pin", old, 40, "--disruptive")

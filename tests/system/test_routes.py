@@ -87,7 +87,7 @@ def test_a_drain_never_cuts_a_host_off(on_qsm_sim):
     cluster.ctl("undrain", "spine0", 3)  # The same cable, by its other end.
     assert load_of(cluster.settle(), "leaf2", 3) > 0
     for words, cause in [(["undrain", "leaf2", 3], "is not drained"),
-                         (["drain", "leaf9"], "no switch has"),
+                         (["drain", "leaf9"], "no switch is called"),
                          (["drain", "leaf1", 5], "has only 4 ports"),
                          (["drain", "leaf1", "x"], "a port is a number"),
                          (["routes", "engine", "nue"], "the engines are"),

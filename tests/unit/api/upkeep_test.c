@@ -1,20 +1,17 @@
 /* What a running cluster of one release cannot show: a newer format, a lag and an old backup. */
 #include "base/json.h"
 #include "check.h"
-#include "command/command.h"
+#include "command/table.h"
 #include "view/doctor.h"
 
 /* Returns the format that may be written afterwards, or zero after a refusal. */
 static unsigned confirm(unsigned in_use, unsigned read_by_all)
 {
-    struct command_run run = {.formats = read_by_all};
+    struct command_run run = {.command = command_find("upgrade confirm"), .formats = read_by_all};
     fabric_edit_upkeep(&run.state)->format = in_use;
-    fabric_assign(&run.next, &run.state);
-    int rc = command_find("confirm-upgrade")->run(&run);
+    int rc = command_execute(&run);
     unsigned format = rc == 0 ? fabric_upkeep(&run.next)->format : 0;
-    json_decref(run.result);
-    fabric_close(&run.state);
-    fabric_close(&run.next);
+    command_run_close(&run);
     return format;
 }
 

@@ -112,8 +112,9 @@ static void turn(void)
     }
 }
 
-static void receive(void *ctx, int member, const uint8_t *bytes, size_t size)
+static void receive(void *ctx, int member, const uint8_t *bytes, size_t size, struct buffer *body)
 {
+    (void)body;
     struct node *node = ctx;
     buffer_put_number(&node->inbox, (uint64_t)member);
     buffer_put(&node->inbox, bytes, size);

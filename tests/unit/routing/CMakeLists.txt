@@ -1,1 +1,1 @@
-qsm_unit_tests(qsm_routing)
+qsm_unit_tests(qsm_view)

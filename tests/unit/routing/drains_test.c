@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "check.h"
+#include "exchange/tables.h"
 #include "model.h"
-#include "routing/exchange.h"
 
 enum { LEAVES = 6, HOSTS = 4, SPINES = 4, SEEDS = 120, STEPS = 14 };
 
@@ -63,8 +63,8 @@ static void add_root(struct fabric *fabric, uint64_t guid)
 static void load(struct fabric *fabric, const struct fabric *source)
 {
     struct error error;
-    json_t *tables = routing_export(source);
-    assert_int_equal(routing_import(fabric, tables, &error), 0);
+    json_t *tables = tables_export(source);
+    assert_int_equal(tables_import(fabric, tables, &error), 0);
     json_decref(tables);
 }
 

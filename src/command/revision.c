@@ -1,0 +1,251 @@
+#include "command/revision.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "fabric/blob.h"
+#include "policy/qos.h"
+
+/* So that an export fits the control socket. */
+enum { MAX_TIDY_SIZE = 90 << 20 };
+
+static void take_warning(void *ctx, const char *text)
+{
+    command_say(((struct command_run *)ctx)->warnings, "%s", text);
+}
+
+struct source revision_source(struct command_run *run, const char *name, const struct buffer *text)
+{
+    return (struct source){.name = name,
+                           .text = {text->size > 0 ? (const char *)text->bytes : "", text->size},
+                           .error = &run->error,
+                           .warn = take_warning,
+                           .ctx = run};
+}
+
+void revision_close_source(struct command_run *run, const struct source *source)
+{
+    if (source->n_warnings > SOURCE_MAX_WARNINGS) {
+        command_say(run->warnings, "and %u more", source->n_warnings - SOURCE_MAX_WARNINGS);
+    }
+}
+
+static int enact_partitions(struct command_run *run, struct source *source, struct buffer *tidy)
+{
+    struct partitions partitions = {0};
+    int rc = partitions_parse(&partitions, source);
+    rc = rc < 0 ? rc : grants_store(&partitions, source, &run->next);
+    rc = rc < 0 ? rc : grants_review(&partitions, source, &run->next, &run->state);
+    if (rc == 0) {
+        partitions_print(&partitions, tidy);
+    }
+    partitions_close(&partitions);
+    return rc;
+}
+
+static int enact_qos(struct command_run *run, struct source *source, struct buffer *tidy)
+{
+    int rc = qos_store(source, &run->next, tidy);
+    command_say(run->notes, "QoS rules, counting the default: %zu, before %zu",
+                table_count(run->next.qos_rules), table_count(run->state.qos_rules));
+    return rc;
+}
+
+static void compare_settings(struct command_run *run)
+{
+    struct settings *old = xcalloc(2, sizeof(*old)), *new = old + 1;
+    const struct fabric_subnet *found = fabric_subnet(&run->state);
+    settings_in_force(&run->state, old);
+    settings_in_force(&run->next, new);
+    bool lanes_change = false;
+    for (size_t i = 0; i < SETTINGS_COUNT; i++) {
+        struct setting_name name = settings_name(i);
+        if (strcmp(old->values[i], new->values[i]) == 0) {
+            continue;
+        }
+        command_say(run->notes, "%s: %s -> %s", name.text,
+                    *old->values[i] ? old->values[i] : "(not set)",
+                    *new->values[i] ? new->values[i] : "(not set)");
+        bool is_lmc = strcmp(name.text, "lmc") == 0;
+        if (found != NULL && found->planned &&
+            (is_lmc || strcmp(name.text, "subnet_prefix") == 0)) {
+            error_format(&run->disruption, "another %s changes every host's %s", name.text,
+                         is_lmc ? "LIDs" : "GID");
+        }
+        lanes_change |= strcmp(name.text, "max_op_vls") == 0 ||
+                        (strstr(name.text, "max_vls") != NULL && strcmp(new->values[i], "15") != 0);
+    }
+    if (lanes_change) {
+        command_say(run->notes,
+                    "A link that is up keeps its number of lanes until it next comes up");
+    }
+    free(old);
+}
+
+/* A lane without weight sends nothing, and lane 15 drops data. */
+static void review_lanes(struct command_run *run, const struct fabric_lanes *lanes)
+{
+    unsigned weighted = 0, stalled = 0;
+    for (size_t i = 0; i < FABRIC_ARBITRATION_ENTRIES; i++) {
+        weighted |= (unsigned)(lanes->low[i][1] != 0) << lanes->low[i][0];
+        weighted |= (unsigned)(lanes->high[i][1] != 0) << lanes->high[i][0];
+    }
+    struct buffer list = {0};
+    for (unsigned sl = 0; sl < FABRIC_SLS; sl++) {
+        bool is_dropped = lanes->vls[sl] == FABRIC_MAX_VLS;
+        /* Lanes beyond the limit fold onto others, and an SL other than 0 is dropped on purpose. */
+        if (is_dropped ? sl == 0
+                       : lanes->vls[sl] < lanes->max_vls && !(weighted >> lanes->vls[sl] & 1)) {
+            policy_print(&list, "%s%u", stalled++ > 0 ? ", " : "", sl);
+        }
+    }
+    if (stalled > 0) {
+        command_say(run->warnings, "on %s, no lane with any weight carries SL %.*s",
+                    lanes->kind == FABRIC_KIND_ADAPTER ? "adapters" : "switches", (int)list.size,
+                    (const char *)list.bytes);
+    }
+    buffer_close(&list);
+}
+
+static int enact_settings(struct command_run *run, struct source *source, struct buffer *tidy)
+{
+    struct fabric *next = &run->next;
+    struct fabric_settings old = *fabric_settings(next);
+    struct settings settings = {0};
+    if (settings_parse(&settings, source) < 0) {
+        return -EINVAL;
+    }
+    settings_print(&settings, tidy);
+    settings_store(&settings, next);
+    const struct fabric_settings *new = fabric_settings(next);
+    if (new->has_priority != old.has_priority || new->priority != old.priority) {
+        fabric_edit_subnet(next)->has_priority = new->has_priority;
+        fabric_edit_subnet(next)->priority = new->priority;
+    }
+    if (new->qos != FABRIC_QOS_ON && tidy->size > 0 && memmem(tidy->bytes, tidy->size, "qos_", 4)) {
+        command_say(run->warnings, "the qos_ settings have no effect until qos is TRUE");
+    }
+    if (new->qos == FABRIC_QOS_ON) {
+        review_lanes(run, table_get(next->lanes, FABRIC_KIND_ADAPTER));
+        review_lanes(run, table_get(next->lanes, FABRIC_KIND_SWITCH_EXTERNAL));
+    }
+    compare_settings(run);
+    return 0;
+}
+
+void revision_text(const struct fabric *fabric, enum fabric_document document, struct buffer *text)
+{
+    const struct fabric_revision *revision = fabric_revision(fabric, document, UINT64_MAX);
+    if (revision != NULL) {
+        blob_get(fabric->texts, revision->number, text);
+    } else if (document == FABRIC_PARTITIONS) {
+        partitions_print_tables(fabric, text);
+    }
+}
+
+int revision_check_expectation(struct command_run *run, enum fabric_document document)
+{
+    const json_t *expect = command_value(run, "expect");
+    const struct fabric_revision *latest = fabric_revision(&run->state, document, UINT64_MAX);
+    uint64_t seen = json_integer_value(expect);
+    if (expect != NULL && seen > fabric_policy_revision(&run->state)) {
+        return error_set(&run->error, -ESTALE, "there is no revision %" PRIu64 " yet", seen);
+    }
+    if (expect != NULL && latest != NULL && latest->number > seen) {
+        return error_set(&run->error, -ESTALE,
+                         "revision %" PRIu64
+                         " was expected, but %s has since made revision %" PRIu64
+                         " (%s): nothing was changed",
+                         seen, latest->who, latest->number, latest->what);
+    }
+    return 0;
+}
+
+static void record(struct command_run *run, enum fabric_document document,
+                   const struct buffer *text, const char *what)
+{
+    struct fabric_revision revision = {
+        .time_s = run->now_s, .document = document, .who = "qsm", .what = "as it was found"};
+    struct buffer old = {0};
+    revision_text(&run->next, document, &old);
+    bool differs =
+        old.size != text->size || (old.size > 0 && !bytes_equal(old.bytes, text->bytes, old.size));
+    bool is_first = fabric_revision(&run->next, document, UINT64_MAX) == NULL;
+    if (is_first && differs) {
+        fabric_add_revision(&run->next, &revision, &old); /* So that this can be undone too. */
+    }
+    if (differs || (is_first && text->size > 0)) {
+        snprintf(revision.who, sizeof(revision.who), "%s", edit_who(run).name);
+        snprintf(revision.what, sizeof(revision.what), "%s", what);
+        text_make_plain(revision.what);
+        fabric_add_revision(&run->next, &revision, text);
+        edit_add_event(run, "policy", 0, "%s", what);
+        if (document == FABRIC_PARTITIONS) {
+            /* From here on the policy alone says which groups must exist. */
+            table_free(run->next.inherited_groups);
+            run->next.inherited_groups = NULL;
+        }
+    }
+    buffer_close(&old);
+}
+
+int revision_enact(struct command_run *run, enum fabric_document document, const char *name,
+                   const struct buffer *text, const char *what)
+{
+    static int (*const enact[])(struct command_run *, struct source *, struct buffer *) = {
+        [FABRIC_PARTITIONS] = enact_partitions,
+        [FABRIC_QOS] = enact_qos,
+        [FABRIC_SETTINGS] = enact_settings,
+    };
+    struct source source = revision_source(run, name, text);
+    struct buffer tidy = {0};
+    int rc = revision_check_expectation(run, document);
+    rc = rc < 0 ? rc : enact[document](run, &source, &tidy);
+    if (rc == 0 && tidy.size > MAX_TIDY_SIZE) {
+        rc = error_set(&run->error, -EFBIG, "%s is larger than 90 MB once it is written out",
+                       name != NULL ? name : "the policy");
+    }
+    if (rc == 0) {
+        revision_close_source(run, &source);
+        record(run, document, &tidy, what);
+    }
+    buffer_close(&tidy);
+    return rc;
+}
+
+int revision_read_settings(struct command_run *run, struct settings *settings)
+{
+    struct buffer text = {0};
+    revision_text(&run->next, FABRIC_SETTINGS, &text);
+    int rc =
+        settings_parse(settings, &(struct source){.name = "the settings",
+                                                  .text = {(const char *)text.bytes, text.size},
+                                                  .error = &run->error});
+    buffer_close(&text);
+    return rc;
+}
+
+int revision_read_partitions(struct command_run *run, struct buffer *text,
+                             struct partitions *partitions)
+{
+    revision_text(&run->next, FABRIC_PARTITIONS, text);
+    return partitions_parse(partitions,
+                            &(struct source){.name = "the policy",
+                                             .text = {(const char *)text->bytes, text->size},
+                                             .error = &run->error});
+}
+
+int revision_write_partitions(struct command_run *run, const struct partitions *partitions,
+                              const char *what)
+{
+    struct buffer text = {0};
+    partitions_print(partitions, &text);
+    if (text.size == 0) {
+        policy_print(&text, "Default=0x7fff:;\n"); /* What a file without this rule means. */
+    }
+    int rc = revision_enact(run, FABRIC_PARTITIONS, NULL, &text, what);
+    buffer_close(&text);
+    return rc;
+}

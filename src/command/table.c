@@ -1,0 +1,112 @@
+#include "command/table.h"
+
+#include "base/text.h"
+#include "command/edit.h"
+#include "exchange/node_names.h"
+
+/* Each is in the file of its name, and ends with a command that has none. */
+extern const struct command list_commands[], documents_commands[], partitions_commands[],
+    lids_commands[], opensm_commands[], keys_commands[], ports_commands[], routes_commands[],
+    shadow_commands[], upkeep_commands[], orders_commands[];
+
+static const struct command *const lists[] = {
+    list_commands,   partitions_commands, documents_commands, lids_commands,
+    opensm_commands, keys_commands,       ports_commands,     routes_commands,
+    shadow_commands, upkeep_commands,     orders_commands,
+};
+
+const struct command *command_at(size_t index)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        for (const struct command *command = lists[i]; command->name != NULL; command++) {
+            if (index-- == 0) {
+                return command;
+            }
+        }
+    }
+    return NULL;
+}
+
+const struct command *command_find(const char *name)
+{
+    const struct command *command;
+    for (size_t i = 0; (command = command_at(i)) != NULL && strcmp(command->name, name) != 0;) {
+        i++;
+    }
+    return command;
+}
+
+int command_admit(struct command_run *run)
+{
+    const char *name = json_text_at(run->request, "command");
+    run->command = command_find(name);
+    if (run->command == NULL) {
+        return error_set(&run->error, -ENOSYS, "there is no command \"%.64s\"", name);
+    }
+    if (run->caller.right < run->command->right) {
+        return error_set(&run->error, -EACCES, "%s has no right to %s", run->caller.name, name);
+    }
+    return command_check(run->command, run->request, &run->error);
+}
+
+static void take_names(const json_t *map, struct table **names)
+{
+    const char *key;
+    const json_t *name;
+    json_object_foreach ((json_t *)map, key, name) {
+        uint64_t guid;
+        if (text_to_number(key, UINT64_MAX, &guid) == 0 && json_is_string(name)) {
+            memcpy(table_put(names, guid, row_new(MAD_SMP_DATA_SIZE)), json_string_value(name),
+                   MIN(json_string_length(name), MAD_SMP_DATA_SIZE));
+        }
+    }
+}
+
+static int list(struct command_run *run)
+{
+    listing_write((struct listing_run){.listing = run->command->rows,
+                                       .fabric = &run->state,
+                                       .status = run->status,
+                                       .filters = command_value(run, "filters"),
+                                       .finder = &run->finder,
+                                       .last = command_number(run, "last")},
+                  &run->json);
+    return 0;
+}
+
+int command_execute(struct command_run *run)
+{
+    const json_t *map = command_value(run, "node_name_map");
+    bool is_edit = run->command->kind == COMMAND_EDIT;
+    fabric_assign(&run->finder.fabric, &run->state);
+    take_names(map != NULL ? map : command_value(run, "member_name_map"), &run->finder.names);
+    if (map != NULL && !is_edit) {
+        node_names_apply(run->finder.names, &run->state);
+    }
+    fabric_assign(&run->next, &run->state);
+    int rc = is_edit                     ? edit_run(run)
+             : run->command->run != NULL ? run->command->run(run)
+                                         : list(run);
+    if (rc < 0 || !is_edit || command_flag(run, "dry_run")) {
+        fabric_assign(&run->next, &run->state);
+    }
+    finder_close(&run->finder);
+    return rc;
+}
+
+struct command_answer command_answer(struct command_run *run, int rc)
+{
+    struct command_answer answer = {.rc = rc, .error = run->error};
+    text_make_plain(answer.error.text);
+    if (rc == 0) {
+        if (run->json.size == 0) {
+            json_put(&run->json, run->result != NULL ? run->result : json_null());
+        }
+        answer.json = run->json;
+        answer.output = run->output;
+        run->json = run->output = (struct buffer){0};
+    }
+    json_decref(run->result);
+    run->result = NULL;
+    return answer;
+}

@@ -1,0 +1,154 @@
+/* The listings of nodes, ports, links and LIDs, and of what has happened to them. */
+#include <stdlib.h>
+
+#include "fabric/alarms.h"
+#include "fabric/events.h"
+#include "fabric/links.h"
+#include "view/listing.h"
+
+static json_t *name_json(const struct listing_run *run, uint64_t guid)
+{
+    return guid != 0 ? json_string(links_node_name(run->fabric, guid).text) : NULL;
+}
+
+static json_t *number_or_null(uint64_t number)
+{
+    return number != 0 ? json_integer((json_int_t)number) : NULL;
+}
+
+static json_t *gbps_json(uint32_t mbps)
+{
+    return mbps != 0 ? json_real(mbps / 1000.0) : NULL;
+}
+
+static unsigned lid_of(const struct listing_run *run, const struct fabric_port *port)
+{
+    const struct fabric_address *address = fabric_address(run->fabric, port->guid);
+    return address != NULL ? address->lid : 0;
+}
+
+const char *listing_type_name(const struct fabric_node *node)
+{
+    return fabric_is_switch(node) ? "switch" : node->type == MAD_NODE_ROUTER ? "router" : "adapter";
+}
+
+static void add_nodes(struct listing_run *run)
+{
+    uint64_t *guids = table_sorted_keys(run->fabric->nodes);
+    for (size_t i = 0; i < table_count(run->fabric->nodes); i++) {
+        const struct fabric_node *node = fabric_node(run->fabric, guids[i]);
+        unsigned lid = 0, linked = 0;
+        for (unsigned number = 0; number <= node->n_ports; number++) {
+            lid = lid != 0 ? lid : lid_of(run, &node->ports[number]);
+            linked += node->ports[number].peer_guid != 0;
+        }
+        LISTING_ADD(run, json_of_guid(node->guid), json_string(listing_type_name(node)),
+                    number_or_null(lid), json_integer(node->n_ports), json_integer(linked),
+                    name_json(run, node->guid));
+    }
+    free(guids);
+}
+
+static void add_port(struct listing_run *run, const struct fabric_port *port)
+{
+    static const char *const states[] = {"unknown", "down", "init", "armed", "active"};
+    unsigned state = port->info.state < ARRAY_SIZE(states) ? port->info.state : 0;
+    bool is_disabled = port->info.physical_state == MAD_PHYSICAL_DISABLED;
+    LISTING_ADD(
+        run, json_of_guid(port->node_guid), json_integer(port->number), json_of_guid(port->guid),
+        number_or_null(lid_of(run, port)), json_string(is_disabled ? "disabled" : states[state]),
+        port->peer_guid != 0 ? json_sprintf("%ux%s", links_lanes(port), links_speed_name(port))
+                             : NULL,
+        name_json(run, port->node_guid), name_json(run, port->peer_guid),
+        number_or_null(port->peer_port));
+}
+
+static void add_ports(struct listing_run *run)
+{
+    uint64_t *guids = table_sorted_keys(run->fabric->nodes);
+    for (size_t i = 0; i < table_count(run->fabric->nodes); i++) {
+        const struct fabric_node *node = fabric_node(run->fabric, guids[i]);
+        for (unsigned number = !fabric_is_switch(node); number <= node->n_ports; number++) {
+            add_port(run, &node->ports[number]);
+        }
+    }
+    free(guids);
+}
+
+static void add_links(struct listing_run *run)
+{
+    size_t count;
+    struct link *links = links_list(run->fabric, &count);
+    for (const struct link *link = links; link < links + count; link++) {
+        LISTING_ADD(run, json_string(links_health_name(link->health)), gbps_json(link->mbps),
+                    gbps_json(link->expected_mbps), json_of_guid(link->guids[0]),
+                    name_json(run, link->guids[0]), json_integer(link->ports[0]),
+                    json_of_guid(link->guids[1]), name_json(run, link->guids[1]),
+                    json_integer(link->ports[1]));
+    }
+    free(links);
+}
+
+static void add_lids(struct listing_run *run)
+{
+    for (unsigned lid = 1; lid <= MAD_LID_UNICAST_MAX; lid++) {
+        const struct fabric_address *address = fabric_address_of_lid(run->fabric, lid);
+        if (address != NULL && address->lid == lid) {
+            LISTING_ADD(run, json_integer(lid), json_integer(address->lmc),
+                        json_of_guid(address->guid),
+                        json_string(address->absent_since_s == 0 ? "present" : "absent"),
+                        name_json(run, address->node_guid), json_integer(address->port));
+        }
+    }
+}
+
+static void add_events(struct listing_run *run)
+{
+    uint64_t *numbers = table_sorted_keys(run->fabric->events);
+    for (size_t i = 0; i < table_count(run->fabric->events); i++) {
+        const struct fabric_event *event = table_get(run->fabric->events, numbers[i]);
+        const struct fabric_address *port = fabric_address(run->fabric, event->guid);
+        LISTING_ADD(run, json_integer((json_int_t)event->number), number_or_null(event->time_s),
+                    json_of_plain(event->kind), json_of_guid(event->guid),
+                    name_json(run, port != NULL ? port->node_guid : event->guid),
+                    json_of_plain(event->text));
+    }
+    free(numbers);
+}
+
+/* A member's status has its own alarms as well as the replicated ones. */
+static void add_alarms(struct listing_run *run)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach (json_object_get(run->status, "alarms"), index, item) {
+        LISTING_ADD(run, number_or_null(json_integer_at(item, "since")),
+                    json_of_plain(json_text_at(item, "kind")),
+                    json_copy(json_object_get(item, "guid")),
+                    json_of_plain(json_text_at(item, "text")));
+    }
+    TABLE_FOREACH (struct fabric_alarm, alarm, run->status == NULL ? run->fabric->alarms : NULL) {
+        LISTING_ADD(run, number_or_null(alarm->since_s), json_of_plain(alarm->kind),
+                    json_of_guid(alarm->guid), json_of_plain(alarm->text));
+    }
+}
+
+const struct listing listing_nodes = {
+    .fields = FIELDS({"guid"}, {"type"}, {"lid"}, {"ports"}, {"linked"}, {"name"}),
+    .add_rows = add_nodes};
+const struct listing listing_ports = {.fields = FIELDS({"node_guid"}, {"port"}, {"guid"}, {"lid"},
+                                                       {"state"}, {"link"}, {"name"}, {"peer_name"},
+                                                       {"peer_port"}),
+                                      .add_rows = add_ports};
+const struct listing listing_links = {.fields = FIELDS({"state"}, {"gbps"}, {"expected_gbps"},
+                                                       {"guid"}, {"name"}, {"port"}, {"peer_guid"},
+                                                       {"peer_name"}, {"peer_port"}),
+                                      .add_rows = add_links};
+const struct listing listing_lids = {
+    .fields = FIELDS({"lid"}, {"lmc"}, {"guid"}, {"state"}, {"name"}, {"port"}),
+    .add_rows = add_lids};
+const struct listing listing_events = {
+    .fields = FIELDS({"number"}, {"time"}, {"kind"}, {"guid"}, {"name"}, {"text"}),
+    .add_rows = add_events};
+const struct listing listing_alarms = {.fields = FIELDS({"since"}, {"kind"}, {"guid"}, {"text"}),
+                                       .add_rows = add_alarms};
