@@ -55,6 +55,9 @@ static void tally_row(struct sa_ledger *ledger, enum sa_table table, const void 
     if (table == SA_GROUPS) {
         const struct fabric_group *group = row;
         add(ledger, SA_GROUPS_BY_MLID, group->mlid, sign);
+        if (sign < 0 && sa_ledger_count(ledger, SA_GROUPS_BY_MLID, group->mlid) == 0) {
+            ledger->n_taken = MIN(ledger->n_taken, (unsigned)group->mlid - FABRIC_MLID_FIRST);
+        }
         if (!sa_is_solicited_node(group->mgid)) {
             add(ledger, SA_MLIDS_BY_REGISTRAR, group->registrar, sign);
         }
@@ -235,10 +238,9 @@ unsigned sa_ledger_mlids(struct sa_ledger *ledger)
 
 uint16_t sa_ledger_free_mlid(struct sa_ledger *ledger)
 {
-    unsigned end = FABRIC_MLID_FIRST + sa_ledger_mlids(ledger);
-    for (unsigned mlid = FABRIC_MLID_FIRST; mlid < end; mlid++) {
-        if (sa_ledger_count(ledger, SA_GROUPS_BY_MLID, mlid) == 0) {
-            return mlid;
+    for (; ledger->n_taken < sa_ledger_mlids(ledger); ledger->n_taken++) {
+        if (sa_ledger_count(ledger, SA_GROUPS_BY_MLID, FABRIC_MLID_FIRST + ledger->n_taken) == 0) {
+            return FABRIC_MLID_FIRST + ledger->n_taken;
         }
     }
     return 0;

@@ -41,6 +41,7 @@ struct sa_ledger {
     uint64_t ticket;
     struct sa_renewals renewals;
     unsigned n_mlids; /* Zero until someone asks. */
+    unsigned n_taken; /* So many of the first MLIDs are known to be in use. */
 };
 
 void sa_ledger_close(struct sa_ledger *ledger);
