@@ -94,7 +94,9 @@ static void note_pause(struct cluster *cluster, uint64_t pause_us, uint64_t now_
 static void resume(struct timers *timers, uint64_t now_us)
 {
     timers->woke_us = now_us;
-    timers->stale_until_us = now_us + BACKLOG_US;
+    if (now_us - MIN(now_us, timers->due_us) >= BASE_TIMEOUT_US) {
+        timers->stale_until_us = now_us + BACKLOG_US;
+    }
     timers->write_is_untimed = true;
     timers->due_us = now_us;
 }

@@ -13,8 +13,8 @@ struct stutter {
     uint64_t pause_ms, period_ms, next_us;
 };
 
-/* Runs until every port is Active and every route right, under one master with a quorum that has
- * finished its takeover or not. Returns how long that took, or NEVER after 'limit_us'. */
+/* Runs until every port is Active and every route right, under one master with a quorum.
+ * 'stutter' may be NULL. Returns how long that took, or NEVER after 'limit_us'. */
 uint64_t slowness_await_repair(struct world *world, struct stutter *stutter, uint64_t limit_us);
 
 #endif

@@ -95,9 +95,10 @@ static void any_series_of_writes_is_loaded_as_it_was_made(void **state)
             assert_int_equal(append(terms[++last] = term, roll < 7 ? MAX_ENTRY / 2 : 9), 0);
         }
         if (term % 7 == 0) {
-            assert_int_equal(log_files_put_term(files, &(struct vote){term, 3, 0}), 0);
+            assert_int_equal(log_files_put_term(files, &(struct vote){term, 3, 600}), 0);
             assert_int_equal(reload(), 0);
-            assert_true(contents.term == term && contents.vote == 3 && last_index() == last);
+            assert_true(contents.term == term && contents.vote == 3 && contents.promise_ms == 600 &&
+                        last_index() == last);
             assert_int_equal(contents.snapshot != NULL ? contents.snapshot->index : 0, covered);
             for (size_t i = 0; i < contents.count; i++) {
                 assert_int_equal(contents.entries[i].term, terms[contents.start_index + i]);

@@ -39,6 +39,27 @@ static void a_message_is_read_whole_or_refused(void **state)
     }
 }
 
+static void timing_follows_all_that_the_first_release_reads(void **state)
+{
+    (void)state;
+    struct message sent = {.raft.type = RAFT_APPEND_ENTRIES_RESULT,
+                           .raft.append_entries_result.term = 4},
+                   read;
+    struct buffer old = {0}, new = {0}, body = {0};
+    message_encode(&sent, &old, &body);
+    sent.timing = (struct timing){.sent_us = 7, .lease_end_us = 1 << 30, .has_committed = true};
+    message_encode(&sent, &new, &body);
+    assert_int_equal(old.size, 5);
+    assert_memory_equal(old.bytes, new.bytes, old.size);
+    assert_int_equal(message_decode(new.bytes, new.size, &body, &read), 0);
+    assert_true(read.timing.lease_end_us == 1 << 30 && read.timing.has_committed);
+    assert_int_equal(message_decode(new.bytes, new.size - 1, &body, &read), -EBADMSG);
+    assert_int_equal(message_decode(old.bytes, old.size, &body, &read), 0);
+    assert_int_equal(read.timing.sent_us, 0);
+    buffer_close(&old);
+    buffer_close(&new);
+}
+
 static void damaged_entries_never_reach_past_the_body(void **state)
 {
     (void)state;
@@ -136,6 +157,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_is_read_whole_or_refused),
         cmocka_unit_test(a_malformed_list_of_members_is_refused),
+        cmocka_unit_test(timing_follows_all_that_the_first_release_reads),
         cmocka_unit_test(damaged_entries_never_reach_past_the_body),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
