@@ -16,6 +16,8 @@ struct balancer {
     const struct switch_order *order;
     struct route_set *routes;
     struct channel_prices prices;
+    const struct destination *kin; /* While refining: the LIDs that count as kin. */
+    size_t n_kin;
 
     /* The column in hand. All but 'open' and 'path' are by switch. */
     const struct destination *destination;
@@ -427,6 +429,21 @@ bool balancer_complete(struct balancer *b, const struct destination *destination
     return true;
 }
 
+void balancer_count_kin(struct balancer *b, const struct destination *hosts, size_t count, int sign)
+{
+    const struct switch_graph *graph = b->graph;
+    for (size_t i = 0; i < count; i++) {
+        const struct destination *host = &hosts[i];
+        column_read(b->routes->tables, graph->n, host->lid, b->column);
+        column_trace_follow(&b->trace, graph, host, b->column);
+        for (uint32_t s = 0; s < graph->n; s++) {
+            if (s != host->owner && flow_load(host, b->trace.flow[s]) != 0) {
+                channel_prices_add_kin(&b->prices, graph->first[s] + b->column[s], sign);
+            }
+        }
+    }
+}
+
 static bool exceeds(const struct balancer *b, double limit)
 {
     for (uint32_t s = 0; s < b->graph->n; s++) {
@@ -471,25 +488,51 @@ static bool improve_column(struct balancer *b)
     return false;
 }
 
+static bool improve_among_kin(struct balancer *b, const struct destination *host)
+{
+    const struct destination *first = b->graph->host_lids;
+    const struct destination *end = first + b->graph->n_host_lids;
+    if (b->n_kin == 0 || b->kin->owner != host->owner) {
+        balancer_count_kin(b, b->kin, b->n_kin, -1);
+        for (b->kin = host; b->kin > first && b->kin[-1].owner == host->owner;) {
+            b->kin--;
+        }
+        for (b->n_kin = 0; b->kin + b->n_kin < end && b->kin[b->n_kin].owner == host->owner;) {
+            b->n_kin++;
+        }
+        balancer_count_kin(b, b->kin, b->n_kin, 1);
+    }
+    balancer_count_kin(b, host, 1, -1);
+    take_column(b, host);
+    bool moved = improve_column(b);
+    balancer_count_kin(b, host, 1, 1);
+    return moved;
+}
+
 size_t balancer_refine(struct balancer *b, struct refinement how)
 {
     const struct switch_graph *graph = b->graph;
     b->loyalty = how.loyalty;
+    /* Counting the kin of a few scattered columns would cost far more than routing them. */
+    bool takes_all = how.chosen == NULL && how.only_above == 0 && how.floor == 0;
     bool moved = true;
     size_t routed = 0;
     for (unsigned pass = 0; pass < how.passes && moved && balancer_measure(b) > how.goal; pass++) {
         double limit = MAX(how.only_above * b->prices.peak, how.floor);
         moved = false;
         for (size_t i = 0; i < graph->n_host_lids && routed < how.columns; i++) {
+            const struct destination *host = &graph->host_lids[i];
             if (how.chosen != NULL && !how.chosen[i]) {
                 continue;
             }
-            take_column(b, &graph->host_lids[i]);
+            take_column(b, host);
             if (exceeds(b, limit)) {
-                moved |= improve_column(b);
+                moved |= takes_all ? improve_among_kin(b, host) : improve_column(b);
                 routed++;
             }
         }
     }
+    balancer_count_kin(b, b->kin, b->n_kin, -1);
+    b->n_kin = 0;
     return routed;
 }

@@ -24,6 +24,10 @@ void balancer_count(struct balancer *balancer, const struct destination *destina
  */
 bool balancer_complete(struct balancer *balancer, const struct destination *destination);
 
+/* Counts the complete columns of 'count' LIDs on one switch as kin, or with 'sign' -1 no longer. */
+void balancer_count_kin(struct balancer *balancer, const struct destination *hosts, size_t count,
+                        int sign);
+
 /* Takes back a complete column's load, if it uses a channel whose load over speed is above 'limit'.
  */
 bool balancer_lift(struct balancer *balancer, const struct destination *destination, double limit);

@@ -17,10 +17,14 @@ static void *route_one_switch(void *context)
 {
     struct share *share = context;
     const struct destination *hosts = share->routes.graph->host_lids;
-    for (size_t first = share->next;
-         share->next < share->end && hosts[share->next].owner == hosts[first].owner;) {
-        share->is_cut_off |= !balancer_complete(share->balancer, &hosts[share->next++]);
+    size_t first = share->next;
+    while (share->next < share->end && hosts[share->next].owner == hosts[first].owner &&
+           !share->is_cut_off) {
+        share->is_cut_off = !balancer_complete(share->balancer, &hosts[share->next]);
+        balancer_count_kin(share->balancer, &hosts[share->next], !share->is_cut_off, 1);
+        share->next += !share->is_cut_off;
     }
+    balancer_count_kin(share->balancer, &hosts[first], share->next - first, -1);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define HOP_PRICE 0.5 /* Times the bound. */
+#define KIN_PRICE 0.5 /* Times a hop. */
 #define SEVERITY 2
 #define TOLL_STEP 1.1
 
@@ -30,6 +31,7 @@ static void set_price(struct channel_prices *prices, uint32_t channel)
 {
     prices->price[channel] = prices->graph->slowness[channel] * (prices->loads[channel] + 1.0) -
                              discount(prices, channel) * prices->own[channel] +
+                             KIN_PRICE * prices->hop * prices->kin[channel] +
                              surcharge(prices, channel, excess(prices, channel));
 }
 
@@ -41,7 +43,7 @@ static double paid(const struct channel_prices *prices, uint32_t channel)
     double own = prices->own[channel];
     double x = excess(prices, channel);
     return (slowness * load * load - discount(prices, channel) * own * own) / 2 +
-           prices->hop * load +
+           prices->hop * (1 + KIN_PRICE * prices->kin[channel]) * load +
            (x > 0 ? surcharge(prices, channel, x) * x / (5 * prices->per_span * slowness) : 0);
 }
 
@@ -57,6 +59,7 @@ void channel_prices_init(struct channel_prices *prices, const struct switch_grap
             loads != NULL ? xmemdup(loads, count * sizeof(*loads)) : xcalloc(count, sizeof(*loads)),
         .price = xcalloc(count, sizeof(double)),
         .toll = xmemdup(graph->slowness, count * sizeof(double)),
+        .kin = xcalloc(count, sizeof(uint16_t)),
         .own = xcalloc(count, sizeof(int32_t)),
         .is_listed = xcalloc(count, sizeof(bool)),
         .touched = xcalloc(count, sizeof(uint32_t)),
@@ -70,6 +73,7 @@ void channel_prices_close(struct channel_prices *prices)
     free(prices->price);
     free(prices->toll);
     free(prices->own);
+    free(prices->kin);
     free(prices->is_listed);
     free(prices->touched);
 }
@@ -115,6 +119,12 @@ void channel_prices_begin_column(struct channel_prices *prices,
     }
     prices->port_slowness = switch_graph_port_slowness(prices->graph, destination);
     prices->strain = 0;
+}
+
+void channel_prices_add_kin(struct channel_prices *prices, uint32_t channel, int count)
+{
+    prices->kin[channel] += count;
+    set_price(prices, channel);
 }
 
 void channel_prices_claim(struct channel_prices *prices, uint32_t channel, int64_t routes)

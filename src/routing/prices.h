@@ -5,6 +5,7 @@
  * than that port's own link does. So a channel costs what it carries to other LIDs, and the routes
  * to one LID gather on few cables. A surcharge near the highest load keeps that in bounds. A hop
  * costs so much that a route is a shortest one, unless that crosses the very busiest channels.
+ * Neighbours on a switch are often in one job, so their routes also pay to share a channel.
  */
 #ifndef QSM_ROUTING_PRICES_H
 #define QSM_ROUTING_PRICES_H
@@ -16,6 +17,7 @@ struct channel_prices {
     uint32_t *loads;
     double *price; /* By channel. */
     double *toll;  /* By channel: a factor of its surcharge. */
+    uint16_t *kin; /* By channel: the other LIDs on the switch in hand whose routes cross it. */
     double hop;
     double peak;     /* No load over speed is higher. */
     double bound;    /* The peak that the surcharge was scaled for. */
@@ -45,6 +47,9 @@ void channel_prices_raise_tolls(struct channel_prices *prices);
 /* Turns to another LID, which owns no load so far, and counts the strain from zero. */
 void channel_prices_begin_column(struct channel_prices *prices,
                                  const struct destination *destination);
+
+/* Adds to the count of a channel's kin. */
+void channel_prices_add_kin(struct channel_prices *prices, uint32_t channel, int count);
 
 /* Says that 'routes' of the load that 'channel' already has go to the LID in hand. */
 void channel_prices_claim(struct channel_prices *prices, uint32_t channel, int64_t routes);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "fabric/jobs.h"
+
 static int by_value(const void *a, const void *b)
 {
     uint64_t x = *(const uint64_t *)a;
@@ -59,6 +61,7 @@ void plan_make(struct plan *plan)
         table_diff(plan->before.nodes, plan->draft.nodes, note_new_cabling, &recabled);
         recabled |= !table_equal(plan->before.addresses, plan->draft.addresses);
     }
+    recabled |= fabric_expire_jobs(&plan->draft, plan->now_s);
     recabled |= plan_floating(plan);
     plan_hosts(plan);
     if (recabled) {

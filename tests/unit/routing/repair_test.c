@@ -91,7 +91,8 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
     mend(net);
     net->cables[30].off = false;
     struct outcome returned = net_route(net);
-    assert_true(failed.max_load > balanced + 16);
+    const struct net_switch *leaf = &net->switches[net->cables[30].ends[0]];
+    assert_non_null(memchr(leaf->table, net->cables[30].ports[0], leaf->size));
     assert_in_range(returned.max_load, 1, balanced * 9 / 8);
     assert_in_range(returned.blocks, 1, 2 * failed.blocks);
     assert_int_equal(mend(net).tables, 0);
