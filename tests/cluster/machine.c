@@ -133,6 +133,9 @@ static void post_packet(struct life *life, uint64_t delay_us, runtime_fn *delive
 static void deliver_packet(void *arg)
 {
     struct parcel *parcel = arg;
+    if (parcel->life->machine->world->alter_received != NULL) {
+        parcel->life->machine->world->alter_received(&parcel->packet, parcel->bytes);
+    }
     if (!parcel->life->dead) {
         member_receive(parcel->life->machine->member, &parcel->packet);
     }

@@ -11,13 +11,16 @@ extern const struct storm_part storm_cluster;
 extern const struct storm_part storm_registrations;
 extern const struct storm_part storm_policies;
 extern const struct storm_part storm_found_keys;
+extern const struct storm_part storm_commands;
+extern const struct storm_part storm_members;
 extern const struct storm_part storm_fabric;
 extern const struct storm_part storm_slowness;
 extern const struct storm_part storm_cost;
 extern const struct storm_part storm_last_member;
 
 static const struct storm_part *const parts[] = {
-    &storm_cluster, &storm_registrations, &storm_policies, &storm_found_keys, &storm_fabric,
+    &storm_cluster, &storm_members, &storm_registrations, &storm_policies, &storm_found_keys,
+    &storm_commands, &storm_fabric,
     /* These disturb the world again, so they come last. */
     &storm_cost, &storm_last_member,
     &storm_slowness, /* Last, since its check leaves the world slow. */
@@ -44,6 +47,11 @@ bool storm_is_member_port(const struct world *world, const struct sim_port *port
     return false;
 }
 
+bool storm_is_awake(const struct machine *machine)
+{
+    return machine->member != NULL && machine->paused_until_us <= world_now_us(machine->world);
+}
+
 struct machine *storm_pick_machine(struct storm *storm)
 {
     struct machine *master = world_master(storm->world);
@@ -66,16 +74,19 @@ void storm_pass_time(struct storm *storm, uint64_t duration_us)
     } while (duration_us > 0);
 }
 
-/* A new cluster cannot tell a mute switch from one with a foreign M_Key, so it waits for orders. */
-static void end_shadow_mode(struct world *world)
+/* An operator may have released the fabric. And a new cluster cannot tell a mute switch from one
+ * with a foreign M_Key, so it waits for orders. */
+static void end_shadow_mode(struct storm *storm)
 {
-    struct machine *machine = &world->machines[0];
-    const struct fabric *state = machine->member != NULL ? member_state(machine->member) : NULL;
-    if (state != NULL && fabric_master(state) == NULL &&
-        fabric_orders(state)->mode == FABRIC_SHADOW) {
+    for (int i = 0; i < storm->world->n_machines; i++) {
+        struct machine *machine = &storm->world->machines[i];
         struct error error;
-        json_decref(world_call(
-            machine, json_pack("{s:s, s:b}", "command", "takeover", "force", true), &error));
+        if (storm_is_awake(machine) &&
+            fabric_orders(member_state(machine->member))->mode == FABRIC_SHADOW &&
+            (storm->has_operator || fabric_master(member_state(machine->member)) == NULL)) {
+            json_decref(world_call(
+                machine, json_pack("{s:s, s:b}", "command", "takeover", "force", true), &error));
+        }
     }
 }
 
@@ -153,7 +164,7 @@ static void calm(struct run *run)
     log_info("storm", "calm");
     CALL_PARTS(run, calm);
     storm_pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
-    end_shadow_mode(storm->world);
+    end_shadow_mode(storm);
     world_settle(storm->world, STORM_CALM_S * US_PER_S);
     CALL_PARTS(run, check);
 }

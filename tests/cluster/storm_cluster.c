@@ -33,7 +33,7 @@ static void strike(struct storm *storm, void *own)
         world_isolate(machine, false);
         break;
     case 7:
-        if (machine->member != NULL && machine->paused_until_us <= world_now_us(world)) {
+        if (storm_is_awake(machine)) {
             world_send_handover(machine, world_name(other), NULL, NULL);
             machine->due_us = 0;
         }
@@ -62,5 +62,18 @@ static void calm(struct storm *storm, void *own)
     world_start_all(world);
 }
 
+/* A member mends a replica that differs, which would hide the fault that made it differ. */
+static void check(struct storm *storm, void *own)
+{
+    (void)own;
+    for (int i = 0; i < storm->world->n_machines; i++) {
+        const struct set_aside *set_aside = &storm->world->machines[i].set_aside;
+        if (set_aside->has_everything) {
+            world_fail(storm->world, "%s was rebuilt: %s", world_name(i),
+                       set_aside->description.text);
+        }
+    }
+}
+
 const struct storm_part storm_cluster = {
-    .name = "cluster faults", .weight = 10, .strike = strike, .calm = calm};
+    .name = "cluster faults", .weight = 10, .strike = strike, .calm = calm, .check = check};

@@ -17,6 +17,7 @@ struct storm {
     struct rng rng;
     bool starts_settled; /* No fault comes before the fabric is up. A part may insist on that. */
     bool owns_keys;      /* A part decides and checks the P_Keys, so no other may change them. */
+    bool has_operator;   /* Any setting or policy may change. */
     bool was_degraded;   /* Some member has been a degraded master. */
     bool may_drift;      /* A device may differ from the state until a periodic check finds it. */
 };
@@ -50,6 +51,8 @@ void storm_pass_time(struct storm *storm, uint64_t duration_us);
 
 /* Most often the master. It may be down. */
 struct machine *storm_pick_machine(struct storm *storm);
+/* Whether it can be sent a request. */
+bool storm_is_awake(const struct machine *machine);
 bool storm_is_member_port(const struct world *world, const struct sim_port *port);
 
 #endif
