@@ -21,7 +21,8 @@ void lines_describe(struct lines *lines, const char *format, ...)
     text_make_plain(lines->error->text);
 }
 
-int lines_next(struct lines *lines)
+/* Returns 1 for a line, 0 at the end, or a negative errno. */
+static int next_line(struct lines *lines, char *text, size_t max_length)
 {
     size_t length = 0;
     int c = getc_unlocked(lines->file);
@@ -34,20 +35,20 @@ int lines_next(struct lines *lines)
         if (c == '\0') {
             return lines_fail(lines, "a zero byte; save the file as ASCII or UTF-8");
         }
-        if (length == LINES_MAX_LENGTH) {
-            return lines_fail(lines, "longer than %d bytes", LINES_MAX_LENGTH);
+        if (length == max_length) {
+            return lines_fail(lines, "longer than %zu bytes", max_length);
         }
-        bool is_space = length > 0 && lines->text[length - 1] == '\xC2' && c == 0xA0;
+        bool is_space = length > 0 && text[length - 1] == '\xC2' && c == 0xA0;
         length -= is_space;
-        lines->text[length++] = is_space ? ' ' : (char)c;
+        text[length++] = is_space ? ' ' : (char)c;
     }
     if (c == '\r' && (c = getc_unlocked(lines->file)) != '\n') {
         ungetc(c, lines->file);
     }
-    lines->text[length] = '\0';
-    size_t mark = text_mark_size(lines->text, length);
+    text[length] = '\0';
+    size_t mark = text_mark_size(text, length);
     if (mark > 0) {
-        memmove(lines->text, lines->text + mark, length - mark + 1);
+        memmove(text, text + mark, length - mark + 1);
     }
     int cause = errno;
     return ferror(lines->file) ? error_set(lines->error, -cause, "%s", strerror(cause)) : has_line;
@@ -57,6 +58,8 @@ int lines_read(struct lines *lines, lines_fn *take, void *ctx)
 {
     FILE *given = lines->file;
     struct buffer converted = {0};
+    size_t max_length = lines->max_length != 0 ? lines->max_length : LINES_MAX_LENGTH;
+    char *text = xmalloc(max_length + 1);
     int rc = 0;
     if (ungetc(getc(given), given) >= 0xFE) { /* No UTF-8 has that byte. */
         rc = file_read_text(given, MAX_UTF16_SIZE, &converted);
@@ -66,14 +69,16 @@ int lines_read(struct lines *lines, lines_fn *take, void *ctx)
     if (lines->file == NULL) {
         rc = lines_fail(lines, "cannot be read as UTF-16; save the file as ASCII or UTF-8");
     }
-    while (rc == 0 && (rc = lines_next(lines)) > 0) {
-        rc = take(ctx, lines, lines->text);
+    while (rc == 0 && (rc = next_line(lines, text, max_length)) > 0) {
+        rc = take(ctx, lines, text);
     }
     if (lines->file != NULL && lines->file != given) {
         fclose(lines->file);
     }
     lines->file = given;
     buffer_close(&converted);
+    explicit_bzero(text, max_length); /* It may have been a key. */
+    free(text);
     return rc;
 }
 
@@ -91,7 +96,6 @@ int lines_read_file(const char *path, const char *what, size_t max_lines, lines_
         error_format(error, "cannot read %s %s: %s", what, path, cause.text);
     }
     fclose(lines.file);
-    explicit_bzero(lines.text, sizeof(lines.text)); /* It may have been a key. */
     return rc;
 }
 

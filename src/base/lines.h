@@ -9,19 +9,18 @@
 
 enum { LINES_MAX_LENGTH = 4096 };
 
-/* Starts zeroed but for what is borrowed: 'file', 'error', and perhaps 'name'. */
+/* Starts zeroed but for its limits, and what is borrowed: 'file', 'error', and perhaps 'name'. */
 struct lines {
     FILE *file;
     struct error *error;
-    const char *name;         /* Messages begin with "NAME:N: ", or without it with "line N: ". */
-    size_t number, max_lines; /* A limit of zero is none. */
-    char text[LINES_MAX_LENGTH + 1]; /* Without its end, and with no-break spaces made plain. */
+    const char *name;  /* Messages begin with "NAME:N: ", or without it with "line N: ". */
+    size_t max_lines;  /* Zero for any number. */
+    size_t max_length; /* Zero for LINES_MAX_LENGTH. */
+    size_t number;
 };
 
-/* Returns 1 for a line, 0 at the end, or a negative errno. */
-int lines_next(struct lines *lines);
-
-/* Returns 0, or what lines_fail() does. It may change 'text'. */
+/* Returns 0, or what lines_fail() does. It may change 'text', which is without its end, and has
+ * plain spaces for no-break ones. */
 typedef int lines_fn(void *ctx, struct lines *lines, char *text);
 
 /* Gives every line to 'take', until that fails. The file may be in UTF-8 or UTF-16, with any kind

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "command/preview.h"
 #include "command/revision.h"
 #include "fabric/alarms.h"
@@ -23,15 +24,17 @@ static void close_draft(struct draft *draft)
     buffer_close(&draft->text);
 }
 
-/* Returns how many partitions have that name or key. */
+/* Returns how many partitions have that key, or are shown with that name. */
 static size_t match(const struct table *partitions, const char *name, uint16_t *pkey)
 {
     uint64_t number = 0;
     bool is_key = span_number(span_of(name), &number) && number <= UINT16_MAX;
     size_t count = 0;
     TABLE_FOREACH (struct fabric_partition, partition, partitions) {
+        char shown[sizeof(partition->name)];
+        text_make_plain(memcpy(shown, partition->name, sizeof(shown)));
         if ((is_key && partition->pkey == (number & MAD_PKEY_DEFAULT)) ||
-            (*name != '\0' && strcmp(partition->name, name) == 0)) {
+            (*name != '\0' && (strcmp(partition->name, name) == 0 || strcmp(shown, name) == 0))) {
             *pkey = partition->pkey;
             count++;
         }

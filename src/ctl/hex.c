@@ -1,9 +1,10 @@
 #include "ctl/hex.h"
 
 #include <ctype.h>
-#include <errno.h>
+#include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/lines.h"
 #include "mad/print_parts.h"
 
 enum { MAX_REPEATED_TO = 64 << 10 }; /* So that a few lines cannot stand for gigabytes. */
@@ -14,8 +15,7 @@ static const char separators[] = " \t,:;-{}[]\"'";
 struct hex {
     hex_packet_fn *emit;
     void *ctx;
-    struct error *error;
-    size_t line_number;
+    struct lines lines;
     struct buffer packet, row;
     bool after_gap;   /* A blank line or a comment came before this line. */
     bool has_offsets; /* This packet is a dump. */
@@ -45,7 +45,7 @@ static const char *skip_prefix(const char *text)
 /* The word is not repeated, since it could be part of a key. */
 static int refuse(struct hex *hex, const char *cause)
 {
-    return error_set(hex->error, -EINVAL, "line %zu: %s", hex->line_number, cause);
+    return lines_fail(&hex->lines, "%s", cause);
 }
 
 /* Adds one group of digits to the row, and moves '*text' past it. */
@@ -140,9 +140,8 @@ static int read_dump_line(struct hex *hex, const char *text)
     }
     hex->repeats = false;
     if (offset != hex->packet.size) {
-        return error_set(hex->error, -EINVAL,
-                         "line %zu: its offset is 0x%zx, but 0x%zx bytes came before",
-                         hex->line_number, offset, hex->packet.size);
+        return lines_fail(&hex->lines, "its offset is 0x%zx, but 0x%zx bytes came before", offset,
+                          hex->packet.size);
     }
     return read_row(hex, rest);
 }
@@ -164,8 +163,10 @@ static bool begins_packet(const struct hex *hex)
     return like_header && (hex->after_gap || hex->row.size >= MAD_SIZE);
 }
 
-static int read_line(struct hex *hex, const char *text)
+static int read_line(void *ctx, struct lines *lines, char *text)
 {
+    struct hex *hex = ctx;
+    (void)lines;
     text += strspn(text, " \t");
     if (text[0] == '\0' || text[0] == '#') {
         hex->after_gap = true;
@@ -187,47 +188,22 @@ static int read_line(struct hex *hex, const char *text)
     return 0;
 }
 
-/* A copy without what editors and web pages add. The caller frees it. */
-static char *tidy(const char *text, size_t size)
-{
-    static const char *const swaps[][2] = {
-        {"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}, {"\ufeff", ""}};
-    struct buffer copy = {0};
-    for (size_t at = 0; at < size;) {
-        size_t i = 0;
-        while (i < ARRAY_SIZE(swaps) &&
-               (strlen(swaps[i][0]) > size - at ||
-                memcmp(text + at, swaps[i][0], strlen(swaps[i][0])) != 0)) {
-            i++;
-        }
-        if (i < ARRAY_SIZE(swaps)) {
-            buffer_put(&copy, swaps[i][1], strlen(swaps[i][1]));
-            at += strlen(swaps[i][0]);
-        } else {
-            buffer_put(&copy, text + at++, 1);
-        }
-    }
-    buffer_put(&copy, "", 1);
-    return (char *)copy.bytes;
-}
-
 int hex_read(const char *text, size_t size, hex_packet_fn *packet, void *ctx, struct error *error)
 {
-    if (memchr(text, '\0', size) != NULL) {
-        return error_set(error, -EINVAL,
-                         "this is neither a capture file nor hex in ASCII or UTF-8");
+    struct hex hex = {.emit = packet, .ctx = ctx};
+    if (size == 0) {
+        return 0;
     }
-    struct hex hex = {.emit = packet, .ctx = ctx, .error = error};
-    char *copy = tidy(text, size), *rest = copy;
-    int rc = 0;
-    while (rest != NULL && rc == 0) {
-        hex.line_number++;
-        rc = read_line(&hex, strsep(&rest, "\n"));
+    hex.lines = (struct lines){
+        .file = fmemopen((char *)text, size, "r"), .error = error, .max_length = 2 * size};
+    if (hex.lines.file == NULL) {
+        abort(); /* Out of memory: see base/util.h. */
     }
+    int rc = lines_read(&hex.lines, read_line, &hex);
     if (rc == 0) {
         end_packet(&hex);
     }
-    free(copy);
+    fclose(hex.lines.file);
     buffer_close(&hex.packet);
     buffer_close(&hex.row);
     return rc;

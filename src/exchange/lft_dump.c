@@ -105,8 +105,9 @@ static bool is_decoration(char *text)
            line_take(&text, "***") || line_take(&text, "ibwarn:");
 }
 
-static int read_line(struct table_reader *reader, char *text)
+static int read_line(void *ctx, struct lines *lines, char *text)
 {
+    struct table_reader *reader = ctx;
     char *rest = text;
     if (line_take(&rest, "Unicast")) {
         return read_heading(reader, rest);
@@ -120,7 +121,7 @@ static int read_line(struct table_reader *reader, char *text)
     }
     return is_decoration(text)
                ? 0
-               : lines_fail(&reader->lines,
+               : lines_fail(lines,
                             "\"%.40s\" is no part of a dump of tables; start a comment with #",
                             line_skip_blanks(text));
 }
@@ -146,14 +147,11 @@ static json_t *collect(const struct table_reader *reader)
 json_t *lft_dump_read(FILE *file, struct error *error)
 {
     struct table_reader *reader = xcalloc(1, sizeof(*reader));
-    int rc = 0;
     reader->lines.file = file;
     reader->lines.error = error;
     reader->switches = json_object();
     memset(reader->ports, MAD_LFT_NO_ROUTE, sizeof(reader->ports));
-    while (rc == 0 && (rc = lines_next(&reader->lines)) > 0) {
-        rc = read_line(reader, reader->lines.text);
-    }
+    int rc = lines_read(&reader->lines, read_line, reader);
     rc = rc < 0 ? rc : end_table(reader);
     if (rc == 0 && json_object_size(reader->switches) == 0) {
         rc = lines_fail(&reader->lines, "the file ends without a \"Unicast lids\" line");
