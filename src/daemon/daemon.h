@@ -1,4 +1,4 @@
-/* qsmd: joins a node to a real port, disk, network and control socket, and runs it until told to
+/* qsmd: joins a member to a real port, disk, network and control socket, and runs it until told to
  * stop. */
 #ifndef QSM_DAEMON_DAEMON_H
 #define QSM_DAEMON_DAEMON_H

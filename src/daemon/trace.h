@@ -1,5 +1,5 @@
 /*
- * The "trace" command: shows the packets that this node sends and receives, to clients of the
+ * The "trace" command: shows the packets that this member sends and receives, to clients of the
  * control socket or in the log. Keys are masked before they leave the process. A reader that falls
  * behind loses packets, and is told how many.
  */

@@ -36,13 +36,15 @@ static void a_bad_argument_is_named(void **state)
         {"{\"command\": \"drain\", \"switch\": 7}", "switch must be text"},
         {"{\"command\": \"drain\", \"switch\": \"a\", \"port\": -1}",
          "port must be a number from 1 to 254"},
-        {"{\"command\": \"drain\", \"switch\": \"a\", \"dryrun\": true}", "drain does not take dryrun"},
+        {"{\"command\": \"drain\", \"switch\": \"a\", \"dryrun\": true}",
+         "drain does not take dryrun"},
         {"{\"command\": \"rescan\", \"dry_run\": \"yes\"}", "dry_run must be true or false"},
         {"{\"command\": \"status\", \"dry_run\": true}", "status does not take dry_run"},
         {"{\"command\": \"settings set\", \"settings\": [\"lmc\"]}",
          "settings set takes pairs of NAME VALUE"},
         {"{\"command\": \"nodes\", \"filters\": \"a\"}", "filters must be a list of at most 64"},
-        {"{\"command\": \"log-level\", \"level\": \"loud\"}", "level must be debug|info|warn|error"},
+        {"{\"command\": \"log-level\", \"level\": \"loud\"}",
+         "level must be debug|info|warn|error"},
     };
     struct error error;
     (void)state;

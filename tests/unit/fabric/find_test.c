@@ -54,11 +54,24 @@ static uint64_t port_called(struct finder *finder, const char *name, struct erro
 
 static void every_usual_name_finds_the_port(void **state)
 {
-    static const char *const names[] = {
-        "0x0002c90300a10011", "0X2C90300A10011",     "0002c90300a10011", "2c90300a10011",
-        "0002:c903:00a1:0011", "00:02:c9:03:00:a1:00:11", "H-0002c90300a10010", "0x2c90300a10010",
-        "18", "19", "0x12", "fe80::2:c903:a1:11", "fe80:0000:0000:0000:0002:c903:00a1:0011",
-        "gpu07 mlx5_0", " gpu07 ", "gpu07 mlx5_0/P1", "rack3-7", "rack3-7 left"};
+    static const char *const names[] = {"0x0002c90300a10011",
+                                        "0X2C90300A10011",
+                                        "0002c90300a10011",
+                                        "2c90300a10011",
+                                        "0002:c903:00a1:0011",
+                                        "00:02:c9:03:00:a1:00:11",
+                                        "H-0002c90300a10010",
+                                        "0x2c90300a10010",
+                                        "18",
+                                        "19",
+                                        "0x12",
+                                        "fe80::2:c903:a1:11",
+                                        "fe80:0000:0000:0000:0002:c903:00a1:0011",
+                                        "gpu07 mlx5_0",
+                                        " gpu07 ",
+                                        "gpu07 mlx5_0/P1",
+                                        "rack3-7",
+                                        "rack3-7 left"};
     struct finder finder = make_finder("other");
     struct error error;
     struct found_port port;
