@@ -8,6 +8,7 @@
 #include "base/states.h"
 #include "fabric/guard.h"
 #include "fabric/keys.h"
+#include "sm/edge.h"
 #include "sm/m_key.h"
 #include "sm/state.h"
 
@@ -287,11 +288,15 @@ static const struct operation get_own_port = {UMAD_METHOD_GET, UMAD_SM_ATTR_PORT
 static void got_own_node(void *owner, const struct request *request, const struct answer *answer)
 {
     struct sm *sm = owner;
+    struct mad_node_info own = {0};
     if (answer->outcome == ANSWER_OK) {
-        mad_node_info_decode(answer->data, &sm->own);
+        mad_node_info_decode(answer->data, &own);
+    }
+    if (edge_is_possible(&own, true)) {
+        sm->own = own;
         ask(sm, &get_own_port, 0);
     } else {
-        got_own_port(sm, request, answer);
+        got_own_port(sm, request, &(struct answer){.outcome = ANSWER_REFUSED});
     }
 }
 

@@ -359,11 +359,12 @@ static void got_adapter(struct reading *reading, bool answered)
     reading_start(reading);
 }
 
-static bool is_valid(const struct mad_node_info *info)
+bool edge_is_possible(const struct mad_node_info *info, bool is_own)
 {
     return info->type >= MAD_NODE_ADAPTER && info->type <= MAD_NODE_ROUTER &&
            info->node_guid != 0 && info->port_guid != 0 && info->n_ports <= MAD_MAX_PORTS &&
-           info->local_port >= 1 && info->local_port <= info->n_ports;
+           (info->local_port >= 1 || (is_own && info->type == MAD_NODE_SWITCH)) &&
+           info->local_port <= info->n_ports;
 }
 
 static void got_neighbour(void *owner, const struct request *request, const struct answer *answer)
@@ -377,7 +378,7 @@ static void got_neighbour(void *owner, const struct request *request, const stru
     }
     mad_node_info_decode(answer->data, &reading->node);
     reading->m_key = answer->m_key;
-    if (!is_valid(&reading->node)) {
+    if (!edge_is_possible(&reading->node, false)) {
         give_up(reading, "gives an impossible NodeInfo");
     } else if (flaps_holds_back(reading->device->master, recorded_port(reading), &reading->node)) {
         defer(reading);

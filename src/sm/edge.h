@@ -26,4 +26,7 @@ void edge_add_own_node(struct master *master);
 /* Frees a device's unfinished readings, or everybody's if it is NULL. Cancel their paths first. */
 void edge_abandon(struct round *round, const struct device *device);
 
+/* Whether a node can be as it says. Only our own can be a switch that is entered by port 0. */
+bool edge_is_possible(const struct mad_node_info *info, bool is_own);
+
 #endif
