@@ -11,7 +11,9 @@
 #include "base/util.h"
 #include "fuzz.h"
 
-enum { SEED = 1, RUNS = 2000, MAX_RANDOM_SIZE = 600, MAX_CHANGES = 8 };
+enum { SEED = 1, MAX_RANDOM_SIZE = 600, MAX_CHANGES = 8 };
+
+__attribute__((weak)) int fuzz_runs = 2000;
 
 static void read_sample(const char *path, struct buffer *sample)
 {
@@ -62,7 +64,7 @@ int main(int argc, char **argv)
         run(&samples[i]);
     }
     struct rng rng = {SEED};
-    for (int i = 0; i < RUNS; i++) {
+    for (int i = 0; i < fuzz_runs; i++) {
         input.size = 0;
         if (n_samples > 0 && rng_chance(&rng, 0.8)) {
             const struct buffer *sample = &samples[rng_below(&rng, n_samples)];
@@ -75,7 +77,7 @@ int main(int argc, char **argv)
         }
         run(&input);
     }
-    printf("seed %d: %zu samples and %d more inputs passed\n", SEED, n_samples, RUNS);
+    printf("seed %d: %zu samples and %d more inputs passed\n", SEED, n_samples, fuzz_runs);
     for (size_t i = 0; i < n_samples; i++) {
         buffer_close(&samples[i]);
     }

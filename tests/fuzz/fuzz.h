@@ -7,4 +7,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* The size of the fixed batch. A costly target defines a smaller one. */
+extern int fuzz_runs;
+
 #endif
