@@ -94,9 +94,11 @@ bool sim_multicast(const struct sim_port *from, uint16_t mlid, sim_reached_fn *r
     return is_tree;
 }
 
+/* Without ClientReregister, no manager can have a host repeat a join that another one confirmed. */
 static bool is_member(const struct sim_port *port, uint16_t mlid)
 {
-    for (unsigned group = 0; group < SIM_HOST_GROUPS; group++) {
+    bool can_be_asked = port->info.capabilities & MAD_CAP_CLIENT_REREGISTER;
+    for (unsigned group = 0; can_be_asked && group < SIM_HOST_GROUPS; group++) {
         if (sim_host_mlid(port, group) == mlid) {
             return true;
         }

@@ -27,10 +27,10 @@ static struct sim_host_report hosts_of(const struct world *world)
     return report;
 }
 
-static void pin(struct machine *machine, const char *host, const char *lid)
+static void pin(struct machine *machine, const char *host, int lid)
 {
     look_order(machine, json_pack("{s:s, s:s, s:i, s:b}", "command", "lid pin", "port", host, "lid",
-                                  (int)strtol(lid, NULL, 0), "disruptive", true));
+                                  lid, "disruptive", true));
 }
 
 static struct world *boot_talking_hosts(int n_machines)
@@ -49,7 +49,7 @@ static void the_peers_of_a_port_that_gets_another_lid_ask_again_once(void **stat
     (void)state;
     struct world *world = boot_talking_hosts(1);
     struct sim_host_report before = hosts_of(world);
-    pin(&world->machines[0], "host00005", "100");
+    pin(&world->machines[0], "host00005", 100);
     world_run(world, 30 * US_PER_S);
     assert_int_equal(look_host(world, "host00005")->info.lid, 100);
     assert_int_equal(hosts_of(world).misdirected, 0);
@@ -65,7 +65,7 @@ static void they_do_so_also_if_the_master_dies_on_the_way(void **state)
         struct world *world = boot_talking_hosts(3);
         struct machine *master = world_master(world);
         world_set_fuse(master, sends, 0);
-        pin(look_other(master), "host00007", "100");
+        pin(look_other(master), "host00007", 100);
         world_run(world, 2 * US_PER_S);
         assert_settles(world, 20);
         assert_int_equal(hosts_of(world).misdirected, 0);
@@ -169,7 +169,9 @@ static void speeds_are_read_up_to_xdr_and_on_links_that_trained_down(void **stat
     assert_settles(world, 20);
     look_order(&world->machines[0], json_pack("{s:s}", "command", "rescan"));
     assert_settles(world, 20);
-    assert_true(recorded(world, xdr)->info.extended_speeds2 & MAD_XDR_ACTIVE);
+    assert_int_equal(fabric_port_mbps(recorded(world, xdr)), 800000);
+    assert_int_equal(fabric_port_mbps(recorded(world, xdr->peer)), 800000);
+    assert_string_equal(links_speed_name(recorded(world, xdr)), "XDR");
     assert_int_equal(recorded(world, slowed)->info.extended_speed_supported, 3);
     world_free(world);
 }
