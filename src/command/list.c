@@ -28,8 +28,9 @@ static int show_status(struct command_run *run)
 
 static int examine(struct command_run *run)
 {
-    run->result =
-        json_pack("{s:o}", "findings", doctor_examine(&run->state, whole_status(run), run->now_s));
+    run->result = json_pack("{s:o, s:o}", "findings",
+                            doctor_examine(&run->state, whole_status(run), run->now_s),
+                            "suggestions", doctor_suggest(&run->state));
     return 0;
 }
 

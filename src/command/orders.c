@@ -22,6 +22,10 @@ const struct command orders_commands[] = {
                 "  info   One line for each decision\n"
                 "  warn   What has gone wrong\n"
                 "  error  Only what the member cannot work around\n"},
+    {"probe-hosts", "Find out which hosts can be told of a new master gently",
+     ARGUMENTS({"member", ARG_MEMBER, ARG_WORD, "MASTER"},
+               {"start", ARG_FLAG, .help = "Begin; without this, only say whether it has ended"}),
+     COMMAND_ORDER, RIGHT_OPERATE, .flags = COMMAND_HIDDEN | COMMAND_AT_MEMBER},
     {"drill-part", "Play a part in a drill",
      ARGUMENTS({"member", ARG_MEMBER, ARG_WORD, "NAME"},
                {"part", ARG_CHOICE, ARG_WORD, "watch|report|rest|drop-out"}),

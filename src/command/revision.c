@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "fabric/blob.h"
+#include "fabric/floating.h"
 #include "policy/qos.h"
 
 /* So that an export fits the control socket. */
@@ -109,6 +110,30 @@ static void review_lanes(struct command_run *run, const struct fabric_lanes *lan
     buffer_close(&list);
 }
 
+static int let_lids_float(struct command_run *run)
+{
+    struct error why;
+    if (fabric_require_format(&run->state, 2, "floating_lid", &run->error) < 0) {
+        return -ENOTSUP;
+    }
+    if (fabric_check_floating(&run->state, &why) < 0) {
+        return error_set(&run->error, -EBUSY, "the members' LIDs cannot float, because %s",
+                         why.text);
+    }
+    fabric_gather_members(&run->next, true);
+    TABLE_FOREACH (struct fabric_member, member, run->state.members) {
+        const struct fabric_address *old = fabric_address(&run->state, member->guid);
+        const struct fabric_address *new = fabric_address(&run->next, member->guid);
+        if (old != NULL && old->lid != new->lid) {
+            command_say(run->notes, "%s moves from LID %u to %u", member->name, old->lid, new->lid);
+        }
+    }
+    error_format(&run->disruption,
+                 "floating_lid ends all data traffic to the members' own ports, and every host "
+                 "registers again if the master's LID has to move");
+    return 0;
+}
+
 static int enact_settings(struct command_run *run, struct source *source, struct buffer *tidy)
 {
     struct fabric *next = &run->next;
@@ -120,6 +145,11 @@ static int enact_settings(struct command_run *run, struct source *source, struct
     settings_print(&settings, tidy);
     settings_store(&settings, next);
     const struct fabric_settings *new = fabric_settings(next);
+    int rc = new->floating_lid && !old.floating_lid ? let_lids_float(run) : 0;
+    if (rc < 0) {
+        return rc;
+    }
+    new = fabric_settings(next);
     if (new->has_priority != old.has_priority || new->priority != old.priority) {
         fabric_edit_subnet(next)->has_priority = new->has_priority;
         fabric_edit_subnet(next)->priority = new->priority;

@@ -13,7 +13,7 @@
 
 enum { POLL_US = 10000, SETTLE_S = 3, PATIENCE_S = 30, REJOIN_S = 10 };
 
-#define ROW_FORMAT "%-9s %-12s %-12s %8s %7s %8s  %s\n"
+#define ROW_FORMAT "%-9s %-12s %-12s %8s %7s %8s %7s %13s  %s\n"
 
 struct drill {
     const struct ctl *ctl;
@@ -116,12 +116,17 @@ static bool compare(struct drill *drill, struct verdict *verdict)
 
 static void print_step(const json_t *step, bool same)
 {
-    char time[24], smps[24], gap[24];
+    char time[24], smps[24], gap[24], gently[24], reregistered[24];
+    const json_t *told = json_object_get(step, "hosts_told");
+    snprintf(gently, sizeof(gently), "%lld",
+             json_integer_at(told, "by_pkey") + json_integer_at(told, "by_address"));
+    snprintf(reregistered, sizeof(reregistered), "%lld", json_integer_at(told, "by_reregister"));
     snprintf(time, sizeof(time), "%lld ms", json_integer_at(step, "time_ms"));
     snprintf(smps, sizeof(smps), "%lld", json_integer_at(step, "smps"));
     snprintf(gap, sizeof(gap), "%lld ms", json_integer_at(step, "sa_gap_ms"));
     printf(ROW_FORMAT, json_text_at(step, "kind"), json_text_at(step, "from"),
-           json_text_at(step, "to"), time, smps, gap, same ? "the same" : "CHANGED");
+           json_text_at(step, "to"), time, smps, gap, gently, reregistered,
+           same ? "the same" : "CHANGED");
     fflush(stdout);
 }
 
@@ -141,6 +146,8 @@ static bool record(struct drill *drill, const char *kind, const char *from, cons
                              verdict.changes[BACKUP_LIDS] == 0, "tables_same",
                              verdict.changes[BACKUP_TABLES] == 0, "registrations_kept",
                              verdict.changes[BACKUP_REGISTRATIONS] == 0);
+    json_object_set(step, "floated", json_object_get(takeover, "floated"));
+    json_object_set(step, "hosts_told", json_object_get(takeover, "hosts_told"));
     json_array_append_new(drill->steps, step);
     bool same = verdict.first.text[0] == '\0';
     if (!drill->ctl->json) {
@@ -181,13 +188,34 @@ static bool crash(struct drill *drill, const char *victim)
     return false;
 }
 
+/* A master cannot probe its own host, so the first two do it. Members of a release that has no
+ * probe write stored format 1, and are not asked. */
+static bool probe_hosts(struct drill *drill, const char *master)
+{
+    json_t *result = NULL;
+    bool is_busy = json_array_size(drill->steps) < 2 && fabric_format(&drill->start.fabric) >= 2;
+    for (bool start = true; is_busy; start = false, usleep(10 * POLL_US)) {
+        if (!call(drill,
+                  json_pack("{s:s, s:s, s:b}", "command", "probe-hosts", "member", master, "start",
+                            start),
+                  &result)) {
+            return false;
+        }
+        is_busy = json_true_at(result, "probing");
+        progress_show("Finding out which hosts can be told gently");
+    }
+    json_decref(result);
+    return true;
+}
+
 /* Hands over to member number 'member', or with 'crashes' makes that master drop out. */
 static bool take_step(struct drill *drill, size_t member, bool crashes)
 {
     const char *name = member_name(drill, member), *witness = member_name(drill, member + 1);
     char *from = xstrdup(json_text_at(drill->status, "master"));
     json_t *report = NULL;
-    bool done = cue(drill, witness, "watch", NULL) && await_answer(drill, witness, &report) &&
+    bool done = probe_hosts(drill, from) && cue(drill, witness, "watch", NULL) &&
+                await_answer(drill, witness, &report) &&
                 (crashes ? crash : hand_over)(drill, name) &&
                 await_answer(drill, witness, &report) && cue(drill, witness, "rest", NULL) &&
                 record(drill, crashes ? "crash" : "handover", from, report);
@@ -226,7 +254,7 @@ static bool go_round(struct drill *drill)
         first++;
     }
     if (!drill->ctl->json) {
-        printf(ROW_FORMAT, "STEP", "FROM", "TO", "TIME", "SMPS", "SA GAP",
+        printf(ROW_FORMAT, "STEP", "FROM", "TO", "TIME", "SMPS", "SA GAP", "GENTLY", "REREGISTERED",
                "LIDS, TABLES, REGISTRATIONS");
     }
     for (size_t member = first; member < first + count; member++) {

@@ -142,6 +142,14 @@ static void add_takeover(struct columns *lines, const json_t *takeover)
     columns_add(lines, "%s, at %s", description,
                 text_of_time(json_integer_at(takeover, "time")).text);
     free(description);
+    const json_t *told = json_object_get(takeover, "hosts_told");
+    if (json_true_at(takeover, "finished") && told != NULL) {
+        columns_add(lines, "Hosts told:");
+        columns_add(lines, "%s%lld gently, %lld by ClientReregister, %lld by MasterSMLID alone",
+                    json_true_at(takeover, "floated") ? "the master kept its LID; " : "",
+                    json_integer_at(told, "by_pkey"), json_integer_at(told, "by_reregister"),
+                    json_integer_at(told, "by_address"));
+    }
 }
 
 static void print_status(const json_t *status)
@@ -193,6 +201,9 @@ static void print_findings(const json_t *result)
         printf("* %s\n  %s\n", text(finding, "text"), text(finding, "advice"));
     }
     fputs(judge_findings(result) == CTL_OK ? "Nothing is wrong.\n" : "", stdout);
+    json_array_foreach (json_object_get(result, "suggestions"), index, finding) {
+        printf("Suggestion: %s\n  %s\n", text(finding, "text"), text(finding, "advice"));
+    }
 }
 
 static void print_formats(const json_t *result)

@@ -19,6 +19,8 @@
 #include "store/schema.h"
 
 enum { EXIT_NEEDS_OPERATOR = 2 }; /* The systemd unit does not start us again after this one. */
+/* After a handover, hosts may still have requests on their way to us, or be repeating one. */
+enum { LINGER_MS = 500 };
 enum { PARTING_MS = 5000, LAST_ANSWERS_MS = 200 };
 
 static void resolve_device(void *ctx, uint64_t guid, struct mad_device *device)
@@ -192,7 +194,8 @@ static void parted(void *arg, struct command_answer *answer)
     if (answer->rc < 0 && daemon->member != NULL) {
         log_warn("daemon", "stopping without a handover: %s", answer->error.text);
     }
-    daemon->stop_due_us = 0;
+    uint64_t due_us = answer->rc == 0 ? daemon_now_us(daemon) + LINGER_MS * US_PER_MS : 0;
+    daemon->stop_due_us = MIN(daemon->stop_due_us, due_us);
 }
 
 /* A master hands over first, unless it is told to stop a second time. */

@@ -19,8 +19,7 @@ enum {
 
 static void hear(struct member *self, int member, json_t *message);
 
-/* Takes the reference to 'message'. A message to ourselves is delivered at once. */
-static void tell(struct member *self, int member, json_t *message)
+void gossip_tell(struct member *self, int member, json_t *message)
 {
     if (member == member_self(self)) {
         hear(self, member, message);
@@ -36,7 +35,7 @@ static void tell_all(struct member *self, json_t *message)
 {
     for (int i = 0; i < member_peers(self)->count; i++) {
         if (member_is_listed(self, i)) {
-            tell(self, i, json_incref(message));
+            gossip_tell(self, i, json_incref(message));
         }
     }
     json_decref(message);
@@ -88,8 +87,8 @@ static void dismiss(struct member *self, int outsider)
 {
     struct cluster_state state = cluster_state(self->cluster);
     if (state.leading && state.members_settled) {
-        tell(self, outsider,
-             json_pack("{s:s, s:I}", "type", "removed", "term", (json_int_t)state.term));
+        gossip_tell(self, outsider,
+                    json_pack("{s:s, s:I}", "type", "removed", "term", (json_int_t)state.term));
     }
 }
 
@@ -153,8 +152,8 @@ static void hear(struct member *self, int member, json_t *message)
         const char *type;
         void (*hear)(struct member *self, int member, json_t *message);
     } kinds[] = {
-        {"report", hear_report},
-        {"read_back", hear_read_back},
+        {"report", hear_report},          {"read_back", hear_read_back},
+        {"sa_write", standby_hear_write}, {"stray", standby_hear_stray},
         {"removed", hear_removal},
     };
     const char *type = json_text_at(message, "type");

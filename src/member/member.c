@@ -8,8 +8,6 @@
 #include "member/state.h"
 
 enum {
-    /* Hosts hear of a new master within this time, also of a degraded one. */
-    READS_AFTER_MS = 5000,
     /* A takeover wakes no more hosts while this many requests wait. */
     CONGESTED_REQUESTS = 256,
 };
@@ -158,6 +156,7 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                        [RPC_ORDER] = calls_serve_order,
                                        [RPC_MERGE] = merge_serve}};
     member_take_order(self, "handover", handover_order, self);
+    member_take_order(self, "probe-hosts", standby_order_probe, self);
     member_take_order(self, "member add", membership_order, self);
     member_take_order(self, "member move", membership_order, self);
     member_take_order(self, "member remove", membership_order, self);
@@ -184,6 +183,8 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                       .link_lifetime = config->link_lifetime,
                                       .ctx = self,
                                       .send = send_sa,
+                                      .pass_on = standby_pass_on,
+                                      .asked = standby_note_request,
                                       .managers = list_managers});
     *result = self;
     return 0;
@@ -195,6 +196,7 @@ void member_close(struct member *self, runtime_fn *closed, void *arg)
     self->closed_arg = arg;
     calls_close(self);
     merge_close(self);
+    standby_close(self);
     rpc_close(self);
     sm_free(self->sm);
     sa_free(self->sa);
@@ -205,13 +207,8 @@ void member_close(struct member *self, runtime_fn *closed, void *arg)
 static uint64_t step_administrator(struct member *self)
 {
     bool is_master = sm_status(self->sm).stage == SM_MASTER;
-    uint64_t now_us = member_now_us(self);
-    if (is_master) {
-        self->reads_until_us = now_us + READS_AFTER_MS * US_PER_MS;
-    }
-    sa_set_role(self->sa, is_master && !merge_is_busy(self) ? SA_MASTER
-                          : now_us < self->reads_until_us   ? SA_READ_ONLY
-                                                            : SA_SILENT);
+    enum sa_role otherwise = standby_step(self, is_master);
+    sa_set_role(self->sa, is_master && !merge_is_busy(self) ? SA_MASTER : otherwise);
     return sa_step(self->sa);
 }
 

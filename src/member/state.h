@@ -5,6 +5,7 @@
 #include "member/member.h"
 #include "member/proposer.h"
 #include "member/rpc.h"
+#include "member/standby.h"
 #include "sa/sa.h"
 #include "store/store.h"
 
@@ -67,7 +68,7 @@ struct member {
     uint64_t led_us, served_us, looked_us;
     uint64_t degraded_us; /* When we last were a degraded master, or zero. */
     struct merge merge;
-    uint64_t reads_until_us;  /* After being master, the administrator answers reads until then. */
+    struct standby standby;
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */
     uint64_t malformed;
 
@@ -130,6 +131,8 @@ static inline int member_find(const struct member *self, const char *name)
 
 /* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
 
+/* For what needs no reply. Takes the reference to 'message', and delivers one to us at once. */
+void gossip_tell(struct member *self, int member, json_t *message);
 void gossip_ask_read_back(struct member *self, uint64_t guid);
 uint64_t gossip_step(struct member *self);
 /* Our own state now, or the member's report if it is recent, or else one that was never heard. */

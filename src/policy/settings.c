@@ -31,6 +31,7 @@ static const struct setting {
     {"max_op_vls", NUMBER, 1, 5, OPTION(max_op_vls), 0, NULL},
     {"part_enforce", ENFORCEMENT, 0, 0, OPTION(enforcement), 0, NULL},
     {"allow_both_pkeys", SWITCH, 0, 0, OPTION(allow_both_pkeys), 0, NULL},
+    {"floating_lid", SWITCH, 0, 0, OPTION(floating_lid), 0, NULL},
     {"qos", SWITCH, 0, 0, OPTION(qos), 0, NULL},
 };
 

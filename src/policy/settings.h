@@ -8,7 +8,7 @@
 #include "fabric/fabric.h"
 #include "policy/scan.h"
 
-enum { SETTINGS_COUNT = 40, SETTINGS_VALUE_SIZE = 512 };
+enum { SETTINGS_COUNT = 41, SETTINGS_VALUE_SIZE = 512 };
 
 /* Starts zeroed. Each value is in its standard spelling, and empty if it is not given. */
 struct settings {

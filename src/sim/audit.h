@@ -47,7 +47,8 @@ struct sim_audit {
 /* Takes no simulated time. Managers' states are those of the last sim_ask_managers(). */
 void sim_audit(const struct sim *sim, struct sim_audit *audit);
 
-/* Only the check for credit loops, over the whole fabric: it can hold while tables are changing. */
+/* Only the check for credit loops, over the whole fabric: it can hold while tables are changing.
+ * Unlike the audit, it leaves out the routes to ports that carry no data. */
 bool sim_has_credit_loop(const struct sim *sim);
 
 /* Returns a P_Key with which two end ports can exchange data both ways, through the tables and the

@@ -146,7 +146,7 @@ static bool is_linked_host(const struct sim_port *port)
     return !sim_is_switch(port->node) && sim_link_up(port) && port->info.lid != 0;
 }
 
-static void add_routes(struct graph *graph, const struct sim *sim)
+static void add_routes(struct graph *graph, const struct sim *sim, bool only_data)
 {
     uint32_t *leaves = xcalloc(sim->n_nodes, sizeof(*leaves));
     size_t n_leaves = 0;
@@ -161,6 +161,9 @@ static void add_routes(struct graph *graph, const struct sim *sim)
     struct sim_port **destinations = sort_by_lid(sim->end_ports, sim->n_end_ports);
     for (size_t i = 0; i < sim->n_end_ports; i++) {
         const struct sim_port *port = destinations[i];
+        if (only_data && port->carries_no_data) {
+            continue;
+        }
         for (uint16_t lid = port->info.lid; is_linked_host(port) && has_lid(port, lid); lid++) {
             add_lid(graph, lid, leaves, n_leaves);
         }
@@ -230,7 +233,7 @@ static const struct sim_port *find_cycle(const struct graph *graph)
     return loop;
 }
 
-const struct sim_port *find_credit_loop(const struct sim *sim)
+static const struct sim_port *find_loop(const struct sim *sim, bool only_data)
 {
     struct graph graph = {.set_size = 1,
                           .leaving = xcalloc(sim->n_nodes, sizeof(*graph.leaving)),
@@ -241,7 +244,7 @@ const struct sim_port *find_credit_loop(const struct sim *sim)
         graph.set_size = MAX(graph.set_size, BITS_SIZE(n_ports + 1));
     }
     graph.exits = xcalloc(graph.map.n_channels + 1, graph.set_size);
-    add_routes(&graph, sim);
+    add_routes(&graph, sim, only_data);
     const struct sim_port *loop = find_cycle(&graph);
     route_map_close(&graph.map);
     free(graph.exits);
@@ -250,9 +253,14 @@ const struct sim_port *find_credit_loop(const struct sim *sim)
     return loop;
 }
 
+const struct sim_port *find_credit_loop(const struct sim *sim)
+{
+    return find_loop(sim, false);
+}
+
 bool sim_has_credit_loop(const struct sim *sim)
 {
-    return find_credit_loop(sim) != NULL;
+    return find_loop(sim, true) != NULL;
 }
 
 static bool can_send(const struct sim_port *from, const struct sim_port *to, uint16_t pkey)

@@ -24,7 +24,8 @@ struct sim_port {
     uint8_t number;
     struct sim_port *peer; /* The cable's other end, even while it is cut. NULL with no cable. */
     bool cut;
-    uint64_t guid; /* Zero on a switch's external port. */
+    bool carries_no_data; /* Tunable: see sim_has_credit_loop(). */
+    uint64_t guid;        /* Zero on a switch's external port. */
     struct mad_port_info info;
     uint16_t *pkeys;
     uint16_t n_pkeys;   /* Tunable downward, with PartitionCap or PartitionEnforcementCap. */

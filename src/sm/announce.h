@@ -19,7 +19,7 @@ enum {
 
 /* A row of struct announcement's 'to_tell'. */
 struct telling {
-    bool marks; /* A mark is yet to follow its PortInfo. */
+    bool marks;   /* A mark is yet to follow its PortInfo. */
     uint8_t slot; /* Or ANNOUNCE_NO_MARK. */
 };
 

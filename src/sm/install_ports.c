@@ -85,7 +85,8 @@ static bool must_register_again(const struct master *master, const struct fabric
 {
     return fabric_is_end_port(port) && port->info.state >= MAD_PORT_ARMED &&
            port->info.capabilities & MAD_CAP_CLIENT_REREGISTER &&
-           (must_reregister(master, port) || (port->info.sm_lid != master_lid(master) && !is_told_gently(master, port)));
+           (must_reregister(master, port) ||
+            (port->info.sm_lid != master_lid(master) && !is_told_gently(master, port)));
 }
 
 static void fill_with_state(const struct request *request, unsigned state, uint8_t *data)
@@ -204,7 +205,8 @@ static void address_end_port(struct device *device, const struct fabric_port *po
         wanted.sm_sl = port->info.sm_sl;
     }
     if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) ||
-        (!round->install.rehearsing && (must_reregister(master, port) || is_told_gently(master, port)))) {
+        (!round->install.rehearsing &&
+         (must_reregister(master, port) || is_told_gently(master, port)))) {
         install_port_info(master, port);
     }
 }

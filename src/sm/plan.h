@@ -21,7 +21,7 @@ struct plan {
     struct fabric draft;  /* The survey's result, and then the plan's. */
     struct table *findings;
     struct table *to_reregister, *witnessed; /* See struct master. The plan adds to them. */
-    struct table *to_tell, *strays; /* With 'announces', see struct announcement. */
+    struct table *to_tell, *strays;          /* With 'announces', see struct announcement. */
     bool announces;
     struct place own;
     uint64_t *switches; /* Those reached, and mute ones that stay. Sorted by the plan. */

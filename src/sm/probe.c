@@ -99,6 +99,7 @@ static void conclude(struct master *master)
     }
     table_free(probe->hosts);
     probe->hosts = NULL;
+    probe->witness_lid = 0;
     master->wants_round |= probe->waiting != NULL;
 }
 
@@ -112,7 +113,7 @@ uint64_t probe_step(struct master *master, uint64_t now_us)
 {
     struct probe *probe = &master->probe;
     if (probe->hosts == NULL) {
-        master->wants_round |= probe->waiting != NULL;
+        conclude(master);
         return 0;
     }
     if (queue_length(master->queue) > 0) {

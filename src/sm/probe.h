@@ -1,7 +1,8 @@
 /*
- * Finds out which hosts can be told of a new master gently (announce.h). Firmware may raise no event
- * for an empty P_Key slot, and Linux sends nothing when it gets one. But it asks for ClassPortInfo
- * a second after ClientReregister, at whatever address it has by then. So a host gets:
+ * Finds out which hosts can be told of a new master gently (announce.h). Firmware may raise no
+ * event for an empty P_Key slot, and Linux sends nothing when it gets one. But it asks for
+ * ClassPortInfo a second after ClientReregister, at whatever address it has by then. So a host
+ * gets:
  *
  *   at 0 s     ClientReregister
  *   at 0.4 s   the LID of a standby as its MasterSMLID, and a mark

@@ -13,6 +13,7 @@
 struct comparison {
     backup_difference_fn *report;
     void *ctx;
+    const struct fabric *old, *new;
     enum backup_topic topic;
     const char *noun; /* What a row of the table in hand is called. */
 };
@@ -76,13 +77,32 @@ static void compare_node(void *ctx, uint64_t guid, const void *old, const void *
     tell_cables(ctx, new, old, true);
 }
 
+static const struct fabric_address *member_at(const struct fabric *fabric, unsigned lid)
+{
+    const struct fabric_address *address = fabric_address_of_lid(fabric, lid);
+    return address != NULL && table_get(fabric->members, address->guid) != NULL ? address : NULL;
+}
+
+/* What has taken the place of an old LID. With floating_lid, members swap theirs in a takeover. */
+static unsigned floated_to(const struct comparison *comparison, unsigned lid)
+{
+    const struct fabric_address *old = member_at(comparison->old, lid);
+    const struct fabric_address *new =
+        old != NULL ? fabric_address(comparison->new, old->guid) : NULL;
+    return new !=
+                   NULL &&fabric_settings(comparison->new)
+                       ->floating_lid &&member_at(comparison->old, new->lid) != NULL
+               ? new->lid + (lid - old->lid)
+               : lid;
+}
+
 static void compare_address(void *ctx, uint64_t guid, const void *old_row, const void *new_row)
 {
     const struct fabric_address *old = old_row, *new = new_row;
     if (old == NULL || new == NULL) {
         tell(ctx, old != NULL, new != NULL, "LID %u of port " GUID_FMT,
              ((const struct fabric_address *)either(old, new))->lid, guid);
-    } else if (old->lid != new->lid || old->lmc != new->lmc) {
+    } else if (floated_to(ctx, old->lid) != new->lid || old->lmc != new->lmc) {
         tell(ctx, true, true, "LID of port " GUID_FMT ", from %u to %u", guid, old->lid, new->lid);
     }
 }
@@ -93,7 +113,9 @@ static void compare_routes(void *ctx, uint64_t guid, const void *old, const void
     for (unsigned lid = 1;
          old != NULL && new != NULL &&lid < MAX(fabric_routes_size(old), fabric_routes_size(new));
          lid++) {
-        moved += fabric_exit_port(old, lid) != fabric_exit_port(new, lid);
+        uint8_t port = fabric_exit_port(old, lid);
+        moved += port != fabric_exit_port(new, lid) &&
+                 port != fabric_exit_port(new, floated_to(ctx, lid));
     }
     if (moved > 0) {
         tell(ctx, true, true, "%zu routes of switch " GUID_FMT, moved, guid);
@@ -177,7 +199,7 @@ void backup_diff(const struct fabric *old, const struct fabric *new, backup_diff
         {BACKUP_REGISTRATIONS, old->subscriptions, new->subscriptions, compare_subscription, NULL},
         {BACKUP_REGISTRATIONS, old->aliases, new->aliases, compare_by_guid, "alias"},
     };
-    struct comparison comparison = {.report = report, .ctx = ctx};
+    struct comparison comparison = {.report = report, .ctx = ctx, .old = old, .new = new};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         comparison.topic = parts[i].topic;
         comparison.noun = parts[i].noun;

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "fabric/floating.h"
 #include "fabric/links.h"
 
 enum {
@@ -203,4 +204,20 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
              (now_s - backup_s) / HOUR_S);
     }
     return findings;
+}
+
+json_t *doctor_suggest(const struct fabric *fabric)
+{
+    json_t *suggestions = json_array();
+    struct error unused;
+    /* Until some host has joined a group, the members' hosts may merely have yet to. */
+    if (!fabric_settings(fabric)->floating_lid && fabric_format(fabric) >= 2 &&
+        table_count(fabric->members) > 1 && fabric->memberships != NULL &&
+        fabric_check_floating(fabric, &unused) == 0) {
+        find(suggestions, "floating_lid",
+             "If they carry no other data either, run \"qsmctl settings set floating_lid TRUE "
+             "--disruptive\".",
+             "no member's port uses IPoIB, so takeovers could go unnoticed by every host");
+    }
+    return suggestions;
 }

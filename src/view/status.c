@@ -1,5 +1,6 @@
 #include "view/status.h"
 
+#include "fabric/hosts.h"
 #include "fabric/managers.h"
 
 static json_t *milliseconds(uint64_t us)
@@ -15,7 +16,7 @@ static json_t *fabric_json(const struct fabric *state)
         return json_null();
     }
     struct fabric_census census = fabric_census(state);
-    return json_pack(
+    json_t *fabric = json_pack(
         "{s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:o, s:i, s:s, s:s, s:I}", "switches",
         (json_int_t)census.switches, "adapters", (json_int_t)census.adapters, "routers",
         (json_int_t)census.routers, "end_ports", (json_int_t)census.end_ports, "links",
@@ -27,6 +28,9 @@ static json_t *fabric_json(const struct fabric *state)
         : settings->partitioned                           ? "kept"
                                                           : "default",
         "routing", settings->routing, "policy_revision", (json_int_t)fabric_policy_revision(state));
+    json_object_set_new(fabric, "gentle_hosts",
+                        json_integer((json_int_t)fabric_count_following_hosts(state)));
+    return fabric;
 }
 
 static json_t *takeover_json(const struct fabric_master *master)
@@ -34,15 +38,21 @@ static json_t *takeover_json(const struct fabric_master *master)
     if (master == NULL) {
         return json_null();
     }
-    return json_pack("{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
-                     fabric_succession_name(master->succession), "master", master->name, "previous",
-                     master->previous[0] != '\0' ? master->previous : NULL, "time",
-                     (json_int_t)master->since_s, "finished", master->finished, "read_everything",
-                     master->read_everything, "election_ms",
-                     master->election_us != 0 ? milliseconds(master->election_us) : NULL,
-                     "takeover_ms", milliseconds(master->takeover_us), "smps",
-                     (json_int_t)master->gets + (json_int_t)master->sets, "gets",
-                     (json_int_t)master->gets, "sets", (json_int_t)master->sets);
+    json_t *takeover = json_pack(
+        "{s:s, s:s, s:s?, s:I, s:b, s:b, s:o?, s:o, s:I, s:I, s:I}", "kind",
+        fabric_succession_name(master->succession), "master", master->name, "previous",
+        master->previous[0] != '\0' ? master->previous : NULL, "time", (json_int_t)master->since_s,
+        "finished", master->finished, "read_everything", master->read_everything, "election_ms",
+        master->election_us != 0 ? milliseconds(master->election_us) : NULL, "takeover_ms",
+        milliseconds(master->takeover_us), "smps",
+        (json_int_t)master->gets + (json_int_t)master->sets, "gets", (json_int_t)master->gets,
+        "sets", (json_int_t)master->sets);
+    json_object_set_new(takeover, "floated", json_boolean(master->floated));
+    json_object_set_new(takeover, "hosts_told",
+                        json_pack("{s:i, s:i, s:i}", "by_pkey", master->told_by_pkey,
+                                  "by_reregister", master->told_by_reregister, "by_address",
+                                  master->told_by_address));
+    return takeover;
 }
 
 static json_t *foreign_json(const struct fabric *state)

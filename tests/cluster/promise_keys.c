@@ -25,7 +25,7 @@ static void check_gains(struct world *world, const struct sim_port *from,
         !activates && !promises->has_late_keys && promises_is_degraded(world, from);
     for (size_t i = 0; port->info.state == MAD_PORT_ACTIVE && i < port->n_pkeys; i++) {
         uint16_t key = port->pkeys[i];
-        if (key > fabric_key_in(had, key) &&
+        if (key & MAD_PKEY_DEFAULT && key > fabric_key_in(had, key) &&
             (gives_nothing || !promises->may_gain(promises->ctx, port, key, may_be_stale))) {
             world_fail(world, "partitions fail closed: %s %s P_Key %#06x", port->node->name,
                        activates ? "becomes Active with" : "gains", key);

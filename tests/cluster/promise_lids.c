@@ -15,7 +15,8 @@ static void check_lid(struct world *world, const struct sim_port *from, const st
 {
     struct promises *promises = world->promises;
     const uint16_t *given = table_get(promises->lids, port->guid);
-    if (promises->lids_may_move || port->node->impostor || !is_running(port)) {
+    if (promises->lids_may_move || port->node->impostor || !is_running(port) ||
+        port->carries_no_data) {
         return;
     }
     /* Only PortStateChange shows a swap, and a degraded master beside the leader may clear it. */
@@ -43,4 +44,15 @@ static void applied(struct world *world, const struct sim_port *from, const stru
     }
 }
 
-const struct promise_check promise_lids = {.applied = applied};
+/* With floating_lid, this promise and that of no credit loops between two Sets are not about the
+ * members' own ports. */
+static void sent(struct machine *machine, uint64_t guid, const struct mad_smp *smp)
+{
+    (void)guid, (void)smp;
+    for (int i = 0; i < machine->world->n_machines; i++) {
+        machine->world->machines[i].port->carries_no_data |=
+            fabric_settings(member_state(machine->member))->floating_lid;
+    }
+}
+
+const struct promise_check promise_lids = {.sent = sent, .applied = applied};

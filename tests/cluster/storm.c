@@ -14,13 +14,14 @@ extern const struct storm_part storm_found_keys;
 extern const struct storm_part storm_commands;
 extern const struct storm_part storm_members;
 extern const struct storm_part storm_fabric;
+extern const struct storm_part storm_takeovers;
 extern const struct storm_part storm_slowness;
 extern const struct storm_part storm_cost;
 extern const struct storm_part storm_last_member;
 
 static const struct storm_part *const parts[] = {
     &storm_cluster, &storm_members, &storm_registrations, &storm_policies, &storm_found_keys,
-    &storm_commands, &storm_fabric,
+    &storm_commands, &storm_fabric, &storm_takeovers,
     /* These disturb the world again, so they come last. */
     &storm_cost, &storm_last_member,
     &storm_slowness, /* Last, since its check leaves the world slow. */

@@ -35,11 +35,34 @@ def test_drills_in_a_row_move_no_lid_and_leave_no_host_unanswered(on_qsm_sim):
         assert result["steps"][-1]["to"] == master
     after = cluster.settle()
     assert (after.lids, after.tables) == (before.lids, before.tables)
+    told = result["steps"][-1]["hosts_told"]
+    assert told["by_pkey"] > 0 and sum(told.values()) == len(fabric.hosts)
+    assert f"{told['by_pkey']} gently" in cluster.master.ctl("status").stdout
     hosts = eventually(fabric.served)["hosts"]
     for queries in hosts["paths"], hosts["joins"]:
         assert queries["answered"] > count, hosts
         assert queries["timed_out"] == queries["wrong"] == 0, hosts
     print(f"{count} drills: {hosts}")
+
+
+def test_floating_lid_is_suggested_where_it_is_safe_and_then_no_host_is_told(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4", "--host-interval", 50)
+    cluster = Cluster(fabric)
+    for node in cluster:
+        fabric.command("hosts", "--host", node.host, "stop")
+    cluster.start().settle()
+    eventually(fabric.served)
+    master = cluster.master
+    assert "settings set floating_lid TRUE" in master.ctl("doctor", check=False).stdout
+    refused = master.ctl("settings", "set", "floating_lid", "TRUE", check=False)
+    assert refused.returncode == 1 and "--disruptive" in refused.stderr
+    master.ctl("settings", "set", "floating_lid", "TRUE", "--disruptive")
+    assert "floating_lid" not in master.ctl("doctor", check=False).stdout
+    flushes = eventually(fabric.served)["hosts"]["flushes"]
+    result = drill(master)
+    assert result["ok"], result
+    assert all(step["floated"] and not any(step["hosts_told"].values()) for step in result["steps"])
+    assert eventually(fabric.served)["hosts"]["flushes"] == flushes
 
 
 def test_a_crash_drill_times_the_gap_that_hosts_see(on_qsm_sim):
