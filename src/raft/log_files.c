@@ -38,7 +38,8 @@ struct log_files {
     uint64_t *firsts; /* The first index of each segment, in order. */
     size_t n_segments, capacity;
     uint64_t last_index;
-    off_t size; /* Of the last segment. */
+    off_t size;     /* Of the last segment. */
+    bool is_loaded; /* So all that the files hold has been flushed by this process. */
 };
 
 struct segment_name {
@@ -147,8 +148,8 @@ static int open_mark(const struct log_files *files, const char *name, bool is_ne
     }
     ssize_t size = pread(*fd, bytes, sizeof bytes, 0);
     if (size == 0 && is_new) {
-        int rc = put_mark(*fd, 0, (struct raft_entry){0}, true);
-        return rc == 0 ? checked(fsync(files->directory)) : rc;
+        /* load_entries() flushes the term and the directory. */
+        return put_mark(*fd, 0, (struct raft_entry){0}, fd == &files->end);
     }
     bool whole = size > 0 && take_record(&(struct reader){bytes, size, false}, index, entry);
     return whole ? 0 : -EBADMSG;
@@ -215,6 +216,9 @@ static int drop_entries(struct log_files *files, uint64_t index)
 
 int log_files_truncate(struct log_files *files, uint64_t index)
 {
+    if (files->n_segments == 0 && files->last_index == 0) {
+        return 0;
+    }
     int rc = put_mark(files->end, index - 1, (struct raft_entry){0}, true);
     files->last_index = index - 1;
     return rc == 0 ? drop_entries(files, index) : rc;
@@ -473,8 +477,11 @@ static int load_entries(struct log_files *files, uint64_t end, struct log_conten
     /* A process that died before its flush leaves writes that only the kernel holds, and we are
      * about to rely on them. The term is written again, as a failed flush is not repeated. */
     const struct vote vote = {contents->term, contents->vote, contents->promise_ms};
-    rc = rc == 0 ? log_files_put_term(files, &vote) : rc;
-    rc = rc == 0 ? checked(fsync(files->directory)) : rc;
+    if (rc == 0 && !files->is_loaded) {
+        rc = log_files_put_term(files, &vote);
+        rc = rc == 0 ? checked(fsync(files->directory)) : rc;
+        files->is_loaded = rc == 0;
+    }
     rc = rc == 0 ? drop_entries(files, contents->count > 0 ? next : 0) : rc;
     rc = rc == 0 ? put_mark(files->end, files->last_index, (struct raft_entry){0}, false) : rc;
     return rc == 0 ? 0 : error_set(error, rc, "cannot use its entries: %s", strerror(-rc));
