@@ -21,7 +21,8 @@
 enum { EXIT_NEEDS_OPERATOR = 2 }; /* The systemd unit does not start us again after this one. */
 /* After a handover, hosts may still have requests on their way to us, or be repeating one. */
 enum { LINGER_MS = 500 };
-enum { PARTING_MS = 5000, LAST_ANSWERS_MS = 200 };
+/* The unit allows 30 s for a stop, which is a handover and the rest of a promise. */
+enum { PARTING_MS = 5000, PARTING_COMMITS = 12, MAX_PARTING_MS = 20000, LAST_ANSWERS_MS = 200 };
 
 static void resolve_device(void *ctx, uint64_t guid, struct mad_device *device)
 {
@@ -182,6 +183,10 @@ static uint64_t step(void *arg)
     member_us = MIN(member_us, MIN(recovery_us, link_us));
     restore_step(daemon);
     check_health(daemon);
+    if (daemon_now_us(daemon) >= daemon->stop_due_us && daemon->exit_status == 0 &&
+        member_failure(daemon->member) == NULL) {
+        daemon->stop_due_us = member_part(daemon->member);
+    }
     if (daemon_now_us(daemon) >= daemon->stop_due_us) {
         stop(daemon);
     }
@@ -215,7 +220,9 @@ static void take_signal(uv_signal_t *handle, int number)
         return;
     }
     json_t *request = json_pack("{s:s, s:s}", "command", "handover", "member", heir);
-    daemon->stop_due_us = daemon_now_us(daemon) + PARTING_MS * US_PER_MS;
+    uint64_t parting_us =
+        PARTING_MS * US_PER_MS + PARTING_COMMITS * member_timers(daemon->member).commit_us;
+    daemon->stop_due_us = daemon_now_us(daemon) + MIN(parting_us, MAX_PARTING_MS * US_PER_MS);
     member_call(daemon->member, request, &DAEMON_CALLER, parted, daemon);
     json_decref(request);
 }
@@ -288,6 +295,7 @@ static int start_member(struct daemon *daemon, const struct peers_keys *keys, st
     }
     struct member_config config = {
         .cluster = {.peers = &daemon->peers, .has_history = daemon->peers.cluster_id != 0},
+        .cluster.election_floor_ms = (unsigned)daemon->options.min_election_timeout_ms,
         .database = daemon->dir.database,
         .port_guid = port_guid(daemon->port),
         .priority = daemon->options.priority,

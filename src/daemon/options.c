@@ -11,13 +11,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/config_file.h"
+#include "raft/cluster.h"
 #include "sm/sm.h"
 
 #define DEFAULT_CONFIG "/etc/qsm/qsmd.conf"
 #define DEFAULT_DATA_DIR "/var/lib/qsm"
 
 enum { MAX_PRIORITY = 15, MAX_LIFETIME = 31, HOUR_S = 3600, YEAR_S = 365 * 24 * HOUR_S };
-enum { DEFAULT_KEEP = 48, MAX_KEEP = 10000, HELP_INDENT = 24 };
+enum { DEFAULT_KEEP = 48, MAX_KEEP = 10000, HELP_INDENT = 27 };
 
 enum type { TEXT, PATH, NUMBER, LEVEL, FLAG, HELP, VERSION };
 
@@ -63,6 +64,9 @@ static const struct setting settings[] = {
      "for each link"},
     {"max-smps", "N", NUMBER, AT(max_smps), 1, QUEUE_MAX_WINDOW,
      "The most SMPs to have in flight, 1 to 64 (default: 64)"},
+    {"min-election-timeout", "MS", NUMBER, AT(min_election_timeout_ms), 150, CLUSTER_MAX_FLOOR_MS,
+     "Never replace a silent leader sooner, 150 to 60000\n"
+     "(default: as soon as the site's speed allows)"},
     {"http", "[ADDRESS:]PORT", TEXT, AT(http), 0, 0,
      "Serve the web page, metrics and the JSON API (default:\n"
      "off). A port alone means 127.0.0.1"},

@@ -13,7 +13,7 @@ struct options {
     const char *http, *backup_dir, *node_name_map, *restore;
     struct port_options port;
     int priority, lmc; /* Negative if not given. */
-    int link_lifetime, max_smps;
+    int link_lifetime, min_election_timeout_ms, max_smps;
     int backup_interval_s, backup_keep;
     int log_level;
     bool check, force_restore;

@@ -56,7 +56,7 @@ static bool has_majority(const struct member *self, const struct report *own,
 
 uint64_t digests_patience_us(const struct member *self)
 {
-    return self->stuck_us != 0 ? self->stuck_us + PATIENCE_MS * US_PER_MS : NEVER;
+    return self->stuck_us != 0 ? self->stuck_us + member_patience_us(self, PATIENCE_MS, 2) : NEVER;
 }
 
 /* Whether a majority has applied the entry that our replica refuses, so that the fault is ours. */

@@ -61,9 +61,10 @@ static json_t *health_json(const struct report *report)
         json_array_append_new(digests, json_pack("[I, I]", (json_int_t)report->digests[i].index,
                                                  (json_int_t)report->digests[i].value));
     }
-    return json_pack("{s:b, s:b, s:b, s:b, s:s, s:o}", "joining", report->joining, "rejoining",
+    return json_pack("{s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "joining", report->joining, "rejoining",
                      report->rejoining, "disk_full", report->disk_full, "stale_peers",
-                     report->has_stale_peers, "damage", report->damage_note, "digests", digests);
+                     report->has_stale_peers, "damage", report->damage_note, "stall",
+                     report->stall.text, "digests", digests);
 }
 
 static void hear_health(struct report *report, const json_t *health)
@@ -75,6 +76,8 @@ static void hear_health(struct report *report, const json_t *health)
     report->has_stale_peers = json_true_at(health, "stale_peers");
     snprintf(report->damage_note, sizeof(report->damage_note), "%s", note);
     text_make_plain(report->damage_note);
+    error_format(&report->stall, "%s", json_text_at(health, "stall"));
+    text_make_plain(report->stall.text);
     for (size_t i = 0; i < STORE_DIGESTS; i++) {
         const json_t *digest = json_array_get(json_object_get(health, "digests"), i);
         report->digests[i] = (struct store_digest){json_integer_value(json_array_get(digest, 0)),
@@ -187,8 +190,8 @@ struct report gossip_report(const struct member *self, int member)
             .info = status.info,
             .link_up = status.link_up,
             .degraded = status.degraded && status.stage == SM_MASTER,
-            .was_degraded =
-                self->degraded_us != 0 && now_us < self->degraded_us + LATELY_MS * US_PER_MS,
+            .was_degraded = self->degraded_us != 0 &&
+                            now_us < self->degraded_us + member_patience_us(self, LATELY_MS, 4),
             .has_backup = self->config.restore != NULL,
             .n_nodes = table_count(self->view.nodes),
             .format = STORE_FORMAT,
@@ -197,6 +200,7 @@ struct report gossip_report(const struct member *self, int member)
             .joining = cluster.joining,
             .rejoining = cluster.rejoining,
             .disk_full = cluster.disk_full || store_is_full(self->store),
+            .stall = self->stalls.text,
             .has_stale_peers = !cluster.joining && peers_list_is_stale(member_peers(self)),
         };
         snprintf(own.damage_note, sizeof(own.damage_note), "%s", self->damage_note);
@@ -204,7 +208,9 @@ struct report gossip_report(const struct member *self, int member)
         return own;
     }
     const struct report *report = &self->reports[member];
-    return now_us - report->heard_us < STALE_MS * US_PER_MS && member_is_listed(self, member)
+    uint64_t stale_us = MAX(STALE_MS * US_PER_MS,
+                            REPORT_MS * US_PER_MS + cluster_timers(self->cluster).election_us);
+    return now_us - report->heard_us < stale_us && member_is_listed(self, member)
                ? *report
                : (struct report){0};
 }

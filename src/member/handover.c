@@ -79,8 +79,9 @@ int handover_order(void *ctx, struct command_run *run)
     }
     if (refusal == NULL && heir != member_self(self) && !has_begun) {
         log_info("member", "handing over to %s, as %s asks", name, run->caller.name);
-        *handover = (struct handover){HANDOVER_OFFERING, heir, run->serial,
-                                      member_now_us(self) + DRAIN_MS * US_PER_MS, NULL};
+        *handover =
+            (struct handover){HANDOVER_OFFERING, heir, run->serial,
+                              member_now_us(self) + member_patience_us(self, DRAIN_MS, 6), NULL};
         sm_hand_over(self->sm, gossip_report(self, heir).info.guid);
     }
     bool is_done = refusal == NULL && heir == member_self(self) && master != NULL &&
@@ -146,6 +147,7 @@ static uint64_t abdicate(struct member *self)
     int heir = is_unfit         ? fittest_member(self)
                : status.settled ? better_placed_member(self)
                                 : CLUSTER_NOBODY;
+    heir = heir != CLUSTER_NOBODY ? heir : stalls_quicker_member(self);
     if (heir != CLUSTER_NOBODY && now_us >= self->abdicate_after_us) {
         log_info("member", "passing leadership to %s", member_name(self, heir));
         self->abdicate_after_us = now_us + ABDICATE_MS * US_PER_MS;

@@ -58,6 +58,7 @@ static uint64_t lease_end_us(void *ctx, bool renew)
     }
     if (renew) {
         cluster_want_lease(self->cluster);
+        stalls_note_lease(self);
     }
     return cluster_lease_end_us(self->cluster);
 }
@@ -253,6 +254,7 @@ uint64_t member_step(struct member *self)
     sooner(&due_us, calls_step(self));
     sooner(&due_us, step_administrator(self));
     sooner(&due_us, proposer_step(&self->proposer, self->cluster));
+    sooner(&due_us, stalls_step(self));
     sooner(&due_us, gossip_step(self));
     sooner(&due_us, rpc_due_us(self));
     /* A provisional change is there at the next step. */
@@ -298,6 +300,21 @@ bool member_is_removed(const struct member *self)
 struct cluster_state member_cluster_state(const struct member *self)
 {
     return cluster_state(self->cluster);
+}
+
+struct cluster_timers member_timers(const struct member *self)
+{
+    return cluster_timers(self->cluster);
+}
+
+void member_excuse_pause(struct member *self)
+{
+    cluster_excuse_pause(self->cluster);
+}
+
+uint64_t member_part(struct member *self)
+{
+    return cluster_part(self->cluster);
 }
 
 void member_receive(struct member *self, const struct mad_packet *packet)

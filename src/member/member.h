@@ -85,6 +85,10 @@ const struct fabric *member_state(const struct member *self);
 bool member_has_master(const struct member *self);
 struct sm_status member_sm_status(const struct member *self);
 struct cluster_state member_cluster_state(const struct member *self);
+struct cluster_timers member_timers(const struct member *self);
+/* See cluster_excuse_pause() and cluster_part(). */
+void member_excuse_pause(struct member *self);
+uint64_t member_part(struct member *self);
 
 /* The status, less what follows from the state (view/status.h). It walks nothing large. */
 json_t *member_status(const struct member *self);

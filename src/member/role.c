@@ -194,9 +194,9 @@ static void act_alone(struct member *self)
 {
     struct cluster_state state = cluster_state(self->cluster);
     log_warn("member", "%s: acting alone, unless the fabric has a master",
-             state.leader == CLUSTER_NOBODY        ? "there is no quorum"
-             : state.stalled || !state.established ? "nothing can be written to the log"
-                                                   : "the leader cannot reach our port");
+             state.leader == CLUSTER_NOBODY ? "there is no quorum"
+             : !state.established           ? "nothing can be written to the log"
+                                            : "the leader cannot reach our port");
     fabric_assign(&self->fork, &self->view);
     fabric_assign(&self->provisional, &self->view);
     self->provisional_changes = self->view_change;
@@ -210,7 +210,7 @@ uint64_t role_step(struct member *self)
     bool is_leader = state.leader == member_self(self);
     if (state.stalled) { /* A leader that can commit nothing is as good as none. */
         state.leader = CLUSTER_NOBODY;
-        state.leading = state.established = false;
+        state.leading = false;
     }
     uint64_t alone_us = alone_from_us(self, &state);
     if (self->role == ROLE_LEADER ? !state.leading || state.term != self->term

@@ -52,7 +52,7 @@ enum sa_role standby_step(struct member *self, bool is_master)
     /* A report that waited through a pause is older than it seems. */
     uint64_t fresh_us = now_us >= standby->awake_us + BACKLOG_MS * US_PER_MS ? level_us(self) : 0;
     if (is_master) {
-        standby->reads_until_us = now_us + READS_AFTER_MS * US_PER_MS;
+        standby->reads_until_us = now_us + member_patience_us(self, READS_AFTER_MS, 6);
     } else if (fresh_us != 0) {
         standby->reads_until_us = MAX(standby->reads_until_us, fresh_us + FRESH_MS * US_PER_MS);
     }

@@ -5,6 +5,7 @@
 #include "member/member.h"
 #include "member/proposer.h"
 #include "member/rpc.h"
+#include "member/stalls.h"
 #include "member/standby.h"
 #include "sa/sa.h"
 #include "store/store.h"
@@ -24,6 +25,7 @@ struct report {
     bool disk_full;
     bool has_stale_peers;
     char damage_note[sizeof(struct error)];
+    struct error stall; /* What its work waits for, or empty. */
     struct store_digest digests[STORE_DIGESTS];
 };
 
@@ -82,6 +84,7 @@ struct member {
     uint64_t odd_index;  /* Where ours differs from the majority's, or zero. */
     struct error oddity; /* Says so, once we no longer lead. */
     uint64_t stuck_us;   /* Since when our replica has refused an entry, or zero. */
+    struct stalls stalls;
     const char *damage_note;
     bool may_rebuild;
 
@@ -98,6 +101,12 @@ struct member {
 static inline uint64_t member_now_us(const struct member *self)
 {
     return runtime_now_us(self->io.runtime);
+}
+
+/* A deadline of 'ms' on healthy machines, for something that takes up to that many commits. */
+static inline uint64_t member_patience_us(const struct member *self, uint64_t ms, unsigned commits)
+{
+    return ms * US_PER_MS + commits * cluster_timers(self->cluster).commit_us;
 }
 
 static inline const struct peers *member_peers(const struct member *self)

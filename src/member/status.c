@@ -25,6 +25,31 @@ static const char *role_name(const struct report *report)
                               : names[report->info.state];
 }
 
+static json_t *milliseconds_json(uint64_t us)
+{
+    uint64_t tenths = (us + 50) / 100;
+    return json_real((double)tenths / 10);
+}
+
+static json_t *timers_json(const struct member *self)
+{
+    struct cluster_timers timers = cluster_timers(self->cluster);
+    return json_pack("{s:o, s:o, s:o}", "election_ms", milliseconds_json(timers.election_us),
+                     "lease_ms", milliseconds_json(timers.lease_us), "commit_ms",
+                     milliseconds_json(timers.commit_us));
+}
+
+static json_t *pace_json(const struct member *self, int member)
+{
+    struct cluster_pace pace = cluster_pace(self->cluster, member);
+    return !pace.is_known || gossip_report(self, member).heard_us == 0
+               ? json_null()
+               : json_pack("{s:o, s:o, s:o}", "flush_ms",
+                           milliseconds_json(MAX(pace.flush_us, pace.writing_us)), "round_trip_ms",
+                           milliseconds_json(pace.round_trip_us), "pause_ms",
+                           milliseconds_json(pace.pause_us));
+}
+
 static json_t *member_json(const struct member *self, int member, uint64_t newest_index)
 {
     const struct fabric *state = member_state(self);
@@ -56,7 +81,9 @@ static json_t *members_json(const struct member *self)
     json_t *members = json_array();
     for (int i = 0; i < member_peers(self)->count; i++) {
         if (member_is_listed(self, i)) {
-            json_array_append_new(members, member_json(self, i, newest_index));
+            json_t *member = member_json(self, i, newest_index);
+            json_object_set_new(member, "pace", pace_json(self, i));
+            json_array_append_new(members, member);
         }
     }
     return members;
@@ -80,6 +107,9 @@ static void add_member_alarms(json_t *alarms, const struct member *self, int mem
     if (report.degraded) {
         add_alarm(alarms, "degraded_master", 0, 0,
                   json_sprintf("%s is a degraded master: what it decides is provisional", name));
+    }
+    if (report.stall.text[0] != '\0') {
+        add_alarm(alarms, "stalled", guid, 0, json_sprintf("on %s, %s", name, report.stall.text));
     }
     if (report.disk_full) {
         add_alarm(alarms, "disk_full", guid, 0,
@@ -167,6 +197,7 @@ json_t *member_status(const struct member *self)
                   cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
                   peers_json(self), "members", members_json(self), "alarms", alarms_json(self, &sm),
                   "counters", counters_json(self, &sm));
+    json_object_set_new(status, "timers", timers_json(self));
     if (self->io.add_status != NULL) {
         self->io.add_status(self->io.ctx, status);
     }
@@ -175,8 +206,13 @@ json_t *member_status(const struct member *self)
 
 const char *member_lack(const struct member *self)
 {
-    return cluster_state(self->cluster).leader == CLUSTER_NOBODY ? "no quorum"
-           : gossip_master(self) == CLUSTER_NOBODY               ? "no master"
-           : !sm_status(self->sm).link_up                        ? "no link"
-                                                                 : NULL;
+    int leader = cluster_state(self->cluster).leader;
+    bool is_stalled =
+        self->stalls.text.text[0] != '\0' ||
+        (leader != CLUSTER_NOBODY && gossip_report(self, leader).stall.text[0] != '\0');
+    return leader == CLUSTER_NOBODY                ? "no quorum"
+           : gossip_master(self) == CLUSTER_NOBODY ? "no master"
+           : !sm_status(self->sm).link_up          ? "no link"
+           : is_stalled                            ? "stalled: see the alarms"
+                                                   : NULL;
 }

@@ -364,11 +364,17 @@ static bool is_stalled(const struct cluster *cluster)
            (some_are_full ? FULL_STALL_US : STALL_US) + 4 * cluster->timers.in_force.commit_us;
 }
 
+bool cluster_can_commit(const struct cluster *cluster)
+{
+    return is_leader(cluster) && cluster->applied_term == cluster->raft.current_term &&
+           !is_stalled(cluster);
+}
+
 static bool is_established(const struct cluster *cluster)
 {
     int leader = driver_running(cluster) ? driver_leader(cluster) : CLUSTER_NOBODY;
     if (leader == CLUSTER_NOBODY || leader == cluster->peers->self) {
-        return leader != CLUSTER_NOBODY && cluster->applied_term == cluster->raft.current_term;
+        return cluster_can_commit(cluster);
     }
     const struct timing *last = &cluster->timers.contacts[leader].last;
     return last->sent_us == 0 || last->has_committed;

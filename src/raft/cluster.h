@@ -53,7 +53,7 @@ struct cluster_state {
     /* We lead, every entry of earlier terms has been given to 'apply', and no transfer is on. */
     bool leading;
     bool transferring;
-    bool established; /* There is a leader, and it has committed an entry of its own. */
+    bool established; /* There is a leader, and its entries commit. */
     uint64_t commit_index;
     /* The latest sign of life from a leader of a term before this one, or from this term's while
      * another member leads it. We count as alive for as long as we led with a quorum. */

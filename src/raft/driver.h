@@ -194,6 +194,8 @@ uint64_t driver_quorum_us(const struct cluster *cluster, const uint64_t times_us
 void cluster_settle(struct cluster *cluster);
 void cluster_release(struct cluster *cluster);
 bool cluster_is_leading(const struct cluster *cluster);
+/* Whether we lead a term in which an entry has committed, and have not stalled since. */
+bool cluster_can_commit(const struct cluster *cluster);
 void cluster_submit_barrier(struct cluster *cluster);
 
 /* election.c. Each _tick does what is due, and returns when to call it again. */

@@ -31,7 +31,7 @@ struct timing {
     uint64_t flush_us, writing_us, pause_us, n_pauses,
         quorum_trip_us; /* See struct cluster_pace. */
     bool is_full;       /* The sender's disk. */
-    bool has_committed; /* It has applied an entry of its term. */
+    bool has_committed; /* See cluster_can_commit(). */
 };
 
 struct message {

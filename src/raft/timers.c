@@ -234,7 +234,7 @@ void timers_stamp(struct cluster *cluster, int member, struct timing *timing)
         .n_pauses = own.n_pauses,
         .quorum_trip_us = own.quorum_trip_us,
         .is_full = cluster->io->capacity == CLUSTER_NO_ROOM,
-        .has_committed = cluster->applied_term == cluster->raft.current_term,
+        .has_committed = cluster_can_commit(cluster),
     };
 }
 

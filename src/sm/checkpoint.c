@@ -223,7 +223,7 @@ bool checkpoint_step(struct master *master)
     }
     for (size_t n = 0; n < ANSWERS_PER_STEP && checkpoint->waiting != NULL; n++) {
         struct transcript *transcript = checkpoint->waiting;
-        uint8_t data[MAD_SMP_DATA_SIZE];
+        uint8_t data[MAD_SMP_DATA_SIZE] = {0};
         struct answer answer = {.outcome = ANSWER_OK, .data = data, .size = sizeof(data)};
         DL_DELETE(checkpoint->waiting, transcript);
         transcript->prev = NULL;

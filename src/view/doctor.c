@@ -90,7 +90,8 @@ bool doctor_is_at_rest(const json_t *status, struct error *why)
     /* A member with one of these cannot be counted on for a quorum, or as master. */
     json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
         const char *kind = json_text_at(alarm, "kind");
-        if (strcmp(kind, "disk_full") == 0 || strcmp(kind, "replicas_differ") == 0) {
+        if (strcmp(kind, "disk_full") == 0 || strcmp(kind, "replicas_differ") == 0 ||
+            strcmp(kind, "stalled") == 0) {
             error_format(why, "%s", json_text_at(alarm, "text"));
         }
     }
@@ -191,8 +192,9 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
     size_t index;
     const json_t *alarm;
     json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
-        find(findings, "alarm", "See failures.md, cluster.md or partitions.md in the manual.",
-             "%s: %s", json_text_at(alarm, "kind"), json_text_at(alarm, "text"));
+        find(findings, "alarm",
+             "See failures.md, cluster.md, timers.md or partitions.md in the manual.", "%s: %s",
+             json_text_at(alarm, "kind"), json_text_at(alarm, "text"));
     }
     examine_links(findings, fabric);
     examine_placement(findings, fabric, json_object_get(status, "members"));
