@@ -266,9 +266,18 @@ static void settle(struct reading *reading)
         conclude(reading, 0, 0);
         return;
     }
+    struct device *former = device_find(master, guid);
+    const struct fabric_node *node = fabric_node(&round->draft, guid);
+    bool is_reshaped = former != NULL && node != NULL && !has_shape(node, &reading->node);
     struct fabric_port *port =
         &put_node(&round->draft, &reading->node)->ports[reading->node.local_port];
     port->peer_guid = port->peer_port = 0;
+    if (is_reshaped) {
+        /* What this round has read of it was about other ports. */
+        edge_abandon(round, former);
+        former->visit = (struct visit){.failures = former->visit.failures};
+        survey_want_node(master, guid, true);
+    }
     start_over(reading);
 }
 
