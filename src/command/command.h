@@ -145,7 +145,7 @@ struct command_run {
     /* For edits: see command/edit.h. */
     json_t *notes, *warnings;
     struct error disruption; /* Empty unless running jobs would notice. */
-    bool releases_keys;      /* The preview starts from the ports' tables, not from the policy. */
+    bool compares_tables;    /* The preview starts from the ports' tables, not from the policy. */
 
     /* For orders, which are run again and again while they return -EAGAIN. */
     uint64_t serial; /* The same in each run, and never zero. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "command/decisions.h"
 #include "command/revision.h"
 #include "fabric/blob.h"
 
@@ -21,6 +22,9 @@ static int apply(struct command_run *run)
         rc = span_take_line(&rest, &line)
                  ? revision_enact(run, document, name, &text, what.text)
                  : source_fail(&source, source.text.at, "the file is empty, but for any comments");
+    }
+    if (document == FABRIC_PARTITIONS && !command_flag(run, "edited")) {
+        decisions_note_all(run);
     }
     buffer_close(&text);
     return rc;
@@ -181,31 +185,31 @@ static const struct listing history_rows = {"revisions",
 static const struct listing settings_rows = {"settings", FIELDS({"name"}, {"given"}, {"value"})};
 
 #define REVISION ARGUMENTS({"revision", ARG_NUMBER, ARG_OPTIONAL_WORD, "REV"})
-#define DOCUMENT_COMMANDS(word, document, file)                                      \
-    {word " apply",                                                                  \
-     "Replace everything with " file " (- is standard input)",                       \
-     ARGUMENTS({"file", ARG_FILE, ARG_WORD, "FILE"}),                                \
-     COMMAND_EDIT,                                                                   \
-     RIGHT_OPERATE,                                                                  \
-     apply,                                                                          \
-     COMMAND_POLICY,                                                                 \
-     .variant = (document)},                                                         \
-        {word " export",    "Print the text in force, or that of a revision",        \
-         REVISION,          COMMAND_QUERY,                                           \
-         RIGHT_READ,        export_text,                                             \
-         COMMAND_ON_BACKUP, .variant = (document)},                                  \
-        {word " history",                                                            \
-         "List who changed it, when and how",                                        \
-         NULL,                                                                       \
-         COMMAND_QUERY,                                                              \
-         RIGHT_READ,                                                                 \
-         history,                                                                    \
-         COMMAND_ON_BACKUP,                                                          \
-         &history_rows,                                                              \
-         .variant = (document)},                                                     \
-    {                                                                                \
-        word " rollback", "Go back one revision, or to REV", REVISION, COMMAND_EDIT, \
-            RIGHT_OPERATE, roll_back, COMMAND_POLICY, .variant = (document)          \
+#define DOCUMENT_COMMANDS(word, document, file)                                          \
+    {word " apply",                                                                      \
+     "Replace everything with " file " (- is standard input)",                           \
+     ARGUMENTS({"file", ARG_FILE, ARG_WORD, "FILE"}, {"edited", ARG_FLAG, ARG_UNTYPED}), \
+     COMMAND_EDIT,                                                                       \
+     RIGHT_OPERATE,                                                                      \
+     apply,                                                                              \
+     COMMAND_POLICY,                                                                     \
+     .variant = (document)},                                                             \
+        {word " export",    "Print the text in force, or that of a revision",            \
+         REVISION,          COMMAND_QUERY,                                               \
+         RIGHT_READ,        export_text,                                                 \
+         COMMAND_ON_BACKUP, .variant = (document)},                                      \
+        {word " history",                                                                \
+         "List who changed it, when and how",                                            \
+         NULL,                                                                           \
+         COMMAND_QUERY,                                                                  \
+         RIGHT_READ,                                                                     \
+         history,                                                                        \
+         COMMAND_ON_BACKUP,                                                              \
+         &history_rows,                                                                  \
+         .variant = (document)},                                                         \
+    {                                                                                    \
+        word " rollback", "Go back one revision, or to REV", REVISION, COMMAND_EDIT,     \
+            RIGHT_OPERATE, roll_back, COMMAND_POLICY, .variant = (document)              \
     }
 
 const struct command documents_commands[] = {

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "command/decisions.h"
 #include "command/preview.h"
 #include "fabric/events.h"
 #include "store/schema.h"
@@ -88,6 +89,13 @@ int edit_run(struct command_run *run)
     int rc = run->command->run(run);
     if (rc < 0) {
         return rc;
+    }
+    decisions_note_changes(run);
+    /* Once the fabric is open again, a member that is alone may bring it up so. */
+    if (run->next.revisions != run->state.revisions && fabric_subnet(&run->next) != NULL &&
+        fabric_subnet(&run->next)->partitioned && grants_exist(&run->next) &&
+        grants_are_open(&run->next)) {
+        fabric_edit_subnet(&run->next)->partitioned = false;
     }
     bool changed = !fabric_equal(&run->state, &run->next);
     run->result = run->result != NULL ? run->result : json_object();

@@ -229,6 +229,12 @@ static void move_switch_settings(struct fabric *fabric, uint64_t old, uint64_t n
     }
 }
 
+/* One that went out of reach with its switch may be. */
+static bool is_running(const struct fabric_address *address)
+{
+    return address->absent_since_s == 0 || (address->may_be_running && address->port != 0);
+}
+
 static int replace(struct command_run *run)
 {
     const struct fabric_address *old;
@@ -250,7 +256,12 @@ static int replace(struct command_run *run)
         move_qos(run, old->guid, guid, what.text) < 0) {
         return -EINVAL;
     }
-    if (old->absent_since_s == 0) {
+    if (is_running(&new)) {
+        error_format(&run->disruption,
+                     GUID_FMT " is running, and would leave LID %u and its partitions", guid,
+                     new.lid);
+    }
+    if (is_running(old)) {
         error_format(&run->disruption, GUID_FMT " is still in the fabric, and would leave LID %u",
                      old->guid, old->lid);
     }

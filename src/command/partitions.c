@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "command/decisions.h"
 #include "command/preview.h"
 #include "command/revision.h"
-#include "fabric/alarms.h"
 #include "fabric/blob.h"
 #include "mad/rate.h"
 
@@ -56,13 +56,51 @@ static int find_partition(struct command_run *run, const struct table *partition
         span_quote(span_of(name)).text);
 }
 
+/* Gives a rule to each partition that ports have, and that the policy does not know. */
+static int add_found_partitions(struct command_run *run, struct partitions *partitions)
+{
+    uint8_t seen[BITS_SIZE(MAD_PKEY_DEFAULT + 1)] = {0};
+    struct buffer text = {0};
+    TABLE_FOREACH (struct fabric_pkeys, row, run->state.pkeys) {
+        struct fabric_keys keys = fabric_keys(row);
+        for (size_t i = 0; i < keys.count; i++) {
+            uint16_t pkey = keys.keys[i] & MAD_PKEY_DEFAULT;
+            if (pkey != 0 && pkey != MAD_PKEY_DEFAULT && !bits_get(seen, pkey) &&
+                table_get(partitions->by_key, pkey) == NULL) {
+                bits_set(seen, pkey);
+                partitions_print_found_head(&run->state, pkey, &text);
+                policy_print(&text, ";\n");
+            }
+        }
+    }
+    int rc = text.size == 0
+                 ? 0
+                 : partitions_parse(partitions, &(struct source){NULL,
+                                                                 {(char *)text.bytes, text.size},
+                                                                 .error = &run->error});
+    buffer_close(&text);
+    return rc;
+}
+
+/* What a listing shows of a port: its table, wherever that may differ from the policy. */
+static void find_shown(struct grants *grants, const struct fabric *fabric, uint64_t guid)
+{
+    const struct fabric_address *address = fabric_address(fabric, guid);
+    if (decisions_are_open(fabric) && fabric_port_at(fabric, address) != NULL) {
+        grants_of_table(grants, fabric_keys(table_get(fabric->pkeys, guid)));
+    } else {
+        grants_for_port(grants, fabric, guid, grants_node_type(fabric, address));
+    }
+}
+
 /* Before any policy was given, one that stands for the ports' tables goes into run->next. */
 static int assume_policy(struct command_run *run)
 {
     struct draft draft = {0};
     int rc = 0;
-    if (!grants_exist(&run->next) &&
-        (rc = revision_read_partitions(run, &draft.text, &draft.partitions)) == 0) {
+    if ((!grants_exist(&run->next) || decisions_are_open(&run->next)) &&
+        (rc = revision_read_partitions(run, &draft.text, &draft.partitions)) == 0 &&
+        (rc = add_found_partitions(run, &draft.partitions)) == 0) {
         struct source source = {
             "the policy", {(char *)draft.text.bytes, draft.text.size}, .error = &run->error};
         rc = grants_store(&draft.partitions, &source, &run->next);
@@ -93,7 +131,7 @@ static int partition_list(struct command_run *run)
     struct grants grants = {0};
     int(*counts)[2] = xcalloc(MAD_PKEY_DEFAULT + 1, sizeof(*counts));
     TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
-        grants_for_port(&grants, fabric, address->guid, grants_node_type(fabric, address));
+        find_shown(&grants, fabric, address->guid);
         for (size_t i = 0; address->absent_since_s == 0 && i < grants.count; i++) {
             counts[grants.list[i].pkey][grants.list[i].membership != MEMBERSHIP_LIMITED]++;
         }
@@ -111,7 +149,7 @@ static int partition_list(struct command_run *run)
     run->result =
         json_pack("{s:I, s:b, s:s*, s:o}", "revision", (json_int_t)fabric_policy_revision(fabric),
                   "has_policy", grants_exist(&run->state), "held_because",
-                  hold != NULL ? hold->reason : NULL, "partitions", list);
+                  hold_has_begun(fabric) ? hold->reason : NULL, "partitions", list);
     grants_close(&grants);
     free(counts);
     return 0;
@@ -121,8 +159,7 @@ static void show_member(const struct fabric *fabric, uint64_t guid, uint16_t pke
                         struct grants *grants, json_t *list)
 {
     const struct fabric_address *address = fabric_address(fabric, guid);
-    grants_for_port(grants, fabric, guid,
-                    address != NULL ? grants_node_type(fabric, address) : MAD_NODE_ADAPTER);
+    find_shown(grants, fabric, guid);
     enum membership membership = grants_membership(grants, pkey);
     if (membership == MEMBERSHIP_NONE || json_array_size(list) == MAX_NAMED) {
         return;
@@ -197,6 +234,13 @@ static int create(struct command_run *run)
     int rc = print_new_rule(run, given, &rule);
     rc = rc < 0 ? rc : revision_read_partitions(run, &draft.text, &draft.partitions);
     size_t count = table_count(draft.partitions.by_key);
+    /* A key that the policy lacks may belong to a tenant that is newer than the policy. */
+    for (uint16_t *last = &draft.partitions.last_free_key;
+         run->state.hold != NULL && *last + 1 < MAD_PKEY_DEFAULT &&
+         (table_get(draft.partitions.by_key, *last + 1) != NULL ||
+          decisions_key_is_in_use(&run->state, *last + 1));) {
+        ++*last;
+    }
     bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL;
     if (rc == 0) {
         struct source source = revision_source(run, NULL, &rule);
@@ -220,6 +264,10 @@ static int create(struct command_run *run)
 static int open_draft(struct command_run *run, struct draft *draft)
 {
     int rc = revision_read_partitions(run, &draft->text, &draft->partitions);
+    if (rc == 0 && run->state.hold != NULL &&
+        match(draft->partitions.by_key, command_text(run, "partition"), &draft->pkey) == 0) {
+        rc = add_found_partitions(run, &draft->partitions);
+    }
     if (rc == 0 && table_get(draft->partitions.by_key, MAD_PKEY_DEFAULT) == NULL &&
         find_partition(run, draft->partitions.by_key, &draft->pkey) < 0) {
         rc = partitions_parse(&draft->partitions, &(struct source){"", span_of("Default=0x7fff:"),
@@ -237,6 +285,8 @@ static int delete_partition(struct command_run *run)
     }
     if (rc == 0) {
         partitions_delete(&draft.partitions, draft.pkey);
+        decisions_note_members(run, draft.pkey, &(struct partition_member){.subject = SUBJECT_ALL},
+                               1);
         rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
     }
     close_draft(&draft);
@@ -310,24 +360,15 @@ static int change_members(struct command_run *run)
                                                       count);
         rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
     }
+    if (rc == 0) {
+        decisions_note_members(run, draft.pkey, members, count);
+    }
     if (rc == 0 && !adding) {
         rc = check_removed(run, draft.pkey, members, count);
     }
     close_draft(&draft);
     free(members);
     return rc;
-}
-
-static int confirm(struct command_run *run)
-{
-    struct fabric *next = &run->next;
-    if (next->hold != NULL) {
-        table_remove(&next->hold, 0);
-        fabric_clear_alarm(next, "keys_held", 0);
-        edit_add_event(run, "policy", 0, "partition confirm");
-        run->releases_keys = true;
-    }
-    return revision_check_expectation(run, FABRIC_PARTITIONS);
 }
 
 static const struct listing partition_rows = {
@@ -359,7 +400,5 @@ const struct command partitions_commands[] = {
     {"partition remove", "Take ports out of one",
      ARGUMENTS(PART, {"members", ARG_PORT, ARG_WORDS, "PORT"}), COMMAND_EDIT, RIGHT_OPERATE,
      change_members, COMMAND_POLICY},
-    {"partition confirm", "Let running ports have the keys that are being held back", NULL,
-     COMMAND_EDIT, RIGHT_OPERATE, confirm, COMMAND_POLICY},
     {0},
 };

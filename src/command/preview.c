@@ -2,8 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include "command/decisions.h"
 #include "mad/rate.h"
-#include "policy/grants.h"
 #include "sa/limits.h"
 
 /* The counts are whole, but the lists are cut short. */
@@ -11,7 +11,7 @@ enum { MAX_LISTED = 4000, MAX_GROUP_WARNINGS = 20 };
 
 struct comparison {
     struct command_run *run;
-    struct grants old, new;
+    struct grants old, new, scratch;
     json_t *ports;
     size_t n_losing, n_gaining, n_listed;
 };
@@ -72,14 +72,14 @@ static void compare_port(struct comparison *comparison, const struct fabric_addr
                          bool losers_only)
 {
     const struct command_run *run = comparison->run;
-    unsigned type = grants_node_type(&run->state, address);
-    if (grants_exist(&run->state) &&
-        (!comparison->run->releases_keys || address->absent_since_s != 0)) {
-        grants_for_port(&comparison->old, &run->state, address->guid, type);
-    } else {
+    if (!run->compares_tables) {
+        decisions_grants(&comparison->old, &comparison->scratch, &run->state, address->guid);
+    } else if (address->absent_since_s == 0) {
         grants_of_table(&comparison->old, fabric_keys(table_get(run->state.pkeys, address->guid)));
+    } else {
+        return;
     }
-    grants_for_port(&comparison->new, &run->next, address->guid, type);
+    decisions_grants(&comparison->new, &comparison->scratch, &run->next, address->guid);
     bool loses = exceeds(&comparison->old, &comparison->new);
     bool gains = exceeds(&comparison->new, &comparison->old);
     if (loses != losers_only) {
@@ -171,7 +171,7 @@ size_t preview_policy(struct command_run *run)
 {
     struct comparison comparison = {.run = run, .ports = json_array()};
     /* Those who lose come first, so that a list which is cut short still shows them. */
-    for (int pass = 0; pass < 2 && grants_exist(&run->next); pass++) {
+    for (int pass = 0; pass < 2 && (grants_exist(&run->next) || run->compares_tables); pass++) {
         TABLE_FOREACH (struct fabric_address, address, run->state.addresses) {
             if (address->node_guid != 0) {
                 compare_port(&comparison, address, pass == 0);
@@ -181,16 +181,15 @@ size_t preview_policy(struct command_run *run)
     if (grants_exist(&run->next)) {
         compare_groups(run);
     }
-    const struct fabric_hold *hold = table_get(run->next.hold, 0);
-    if (hold != NULL && comparison.n_gaining > 0) {
-        command_say(run->warnings,
-                    "running ports gain no key until \"qsmctl partition confirm\", because %s",
-                    hold->reason);
+    if (hold_has_begun(&run->next)) {
+        command_say(run->warnings, "the ports still differ from the rest of the policy: see "
+                                   "\"qsmctl partition diff\"");
     }
     json_object_set_new(run->result, "ports", comparison.ports);
     json_object_set_new(run->result, "n_losing", json_integer((json_int_t)comparison.n_losing));
     json_object_set_new(run->result, "n_gaining", json_integer((json_int_t)comparison.n_gaining));
     grants_close(&comparison.old);
     grants_close(&comparison.new);
+    grants_close(&comparison.scratch);
     return comparison.n_losing;
 }

@@ -1,7 +1,10 @@
 /* Commands that read the fabric anew, take it from a foreign manager, and give it back. */
 
 #include "command/edit.h"
+#include "command/preview.h"
+#include "fabric/alarms.h"
 #include "fabric/managers.h"
+#include "fabric/obstacles.h"
 
 static int rescan(struct command_run *run)
 {
@@ -27,6 +30,19 @@ static const struct fabric_manager *find_manager(const struct fabric *state, uns
         }
     }
     return best;
+}
+
+static void describe_takeover(struct command_run *run, const struct fabric_preview *preview)
+{
+    if (preview->route_blocks > 0 && preview->routing[0] != '\0') {
+        command_say(run->notes, "Routes would change: %s", preview->routing);
+    }
+    for (size_t i = 0; fabric_obstacle(&run->state, i) != NULL; i++) {
+        command_say(run->warnings, "%s", fabric_obstacle(&run->state, i)->text);
+    }
+    run->result = json_object();
+    run->compares_tables = true;
+    preview_policy(run);
 }
 
 static int takeover(struct command_run *run)
@@ -63,6 +79,18 @@ static int takeover(struct command_run *run)
                          "with \"qsmctl settings set sm_priority\"",
                          incumbent->guid, incumbent->priority, run->priority);
     }
+    const struct fabric_alarm *obstacle = fabric_obstacle(&run->state, 0);
+    if (obstacle != NULL && !command_flag(run, "force")) {
+        return error_set(&run->error, -EPERM, "%s. To take over all the same, use --force",
+                         obstacle->text);
+    }
+    const struct fabric_alarm *deaf = fabric_alarm(&run->state, ALARM_DEAF_MANAGER, 0);
+    if (incumbent != NULL && deaf != NULL && !command_flag(run, "force")) {
+        return error_set(&run->error, -EPERM, "%s. To try all the same, use --force", deaf->text);
+    }
+    fabric_clear_alarm(&run->next, ALARM_DEAF_MANAGER, 0);
+    fabric_clear_alarm(&run->next, ALARM_NO_HANDOVER, 0);
+    describe_takeover(run, preview);
     fabric_edit_orders(&run->next)->mode = incumbent != NULL ? FABRIC_INHERITING : FABRIC_COMPETING;
     edit_add_event(run, "manager", 0, "ended shadow mode");
     return 0;
@@ -89,7 +117,7 @@ const struct command shadow_commands[] = {
      RIGHT_OPERATE, rescan},
     {"takeover", "End shadow mode, and take the fabric from a foreign master",
      ARGUMENTS({"force", ARG_FLAG,
-                .help = "Go ahead although devices cannot be read, or LIDs or GIDs would move"}),
+                .help = "Go ahead despite what would be refused, but for keys and priority"}),
      COMMAND_EDIT, RIGHT_ADMIN, takeover},
     {"release", "Hand the fabric to a foreign standby, and enter shadow mode",
      ARGUMENTS({"force", ARG_FLAG, .help = "Go ahead although no foreign manager stands by"}),

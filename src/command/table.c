@@ -3,15 +3,17 @@
 #include "base/text.h"
 #include "command/edit.h"
 #include "exchange/node_names.h"
+#include "fabric/managers.h"
+#include "policy/scan.h"
 
 /* Each is in the file of its name, and ends with a command that has none. */
 extern const struct command list_commands[], documents_commands[], partitions_commands[],
-    lids_commands[], opensm_commands[], keys_commands[], ports_commands[], routes_commands[],
-    shadow_commands[], upkeep_commands[], orders_commands[];
+    lids_commands[], opensm_commands[], import_commands[], hold_commands[], keys_commands[],
+    ports_commands[], routes_commands[], shadow_commands[], upkeep_commands[], orders_commands[];
 
 static const struct command *const lists[] = {
-    list_commands,   partitions_commands, documents_commands, lids_commands,
-    opensm_commands, keys_commands,       ports_commands,     routes_commands,
+    list_commands,   partitions_commands, hold_commands,   documents_commands, lids_commands,
+    import_commands, opensm_commands,     keys_commands,   ports_commands,     routes_commands,
     shadow_commands, upkeep_commands,     orders_commands,
 };
 
@@ -74,6 +76,21 @@ static int list(struct command_run *run)
     return 0;
 }
 
+/* In shadow mode, what a query shows of the fabric is as old as the last reading. */
+static void add_time_of_reading(struct command_run *run)
+{
+    const struct fabric_preview *preview = table_get(run->state.preview, 0);
+    if (preview == NULL || fabric_orders(&run->state)->mode != FABRIC_SHADOW ||
+        !(run->command->flags & COMMAND_ON_BACKUP) || run->output.size > 0) {
+        return;
+    }
+    if (run->json.size > 0 && run->json.bytes[run->json.size - 1] == '}') {
+        run->json.size--;
+        policy_print(&run->json, ",\"read_at\":%" PRIu64 "}", preview->time_s);
+    }
+    json_object_set_new(run->result, "read_at", json_integer((json_int_t)preview->time_s));
+}
+
 int command_execute(struct command_run *run)
 {
     const json_t *map = command_value(run, "node_name_map");
@@ -87,6 +104,9 @@ int command_execute(struct command_run *run)
     int rc = is_edit                     ? edit_run(run)
              : run->command->run != NULL ? run->command->run(run)
                                          : list(run);
+    if (rc == 0 && !is_edit) {
+        add_time_of_reading(run);
+    }
     if (rc < 0 || !is_edit || command_flag(run, "dry_run")) {
         fabric_assign(&run->next, &run->state);
     }

@@ -183,6 +183,10 @@ int ctl_query(struct ctl *ctl)
     if (!ctl->json && more > 0 && json_object_get(ctl->request, "last") == NULL) {
         printf("... and %lld more\n", more);
     }
+    if (!ctl->json && json_object_get(result, "read_at") != NULL) {
+        printf("Shadow mode read the fabric at %s.\n",
+               text_of_time(json_integer_at(result, "read_at")).text);
+    }
     int status = own->verdict != NULL ? own->verdict(result) : CTL_OK;
     buffer_close(&output);
     json_decref(result);

@@ -49,6 +49,8 @@ static int edit(struct ctl *ctl)
     int status = save_for_editing(ctl, path);
     if (status == CTL_OK) {
         json_object_set_new(ctl->request, "command", json_sprintf("%s apply", ctl->word));
+        /* To change a line is not to vouch for all others. */
+        json_object_set_new(ctl->request, "edited", json_true());
         status = run_editor(path);
         status = status == CTL_OK ? arguments_put_file(ctl->request, "file", path) : status;
         status = status == CTL_OK ? ctl_edit(ctl) : status;

@@ -6,7 +6,6 @@
 #include "ctl/progress.h"
 
 enum {
-    FEW_PORTS = 20, /* Without --dry-run, only so many are named. */
     POLL_US = 20000,
     /* How long to wait for the master to plan, and then for the number of nodes left to change. */
     PLAN_S = 120,
@@ -92,7 +91,7 @@ static void print_port(const json_t *port, struct columns *columns)
     }
 }
 
-static void print_preview(const json_t *result, size_t max_ports, FILE *out)
+void ctl_print_preview(const json_t *result, size_t max_ports, FILE *out)
 {
     const json_t *line, *ports = json_object_get(result, "ports");
     json_int_t n_losing = json_integer_at(result, "n_losing"),
@@ -138,7 +137,7 @@ static int ask_first(struct ctl *ctl, bool *has_asked)
     char answer[16] = "";
     *has_asked = json_integer_at(preview, "n_losing") > 0;
     if (*has_asked) {
-        print_preview(preview, SIZE_MAX, stderr);
+        ctl_print_preview(preview, SIZE_MAX, stderr);
         fputs("Go ahead? [y/N] ", stderr);
     }
     json_decref(preview);
@@ -166,7 +165,7 @@ json_t *ctl_commit(struct ctl *ctl)
             ctl->own->print(result);
         }
         if (!has_asked) {
-            print_preview(result, is_dry ? SIZE_MAX : FEW_PORTS, stdout);
+            ctl_print_preview(result, is_dry ? SIZE_MAX : CTL_FEW_PORTS, stdout);
         }
         const char *outcome = !changed ? "Nothing changes." : is_dry ? "This was a dry run." : "";
         if (is_policy) {

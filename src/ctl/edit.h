@@ -12,4 +12,9 @@ int ctl_edit(struct ctl *ctl);
  * it was a dry run, or NULL once it has reported a failure. */
 json_t *ctl_commit(struct ctl *ctl);
 
+enum { CTL_FEW_PORTS = 20 }; /* Without --dry-run, only so many are named. */
+
+/* Prints an edit's notes, who gains and loses what, and its warnings. */
+void ctl_print_preview(const json_t *result, size_t max_ports, FILE *out);
+
 #endif

@@ -10,7 +10,21 @@ static void print_list(const json_t *result)
                ? ""
                : " No policy was given, so these are as they were found.");
     if (*json_text_at(result, "held_because") != '\0') {
-        printf("Running ports gain no key until \"qsmctl partition confirm\", because %s.\n",
+        printf("These are the ports' own keys, because %s: see \"qsmctl partition diff\".\n",
+               json_text_at(result, "held_because"));
+    }
+}
+
+static void print_differences(const json_t *result)
+{
+    if (json_integer_at(result, "total") > 0) {
+        ctl_print_rows(command_find("partition diff")->rows, result);
+    } else {
+        puts("No port is known to differ from the policy.");
+    }
+    if (*json_text_at(result, "held_because") != '\0') {
+        printf("Keys are held, because %s. \"qsmctl partition confirm\" gives the ports what the "
+               "policy says, and \"qsmctl partition adopt\" makes the policy say what they have.\n",
                json_text_at(result, "held_because"));
     }
 }
@@ -30,6 +44,7 @@ static void print_partition(const json_t *result)
 
 const struct ctl_command partition_ctl[] = {
     {{"partition list"}, .print = print_list},
+    {{"partition diff"}, .print = print_differences},
     {{"partition show"}, .print = print_partition},
     {{0}},
 };

@@ -5,6 +5,7 @@
 #include "ctl/edit.h"
 #include "ctl/progress.h"
 #include "ctl/status.h"
+#include "fabric/managers.h"
 
 enum { POLL_US = 100000, MAX_POLLS = 1200 };
 
@@ -35,11 +36,23 @@ static bool has_preview(const json_t *status)
     return json_is_false(json_object_get(json_object_get(status, "shadow"), "reading"));
 }
 
-static bool has_taken_over(const json_t *status)
+static bool has_ended(const json_t *status)
 {
-    const json_t *takeover = json_object_get(status, "last_takeover");
-    return json_is_string(json_object_get(status, "master")) &&
-           json_true_at(takeover, "finished") && !is_in_shadow(status);
+    return is_in_shadow(status) ||
+           (json_is_string(json_object_get(status, "master")) &&
+            json_true_at(json_object_get(status, "last_takeover"), "finished"));
+}
+
+static const char *find_refusal(const json_t *status)
+{
+    size_t index;
+    const json_t *alarm;
+    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+        if (strcmp(json_text_at(alarm, "kind"), ALARM_NO_HANDOVER) == 0) {
+            return json_text_at(alarm, "text");
+        }
+    }
+    return "the fabric was released meanwhile";
 }
 
 static bool has_let_go(const json_t *status)
@@ -83,17 +96,26 @@ static int run_takeover(struct ctl *ctl)
     if (!ctl->json) {
         printf("A takeover %s.\n", changes);
         fflush(stdout);
-    } else if (dry_run) {
-        ctl_print_json(status);
     }
     free(changes);
-    json_decref(status);
-    if (dry_run) {
-        return CTL_OK;
+    json_t *result = ctl_call(ctl, json_incref(ctl->request));
+    if (result != NULL && !ctl->json) {
+        ctl_print_preview(result, dry_run ? SIZE_MAX : CTL_FEW_PORTS, stdout);
+        fflush(stdout);
     }
-    status = order(ctl, json_incref(ctl->request))
-                 ? await_status(ctl, has_taken_over, "the foreign master has not handed over")
-                 : NULL;
+    if (result == NULL || dry_run) {
+        json_object_update_missing(result, status);
+        json_decref(status);
+        return ctl_report(ctl, result, "%s", "");
+    }
+    json_decref(result);
+    json_decref(status);
+    status = await_status(ctl, has_ended, "the foreign master has not handed over");
+    if (is_in_shadow(status)) {
+        ctl_fail("%s. The cluster is in shadow mode again", find_refusal(status));
+        json_decref(status);
+        return CTL_FAILED;
+    }
     json_object_set_new(status, "installed", json_true());
     return ctl_report(ctl, status, "%s is master.\n", json_text_at(status, "master"));
 }

@@ -8,10 +8,8 @@
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"
-#include "fabric/events.h"
 #include "fabric/keys.h"
 #include "sm/queue.h"
-#include "store/schema.h"
 
 #define INSIST "; --force-restore restores it all the same"
 
@@ -32,29 +30,6 @@ struct sighting {
     unsigned seen[2], known[2];
     uint64_t first_guid;
 };
-
-/* Leaves out what held only for the cluster and the moment that the backup is from. */
-static void make_fit_to_begin_from(struct backup *backup, uint64_t now_s)
-{
-    struct fabric *state = &backup->fabric;
-    SCHEMA_FOREACH (kind) {
-        if (kind->flags & NOT_RESTORED) {
-            table_free(*schema_table(state, kind));
-            *schema_table(state, kind) = NULL;
-        }
-    }
-    struct fabric_master *master = table_edit(&state->master, 0);
-    if (master != NULL) {
-        master->needs_full_read = true;
-        master->term = 0;
-    }
-    fabric_edit_upkeep(state)->restored_s = backup->time_s;
-    fabric_edit_upkeep(state)->backup_s = backup->time_s;
-    fabric_hold_keys(state, "the policy comes from a backup");
-    fabric_add_event(state, now_s, "restore", 0,
-                     "restored from a backup that was %" PRIu64 " s old",
-                     now_s - MIN(now_s, backup->time_s));
-}
 
 static bool has_state(const struct daemon *daemon)
 {
@@ -87,7 +62,7 @@ int restore_load(struct daemon *daemon, struct error *error)
     daemon->restore = xcalloc(1, sizeof(*daemon->restore));
     int rc = backup_load(options->restore, &daemon->restore->backup, error);
     if (rc == 0) {
-        make_fit_to_begin_from(&daemon->restore->backup, daemon->loop.runtime.wall_s(NULL));
+        backup_make_fit(&daemon->restore->backup, daemon->loop.runtime.wall_s(NULL));
     }
     return rc;
 }

@@ -32,7 +32,9 @@ void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind
     vsnprintf(alarm->text, sizeof(alarm->text), format, args);
     va_end(args);
     text_make_plain(alarm->text);
-    if (old != NULL ? row_equal(old, alarm) : table_count(fabric->alarms) >= MAX_ALARMS) {
+    /* Those about single devices must not crowd out one about the whole fabric. */
+    if (old != NULL ? row_equal(old, alarm)
+                    : guid != 0 && table_count(fabric->alarms) >= MAX_ALARMS) {
         row_free(alarm);
         return;
     }
@@ -42,9 +44,15 @@ void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind
     table_put(&fabric->alarms, alarm->id, alarm);
 }
 
+const struct fabric_alarm *fabric_alarm(const struct fabric *fabric, const char *kind,
+                                        uint64_t guid)
+{
+    return fabric->alarms != NULL ? table_get(fabric->alarms, alarm_id(kind, guid)) : NULL;
+}
+
 bool fabric_has_alarm(const struct fabric *fabric, const char *kind, uint64_t guid)
 {
-    return fabric->alarms != NULL && table_get(fabric->alarms, alarm_id(kind, guid)) != NULL;
+    return fabric_alarm(fabric, kind, guid) != NULL;
 }
 
 void fabric_clear_alarm(struct fabric *fabric, const char *kind, uint64_t guid)

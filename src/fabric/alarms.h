@@ -18,6 +18,9 @@ struct fabric_alarm {
  * events, alarms are written only by the master's rounds and by operators' edits. */
 void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind, uint64_t guid,
                         const char *format, ...) PRINTF_LIKE(5, 6);
+/* Returns NULL unless it stands. */
+const struct fabric_alarm *fabric_alarm(const struct fabric *fabric, const char *kind,
+                                        uint64_t guid);
 bool fabric_has_alarm(const struct fabric *fabric, const char *kind, uint64_t guid);
 void fabric_clear_alarm(struct fabric *fabric, const char *kind, uint64_t guid);
 

@@ -56,6 +56,12 @@ struct fabric_subnet *fabric_edit_subnet(struct fabric *fabric)
     return settings;
 }
 
+bool fabric_becomes_partitioned(const struct fabric *old, const struct fabric *new)
+{
+    const struct fabric_subnet *was = fabric_subnet(old), *is = fabric_subnet(new);
+    return was != NULL && is != NULL && !was->partitioned && is->partitioned;
+}
+
 const struct fabric_partition *fabric_partition(const struct fabric *fabric, uint16_t pkey)
 {
     return table_get(fabric->partitions, pkey & MAD_PKEY_DEFAULT);

@@ -132,6 +132,10 @@ const struct fabric_settings *fabric_settings(const struct fabric *fabric);
 /* Returns the row, adding one that is not 'planned' if need be. */
 struct fabric_subnet *fabric_edit_subnet(struct fabric *fabric);
 
+/* Whether 'new' says that the fabric has partitions, or is about to, and 'old' does not. A member
+ * that is alone goes by that, so it must be on its disk at once. */
+bool fabric_becomes_partitioned(const struct fabric *old, const struct fabric *new);
+
 /* The partition of 'pkey', whatever its membership bit, or NULL. */
 const struct fabric_partition *fabric_partition(const struct fabric *fabric, uint16_t pkey);
 

@@ -114,10 +114,11 @@ static size_t list_tables(const struct fabric *fabric, struct blob_pair **pairs)
     return count;
 }
 
-/* With the flags of the broadcast group that the partition's hosts are using. */
-static void print_found_head(const struct fabric *fabric, uint16_t pkey, struct buffer *out)
+void partitions_print_found_head(const struct fabric *fabric, uint16_t pkey, struct buffer *out)
 {
     const struct fabric_group *group = grants_find_broadcast(fabric->inherited_groups, pkey);
+    group =
+        group != NULL || fabric->hold == NULL ? group : grants_find_broadcast(fabric->groups, pkey);
     if (pkey == MAD_PKEY_DEFAULT) {
         policy_print(out, "Default=0x7fff, ipoib");
     } else {
@@ -138,7 +139,7 @@ static void print_found_head(const struct fabric *fabric, uint16_t pkey, struct 
 void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
 {
     const struct fabric_subnet *settings = fabric_subnet(fabric);
-    print_found_head(fabric, MAD_PKEY_DEFAULT, out);
+    partitions_print_found_head(fabric, MAD_PKEY_DEFAULT, out);
     if (settings == NULL || !settings->partitioned) {
         policy_print(out, "\n\tALL=full;\n");
         return;
@@ -159,7 +160,7 @@ void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
         unsigned pkey = pair->key >> 2;
         if (pkey != open) {
             policy_print(out, ";\n");
-            print_found_head(fabric, pkey, out);
+            partitions_print_found_head(fabric, pkey, out);
         }
         buffer_put(out, ",", pkey == open);
         open = pkey;

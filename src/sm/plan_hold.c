@@ -58,8 +58,7 @@ const char *plan_find_doubt(const struct plan *plan)
     if (hold != NULL && !hold_has_begun(&plan->before)) {
         return hold->reason; /* No master has looked at the fabric since it was put there. */
     }
-    if (plan->after_rival && fabric_subnet(&plan->before) != NULL &&
-        fabric_subnet(&plan->before)->planned) {
+    if (plan->after_rival) {
         return HOLD_AFTER_RIVAL;
     }
     for (size_t i = 0; plan->full && i < plan->n_end_ports; i++) {

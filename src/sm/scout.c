@@ -96,8 +96,7 @@ void scout_report(const struct master *master, struct fabric *next)
     /* By the time of a takeover, the ports may no longer show that it was there. */
     const struct rival *incumbent =
         rivals_best(master->rivals, next, RIVAL_FOREIGN | RIVAL_STRANGER, MAD_SM_MASTER);
-    if (fabric_master(next) != NULL && incumbent != NULL &&
-        fabric_allows_manager(next, incumbent->info.guid)) {
+    if (incumbent != NULL && fabric_allows_manager(next, incumbent->info.guid)) {
         hold_expect(next, HOLD_AFTER_RIVAL);
     }
 }

@@ -124,8 +124,11 @@ void shadow_record(const struct master *master, struct fabric *next)
     }
     record_absence(next, &round->base, round_wall_s(master));
     fabric_note_lost_links(next, round->base.nodes);
-    if (!grants_exist(next) && (next->pkeys != NULL || fabric_subnet(next) != NULL)) {
-        fabric_edit_subnet(next)->partitioned = next->pkeys != NULL;
+    struct fabric_subnet *subnet = fabric_edit_subnet(next);
+    subnet->partitioned = grants_exist(next) ? subnet->partitioned : next->pkeys != NULL;
+    if (!subnet->planned) {
+        subnet->prefix = fabric_subnet(&round->draft)->found_prefix;
+        subnet->lmc = fabric_subnet(&round->draft)->found_lmc;
     }
     hold_strike_unread(next, recording.read);
     hold_age_notes(next, recording.is_overruled ? HOLD_OVERRULED : HOLD_WATCHED);

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "fabric/events.h"
 #include "store/database.h"
 #include "store/schema.h"
 
@@ -178,4 +179,26 @@ int backup_read_data_dir(const char *directory, struct backup *backup, struct er
     database_free(database);
     free(path);
     return rc;
+}
+
+void backup_make_fit(struct backup *backup, uint64_t now_s)
+{
+    struct fabric *state = &backup->fabric;
+    SCHEMA_FOREACH (kind) {
+        if (kind->flags & NOT_RESTORED) {
+            table_free(*schema_table(state, kind));
+            *schema_table(state, kind) = NULL;
+        }
+    }
+    struct fabric_master *master = table_edit(&state->master, 0);
+    if (master != NULL) {
+        master->needs_full_read = true;
+        master->term = 0;
+    }
+    fabric_edit_upkeep(state)->restored_s = backup->time_s;
+    fabric_edit_upkeep(state)->backup_s = backup->time_s;
+    fabric_hold_keys(state, "the policy comes from a backup");
+    fabric_add_event(state, now_s, "restore", 0,
+                     "restored from a backup that was %" PRIu64 " s old",
+                     now_s - MIN(now_s, backup->time_s));
 }

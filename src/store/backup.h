@@ -36,4 +36,8 @@ int backup_save(const char *path, const struct buffer *bytes, struct error *erro
  * nothing was ever committed. Returns -ENOENT if there is no database. */
 int backup_read_data_dir(const char *directory, struct backup *backup, struct error *error);
 
+/* Makes it a state to begin from: leaves out what held only for the cluster and the moment that it
+ * is from, and has the next master doubt its policy. */
+void backup_make_fit(struct backup *backup, uint64_t now_s);
+
 #endif

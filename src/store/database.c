@@ -354,6 +354,10 @@ static void write_remove(void *ctx, const struct record_kind *kind, uint64_t key
 int database_write(struct database *database, const struct version *old, const struct version *new,
                    struct error *error)
 {
+    /* All else that a power cut takes from the database comes back from the log. */
+    execute(database, fabric_becomes_partitioned(&old->fabric, &new->fabric)
+                          ? "PRAGMA synchronous = FULL"
+                          : "PRAGMA synchronous = NORMAL");
     execute(database, "BEGIN IMMEDIATE");
     unsigned old_format = database->format;
     bool migrates = schema_format(&new->fabric) != old_format;

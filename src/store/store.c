@@ -165,6 +165,9 @@ static void finish_closing(struct store *store)
 static uint64_t write_due_us(const struct store *store)
 {
     const struct fabric_master *master = fabric_master(&store->version.fabric);
+    if (fabric_becomes_partitioned(&store->written.fabric, &store->version.fabric)) {
+        return 0;
+    }
     if (master != NULL && !master->finished) {
         return store->first_unwritten_us + TAKEOVER_MS * US_PER_MS;
     }

@@ -45,7 +45,8 @@ const withNames = ({ guid, name, text }) => text.replace(/0x[0-9a-f]{16}(?! \()/
 
 function showStatus(status) {
   const { fabric, last_takeover: takeover } = status;
-  if (status.shadow) setVerdict("Shadow mode: reading only", "degraded");
+  if (status.shadow) setVerdict(`Shadow mode: ${status.shadow.time ?
+    `as read at ${new Date(status.shadow.time * 1000).toLocaleTimeString()}` : "reading"}`, "degraded");
   else if (status.master === null) setVerdict("No master", "failed");
   else if (status.degraded || !status.quorum) setVerdict(`${status.master} is a degraded master`, "degraded");
   else setVerdict(`${status.master} is master`, "good");
