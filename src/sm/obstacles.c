@@ -4,8 +4,9 @@
 #include "mad/mellanox.h"
 #include "sm/adaptive.h"
 #include "sm/install.h"
+#include "sm/rejoins.h"
 
-enum { DEVICES_PER_STEP = 128 };
+enum { DEVICES_PER_STEP = 1024, MAX_QUEUED = 4096 };
 
 static void count_virtual_ports(const struct request *request, unsigned count)
 {
@@ -186,12 +187,15 @@ bool obstacles_step(struct master *master)
     size_t *next = &round->obstacles.next;
     enum fabric_mode mode = fabric_orders(&round->draft)->mode;
     if (master->scouting ? mode != FABRIC_UNDECIDED && mode != FABRIC_SHADOW
-                         : !round->full && round->draft.alarms == NULL) {
+                         : round->findings == NULL && round->draft.alarms == NULL) {
         return true;
     }
-    for (size_t n = 0; n < DEVICES_PER_STEP && *next < round->n_reached; n++) {
+    for (size_t n = 0; n < DEVICES_PER_STEP && queue_length(master->queue) < MAX_QUEUED &&
+                       *next < round->n_reached;
+         n++) {
         struct device *device = round->reached[(*next)++];
         adaptive_ask(device);
+        rejoins_ask(device);
         if (round->full) {
             install_each_end_port(device, examine_port);
         }

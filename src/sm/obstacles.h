@@ -1,6 +1,7 @@
 /*
- * The last part of a survey that reads everything: looks for adaptive routing, virtual ports and
- * several planes (fabric/obstacles.h), and keeps the LIDs of virtual ports from being given out.
+ * The last part of a survey: looks at what another manager may have left. It looks for adaptive
+ * routing, virtual ports and several planes (fabric/obstacles.h), and keeps the LIDs of virtual
+ * ports from being given out.
  */
 #ifndef QSM_SM_OBSTACLES_H
 #define QSM_SM_OBSTACLES_H

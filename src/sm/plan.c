@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "sm/rejoins.h"
+
 #include "fabric/jobs.h"
 
 static int by_value(const void *a, const void *b)
@@ -70,7 +72,7 @@ void plan_make(struct plan *plan)
     if (plan->rc == 0 && (recabled || plan->memberships_changed)) {
         plan_trees(plan);
     }
-    plan_rejoins(plan);
+    rejoins_plan(plan);
     plan_events(plan);
 }
 

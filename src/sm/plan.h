@@ -62,8 +62,6 @@ bool plan_floating(struct plan *plan);
 void plan_hosts(struct plan *plan);
 int plan_routes(struct plan *plan);
 void plan_trees(struct plan *plan);
-/* Raises an alarm for each host that should join again, and cannot be told to. */
-void plan_rejoins(struct plan *plan);
 /* Records what came and went. */
 void plan_events(struct plan *plan);
 

@@ -85,6 +85,7 @@ struct device {
 /* The P_Key tables of an end port, and of the switch port that faces it, as a survey found them. */
 struct finding {
     bool running;
+    bool has_joined; /* Known only of the hosts that rejoins.h is about. */
     bool has_switch_keys;
     uint16_t n_keys, n_switch_keys;
     uint16_t keys[]; /* The port's, then the switch's. */

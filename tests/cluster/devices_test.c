@@ -93,7 +93,10 @@ static void a_host_that_cannot_be_told_to_join_again_is_named_until_it_has(void 
     struct world *world = cold("tree2:4", 1);
     struct machine *machine = &world->machines[0];
     struct sim_port *old = look_host(world, "host00005");
+    struct sim_port *without_ipoib = look_host(world, "host00004");
     old->info.capabilities &= ~MAD_CAP_CLIENT_REREGISTER;
+    without_ipoib->info.capabilities &= ~MAD_CAP_CLIENT_REREGISTER;
+    sim_host_stop(without_ipoib);
     world_start(machine);
     assert_settles(world, 20);
     for (int wiped = 0; wiped <= 1; wiped++) {
@@ -105,6 +108,7 @@ static void a_host_that_cannot_be_told_to_join_again_is_named_until_it_has(void 
         world_start(machine);
         world_run(world, 2 * US_PER_S);
         assert_int_equal(look_has_alarm(machine, "cannot_reregister", "host00005 port 1"), wiped);
+        assert_false(look_has_alarm(machine, "cannot_reregister", "host00004"));
     }
     sim_host_start(old, NEVER);
     assert_settles(world, 5);
