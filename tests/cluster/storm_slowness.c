@@ -52,6 +52,7 @@ static void calm(struct storm *storm, void *own)
 {
     (void)own;
     slowness_set_all(storm->world, 0, 0);
+    storm_pass_time(storm, 15 * US_PER_S); /* Writes are still on their way, and timers are long. */
 }
 
 static struct sim_port *pick_trunk(struct storm *storm)
