@@ -330,11 +330,6 @@ void member_receive(struct member *self, const struct mad_packet *packet)
     }
 }
 
-const struct fabric *member_state(const struct member *self)
-{
-    return &self->view;
-}
-
 bool member_has_master(const struct member *self)
 {
     int master = gossip_master(self);

@@ -67,6 +67,11 @@ void role_close(struct member *self)
     fabric_close(&self->fork);
 }
 
+const struct fabric *member_state(const struct member *self)
+{
+    return &self->view;
+}
+
 static void refresh_view(struct member *self)
 {
     const struct version *version = store_version(self->store);

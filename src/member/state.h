@@ -10,6 +10,8 @@
 #include "sa/sa.h"
 #include "store/store.h"
 
+enum { REPORT_MS = 500 }; /* The longest time between two of a member's reports. */
+
 /* What a member last said of itself. */
 struct report {
     uint64_t heard_us; /* Zero if it never has. */
@@ -140,10 +142,13 @@ static inline int member_find(const struct member *self, const char *name)
 
 /* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
 
-/* For what needs no reply. Takes the reference to 'message', and delivers one to us at once. */
-void gossip_tell(struct member *self, int member, json_t *message);
 void gossip_ask_read_back(struct member *self, uint64_t guid);
 uint64_t gossip_step(struct member *self);
+
+/* reports.c */
+
+/* To another member. Takes the reference to 'message'. */
+void gossip_tell(struct member *self, int member, json_t *message);
 /* Our own state now, or the member's report if it is recent, or else one that was never heard. */
 struct report gossip_report(const struct member *self, int member);
 /* Whether the member runs, votes, and has room for entries. */
