@@ -1,5 +1,6 @@
 /* LIDs that operators pin or forget, and ports that take another's place. */
 
+#include "fabric/lids.h"
 #include "command/preview.h"
 #include "command/revision.h"
 #include "fabric/port_rules.h"
@@ -41,10 +42,7 @@ static struct fabric_address address_or_new(const struct command_run *run, uint6
 
 static int move_lid(struct command_run *run, struct fabric_address *address, uint64_t lid)
 {
-    unsigned count = 1U << address->lmc, limit = MAD_LID_UNICAST_MAX + 1;
-    TABLE_FOREACH (struct fabric_node, node, run->state.nodes) {
-        limit = node->switch_info.linear_cap > 0 ? MIN(limit, node->switch_info.linear_cap) : limit;
-    }
+    unsigned count = 1U << address->lmc, limit = fabric_lid_limit(&run->state);
     if (lid == 0 || lid % count != 0 || lid >= limit || lid + count > limit) {
         return error_set(&run->error, -EINVAL, "the LID must be a multiple of %u from %u to %u",
                          count, count, limit - count);
@@ -55,6 +53,11 @@ static int move_lid(struct command_run *run, struct fabric_address *address, uin
             return error_set(&run->error, -EEXIST, "LID %u belongs to " GUID_FMT, (unsigned)lid + i,
                              holder->guid);
         }
+    }
+    unsigned virtual_top = fabric_orders(&run->state)->virtual_top;
+    if (lid != address->lid && lid <= virtual_top) {
+        return error_set(&run->error, -EEXIST, "a virtual port may hold any LID up to %u",
+                         virtual_top);
     }
     address->lid = (uint16_t)lid;
     return 0;

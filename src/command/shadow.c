@@ -1,5 +1,7 @@
 /* Commands that read the fabric anew, take it from a foreign manager, and give it back. */
 
+#include <stdio.h>
+
 #include "command/edit.h"
 #include "command/preview.h"
 #include "fabric/alarms.h"
@@ -45,6 +47,28 @@ static void describe_takeover(struct command_run *run, const struct fabric_previ
     preview_policy(run);
 }
 
+/* These come before other refusals, so that no --force for one of those passes them unseen. */
+static int check_obstacles(struct command_run *run)
+{
+    if (fabric_obstacle(&run->state, 0) != NULL && !command_flag(run, "force")) {
+        char kinds[128] = "";
+        for (size_t i = 0, size = 0;
+             fabric_obstacle(&run->state, i) != NULL && size < sizeof(kinds); i++) {
+            size += snprintf(kinds + size, sizeof(kinds) - size, "%s%s", i > 0 ? ", " : "",
+                             fabric_obstacle(&run->state, i)->kind);
+        }
+        return error_set(
+            &run->error, -EPERM,
+            "the fabric has what qsm cannot carry on (%s), and \"qsmctl alarms\" says what a "
+            "takeover would cost: end that first, or use --force",
+            kinds);
+    }
+    return fabric_has_alarm(&run->state, OBSTACLE_VIRTUAL_PORTS, 0)
+               ? fabric_require_format(&run->state, 2, "holding back the LIDs of virtual ports",
+                                       &run->error)
+               : 0;
+}
+
 static int takeover(struct command_run *run)
 {
     const struct fabric_preview *preview = table_get(run->state.preview, 0);
@@ -52,6 +76,10 @@ static int takeover(struct command_run *run)
     if (fabric_orders(&run->state)->mode != FABRIC_SHADOW || preview == NULL) {
         return error_set(&run->error, -EINVAL,
                          "the cluster is not in shadow mode, or has not read the fabric yet");
+    }
+    int rc = check_obstacles(run);
+    if (rc < 0) {
+        return rc;
     }
     if (preview->unreadable_nodes > 0 && !command_flag(run, "force")) {
         return error_set(&run->error, -EPERM,
@@ -78,11 +106,6 @@ static int takeover(struct command_run *run)
                          " has priority %u, which is not below our %u: lower it, or raise ours "
                          "with \"qsmctl settings set sm_priority\"",
                          incumbent->guid, incumbent->priority, run->priority);
-    }
-    const struct fabric_alarm *obstacle = fabric_obstacle(&run->state, 0);
-    if (obstacle != NULL && !command_flag(run, "force")) {
-        return error_set(&run->error, -EPERM, "%s. To take over all the same, use --force",
-                         obstacle->text);
     }
     const struct fabric_alarm *deaf = fabric_alarm(&run->state, ALARM_DEAF_MANAGER, 0);
     if (incumbent != NULL && deaf != NULL && !command_flag(run, "force")) {

@@ -6,6 +6,7 @@
 #include "ctl/progress.h"
 #include "ctl/status.h"
 #include "fabric/managers.h"
+#include "fabric/obstacles.h"
 
 enum { POLL_US = 100000, MAX_POLLS = 1200 };
 
@@ -85,6 +86,17 @@ static json_t *preview(const struct ctl *ctl)
                : NULL;
 }
 
+/* A takeover that is forced has these among its warnings. One that is not is refused for them. */
+static void print_obstacles(const json_t *status)
+{
+    const json_t *alarms = json_object_get(status, "alarms");
+    for (size_t i = 0; i < json_array_size(alarms); i++) {
+        if (fabric_is_obstacle(json_text_at(json_array_get(alarms, i), "kind"))) {
+            printf("%s.\n", json_text_at(json_array_get(alarms, i), "text"));
+        }
+    }
+}
+
 static int run_takeover(struct ctl *ctl)
 {
     bool dry_run = ctl_flag(ctl, "dry_run");
@@ -95,6 +107,9 @@ static int run_takeover(struct ctl *ctl)
     char *changes = status_describe_preview(json_object_get(status, "shadow"));
     if (!ctl->json) {
         printf("A takeover %s.\n", changes);
+        if (!ctl_flag(ctl, "force")) {
+            print_obstacles(status);
+        }
         fflush(stdout);
     }
     free(changes);

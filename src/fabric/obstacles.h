@@ -11,6 +11,8 @@
 #define OBSTACLE_VIRTUAL_PORTS "virtual_ports"
 #define OBSTACLE_ADAPTIVE_ROUTING "adaptive_routing"
 
+bool fabric_is_obstacle(const char *kind);
+
 /* The 'n'th that stands, the worst first, or NULL. */
 const struct fabric_alarm *fabric_obstacle(const struct fabric *fabric, size_t n);
 

@@ -158,7 +158,8 @@ void adaptive_report(struct device *device)
     }
     if (n_ended > 0) {
         fabric_add_event(&round->draft, round_wall_s(master), "routing", 0,
-                         "adaptive routing is now off on %zu switches", n_ended);
+                         "adaptive routing is now off on %zu %s", n_ended,
+                         n_ended == 1 ? "switch" : "switches");
     }
     TABLE_FOREACH (struct fabric_alarm, alarm, round->base.alarms) {
         if (strcmp(alarm->kind, ALARM_STILL_ON) == 0 &&

@@ -129,8 +129,10 @@ static void tell_of_virtual_ports(const struct master *master, struct fabric *fa
     char name[MAD_SMP_DATA_SIZE + 1];
     if (node != NULL) {
         fabric_raise_alarm(fabric, round_wall_s(master), OBSTACLE_VIRTUAL_PORTS, 0,
-                           "%zu virtual ports are up on %zu adapters, such as %.40s. %s",
-                           found->n_virtual_ports, found->n_virtual_hosts,
+                           "%zu virtual %s up on %zu %s, such as %.40s. %s", found->n_virtual_ports,
+                           found->n_virtual_ports == 1 ? "port is" : "ports are",
+                           found->n_virtual_hosts,
+                           found->n_virtual_hosts == 1 ? "adapter" : "adapters",
                            fabric_describe(node, name), cost);
     } else if (fabric_orders(&master->round.draft)->virtual_top == 0) {
         fabric_clear_alarm(fabric, OBSTACLE_VIRTUAL_PORTS, 0);
@@ -151,10 +153,10 @@ void obstacles_foretell(const struct master *master, struct fabric *fabric)
     }
     fabric_raise_alarm(
         fabric, round_wall_s(master), OBSTACLE_ADAPTIVE_ROUTING, 0,
-        "%zu switches route adaptively. A takeover ends that and rewrites their tables, which "
+        "%zu %s adaptively. A takeover ends that and rewrites the tables, which "
         "loses packets for a moment. Under random traffic, fixed routes give little more than "
         "half of a tree's bandwidth",
-        n_adaptive);
+        n_adaptive, n_adaptive == 1 ? "switch routes" : "switches route");
 }
 
 bool obstacles_found(const struct round *round)

@@ -85,6 +85,23 @@ def test_a_takeover_that_would_move_addresses_needs_force(on_qsm_sim, name, valu
     assert re.search(rf"^(LMC|GidPrefix):\.+{value}$", shown, re.MULTILINE)
 
 
+def test_a_takeover_that_would_end_adaptive_routing_or_virtual_ports_needs_force(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    before = start_opensm(fabric).settle()
+    fabric.fault("adaptive", "spine0")
+    fabric.fault("virtual-ports", "host00005", 2)
+    cluster = Cluster(fabric, size=1).start()
+    preview(cluster)
+    refusal = cluster.ctl("takeover", "--dry-run", check=False)
+    assert refusal.returncode == 1 and "(virtual_ports, adaptive_routing)" in refusal.stderr
+    assert "1 switch routes adaptively" in refusal.stdout
+    assert "2 virtual ports are up on 1 adapter, such as host00005" in refusal.stdout
+
+    assert "is master" in cluster.ctl("takeover", "--force").stdout
+    assert cluster.settle().lids == before.lids
+    assert "adaptive routing is now off on 1 switch" in cluster.ctl("events").stdout
+
+
 def check_rate(cluster, code):
     assert cluster.master.query("SELECT rate FROM multicast_groups WHERE mlid = 49152") == [(code,)]
 
