@@ -36,6 +36,8 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE)
 install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY deploy/ansible deploy/grafana deploy/prometheus
         DESTINATION ${CMAKE_INSTALL_DATADIR}/qsm)
+install(PROGRAMS deploy/slurm/prolog deploy/slurm/epilog
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/qsm/slurm)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

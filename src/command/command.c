@@ -14,6 +14,7 @@ void command_run_close(struct command_run *run)
     for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
         json_decref(values[i]);
     }
+    routing_ledger_free(run->ledger);
     fabric_close(&run->state);
     fabric_close(&run->next);
     buffer_close(&run->json);

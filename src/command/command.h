@@ -15,6 +15,7 @@
 #include <stdio.h>
 
 #include "mad/filter.h"
+#include "routing/routing.h"
 #include "view/listing.h"
 
 /* Each includes those before it. */
@@ -86,6 +87,7 @@ enum command_flags {
     COMMAND_HERE = 1 << 7,         /* An order for the member that is asked, not the leader, */
     COMMAND_AT_MEMBER = 1 << 8,    /* or for the one that its argument "member" names. */
     COMMAND_SHOWS_NAMES = 1 << 9,  /* It takes a node-name map, though it is given no device. */
+    COMMAND_NO_EVENT = 1 << 10,    /* An edit so frequent that it would crowd out other events. */
 };
 
 /* Which packets to show: see mad/filter.h. */
@@ -133,8 +135,9 @@ struct command_run {
     uint64_t now_s;      /* The wall clock. */
     /* The newest stored format that every member reads; 0 if one is unreachable. */
     unsigned formats;
-    unsigned priority; /* That this member shows to other managers. */
-    bool has_master;   /* A member of the cluster is master of the fabric. */
+    unsigned priority;             /* That this member shows to other managers. */
+    bool has_master;               /* A member of the cluster is master of the fabric. */
+    struct routing_ledger *ledger; /* Owned. It makes a trial of routes quick, and may be NULL. */
     struct finder finder;
 
     struct fabric next; /* Starts as a copy of 'state'. What an edit leaves here is committed. */

@@ -117,7 +117,7 @@ int edit_run(struct command_run *run)
     }
     /* What programs note for themselves, such as the time of a backup, is no event. */
     if (changed && run->next.events == run->state.events &&
-        !(run->command->flags & COMMAND_HIDDEN)) {
+        !(run->command->flags & (COMMAND_HIDDEN | COMMAND_NO_EVENT))) {
         edit_add_event(run, "operator", 0, "%s", edit_describe(run).text);
     }
     return 0;

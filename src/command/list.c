@@ -10,6 +10,7 @@
 #include "view/map.h"
 #include "view/metrics.h"
 #include "view/path.h"
+#include "view/routes.h"
 #include "view/status.h"
 
 enum { TIMELINE_EVENTS = 200 };
@@ -31,6 +32,10 @@ static int examine(struct command_run *run)
     run->result = json_pack("{s:o, s:o}", "findings",
                             doctor_examine(&run->state, whole_status(run), run->now_s),
                             "suggestions", doctor_suggest(&run->state));
+    /* That costs a whole routing, which is too much to give to anybody who asks. */
+    if (run->caller.right >= RIGHT_READ) {
+        routes_examine(json_object_get(run->result, "findings"), &run->state);
+    }
     return 0;
 }
 

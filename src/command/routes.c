@@ -73,9 +73,9 @@ static int what_if(struct command_run *run)
 {
     unsigned port = command_number(run, "port");
     const struct fabric_node *node = find_place(run, port);
-    return node == NULL
-               ? -EINVAL
-               : routes_report_loss(&run->state, node->guid, port, &run->result, &run->error);
+    return node == NULL ? -EINVAL
+                        : routes_report_loss(&run->state, &run->ledger, node->guid, port,
+                                             &run->result, &run->error);
 }
 
 static void empty(struct table **table)
@@ -90,12 +90,15 @@ static int route_now(struct command_run *run, struct routing_update update)
     update.now_s = run->now_s;
     int rc = run->state.routes != NULL ? routing_update(&run->next, &update, &run->error) : 0;
     if (rc == 0 && !fabric_equal(&run->state, &run->next)) {
+        routing_defer(&run->next, &run->state);
         const struct fabric_subnet *settings = fabric_subnet(&run->next);
         edit_add_event(run, "routes", 0, "%s",
                        run->state.routes != NULL ? settings->routing : update.anew);
     }
-    run->result = rc == 0 ? routes_report_change(&run->state, &run->next) : NULL;
-    return rc;
+    update = (struct routing_update){.now_s = run->now_s, .anew = "done", .ledger = &run->ledger};
+    return rc < 0
+               ? rc
+               : routes_report_change(&run->state, &run->next, update, &run->result, &run->error);
 }
 
 static int route_anew(struct command_run *run, const char *reason, bool strict)
@@ -152,20 +155,9 @@ static int load(struct command_run *run)
 /* A drain takes two steps with an install between, so here it is only tried: the master routes. */
 static int try_drains(struct command_run *run, uint64_t strict_drain)
 {
-    struct routing_update update = {.now_s = run->now_s, .strict_drain = strict_drain};
-    struct fabric trial = {0};
-    routes_begin_trial(&trial, &run->next);
-    int rc = routing_update(&trial, &update, &run->error);
-    struct table *first_step = trial.work; /* The second moves no traffic, so it pauses none. */
-    trial.work = NULL;
-    if (rc == 0 && update.unfinished) {
-        rc = routing_update(&trial, &update, &run->error);
-    }
-    table_free(trial.work);
-    trial.work = first_step;
-    run->result = rc == 0 ? routes_report_change(&run->state, &trial) : NULL;
-    fabric_close(&trial);
-    return rc;
+    struct routing_update update = {
+        .now_s = run->now_s, .strict_drain = strict_drain, .ledger = &run->ledger};
+    return routes_report_change(&run->state, &run->next, update, &run->result, &run->error);
 }
 
 /* The drain of a switch, or of a cable by either end. */

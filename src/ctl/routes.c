@@ -68,6 +68,9 @@ static void print_check(const json_t *result)
     add_line(&lines, "Link load", "at most %lld, %lld on average; %lld of %lld directions idle",
              json_integer_at(result, "max_link_load"), json_integer_at(result, "mean_link_load"),
              json_integer_at(result, "idle_links"), json_integer_at(result, "links"));
+    add_line(&lines, "Bandwidth", "%.3f of a host's link in pairs, %.3f in unannounced rings",
+             json_number_at(result, "pair_bandwidth"), json_number_at(result, "ring_bandwidth"));
+    add_line(&lines, "Longest route", "%lld switches", json_integer_at(result, "max_hops"));
     json_array_foreach (json_object_get(result, "busiest"), index, link) {
         add_line(&lines, index == 0 ? "Busiest" : "", "%lld at %g Gb/s from " NODE_FMT " port %lld",
                  json_integer_at(link, "load"), (double)json_integer_at(link, "mbps") / 1000,
@@ -91,9 +94,26 @@ static void add_change(struct columns *lines, const json_t *result)
         add_line(lines, "", "cleared first on %lld of them, so that no loop forms",
                  json_integer_at(result, "cleared_switches"));
     }
+    if (json_integer_at(result, "interrupted_routes") > 0) {
+        add_line(
+            lines, "Steps",
+            "%lld; no safe order was found for the last, in which %lld routes between hosts pause",
+            json_integer_at(result, "steps"), json_integer_at(result, "interrupted_routes"));
+    } else if (json_object_get(result, "interrupted_routes") != NULL) {
+        add_line(lines, "Steps", "%lld, which keep every pair of hosts connected",
+                 json_integer_at(result, "steps"));
+    }
     add_line(lines, "Top link load", "%lld before, %lld after",
              json_integer_at(result, "max_link_load_before"),
              json_integer_at(result, "max_link_load_after"));
+    add_line(lines, "Pair bandwidth", "%.3f before, %.3f after",
+             json_number_at(result, "pair_bandwidth_before"),
+             json_number_at(result, "pair_bandwidth_after"));
+    add_line(lines, "Ring bandwidth", "%.3f before, %.3f after",
+             json_number_at(result, "ring_bandwidth_before"),
+             json_number_at(result, "ring_bandwidth_after"));
+    add_line(lines, "Longest route", "%lld switches before, %lld after",
+             json_integer_at(result, "max_hops_before"), json_integer_at(result, "max_hops_after"));
 }
 
 static void print_change(const json_t *result)

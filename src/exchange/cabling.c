@@ -42,6 +42,8 @@ static int add_node(struct fabric *fabric, const struct cabling *cabling, size_t
     }
     struct fabric_node *node = fabric_put_node(fabric, guid, given->n_ports);
     node->type = given->type;
+    node->vendor_id = given->vendor_id & 0xFFFFFF;
+    node->device_id = (uint16_t)given->device_id;
     memcpy(node->description, given->description, sizeof(node->description));
     for (unsigned i = 0; i <= node->n_ports; i++) {
         const struct cabling_port *port = &given->ports[i];

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "fabric/links.h"
+#include "fabric/sharp.h"
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
@@ -20,7 +21,7 @@ static struct topology sort_nodes(const struct fabric *fabric)
     uint64_t *guids = table_sorted_keys(fabric->nodes);
     for (size_t i = 0; i < 2 * count; i++) {
         const struct fabric_node *node = fabric_node(fabric, guids[i < count ? i : i - count]);
-        if (fabric_is_switch(node) == (i < count)) {
+        if (fabric_is_switch(node) == (i < count) && !fabric_is_aggregation_node(node)) {
             topology.nodes[topology.n_nodes++] = node;
             topology.n_switches += i < count;
         }
@@ -35,6 +36,7 @@ static struct plain_name host_name(const struct fabric_node *node)
     struct plain_name name;
     size_t length = strspn(fabric_describe(node, name.text), WORD);
     bool is_unset =
+        fabric_is_aggregation_node(node) ||
         strstr(name.text, "Mellanox Technologies") != NULL; /* As the firmware has it. */
     bool is_whole = name.text[length] == '\0' || name.text[length] == ' ';
     name.text[node->type == MAD_NODE_ADAPTER && is_whole && !is_unset ? length : 0] = '\0';

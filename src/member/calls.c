@@ -110,6 +110,8 @@ static void prepare(struct call *call)
     call->run.formats = gossip_common_format(self);
     call->run.now_s = runtime->wall_s(runtime->ctx);
     call->run.has_master = gossip_master(self) != CLUSTER_NOBODY;
+    routing_ledger_free(call->run.ledger);
+    call->run.ledger = sm_share_ledger(self->sm);
     call->run.priority = sm_status(self->sm).info.priority;
 }
 

@@ -352,7 +352,11 @@ static int route(const struct switch_graph *graph, const struct news *news, stru
     bool returned = input->anew == NULL && !news->foreign && news->n_returned > 0 &&
                     !is_mostly_new(graph, news);
     /* No failure is repaired while this runs, so a mere cable does not get a long search. */
-    status = route_plan_init(plan, graph, returned && !news->guest_returned, error);
+    status = route_plan_init(plan, graph, input->is_hurried || (returned && !news->guest_returned),
+                             error);
+    if (status == -EAGAIN && input->is_hurried) {
+        return status;
+    }
     if (status == -EAGAIN) {
         route_plan_close(plan);
         if (refill(graph, news, INFINITY, plan, output->memos)) {

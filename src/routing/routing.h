@@ -96,6 +96,7 @@ struct routing_input {
     enum fabric_engine engine;
     bool has_loaded;  /* The loaded tables are used whenever they pass the check. */
     const char *anew; /* If not NULL, the reason to keep no old route. At most 29 bytes. */
+    bool is_hurried;  /* Fail with -EAGAIN where routing anew would take seconds. */
     const struct routing_ledger *ledger; /* May be NULL. */
 };
 

@@ -12,7 +12,8 @@
 
 struct routing_update {
     uint64_t now_s;
-    const char *anew; /* See struct routing_input. */
+    const char *anew; /* For both, see struct routing_input. */
+    bool is_hurried;
     /* Fail, with -EINVAL, where a choice would otherwise give way and raise an alarm. */
     bool strict_tables, strict_engine;
     uint64_t strict_drain; /* The ID of a drain, or 0. */

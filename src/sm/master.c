@@ -286,6 +286,7 @@ static void take_plan(void *arg)
     struct master *master = plan->master;
     if (master != NULL) {
         master->plan = NULL;
+        routing_ledger_free(master->ledger);
         master->ledger = plan->ledger;
         plan->ledger = NULL;
         table_free(master->witnessed);
@@ -351,8 +352,7 @@ static void begin_plan(struct master *master)
         master->taking_over || master->planned_memberships != round->before.memberships;
     plan->lmc = master->config->lmc;
     plan->now_s = round_wall_s(master);
-    plan->ledger = master->ledger;
-    master->ledger = NULL;
+    plan->ledger = routing_ledger_share(master->ledger);
     master->plan = plan;
     move(master, PLANNING);
     runtime_offload(master->io->runtime, make_plan, take_plan, plan);

@@ -1,14 +1,15 @@
 /* Takes packets to the part that wants them, and lets no Set out without the lease. */
 #include "sm/sm.h"
+#include "sm/round.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "sm/announce.h"
-#include "sm/probe.h"
 #include "sm/doubts.h"
 #include "sm/install.h"
 #include "sm/m_key.h"
+#include "sm/probe.h"
 #include "sm/state.h"
 
 /* While the administrator is congested, hosts are still woken this often. */
@@ -151,6 +152,11 @@ uint64_t sm_step(struct sm *sm)
         return now; /* Giving up on a request may have let a round go on. */
     }
     return MIN(MIN(due_us, queue_due_us), sm->paced_us > now ? sm->paced_us : NEVER);
+}
+
+struct routing_ledger *sm_share_ledger(const struct sm *sm)
+{
+    return sm->stage == SM_MASTER ? routing_ledger_share(sm->master->ledger) : NULL;
 }
 
 struct sm_status sm_status(const struct sm *sm)

@@ -93,6 +93,8 @@ void sm_receive(struct sm *sm, const struct mad_packet *packet);
 uint64_t sm_step(struct sm *sm);
 
 struct sm_status sm_status(const struct sm *sm);
+/* A share of the master's ledger (routing/routing.h), or NULL. */
+struct routing_ledger *sm_share_ledger(const struct sm *sm);
 
 /* Our member leads, and its replica holds all that was ever committed. */
 void sm_lead(struct sm *sm, const struct sm_term *term);

@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "fabric/sharp.h"
 #include "routing/check.h"
-#include "routing/update.h"
 #include "routing/view.h"
 
 enum { N_BUSIEST = 5, MAX_LISTED = 100 };
+
+#define WORTH_REBALANCING 1.05 /* Times the bandwidth in pairs. */
 
 json_t *routes_report_node(const struct fabric *fabric, uint64_t guid)
 {
@@ -19,7 +21,7 @@ json_t *routes_report_node(const struct fabric *fabric, uint64_t guid)
 
 /* Checks the tables as far as the switches can hold them. 'fault' stays empty if they pass. */
 static void check(const struct routing_view *view, bool loaded, struct routing_loads *loads,
-                  struct error *fault)
+                  struct routing_bandwidth *bandwidth, struct error *fault)
 {
     size_t n = view->input.n_switches;
     size_t size = view->input.table_size;
@@ -38,6 +40,7 @@ static void check(const struct routing_view *view, bool loaded, struct routing_l
     }
     fault->text[0] = '\0';
     routing_check(&view->input, tables, loads, fault);
+    *bandwidth = routing_check_bandwidth(&view->input, tables);
     for (size_t s = 0; s < n; s++) {
         free(padded[s]);
     }
@@ -102,6 +105,12 @@ static json_t *report_loads(const struct fabric *fabric, const struct routing_vi
                      (json_int_t)count, "idle_links", idle, "busiest", busiest);
 }
 
+/* The sample allows three places. */
+static json_t *json_of_share(double share)
+{
+    return json_real((unsigned)(share * 1000 + 0.5) / 1000.0);
+}
+
 static const char *method_of(const struct fabric *fabric)
 {
     const struct fabric_subnet *settings = fabric_subnet(fabric);
@@ -113,12 +122,13 @@ json_t *routes_report_check(const struct fabric *fabric, bool loaded)
     struct routing_view view;
     struct routing_loads loads;
     struct error fault;
+    struct routing_bandwidth bandwidth;
     json_int_t hosts = 0;
     json_int_t unconfirmed = 0;
     routing_view_init(&view, fabric);
-    check(&view, loaded, &loads, &fault);
+    check(&view, loaded, &loads, &bandwidth, &fault);
     for (size_t i = 0; i < view.input.n_targets; i++) {
-        hosts += view.targets[i].port != 0;
+        hosts += routing_is_host(&view.targets[i]);
     }
     TABLE_FOREACH (struct fabric_work, work, loaded ? NULL : fabric->work) {
         unconfirmed += bits_used(work->unconfirmed_blocks, sizeof(work->unconfirmed_blocks)) > 0;
@@ -130,33 +140,52 @@ json_t *routes_report_check(const struct fabric *fabric, bool loaded)
                                "unreachable_lids", (json_int_t)loads.broken_lids, "credit_loop",
                                loads.credit_loop, "unconfirmed_switches", unconfirmed);
     json_object_update_new(report, report_loads(fabric, &view, &loads));
+    json_object_update_new(report,
+                           json_pack("{s:o, s:o, s:i}", "pair_bandwidth",
+                                     json_of_share(bandwidth.pairs), "ring_bandwidth",
+                                     json_of_share(bandwidth.rings), "max_hops", loads.longest));
     routing_loads_close(&loads);
     routing_view_close(&view);
     return report;
 }
 
-static json_int_t top_load(const struct fabric *fabric)
+struct figures {
+    uint32_t top_load;
+    unsigned longest;
+    struct routing_bandwidth bandwidth;
+};
+
+/* Leaves a ledger that fits 'fabric' in the place of the one that it is given. */
+static struct figures measure(const struct fabric *fabric, struct routing_ledger **ledger)
 {
     struct routing_view view;
     struct routing_loads loads;
+    struct figures figures;
     struct error ignored; /* A switch that is too small has an alarm of its own. */
     routing_view_init(&view, fabric);
-    check(&view, false, &loads, &ignored);
-    uint32_t load = loads.max;
+    view.input.ledger = *ledger;
+    check(&view, false, &loads, &figures.bandwidth, &ignored);
+    figures.top_load = loads.max;
+    figures.longest = loads.longest;
+    routing_ledger_free(*ledger);
+    *ledger = routing_ledger_share(loads.ledger);
     routing_loads_close(&loads);
     routing_view_close(&view);
-    return load;
+    return figures;
 }
 
-void routes_begin_trial(struct fabric *trial, const struct fabric *fabric)
+static json_t *compare_figures(struct figures old, struct figures new)
 {
-    fabric_assign(trial, fabric);
-    table_free(trial->work);
-    trial->work = NULL;
-    ((struct fabric_subnet *)table_edit(&trial->subnet, 0))->routing[0] = '\0';
+    return json_pack("{s:I, s:I, s:o, s:o, s:o, s:o, s:i, s:i}", "max_link_load_before",
+                     (json_int_t)old.top_load, "max_link_load_after", (json_int_t) new.top_load,
+                     "pair_bandwidth_before", json_of_share(old.bandwidth.pairs),
+                     "pair_bandwidth_after", json_of_share(new.bandwidth.pairs),
+                     "ring_bandwidth_before", json_of_share(old.bandwidth.rings),
+                     "ring_bandwidth_after", json_of_share(new.bandwidth.rings), "max_hops_before",
+                     old.longest, "max_hops_after", new.longest);
 }
 
-json_t *routes_report_change(const struct fabric *before, const struct fabric *after)
+static json_t *compare_tables(const struct fabric *before, const struct fabric *after)
 {
     json_int_t switches = 0;
     json_int_t blocks = 0;
@@ -166,8 +195,12 @@ json_t *routes_report_change(const struct fabric *before, const struct fabric *a
         const struct fabric_routes *old = fabric_routes(before, new->guid);
         const struct fabric_work *work = table_get(after->work, new->guid);
         json_int_t earlier = entries;
-        for (size_t first = 0; old != new &&first < fabric_routes_size(new);
+        for (size_t first = 0; new != old &&first < fabric_routes_size(new);
              first += MAD_LFT_BLOCK_SIZE) {
+            if (old != NULL && first < fabric_routes_size(old) &&
+                bytes_equal(old->ports + first, new->ports + first, MAD_LFT_BLOCK_SIZE)) {
+                continue;
+            }
             json_int_t count = 0;
             for (size_t lid = first; lid < first + MAD_LFT_BLOCK_SIZE; lid++) {
                 count += new->ports[lid] != fabric_exit_port(old, lid);
@@ -178,10 +211,86 @@ json_t *routes_report_change(const struct fabric *before, const struct fabric *a
         switches += entries > earlier;
         cleared += entries > earlier && work != NULL && work->clear_first;
     }
-    return json_pack("{s:s, s:I, s:I, s:I, s:I, s:I, s:I}", "routing", method_of(after),
-                     "changed_switches", switches, "changed_blocks", blocks, "changed_entries",
-                     entries, "cleared_switches", cleared, "max_link_load_before", top_load(before),
-                     "max_link_load_after", top_load(after));
+    return json_pack("{s:s, s:I, s:I, s:I, s:I}", "routing", method_of(after), "changed_switches",
+                     switches, "changed_blocks", blocks, "changed_entries", entries,
+                     "cleared_switches", cleared);
+}
+
+/* Leaves the work of the step that may pause traffic: a drain's first, or the last of the stages.
+ */
+static int route_to_the_end(struct fabric *trial, struct routing_update *update, int *steps,
+                            struct error *error)
+{
+    bool is_staged = table_count(trial->next_routes) > 0;
+    struct table *kept = NULL;
+    int rc = 0;
+    do {
+        table_free(trial->work);
+        trial->work = NULL;
+        rc = routing_update(trial, update, error);
+        if (++*steps == 1 || is_staged) {
+            table_free(kept);
+            kept = table_share(trial->work);
+        }
+    } while (rc == 0 && update->unfinished);
+    table_free(trial->work);
+    trial->work = kept;
+    return rc;
+}
+
+int routes_report_change(const struct fabric *before, const struct fabric *after,
+                         struct routing_update update, json_t **report, struct error *error)
+{
+    struct fabric trial = {0};
+    struct figures old = measure(before, update.ledger);
+    bool is_routed = update.anew != NULL && table_count(after->next_routes) == 0;
+    bool says_how = update.anew != NULL;
+    update.anew = NULL;
+    int steps = is_routed;
+    fabric_assign(&trial, after);
+    if (!says_how) {
+        fabric_edit_subnet(&trial)->routing[0] = '\0'; /* Silent, unless this changes it. */
+    }
+    int rc = is_routed ? 0 : route_to_the_end(&trial, &update, &steps, error);
+    if (rc == 0) {
+        *report = compare_tables(before, &trial);
+        json_object_update_new(*report, compare_figures(old, measure(&trial, update.ledger)));
+        json_object_set_new(*report, "steps", json_integer(steps));
+        if (table_count(after->next_routes) > 0) {
+            json_object_set_new(*report, "interrupted_routes",
+                                json_integer((json_int_t)update.interrupted));
+        }
+    }
+    fabric_close(&trial);
+    return rc;
+}
+
+void routes_examine(json_t *findings, const struct fabric *fabric)
+{
+    if (fabric->routes == NULL || fabric->next_routes != NULL) {
+        return;
+    }
+    struct fabric trial = {0};
+    struct routing_ledger *ledger = NULL;
+    struct routing_update update = {.anew = "tried", .is_hurried = true, .ledger = &ledger};
+    struct error ignored; /* Then there is nothing to recommend. */
+    fabric_assign(&trial, fabric);
+    table_free(trial.loaded_routes);
+    trial.loaded_routes = NULL;
+    if (routing_update(&trial, &update, &ignored) == 0) {
+        double fresh = measure(&trial, &ledger).bandwidth.pairs;
+        double now = measure(fabric, &ledger).bandwidth.pairs;
+        if (fresh > WORTH_REBALANCING * now) {
+            json_array_append_new(
+                findings, json_pack("{s:s, s:o, s:s}", "kind", "poor_routes", "text",
+                                    json_sprintf("hosts in random pairs get %.0f%% of their links, "
+                                                 "and fresh routes would give them %.0f%%",
+                                                 100 * now, 100 * fresh),
+                                    "advice", "See \"qsmctl routes rebalance --dry-run\"."));
+        }
+    }
+    routing_ledger_free(ledger);
+    fabric_close(&trial);
 }
 
 /* Leaves the part that has the most hosts, and returns the number of switches that it drops. */
@@ -212,6 +321,7 @@ static json_t *report_cut_off(const struct fabric *before, const struct fabric *
         const struct fabric_address *address = fabric_address_of_lid(before, lid);
         const struct fabric_port *port = fabric_port_at(after, address);
         if (port != NULL && port->number != 0 && address->lid == lid &&
+            !fabric_is_aggregation_node(fabric_node_of(port)) &&
             fabric_node(after, port->peer_guid) == NULL && count++ < MAX_LISTED) {
             json_t *host = routes_report_node(before, port->node_guid);
             json_object_set_new(host, "lid", json_integer(lid));
@@ -221,11 +331,11 @@ static json_t *report_cut_off(const struct fabric *before, const struct fabric *
     return json_pack("{s:I, s:o}", "n_cut_off_hosts", count, "cut_off_hosts", hosts);
 }
 
-int routes_report_loss(const struct fabric *fabric, uint64_t guid, unsigned port, json_t **report,
-                       struct error *error)
+int routes_report_loss(const struct fabric *fabric, struct routing_ledger **ledger, uint64_t guid,
+                       unsigned port, json_t **report, struct error *error)
 {
     struct fabric after = {0};
-    routes_begin_trial(&after, fabric);
+    fabric_assign(&after, fabric);
     if (port == 0) {
         table_remove(&after.nodes, guid);
         table_remove(&after.routes, guid);
@@ -235,9 +345,9 @@ int routes_report_loss(const struct fabric *fabric, uint64_t guid, unsigned port
         fabric_edit_port(&after, guid, port)->peer_guid = 0;
     }
     json_int_t islands = drop_islands(&after);
-    int rc = routing_update(&after, &(struct routing_update){0}, error);
+    int rc = routes_report_change(fabric, &after, (struct routing_update){.ledger = ledger}, report,
+                                  error);
     if (rc == 0) {
-        *report = routes_report_change(fabric, &after);
         json_object_update_new(*report, report_cut_off(fabric, &after));
         json_object_set_new(*report, "cut_off_switches", json_integer(islands));
     }

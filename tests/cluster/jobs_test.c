@@ -1,0 +1,102 @@
+/* Jobs and rebalancing on a running fabric. The world looks for a credit loop after every Set. */
+#include "base/json.h"
+#include "cluster/look.h"
+
+enum { LEAF_HOSTS = 4, RING = 8 };
+
+/* One host of each leaf of tree2:8, at a port that differs from leaf to leaf. */
+static struct sim_port *host_of(struct world *world, unsigned job, unsigned step)
+{
+    char name[16];
+    snprintf(name, sizeof(name), "host%05u",
+             step % RING * LEAF_HOSTS + (2 * job + job / 2 + step) % 4);
+    return look_host(world, name);
+}
+
+/* Steps that skip 'job' leaves bring several rings' routes onto one cable. */
+static unsigned leaf_at(unsigned job, unsigned step)
+{
+    return step * (2 * job + 1) % RING;
+}
+
+static void start_job(struct world *world, unsigned job, unsigned lifetime_s)
+{
+    json_t *ports = json_array();
+    for (unsigned step = 0; step < RING; step++) {
+        json_array_append_new(
+            ports, json_sprintf("%u", host_of(world, job, leaf_at(job, step))->info.lid));
+    }
+    look_order(look_other(world_master(world)),
+               json_pack("{s:s, s:o, s:o, s:i}", "command", "job start", "name",
+                         json_sprintf("job%u", job), "ports", ports, "lifetime", lifetime_s));
+    assert_settles(world, 20);
+}
+
+static size_t count_jobs(struct world *world)
+{
+    struct error error;
+    json_t *result =
+        world_call(world_master(world), json_pack("{s:s}", "command", "job list"), &error);
+    size_t count = json_integer_at(result, "total");
+    json_decref(result);
+    return count;
+}
+
+static void jobs_survive_a_failover_and_a_cable_and_end_with_their_lifetime(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:8");
+    uint64_t usual = look_routes(world);
+    for (unsigned job = 0; job < 3; job++) {
+        start_job(world, job, job == 0 ? 100 : 1000);
+    }
+    uint64_t steered = look_routes(world);
+    assert_int_not_equal(steered, usual);
+    start_job(world, 1, 2000);
+    world_crash(world_master(world), true);
+    assert_settles(world, 20);
+    assert_int_equal(look_routes(world), steered);
+    sim_cut(look_trunk(world, "leaf5", 0));
+    assert_settles(world, 20);
+    assert_int_equal(count_jobs(world), 3);
+    world_run(world, 120 * US_PER_S);
+    assert_int_equal(count_jobs(world), 2);
+    look_order(world_master(world), json_pack("{s:s, s:s}", "command", "job end", "name", "job2"));
+    assert_int_equal(count_jobs(world), 1);
+    assert_settles(world, 20);
+    world_free(world);
+}
+
+static void a_successor_finishes_a_rebalancing_that_was_under_way(void **state)
+{
+    (void)state;
+    uint64_t goal = 0;
+    for (unsigned sets = 0; sets < 40; sets += 13) {
+        struct world *world = look_boot("tree3:4");
+        struct machine *master = world_master(world);
+        struct error error;
+        json_t *result = world_call(
+            master, json_pack("{s:s, s:[s]}", "command", "routes roots", "switches", "leaf3-1"),
+            &error);
+        assert_true(json_integer_at(result, "steps") > 1);
+        assert_int_equal(json_integer_at(result, "cleared_switches"), 0);
+        json_decref(result);
+        if (sets > 0) {
+            world_set_fuse(master, sets, 0);
+            world_run(world, 5 * US_PER_S);
+        }
+        assert_settles(world, 20);
+        goal = sets == 0 ? look_routes(world) : goal;
+        assert_int_equal(look_routes(world), goal);
+        world_free(world);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(jobs_survive_a_failover_and_a_cable_and_end_with_their_lifetime),
+        cmocka_unit_test(a_successor_finishes_a_rebalancing_that_was_under_way),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
