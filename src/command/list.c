@@ -34,7 +34,7 @@ static int examine(struct command_run *run)
                             "suggestions", doctor_suggest(&run->state));
     /* That costs a whole routing, which is too much to give to anybody who asks. */
     if (run->caller.right >= RIGHT_READ) {
-        routes_examine(json_object_get(run->result, "findings"), &run->state);
+        routes_examine(json_object_get(run->result, "suggestions"), &run->state);
     }
     return 0;
 }

@@ -265,7 +265,7 @@ int routes_report_change(const struct fabric *before, const struct fabric *after
     return rc;
 }
 
-void routes_examine(json_t *findings, const struct fabric *fabric)
+void routes_examine(json_t *suggestions, const struct fabric *fabric)
 {
     if (fabric->routes == NULL || fabric->next_routes != NULL) {
         return;
@@ -282,11 +282,12 @@ void routes_examine(json_t *findings, const struct fabric *fabric)
         double now = measure(fabric, &ledger).bandwidth.pairs;
         if (fresh > WORTH_REBALANCING * now) {
             json_array_append_new(
-                findings, json_pack("{s:s, s:o, s:s}", "kind", "poor_routes", "text",
-                                    json_sprintf("hosts in random pairs get %.0f%% of their links, "
-                                                 "and fresh routes would give them %.0f%%",
-                                                 100 * now, 100 * fresh),
-                                    "advice", "See \"qsmctl routes rebalance --dry-run\"."));
+                suggestions,
+                json_pack("{s:s, s:o, s:s}", "kind", "poor_routes", "text",
+                          json_sprintf("hosts in random pairs get %.0f%% of their links, "
+                                       "and fresh routes would give them %.0f%%",
+                                       100 * now, 100 * fresh),
+                          "advice", "See \"qsmctl routes rebalance --dry-run\"."));
         }
     }
     routing_ledger_free(ledger);

@@ -28,8 +28,8 @@ int routes_report_change(const struct fabric *before, const struct fabric *after
 int routes_report_loss(const struct fabric *fabric, struct routing_ledger **ledger, uint64_t guid,
                        unsigned port, json_t **report, struct error *error);
 
-/* Adds a finding (view/doctor.h) if routing anew would gain much. That takes up to a few seconds.
+/* Adds to doctor_suggest()'s list if routing anew would gain much. That takes up to a few seconds.
  */
-void routes_examine(json_t *findings, const struct fabric *fabric);
+void routes_examine(json_t *suggestions, const struct fabric *fabric);
 
 #endif

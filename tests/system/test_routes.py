@@ -89,7 +89,7 @@ def test_a_drain_never_cuts_a_host_off(on_qsm_sim):
     for words, cause in [(["undrain", "leaf2", 3], "is not drained"),
                          (["drain", "leaf9"], "no switch is called"),
                          (["drain", "leaf1", 5], "has only 4 ports"),
-                         (["drain", "leaf1", "x"], "a port is a number"),
+                         (["drain", "leaf1", "x"], "must be a number"),
                          (["routes", "engine", "nue"], "the engines are"),
                          (["routes", "rebalance", "--fabric", "x"], "does not take --fabric")]:
         assert cause in refusal(cluster.ctl(*words, check=False))
