@@ -143,7 +143,7 @@ static void add_takeover(struct columns *lines, const json_t *takeover)
                 text_of_time(json_integer_at(takeover, "time")).text);
     free(description);
     const json_t *told = json_object_get(takeover, "hosts_told");
-    if (json_true_at(takeover, "finished") && told != NULL) {
+    if (json_true_at(takeover, "finished") && json_is_object(told)) {
         columns_add(lines, "Hosts told:");
         columns_add(lines, "%s%lld gently, %lld by ClientReregister, %lld by MasterSMLID alone",
                     json_true_at(takeover, "floated") ? "the master kept its LID; " : "",

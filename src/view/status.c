@@ -33,8 +33,9 @@ static json_t *fabric_json(const struct fabric *state)
     return fabric;
 }
 
-static json_t *takeover_json(const struct fabric_master *master)
+static json_t *takeover_json(const struct fabric *state)
 {
+    const struct fabric_master *master = fabric_master(state);
     if (master == NULL) {
         return json_null();
     }
@@ -49,9 +50,11 @@ static json_t *takeover_json(const struct fabric_master *master)
         "sets", (json_int_t)master->sets);
     json_object_set_new(takeover, "floated", json_boolean(master->floated));
     json_object_set_new(takeover, "hosts_told",
-                        json_pack("{s:i, s:i, s:i}", "by_pkey", master->told_by_pkey,
-                                  "by_reregister", master->told_by_reregister, "by_address",
-                                  master->told_by_address));
+                        fabric_format(state) < 2
+                            ? json_null()
+                            : json_pack("{s:i, s:i, s:i}", "by_pkey", master->told_by_pkey,
+                                        "by_reregister", master->told_by_reregister, "by_address",
+                                        master->told_by_address));
     return takeover;
 }
 
@@ -91,7 +94,7 @@ void status_add_state(json_t *status, const struct fabric *state)
 {
     json_object_update_new(status,
                            json_pack("{s:o, s:o, s:o, s:o, s:i}", "fabric", fabric_json(state),
-                                     "last_takeover", takeover_json(fabric_master(state)),
-                                     "foreign_managers", foreign_json(state), "shadow",
-                                     shadow_json(state), "format", fabric_upkeep(state)->format));
+                                     "last_takeover", takeover_json(state), "foreign_managers",
+                                     foreign_json(state), "shadow", shadow_json(state), "format",
+                                     fabric_upkeep(state)->format));
 }

@@ -67,6 +67,31 @@ def test_shadow_mode_writes_nothing_until_a_takeover_and_a_release_undoes_it(on_
     preview(cluster)
 
 
+def test_a_floating_lid_moves_beside_a_standby_and_again_after_a_release(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric)
+    for node in cluster:
+        fabric.command("hosts", "--host", node.host, "stop")
+    opensm = start_opensm(fabric)
+    opensm.settle()
+    cluster.start()
+    preview(cluster)
+    cluster.ctl("settings", "set", "floating_lid", "TRUE", "--disruptive")
+    for _ in range(2):
+        cluster.ctl("takeover")
+        lid = cluster.settle().port(cluster.master.host).lid
+        await_foreign(cluster, "Standby")
+        heir = cluster.standbys[0]
+        assert json.loads(cluster.ctl("handover", heir.name, "--json").stdout)[
+            "last_takeover"]["floated"]
+        assert cluster.settle().port(heir.host).lid == lid
+        await_foreign(cluster, "Standby")
+        cluster.ctl("release")
+        opensm.settle()
+        eventually(fabric.served)
+        preview(cluster)
+
+
 @pytest.mark.parametrize("name, value", [("lmc", 1), ("subnet_prefix", "0xfe80000000000007")])
 def test_a_takeover_that_would_move_addresses_needs_force(on_qsm_sim, name, value):
     fabric = on_qsm_sim("tree2:4")
