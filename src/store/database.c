@@ -207,13 +207,15 @@ static void load(struct database *db, struct version *version)
         fail(db, SQLITE_MISMATCH, refusal.text);
     }
     /* The log makes a change durable, so a commit here need not wait for the disk. */
-    execute(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+    execute(db, format == 0 ? "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL"
+                            : "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
     if (format == 0) {
         execute(db,
                 "BEGIN; CREATE TABLE applied (log_index INTEGER, change INTEGER, digest INTEGER);"
                 "INSERT INTO applied VALUES (0, 0, 0)");
         create_tables(db, schema_format(&version->fabric));
-        execute(db, "COMMIT");
+        /* Until now there was nothing to lose. */
+        execute(db, "COMMIT; PRAGMA synchronous = NORMAL");
         return;
     }
     db->format = (unsigned)format;
