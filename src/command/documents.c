@@ -61,7 +61,7 @@ static int roll_back(struct command_run *run)
     }
     struct buffer text = {0};
     struct error name, what;
-    blob_get(run->state.texts, revision->number, &text);
+    fabric_revision_text(&run->state, revision, &text);
     error_format(&name, "revision %" PRIu64, revision->number);
     error_format(&what, "%s rollback to %s", names[document], name.text);
     int rc = revision_enact(run, document, name.text, &text, what.text);
@@ -98,7 +98,7 @@ static int export_text(struct command_run *run)
     if (command_value(run, "revision") == NULL) {
         revision_text(&run->state, document, &text);
     } else if (find_revision(run, document, 0, &revision) == 0) {
-        blob_get(run->state.texts, revision->number, &text);
+        fabric_revision_text(&run->state, revision, &text);
     } else {
         return -ENOENT;
     }

@@ -149,16 +149,62 @@ static uint64_t surplus_revision(const struct fabric *fabric)
     TABLE_FOREACH (struct fabric_revision, revision, fabric->revisions) {
         if (revision != fabric_revision(fabric, revision->document, UINT64_MAX)) {
             count++;
-            bytes += revision->size;
+            bytes += revision->size - revision->same_head - revision->same_tail;
             oldest = MIN(oldest, revision->number);
         }
     }
     return count > MAX_OLD_REVISIONS || bytes > MAX_OLD_BYTES ? oldest : 0;
 }
 
+void fabric_revision_text(const struct fabric *fabric, const struct fabric_revision *revision,
+                          struct buffer *text)
+{
+    struct buffer later = {0};
+    for (uint64_t limit = UINT64_MAX; limit >= revision->number;) {
+        const struct fabric_revision *at = fabric_revision(fabric, revision->document, limit);
+        struct buffer whole = {0};
+        size_t tail = MIN(at->same_tail, later.size);
+        buffer_put(&whole, later.bytes, MIN(at->same_head, later.size));
+        blob_get(fabric->texts, at->number, &whole);
+        buffer_put(&whole, tail > 0 ? later.bytes + later.size - tail : NULL, tail);
+        buffer_close(&later);
+        later = whole;
+        limit = at->number - 1;
+    }
+    buffer_put(text, later.bytes, later.size);
+    buffer_close(&later);
+}
+
+/* Keeps of the revision in force only what differs from the text that replaces it. */
+static void keep_difference(struct fabric *fabric, uint64_t number, const struct buffer *next)
+{
+    struct buffer text = {0};
+    blob_get(fabric->texts, number, &text);
+    size_t head = 0, tail = 0, common = MIN(text.size, next->size);
+    while (head < common && text.bytes[head] == next->bytes[head]) {
+        head++;
+    }
+    while (head + tail < common &&
+           text.bytes[text.size - 1 - tail] == next->bytes[next->size - 1 - tail]) {
+        tail++;
+    }
+    if (head + tail > 0) {
+        struct fabric_revision *row = table_edit(&fabric->revisions, number);
+        row->same_head = head;
+        row->same_tail = tail;
+        blob_remove(&fabric->texts, number);
+        blob_put(&fabric->texts, number, text.bytes + head, text.size - head - tail);
+    }
+    buffer_close(&text);
+}
+
 void fabric_add_revision(struct fabric *fabric, const struct fabric_revision *revision,
                          const struct buffer *text)
 {
+    const struct fabric_revision *last = fabric_revision(fabric, revision->document, UINT64_MAX);
+    if (last != NULL && fabric_format(fabric) >= 2) {
+        keep_difference(fabric, last->number, text);
+    }
     struct fabric_revision *row = row_new(sizeof(*row));
     row->number = fabric_policy_revision(fabric) + 1;
     row->time_s = revision->time_s;

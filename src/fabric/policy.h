@@ -99,6 +99,8 @@ struct fabric_revision {
     uint64_t number, time_s, size;
     uint8_t document;
     char who[64], what[160]; /* Plain ASCII. */
+    /* So many bytes at each end are those of the document's next revision, and are not stored. */
+    uint64_t same_head, same_tail;
 };
 
 /* A port whose LID is never given to another. Keyed by its GUID. */
@@ -154,6 +156,10 @@ uint64_t fabric_policy_revision(const struct fabric *fabric);
 /* The document's latest revision whose number is at most 'limit', or NULL. */
 const struct fabric_revision *fabric_revision(const struct fabric *fabric,
                                               enum fabric_document document, uint64_t limit);
+
+/* Appends the revision's whole text. */
+void fabric_revision_text(const struct fabric *fabric, const struct fabric_revision *revision,
+                          struct buffer *text);
 
 /* Numbers 'revision', stores it with 'text', and drops the oldest if the history is too long. */
 void fabric_add_revision(struct fabric *fabric, const struct fabric_revision *revision,

@@ -21,8 +21,14 @@ static const struct column hold_columns[] = {
 
 #define ROW fabric_revision
 static const struct column revision_columns[] = {
-    COLUMN(NUMBER, number), COLUMN(NUMBER, document), COLUMN(NUMBER, time_s),
-    COLUMN(STRING, who),    COLUMN(STRING, what),     COLUMN(NUMBER, size),
+    COLUMN(NUMBER, number),
+    COLUMN(NUMBER, document),
+    COLUMN(NUMBER, time_s),
+    COLUMN(STRING, who),
+    COLUMN(STRING, what),
+    COLUMN(NUMBER, size),
+    COLUMN_SINCE(2, NUMBER, same_head),
+    COLUMN_SINCE(2, NUMBER, same_tail),
 };
 #undef ROW
 

@@ -180,6 +180,28 @@ static void the_history_is_bounded_but_keeps_what_is_in_force(void **state)
     buffer_close(&kept);
 }
 
+static void old_revisions_keep_only_what_differs_and_read_back_whole(void **state)
+{
+    static const char *const texts[] = {
+        "aaaa bb cccc", "aaaa bb bb cccc", "aaaa cccc", "", "aa", "aaaa", "aaaa"};
+    (void)state;
+    fabric_edit_upkeep(&fabric)->format = 2;
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(texts); i++) {
+        const char *text = i % 2 == 0 ? texts[i / 2] : "another document";
+        fabric_add_revision(&fabric, &(struct fabric_revision){.document = i % 2},
+                            &(struct buffer){(uint8_t *)text, strlen(text), 0});
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+        struct buffer text = {0};
+        fabric_revision_text(&fabric, fabric_revision(&fabric, FABRIC_PARTITIONS, 2 * i + 1),
+                             &text);
+        buffer_put(&text, "", 1);
+        assert_string_equal(text.bytes, texts[i]);
+        buffer_close(&text);
+    }
+    assert_int_equal(table_count(fabric.texts), 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +212,7 @@ int main(void)
         cmocka_unit_test_teardown(what_opensm_runs_with_is_taken_as_opensm_takes_it, forget),
         cmocka_unit_test(options_that_defeat_a_handover_are_named),
         cmocka_unit_test_teardown(guid2lid_reserves_lids_that_are_free, forget),
+        cmocka_unit_test_teardown(old_revisions_keep_only_what_differs_and_read_back_whole, forget),
         cmocka_unit_test_teardown(the_history_is_bounded_but_keeps_what_is_in_force, forget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
