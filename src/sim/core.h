@@ -80,6 +80,8 @@ struct sim_endpoint {
     struct trap *traps[TRAP_KINDS];
     struct sim_client *clients, *issm;
     struct host *host;
+    uint16_t lost_lid; /* The last that a reboot took from the port, and its LMC. */
+    uint8_t lost_lmc;
     unsigned n_virtual_ports;
     const struct sim_driver *driver; /* Borrowed, or NULL. */
 

@@ -166,6 +166,10 @@ void device_reset(struct sim_node *node)
     device->smps_held = 0;
     device->boots++;
     PORT_FOREACH (port, node) {
+        if (port->endpoint != NULL && port->info.lid != 0) {
+            port->endpoint->lost_lid = port->info.lid;
+            port->endpoint->lost_lmc = port->info.lmc;
+        }
         reset_port(port, device->model);
     }
 }

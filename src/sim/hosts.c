@@ -145,6 +145,15 @@ static void ask_path(struct path *path, uint32_t timeout_ms)
         query(host, UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, PATH_MASK, timeout_ms, bytes);
 }
 
+/* No SA knows of a reboot before the trap arrives, and an answer may be on its way by then. */
+static bool names_destination(const struct sim_port *port, uint16_t lid)
+{
+    const struct sim_endpoint *end = port->endpoint;
+    return port->info.lid != 0
+               ? has_lid(port, lid)
+               : end->lost_lid != 0 && lid >> end->lost_lmc == end->lost_lid >> end->lost_lmc;
+}
+
 /* Returns whether there is a path now. */
 static bool take_path(struct path *path, const struct mad_packet *packet, uint16_t status,
                       const uint8_t *data)
@@ -152,7 +161,8 @@ static bool take_path(struct path *path, const struct mad_packet *packet, uint16
     const struct host *host = path->need.host;
     struct mad_path_record record;
     mad_path_record_decode(data, &record);
-    bool is_right = has_lid(host->port, record.slid) && has_lid(path->destination, record.dlid);
+    bool is_right =
+        has_lid(host->port, record.slid) && names_destination(path->destination, record.dlid);
     bool succeeded = count_outcome(&path->need, packet, status, is_right);
     path->dlid = succeeded ? record.dlid : 0;
     path->failures = succeeded ? 0 : path->failures + 1;

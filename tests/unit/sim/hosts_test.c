@@ -152,10 +152,23 @@ static void a_record_for_another_port_is_no_service(void **state)
     assert_true(report(rig).paths.wrong > 0 && report(rig).served == 0);
 }
 
+static void a_path_to_a_host_that_has_just_rebooted_is_not_wrong(void **state)
+{
+    struct rig *rig = *state;
+    sim_hosts_start(rig->sim, 1);
+    rig_run(rig, 1);
+    sim_reboot(rig_node(rig, "host00001"), US_PER_S);
+    sim_reboot(rig_node(rig, "host00002"), US_PER_S);
+    rig_run(rig, 1);
+    assert_true(report(rig).paths.answered > 0);
+    assert_int_equal(report(rig).paths.wrong, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CONFIGURED(paths_and_joins_are_counted_apart),
+        CONFIGURED(a_path_to_a_host_that_has_just_rebooted_is_not_wrong),
         CONFIGURED(a_pause_of_the_sa_is_measured),
         CONFIGURED(refused_hosts_ask_less_and_less_often),
         CONFIGURED(a_takeover_without_client_reregister_leaves_hosts_stale),

@@ -194,7 +194,8 @@ static uint16_t lid_of(const struct sim *sim, const uint8_t gid[MAD_GID_SIZE])
 {
     for (size_t i = 0; i < sim_end_port_count(sim); i++) {
         if (sim_end_port_at(sim, i)->guid == mad_gid_guid(gid)) {
-            return sim_end_port_at(sim, i)->info.lid;
+            uint16_t lid = sim_end_port_at(sim, i)->info.lid;
+            return lid != 0 ? lid : i + 1; /* As configure() gave it, before a reboot. */
         }
     }
     return 0;
