@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "mad/smp.h"
 #include "transport/device.h"
 #include "transport/queue.h"
 
@@ -20,6 +22,8 @@ enum {
     SA_SLICE_NS = 1000000,
     PKEY_INDEX_AGE_MS = 1000,
     LONG_BYTES = 256 * 1024, /* The kernel takes milliseconds to cut this into segments. */
+    /* How long one turn of the loop waits for the adapter's firmware, before it goes on without. */
+    FIRMWARE_PATIENCE_MS = 20,
     MAX_HELD_BYTES = 96 * 1024 * 1024,
 };
 
@@ -37,19 +41,23 @@ struct port {
     struct reader_thread readers[2]; /* The first has QP 0, and the last QP 1. */
     size_t n_readers;
     struct packet_queue smps, sa;
-    /* The first is a long message that 'sender' is writing. The device is locked meanwhile, so the
+    /* The first is a slow message that 'sender' is writing. The device is locked meanwhile, so the
      * others wait behind it. */
     struct packet_queue held;
     uv_thread_t sender;
     int issm_fd;
     bool started;
-    uint16_t default_pkey_index;
+    uv_thread_t pkey_reader;
+    bool is_reading_pkeys;
     uint64_t pkey_index_due_ms;
+    uint64_t patient_turn_ms;     /* The turn of the loop that last waited for firmware, */
+    struct timespec patience_end; /* and until when it may. */
     uint64_t received;
 
     /* Shared with the threads. */
     atomic_bool closing, sender_is_done;
     atomic_int failure;
+    _Atomic uint16_t default_pkey_index;
     atomic_uint_fast64_t sent, send_failures, too_long;
 };
 
@@ -184,11 +192,41 @@ static void run_sender(void *arg)
     uv_async_send(&port->wakeup);
 }
 
-/* Up to the next long message, which gets a thread. */
+/* Linux has the firmware execute such an SMP before the write returns. */
+static bool is_for_own_port(const struct mad_packet *packet)
+{
+    struct mad_smp smp;
+    if (device_agent_for(packet) != DEVICE_DIRECTED || packet->size < MAD_SIZE) {
+        return false;
+    }
+    mad_smp_decode(packet->bytes, &smp);
+    return smp.hop_count == 0 && !(smp.method & UMAD_METHOD_RESP_MASK);
+}
+
+static bool is_slow(const struct mad_packet *packet)
+{
+    return packet->size >= LONG_BYTES || is_for_own_port(packet);
+}
+
+/* Joins the thread, unless that would take more than is left of this turn's patience. */
+static bool join_soon(struct port *port, uv_thread_t thread)
+{
+    struct timespec *end = &port->patience_end;
+    if (port->patient_turn_ms != uv_now(port->wakeup.loop)) {
+        port->patient_turn_ms = uv_now(port->wakeup.loop);
+        clock_gettime(CLOCK_REALTIME, end);
+        uint64_t end_us = end->tv_nsec / 1000 + FIRMWARE_PATIENCE_MS * US_PER_MS;
+        end->tv_sec += (time_t)(end_us / US_PER_S);
+        end->tv_nsec = (long)(end_us % US_PER_S * 1000);
+    }
+    return pthread_timedjoin_np(thread, NULL, end) == 0;
+}
+
+/* Up to the next slow message, which gets a thread. */
 static void send_held(struct port *port)
 {
     const struct mad_packet *packet;
-    while ((packet = packet_queue_peek(&port->held)) != NULL && packet->size < LONG_BYTES) {
+    while ((packet = packet_queue_peek(&port->held)) != NULL && !is_slow(packet)) {
         write_packet(port, packet);
         packet_queue_pop(&port->held);
     }
@@ -274,6 +312,8 @@ int port_open(uv_loop_t *loop, const struct port_options *options, struct port *
     packet_queue_init(&port->smps, PORT_QUEUE_BYTES);
     packet_queue_init(&port->sa, PORT_QUEUE_BYTES);
     packet_queue_init(&port->held, MAX_HELD_BYTES);
+    port->default_pkey_index =
+        adapter_default_pkey_index(&port->readers[port->n_readers - 1].device.where);
     take_inheritance(port);
     *result = port;
     return 0;
@@ -342,15 +382,33 @@ void port_close(struct port *port)
     if (packet_queue_length(&port->held) > 0) {
         uv_thread_join(&port->sender);
     }
+    if (port->is_reading_pkeys) {
+        uv_thread_join(&port->pkey_reader);
+    }
     uv_close((uv_handle_t *)&port->wakeup, on_closed);
 }
 
-/* A manager may move the key at any time, and looking takes a read of the whole table. */
-static uint16_t default_pkey_index(struct port *port, const struct device *device)
+static void read_pkeys(void *arg)
+{
+    struct port *port = arg;
+    block_signals();
+    port->default_pkey_index =
+        adapter_default_pkey_index(&port->readers[port->n_readers - 1].device.where);
+}
+
+/* A manager may move the key at any time, and looking asks the firmware for each key of the table.
+ * If that takes long, the last index serves meanwhile. */
+static uint16_t default_pkey_index(struct port *port)
 {
     uint64_t now_ms = uv_now(port->wakeup.loop);
-    if (now_ms >= port->pkey_index_due_ms) {
-        port->default_pkey_index = adapter_default_pkey_index(&device->where);
+    if (port->is_reading_pkeys) {
+        port->is_reading_pkeys = pthread_tryjoin_np(port->pkey_reader, NULL) != 0;
+    }
+    if (!port->is_reading_pkeys && now_ms >= port->pkey_index_due_ms) {
+        if (uv_thread_create(&port->pkey_reader, read_pkeys, port) < 0) {
+            abort(); /* As for memory. */
+        }
+        port->is_reading_pkeys = !join_soon(port, port->pkey_reader);
         port->pkey_index_due_ms = now_ms + PKEY_INDEX_AGE_MS;
     }
     return port->default_pkey_index;
@@ -368,17 +426,22 @@ void port_send(struct port *port, const struct mad_packet *packet)
     struct mad_packet out = *packet;
     if (out.peer.pkey_index == MAD_DEFAULT_PKEY_INDEX) {
         bool is_smp = device_agent_for(packet) != DEVICE_SA;
-        out.peer.pkey_index = is_smp ? 0 : default_pkey_index(port, device_for(port, packet));
+        out.peer.pkey_index = is_smp ? 0 : default_pkey_index(port);
     }
     bool is_locked = packet_queue_length(&port->held) > 0;
-    if (!is_locked && out.size < LONG_BYTES) {
-        write_packet(port, &out);
-    } else if (is_smp_set(&out)) {
+    if (is_locked && is_smp_set(&out)) {
         port->send_failures++; /* If it waited, it might leave after its sender's lease. */
+    } else if (is_locked) {
+        packet_queue_push(&port->held, &out);
+    } else if (!is_slow(&out)) {
+        write_packet(port, &out);
     } else {
         packet_queue_push(&port->held, &out);
-        if (!is_locked) {
-            send_held(port);
+        send_held(port);
+        /* Firmware is mostly quick, and then no Set need fail. */
+        if (is_for_own_port(&out) && join_soon(port, port->sender)) {
+            port->sender_is_done = false;
+            packet_queue_pop(&port->held);
         }
     }
 }

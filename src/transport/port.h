@@ -64,8 +64,8 @@ void port_give_up(struct port *port);
 void port_close(struct port *port);
 
 /* The packet's class chooses the QP. The kernel does not repeat a request. A failure is counted,
- * and acts as a loss. A long message is written by a thread; meanwhile Sets to devices fail, and
- * other packets wait. */
+ * and acts as a loss. A long message is written by a thread, and so is an SMP to our own port, for
+ * which this waits 20 ms at most. Meanwhile Sets to devices fail, and other packets wait. */
 void port_send(struct port *port, const struct mad_packet *packet);
 
 uint64_t port_guid(const struct port *port);

@@ -57,6 +57,9 @@ void umad_free_ca_device_list(struct umad_device_node *head)
 
 int umad_get_port(const char *ca_name, int portnum, umad_port_t *port)
 {
+    while (fake_umad.holds_port_reads) {
+        usleep(200);
+    }
     int index = find_port(ca_name, portnum);
     if (index < 0) {
         return index;

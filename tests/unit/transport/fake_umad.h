@@ -23,6 +23,7 @@ struct fake_umad {
     int open_errno, register_errno, issm_errno, send_errno;
     _Atomic int receive_errno;
     _Atomic bool holds_sends; /* They wait until it is cleared. */
+    _Atomic bool holds_port_reads;
 
     struct {
         int fd, version, rmpp_version;

@@ -7,7 +7,7 @@
 #include "mad/sa.h"
 #include "transport/port.h"
 
-enum { SMP = UMAD_CLASS_SUBN_DIRECTED_ROUTE, SA = UMAD_CLASS_SUBN_ADM };
+enum { SMP = UMAD_CLASS_SUBN_DIRECTED_ROUTE, SA = UMAD_CLASS_SUBN_ADM, HOP_COUNT = 7 };
 enum { QUEUE_PACKETS = PORT_QUEUE_BYTES / MAD_SIZE, MAX_SEEN = QUEUE_PACKETS + 2 };
 
 static struct rig {
@@ -81,7 +81,7 @@ static void await_packets(size_t count)
 static void send_packet(uint8_t mgmt_class, struct mad_address peer, size_t size,
                         uint32_t timeout_ms)
 {
-    uint8_t bytes[1000] = {1, mgmt_class};
+    uint8_t bytes[1000] = {1, mgmt_class, [HOP_COUNT] = 1};
     port_send(rig.port, &(struct mad_packet){peer, bytes, size, timeout_ms, false});
 }
 
@@ -283,7 +283,8 @@ static void smps_pass_a_flood_of_queries_whose_excess_is_dropped(void **state)
 static void a_long_reply_does_not_hold_the_loop_and_no_set_waits_behind_it(void **state)
 {
     enum { TABLE_SIZE = 1 << 20 };
-    static uint8_t table[TABLE_SIZE] = {1, SA}, set[MAD_SIZE] = {1, SMP, 1, UMAD_METHOD_SET};
+    static uint8_t table[TABLE_SIZE] = {1, SA},
+                   set[MAD_SIZE] = {1, SMP, 1, UMAD_METHOD_SET, [HOP_COUNT] = 1};
     (void)state;
     start((struct port_options){0});
     fake_umad.holds_sends = true;
@@ -301,6 +302,32 @@ static void a_long_reply_does_not_hold_the_loop_and_no_set_waits_behind_it(void 
     port_send(rig.port, &(struct mad_packet){.bytes = set, .size = MAD_SIZE});
     assert_int_equal(port_stats(rig.port).sent, 5);
     port_send(rig.port, &(struct mad_packet){.bytes = table, .size = TABLE_SIZE}); /* And close. */
+}
+
+static void slow_firmware_does_not_hold_the_loop(void **state)
+{
+    static const uint8_t own_set[MAD_SIZE] = {1, SMP, 1, UMAD_METHOD_SET};
+    const struct mad_address host = {.lid = 3, .pkey_index = MAD_DEFAULT_PKEY_INDEX};
+    (void)state;
+    fake_umad.ports[0].pkeys[1] = 0xffff;
+    start((struct port_options){0});
+    fake_umad.holds_sends = fake_umad.holds_port_reads = true;
+    port_send(rig.port, &(struct mad_packet){.bytes = own_set, .size = MAD_SIZE});
+    send_packet(SA, host, MAD_SIZE, 0);
+    fake_umad.holds_sends = false;
+    while (port_stats(rig.port).sent < 2) {
+        uv_run(&rig.loop, UV_RUN_ONCE);
+    }
+    assert_int_equal(fake_umad.last_sent.address.pkey_index, 1);
+
+    fake_umad.ports[0].pkeys[1] = 0;
+    fake_umad.ports[0].pkeys[3] = 0xffff;
+    fake_umad.holds_port_reads = false;
+    while (fake_umad.last_sent.address.pkey_index != 3) {
+        send_packet(SA, host, MAD_SIZE, 0);
+        uv_sleep(1);
+    }
+    assert_int_equal(port_stats(rig.port).send_failures, 0);
 }
 
 static void closing_from_a_hook_ends_delivery(void **state)
@@ -358,6 +385,7 @@ int main(void)
             timeouts_and_long_messages_arrive_and_longer_ones_are_counted, set_up, tear_down),
         cmocka_unit_test_setup_teardown(smps_pass_a_flood_of_queries_whose_excess_is_dropped,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(slow_firmware_does_not_hold_the_loop, set_up, tear_down),
         cmocka_unit_test_setup_teardown(closing_from_a_hook_ends_delivery, set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             a_long_reply_does_not_hold_the_loop_and_no_set_waits_behind_it, set_up, tear_down),
