@@ -37,8 +37,12 @@ def cpu_seconds(manager: Manager) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
+def memory_mb(manager: Manager, field: str) -> float:
+    return int(process_file(manager, "status").partition(f"{field}:")[2].split()[0]) / 1024
+
+
 def peak_mb(manager: Manager) -> float:
-    return int(process_file(manager, "status").partition("VmHWM:")[2].split()[0]) / 1024
+    return memory_mb(manager, "VmHWM")
 
 
 def quality(survey: Survey) -> Figures:

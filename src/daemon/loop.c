@@ -1,5 +1,6 @@
 #include "daemon/loop.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -11,13 +12,18 @@ struct job {
     void *arg;
 };
 
+static uint64_t read_clock_us(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * US_PER_S + now.tv_nsec / 1000;
+}
+
 /* This clock counts the time that the machine is suspended, which the lease must. */
 static uint64_t now_us(void *ctx)
 {
-    struct timespec now;
     (void)ctx;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * US_PER_S + now.tv_nsec / 1000;
+    return read_clock_us(CLOCK_BOOTTIME);
 }
 
 static uint64_t wall_s(void *ctx)
@@ -53,6 +59,8 @@ void loop_init(struct loop *loop)
 {
     /* libraft's disk writes share the pool, and must not wait behind routing or a snapshot. */
     setenv("UV_THREADPOOL_SIZE", "16", 0);
+    /* With an arena each, every thread would keep as much memory as the largest job has needed. */
+    mallopt(M_ARENA_MAX, 2);
     *loop = (struct loop){.runtime = {loop, now_us, wall_s, offload}};
     uv_loop_init(&loop->uv);
     uv_loop_configure(&loop->uv, UV_METRICS_IDLE_TIME);
@@ -81,6 +89,11 @@ static void before_sleep(uv_prepare_t *prepare)
         loop->longest_pause_us = MAX(loop->longest_pause_us, busy_us - loop->busy_us);
     }
     loop->busy_us = busy_us;
+    uint64_t worked_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID);
+    if (loop->worked_us != 0) {
+        loop->longest_work_us = MAX(loop->longest_work_us, worked_us - loop->worked_us);
+    }
+    loop->worked_us = worked_us;
     if (due_us != NEVER && uv_is_active((uv_handle_t *)prepare)) {
         wake_at(loop, due_us, now);
     }

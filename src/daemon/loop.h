@@ -16,6 +16,8 @@ struct loop {
     void *arg;
     uint64_t busy_us;          /* A clock that stands still while the loop sleeps. */
     uint64_t longest_pause_us; /* Of any one turn. */
+    /* The same in the processor time of the loop's thread, which other programs do not stretch. */
+    uint64_t worked_us, longest_work_us;
 };
 
 void loop_init(struct loop *loop);
