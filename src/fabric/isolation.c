@@ -5,44 +5,73 @@
 #include "base/rng.h"
 #include "base/util.h"
 #include "fabric/path.h"
+#include "fabric/sharp.h"
+
+enum { MANY_PAIRS = 100, FEW_PAIRS = 3, LARGE_SHARE = 3 /* A third. */ };
 
 /* The hosts that have the same keys, in whichever slots. */
-struct likeness {
+struct group {
     uint64_t guid; /* Of one of them. */
-    size_t count;
+    uint64_t count;
+    bool changes;
 };
 
-static struct fabric_keys keys_of(const struct fabric *fabric, uint64_t guid)
+/* An adapter or router that has been seen, whether or not it is there now. */
+static bool is_host(const struct fabric *fabric, const struct fabric_address *address)
 {
-    return fabric_keys(table_get(fabric->pkeys, guid));
+    const struct fabric_node *node = fabric_node(fabric, address->node_guid);
+    return address->node_guid != 0 && address->port != 0 &&
+           (node == NULL || !fabric_is_aggregation_node(node));
 }
 
-static struct table *group_hosts(const struct fabric *fabric)
+static struct fabric_keys keys_of(const struct table *tables, uint64_t guid)
+{
+    return fabric_keys(table_get(tables, guid));
+}
+
+static uint64_t digest(struct fabric_keys keys)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < keys.count; i++) {
+        sum += keys.keys[i] != 0 ? rng_mix(keys.keys[i]) : 0;
+    }
+    return sum;
+}
+
+static struct table *group_hosts(const struct fabric *fabric, const struct table *old,
+                                 const struct table *new)
 {
     struct table *groups = NULL;
     TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
-        if (!isolation_is_host(address)) {
-            continue;
+        if (is_host(fabric, address)) {
+            uint64_t before = digest(keys_of(old, address->guid));
+            uint64_t after = new == old ? before : digest(keys_of(new, address->guid));
+            uint64_t id = rng_mix(before) + after;
+            struct group *group = table_edit(&groups, id);
+            group = group != NULL ? group : table_put(&groups, id, row_new(sizeof(*group)));
+            *group = (struct group){address->guid, group->count + 1, before != after};
         }
-        struct fabric_keys keys = keys_of(fabric, address->guid);
-        uint64_t id = 0;
-        for (size_t i = 0; i < keys.count; i++) {
-            id += keys.keys[i] != 0 ? rng_mix(keys.keys[i]) : 0;
-        }
-        struct likeness *group = table_edit(&groups, id);
-        group = group != NULL ? group : table_put(&groups, id, row_new(sizeof(*group)));
-        group->guid = address->guid;
-        group->count++;
     }
     return groups;
 }
 
+static bool can_talk(const struct table *tables, const struct group *a, const struct group *b)
+{
+    return fabric_next_shared_key(keys_of(tables, a->guid), keys_of(tables, b->guid), 0) != 0;
+}
+
+/* Each pair counts from both of its ends. */
+static uint64_t count_pairs(const struct group *a, const struct group *b)
+{
+    return a->count * (b->count - (a == b));
+}
+
 /* For each partition, how many of the groups are in it. The caller frees the array. */
-static uint32_t *count_holders(const struct fabric *fabric, const struct table *groups)
+static uint32_t *count_holders(const struct table *tables, const struct table *groups)
 {
     uint32_t *holders = xcalloc(MAD_PKEY_DEFAULT + 1, sizeof(*holders));
-    TABLE_FOREACH (struct likeness, group, groups) {
-        struct fabric_keys keys = keys_of(fabric, group->guid);
+    TABLE_FOREACH (struct group, group, groups) {
+        struct fabric_keys keys = keys_of(tables, group->guid);
         uint8_t seen[BITS_SIZE(MAD_PKEY_DEFAULT + 1)] = {0};
         for (size_t i = 0; i < keys.count; i++) {
             uint16_t partition = keys.keys[i] & MAD_PKEY_DEFAULT;
@@ -53,23 +82,25 @@ static uint32_t *count_holders(const struct fabric *fabric, const struct table *
     return holders;
 }
 
-static bool misses_somebody(const struct fabric *fabric, const struct table *groups,
-                            const uint32_t *holders, const struct likeness *group)
+/* The pairs of hosts that are kept apart, counted until there are 'enough'. */
+static uint64_t count_closed(const struct table *tables, const struct table *groups,
+                             uint64_t enough)
 {
-    struct fabric_keys keys = keys_of(fabric, group->guid);
-    for (size_t i = 0; i < keys.count; i++) {
-        if (keys.keys[i] & MAD_PKEY_FULL &&
-            holders[keys.keys[i] & MAD_PKEY_DEFAULT] == table_count(groups)) {
-            return false;
+    uint32_t *holders = count_holders(tables, groups);
+    uint64_t ends = 0;
+    TABLE_FOREACH (struct group, group, groups) {
+        struct fabric_keys keys = keys_of(tables, group->guid);
+        bool reaches_all = false;
+        for (size_t i = 0; i < keys.count; i++) {
+            reaches_all |= keys.keys[i] & MAD_PKEY_FULL &&
+                           holders[keys.keys[i] & MAD_PKEY_DEFAULT] == table_count(groups);
+        }
+        TABLE_FOREACH (struct group, other, reaches_all || ends / 2 >= enough ? NULL : groups) {
+            ends += can_talk(tables, group, other) ? 0 : count_pairs(group, other);
         }
     }
-    TABLE_FOREACH (struct likeness, other, groups) {
-        if ((other != group || group->count > 1) &&
-            fabric_next_shared_key(keys, keys_of(fabric, other->guid), 0) == 0) {
-            return true;
-        }
-    }
-    return false;
+    free(holders);
+    return ends / 2;
 }
 
 bool isolation_exists(const struct fabric *fabric)
@@ -77,13 +108,29 @@ bool isolation_exists(const struct fabric *fabric)
     if (fabric->pkeys == NULL) {
         return false;
     }
-    struct table *groups = group_hosts(fabric);
-    uint32_t *holders = count_holders(fabric, groups);
-    bool found = false;
-    TABLE_FOREACH (struct likeness, group, groups) {
-        found = found || misses_somebody(fabric, groups, holders, group);
-    }
-    free(holders);
+    struct table *groups = group_hosts(fabric, fabric->pkeys, fabric->pkeys);
+    bool exists = count_closed(fabric->pkeys, groups, 1) > 0;
     table_free(groups);
-    return found;
+    return exists;
+}
+
+struct isolation_change isolation_compare(const struct fabric *fabric, const struct table *old,
+                                          const struct table *new)
+{
+    struct table *groups = group_hosts(fabric, old, new);
+    uint64_t ends = 0;
+    TABLE_FOREACH (struct group, group, groups) {
+        TABLE_FOREACH (struct group, other, group->changes ? groups : NULL) {
+            if (!can_talk(old, group, other) && can_talk(new, group, other)) {
+                ends += count_pairs(group, other) * (other->changes ? 1 : 2);
+            }
+        }
+    }
+    uint64_t opened = ends / 2;
+    uint64_t closed =
+        opened > 0 ? count_closed(old, groups, (uint64_t)MANY_PAIRS * LARGE_SHARE) : 0;
+    table_free(groups);
+    return (struct isolation_change){
+        opened, opened >= MANY_PAIRS || (opened > FEW_PAIRS && opened * LARGE_SHARE >= closed) ||
+                    (opened > 0 && opened == closed)};
 }

@@ -4,13 +4,16 @@
 
 #include "fabric/fabric.h"
 
-/* Whether the address is that of an adapter or router that has been seen, present or not. */
-static inline bool isolation_is_host(const struct fabric_address *address)
-{
-    return address->node_guid != 0 && address->port != 0;
-}
-
 /* Whether the wanted tables of some two hosts share no partition in which either is full. */
 bool isolation_exists(const struct fabric *fabric);
+
+struct isolation_change {
+    uint64_t n_opened; /* Pairs of hosts that come to reach each other. */
+    bool is_large;     /* They are a hundred, or much of what a small fabric kept apart. */
+};
+
+/* Compares two tables of struct fabric_pkeys for the hosts of 'fabric'. */
+struct isolation_change isolation_compare(const struct fabric *fabric, const struct table *old,
+                                          const struct table *new);
 
 #endif
