@@ -1,5 +1,8 @@
 /* The guard of a fabric that keeps hosts apart: a key for each port, and allowed managers only. */
+#include <stdlib.h>
+
 #include "base/bytes.h"
+#include "base/log.h"
 #include "cluster/look.h"
 #include "cluster/rogue.h"
 #include "fabric/events.h"
@@ -126,11 +129,9 @@ static void a_rogue_is_named_and_changes_nothing_however_long_it_tries(void **st
         rogue.info.sm_key = claim == MAD_SM_STANDBY;
         rogue_open_port(&rogue, victim);
         rogue_command(&rogue, look_other(master)->port, MAD_SM_DISABLE);
-        rogue_forge_trap(&rogue, &look_node(world, "leaf0")->ports[0]);
         world_run(world, US_PER_S);
         assert_true(look_has_alarm(master, ALARM, TENANT) &&
                     look_has_alarm(master, ALARM, "leaf3 port 2"));
-        assert_int_equal(rogue.n_represses, 1);
 
         /* A port that cannot report the wrong key is visited all the same. */
         uint16_t sm_lid = victim->info.sm_lid;
@@ -151,6 +152,30 @@ static void a_rogue_is_named_and_changes_nothing_however_long_it_tries(void **st
         assert_false(look_has_alarm(world_master(world), ALARM, ""));
         world_free(world);
     }
+}
+
+static void note_repress(void *ctx, const struct sim_port *from, const struct mad_packet *packet)
+{
+    struct mad_smp smp;
+    (void)from;
+    if (mad_parse_smp(packet, &smp) == 0 && smp.method == UMAD_METHOD_TRAP_REPRESS) {
+        *(uint64_t *)ctx = smp.m_key;
+    }
+}
+
+static void a_forged_trap_is_repressed_with_the_forgers_own_key(void **state)
+{
+    (void)state;
+    struct world *world = boot(TENANTS);
+    struct rogue rogue = {0};
+    uint64_t key = 0;
+    rogue_start(&rogue, world, look_host(world, TENANT), MAD_SM_STANDBY);
+    world_run(world, US_PER_S);
+    sim_observe(world->sim, &(struct sim_observer){.ctx = &key, .sent = note_repress});
+    rogue_forge_trap(&rogue, &look_node(world, "leaf0")->ports[0]);
+    world_run(world, US_PER_S);
+    assert_int_equal(key, rogue.port->info.m_key);
+    world_free(world);
 }
 
 static void an_allowed_manager_gets_the_fabric_until_that_is_revoked(void **state)
@@ -419,6 +444,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_follow_the_policy_and_the_operators_choice),
         cmocka_unit_test(a_rogue_is_named_and_changes_nothing_however_long_it_tries),
+        cmocka_unit_test(a_forged_trap_is_repressed_with_the_forgers_own_key),
         cmocka_unit_test(an_allowed_manager_gets_the_fabric_until_that_is_revoked),
         cmocka_unit_test(a_release_needs_to_know_its_heir_and_a_takeover_waits_for_it_to_stop),
         cmocka_unit_test(what_an_intruder_wrote_is_undone_at_once),

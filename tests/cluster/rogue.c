@@ -27,7 +27,6 @@ static void receive(void *ctx, const struct mad_packet *packet)
         return;
     }
     rogue->n_leaks += smp.method != UMAD_METHOD_GET_RESP && is_anothers_key(rogue, smp.m_key);
-    rogue->n_represses += smp.method == UMAD_METHOD_TRAP_REPRESS;
     if (smp.method == UMAD_METHOD_GET_RESP) {
         rogue->n_obeyed += mad_smp_status(&smp) == 0;
     } else if (smp.attribute == UMAD_SM_ATTR_SM_INFO) {

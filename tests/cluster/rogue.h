@@ -12,7 +12,6 @@ struct rogue {
     unsigned n_handovers;      /* That it was sent. Each makes it master. */
     unsigned n_obeyed;         /* Its Sets that were accepted. */
     unsigned n_leaks;          /* Packets that brought it another port's M_Key. */
-    unsigned n_represses;
     uint64_t tid;
 };
 
