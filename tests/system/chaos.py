@@ -21,10 +21,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import Cluster, Node, QsmSim, eventually
+from harness import Cluster, Node, OpenSM, QsmSim, eventually
 
 KEY = 0x8005
-POLICY = "Default=0x7fff, ipoib : ALL=full ;\nBlue=5 : ;\n"
+POLICY = "Default=0x7fff, ipoib : ALL=limited, ALL_SWITCHES=full, SELF=full ;\nBlue=5 : ;\n"
 AUDIT_EVERY = 50
 JOINER = Path(__file__).resolve().parent / "harness" / "joiner.py"
 
@@ -225,11 +225,26 @@ class Chaos:
             time.sleep(0.3)
         self.await_repair(stand_still)
 
+    def run_rogue(self, node: Node) -> None:
+        """A tenant starts OpenSM, and a member fails while it tries to write."""
+        taken = {self.fabric.observer, *(other.host for other in self.cluster)}
+        host = self.rng.choice([host for host in self.fabric.hosts if host not in taken])
+        self.await_health()
+        rogue = OpenSM(self.fabric, host, sm_priority=15).start()
+
+        def is_named() -> None:
+            assert any(alarm["kind"] == "manager_not_allowed" and host in alarm["text"]
+                       for alarm in self.cluster.status()["alarms"])
+        eventually(is_named)
+        self.kill(node)
+        self.await_health()
+        rogue.kill()
+
     def strike(self) -> None:
         faults: list[Callable[[Node], None]] = [
             self.kill, self.kill, self.terminate, self.kill_two, self.pause, self.pause, self.wipe,
             self.damage, self.fill_disk, self.isolate, self.cut_one_way, self.hand_over,
-            self.pull_cable, self.slow_disks, self.long_links, self.stutter]
+            self.run_rogue, self.pull_cable, self.slow_disks, self.long_links, self.stutter]
         fault, node = self.rng.choice(faults), self.rng.choice(self.cluster.nodes)
         aims_at_master, is_sudden = self.rng.random() < 0.5, self.rng.random() < 0.25
         # A sudden fault comes while the cluster is still getting over the last one.
@@ -244,6 +259,8 @@ class Chaos:
         """Looks at every Set that a device has applied. Returns how many of each kind."""
         ports, keys = (trace.output for trace in self.traces)
         assert "packets not shown" not in ports + keys, "the trace has gaps"
+        writers = set(re.findall(r"(\S+)\[\d+\] -> \S+ SubnSet", ports + keys))
+        assert writers <= {node.host for node in self.cluster}, f"a rogue is among {writers}"
         lids = re.findall(r"-> (\S+)\[(\d+)\] SubnSet\(PortInfo\).* LID=(\d+)", ports)
         for name, port, lid in lids:
             assert self.lids.get((name, int(port)), int(lid)) == int(lid), f"{name} got LID {lid}"
