@@ -2,7 +2,6 @@
 
 #include "fabric/alarms.h"
 #include "fabric/guard.h"
-#include "fabric/keys.h"
 #include "fabric/managers.h"
 #include "sm/flaps.h"
 #include "sm/m_key.h"
@@ -76,10 +75,7 @@ static void doubt_slice(struct master *master)
         struct device *device = device_obtain(master, row->guid);
         size_t step = MAX(MIN(fabric_routes_size(row) / MAD_LFT_BLOCK_SIZE, SLICES), 1);
         verify_blocks(device, master->n_periodic % step, step);
-        step = MIN(table_count(routes), fabric_shared_m_key(&master->round.draft) != 0 &&
-                                                count_lease_slices(&master->round.draft) > 0
-                                            ? count_lease_slices(&master->round.draft)
-                                            : SLICES);
+        step = MIN(table_count(routes), SLICES);
         if (index++ % step == master->n_periodic % step) {
             doubt_node(master, row->guid, false);
             device->visit.verify_tree = true;

@@ -23,9 +23,8 @@ static const struct fabric *state_of(struct world *world)
 static void apply(struct machine *machine, const char *text)
 {
     struct buffer bytes = {.bytes = (uint8_t *)text, .size = strlen(text)};
-    look_order(machine, json_pack("{s:s, s:s, s:{s:s, s:o}}", "command", "config_apply", "document",
-                                  "partition", "file", "name", "test.conf", "bytes",
-                                  api_pack_bytes(&bytes)));
+    look_order(machine, json_pack("{s:s, s:{s:s, s:o}}", "command", "partition apply", "file",
+                                  "name", "test.conf", "bytes", api_pack_bytes(&bytes)));
 }
 
 /* Takes the reference to 'request', which needs no name. */
@@ -90,24 +89,24 @@ static void keys_follow_the_policy_and_the_operators_choice(void **state)
     (void)state;
     struct world *world = boot(OPEN "red=0x10: ALL=full;\n");
     assert_int_equal(count_keys(world, 0), 0);
-    order(world, "keys_set", json_pack("{s:i}", "m_key", 0)); /* That is no key. */
+    order(world, "keys set", json_pack("{s:i}", "m_key", 0)); /* That is no key. */
     apply(world_master(world), TENANTS);
     assert_settles(world, 5);
     assert_guarded(world);
     assert_true(has_event(world, NULL, "is guarded"));
 
-    order(world, "keys_set", json_pack("{s:s}", "guard", "off"));
+    order(world, "keys set", json_pack("{s:s}", "guard", "off"));
     assert_settles(world, 5);
     assert_int_equal(count_keys(world, 0), 0);
     assert_int_equal(guard_state(state_of(world)), GUARD_OFF);
 
-    order(world, "keys_set",
+    order(world, "keys set",
           json_pack("{s:s, s:i, s:i}", "guard", "on", "m_key", 99, "protection", 2));
     assert_settles(world, 5);
     assert_int_equal(look_host(world, TENANT)->info.m_key, 99);
     assert_int_equal(guard_state(state_of(world)), GUARD_SHARED_KEY);
 
-    order(world, "keys_set", json_pack("{s:s}", "guard", "on"));
+    order(world, "keys set", json_pack("{s:s}", "guard", "on"));
     assert_settles(world, 5);
     assert_guarded(world);
     apply(world_master(world), OPEN);
@@ -185,11 +184,11 @@ static void an_allowed_manager_gets_the_fabric_until_that_is_revoked(void **stat
     struct rogue guest = {0};
     rogue_start(&guest, world, look_host(world, TENANT), MAD_SM_STANDBY);
     world_run(world, US_PER_S);
-    order(world, "managers_allow", json_pack("{s:s}", "port", TENANT));
+    order(world, "managers allow", json_pack("{s:s}", "port", TENANT));
     world_run(world, 2 * US_PER_S);
     assert_int_equal(guest.n_handovers, 1);
     assert_int_equal(look_count_masters(world), 0);
-    order(world, "managers_revoke", json_pack("{s:s}", "port", TENANT));
+    order(world, "managers revoke", json_pack("{s:s}", "port", TENANT));
     world_run(world, 2 * US_PER_S);
     assert_true(look_has_alarm(world_master(world), ALARM, TENANT));
     world_free(world);
@@ -259,7 +258,7 @@ static void the_master_may_die_at_any_step_of_a_rotation(void **state)
     for (unsigned step = 1; step <= 32; step++) {
         struct world *world = boot(TENANTS);
         unsigned level = 1 + step % 2;
-        order(world, "keys_set", json_pack("{s:i}", "protection", level));
+        order(world, "keys set", json_pack("{s:i}", "protection", level));
         assert_settles(world, 5);
         struct machine *old = world_master(world);
         struct sim_port *away = look_host(world, TENANT), *host = look_host(world, "host00001");
@@ -268,9 +267,8 @@ static void the_master_may_die_at_any_step_of_a_rotation(void **state)
         assert_settles(world, 5);
         world_set_fuse(old, (step + 1) / 2, 0);
         struct error error;
-        json_decref(world_call(look_other(old),
-                               json_pack("{s:s, s:b}", "command", "keys_set", "rotate", true),
-                               &error));
+        json_decref(
+            world_call(look_other(old), json_pack("{s:s}", "command", "keys rotate"), &error));
         world_run(world, 10 * US_PER_S);
         sim_restore(away);
         assert_settles(world, 20);
@@ -306,7 +304,7 @@ static void a_host_that_changes_its_key_is_held_by_its_switch_port(void **state)
     struct world *world = boot(TENANTS "red=0x10: ALL_CAS=full;\nblue=0x20:;\n");
     struct sim_port *host = look_host(world, TENANT), *other = look_host(world, "host00001");
     char *policy = xasprintf(TENANTS "red=0x10: " GUID_FMT "=full;\n", other->guid);
-    order(world, "keys_set", json_pack("{s:s, s:i}", "guard", "on", "lease_s", QUICK_LEASE_S));
+    order(world, "keys set", json_pack("{s:s, s:i}", "guard", "on", "lease", QUICK_LEASE_S));
     assert_settles(world, 5);
     uint64_t key = host->info.m_key;
     host->info.m_key = 0;
@@ -338,7 +336,7 @@ static void a_takeover_costs_no_more_with_the_guard_than_without(void **state)
     (void)state;
     for (int i = 0; i < 4; i++) {
         struct world *world = boot(TENANTS);
-        order(world, "keys_set", json_pack("{s:s}", "guard", i % 2 ? "on" : "off"));
+        order(world, "keys set", json_pack("{s:s}", "guard", i % 2 ? "on" : "off"));
         assert_settles(world, 5);
         world_run(world, US_PER_S);
         world->counts = (struct world_counts){0};
@@ -411,7 +409,7 @@ static void a_wiped_cluster_has_the_fabric_back_after_one_lease(void **state)
         assert_settles(world, 5);
         if (kind != BEFORE_THE_GUARD) {
             fabric_assign(&backup, state_of(world));
-            order(world, "keys_set", json_pack("{s:b}", "rotate", true));
+            order(world, "keys rotate", json_object());
             assert_settles(world, 5);
         }
         struct fabric_master *master = table_edit(&backup.master, 0);

@@ -91,7 +91,7 @@ static void a_wrong_key_does_not_let_the_lease_run_out(void **state)
     assert_settles(world, 5);
     world->counts = (struct world_counts){0};
     world_run(world, 12 * US_PER_S);
-    assert_true(world->counts.gets[UMAD_SM_ATTR_NODE_DESC] >= 2 * sim_end_port_count(world->sim));
+    assert_true(world->counts.gets[UMAD_SM_ATTR_PORT_INFO] >= 2 * sim_end_port_count(world->sim));
     world_free(world);
 }
 

@@ -43,7 +43,7 @@ class Operator:
         was_in = self.is_in[host]
         words = ("remove", "Blue", host) if was_in else ("add", "Blue", f"{host}=full")
         done = node.ctl("partition", *words, "--json", check=False)
-        if done.returncode != 0 and not done.stdout:
+        if done.returncode != 0:
             self.is_in[host] = None  # The outcome is unknown.
             time.sleep(0.1)
             return
