@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "daemon/daemon_state.h"
 #include "daemon/directed.h"
-#include "fabric/keys.h"
 #include "mad/sa.h"
 
 enum {
@@ -39,14 +38,13 @@ static uint32_t next_tid(struct drill *drill)
 static void ask_own_port(struct daemon *daemon)
 {
     const struct fabric *state = member_state(daemon->member);
-    const struct fabric_secrets *secrets = table_get(state->secrets, 0);
     const struct fabric_address *own = fabric_address(state, port_guid(daemon->port));
-    bool has_key = secrets != NULL && secrets->sets_m_key;
+    const struct fabric_port *port = fabric_port_at(state, own);
     directed_get(daemon->port,
                  (struct mad_smp){.tid = next_tid(daemon->drill),
                                   .attribute = UMAD_SM_ATTR_PORT_INFO,
                                   .modifier = own != NULL ? own->port : 0,
-                                  .m_key = has_key ? secrets->m_key : daemon->m_key},
+                                  .m_key = port != NULL ? port->info.m_key : daemon->m_key},
                  ANSWER_MS);
 }
 
