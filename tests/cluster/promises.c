@@ -6,12 +6,10 @@ extern const struct promise_check promise_writes;
 extern const struct promise_check promise_lids;
 extern const struct promise_check promise_keys;
 extern const struct promise_check promise_loops;
+extern const struct promise_check promise_m_keys;
 
 static const struct promise_check *const checks[] = {
-    &promise_writes,
-    &promise_lids,
-    &promise_keys,
-    &promise_loops,
+    &promise_writes, &promise_lids, &promise_keys, &promise_loops, &promise_m_keys,
 };
 
 static void count(struct world *world, const struct mad_smp *smp)

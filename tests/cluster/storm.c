@@ -14,6 +14,7 @@ extern const struct storm_part storm_found_keys;
 extern const struct storm_part storm_commands;
 extern const struct storm_part storm_members;
 extern const struct storm_part storm_fabric;
+extern const struct storm_part storm_rogue;
 extern const struct storm_part storm_takeovers;
 extern const struct storm_part storm_slowness;
 extern const struct storm_part storm_cost;
