@@ -1,4 +1,5 @@
 /* PortInfoRecord: every port as it was last read. */
+#include "fabric/keys.h"
 #include "sa/types.h"
 
 enum { OPTIONS = 2, CAPABILITIES = 7, CAPABILITIES2 = 53 };
@@ -33,6 +34,11 @@ static void offer_port(struct sa_query *query, const struct sa_port *at, const v
         info.speed_supported |= SPEED_QDR;
         info.speed_enabled |= SPEED_QDR;
         info.speed_active |= SPEED_QDR;
+    }
+    /* The SA's key is sent over the fabric, and must not be worth every port's. */
+    if (table_get(query->fabric->port_m_keys, at->port->guid) != NULL &&
+        fabric_shared_m_key(query->fabric) == 0) {
+        info.m_key = 0;
     }
     uint8_t wire[MAD_SA_DATA_SIZE];
     mad_port_info_record_encode(&record, wire);

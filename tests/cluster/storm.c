@@ -22,7 +22,7 @@ extern const struct storm_part storm_last_member;
 
 static const struct storm_part *const parts[] = {
     &storm_cluster, &storm_members, &storm_registrations, &storm_policies, &storm_found_keys,
-    &storm_commands, &storm_fabric, &storm_takeovers,
+    &storm_commands, &storm_fabric, &storm_rogue, &storm_takeovers,
     /* These disturb the world again, so they come last. */
     &storm_cost, &storm_last_member,
     &storm_slowness, /* Last, since its check leaves the world slow. */
