@@ -7,16 +7,15 @@
 #include "base/text.h"
 #include "fabric/floating.h"
 #include "fabric/links.h"
+#include "view/isolation.h"
 
 enum {
-    MAX_LAG = 100,     /* Entries. A busy cluster has some on their way at any moment. */
-    MAX_PER_KIND = 10, /* Links that are named one by one. */
+    MAX_LAG = 100, /* Entries. A busy cluster has some on their way at any moment. */
     HOUR_S = 3600,
     BACKUP_DUE_S = 25 * HOUR_S, /* So that a daily backup is never late. */
 };
 
-PRINTF_LIKE(4, 5)
-static void find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
+void doctor_find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
 {
     char text[512];
     va_list args;
@@ -32,18 +31,19 @@ static void examine_member(json_t *findings, const json_t *member)
 {
     const char *name = json_text_at(member, "name");
     if (strcmp(json_text_at(member, "role"), "unreachable") == 0) {
-        find(findings, "member_unreachable",
-             "Start qsmd there, or check the IP network and the cluster key.",
-             "member %s does not answer", name);
+        doctor_find(findings, "member_unreachable",
+                    "Start qsmd there, or check the IP network and the cluster key.",
+                    "member %s does not answer", name);
     } else if (!json_true_at(member, "link_up")) {
-        find(findings, "member_unlinked", "Check its InfiniBand cable and its switch port.",
-             "member %s has no link to the fabric, so it cannot take over", name);
+        doctor_find(findings, "member_unlinked", "Check its InfiniBand cable and its switch port.",
+                    "member %s has no link to the fabric, so it cannot take over", name);
     } else if (!json_true_at(member, "votes")) {
-        find(findings, "member_catching_up", "Keep the other members running until it has.",
-             "member %s has yet to copy the log, and does not vote", name);
+        doctor_find(findings, "member_catching_up", "Keep the other members running until it has.",
+                    "member %s has yet to copy the log, and does not vote", name);
     } else if (json_integer_at(member, "lag") > MAX_LAG) {
-        find(findings, "member_lagging", "Look for a slow or full disk there, or a slow network.",
-             "member %s is %lld entries behind", name, json_integer_at(member, "lag"));
+        doctor_find(findings, "member_lagging",
+                    "Look for a slow or full disk there, or a slow network.",
+                    "member %s is %lld entries behind", name, json_integer_at(member, "lag"));
     }
 }
 
@@ -54,28 +54,30 @@ static json_t *examine_cluster(const json_t *status)
     size_t index;
     const json_t *item;
     if (!json_true_at(status, "quorum")) {
-        find(findings, "no_quorum", "Bring a majority of the members back.",
-             "the cluster has no quorum, so nothing can be changed");
+        doctor_find(findings, "no_quorum", "Bring a majority of the members back.",
+                    "the cluster has no quorum, so nothing can be changed");
     }
     if (json_is_object(json_object_get(status, "shadow"))) {
-        find(findings, "shadow", "When it should manage the fabric, run \"qsmctl takeover\".",
-             "the cluster is in shadow mode: it reads the fabric, and writes nothing");
+        doctor_find(findings, "shadow",
+                    "When it should manage the fabric, run \"qsmctl takeover\".",
+                    "the cluster is in shadow mode: it reads the fabric, and writes nothing");
     } else if (json_text_at(status, "master")[0] == '\0') {
-        find(findings, "no_master", "See \"qsmctl status\" and the members' logs.",
-             "no member is master of the fabric");
+        doctor_find(findings, "no_master", "See \"qsmctl status\" and the members' logs.",
+                    "no member is master of the fabric");
     } else if (json_true_at(status, "degraded")) {
-        find(findings, "degraded", "Bring a majority of the members back, on one fabric.",
-             "the master is a degraded one, whose decisions are provisional");
+        doctor_find(findings, "degraded", "Bring a majority of the members back, on one fabric.",
+                    "the master is a degraded one, whose decisions are provisional");
     }
     json_array_foreach (json_object_get(status, "members"), index, item) {
         examine_member(findings, item);
     }
     json_array_foreach (json_object_get(status, "foreign_managers"), index, item) {
-        find(findings, "foreign_manager",
-             "Stop it unless it is meant to be there: it knows nothing of this cluster's state.",
-             "a foreign manager runs on port %s (%s, priority %lld)",
-             json_text_at(item, "port_guid"), json_text_at(item, "state"),
-             json_integer_at(item, "priority"));
+        doctor_find(
+            findings, "foreign_manager",
+            "Stop it unless it is meant to be there: it knows nothing of this cluster's state.",
+            "a foreign manager runs on port %s (%s, priority %lld)",
+            json_text_at(item, "port_guid"), json_text_at(item, "state"),
+            json_integer_at(item, "priority"));
     }
     return findings;
 }
@@ -117,7 +119,7 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
     size_t count, found[LINK_HEALTHS] = {0};
     struct link *links = links_list(fabric, &count);
     for (const struct link *link = links; link < links + count; link++) {
-        if (by_health[link->health].kind == NULL || ++found[link->health] > MAX_PER_KIND) {
+        if (by_health[link->health].kind == NULL || ++found[link->health] > DOCTOR_MAX_PER_KIND) {
             continue;
         }
         char *how =
@@ -125,16 +127,17 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
                 ? xstrdup(link->health == LINK_FAILED ? "has failed" : "is not Active")
                 : xasprintf("runs at %g Gb/s on %u lane%s, not at %g Gb/s", link->mbps / 1000.0,
                             link->lanes, link->lanes == 1 ? "" : "s", link->expected_mbps / 1000.0);
-        find(findings, by_health[link->health].kind, by_health[link->health].advice,
-             "the link from %s port %u to %s port %u %s",
-             links_node_name(fabric, link->guids[0]).text, link->ports[0],
-             links_node_name(fabric, link->guids[1]).text, link->ports[1], how);
+        doctor_find(findings, by_health[link->health].kind, by_health[link->health].advice,
+                    "the link from %s port %u to %s port %u %s",
+                    links_node_name(fabric, link->guids[0]).text, link->ports[0],
+                    links_node_name(fabric, link->guids[1]).text, link->ports[1], how);
         free(how);
     }
     for (unsigned health = 0; health < LINK_HEALTHS; health++) {
-        if (found[health] > MAX_PER_KIND) {
-            find(findings, by_health[health].kind, "\"qsmctl links\" lists them all.",
-                 "%zu more links are %s", found[health] - MAX_PER_KIND, links_health_name(health));
+        if (found[health] > DOCTOR_MAX_PER_KIND) {
+            doctor_find(findings, by_health[health].kind, "\"qsmctl links\" lists them all.",
+                        "%zu more links are %s", found[health] - DOCTOR_MAX_PER_KIND,
+                        links_health_name(health));
         }
     }
     free(links);
@@ -151,18 +154,18 @@ static uint64_t switch_of(const struct fabric *fabric, const json_t *member)
 static void examine_placement(json_t *findings, const struct fabric *fabric, const json_t *members)
 {
     if (json_array_size(members) < 3) {
-        find(findings, "few_members", "Run three members, on three machines.",
-             "with fewer than three members, losing one loses the quorum");
+        doctor_find(findings, "few_members", "Run three members, on three machines.",
+                    "with fewer than three members, losing one loses the quorum");
     }
     for (size_t i = 1; fabric_census(fabric).switches > 1 && i < json_array_size(members); i++) {
         const json_t *member = json_array_get(members, i);
         uint64_t guid = switch_of(fabric, member);
         for (size_t j = 0; guid != 0 && j < i; j++) {
             if (switch_of(fabric, json_array_get(members, j)) == guid) {
-                find(findings, "members_share_switch", "Move one of them to another switch.",
-                     "members %s and %s are both behind the switch %s",
-                     json_text_at(json_array_get(members, j), "name"), json_text_at(member, "name"),
-                     links_node_name(fabric, guid).text);
+                doctor_find(findings, "members_share_switch", "Move one of them to another switch.",
+                            "members %s and %s are both behind the switch %s",
+                            json_text_at(json_array_get(members, j), "name"),
+                            json_text_at(member, "name"), links_node_name(fabric, guid).text);
                 break;
             }
         }
@@ -176,9 +179,9 @@ static void examine_releases(json_t *findings, const json_t *status)
     json_array_foreach (json_object_get(status, "members"), index, member) {
         const char *version = json_text_at(member, "version");
         if (version[0] != '\0' && strcmp(version, json_text_at(status, "version")) != 0) {
-            find(findings, "mixed_releases", "Finish the upgrade, one member at a time.",
-                 "member %s runs release %s, and this one %s", json_text_at(member, "name"),
-                 version, json_text_at(status, "version"));
+            doctor_find(findings, "mixed_releases", "Finish the upgrade, one member at a time.",
+                        "member %s runs release %s, and this one %s", json_text_at(member, "name"),
+                        version, json_text_at(status, "version"));
         }
     }
 }
@@ -192,18 +195,19 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
     size_t index;
     const json_t *alarm;
     json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
-        find(findings, "alarm",
-             "See failures.md, cluster.md, timers.md or partitions.md in the manual.", "%s: %s",
-             json_text_at(alarm, "kind"), json_text_at(alarm, "text"));
+        doctor_find(findings, "alarm",
+                    "See failures.md, cluster.md, timers.md or partitions.md in the manual.",
+                    "%s: %s", json_text_at(alarm, "kind"), json_text_at(alarm, "text"));
     }
+    isolation_examine(findings, fabric);
     examine_links(findings, fabric);
     examine_placement(findings, fabric, json_object_get(status, "members"));
     examine_releases(findings, status);
     if (backup_s == 0) {
-        find(findings, "no_backup", backup_advice, "no backup has ever been taken");
+        doctor_find(findings, "no_backup", backup_advice, "no backup has ever been taken");
     } else if (now_s > backup_s + BACKUP_DUE_S) {
-        find(findings, "no_backup", backup_advice, "the last backup is %" PRIu64 " hours old",
-             (now_s - backup_s) / HOUR_S);
+        doctor_find(findings, "no_backup", backup_advice,
+                    "the last backup is %" PRIu64 " hours old", (now_s - backup_s) / HOUR_S);
     }
     return findings;
 }

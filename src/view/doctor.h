@@ -16,4 +16,11 @@ json_t *doctor_suggest(const struct fabric *fabric);
 /* Whether the master is idle and every member could take over. If not, 'why' says what lacks. */
 bool doctor_is_at_rest(const json_t *status, struct error *why);
 
+/* For the parts of an examination. */
+
+enum { DOCTOR_MAX_PER_KIND = 10 }; /* Links or switches that are named one by one. */
+
+void doctor_find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
 #endif
