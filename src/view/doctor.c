@@ -220,10 +220,11 @@ json_t *doctor_suggest(const struct fabric *fabric)
     if (!fabric_settings(fabric)->floating_lid && fabric_format(fabric) >= 2 &&
         table_count(fabric->members) > 1 && fabric->memberships != NULL &&
         fabric_check_floating(fabric, &unused) == 0) {
-        find(suggestions, "floating_lid",
-             "If they carry no other data either, run \"qsmctl settings set floating_lid TRUE "
-             "--disruptive\".",
-             "no member's port uses IPoIB, so takeovers could go unnoticed by every host");
+        doctor_find(
+            suggestions, "floating_lid",
+            "If they carry no other data either, run \"qsmctl settings set floating_lid TRUE "
+            "--disruptive\".",
+            "no member's port uses IPoIB, so takeovers could go unnoticed by every host");
     }
     return suggestions;
 }

@@ -1,7 +1,7 @@
 /* The guard of a fabric that keeps hosts apart: a key for each port, and allowed managers only. */
 #include <stdlib.h>
 
-#include "base/bytes.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "cluster/look.h"
 #include "cluster/rogue.h"
@@ -24,7 +24,7 @@ static void apply(struct machine *machine, const char *text)
 {
     struct buffer bytes = {.bytes = (uint8_t *)text, .size = strlen(text)};
     look_order(machine, json_pack("{s:s, s:{s:s, s:o}}", "command", "partition apply", "file",
-                                  "name", "test.conf", "bytes", api_pack_bytes(&bytes)));
+                                  "name", "test.conf", "bytes", json_of_bytes(&bytes)));
 }
 
 /* Takes the reference to 'request', which needs no name. */
