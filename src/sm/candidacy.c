@@ -188,6 +188,7 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
                   fabric_succession_name(takeover.succession),
                   takeover.trusted ? "reading only what has changed" : "reading the whole fabric");
         sm->usurped = sm->met_rival = sm->met_intruder = sm->deposed = false;
+        sm->offered_us = 0;
     }
     sm->rivals.count = 0;
     sm->scouted = false;

@@ -228,7 +228,7 @@ static void begin_round(struct master *master, uint64_t now)
     move(master, SURVEYING);
     put_members(master);
     checkpoint_begin(master);
-    probe_begin_round(master);
+    probe_begin_round(master, now);
     doubts_gather(master, now);
     survey_begin(master);
 }
@@ -432,6 +432,7 @@ static uint64_t round_due_us(const struct master *master)
     const struct fabric *state = committed(master);
     uint64_t due_us = MIN(MIN(master->check_due_us, master->periodic_due_us), master->retry_due_us);
     due_us = MIN(due_us, MIN(master->trap_due_us, master->rivals_due_us));
+    due_us = MIN(due_us, probe_due_us(master));
     if (state->memberships != master->planned_memberships ||
         state->aliases != master->planned_aliases) {
         due_us = MIN(due_us, master->rest_until_us);

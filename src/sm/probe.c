@@ -12,6 +12,8 @@ enum {
     SETTLE_MS = 400,
     /* A question that comes later may be from a host that read it only after the second Set. */
     LISTEN_MS = 900,
+    /* While Linux has yet to send the question for an earlier event, it plans no other. */
+    QUIET_MS = 1100,
     AWAY_SLOT = ANNOUNCE_SLOTS,
     BACK_SLOT = ANNOUNCE_SLOTS + 1,
 };
@@ -38,7 +40,12 @@ void probe_start(struct master *master, uint64_t witness_guid)
             table_put(&probe->waiting, address->guid, row_new(0));
         }
     }
-    master->wants_round |= probe->waiting != NULL;
+    probe->start_us = master->last_set_us + QUIET_MS * US_PER_MS;
+}
+
+uint64_t probe_due_us(const struct master *master)
+{
+    return probe_is_busy(master) ? master->probe.start_us : NEVER;
 }
 
 void probe_close(struct master *master)
@@ -52,10 +59,10 @@ bool probe_is_busy(const struct master *master)
     return master->probe.waiting != NULL || master->probe.hosts != NULL;
 }
 
-void probe_begin_round(struct master *master)
+void probe_begin_round(struct master *master, uint64_t now_us)
 {
     struct probe *probe = &master->probe;
-    struct table *waiting = table_share(probe->waiting);
+    struct table *waiting = now_us >= probe->start_us ? table_share(probe->waiting) : NULL;
     probe->stage = PROBE_WAKING;
     probe->n_heard = 0;
     for (struct table_cursor at = {0};
@@ -100,7 +107,6 @@ static void conclude(struct master *master)
     table_free(probe->hosts);
     probe->hosts = NULL;
     probe->witness_lid = 0;
-    master->wants_round |= probe->waiting != NULL;
 }
 
 /* A switch has reported a change, or mastership is to move. */

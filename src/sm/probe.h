@@ -21,9 +21,11 @@
 void probe_start(struct master *master, uint64_t witness_guid);
 void probe_close(struct master *master);
 bool probe_is_busy(const struct master *master);
+/* When it needs a round, or NEVER. */
+uint64_t probe_due_us(const struct master *master);
 
 /* Before a round's survey: takes the next hosts, which the install then gives ClientReregister. */
-void probe_begin_round(struct master *master);
+void probe_begin_round(struct master *master, uint64_t now_us);
 
 /* After its install. Returns when to call again at the latest, or zero once the round may end. */
 uint64_t probe_step(struct master *master, uint64_t now_us);

@@ -167,7 +167,7 @@ struct probe {
     struct table *hosts;   /* Those of this round, and whether each has asked the witness. */
     size_t n_heard;
     enum { PROBE_WAKING, PROBE_SETTLING, PROBE_LISTENING, PROBE_RETURNING } stage;
-    uint64_t witness_guid, due_us;
+    uint64_t witness_guid, start_us, due_us;
     uint16_t witness_lid; /* Zero unless hosts are being pointed at it. */
 };
 

@@ -16,7 +16,7 @@ static struct world *boot(const char *fabric)
         world_new(&(struct world_options){.seed = 1, .fabric = fabric, .uniform = true});
     world_start_all(world);
     assert_settles(world, 5);
-    world_run(world, 2 * US_PER_S);
+    world_run(world, 700 * US_PER_MS); /* The hosts' first ClassPortInfo is still to come. */
     return world;
 }
 
@@ -67,6 +67,9 @@ static void the_mark_differs_each_time_and_is_never_a_key(void **state)
             assert_int_equal(host->pkeys[slot] & MAD_PKEY_DEFAULT, 0);
         }
     }
+    hosts_end_master(world, ENDING_HANG);
+    world_run(world, 2 * US_PER_S);
+    assert_int_equal(fabric_master(state_of(world))->succession, FABRIC_FAILOVER);
     /* Periodic checks read every table back, and find nothing to repair or to report. */
     uint64_t n_events = fabric_orders(state_of(world))->n_events;
     world->counts = (struct world_counts){0};
@@ -173,7 +176,7 @@ static void the_master_may_die_at_any_step_of_a_probe_or_of_telling_hosts(void *
         struct machine *old = world_master(world);
         look_order(old, hosts_probe_request(old, true));
         world_set_fuse(old, step, 0);
-        world_run(world, 2 * US_PER_S);
+        world_run(world, 3 * US_PER_S);
         world_set_fuse(old, 0, 0);
         world_start_all(world);
         world_run(world, US_PER_S);

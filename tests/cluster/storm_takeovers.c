@@ -42,9 +42,10 @@ static void work(struct storm *storm, void *own)
             takeovers->floats ? hosts_floating_request("TRUE") : hosts_probe_request(master, true);
         world_send(master, request, forget_outcome, NULL);
         json_decref(request);
+        storm_pass_time(storm, storm_below(storm, 2) * US_PER_S); /* A probe waits for quiet. */
         storm_pass_time(storm, takeovers->has_begun || storm_below(storm, 4) == 0
                                    ? storm_some_time_us(storm)
-                                   : 2 * US_PER_S);
+                                   : 3 * US_PER_S);
     }
     takeovers->has_begun = true;
 }
