@@ -86,7 +86,7 @@ static json_t *some_value(const struct draw *draw, const struct argument *argume
         return json_true();
     case ARG_NUMBER:
         range = below(draw, 4) > 0 ? MIN(range, 5) : MIN(range, 100);
-        return json_integer((json_int_t)(argument->min + below(draw, range + 1)));
+        return json_integer((json_int_t)argument->min + (json_int_t)below(draw, range + 1));
     case ARG_KEY:
         return json_integer((json_int_t)rng_mix(below(draw, 4)));
     case ARG_FILE:

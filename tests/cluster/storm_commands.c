@@ -13,7 +13,7 @@ struct edits {
     size_t count;
     struct edit {
         char who[16]; /* By which its event is found. */
-        bool is_hidden, is_confirmed;
+        bool has_no_event, is_confirmed;
     } all[MAX_EDITS];
 };
 
@@ -37,6 +37,11 @@ static json_t *draw_edit(struct storm *storm, const struct machine *machine,
         struct fabric next = {0};
         request = request_draw(machine, command, &storm->rng);
         struct command_answer answer = request_try(machine, request, &next);
+        json_t *result = answer.rc == 0 ? json_of_text(&answer.json) : NULL;
+        if (json_text_at(result, "disruption")[0] == '\0') {
+            json_object_del(request, "disruptive"); /* The leader may see more than this member. */
+        }
+        json_decref(result);
         if (fabric_equal(state, &next)) {
             json_decref(request);
             request = NULL;
@@ -78,7 +83,7 @@ static void work(struct storm *storm, void *own)
     }
     struct edit *edit = &edits->all[edits->count++];
     snprintf(edit->who, sizeof(edit->who), "edit-%02d", (int)edits->count);
-    edit->is_hidden = command->flags & COMMAND_HIDDEN;
+    edit->has_no_event = command->flags & (COMMAND_HIDDEN | COMMAND_NO_EVENT);
     json_object_set_new(request, "who", json_string(edit->who));
     char *text = json_dumps(request, JSON_COMPACT);
     log_info("storm", "to %s: %s", world_name(machine->number), text);
@@ -97,7 +102,7 @@ static void check(struct storm *storm, void *own)
         TABLE_FOREACH (struct fabric_event, event, state->events) {
             is_recorded |= strstr(event->text, edit->who) != NULL;
         }
-        if (edit->is_confirmed && !edit->is_hidden && !is_recorded) {
+        if (edit->is_confirmed && !edit->has_no_event && !is_recorded) {
             world_fail(storm->world, "%s was confirmed, and no event records it", edit->who);
         }
     }
