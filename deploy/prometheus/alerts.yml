@@ -20,6 +20,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A degraded master runs the fabric, or part of it.
+      - alert: QsmStalled
+        expr: max by (job) (qsm_alarms_by_kind{kind="stalled"}) > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: Work waits for a disk, a link or a device. "qsmctl alarms" names it.
+      - alert: QsmSlowCommits
+        expr: max by (job) (qsm_commit_seconds) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A member's disk or link is slow, and repairs and failovers may be too.
       - alert: QsmMemberDown
         expr: min by (job, member) (qsm_member_up) == 0
         for: 2m

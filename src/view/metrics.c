@@ -53,6 +53,10 @@ static void write_figures(const json_t *status, FILE *out)
         {NULL, "quorum", "quorum", 1, "Whether this member knows of a leader."},
         {NULL, "degraded", "degraded", 1, "Whether the master is a degraded one."},
         {NULL, "term", "term", 1, "The Raft term, which rises with every election."},
+        {"timers", "election_ms", "election_timeout_seconds", 1e-3,
+         "The election timeout in force."},
+        {"timers", "lease_ms", "lease_seconds", 1e-3, "The length of the lease."},
+        {"timers", "commit_ms", "commit_seconds", 1e-3, "What the timers allow for a commit."},
         {"fabric", "switches", "switches", 1, "Switches in the fabric."},
         {"fabric", "adapters", "adapters", 1, "Adapters in the fabric."},
         {"fabric", "routers", "routers", 1, "Routers in the fabric."},
@@ -100,6 +104,29 @@ static void write_members(const json_t *members, FILE *out)
     json_array_foreach (members, index, member) {
         sample(out, "member_lag_entries", LABELS("member", json_text_at(member, "name")),
                (double)json_integer_at(member, "lag"));
+    }
+}
+
+static void write_paces(const json_t *members, FILE *out)
+{
+    static const struct {
+        const char *key, *name, *help;
+    } paces[] = {
+        {"flush_ms", "member_flush_seconds", "How long the member's flushes take."},
+        {"round_trip_ms", "member_round_trip_seconds", "The round trip to the member."},
+        {"pause_ms", "member_pause_seconds", "The member's longest pause, of late."},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(paces); i++) {
+        size_t index;
+        const json_t *member;
+        declare(out, paces[i].name, paces[i].help);
+        json_array_foreach (members, index, member) {
+            const json_t *ms = json_object_get(json_object_get(member, "pace"), paces[i].key);
+            if (ms != NULL) {
+                sample(out, paces[i].name, LABELS("member", json_text_at(member, "name")),
+                       value_of(ms) / 1000);
+            }
+        }
     }
 }
 
@@ -164,5 +191,6 @@ void metrics_write(const struct fabric *fabric, const json_t *status, FILE *out)
            (double)fabric_upkeep(fabric)->backup_s);
     write_figures(status, out);
     write_members(json_object_get(status, "members"), out);
+    write_paces(json_object_get(status, "members"), out);
     write_links(fabric, out);
 }
