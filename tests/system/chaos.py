@@ -103,7 +103,7 @@ class Chaos:
             assert all(node.running for node in self.cluster)
             assert all(member["votes"] and member["lag"] is not None
                        for member in status["members"])
-            self.election_s = status.get("timers", {}).get("election_ms", 0) / 1000
+            self.election_s = status["timers"]["election_ms"] / 1000
             return self.cluster[status["master"]]
         return eventually(check)
 
