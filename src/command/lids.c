@@ -63,6 +63,12 @@ static int move_lid(struct command_run *run, struct fabric_address *address, uin
     return 0;
 }
 
+/* One that went out of reach with its switch may be. */
+static bool is_running(const struct fabric_address *address)
+{
+    return address->absent_since_s == 0 || (address->may_be_running && address->port != 0);
+}
+
 static int pin_lid(struct command_run *run)
 {
     const struct fabric_subnet *settings = fabric_subnet(&run->state);
@@ -79,7 +85,7 @@ static int pin_lid(struct command_run *run)
     if (address.lid == 0) {
         return error_set(&run->error, -ENOENT, GUID_FMT " has no LID yet: give one", guid);
     }
-    if (address.lid != old_lid && address.absent_since_s == 0) {
+    if (address.lid != old_lid && is_running(&address)) {
         error_format(&run->disruption, GUID_FMT " would leave LID %u", guid, old_lid);
     }
     fabric_put_address(&run->next, &address);
@@ -126,6 +132,10 @@ static int forget_lid(struct command_run *run)
     if (address->absent_since_s == 0) {
         return error_set(&run->error, -EBUSY, GUID_FMT " is in the fabric, and needs its LID",
                          address->guid);
+    }
+    if (is_running(address)) {
+        error_format(&run->disruption, GUID_FMT " is only out of reach, and would lose LID %u",
+                     address->guid, address->lid);
     }
     struct error what;
     error_format(&what, "LID %u of " GUID_FMT " is forgotten", address->lid, address->guid);
@@ -230,12 +240,6 @@ static void move_switch_settings(struct fabric *fabric, uint64_t old, uint64_t n
         }
         fabric_set_rule(fabric, old, i, 0);
     }
-}
-
-/* One that went out of reach with its switch may be. */
-static bool is_running(const struct fabric_address *address)
-{
-    return address->absent_since_s == 0 || (address->may_be_running && address->port != 0);
 }
 
 static int replace(struct command_run *run)

@@ -234,11 +234,11 @@ static int create(struct command_run *run)
     int rc = print_new_rule(run, given, &rule);
     rc = rc < 0 ? rc : revision_read_partitions(run, &draft.text, &draft.partitions);
     size_t count = table_count(draft.partitions.by_key);
-    /* A key that the policy lacks may belong to a tenant that is newer than the policy. */
+    /* A key that the policy lacks may still be in a port that is out of reach, or belong to a
+     * tenant that is newer than the policy. */
     for (uint16_t *last = &draft.partitions.last_free_key;
-         run->state.hold != NULL && *last + 1 < MAD_PKEY_DEFAULT &&
-         (table_get(draft.partitions.by_key, *last + 1) != NULL ||
-          decisions_key_is_in_use(&run->state, *last + 1));) {
+         *last + 1 < MAD_PKEY_DEFAULT && (table_get(draft.partitions.by_key, *last + 1) != NULL ||
+                                          decisions_key_is_in_use(&run->state, *last + 1));) {
         ++*last;
     }
     bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL;

@@ -28,7 +28,16 @@ enum {
 struct call {
     struct call *prev, *next;
     struct member *self; /* NULL once it has been given up while off the loop. */
-    enum { QUERYING, PACKING, FORWARDING, CATCHING_UP, EDITING, COMMITTING, ORDERING } stage;
+    enum {
+        QUERYING,
+        PACKING,
+        FORWARDING,
+        CATCHING_UP,
+        EDITING,
+        CLOSING,
+        COMMITTING,
+        ORDERING
+    } stage;
     bool is_running; /* Off the loop. */
     uint64_t term, deadline_us, ticket;
     member_call_fn *done; /* NULL if another member has asked, by: */
@@ -38,6 +47,7 @@ struct call {
     struct buffer text; /* The request, on its way between members. */
     struct command_run run;
     struct command_answer answer;
+    struct closing closing;
     int rc;
     bool changes;
 };
@@ -180,6 +190,9 @@ static void edit_ran(void *arg)
     call->stage = COMMITTING;
     if (call->rc < 0) {
         finish(call, call->rc);
+    } else if (call->changes && closing_is_needed(&call->run.state, &call->run.next)) {
+        call->stage = CLOSING;
+        closing_begin(call->self, &call->closing);
     } else if (call->changes) {
         /* Had we lost the leadership, calls_step() would have given the call up by now. */
         call->ticket = call->self->replica.propose(call->self, &call->run.state, &call->run.next);
@@ -378,7 +391,7 @@ static bool has_removed_us(const struct call *call)
 static bool end_edit(struct call *call, const struct cluster_state *cluster)
 {
     const struct member *self = call->self;
-    bool has_begun = call->stage == COMMITTING || call->is_running;
+    bool has_begun = call->stage == COMMITTING || call->stage == CLOSING || call->is_running;
     bool has_lost = cluster->term != call->term || cluster->leader != member_self(self) ||
                     (has_begun && self->role != ROLE_LEADER);
     /* Another leader's change can have the same ID as one of ours that was lost. */
@@ -402,13 +415,31 @@ static bool end_edit(struct call *call, const struct cluster_state *cluster)
     return true;
 }
 
+static uint64_t step_closing(struct call *call)
+{
+    struct member *self = call->self;
+    struct command_run *run = &call->run;
+    uint64_t due_us;
+    int rc = closing_step(self, &call->closing, &due_us, &run->error);
+    if (rc == 0) {
+        call->stage = COMMITTING;
+        fabric_edit_subnet(&run->state)->partitioned = true;
+        fabric_edit_subnet(&run->next)->partitioned = true;
+        call->ticket = self->replica.propose(self, &run->state, &run->next);
+    } else if (rc != -EAGAIN) {
+        finish(call, rc);
+    }
+    return rc == -EAGAIN ? due_us : member_now_us(self);
+}
+
 /* Edits take turns, and the master gets a round between any two. */
 static uint64_t step_edits(struct member *self, const struct cluster_state *cluster)
 {
     struct call *turn = NULL, *call, *next;
     bool has_ended = false;
     DL_FOREACH_SAFE (self->calls, call, next) {
-        bool is_edit = call->stage == EDITING || call->stage == COMMITTING;
+        bool is_edit =
+            call->stage == EDITING || call->stage == CLOSING || call->stage == COMMITTING;
         if (is_edit && end_edit(call, cluster)) {
             has_ended = true;
         } else if (is_edit && turn == NULL) {
@@ -437,6 +468,9 @@ uint64_t calls_step(struct member *self)
         if (call->stage == ORDERING) {
             uint64_t order_us = step_order(call, &cluster);
             due_us = MIN(due_us, order_us);
+        } else if (call->stage == CLOSING) {
+            uint64_t closing_us = step_closing(call);
+            due_us = MIN(due_us, closing_us);
         } else if (call->stage == PACKING) {
             if (!is_packing && !call->is_running) {
                 offload(call, pack, packed);

@@ -48,10 +48,10 @@ static json_t *health_json(const struct report *report)
         json_array_append_new(digests, json_pack("[I, I]", (json_int_t)report->digests[i].index,
                                                  (json_int_t)report->digests[i].value));
     }
-    return json_pack("{s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "joining", report->joining, "rejoining",
-                     report->rejoining, "disk_full", report->disk_full, "stale_peers",
-                     report->has_stale_peers, "damage", report->damage_note, "stall",
-                     report->stall.text, "digests", digests);
+    return json_pack("{s:b, s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "met_rival", report->met_rival,
+                     "joining", report->joining, "rejoining", report->rejoining, "disk_full",
+                     report->disk_full, "stale_peers", report->has_stale_peers, "damage",
+                     report->damage_note, "stall", report->stall.text, "digests", digests);
 }
 
 static void hear_health(struct report *report, const json_t *health)
@@ -117,6 +117,7 @@ static void hear_report(struct member *self, int member, json_t *message)
         .applied_index = applied,
         .degraded = json_true_at(message, "degraded"),
         .was_degraded = json_true_at(message, "was_degraded"),
+        .met_rival = json_true_at(json_object_get(message, "health"), "met_rival"),
         .has_backup = json_true_at(message, "has_backup"),
         .n_nodes = json_integer_at(message, "nodes"),
         .format = (int)json_integer_at(message, "format"),
@@ -170,7 +171,10 @@ uint64_t gossip_step(struct member *self)
 {
     const struct report *sent = &self->reports[member_self(self)];
     struct report now = gossip_report(self, member_self(self));
-    uint64_t wait_ms = now.applied_index != sent->applied_index ? PROGRESS_MS : REPORT_MS;
+    uint64_t wait_ms =
+        now.applied_index != sent->applied_index || now.digests[0].index != sent->digests[0].index
+            ? PROGRESS_MS
+            : REPORT_MS;
     bool is_news = now.info.state != sent->info.state || now.link_up != sent->link_up ||
                    now.joining != sent->joining || now.disk_full != sent->disk_full;
     if (member_peers(self)->count == 1 && !is_news) {

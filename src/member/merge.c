@@ -3,7 +3,8 @@
  *
  * The member sends the leader the rows as they were when it began to act alone, and as they are
  * now. A change is taken only where the committed row is still the old one, and a group only if its
- * MLID is free. LIDs and tables need none of this: the leader reads them from the fabric.
+ * MLID is free. A removal is taken unless the host has registered with the leader since.
+ * LIDs and tables need none of this: the leader reads them from the fabric.
  */
 #include <stdlib.h>
 
@@ -15,6 +16,54 @@
 /* The leader first finishes its takeover. */
 enum { MERGE_S = 120 };
 
+struct noting {
+    const struct fabric *state;
+    const struct record_kind *kind;
+    struct table **ended;
+};
+
+/* The port that a registration goes with, or zero for a group. */
+static uint64_t owner_of(const struct record_kind *kind, const void *row)
+{
+    const struct fabric_service *service = row;
+    switch (kind->table) {
+    case offsetof(struct fabric, memberships):
+        return ((const struct fabric_membership *)row)->port_guid;
+    case offsetof(struct fabric, services):
+        return service->port_guid != 0 ? service->port_guid : service->registrar;
+    case offsetof(struct fabric, subscriptions):
+        return ((const struct fabric_subscription *)row)->port_guid;
+    case offsetof(struct fabric, aliases):
+        return ((const struct fabric_alias *)row)->port_guid;
+    default:
+        return 0;
+    }
+}
+
+/* A port that a degraded master cannot see may not have left, so its rows are not ended. */
+static void note_row(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    const struct noting *noting = ctx;
+    const struct fabric_address *owner =
+        new == NULL ? fabric_address(noting->state, owner_of(noting->kind, old)) : NULL;
+    if (owner != NULL && owner->absent_since_s == 0) {
+        table_put(noting->ended, key, row_share(old));
+    } else if (new != NULL) {
+        table_remove(noting->ended, key);
+    }
+}
+
+void merge_note(struct member *self, const struct fabric *base, const struct fabric *next)
+{
+    SCHEMA_FOREACH (kind) {
+        if (kind->flags & BY_SA) {
+            table_diff(
+                *schema_table(base, kind), *schema_table(next, kind), note_row,
+                &(struct noting){&self->provisional, kind, schema_table(&self->merge.ended, kind)});
+        }
+    }
+}
+
 struct sides {
     struct table **old, **new;
 };
@@ -22,7 +71,7 @@ struct sides {
 static void keep_row(void *ctx, uint64_t key, const void *old, const void *new)
 {
     const struct sides *sides = ctx;
-    if (old != NULL) {
+    if (old != NULL && new != NULL) {
         table_put(sides->old, key, row_share(old));
     }
     if (new != NULL) {
@@ -34,6 +83,8 @@ void merge_keep(struct member *self)
 {
     struct version old = {.index = 1, .change = 1};
     struct version new = old;
+    old.fabric = self->merge.ended;
+    self->merge.ended = (struct fabric){0};
     struct buffer bytes = {0};
     SCHEMA_FOREACH (kind) {
         if (kind->flags & BY_SA) {
@@ -65,6 +116,12 @@ void merge_keep(struct member *self)
 void merge_serve(struct member *self, struct rpc_request *request)
 {
     if (self->role == ROLE_LEADER && self->merge.incoming == NULL) {
+        struct reader reader = {request->body.bytes, request->body.size, false};
+        size_t size;
+        change_next_entry(&reader, &size);
+        change_next_entry(&reader, &size);
+        uint64_t age_us = reader_number(&reader);
+        self->merge.cutoff_us = member_now_us(self) - MIN(age_us, member_now_us(self));
         self->merge.incoming = request;
     } else {
         rpc_reply(self, request, -EAGAIN, "", NULL);
@@ -72,6 +129,7 @@ void merge_serve(struct member *self, struct rpc_request *request)
 }
 
 struct merging {
+    const struct member *self;
     const struct fabric *state;
     struct fabric next;
     const struct record_kind *kind;
@@ -107,11 +165,16 @@ static void merge_row(void *ctx, uint64_t key, const void *old, const void *new)
 {
     struct merging *merging = ctx;
     struct table **table = schema_table(&merging->next, merging->kind);
-    /* A port that a degraded master could not see has not left, so removals are not taken. */
-    if (new == NULL || row_equal(table_get(*table, key), new)) {
+    if (row_equal(table_get(*table, key), new)) {
         return;
     }
-    if (!row_equal(table_get(*table, key), old) || collides(merging, new)) {
+    if (new == NULL) {
+        bool is_back = sa_was_asked_for(merging->self->sa, key, merging->self->merge.cutoff_us);
+        merging->taken += !is_back;
+        if (!is_back) {
+            table_remove(table, key);
+        }
+    } else if (!row_equal(table_get(*table, key), old) || collides(merging, new)) {
         merging->collided++;
     } else {
         merging->taken++;
@@ -119,10 +182,37 @@ static void merge_row(void *ctx, uint64_t key, const void *old, const void *new)
     }
 }
 
+/* A group that a host has made goes with the last member who keeps it. */
+static void end_empty_groups(struct fabric *next, const struct table *ended)
+{
+    struct table *empty = NULL, *members = table_share(next->memberships);
+    TABLE_FOREACH (struct fabric_membership, member, ended) {
+        const struct fabric_group *group = table_get(next->groups, member->group_id);
+        if (group != NULL && group->registrar != 0) {
+            table_put(&empty, group->id, row_new(0));
+        }
+    }
+    TABLE_FOREACH (struct fabric_membership, member, members) {
+        if (member->join_state & FABRIC_JOIN_KEEPS_GROUP) {
+            table_remove(&empty, member->group_id);
+        }
+    }
+    TABLE_FOREACH (struct fabric_membership, member, members) {
+        if (table_get(empty, member->group_id) != NULL) {
+            table_remove(&next->memberships, member->id);
+        }
+    }
+    for (struct table_cursor at = {0}; table_next(empty, &at) != NULL;) {
+        table_remove(&next->groups, at.key);
+    }
+    table_free(empty);
+    table_free(members);
+}
+
 static void propose_merge(struct member *self)
 {
     struct merge *merge = &self->merge;
-    struct merging merging = {.state = &self->view};
+    struct merging merging = {self, .state = &self->view};
     struct follower sides[2] = {0};
     struct error error;
     struct reader reader = {merge->incoming->body.bytes, merge->incoming->body.size, false};
@@ -138,6 +228,7 @@ static void propose_merge(struct member *self)
                        *schema_table(&sides[1].current.fabric, kind), merge_row, &merging);
         }
     }
+    end_empty_groups(&merging.next, sides[0].current.fabric.memberships);
     log_info("member",
              "taking %zu registrations from the degraded master %s; %zu collide and are dropped",
              merging.taken, member_name(self, merge->incoming->from), merging.collided);
@@ -170,6 +261,7 @@ static void send_rows(struct member *self)
     struct merge *merge = &self->merge;
     if (merge->outgoing.size > 0 && merge->asking == NULL && self->role != ROLE_ALONE &&
         cluster_state(self->cluster).leader != CLUSTER_NOBODY) {
+        buffer_put_number(&merge->outgoing, member_now_us(self) - self->degraded_us);
         merge->asking = rpc_ask(self, &(struct rpc_call){RPC_MERGE, RPC_LEADER, true,
                                                          member_now_us(self) + MERGE_S * US_PER_S,
                                                          merge->outgoing, merged, self});
@@ -209,6 +301,7 @@ void merge_step(struct member *self)
 void merge_close(struct member *self)
 {
     buffer_close(&self->merge.outgoing);
+    fabric_close(&self->merge.ended);
     end_merge(self, -EAGAIN);
     if (self->merge.asking != NULL) {
         rpc_cancel(self, self->merge.asking);

@@ -36,6 +36,7 @@ static uint64_t propose(void *ctx, const struct fabric *base, const struct fabri
     fabric_assign(&goal, next);
     bool is_void = records_trim(&goal, base) && fabric_equal(base, &goal);
     if (self->role == ROLE_ALONE) {
+        merge_note(self, base, &goal);
         fabric_apply(&self->provisional, base, &goal);
         ticket = self->provisional_changes += !is_void;
     } else if (is_void) { /* A writer that keeps trying must not fill the log. */
@@ -163,6 +164,16 @@ static bool anyone_was_degraded(const struct member *self)
     return found;
 }
 
+/* A degraded master leaves its own LID on the ports, and so hides that of a foreign one. */
+static bool anyone_met_rival(const struct member *self)
+{
+    bool found = false;
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        found |= gossip_report(self, i).was_degraded && gossip_report(self, i).met_rival;
+    }
+    return found;
+}
+
 /* Whether the leader's master has lost sight of our port, though it has a link. */
 static bool is_out_of_reach(const struct member *self, int leader)
 {
@@ -202,6 +213,7 @@ static void act_alone(struct member *self)
              state.leader == CLUSTER_NOBODY ? "there is no quorum"
              : !state.established           ? "nothing can be written to the log"
                                             : "the leader cannot reach our port");
+    self->met_rival &= gossip_report(self, member_self(self)).was_degraded;
     fabric_assign(&self->fork, &self->view);
     fabric_assign(&self->provisional, &self->view);
     self->provisional_changes = self->view_change;
@@ -228,6 +240,9 @@ uint64_t role_step(struct member *self)
     }
     refresh_view(self);
     if (self->role == ROLE_ALONE) {
+        if (sm_status(self->sm).stage == SM_MASTER) {
+            self->met_rival |= fabric_master(&self->provisional)->after_rival;
+        }
         self->degraded_us =
             sm_status(self->sm).stage == SM_MASTER ? member_now_us(self) : self->degraded_us;
         return NEVER;
@@ -237,7 +252,7 @@ uint64_t role_step(struct member *self)
         store_caught_up(self->store) && has_begun(self)) {
         self->role = states_move(&roles, self->role, ROLE_LEADER);
         sm_lead(self->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us, false,
-                                            anyone_was_degraded(self),
+                                            anyone_was_degraded(self), anyone_met_rival(self),
                                             4 * cluster_timers(self->cluster).commit_us +
                                                 cluster_timers(self->cluster).election_us});
     } else if (self->role == ROLE_FOLLOWER && member_now_us(self) >= alone_us) {

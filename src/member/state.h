@@ -18,6 +18,7 @@ struct report {
     struct mad_sm_info info;
     bool link_up;
     bool degraded, was_degraded; /* It is a degraded master; it is one, or was until lately. */
+    bool met_rival;              /* As such, it found that a foreign master had been at work. */
     bool has_backup;             /* It was given one to begin from. */
     uint64_t n_nodes;            /* In the fabric, as it sees it. */
     int format;                  /* The newest stored format that it reads. */
@@ -42,9 +43,17 @@ struct handover {
 /* Registrations of a degraded master. */
 struct merge {
     struct buffer outgoing; /* Ours, until there is a leader to send them to. */
+    struct fabric ended;    /* While we act alone: the rows that hosts have had us remove. */
     struct rpc_asking *asking;
     struct rpc_request *incoming; /* Another's or ours, while we lead. */
+    uint64_t cutoff_us;           /* When its sender was last master. */
     uint64_t ticket;
+};
+
+/* The first step of an edit that closes an open fabric. */
+struct closing {
+    uint64_t ticket, index, deadline_us;
+    bool has_failed;
 };
 
 struct order {
@@ -70,6 +79,7 @@ struct member {
     uint64_t provisional_changes;
     /* When there last was a leader, a leader that served our port, and a look at that. */
     uint64_t led_us, served_us, looked_us;
+    bool met_rival;       /* As a degraded master. */
     uint64_t degraded_us; /* When we last were a degraded master, or zero. */
     struct merge merge;
     struct standby standby;
@@ -177,8 +187,18 @@ void role_init(struct member *self);
 void role_close(struct member *self);
 uint64_t role_step(struct member *self);
 
+/* closing.c */
+
+bool closing_is_needed(const struct fabric *state, const struct fabric *next);
+void closing_begin(struct member *self, struct closing *closing);
+/* Returns 0 once the edit may be committed, -EAGAIN until then, or another errno and the cause. */
+int closing_step(struct member *self, struct closing *closing, uint64_t *due_us,
+                 struct error *error);
+
 /* merge.c */
 
+/* While we act alone: takes note of a change before it is made. */
+void merge_note(struct member *self, const struct fabric *base, const struct fabric *next);
 /* As we stop acting alone: sets aside what hosts have registered meanwhile. */
 void merge_keep(struct member *self);
 void merge_serve(struct member *self, struct rpc_request *request);

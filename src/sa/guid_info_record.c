@@ -149,7 +149,7 @@ static enum sa_status change(struct sa_query *query, struct sa_ledger *ledger)
         if (guids.at[i] != old) {
             sa_ledger_remove(ledger, SA_ALIASES, old);
         }
-        if (guids.at[i] != old && guids.at[i] != 0) {
+        if (sa_has(query, FIRST_GUID + i - first) && guids.at[i] != 0) {
             put_alias(ledger, guids.at[i], end.guid, i);
         }
     }

@@ -102,6 +102,7 @@ void sa_ledger_close(struct sa_ledger *ledger)
     fabric_close(&ledger->base);
     table_free(ledger->guests);
     table_free(ledger->slots);
+    table_free(ledger->put_us);
     sa_renewals_close(&ledger->renewals);
     for (size_t i = 0; i < SA_TALLIES; i++) {
         table_free(ledger->tallies[i]);
@@ -175,6 +176,7 @@ static bool begin_edit(struct sa_ledger *ledger, enum sa_table table, uint64_t k
 void sa_ledger_put(struct sa_ledger *ledger, enum sa_table table, void *row)
 {
     uint64_t key = *(const uint64_t *)row;
+    *(uint64_t *)table_put(&ledger->put_us, key, row_new(sizeof(uint64_t))) = ledger->now_us;
     if (begin_edit(ledger, table, key, row)) {
         table_put(table_of(&ledger->draft, table), key, row);
     } else {
@@ -184,6 +186,7 @@ void sa_ledger_put(struct sa_ledger *ledger, enum sa_table table, void *row)
 
 void sa_ledger_remove(struct sa_ledger *ledger, enum sa_table table, uint64_t key)
 {
+    table_remove(&ledger->put_us, key);
     if (begin_edit(ledger, table, key, NULL)) {
         table_remove(table_of(&ledger->draft, table), key);
     }

@@ -39,6 +39,8 @@ struct sa_ledger {
     uint64_t edits;       /* Ever made. */
     uint64_t proposed_edits, committed_edits;
     uint64_t ticket;
+    uint64_t now_us;      /* The caller keeps it. */
+    struct table *put_us; /* By the key of a row: when this master was last asked for it. */
     struct sa_renewals renewals;
     unsigned n_mlids; /* Zero until someone asks. */
     unsigned n_taken; /* So many of the first MLIDs are known to be in use. */

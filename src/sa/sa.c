@@ -408,7 +408,8 @@ struct sa *sa_new(const struct sa_io *io)
     sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
     sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
     sa->passed = (struct sa_allowance){.at_once = SA_PASSED_PER_S, .per_s = SA_PASSED_PER_S};
-    sa->passed_by_port = (struct sa_allowance){.at_once = SA_PASSED_PER_PORT_S, .per_s = SA_PASSED_PER_PORT_S};
+    sa->passed_by_port =
+        (struct sa_allowance){.at_once = SA_PASSED_PER_PORT_S, .per_s = SA_PASSED_PER_PORT_S};
     sa->log_seconds =
         (struct sa_allowance){.at_once = SA_LINES_AT_ONCE * SA_SECONDS_PER_LINE, .per_s = 1};
     return sa;
@@ -517,6 +518,12 @@ void sa_expect_renewals(struct sa *sa, uint64_t port_guid)
     }
 }
 
+bool sa_was_asked_for(const struct sa *sa, uint64_t id, uint64_t since_us)
+{
+    const uint64_t *put_us = table_get(sa->ledger.put_us, id);
+    return put_us != NULL && *put_us >= since_us;
+}
+
 void sa_forward_trap(struct sa *sa, const struct mad_notice *notice)
 {
     if (sa->role == SA_MASTER) {
@@ -547,6 +554,7 @@ static uint64_t step_master(struct sa *sa, uint64_t now_us)
 uint64_t sa_step(struct sa *sa)
 {
     uint64_t now_us = runtime_now_us(sa->io.runtime);
+    sa->ledger.now_us = now_us;
     look(sa);
     if (sa->role == SA_SILENT) {
         return keep_waiting(sa, now_us);

@@ -55,6 +55,9 @@ void sa_receive(struct sa *sa, const struct mad_packet *packet);
  */
 void sa_expect_renewals(struct sa *sa, uint64_t port_guid);
 
+/* Whether a host has registered the row with that key here since then, anew or once more. */
+bool sa_was_asked_for(const struct sa *sa, uint64_t id, uint64_t since_us);
+
 /* Tells subscribers of a trap that a device sent. */
 void sa_forward_trap(struct sa *sa, const struct mad_notice *notice);
 

@@ -96,7 +96,10 @@ static void record_absence(struct fabric *next, const struct fabric *base, uint6
                       plan_new_keys(old->guid, (struct fabric_keys){&limited, 1}, false, false));
         }
         if (address->absent_since_s == 0) {
+            const struct fabric_port *port = fabric_port_at(base, old);
             struct fabric_address absent = *address;
+            absent.may_be_running =
+                port != NULL && (port->number == 0 || fabric_node(next, port->peer_guid) == NULL);
             absent.absent_since_s = MAX(now_s, 1);
             fabric_put_address(next, &absent);
         }
@@ -123,13 +126,15 @@ void shadow_record(const struct master *master, struct fabric *next)
         }
     }
     record_absence(next, &round->base, round_wall_s(master));
-    fabric_note_lost_links(next, round->base.nodes);
     struct fabric_subnet *subnet = fabric_edit_subnet(next);
     subnet->partitioned = grants_exist(next) ? subnet->partitioned : next->pkeys != NULL;
     if (!subnet->planned) {
         subnet->prefix = fabric_subnet(&round->draft)->found_prefix;
         subnet->lmc = fabric_subnet(&round->draft)->found_lmc;
     }
+    struct plan changes = {.before = round->base, .draft = *next, .now_s = round_wall_s(master)};
+    plan_events(&changes);
+    *next = changes.draft;
     hold_strike_unread(next, recording.read);
     hold_age_notes(next, recording.is_overruled ? HOLD_OVERRULED : HOLD_WATCHED);
     table_free(recording.read);

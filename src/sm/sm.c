@@ -180,7 +180,8 @@ void sm_lead(struct sm *sm, const struct sm_term *term)
 {
     candidacy_enter(sm, SM_LOOKING, 0);
     sm->term = *term;
-    sm->scouted = sm->usurped = sm->met_rival = sm->met_intruder = false;
+    sm->scouted = sm->usurped = sm->met_intruder = false;
+    sm->met_rival = term->after_rival;
     sm->ticket = 0;
     sm->led_since_us = sm_now_us(sm);
 }

@@ -53,6 +53,7 @@ struct sm_term {
     /* We do not lead, but no leader manages our part of the fabric. The replica is provisional. */
     bool degraded;
     bool after_degraded;  /* Some member has been a degraded master since the last takeover. */
+    bool after_rival;     /* And it followed a foreign one. */
     uint64_t slowness_us; /* How much longer than usual an election takes here. */
 };
 

@@ -63,6 +63,39 @@ static void what_hosts_register_with_it_is_committed_when_the_quorum_returns(voi
     world_free(world);
 }
 
+/* In the second run the leader hears of it late, after the host has registered again. */
+static void what_hosts_end_with_it_stays_ended_unless_they_register_again(void **state)
+{
+    (void)state;
+    for (int again = 0; again <= 1; again++) {
+        struct world *world = look_boot("tree2:4");
+        struct registrar registrar;
+        registrar_init(&registrar, world, look_host(world, "host00001"));
+        for (int kind = 0; kind < REGISTER_KINDS; kind++) {
+            registrar_add(&registrar, kind);
+        }
+        world_run(world, US_PER_S);
+        struct machine *last = leave_alone(world);
+        registrar_ask_all(&registrar, true);
+        world_run(world, US_PER_S);
+        assert_int_equal(registrar_count_lost(&registrar, member_state(last->member)),
+                         REGISTER_KINDS);
+        world_isolate(last, again);
+        world_start_all(world);
+        world_run(world, 6 * US_PER_S);
+        if (again) {
+            registrar_ask_all(&registrar, false);
+            world_run(world, US_PER_S);
+            world_isolate(last, false);
+            world_run(world, 3 * US_PER_S);
+        }
+        assert_settles(world, 5);
+        assert_int_equal(registrar_count_lost(&registrar, member_state(last->member)),
+                         again ? 0 : REGISTER_KINDS);
+        world_free(world);
+    }
+}
+
 static void a_provisional_lid_gives_way_to_a_committed_one(void **state)
 {
     (void)state;
@@ -263,6 +296,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_last_member_reroutes_gives_lids_and_refuses_edits),
         cmocka_unit_test(what_hosts_register_with_it_is_committed_when_the_quorum_returns),
+        cmocka_unit_test(what_hosts_end_with_it_stays_ended_unless_they_register_again),
         cmocka_unit_test(a_provisional_lid_gives_way_to_a_committed_one),
         cmocka_unit_test(members_cut_apart_elect_one_master_on_the_wire),
         cmocka_unit_test(a_member_that_is_cut_off_stays_standby_while_a_master_answers),

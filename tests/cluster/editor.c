@@ -137,7 +137,7 @@ static void await_tables(const struct editor *editor, size_t policy, uint64_t pa
     }
 }
 
-void editor_check(const struct editor *editor, uint64_t patience_us)
+void editor_check(const struct editor *editor, uint64_t patience_us, bool may_hold)
 {
     const struct fabric *state = member_state(world_master(editor->world)->member);
     size_t in_force = SIZE_MAX;
@@ -150,7 +150,7 @@ void editor_check(const struct editor *editor, uint64_t patience_us)
         in_force =
             is_policy(fabric_revision(state, FABRIC_PARTITIONS, UINT64_MAX), i) ? i : in_force;
     }
-    if (patience_us > 0 && state->hold != NULL) {
+    if (may_hold && state->hold != NULL) {
         struct error error;
         json_decref(world_call(world_master(editor->world),
                                json_pack("{s:s}", "command", "partition confirm"), &error));

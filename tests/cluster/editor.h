@@ -30,7 +30,7 @@ void editor_apply(struct editor *editor, struct machine *machine);
 
 /* For a world that has settled: fails it if a confirmed edit is lost, or unless every port has just
  * what the last policy gives once the master's work is done, or else 'patience_us' later. Only
- * with such patience does the operator confirm keys that are held back. */
-void editor_check(const struct editor *editor, uint64_t patience_us);
+ * with 'may_hold' does the operator confirm keys that are held. */
+void editor_check(const struct editor *editor, uint64_t patience_us, bool may_hold);
 
 #endif

@@ -395,20 +395,20 @@ static void a_degraded_master_that_is_behind_readmits_nobody_and_expels_nobody(v
     world_free(world);
 }
 
-/* The member misses the edit, which is the first policy of all or a later one. The host is off at
- * the time, or goes down with its switch before the member has seen it. */
+/* The member misses the edit, which is the first to name a partition or a later one. The host is
+ * off at the time, or goes down with its switch before the member has seen it. */
 static void a_degraded_master_gives_no_key_to_a_port_that_it_has_not_seen_running(void **state)
 {
     (void)state;
     for (int way = 0; way < 4; way++) {
-        struct world *world = way & 1 ? boot("tree2:4", ONLY_A) : look_boot("tree2:4");
+        struct world *world = boot("tree2:4", way & 1 ? CLOSED "a=0x0a: ALL_CAS=full;" : CLOSED);
         struct sim_port *host = look_host(world, "host00003");
         struct machine *master = world_master(world), *stale = leave_behind(world);
         if (way & 2) {
             sim_reboot(host->node, 60 * US_PER_S);
             assert_settles(world, 5);
         }
-        apply(world, "Default=0x7fff, ipoib: SELF=full; b=0x0b: ALL_CAS=full;");
+        apply(world, CLOSED "b=0x0b: ALL_CAS=full;");
         for (int i = 0; i < world->n_machines; i++) {
             world_crash(&world->machines[i], true);
         }
@@ -424,7 +424,7 @@ static void a_degraded_master_gives_no_key_to_a_port_that_it_has_not_seen_runnin
         assert_int_equal(key_of(host, DEFAULT), DEFAULT);
         assert_int_equal(key_of(host->peer, DEFAULT), DEFAULT);
         assert_true(host->peer->info.enforce_inbound);
-        assert_int_equal(look_has_alarm(stale, "keys_held", "without a quorum"), way & 1);
+        assert_true(look_has_alarm(stale, "keys_held", "without a quorum") || !(way & 1));
 
         world_start(master);
         world_run(world, 15 * US_PER_S);

@@ -38,6 +38,12 @@ static void check_gains(struct world *world, const struct sim_port *from,
 static void applied(struct world *world, const struct sim_port *from, const struct sim_port *to,
                     const struct mad_smp *set)
 {
+    const struct sim_port *host = to->guid != 0 ? to : to->peer;
+    if (world->promises->check_access != NULL && host != NULL && host->guid != 0 &&
+        host->number != 0 && !host->node->impostor && host->info.state == MAD_PORT_ACTIVE) {
+        world->promises->check_access(world->promises->ctx, host,
+                                      to == host && promises_activates(set));
+    }
     if (to->guid == 0 || to->number == 0 || to->node->impostor) {
         return;
     }

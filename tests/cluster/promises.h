@@ -19,6 +19,8 @@ struct promises {
      * master without a quorum may know only a stale policy, and must give an Active port nothing.
      */
     bool (*may_gain)(void *ctx, const struct sim_port *port, uint16_t key, bool may_be_stale);
+    /* If not NULL, hears of each Set that may change what an Active host has access to. */
+    void (*check_access)(void *ctx, const struct sim_port *host, bool activates);
     void *ctx;
 
     /* Private. */

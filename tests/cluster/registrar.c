@@ -37,15 +37,15 @@ void registrar_init(struct registrar *registrar, struct world *world, struct sim
 }
 
 /* Writes the record, and the attribute and mask that go with it. */
-static void describe(const struct registrar *registrar, size_t i, struct mad_sa_header *header,
-                     uint8_t *data)
+static void describe(const struct registrar *registrar, size_t i, bool ends,
+                     struct mad_sa_header *header, uint8_t *data)
 {
     const struct sim_port *port = registrar->port;
     struct mad_service_record service = {
         .id = FIRST_SERVICE + i, .pkey = 0xFFFF, .lease_s = UINT32_MAX};
     struct mad_inform_info inform = {.first_lid = 0xFFFF,
                                      .is_generic = 1,
-                                     .subscribe = 1,
+                                     .subscribe = !ends,
                                      .type = 0xFFFF,
                                      .trap = FIRST_TRAP + i,
                                      .qp = 1,
@@ -78,19 +78,16 @@ static void describe(const struct registrar *registrar, size_t i, struct mad_sa_
     }
 }
 
-void registrar_add(struct registrar *registrar, enum registration kind)
+static void ask(struct registrar *registrar, size_t i, bool ends)
 {
     uint8_t bytes[MAD_SIZE] = {0};
-    if (registrar->count == REGISTRAR_MAX || registrar->port->info.state != MAD_PORT_ACTIVE) {
-        return;
-    }
+    bool deletes = ends && registrar->kinds[i] != REGISTER_SUBSCRIPTION;
     struct mad_sa_header header = {.base_version = 1,
                                    .mgmt_class = UMAD_CLASS_SUBN_ADM,
                                    .class_version = 2,
-                                   .method = UMAD_METHOD_SET,
-                                   .tid = registrar->count};
-    registrar->kinds[registrar->count] = kind;
-    describe(registrar, registrar->count++, &header, bytes + MAD_SA_HEADER_SIZE);
+                                   .method = deletes ? UMAD_SA_METHOD_DELETE : UMAD_METHOD_SET,
+                                   .tid = ends ? REGISTRAR_MAX + i : i};
+    describe(registrar, i, ends, &header, bytes + MAD_SA_HEADER_SIZE);
     mad_sa_header_encode(&header, bytes);
     sim_client_send(registrar->client,
                     &(struct mad_packet){{.lid = registrar->port->info.sm_lid, .qp = 1},
@@ -99,6 +96,21 @@ void registrar_add(struct registrar *registrar, enum registration kind)
                                          TIMEOUT_MS,
                                          false},
                     RETRIES);
+}
+
+void registrar_add(struct registrar *registrar, enum registration kind)
+{
+    if (registrar->count < REGISTRAR_MAX && registrar->port->info.state == MAD_PORT_ACTIVE) {
+        registrar->kinds[registrar->count] = kind;
+        ask(registrar, registrar->count++, false);
+    }
+}
+
+void registrar_ask_all(struct registrar *registrar, bool ends)
+{
+    for (size_t i = 0; i < registrar->count; i++) {
+        ask(registrar, i, ends);
+    }
 }
 
 size_t registrar_count_confirmed(const struct registrar *registrar)

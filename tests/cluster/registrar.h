@@ -28,6 +28,9 @@ void registrar_init(struct registrar *registrar, struct world *world, struct sim
 /* Sends one more request to the port's master, with the kernel's retries. */
 void registrar_add(struct registrar *registrar, enum registration kind);
 
+/* Sends each request again, or with 'ends' one that takes it back. That one then counts as lost. */
+void registrar_ask_all(struct registrar *registrar, bool ends);
+
 size_t registrar_count_confirmed(const struct registrar *registrar);
 /* How many that were confirmed are not in 'state'. */
 size_t registrar_count_lost(const struct registrar *registrar, const struct fabric *state);

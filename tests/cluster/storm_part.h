@@ -19,7 +19,8 @@ struct storm {
     bool owns_keys;      /* A part decides and checks the P_Keys, so no other may change them. */
     bool has_operator;   /* Any setting or policy may change. */
     bool was_degraded;   /* Some member has been a degraded master. */
-    bool may_drift;      /* A device may differ from the state until a periodic check finds it. */
+    bool may_lose_registrations; /* The cluster's state has been lost, or ignored for a while. */
+    bool may_drift; /* A device may differ from the state until a periodic check finds it. */
 };
 
 /* Any function may be NULL. 'own' is 'size' bytes that start as zeros, and outlive the world. */
@@ -38,6 +39,8 @@ struct storm_part {
     void (*calm)(struct storm *storm, void *own);
     /* Once the world has settled. Reports with world_fail(). */
     void (*check)(struct storm *storm, void *own);
+    /* Once the world has been freed. */
+    void (*close)(void *own);
 };
 
 static inline uint64_t storm_below(struct storm *storm, uint64_t bound)
@@ -48,6 +51,9 @@ static inline uint64_t storm_below(struct storm *storm, uint64_t bound)
 /* From 100 microseconds to several seconds, with short times as likely as long ones. */
 uint64_t storm_some_time_us(struct storm *storm);
 void storm_pass_time(struct storm *storm, uint64_t duration_us);
+
+/* Ends every part's faults. */
+void storm_calm(struct storm *storm);
 
 /* Most often the master. It may be down. */
 struct machine *storm_pick_machine(struct storm *storm);

@@ -23,7 +23,9 @@ static void work(struct storm *storm, void *own)
 
 static void check(struct storm *storm, void *own)
 {
-    editor_check(own, storm->may_drift ? STORM_CALM_S * US_PER_S : 0);
+    /* What a degraded master did before it died looks like the work of a foreign one. */
+    editor_check(own, storm->may_drift ? STORM_CALM_S * US_PER_S : 0,
+                 storm->may_drift || storm->was_degraded);
 }
 
 const struct storm_part storm_policies = {.name = "policies",

@@ -49,7 +49,8 @@ static void check(struct storm *storm, void *own)
     }
     const struct fabric *state = member_state(world_master(storm->world)->member);
     size_t lost = registrar_count_lost(registrar, state);
-    if (lost > 0 && !storm->was_degraded && !has_ever_left(state, registrar->port)) {
+    if (lost > 0 && !storm->was_degraded && !storm->may_lose_registrations &&
+        !has_ever_left(state, registrar->port)) {
         world_fail(storm->world, "%zu confirmed registrations are lost", lost);
     }
 }

@@ -67,6 +67,10 @@ def test_a_restore_brings_back_lids_and_policy_even_if_it_is_interrupted(on_qsm_
     for node in new:
         node.kill()
     assert new.start().settle().lids == before.lids
+    assert not any(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
+    assert "Blue=0x0012" in qsmctl("partition", "export", "--backup", backup).stdout
+    assert new.ctl("partition", "diff").stdout.count("Blue") >= len(fabric.hosts)
+    new.ctl("partition", "confirm")
     assert all(0x8012 in port.pkeys for port in fabric.survey(pkeys=True).host_ports)
     assert new.ctl("partition", "history").stdout == history
 

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+import signal
 
 from harness import Cluster, OpenSM, eventually, wait_for
 from test_opensm import M_KEY, await_foreign, preview, start_opensm
 from test_partitions import HOSTS, LANES, OPEN, apply, fields, keys, path, refusal, tuning
 
 RULES = "qos-ulps\n  default: 0\n  any, service-id 0x77: 2\nend-qos-ulps\n"
+CLOSED = "Default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;\n"
 GUEST = "host00006"  # OpenSM's host.
 
 
@@ -39,7 +41,8 @@ def test_files_are_imported_and_opensm_takes_the_fabric_back_from_an_export(on_q
     preview(cluster)
 
     said = cluster.ctl("import", opensm.home, "--qos-policy", rules).stdout
-    for option in "sm_priority", "sweep_interval", "log_file", "polling_retry_number":
+    assert said.startswith("What will behave differently:\n  sm_priority")
+    for option in "sweep_interval", "log_file", "polling_retry_number":
         assert option in said
     assert "part_enforce: both -> off" in said and "partition_config_file" not in said
     assert cluster.awake[0].status()["master"] is None and not meter.read().sets
@@ -75,7 +78,8 @@ def test_files_are_imported_and_opensm_takes_the_fabric_back_from_an_export(on_q
 
 def test_imported_keys_open_a_protected_fabric_and_are_never_shown(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
-    opensm = start_opensm(fabric, m_key=hex(M_KEY), m_key_protection_level=2, sm_key="0x77")
+    opensm = start_opensm(fabric, partitions=OPEN, m_key=hex(M_KEY), m_key_protection_level=2,
+                          sm_key="0x77")
     eventually(fabric.served)
     cluster = Cluster(fabric).start()
     said = eventually(lambda: cluster.ctl("import", opensm.home).stdout)
@@ -101,6 +105,64 @@ def test_one_bad_file_stops_the_whole_import(on_qsm_sim):
     assert not cluster.ctl("settings", "export").stdout
 
 
+def test_import_reads_the_files_that_opensm_would(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1).start()
+    cluster.settle()
+    apply(cluster, CLOSED)
+    folder = fabric.directory / "copy"
+    (folder / "site").mkdir(parents=True)
+    (folder / "partitions.conf").write_text(OPEN)
+    (folder / "site" / "tenants.conf").write_text(CLOSED + "red=0x10: ALL_CAS=full;")
+
+    def attempt(options):
+        (folder / "opensm.conf").write_text(options)
+        done = cluster.ctl("import", folder, "--dry-run", check=False)
+        return done.returncode, done.stdout + done.stderr
+
+    status, said = attempt('partition_config_file "/far/away/site/tenants.conf"\nmax_op_vls 8\n'
+                           "cn_guid_file /far/away/nodes\nconsole off\nreassign_lids FALSE\n")
+    assert status == 0 and "gains 0x0010 red" in said and "0x7fff" not in said
+    assert "/far/away/nodes, which cannot be found" in said and 'is taken as "5"' in said
+    assert "console" not in said and "reassign_lids" not in said
+    for line, cause in (("partition_config_file /far/away/other.conf", "neither there"),
+                        ("qos_policy_file /far/away/rules", "neither there"),
+                        ("partition_config_file /far/away/partitions.conf", "would gain access")):
+        status, said = attempt(line)
+        assert status == 1 and cause in said
+    (folder / "partitions.conf").write_text("# Nothing yet.\n")
+    status, said = attempt("qos_policy_file /etc/opensm/qos-policy.conf\n")
+    assert status == 0 and "qsm keeps its policy" in said and "gain" not in said
+
+
+def test_an_opensm_that_does_not_hand_over_is_named(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    opensm = start_opensm(fabric, partitions=OPEN, ignore_other_sm="TRUE")
+    opensm.settle()
+    cluster = Cluster(fabric, size=1).start()
+    preview(cluster)
+    cluster.ctl("import", opensm.home)
+    assert "ignore_other_sm TRUE" in refusal(cluster, "takeover", "--dry-run")
+    assert "did not hand over" in refusal(cluster, "takeover", "--force")
+    preview(cluster)
+
+
+def test_an_import_counts_until_opensm_changes_the_partitions(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    opensm = start_opensm(fabric, GUEST, partitions=policy(fabric, HOSTS[0]))
+    opensm.settle()
+    cluster = Cluster(fabric, size=1).start()
+    preview(cluster)
+    apply(cluster, policy(fabric, HOSTS[1]))
+    said = cluster.ctl("takeover", "--dry-run").stdout
+    assert re.search(f"{HOSTS[0]} +loses 0x0010", said) and re.search(f"{HOSTS[1]} +gains", said)
+    opensm.partitions.write_text(policy(fabric, HOSTS[0], HOSTS[2]))
+    opensm.signal(signal.SIGHUP)
+    wait_for(lambda: 0x8010 in keys(fabric)[2])
+    cluster.ctl("takeover")
+    assert keys(fabric) == [[0xFFFF, 0x8010], [0xFFFF], [0xFFFF, 0x8010]]
+
+
 def test_what_was_not_given_is_adopted_and_outlives_the_first_edit(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4", "--uniform")
     lanes = {name: value for name, value in LANES.items() if name.startswith("qos")}
@@ -118,7 +180,7 @@ def test_what_was_not_given_is_adopted_and_outlives_the_first_edit(on_qsm_sim):
     assert cluster.settle().lids == before.lids and tuning(fabric) == tuned
     port = fields(fabric.run("smpquery", "portinfo", before.port("host00000").lid, 1).stdout)
     assert (port["GidPrefix"], port["LMC"]) == ("0xfe80000000000007", "2")
-    assert re.search(r"qos_ca_vlarb_low +0:192,1:64,5:1\n", cluster.ctl("settings", "show").stdout)
+    assert re.search(r"qos_ca_vlarb_low +no +0:192,1:64,5:1\n", cluster.ctl("settings", "show").stdout)
 
     def check_groups_as_found():
         (index,), = cluster.master.query("SELECT log_index FROM applied")
@@ -152,7 +214,7 @@ def test_after_opensm_has_changed_partitions_keys_wait_for_the_operator(on_qsm_s
     cluster.ctl("takeover")
     cluster.settle()
     assert keys(fabric) == [[0xFFFF, 0x8010], [0xFFFF], [0xFFFF]]
-    assert "another manager has changed the partitions" in cluster.ctl("status").stdout
+    assert "another manager has been master" in cluster.ctl("status").stdout
 
     opensm.kill()
     cluster.master.kill()

@@ -108,15 +108,21 @@ def test_exports_describe_the_same_fabric(on_qsm_sim, tmp_path):
         assert "SwitchName=leaf0 Nodes=host00001\n" in exported and "is left out" in exported
 
 
-def test_shadow_mode_does_not_pass_for_an_empty_fabric(on_qsm_sim):
+def test_shadow_mode_shows_the_fabric_as_it_was_last_read(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
-    OpenSM(fabric, "host00006").start().settle()
+    policy = "Default=0x7fff, ipoib: ALL=full;\nred=0x10: ALL_CAS=full;\n"
+    before = OpenSM(fabric, "host00006", policy).start().settle()
     cluster = Cluster(fabric, size=1).start()
-    eventually(lambda: cluster.awake[0].status())
-    wait_for(lambda: cluster.awake[0].status()["shadow"])
-    assert "in shadow mode" in cluster.ctl("nodes").stderr
-    refused = cluster.ctl("topology", "--slurm", check=False)
-    assert (refused.returncode, refused.stdout) == (1, "") and "no topology" in refused.stderr
+    wait_for(lambda: "leaf3" in cluster.ctl("nodes", check=False).stdout)
+    lids = json.loads(cluster.ctl("lids", "--json").stdout)
+    assert sorted(row["lid"] for row in lids["rows"]) == sorted(before.lids.values())
+    assert lids["read_at"] == cluster.awake[0].status()["shadow"]["time"]
+    assert "Shadow mode read the fabric at" in cluster.ctl("routes", "check").stdout
+    assert "host00003" in cluster.ctl("partition", "show", "0x10").stdout
+    assert "Stop" not in cluster.ctl("doctor", check=False).stdout
+    fabric.cut("host00003")
+    cluster.ctl("rescan")
+    wait_for(lambda: "host00003" not in cluster.ctl("nodes").stdout)
 
 
 def test_descriptions_stay_plain_text_everywhere(on_qsm_sim):

@@ -326,6 +326,8 @@ def test_a_replacement_takes_over_lid_keys_and_rules(on_qsm_sim):
     assert re.search(f"{new_guid} +yes", cluster.ctl("lid", "list").stdout)
 
     assert "is in the fabric" in refusal(cluster, "lid", "forget", old)
+    cluster.ctl("lid", "pin", "0x77", 50)
+    assert f"{new_guid} is running" in refusal(cluster, "replace", "0x77", new)
     cluster.ctl("lid", "pin", old, 40, "--disruptive")
     assert cluster.settle().port(old).lid == 40
     fabric.power_off(old)
