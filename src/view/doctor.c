@@ -71,22 +71,32 @@ static json_t *examine_cluster(const json_t *status)
     json_array_foreach (json_object_get(status, "members"), index, item) {
         examine_member(findings, item);
     }
-    json_array_foreach (json_object_get(status, "foreign_managers"), index, item) {
-        doctor_find(
-            findings, "foreign_manager",
-            "Stop it unless it is meant to be there: it knows nothing of this cluster's state.",
-            "a foreign manager runs on port %s (%s, priority %lld)",
-            json_text_at(item, "port_guid"), json_text_at(item, "state"),
-            json_integer_at(item, "priority"));
-    }
     return findings;
+}
+
+static void examine_foreign(json_t *findings, const json_t *status, const json_t *manager)
+{
+    doctor_find(
+        findings, "foreign_manager",
+        json_text_at(status, "master")[0] == '\0'
+            ? "Keep it running for as long as no member is master."
+            : "Stop it unless it is meant to be there: it knows nothing of this cluster's state.",
+        "a foreign manager runs on port %s (%s, priority %lld)", json_text_at(manager, "port_guid"),
+        json_text_at(manager, "state"), json_integer_at(manager, "priority"));
 }
 
 bool doctor_is_at_rest(const json_t *status, struct error *why)
 {
     const json_t *takeover = json_object_get(status, "last_takeover"), *alarm;
     json_t *findings = examine_cluster(status);
+    const json_t *manager;
     size_t index;
+    /* One that stands by does no harm: it finds each new master, as any standby would. */
+    json_array_foreach (json_object_get(status, "foreign_managers"), index, manager) {
+        if (strcmp(json_text_at(manager, "state"), mad_sm_state_name(MAD_SM_MASTER)) == 0) {
+            examine_foreign(findings, status, manager);
+        }
+    }
     error_format(why, "%s", json_text_at(json_array_get(findings, 0), "text"));
     json_decref(findings);
     /* A member with one of these cannot be counted on for a quorum, or as master. */
@@ -193,7 +203,10 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
     json_t *findings = examine_cluster(status);
     uint64_t backup_s = fabric_upkeep(fabric)->backup_s;
     size_t index;
-    const json_t *alarm;
+    const json_t *alarm, *manager;
+    json_array_foreach (json_object_get(status, "foreign_managers"), index, manager) {
+        examine_foreign(findings, status, manager);
+    }
     json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
         doctor_find(findings, "alarm",
                     "See failures.md, cluster.md, timers.md or partitions.md in the manual.",

@@ -21,6 +21,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from chaos_stale import StalePolicies
 from harness import Cluster, Node, OpenSM, QsmSim, eventually
 
 KEY = 0x8005
@@ -298,7 +299,7 @@ class Chaos:
         paths, logs = self.fabric.report()["hosts"]["paths"], [node.output for node in self.cluster]
         assert paths["wrong"] == 0, "a host was given a wrong path"
         port_sets, key_sets = self.check_traces()
-        return {
+        figures = {
             "faults": dict(self.struck), "seconds": round(time.monotonic() - start),
             "terms": self.cluster.status()["term"],
             "rebuilds": sum(log.count("rebuilding this member") for log in logs),
@@ -308,6 +309,8 @@ class Chaos:
             "joins found again": self.joiner.output.count("kept"),
             "PortInfo Sets checked": port_sets, "P_Key Sets checked": key_sets,
             "paths answered": paths["answered"], "longest wait for a path, ms": paths["longest_ms"]}
+        stale = StalePolicies(self.cluster, self.traces[1], self.rng)
+        return figures | {"P_Key Sets checked under a stale policy": stale.run(1 + count // 100)}
 
 
 def make_fabric(seed: int) -> QsmSim:

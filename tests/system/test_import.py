@@ -52,6 +52,8 @@ def test_files_are_imported_and_opensm_takes_the_fabric_back_from_an_export(on_q
     assert cluster.settle().lids == before.lids
     assert (keys(fabric), tuning(fabric)) == (tables, tuned)
     assert path(fabric, before, *HOSTS[:2], "--service_id", "0x77")["sl"] == "0x2"
+    await_foreign(cluster, "Standby")
+    assert "The drill has passed" in cluster.ctl("drill").stdout
 
     opensm.kill()
     cluster.ctl("partition", "add", "red", HOSTS[2])
