@@ -484,6 +484,7 @@ void sa_receive(struct sa *sa, const struct mad_packet *packet)
         fabric_address_of_lid(sa->io.replica->state, packet->peer.lid);
     /* Linux repeats a query at a tenth of its timeout, which would multiply any backlog. */
     struct request *request;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all of the key is set. */
     HASH_FIND(hh, sa->begun, &key, sizeof(key), request);
     if (request != NULL) {
         request->asked_us = sa->last_asked_us = now_us;
