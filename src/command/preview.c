@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include "command/decisions.h"
+#include "fabric/isolation.h"
 #include "mad/rate.h"
 #include "sa/limits.h"
 
@@ -13,6 +14,7 @@ struct comparison {
     struct command_run *run;
     struct grants old, new, scratch;
     json_t *ports;
+    struct table *old_keys, *new_keys; /* The same for every port, as struct fabric_pkeys. */
     size_t n_losing, n_gaining, n_listed;
 };
 
@@ -68,6 +70,41 @@ static bool exceeds(const struct grants *a, const struct grants *b)
     return false;
 }
 
+static void put_keys(struct table **tables, uint64_t guid, const struct grants *grants)
+{
+    struct fabric_pkeys *row =
+        row_new(offsetof(struct fabric_pkeys, keys) + grants->count * sizeof(uint16_t));
+    for (size_t i = 0; i < grants->count; i++) {
+        unsigned membership = grants->list[i].membership;
+        row->keys[i] = membership == MEMBERSHIP_NONE      ? 0
+                       : membership == MEMBERSHIP_LIMITED ? grants->list[i].pkey
+                                                          : grants->list[i].pkey | MAD_PKEY_FULL;
+    }
+    table_put(tables, guid, row);
+}
+
+/* Only a dry run is worth the count, since that is what an operator is asked about. */
+static void compare_isolation(struct comparison *comparison)
+{
+    struct command_run *run = comparison->run;
+    struct isolation_change change =
+        isolation_compare(&run->state, comparison->old_keys, comparison->new_keys);
+    bool is_lax =
+        fabric_settings(&run->state)->enforcement & ~fabric_settings(&run->next)->enforcement &&
+        isolation_exists(&run->state);
+    if (change.is_large) {
+        command_say(run->warnings,
+                    "%" PRIu64 " pairs of hosts that are kept apart will reach each other",
+                    change.n_opened);
+    }
+    if (is_lax) {
+        command_say(run->warnings, "switches will no longer fully hold hosts to their partitions");
+    }
+    json_object_set_new(run->result, "opens_hosts", json_boolean(change.is_large || is_lax));
+    table_free(comparison->old_keys);
+    table_free(comparison->new_keys);
+}
+
 static void compare_port(struct comparison *comparison, const struct fabric_address *address,
                          bool losers_only)
 {
@@ -84,6 +121,10 @@ static void compare_port(struct comparison *comparison, const struct fabric_addr
     bool gains = exceeds(&comparison->new, &comparison->old);
     if (loses != losers_only) {
         return;
+    }
+    if (command_flag(run, "dry_run")) {
+        put_keys(&comparison->old_keys, address->guid, &comparison->old);
+        put_keys(&comparison->new_keys, address->guid, &comparison->new);
     }
     comparison->n_losing += loses;
     comparison->n_gaining += gains;
@@ -184,6 +225,9 @@ size_t preview_policy(struct command_run *run)
     if (hold_has_begun(&run->next)) {
         command_say(run->warnings, "the ports still differ from the rest of the policy: see "
                                    "\"qsmctl partition diff\"");
+    }
+    if (command_flag(run, "dry_run")) {
+        compare_isolation(&comparison);
     }
     json_object_set_new(run->result, "ports", comparison.ports);
     json_object_set_new(run->result, "n_losing", json_integer((json_int_t)comparison.n_losing));

@@ -119,22 +119,6 @@ static int takeover(struct command_run *run)
     return 0;
 }
 
-static int release(struct command_run *run)
-{
-    const struct fabric_manager *heir = find_manager(&run->state, MAD_SM_STANDBY);
-    if (fabric_orders(&run->state)->mode == FABRIC_SHADOW) {
-        return error_set(&run->error, -EINVAL, "the cluster is in shadow mode already");
-    }
-    if (run->has_master && (heir == NULL || !heir->has_our_key) && !command_flag(run, "force")) {
-        return error_set(&run->error, -EPERM,
-                         "no foreign manager with our SM_Key stands by, so the fabric would have "
-                         "no master: start one, or use --force");
-    }
-    fabric_edit_orders(&run->next)->mode = FABRIC_SHADOW;
-    edit_add_event(run, "manager", 0, "released the fabric");
-    return 0;
-}
-
 const struct command shadow_commands[] = {
     {"rescan", "Read the whole fabric now, and repair what differs", NULL, COMMAND_EDIT,
      RIGHT_OPERATE, rescan},
@@ -142,8 +126,5 @@ const struct command shadow_commands[] = {
      ARGUMENTS({"force", ARG_FLAG,
                 .help = "Go ahead despite what would be refused, but for keys and priority"}),
      COMMAND_EDIT, RIGHT_ADMIN, takeover},
-    {"release", "Hand the fabric to a foreign standby, and enter shadow mode",
-     ARGUMENTS({"force", ARG_FLAG, .help = "Go ahead although no foreign manager stands by"}),
-     COMMAND_EDIT, RIGHT_ADMIN, release},
     {0},
 };

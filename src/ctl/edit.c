@@ -135,7 +135,7 @@ static int ask_first(struct ctl *ctl, bool *has_asked)
         ctl->request, json_pack("{s:O, s:O}", "expect", json_object_get(preview, "revision"),
                                 "max_removals", json_object_get(preview, "n_losing")));
     char answer[16] = "";
-    *has_asked = json_integer_at(preview, "n_losing") > 0;
+    *has_asked = json_integer_at(preview, "n_losing") > 0 || json_true_at(preview, "opens_hosts");
     if (*has_asked) {
         ctl_print_preview(preview, SIZE_MAX, stderr);
         fputs("Go ahead? [y/N] ", stderr);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "mad/tables.h"
 #include "sm/announce.h"
 #include "sm/doubts.h"
 #include "sm/install.h"
@@ -108,7 +109,13 @@ static void take_trap(struct sm *sm, const struct mad_packet *packet, struct mad
     smp->m_key = to != NULL && smp->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED
                      ? m_key_likeliest(sm_state(sm), to->guid)
                      : 0;
-    reply(sm, &trap, smp);
+    /* Another with the key that it has just refused would only bring another trap. */
+    struct mad_m_key_trap refused;
+    mad_m_key_trap_decode(notice.details, &refused);
+    if (notice.trap != UMAD_SM_BAD_MKEY_TRAP || refused.method != UMAD_METHOD_TRAP_REPRESS ||
+        refused.m_key != smp->m_key) {
+        reply(sm, &trap, smp);
+    }
 }
 
 void sm_receive(struct sm *sm, const struct mad_packet *packet)
