@@ -5,7 +5,7 @@
 
 #include "cluster/storm_part.h"
 
-enum { MAX_FAULTS = 12 };
+enum { MAX_FAULTS = 12, MAX_TAKEOVERS = 60 };
 
 extern const struct storm_part storm_cluster;
 extern const struct storm_part storm_registrations;
@@ -80,15 +80,28 @@ void storm_pass_time(struct storm *storm, uint64_t duration_us)
  * with a foreign M_Key, so it waits for orders. */
 static void end_shadow_mode(struct storm *storm)
 {
-    for (int i = 0; i < storm->world->n_machines; i++) {
-        struct machine *machine = &storm->world->machines[i];
-        struct error error;
-        if (storm_is_awake(machine) &&
-            fabric_orders(member_state(machine->member))->mode == FABRIC_SHADOW &&
-            (storm->has_operator || fabric_master(member_state(machine->member)) == NULL)) {
-            json_decref(world_call(
-                machine, json_pack("{s:s, s:b}", "command", "takeover", "force", true), &error));
+    struct world *world = storm->world;
+    for (int i = 0; i < MAX_TAKEOVERS; i++) {
+        bool is_sure =
+            world_master(world) != NULL && !member_sm_status(world_master(world)->member).degraded;
+        for (struct machine *machine = world->machines;
+             machine < world->machines + world->n_machines; machine++) {
+            const struct fabric *state =
+                storm_is_awake(machine) ? member_state(machine->member) : NULL;
+            struct error error;
+            is_sure &= machine->member == NULL || state != NULL; /* It may yet pass on a release. */
+            if (state != NULL && fabric_orders(state)->mode == FABRIC_SHADOW &&
+                (storm->has_operator || fabric_master(state) == NULL)) {
+                json_decref(world_call(
+                    machine, json_pack("{s:s, s:b}", "command", "takeover", "force", true),
+                    &error));
+                is_sure = false;
+            }
         }
+        if (is_sure) {
+            return;
+        }
+        storm_pass_time(storm, US_PER_S / 2);
     }
 }
 
