@@ -127,7 +127,7 @@ static void stop(struct daemon *daemon)
         close_backend(daemon);
     }
     web_close(daemon);
-    free(daemon->drill);
+    drill_close(daemon);
     api_close(daemon->api);
     trace_free(daemon->trace);
 }

@@ -96,6 +96,7 @@ void drill_start(struct daemon *daemon);
 /* Returns whether the packet was the drill's. */
 bool drill_receive(struct daemon *daemon, const struct mad_packet *packet);
 uint64_t drill_step(struct daemon *daemon);
+void drill_close(struct daemon *daemon);
 
 /* web.c: what is served over HTTP. */
 

@@ -10,8 +10,8 @@
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"
-#include "daemon/directed.h"
 #include "mad/sa.h"
+#include "sm/queue.h"
 
 enum {
     ASK_EVERY_MS = 10,
@@ -19,83 +19,103 @@ enum {
     ANSWER_MS = 200,
     WATCH_AT_MOST_S = 120, /* In case qsmctl has gone. */
     DROP_OUT_S = 3,        /* Well over an election, and well under the unit's watchdog. */
-    TID_MARK = 0x5D11,     /* The upper half of our 32-bit TIDs. */
     BY_LIDS = 0x30,        /* A PathRecord's component mask for DLID and SLID. */
 };
 
 struct drill {
     uint64_t watch_until_us, ask_due_us; /* Zero while we are not the witness. */
     uint64_t answered_us, longest_gap_us, n_answers;
-    uint16_t serial;
+    uint16_t own_lid;
+    struct queue *queue;
+    struct smp_path path;
     uint64_t drop_out_us; /* When to, or NEVER. */
 };
-
-static uint32_t next_tid(struct drill *drill)
-{
-    return (uint32_t)TID_MARK << 16 | drill->serial++;
-}
-
-static void ask_own_port(struct daemon *daemon)
-{
-    const struct fabric *state = member_state(daemon->member);
-    const struct fabric_address *own = fabric_address(state, port_guid(daemon->port));
-    const struct fabric_port *port = fabric_port_at(state, own);
-    directed_get(daemon->port,
-                 (struct mad_smp){.tid = next_tid(daemon->drill),
-                                  .attribute = UMAD_SM_ATTR_PORT_INFO,
-                                  .modifier = own != NULL ? own->port : 0,
-                                  .m_key = port != NULL ? port->info.m_key : daemon->m_key},
-                 ANSWER_MS);
-}
-
-static void ask_for_path(struct daemon *daemon, const struct mad_port_info *own)
-{
-    uint8_t bytes[MAD_SIZE] = {0};
-    mad_sa_header_encode(&(struct mad_sa_header){.base_version = UMAD_BASE_VERSION,
-                                                 .mgmt_class = UMAD_CLASS_SUBN_ADM,
-                                                 .class_version = UMAD_SA_CLASS_VERSION,
-                                                 .method = UMAD_METHOD_GET,
-                                                 .tid = next_tid(daemon->drill),
-                                                 .attribute = UMAD_SA_ATTR_PATH_REC,
-                                                 .component_mask = BY_LIDS},
-                         bytes);
-    mad_path_record_encode(&(struct mad_path_record){.dlid = own->sm_lid, .slid = own->lid},
-                           bytes + MAD_SA_HEADER_SIZE);
-    port_send(daemon->port, &(struct mad_packet){.peer = {.lid = own->sm_lid,
-                                                          .qp = 1,
-                                                          .sl = own->sm_sl,
-                                                          .pkey_index = MAD_DEFAULT_PKEY_INDEX},
-                                                 .bytes = bytes,
-                                                 .size = sizeof(bytes),
-                                                 .timeout_ms = ANSWER_MS});
-}
 
 static uint64_t longest_gap_us(const struct daemon *daemon)
 {
     return MAX(daemon->drill->longest_gap_us, daemon_now_us(daemon) - daemon->drill->answered_us);
 }
 
+static void got_path(void *owner, const struct request *request, const struct answer *answer)
+{
+    struct daemon *daemon = owner;
+    (void)request;
+    if (answer->outcome == ANSWER_OK) {
+        daemon->drill->longest_gap_us = longest_gap_us(daemon);
+        daemon->drill->answered_us = daemon_now_us(daemon);
+        daemon->drill->n_answers++;
+    }
+}
+
+static void fill_path(void *owner, const struct request *request, uint8_t *mad)
+{
+    struct mad_sa_header header;
+    mad_sa_header_decode(mad, &header);
+    header.component_mask = BY_LIDS;
+    mad_sa_header_encode(&header, mad);
+    mad_path_record_encode(
+        &(struct mad_path_record){.dlid = request->lid,
+                                  .slid = ((struct daemon *)owner)->drill->own_lid},
+        mad + MAD_SA_HEADER_SIZE);
+}
+
+/* Each question is tried once, since the next follows at once and may go to another address. */
+static void ask(struct daemon *daemon, struct request request)
+{
+    request.owner = daemon;
+    request.path = &daemon->drill->path;
+    request.tries = 1;
+    request.timeout_ms = ANSWER_MS;
+    queue_push(daemon->drill->queue, &request);
+}
+
+static void got_own_port(void *owner, const struct request *request, const struct answer *answer)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, fill_path,
+                                         got_path};
+    struct daemon *daemon = owner;
+    struct mad_port_info own;
+    (void)request;
+    if (answer->outcome == ANSWER_OK) {
+        mad_port_info_decode(answer->data, &own);
+        daemon->drill->own_lid = own.lid;
+        ask(daemon, (struct request){.operation = &get,
+                                     .mgmt_class = UMAD_CLASS_SUBN_ADM,
+                                     .sl = own.sm_sl,
+                                     .lid = own.sm_lid});
+    }
+}
+
+static void ask_own_port(struct daemon *daemon)
+{
+    static const struct operation get = {UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO, NULL,
+                                         got_own_port};
+    const struct fabric *state = member_state(daemon->member);
+    const struct fabric_address *own = fabric_address(state, port_guid(daemon->port));
+    const struct fabric_port *port = fabric_port_at(state, own);
+    ask(daemon, (struct request){.operation = &get,
+                                 .modifier = own != NULL ? own->port : 0,
+                                 .m_key = port != NULL ? port->info.m_key : 0});
+}
+
+static uint64_t given_key(void *ctx, uint64_t owner, size_t n)
+{
+    (void)owner, (void)n;
+    return ((struct daemon *)ctx)->m_key;
+}
+
+static void send_question(void *ctx, const struct request *request, const struct mad_packet *packet)
+{
+    (void)request;
+    port_send(((struct daemon *)ctx)->port, packet);
+}
+
 bool drill_receive(struct daemon *daemon, const struct mad_packet *packet)
 {
-    struct drill *drill = daemon->drill;
     struct mad_header header;
-    struct mad_smp smp;
-    if (drill->watch_until_us == 0 || mad_parse_header(packet, &header) < 0 ||
-        (uint32_t)header.tid >> 16 != TID_MARK ||
-        (header.method != UMAD_METHOD_GET_RESP && !packet->timed_out)) {
-        return false;
-    }
-    if (header.attribute == UMAD_SM_ATTR_PORT_INFO && directed_answer(packet, &smp)) {
-        struct mad_port_info own;
-        mad_port_info_decode(smp.data, &own);
-        ask_for_path(daemon, &own);
-    } else if (header.attribute == UMAD_SA_ATTR_PATH_REC && !packet->timed_out &&
-               header.status == 0) {
-        drill->longest_gap_us = longest_gap_us(daemon);
-        drill->answered_us = daemon_now_us(daemon);
-        drill->n_answers++;
-    }
-    return true;
+    /* The administrator's Reports have TIDs of their own. */
+    return queue_length(daemon->drill->queue) > 0 && mad_parse_header(packet, &header) == 0 &&
+           header.attribute != UMAD_ATTR_NOTICE && queue_receive(daemon->drill->queue, packet);
 }
 
 static int play(void *ctx, struct command_run *run)
@@ -124,6 +144,8 @@ void drill_start(struct daemon *daemon)
 {
     daemon->drill = xcalloc(1, sizeof(*daemon->drill));
     daemon->drill->drop_out_us = NEVER;
+    daemon->drill->queue = queue_new(&daemon->loop.runtime, QUEUE_DRILL,
+                                     &(struct queue_hooks){daemon, NULL, given_key, send_question});
     member_take_order(daemon->member, "drill-part", play, daemon);
 }
 
@@ -144,5 +166,15 @@ uint64_t drill_step(struct daemon *daemon)
         drill->ask_due_us = now_us + ASK_EVERY_MS * US_PER_MS;
         ask_own_port(daemon);
     }
-    return MIN(drill->watch_until_us != 0 ? drill->ask_due_us : NEVER, drill->drop_out_us);
+    uint64_t due_us = queue_step(drill->queue);
+    return MIN(drill->watch_until_us != 0 ? drill->ask_due_us : due_us, drill->drop_out_us);
+}
+
+void drill_close(struct daemon *daemon)
+{
+    if (daemon->drill != NULL) {
+        queue_cancel(daemon->drill->queue, &daemon->drill->path);
+        queue_free(daemon->drill->queue);
+        free(daemon->drill);
+    }
 }
