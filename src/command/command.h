@@ -18,6 +18,11 @@
 #include "routing/routing.h"
 #include "view/listing.h"
 
+/* Ends an error. */
+#define COMMAND_OUTCOME_UNKNOWN                                                                   \
+    ", so the change may or may not have been made: look in \"qsmctl events\" before you repeat " \
+    "it"
+
 /* Each includes those before it. */
 enum right {
     RIGHT_PUBLIC, /* What plain HTTP serves to anybody. */

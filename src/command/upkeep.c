@@ -23,6 +23,7 @@ static int progress(struct command_run *run)
                   !fabric_needs_plan(&run->state) && (fabric_master(&run->state) == NULL ||
                                                       !fabric_master(&run->state)->needs_full_read),
                   "n_pending", (json_int_t)table_count(run->state.work), "pending", nodes);
+    json_object_set(run->result, "timers", json_object_get(run->status, "timers"));
     return 0;
 }
 

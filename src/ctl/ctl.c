@@ -144,9 +144,21 @@ int ctl_request(const struct ctl *ctl, json_t *request, json_t **result, struct 
     if (has_waited) { /* Otherwise the line is a caller's, which polls. */
         progress_end();
     }
+    const struct command *command = command_find(json_text_at(request, "command"));
+    if ((rc == -ETIMEDOUT || rc == -ECONNRESET) && command != NULL &&
+        (command->kind == COMMAND_EDIT || command->kind == COMMAND_ORDER)) {
+        struct error cause = *error;
+        error_format(error, "%.300s" COMMAND_OUTCOME_UNKNOWN, cause.text);
+    }
     buffer_close(&unwanted);
     json_decref(request);
     return rc;
+}
+
+uint64_t ctl_commits_s(const json_t *answer, unsigned count)
+{
+    const json_t *ms = json_object_get(json_object_get(answer, "timers"), "commit_ms");
+    return (uint64_t)(count * json_number_value(ms) / 1000);
 }
 
 json_t *ctl_call(const struct ctl *ctl, json_t *request)

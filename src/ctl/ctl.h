@@ -64,5 +64,7 @@ int ctl_report(const struct ctl *ctl, json_t *result, const char *format, ...) P
 
 /* Seconds on a clock that never goes back. */
 uint64_t ctl_now_s(void);
+/* How long that many commits may take, by the "timers" of an answer, which may be NULL. */
+uint64_t ctl_commits_s(const json_t *answer, unsigned count);
 
 #endif

@@ -22,6 +22,7 @@ struct drill {
     json_t *members; /* As at the start. */
     json_t *status;  /* The latest. */
     json_t *steps;
+    uint64_t slowness_s; /* What a takeover needs on top, where commits are slow. */
     struct error error;
 };
 
@@ -71,7 +72,8 @@ static bool await_rest(struct drill *drill, const char *fallen, int patience_s)
 static bool await_answer(struct drill *drill, const char *witness, json_t **report)
 {
     json_int_t before = -1;
-    for (uint64_t end_s = ctl_now_s() + PATIENCE_S; ctl_now_s() < end_s; usleep(POLL_US)) {
+    for (uint64_t end_s = ctl_now_s() + PATIENCE_S + drill->slowness_s; ctl_now_s() < end_s;
+         usleep(POLL_US)) {
         if (!cue(drill, witness, "report", report)) {
             return false;
         }
@@ -81,7 +83,8 @@ static bool await_answer(struct drill *drill, const char *witness, json_t **repo
         before = json_integer_at(*report, "answers");
         progress_show("Waiting for the SA to answer %s", witness);
     }
-    error_format(&drill->error, "%s has had no answer from the SA for %d s", witness, PATIENCE_S);
+    error_format(&drill->error, "%s has had no answer from the SA for %" PRIu64 " s", witness,
+                 PATIENCE_S + drill->slowness_s);
     return false;
 }
 
@@ -99,7 +102,7 @@ static void count_change(void *ctx, const struct backup_difference *difference)
 /* A host that hears of a new master may leave its groups and join them again, so it gets time. */
 static bool compare(struct drill *drill, struct verdict *verdict)
 {
-    for (uint64_t end_s = ctl_now_s() + REJOIN_S;; usleep(10 * POLL_US)) {
+    for (uint64_t end_s = ctl_now_s() + REJOIN_S + drill->slowness_s;; usleep(10 * POLL_US)) {
         struct backup view = {0};
         int rc = ctl_fetch_backup(drill->ctl, &view, &drill->error);
         *verdict = (struct verdict){0};
@@ -169,19 +172,21 @@ static bool hand_over(struct drill *drill, const char *heir)
 {
     return call(drill, json_pack("{s:s, s:s}", "command", "handover", "member", heir),
                 &drill->status) &&
-           await_rest(drill, NULL, PATIENCE_S);
+           await_rest(drill, NULL, PATIENCE_S + drill->slowness_s);
 }
 
 /* The status takes a while to miss a member, so only the victim's own word shows that it is back.
  * Until then, another crash would cost the quorum. */
 static bool crash(struct drill *drill, const char *victim)
 {
-    if (!cue(drill, victim, "drop-out", NULL) || !await_rest(drill, victim, PATIENCE_S)) {
+    if (!cue(drill, victim, "drop-out", NULL) ||
+        !await_rest(drill, victim, PATIENCE_S + drill->slowness_s)) {
         return false;
     }
-    for (uint64_t end_s = ctl_now_s() + PATIENCE_S; ctl_now_s() < end_s; usleep(POLL_US)) {
+    for (uint64_t end_s = ctl_now_s() + PATIENCE_S + drill->slowness_s; ctl_now_s() < end_s;
+         usleep(POLL_US)) {
         if (cue(drill, victim, "rest", NULL)) {
-            return await_rest(drill, NULL, PATIENCE_S);
+            return await_rest(drill, NULL, PATIENCE_S + drill->slowness_s);
         }
     }
     error_format(&drill->error, "%s has not come back", victim);
@@ -234,6 +239,7 @@ static bool begin(struct drill *drill)
 {
     size_t needed = drill->crashes ? 3 : 2;
     bool is_safe = await_rest(drill, NULL, SETTLE_S);
+    drill->slowness_s = ctl_commits_s(drill->status, 12);
     if (is_safe && json_array_size(json_object_get(drill->status, "members")) < needed) {
         is_safe = false;
         error_format(&drill->error, "this drill needs %zu members", needed);

@@ -245,6 +245,12 @@ static struct call *add_call(struct member *self, struct call start, uint64_t pa
     return call;
 }
 
+/* A handover is the longest: a round, an election and a takeover. */
+static uint64_t order_patience_ms(const struct member *self, uint64_t ms)
+{
+    return MIN(member_patience_us(self, ms, 16) / US_PER_MS, EDIT_MS);
+}
+
 static void send_order(struct call *call)
 {
     struct member *self = call->self;
@@ -258,7 +264,8 @@ static void send_order(struct call *call)
         return;
     }
     call->deadline_us =
-        member_now_us(self) + (to == RPC_LEADER ? ORDER_MS : MEMBER_ORDER_MS) * US_PER_MS;
+        member_now_us(self) +
+        order_patience_ms(self, to == RPC_LEADER ? ORDER_MS : MEMBER_ORDER_MS) * US_PER_MS;
     pack(call);
     forward(call, RPC_ORDER, to);
 }
@@ -315,7 +322,7 @@ void calls_serve_edit(struct member *self, struct rpc_request *request)
 
 void calls_serve_order(struct member *self, struct rpc_request *request)
 {
-    struct call *call = add_served(self, request, ORDER_MS);
+    struct call *call = add_served(self, request, order_patience_ms(self, ORDER_MS));
     if (call == NULL) {
         return;
     }
@@ -401,12 +408,17 @@ static bool end_edit(struct call *call, const struct cluster_state *cluster)
         json_object_set_new(call->run.result, "change",
                             json_integer((json_int_t)MAX(call->ticket, call->run.change)));
         finish(call, 0);
+    } else if (cluster->stalled) {
+        refuse(call, -ENOSPC,
+               call->stage == COMMITTING
+                   ? "the members cannot write their logs" COMMAND_OUTCOME_UNKNOWN
+                   : STALLED);
     } else if (!has_lost && member_now_us(self) < call->deadline_us) {
         return false;
     } else if (call->stage == COMMITTING) {
         refuse(call, -EIO,
-               has_lost ? "the leader has changed" RPC_OUTCOME_UNKNOWN
-                        : "the change has not committed in time" RPC_OUTCOME_UNKNOWN);
+               has_lost ? "the leader has changed" COMMAND_OUTCOME_UNKNOWN
+                        : "the change has not committed in time" COMMAND_OUTCOME_UNKNOWN);
     } else {
         refuse(call, -EBUSY,
                has_lost ? "the leader has changed, and nothing was done: try again"
@@ -500,8 +512,9 @@ void calls_close(struct member *self)
 {
     while (self->calls != NULL) {
         refuse(self->calls, -ECANCELED,
-               self->calls->stage == QUERYING ? "this member is shutting down"
-                                              : "a member is shutting down" RPC_OUTCOME_UNKNOWN);
+               self->calls->stage == QUERYING
+                   ? "this member is shutting down"
+                   : "a member is shutting down" COMMAND_OUTCOME_UNKNOWN);
     }
     table_free(self->orders);
 }

@@ -68,7 +68,7 @@ static void fail(struct member *self, struct rpc_asking *asking, const char *why
 {
     struct error error;
     error_format(&error, "%s%s", why,
-                 asking->n_sent > 0 ? RPC_OUTCOME_UNKNOWN : ", and nothing was done");
+                 asking->n_sent > 0 ? COMMAND_OUTCOME_UNKNOWN : ", and nothing was done");
     finish(self, asking, -EIO, error.text, &(struct buffer){0});
 }
 

@@ -11,9 +11,6 @@
 #include "base/error.h"
 #include "base/json.h"
 
-#define RPC_OUTCOME_UNKNOWN \
-    ", so the change may or may not have been made: look before you repeat it"
-
 enum { RPC_LEADER = -2 };
 enum rpc_service { RPC_EDIT, RPC_ORDER, RPC_MERGE, RPC_SERVICES };
 
