@@ -18,7 +18,8 @@ enum {
     REPLY_MS = 50, /* For the victim to say that it has understood. */
     ANSWER_MS = 200,
     WATCH_AT_MOST_S = 120, /* In case qsmctl has gone. */
-    DROP_OUT_S = 3,        /* Well over an election, and well under the unit's watchdog. */
+    DROP_OUT_S = 3,        /* Beyond the election timeout. */
+    MAX_DROP_OUT_S = 15,   /* Well under the unit's watchdog. */
     BY_LIDS = 0x30,        /* A PathRecord's component mask for DLID and SLID. */
 };
 
@@ -154,8 +155,11 @@ uint64_t drill_step(struct daemon *daemon)
     struct drill *drill = daemon->drill;
     if (daemon_now_us(daemon) >= drill->drop_out_us) {
         drill->drop_out_us = NEVER;
-        log_warn("drill", "dropping out for %d s, as a drill asks", DROP_OUT_S);
-        sleep(DROP_OUT_S);
+        uint64_t election_s = member_timers(daemon->member).election_us / US_PER_S;
+        unsigned seconds = (unsigned)MIN(DROP_OUT_S + election_s, MAX_DROP_OUT_S);
+        log_warn("drill", "dropping out for %u s, as a drill asks", seconds);
+        sleep(seconds);
+        member_excuse_pause(daemon->member);
         daemon->loop.busy_us = 0; /* This is not one of the pauses that the status counts. */
         return 0;
     }
