@@ -84,6 +84,8 @@ static void work(struct storm *storm, void *own)
     struct edit *edit = &edits->all[edits->count++];
     snprintf(edit->who, sizeof(edit->who), "edit-%02d", (int)edits->count);
     edit->has_no_event = command->flags & (COMMAND_HIDDEN | COMMAND_NO_EVENT);
+    storm->may_lose_registrations |=
+        command->flags & COMMAND_POLICY || strcmp(command->name, "release") == 0;
     json_object_set_new(request, "who", json_string(edit->who));
     char *text = json_dumps(request, JSON_COMPACT);
     log_info("storm", "to %s: %s", world_name(machine->number), text);
