@@ -6,6 +6,8 @@
 
 #include "base/util.h"
 
+enum { ROWS_FREED_PER_TURN = 1024 };
+
 struct job {
     uv_work_t request;
     runtime_fn *work, *done;
@@ -79,10 +81,25 @@ static void wake_at(struct loop *loop, uint64_t due_us, uint64_t now)
     uv_timer_start(&loop->timer, wake, due_us > now ? (due_us - now) / US_PER_MS + 1 : 0, 0);
 }
 
+static void close_litter(void *litter)
+{
+    table_litter_close(litter);
+}
+
+/* The loop is often the last to hold an old state. */
+static void clear_litter(struct loop *loop)
+{
+    if (loop->litter.count > 0) {
+        offload(loop, close_litter, free, xmemdup(&loop->litter, sizeof(loop->litter)));
+    }
+    loop->litter = (struct table_litter){.allowance = ROWS_FREED_PER_TURN};
+}
+
 static void before_sleep(uv_prepare_t *prepare)
 {
     struct loop *loop = CONTAINER_OF(prepare, struct loop, prepare);
     uint64_t due_us = loop->step(loop->arg);
+    clear_litter(loop);
     uint64_t now = now_us(NULL);
     uint64_t busy_us = now - uv_metrics_idle_time(&loop->uv) / 1000;
     if (loop->busy_us != 0 && busy_us > loop->busy_us) {
@@ -112,11 +129,14 @@ void loop_start_stepping(struct loop *loop, uint64_t (*step)(void *arg), void *a
 {
     loop->step = step;
     loop->arg = arg;
+    table_use_litter(&loop->litter);
     uv_prepare_start(&loop->prepare, before_sleep);
 }
 
 void loop_stop_stepping(struct loop *loop)
 {
+    table_use_litter(NULL);
+    table_litter_close(&loop->litter);
     uv_close((uv_handle_t *)&loop->prepare, NULL);
     uv_close((uv_handle_t *)&loop->timer, NULL);
 }

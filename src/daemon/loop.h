@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "base/runtime.h"
+#include "fabric/table.h"
 
 struct loop {
     uv_loop_t uv;
@@ -18,6 +19,7 @@ struct loop {
     uint64_t longest_pause_us; /* Of any one turn. */
     /* The same in the processor time of the loop's thread, which other programs do not stretch. */
     uint64_t worked_us, longest_work_us;
+    struct table_litter litter;
 };
 
 void loop_init(struct loop *loop);

@@ -77,14 +77,46 @@ bool row_equal(const void *a, const void *b)
            (a != NULL && b != NULL && row_size(a) == row_size(b) && memcmp(a, b, row_size(a)) == 0);
 }
 
+static _Thread_local struct table_litter *own_litter;
+
+static void destroy_shard(struct shard *shard)
+{
+    for (uint32_t i = 0; i < shard->count; i++) {
+        row_free(shard->slots[i].row);
+    }
+    free(shard);
+}
+
 static void shard_free(struct shard *shard)
 {
-    if (--shard->refs == 0) {
-        for (uint32_t i = 0; i < shard->count; i++) {
-            row_free(shard->slots[i].row);
-        }
-        free(shard);
+    if (--shard->refs > 0) {
+        return;
     }
+    struct table_litter *litter = own_litter;
+    if (litter != NULL && shard->count > litter->allowance) {
+        litter->shards =
+            xgrow(litter->shards, litter->count, &litter->capacity, sizeof(struct shard *));
+        litter->shards[litter->count++] = shard;
+        return;
+    }
+    if (litter != NULL) {
+        litter->allowance -= shard->count;
+    }
+    destroy_shard(shard);
+}
+
+void table_use_litter(struct table_litter *litter)
+{
+    own_litter = litter;
+}
+
+void table_litter_close(struct table_litter *litter)
+{
+    for (size_t i = 0; i < litter->count; i++) {
+        destroy_shard(litter->shards[i]);
+    }
+    free(litter->shards);
+    *litter = (struct table_litter){0};
 }
 
 /* The first shard from 'index' on that exists, or N_SHARDS. */
@@ -287,6 +319,65 @@ void table_diff(const struct table *old, const struct table *new, table_diff_fn 
     }
 }
 
+struct approach {
+    table_diff_fn *visit;
+    void *ctx;
+    size_t *budget;
+};
+
+static void count_change(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    struct approach *approach = ctx;
+    *approach->budget -= *approach->budget > 0;
+    approach->visit(approach->ctx, key, old, new);
+}
+
+static const struct shard *shard_at(const struct table *table, uint32_t index)
+{
+    return table != NULL ? table->shards[index] : NULL;
+}
+
+/* Gives the table the first 'count' shards of 'goal'. */
+static void take_shards(struct table **handle, const struct table *goal, uint32_t count)
+{
+    struct table *table = xcalloc(1, sizeof(*table));
+    table->refs = 1;
+    for (uint32_t i = 0; i < N_SHARDS; i++) {
+        struct shard *shard = (struct shard *)shard_at(i < count ? goal : *handle, i);
+        if (shard != NULL) {
+            shard->refs++;
+            table->shards[i] = shard;
+            table->count += shard->count;
+            table->used[i / WORD_BITS] |= UINT64_C(1) << i % WORD_BITS;
+        }
+    }
+    table_free(*handle);
+    *handle = table->count > 0 ? table : NULL;
+    if (*handle == NULL) {
+        table_free(table);
+    }
+}
+
+bool table_approach(struct table **table, const struct table *goal, size_t *budget,
+                    table_diff_fn *visit, void *ctx)
+{
+    for (uint32_t i = 0; *table != goal && i < N_SHARDS; i++) {
+        if (shard_at(*table, i) == shard_at(goal, i)) {
+            continue;
+        }
+        if (*budget == 0) {
+            take_shards(table, goal, i);
+            return false;
+        }
+        diff_shards(shard_at(*table, i), shard_at(goal, i), count_change,
+                    &(struct approach){visit, ctx, budget});
+    }
+    struct table *old = *table;
+    *table = table_share(goal);
+    table_free(old);
+    return true;
+}
+
 static void note_difference(void *ctx, uint64_t key, const void *old, const void *new)
 {
     (void)key, (void)old, (void)new;
@@ -296,8 +387,10 @@ static void note_difference(void *ctx, uint64_t key, const void *old, const void
 bool table_equal(const struct table *a, const struct table *b)
 {
     bool equal = table_count(a) == table_count(b);
-    if (equal) {
-        table_diff(a, b, note_difference, &equal);
+    for (uint32_t i = 0; equal && a != b && i < N_SHARDS; i++) {
+        if (shard_at(a, i) != shard_at(b, i)) {
+            diff_shards(shard_at(a, i), shard_at(b, i), note_difference, &equal);
+        }
     }
     return equal;
 }

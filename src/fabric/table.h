@@ -27,6 +27,18 @@ bool row_equal(const void *a, const void *b);
 struct table *table_share(const struct table *table);
 void table_free(struct table *table);
 
+/* Lets a thread that must not stall drop large tables. Once it has freed 'allowance' rows, what it
+ * would free next is put aside here, for any thread to free. Starts zeroed. */
+struct table_litter {
+    size_t allowance;
+    struct shard **shards;
+    size_t count, capacity;
+};
+
+/* From now on the calling thread uses 'litter', or none if that is NULL. */
+void table_use_litter(struct table_litter *litter);
+void table_litter_close(struct table_litter *litter);
+
 size_t table_count(const struct table *table);
 const void *table_get(const struct table *table, uint64_t key);
 /* Returns the row for writing, or NULL if there is none. */
@@ -54,6 +66,11 @@ const void *table_next(const struct table *table, struct table_cursor *cursor);
 /* Calls 'visit' for each key whose row differs. A missing row is NULL. */
 typedef void table_diff_fn(void *ctx, uint64_t key, const void *old, const void *new);
 void table_diff(const struct table *old, const struct table *new, table_diff_fn *visit, void *ctx);
+
+/* Makes 'table' more like 'goal', and calls 'visit' for each change. It stops at a convenient place
+ * once it has used up the changes that 'budget' allows. Returns whether the table is now 'goal'. */
+bool table_approach(struct table **table, const struct table *goal, size_t *budget,
+                    table_diff_fn *visit, void *ctx);
 
 /* Returns the keys in rising order, for the caller to free. */
 uint64_t *table_sorted_keys(const struct table *table);

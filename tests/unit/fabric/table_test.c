@@ -105,11 +105,61 @@ static void the_order_of_rows_depends_on_their_keys_alone(void **state)
     table_free(tables[1]);
 }
 
+static void patch_row(void *ctx, uint64_t key, const void *old, const void *new)
+{
+    assert_true(row_equal(table_get(*(struct table **)ctx, key), old));
+    if (new != NULL) {
+        table_put(ctx, key, row_share(new));
+    } else {
+        table_remove(ctx, key);
+    }
+}
+
+static void a_table_approaches_another_in_steps_and_reports_each_change_once(void **state)
+{
+    enum { ROWS = 3000, BUDGET = 100 };
+    struct table *goals[4] = {0}, *table = NULL, *witness = NULL;
+    (void)state;
+    for (uint64_t key = 0; key < ROWS; key++) {
+        table_put(&goals[0], key, row_new(0));
+        table_put(&goals[1], key + ROWS / 2, row_new(key % 2));
+        table_put(&goals[2], key % 3, row_new(0));
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(goals); i++) {
+        size_t steps = 1;
+        for (; !table_approach(&table, goals[i], &(size_t){BUDGET}, patch_row, &witness); steps++) {
+            assert_true(table_equal(table, witness));
+        }
+        assert_true(table == goals[i] && table_equal(table, witness));
+        assert_true(goals[i] == NULL || steps > ROWS / BUDGET / 2);
+        table_free(goals[i]);
+    }
+}
+
+static void what_is_past_a_threads_allowance_is_put_aside(void **state)
+{
+    struct table_litter litter = {.allowance = 100};
+    struct table *small = NULL, *large = NULL;
+    (void)state;
+    for (uint64_t key = 0; key < 3000; key++) {
+        table_put(key < 50 ? &small : &large, key, row_new(0));
+    }
+    table_use_litter(&litter);
+    table_free(small);
+    assert_true(litter.allowance == 50 && litter.count == 0);
+    table_free(large);
+    table_use_litter(NULL);
+    assert_true(litter.count > 0);
+    table_litter_close(&litter);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(copies_never_see_each_others_edits_and_their_difference_is_exact),
         cmocka_unit_test(the_order_of_rows_depends_on_their_keys_alone),
+        cmocka_unit_test(a_table_approaches_another_in_steps_and_reports_each_change_once),
+        cmocka_unit_test(what_is_past_a_threads_allowance_is_put_aside),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
