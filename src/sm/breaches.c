@@ -81,18 +81,23 @@ static bool report_alteration(struct master *master, const struct fabric_port *p
                keys_in(before->switch_pkeys, port), keys_in(round->draft.switch_pkeys, port));
 }
 
-static void report_alterations(struct master *master)
+void breaches_report_alterations(struct device *device)
 {
-    const struct round *round = &master->round;
-    size_t count = 0;
-    for (size_t i = 0; round->findings != NULL && i < round->n_reached; i++) {
-        const struct fabric_node *node = device_node(round->reached[i]);
-        for (unsigned j = 1; node != NULL && j <= node->n_ports && count < MAX_EVENTS; j++) {
-            const struct fabric_port *peer = bits_get(round->reached[i]->visit.done, j)
-                                                 ? fabric_peer(&round->draft, &node->ports[j])
-                                                 : NULL;
-            count += peer != NULL && fabric_is_end_port(peer) && report_alteration(master, peer);
-        }
+    struct master *master = device->master;
+    struct round *round = &master->round;
+    const struct fabric_master *record = fabric_master(&round->draft);
+    /* Other masters, a degraded one among them, have had their own idea of what is wanted. */
+    if (round->findings == NULL || master->degraded ||
+        (master->taking_over && !record->after_intruder &&
+         (record->after_rival || master->after_degraded))) {
+        return;
+    }
+    const struct fabric_node *node = device_node(device);
+    for (unsigned i = 1; i <= node->n_ports && round->install.n_altered < MAX_EVENTS; i++) {
+        const struct fabric_port *peer =
+            bits_get(device->visit.done, i) ? fabric_peer(&round->draft, &node->ports[i]) : NULL;
+        round->install.n_altered +=
+            peer != NULL && fabric_is_end_port(peer) && report_alteration(master, peer);
     }
 }
 
@@ -116,12 +121,6 @@ static void report_removal(struct master *master, const struct fabric_port *port
 void breaches_report(struct master *master)
 {
     struct round *round = &master->round;
-    /* Other masters, a degraded one among them, have had their own idea of what is wanted. */
-    const struct fabric_master *record = fabric_master(&round->draft);
-    if (!master->degraded && (!master->taking_over || record->after_intruder ||
-                              !(record->after_rival || master->after_degraded))) {
-        report_alterations(master);
-    }
     TABLE_FOREACH (struct fabric_alarm, alarm, round->base.alarms) {
         if (strcmp(alarm->kind, ALARM_UNCONFIRMED) == 0 &&
             table_get(round->draft.work, alarm->guid) == NULL) {

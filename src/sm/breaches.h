@@ -4,6 +4,10 @@
 
 #include "sm/round.h"
 
+/* A phase of the installation: reports the tables that somebody else has changed behind a switch.
+ */
+void breaches_report_alterations(struct device *device);
+
 /* Call as a round is confirmed, once its draft lists only the work that is left. */
 void breaches_report(struct master *master);
 

@@ -3,17 +3,19 @@
 #include <infiniband/umad_str.h>
 
 #include "sm/adaptive.h"
+#include "sm/breaches.h"
 #include "sm/tuning.h"
 
 enum {
     DEVICES_PER_STEP = 512,
+    STEP_US = 2000,
     /* Devices are taken in hand only while fewer requests than this wait. */
     MAX_QUEUED = 4096,
 };
 
 static const struct phase {
     void (*visit)(struct device *device);
-    enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED } when;
+    enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED, EVEN_IF_LOST = 4 } when;
 } phases[] = {
     {install_note_tables, REHEARSED},
     {adaptive_note_tables, REHEARSED},
@@ -41,6 +43,8 @@ static const struct phase {
     {install_tell_peers, PERFORMED},
     {install_end_leases, PERFORMED},
     {install_note_leftovers, PERFORMED},
+    {install_settle_routes, PERFORMED | EVEN_IF_LOST},
+    {breaches_report_alterations, PERFORMED | EVEN_IF_LOST},
 };
 
 void install_begin(struct master *master, bool rehearsing)
@@ -54,6 +58,7 @@ enum install_state install_step(struct master *master)
     struct round *round = &master->round;
     struct install *install = &round->install;
     size_t budget = DEVICES_PER_STEP;
+    uint64_t end_us = runtime_now_us(master->io->runtime) + STEP_US;
     for (; install->phase < ARRAY_SIZE(phases); install->phase++, install->next = 0) {
         const struct phase *phase = &phases[install->phase];
         if (!(phase->when & (install->rehearsing ? REHEARSED : PERFORMED))) {
@@ -63,11 +68,13 @@ enum install_state install_step(struct master *master)
             if (queue_length(master->queue) >= MAX_QUEUED) {
                 return INSTALL_WAITING;
             }
-            if (budget-- == 0) {
+            if (budget-- == 0 ||
+                (budget % 8 == 0 && runtime_now_us(master->io->runtime) >= end_us)) {
                 return INSTALL_BUSY;
             }
             struct device *device = round->reached[install->next++];
-            if (!device->visit.lost && device_node(device) != NULL) {
+            if ((!device->visit.lost || phase->when & EVEN_IF_LOST) &&
+                device_node(device) != NULL) {
                 phase->visit(device);
             }
         }

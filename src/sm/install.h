@@ -44,7 +44,7 @@ void install_rules(struct device *device);
 void install_tell_peers(struct device *device);
 void install_note_leftovers(struct device *device);
 
-/* Afterwards, also for a device that has failed: a block that could not be read back counts as
+/* Last, and also for a device that has failed: a block that could not be read back counts as
  * unconfirmed, and one that the switch has no room for does not. */
 void install_settle_routes(struct device *device);
 

@@ -362,11 +362,6 @@ static void begin_plan(struct master *master)
 static void strike_out_work(struct master *master)
 {
     struct round *round = &master->round;
-    for (size_t i = 0; i < round->n_reached; i++) {
-        if (device_node(round->reached[i]) != NULL) {
-            install_settle_routes(round->reached[i]);
-        }
-    }
     struct table *work = round->draft.work;
     round->draft.work = NULL;
     TABLE_FOREACH (struct fabric_work, row, work) {

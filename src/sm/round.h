@@ -142,6 +142,7 @@ struct round {
         bool trees_stuck; /* A branch could not be cut, so none may be added. */
         /* Whether old routes were cleared, so that new ones may be written. */
         enum { CLEARING_OPEN, CLEARING_DONE, CLEARING_STUCK } clearing;
+        unsigned n_altered;        /* P_Key tables that were reported. */
         struct table *alias_ports; /* By port GUID. Private to install_aliases.c. */
         /* Private to install_peers.c: the P_Keys of the running ports that have got other LIDs. */
         bool knows_moves, has_moves;

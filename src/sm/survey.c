@@ -10,6 +10,7 @@ enum {
     MAX_WALKS = 32,
     MAX_FAILURES = 3, /* Ways to a switch that are tried before it counts as gone. */
     DEVICES_PER_STEP = 256,
+    STEP_US = 2000,
 };
 
 static void want(enum progress *progress)
@@ -384,8 +385,12 @@ enum survey_state survey_step(struct master *master)
 {
     struct round *round = &master->round;
     struct survey *survey = &round->survey;
-    for (size_t n = 0; n < DEVICES_PER_STEP && survey->next < round->n_reached; n++) {
+    uint64_t end_us = runtime_now_us(master->io->runtime) + STEP_US;
+    for (size_t n = 1; n <= DEVICES_PER_STEP && survey->next < round->n_reached; n++) {
         survey_examine(round->reached[survey->next++]);
+        if (n % 8 == 0 && runtime_now_us(master->io->runtime) >= end_us) {
+            break;
+        }
     }
     bool recalling = checkpoint_step(master);
     bool marking = step_marks(master);
