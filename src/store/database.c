@@ -374,6 +374,7 @@ int database_write(struct database *database, const struct version *old, const s
                              (sqlite3_int64) new->index, (sqlite3_int64) new->change,
                              (sqlite3_int64)digest_applied(digest, new)));
     execute(database, "COMMIT");
+    sqlite3_db_release_memory(database->sqlite); /* The kernel caches the same pages. */
     if (database->status == SQLITE_OK) {
         database->digest = digest;
         return 0;
