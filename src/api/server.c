@@ -52,7 +52,8 @@ struct api_call {
 
     uv_write_t write;
     struct buffer writing, waiting;
-    size_t unwritten; /* When the stall timer last looked. */
+    struct buffer last; /* Follows those two, and is too long to copy. */
+    size_t unwritten;   /* When the stall timer last looked. */
 
     void (*hangup)(void *ctx);
     void (*drained)(void *ctx);
@@ -76,6 +77,7 @@ static void free_if_unused(struct api_call *call)
         buffer_close(&call->line);
         buffer_close(&call->writing);
         buffer_close(&call->waiting);
+        buffer_close(&call->last);
         free(call);
     }
 }
@@ -121,6 +123,11 @@ static void on_written(uv_write_t *write, int status)
 {
     struct api_call *call = CONTAINER_OF(write, struct api_call, write);
     call->writing.size = 0;
+    if (call->waiting.size == 0 && call->last.size > 0) {
+        buffer_close(&call->waiting);
+        call->waiting = call->last;
+        call->last = (struct buffer){0};
+    }
     if (status < 0 || (call->state == ENDED && call->waiting.size == 0)) {
         hang_up(call);
     } else if (call->server != NULL && call->waiting.size > 0) {
@@ -140,10 +147,15 @@ static void send_line(struct api_call *call, const char *key, json_t *value)
     json_decref(line);
 }
 
+static size_t count_unwritten(struct api_call *call)
+{
+    return uv_stream_get_write_queue_size(stream_of(call)) + call->waiting.size + call->last.size;
+}
+
 static void on_answer_stalled(uv_timer_t *stall)
 {
     struct api_call *call = stall->data;
-    size_t unwritten = uv_stream_get_write_queue_size(stream_of(call));
+    size_t unwritten = count_unwritten(call);
     if (unwritten == call->unwritten) {
         hang_up(call);
     }
@@ -158,7 +170,7 @@ static void end_call(struct api_call *call)
     buffer_close(&call->line);
     if (call->server != NULL) {
         uv_read_stop(stream_of(call));
-        call->unwritten = uv_stream_get_write_queue_size(stream_of(call));
+        call->unwritten = count_unwritten(call);
         uv_timer_start(&call->stall, on_answer_stalled, API_STALL_MS, API_STALL_MS);
     }
     free_if_unused(call);
@@ -170,12 +182,13 @@ void api_reply(struct api_call *call, json_t *result)
     end_call(call);
 }
 
-void api_reply_text(struct api_call *call, const struct buffer *result)
+void api_reply_text(struct api_call *call, struct buffer *result)
 {
     if (call->server != NULL) {
         buffer_put(&call->waiting, "{\"result\":", strlen("{\"result\":"));
-        buffer_put(&call->waiting, result->bytes, result->size);
-        buffer_put(&call->waiting, "}\n", 2);
+        buffer_put(result, "}\n", 2);
+        call->last = *result;
+        *result = (struct buffer){0};
         flush(call);
     }
     end_call(call);

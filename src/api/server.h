@@ -35,8 +35,8 @@ uid_t api_caller(const struct api_call *call);
 
 /* End the call. api_reply() takes the reference to 'result'; NULL stands for JSON's null. */
 void api_reply(struct api_call *call, json_t *result);
-/* The same with a result that is JSON text already, on one line. */
-void api_reply_text(struct api_call *call, const struct buffer *result);
+/* The same with a result that is JSON text already, on one line. This may take its bytes. */
+void api_reply_text(struct api_call *call, struct buffer *result);
 void api_fail(struct api_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Sends one item ahead of the result, and takes the reference to it. */

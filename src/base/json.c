@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <gnutls/gnutls.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -36,7 +37,9 @@ bool json_take_bytes(const json_t *value, struct buffer *bytes)
 
 json_t *json_of_guid(uint64_t guid)
 {
-    return guid != 0 ? json_sprintf(GUID_FMT, guid) : json_null();
+    char text[24];
+    return guid != 0 ? json_stringn_nocheck(text, snprintf(text, sizeof(text), GUID_FMT, guid))
+                     : json_null();
 }
 
 uint64_t json_guid_at(const json_t *object, const char *key)
@@ -61,11 +64,35 @@ static int put_text(const char *text, size_t size, void *out)
     return 0;
 }
 
+static bool needs_no_escape(const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] < ' ' || text[i] > '~' || text[i] == '"' || text[i] == '\\') {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Listings write millions of small values, and jansson sets up a hash table for each call. */
 void json_put(struct buffer *out, const json_t *value)
 {
-    json_dump_callback(value, put_text, out,
-                       JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII |
-                           JSON_REAL_PRECISION(12));
+    const char *text = json_string_value(value);
+    char digits[24];
+    if (text != NULL && needs_no_escape(text, json_string_length(value))) {
+        buffer_put(out, "\"", 1);
+        buffer_put(out, text, json_string_length(value));
+        buffer_put(out, "\"", 1);
+    } else if (json_is_integer(value)) {
+        buffer_put(out, digits,
+                   snprintf(digits, sizeof(digits), "%lld", json_integer_value(value)));
+    } else if (json_is_null(value)) {
+        buffer_put(out, "null", strlen("null"));
+    } else {
+        json_dump_callback(value, put_text, out,
+                           JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII |
+                               JSON_REAL_PRECISION(12));
+    }
 }
 
 json_t *json_of_text(const struct buffer *text)

@@ -23,20 +23,44 @@ static bool has_value(const json_t *value, const char *wanted)
     return json_is_number(value) && strcmp(shown, wanted) == 0;
 }
 
-static bool passes(json_t *row, const char *filter, const struct table *named)
+/* A JSON object for each row would cost several times as much as all else. */
+struct row_view {
+    const struct field *fields;
+    json_t *const *values;
+};
+
+static const json_t *value_at(struct row_view row, const char *key, size_t length)
 {
-    const char *equals = strchr(filter, '='), *field;
-    const json_t *value;
+    for (size_t i = 0; row.fields[i].key != NULL; i++) {
+        if (strncmp(row.fields[i].key, key, length) == 0 && row.fields[i].key[length] == '\0') {
+            return row.values[i];
+        }
+    }
+    return NULL;
+}
+
+static bool is_named(struct row_view row, const char *key, const struct table *named)
+{
+    const char *text = named != NULL ? json_string_value(value_at(row, key, strlen(key))) : NULL;
+    uint64_t guid;
+    return text != NULL && text_to_number(text, UINT64_MAX, &guid) == 0 &&
+           table_get(named, guid) != NULL;
+}
+
+static bool passes(struct row_view row, const char *filter, const struct table *named)
+{
+    const char *equals = strchr(filter, '=');
     uint64_t number;
     if (equals != NULL) {
-        return has_value(json_object_getn(row, filter, equals - filter), equals + 1);
+        return has_value(value_at(row, filter, equals - filter), equals + 1);
     }
-    if (table_get(named, json_guid_at(row, "guid")) != NULL ||
-        table_get(named, json_guid_at(row, "peer_guid")) != NULL) {
+    if (is_named(row, "guid", named) || is_named(row, "peer_guid", named)) {
         return true;
     }
     bool is_number = text_to_number(filter, UINT64_MAX, &number) == 0;
-    json_object_foreach (row, field, value) {
+    for (size_t i = 0; row.fields[i].key != NULL; i++) {
+        const char *field = row.fields[i].key;
+        const json_t *value = row.values[i];
         bool is_address = strstr(field, "guid") != NULL || strstr(field, "lid") != NULL;
         bool is_prose = strstr(field, "name") != NULL || strcmp(field, "text") == 0;
         bool is_searched = !is_number || (is_prose && strncmp(filter, "0x", 2) == 0);
@@ -49,14 +73,21 @@ static bool passes(json_t *row, const char *filter, const struct table *named)
     return false;
 }
 
+static void put_row(struct buffer *out, struct row_view row)
+{
+    for (size_t i = 0; row.fields[i].key != NULL; i++) {
+        buffer_put(out, i == 0 ? "{\"" : ",\"", 2);
+        buffer_put(out, row.fields[i].key, strlen(row.fields[i].key));
+        buffer_put(out, "\":", 2);
+        json_put(out, row.values[i] != NULL ? row.values[i] : json_null());
+    }
+    buffer_put(out, "}", 1);
+}
+
 void listing_add(struct listing_run *run, json_t *const *values)
 {
-    json_t *row = json_object();
+    const struct row_view row = {run->listing->fields, values};
     bool is_wanted = true;
-    for (size_t i = 0; run->listing->fields[i].key != NULL; i++) {
-        json_object_set_new_nocheck(row, run->listing->fields[i].key,
-                                    values[i] != NULL ? values[i] : json_null());
-    }
     for (size_t i = 0; is_wanted && i < json_array_size(run->filters); i++) {
         is_wanted = passes(row, json_string_value(json_array_get(run->filters, i)), run->named[i]);
     }
@@ -64,10 +95,12 @@ void listing_add(struct listing_run *run, json_t *const *values)
         run->starts = xgrow(run->starts, run->count, &run->capacity, sizeof(*run->starts));
         buffer_put(&run->text, ",", run->count > 0);
         run->starts[run->count] = run->text.size;
-        json_put(&run->text, row);
+        put_row(&run->text, row);
     }
     run->count += is_wanted;
-    json_decref(row);
+    for (size_t i = 0; row.fields[i].key != NULL; i++) {
+        json_decref(values[i]);
+    }
 }
 
 int listing_check(const struct listing *listing, const json_t *filters, struct error *error)
