@@ -115,7 +115,7 @@ static void rebase(struct sa_ledger *ledger)
     fabric_assign(&ledger->base, &ours);
 }
 
-void sa_ledger_follow(struct sa_ledger *ledger)
+bool sa_ledger_follow(struct sa_ledger *ledger, size_t *budget)
 {
     const struct replica *replica = ledger->replica;
     if (ledger->committed_edits < ledger->proposed_edits &&
@@ -125,11 +125,13 @@ void sa_ledger_follow(struct sa_ledger *ledger)
     bool is_settled = ledger->committed_edits == ledger->edits;
     struct fabric next = is_settled ? *replica->state : overlay(*replica->state, ledger->draft);
     if (bytes_equal(&next, &ledger->draft, sizeof(next))) {
-        return;
+        return true;
     }
     for (enum sa_table table = 0; table < SA_TABLES; table++) {
-        table_diff(*table_of(&ledger->draft, table), *table_of(&next, table), recount,
-                   &(struct recount){ledger, table});
+        if (!table_approach(table_of(&ledger->draft, table), *table_of(&next, table), budget,
+                            recount, &(struct recount){ledger, table})) {
+            return false;
+        }
     }
     if (next.nodes != ledger->draft.nodes) {
         ledger->n_mlids = 0;
@@ -138,6 +140,7 @@ void sa_ledger_follow(struct sa_ledger *ledger)
     if (is_settled) {
         rebase(ledger);
     }
+    return true;
 }
 
 void sa_ledger_propose(struct sa_ledger *ledger)
@@ -192,16 +195,16 @@ void sa_ledger_remove(struct sa_ledger *ledger, enum sa_table table, uint64_t ke
     }
 }
 
-void sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn *is_stale,
-                     const void *ctx)
+bool sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn *is_stale,
+                     const void *ctx, struct sa_scan *scan, size_t *budget)
 {
-    struct table *before = table_share(*table_of(&ledger->draft, table));
-    TABLE_FOREACH (void, row, before) {
+    const void *row;
+    while ((row = sa_scan_next(scan, *table_of(&ledger->draft, table), budget)) != NULL) {
         if (is_stale(ledger, row, ctx)) {
-            sa_ledger_remove(ledger, table, row_at.key);
+            sa_ledger_remove(ledger, table, scan->at.key);
         }
     }
-    table_free(before);
+    return sa_scan_has_ended(scan);
 }
 
 void sa_ledger_end_group(struct sa_ledger *ledger, uint64_t id)

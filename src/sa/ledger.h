@@ -48,8 +48,9 @@ struct sa_ledger {
 
 void sa_ledger_close(struct sa_ledger *ledger);
 
-/* Takes in what has been committed. Call it before the draft is used in a turn of the loop. */
-void sa_ledger_follow(struct sa_ledger *ledger);
+/* Takes in what has been committed. Returns false if the budget of rows did not suffice, and then
+ * the draft must not be used before a later call has returned true. */
+bool sa_ledger_follow(struct sa_ledger *ledger, size_t *budget);
 /* Proposes the edits so far, unless a proposal is still out. */
 void sa_ledger_propose(struct sa_ledger *ledger);
 /* Gives up on every uncommitted edit, and on the renewals that it waits for. */
@@ -59,10 +60,10 @@ void sa_ledger_forget(struct sa_ledger *ledger);
 void sa_ledger_put(struct sa_ledger *ledger, enum sa_table table, void *row);
 void sa_ledger_remove(struct sa_ledger *ledger, enum sa_table table, uint64_t key);
 
-/* Removes each row for which 'is_stale' says so. */
+/* Removes each row for which 'is_stale' says so. Returns whether the scan has ended. */
 typedef bool sa_stale_fn(const struct sa_ledger *ledger, const void *row, const void *ctx);
-void sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn *is_stale,
-                     const void *ctx);
+bool sa_ledger_prune(struct sa_ledger *ledger, enum sa_table table, sa_stale_fn *is_stale,
+                     const void *ctx, struct sa_scan *scan, size_t *budget);
 
 size_t sa_ledger_count(const struct sa_ledger *ledger, enum sa_tally tally, uint64_t key);
 

@@ -18,6 +18,7 @@ void sa_renewals_close(struct sa_renewals *renewals)
     table_free(renewals->deadlines);
     table_free(renewals->joins);
     table_free(renewals->heard);
+    sa_scan_close(&renewals->scan);
     *renewals = (struct sa_renewals){0};
 }
 
@@ -25,9 +26,8 @@ void sa_renewals_close(struct sa_renewals *renewals)
 void sa_renewals_expect(struct sa_renewals *renewals, uint64_t port_guid, uint64_t now_us)
 {
     uint64_t deadline_us = now_us + SA_RENEWAL_S * US_PER_S;
-    if (renewals->deadlines == NULL) {
-        renewals->due_us = deadline_us + PAUSE_US;
-    }
+    renewals->due_us =
+        MIN(renewals->deadlines != NULL ? renewals->due_us : NEVER, deadline_us + PAUSE_US);
     *(uint64_t *)table_put(&renewals->deadlines, port_guid, row_new(sizeof(deadline_us))) =
         deadline_us;
 }
@@ -80,43 +80,48 @@ static void end_forgotten(struct sa_ledger *ledger, const struct fabric_membersh
     }
 }
 
-static void drop_overdue(const struct sa_renewals *renewals, struct table **table, uint64_t now_us)
-{
-    struct table *kept = NULL;
-    TABLE_FOREACH (struct renewal, row, *table) {
-        if (!is_overdue(renewals, row->registrar, now_us)) {
-            table_put(&kept, row_at.key, row_share(row));
-        }
-    }
-    table_free(*table);
-    *table = kept;
-}
+enum { END_JOINS, DROP_JOINS, DROP_HEARD, DROP_DEADLINES, N_STAGES };
 
-uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us)
+static void take_row(struct sa_ledger *ledger, struct table **table, const void *row)
 {
     struct sa_renewals *renewals = &ledger->renewals;
-    if (renewals->deadlines == NULL || now_us < renewals->due_us) {
-        return renewals->deadlines != NULL ? renewals->due_us : NEVER;
-    }
-    struct table *members = table_share(ledger->draft.memberships);
-    TABLE_FOREACH (struct fabric_membership, member, members) {
-        if (is_overdue(renewals, member->registrar, now_us) &&
+    uint64_t key = renewals->scan.at.key;
+    if (renewals->stage == END_JOINS) {
+        const struct fabric_membership *member = row;
+        if (is_overdue(renewals, member->registrar, renewals->ending_us) &&
             table_get(renewals->heard, host_of(member)) != NULL) {
             end_forgotten(ledger, member);
         }
+    } else if (is_overdue(renewals,
+                          renewals->stage == DROP_DEADLINES
+                              ? key
+                              : ((const struct renewal *)row)->registrar,
+                          renewals->ending_us)) {
+        table_remove(table, key);
+    } else if (renewals->stage == DROP_DEADLINES) {
+        renewals->due_us = MIN(renewals->due_us, *(const uint64_t *)row + PAUSE_US);
     }
-    table_free(members);
-    drop_overdue(renewals, &renewals->joins, now_us);
-    drop_overdue(renewals, &renewals->heard, now_us);
-    struct table *deadlines = table_share(renewals->deadlines);
-    renewals->due_us = NEVER;
-    TABLE_FOREACH (uint64_t, deadline_us, deadlines) {
-        if (*deadline_us <= now_us) {
-            table_remove(&renewals->deadlines, deadline_us_at.key);
-        } else {
-            renewals->due_us = MIN(renewals->due_us, *deadline_us + PAUSE_US);
+}
+
+uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us, size_t *budget)
+{
+    struct sa_renewals *renewals = &ledger->renewals;
+    if (renewals->ending_us == 0 && renewals->deadlines != NULL && now_us >= renewals->due_us) {
+        renewals->ending_us = now_us;
+        renewals->due_us = NEVER;
+        renewals->stage = END_JOINS;
+    }
+    struct table **tables[N_STAGES] = {&ledger->draft.memberships, &renewals->joins,
+                                       &renewals->heard, &renewals->deadlines};
+    for (; renewals->ending_us != 0 && renewals->stage < N_STAGES; renewals->stage++) {
+        struct table **table = tables[renewals->stage];
+        for (const void *row; (row = sa_scan_next(&renewals->scan, *table, budget)) != NULL;) {
+            take_row(ledger, table, row);
+        }
+        if (!sa_scan_has_ended(&renewals->scan)) {
+            return 0;
         }
     }
-    table_free(deadlines);
-    return renewals->due_us;
+    renewals->ending_us = 0;
+    return renewals->deadlines != NULL ? renewals->due_us : NEVER;
 }

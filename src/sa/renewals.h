@@ -9,6 +9,7 @@
 #define QSM_SA_RENEWALS_H
 
 #include "fabric/registry.h"
+#include "sa/scan.h"
 
 struct sa_ledger;
 
@@ -18,6 +19,9 @@ struct sa_renewals {
     struct table *joins;     /* By membership: the join states that were asked for since. */
     struct table *heard;     /* By the GUID of a host that has repeated a join since. */
     uint64_t due_us;         /* While there are deadlines. */
+    uint64_t ending_us;      /* What was overdue by then is being ended; or zero. */
+    unsigned stage;
+    struct sa_scan scan;
 };
 
 void sa_renewals_close(struct sa_renewals *renewals);
@@ -29,7 +33,7 @@ void sa_renewals_expect(struct sa_renewals *renewals, uint64_t port_guid, uint64
 void sa_renewals_note(struct sa_renewals *renewals, const struct fabric_membership *old,
                       const struct fabric_membership *member, uint8_t join_state);
 
-/* Ends what is overdue. Returns when to call again, or NEVER. */
-uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us);
+/* Ends what is overdue. Returns when to call again, or NEVER; zero if it has run out of budget. */
+uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us, size_t *budget);
 
 #endif

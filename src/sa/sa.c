@@ -18,7 +18,7 @@
 #include "sa/types.h"
 #include "sa/upkeep.h"
 
-enum { WELL_KNOWN_KEY = 1, REQUESTS_PER_STEP = 1024, STEP_US = 3000 };
+enum { WELL_KNOWN_KEY = 1, REQUESTS_PER_STEP = 1024, ROWS_PER_STEP = 2048, STEP_US = 3000 };
 
 struct request {
     struct sa_link link;
@@ -56,6 +56,8 @@ struct sa {
 
     struct sa_queue arrivals, searches;
     struct search *search;
+    bool is_scanning;       /* See sa/scan.h. */
+    struct sa_queue writes; /* Those that came meanwhile. */
     struct sa_link *uncommitted;
     size_t n_uncommitted;
     struct table *uncommitted_by_port;
@@ -289,6 +291,10 @@ static void serve(struct sa *sa, struct request *request, uint64_t now_us)
         answer(sa, request);
     } else if (is_write(&query) && sa->role != SA_MASTER) {
         pass_on(sa, request, now_us);
+    } else if (is_write(&query) && sa->is_scanning) {
+        if (!sa_queue_push(&sa->writes, request->port_guid, &request->link)) {
+            drop(sa, request);
+        }
     } else if (is_write(&query)) {
         serve_write(sa, request, &query);
     } else {
@@ -371,6 +377,9 @@ static void forget_requests(struct sa *sa)
     while (sa->arrivals.count > 0) {
         drop(sa, request_of(sa_queue_pop(&sa->arrivals)));
     }
+    while (sa->writes.count > 0) {
+        drop(sa, request_of(sa_queue_pop(&sa->writes)));
+    }
     while (sa->searches.count > 0) {
         drop(sa, request_of(sa_queue_pop(&sa->searches)));
     }
@@ -385,7 +394,6 @@ static void forget_requests(struct sa *sa)
 static void look(struct sa *sa)
 {
     const struct fabric *state = sa->io.replica->state;
-    sa_ledger_follow(&sa->ledger);
     if (sa->seen.nodes != state->nodes || sa->seen.routes != state->routes) {
         fabric_tracer_reset(&sa->tracer);
     }
@@ -403,7 +411,7 @@ struct sa *sa_new(const struct sa_io *io)
     sa->tracer.fabric = &sa->seen;
     sa->ledger.replica = io->replica;
     sa->reports = sa_reports_new(&sa->io);
-    sa->arrivals.max_bytes = SA_MAX_QUEUED_BYTES;
+    sa->arrivals.max_bytes = sa->writes.max_bytes = SA_MAX_QUEUED_BYTES;
     sa->searches.max_bytes = SA_MAX_SEARCH_BYTES;
     sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
     sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
@@ -446,6 +454,7 @@ void sa_set_role(struct sa *sa, enum sa_role role)
         sa_reports_take_over(sa->reports);
     } else if (sa->role != SA_SILENT) {
         forget_requests(sa);
+        sa_upkeep_end_sweep(&sa->upkeep);
         sa_ledger_forget(&sa->ledger);
     }
     sa->role = role;
@@ -542,29 +551,43 @@ static uint64_t keep_waiting(struct sa *sa, uint64_t now_us)
     return sa->arrivals.count > 0 ? until_us : NEVER;
 }
 
-static uint64_t step_master(struct sa *sa, uint64_t now_us)
+/* Returns zero in the middle of a job that needs more steps. Two of those never overlap. */
+static uint64_t step_master(struct sa *sa, uint64_t now_us, size_t *budget)
 {
     uint64_t edits = sa->ledger.edits;
-    uint64_t renewals_us = sa_renewals_step(&sa->ledger, now_us);
+    uint64_t renewals_us =
+        sa_upkeep_is_sweeping(&sa->upkeep) ? now_us : sa_renewals_step(&sa->ledger, now_us, budget);
     sa->upkeep.needs_sweep |= sa->ledger.edits != edits; /* Groups may be left without members. */
-    uint64_t upkeep_us = sa_upkeep_step(&sa->upkeep, &sa->ledger, now_us);
+    if (renewals_us == 0 || !sa_upkeep_step(&sa->upkeep, &sa->ledger, now_us, budget)) {
+        return 0;
+    }
     uint64_t reports_us = sa_reports_step(sa->reports, now_us);
-    return MIN(MIN(renewals_us, upkeep_us), reports_us);
+    return MAX(now_us, MIN(MIN(renewals_us, sa_upkeep_due_us(&sa->upkeep)), reports_us));
+}
+
+static struct sa_queue *next_queue(struct sa *sa)
+{
+    return sa->writes.count > 0 && !sa->is_scanning ? &sa->writes : &sa->arrivals;
 }
 
 uint64_t sa_step(struct sa *sa)
 {
     uint64_t now_us = runtime_now_us(sa->io.runtime);
     sa->ledger.now_us = now_us;
+    size_t budget = ROWS_PER_STEP;
     look(sa);
+    bool is_level = sa_ledger_follow(&sa->ledger, &budget);
     if (sa->role == SA_SILENT) {
-        return keep_waiting(sa, now_us);
+        return is_level ? keep_waiting(sa, now_us) : now_us;
     }
-    uint64_t due_us = sa->role == SA_MASTER ? step_master(sa, now_us) : NEVER;
-    for (unsigned n = 0; n < REQUESTS_PER_STEP && (sa->arrivals.count > 0 || can_confirm(sa));
+    uint64_t due_us = !is_level               ? 0
+                      : sa->role == SA_MASTER ? step_master(sa, now_us, &budget)
+                                              : NEVER;
+    sa->is_scanning = due_us == 0;
+    for (unsigned n = 0; n < REQUESTS_PER_STEP && (next_queue(sa)->count > 0 || can_confirm(sa));
          n++) {
-        if (sa->arrivals.count > 0) {
-            serve(sa, request_of(sa_queue_pop(&sa->arrivals)), now_us);
+        if (next_queue(sa)->count > 0) {
+            serve(sa, request_of(sa_queue_pop(next_queue(sa))), now_us);
         }
         if (can_confirm(sa)) {
             answer(sa, take_uncommitted(sa));
@@ -574,14 +597,17 @@ uint64_t sa_step(struct sa *sa)
         }
     }
     start_search(sa);
+    if (sa->is_scanning) {
+        return now_us;
+    }
     sa_ledger_propose(&sa->ledger);
-    return sa->arrivals.count > 0 || can_confirm(sa) ? now_us : due_us;
+    return next_queue(sa)->count > 0 || can_confirm(sa) ? now_us : due_us;
 }
 
 struct sa_counters sa_counters(const struct sa *sa)
 {
     struct sa_counters counters = sa->counters;
-    counters.queued =
-        sa->arrivals.count + sa->searches.count + (sa->search != NULL) + sa->n_uncommitted;
+    counters.queued = sa->arrivals.count + sa->writes.count + sa->searches.count +
+                      (sa->search != NULL) + sa->n_uncommitted;
     return counters;
 }

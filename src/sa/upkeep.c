@@ -7,8 +7,21 @@
 /* Both jobs look at every row, so a stream of small changes must not set them off each time. */
 #define PAUSE_US (100 * US_PER_MS)
 
+bool sa_upkeep_is_sweeping(const struct sa_upkeep *upkeep)
+{
+    return upkeep->sweep.stage != upkeep->sweep.end;
+}
+
+void sa_upkeep_end_sweep(struct sa_upkeep *upkeep)
+{
+    sa_scan_close(&upkeep->sweep.scan);
+    table_free(upkeep->sweep.wanted);
+    upkeep->sweep = (struct sa_sweep){0};
+}
+
 void sa_upkeep_close(struct sa_upkeep *upkeep)
 {
+    sa_upkeep_end_sweep(upkeep);
     table_free(upkeep->deadlines);
 }
 
@@ -32,12 +45,6 @@ static void restart_lease(void *ctx, uint64_t id, const void *old, const void *n
     upkeep->expiry_us = MIN(upkeep->expiry_us, MAX(*deadline_us, clock->now_us + PAUSE_US));
 }
 
-static void note_change(void *ctx, uint64_t key, const void *old, const void *new)
-{
-    (void)key, (void)old, (void)new;
-    ((struct sa_upkeep *)ctx)->needs_sweep = true;
-}
-
 static void note_removal(void *ctx, uint64_t key, const void *old, const void *new)
 {
     (void)key, (void)new;
@@ -48,11 +55,10 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
                       uint64_t now_us)
 {
     table_diff(old->services, new->services, restart_lease, &(struct lease_clock){upkeep, now_us});
-    table_diff(old->addresses, new->addresses, note_change, upkeep);
-    table_diff(old->pkeys, new->pkeys, note_change, upkeep);
-    table_diff(old->subnet, new->subnet, note_change, upkeep);
-    table_diff(old->revisions, new->revisions, note_change, upkeep);
-    table_diff(old->hold, new->hold, note_change, upkeep);
+    upkeep->needs_sweep |=
+        !table_equal(old->addresses, new->addresses) || !table_equal(old->pkeys, new->pkeys) ||
+        !table_equal(old->subnet, new->subnet) || !table_equal(old->revisions, new->revisions) ||
+        !table_equal(old->hold, new->hold);
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
     if (old->pkeys != new->pkeys || old->subnet != new->subnet ||
         old->revisions != new->revisions) {
@@ -156,86 +162,126 @@ static bool provide_group(struct sa_ledger *ledger, const struct fabric_group *w
 
 /* Hosts copy a broadcast group's values into their other IPoIB groups, and would be refused those
  * that kept the old ones. */
-static void follow_broadcast_groups(struct sa_ledger *ledger, const struct table *wanted)
+static void follow_broadcast_group(struct sa_ledger *ledger, const struct fabric_group *group,
+                                   const struct table *wanted)
 {
-    struct table *groups = table_share(ledger->draft.groups);
-    TABLE_FOREACH (struct fabric_group, group, groups) {
-        if (!grants_is_ipoib(group->mgid) ||
-            table_get(ledger->draft.policy_groups, group->id) != NULL) {
-            continue;
-        }
-        struct fabric_group *copy = grants_broadcast_group(group->pkey, group->scope);
-        const struct fabric_group *old = table_get(ledger->replica->state->groups, copy->id);
-        const struct fabric_group *new = table_get(wanted, copy->id);
-        if (old != NULL && new != NULL && copy->id != group->id &&
-            !row_equal(old, table_get(groups, copy->id))) {
-            memcpy(copy, group, sizeof(*copy));
-            copy->qkey = new->qkey;
-            copy->flow_label = new->flow_label;
-            copy->mtu = new->mtu;
-            copy->rate = new->rate;
-            copy->sl = new->sl;
-            copy->traffic_class = new->traffic_class;
-            sa_ledger_put(ledger, SA_GROUPS, copy);
-        } else {
-            row_free(copy);
-        }
+    if (!grants_is_ipoib(group->mgid) ||
+        table_get(ledger->draft.policy_groups, group->id) != NULL) {
+        return;
     }
-    table_free(groups);
-}
-
-static void provide_groups(struct sa_ledger *ledger, const struct table *wanted)
-{
-    bool has_room = true;
-    /* The default partition's comes first, so that it has the MLID that operators expect. */
-    TABLE_FOREACH (struct fabric_group, group, wanted) {
-        if (group->pkey == (MAD_PKEY_FULL | MAD_PKEY_DEFAULT)) {
-            provide_group(ledger, group);
-        }
-    }
-    TABLE_FOREACH (struct fabric_group, group, wanted) {
-        if (group->pkey != (MAD_PKEY_FULL | MAD_PKEY_DEFAULT) &&
-            (has_room || table_get(ledger->draft.groups, group->id) != NULL)) {
-            has_room &= provide_group(ledger, group);
-        }
+    struct fabric_group *copy = grants_broadcast_group(group->pkey, group->scope);
+    const struct fabric_group *old = table_get(ledger->replica->state->groups, copy->id);
+    const struct fabric_group *new = table_get(wanted, copy->id);
+    if (old != NULL && new != NULL && copy->id != group->id &&
+        !row_equal(old, table_get(ledger->draft.groups, copy->id))) {
+        memcpy(copy, group, sizeof(*copy));
+        copy->qkey = new->qkey;
+        copy->flow_label = new->flow_label;
+        copy->mtu = new->mtu;
+        copy->rate = new->rate;
+        copy->sl = new->sl;
+        copy->traffic_class = new->traffic_class;
+        sa_ledger_put(ledger, SA_GROUPS, copy);
+    } else {
+        row_free(copy);
     }
 }
 
-static void prune_named_by_gid(struct sa_ledger *ledger)
+/* The stages of a sweep. The loss of an alias calls only for the two that prune what names a GID.
+ */
+enum {
+    PRUNE_ALIASES,
+    PRUNE_SUBSCRIPTIONS,
+    PRUNE_SERVICES,
+    PRUNE_MEMBERSHIPS,
+    PRUNE_GROUPS,
+    PRUNE_ORPHANS,
+    PROVIDE_DEFAULT, /* First, so that its group has the MLID that operators expect. */
+    PROVIDE_OTHERS,
+    FOLLOW_BROADCAST,
+    N_STAGES,
+};
+
+static void take_group(struct sa_sweep *sweep, struct sa_ledger *ledger,
+                       const struct fabric_group *group)
 {
-    sa_ledger_prune(ledger, SA_SUBSCRIPTIONS, is_stale_subscription, NULL);
-    sa_ledger_prune(ledger, SA_SERVICES, is_stale_service, NULL);
+    bool is_default = group->pkey == (MAD_PKEY_FULL | MAD_PKEY_DEFAULT);
+    if (sweep->stage == FOLLOW_BROADCAST) {
+        follow_broadcast_group(ledger, group, sweep->wanted);
+    } else if (is_default == (sweep->stage == PROVIDE_DEFAULT) &&
+               (!sweep->lacks_mlids || table_get(ledger->draft.groups, group->id) != NULL)) {
+        sweep->lacks_mlids |= !provide_group(ledger, group);
+    }
 }
 
-static void sweep(struct sa_ledger *ledger)
+/* Returns whether the stage has ended. */
+static bool step_stage(struct sa_sweep *sweep, struct sa_ledger *ledger, size_t *budget)
 {
-    struct table *wanted = sa_policy_groups(&ledger->draft, sa_ledger_mlids(ledger) / 2);
-    sa_ledger_prune(ledger, SA_ALIASES, is_stale_alias, NULL);
-    prune_named_by_gid(ledger);
-    sa_ledger_prune(ledger, SA_MEMBERSHIPS, is_stale_membership, NULL);
-    uint64_t edits = ledger->edits;
-    sa_ledger_prune(ledger, SA_GROUPS, is_stale_group, wanted);
-    if (ledger->edits != edits) {
-        sa_ledger_prune(ledger, SA_MEMBERSHIPS, is_orphan, NULL);
+    static const struct {
+        enum sa_table table;
+        sa_stale_fn *is_stale;
+    } prunings[] = {
+        [PRUNE_ALIASES] = {SA_ALIASES, is_stale_alias},
+        [PRUNE_SUBSCRIPTIONS] = {SA_SUBSCRIPTIONS, is_stale_subscription},
+        [PRUNE_SERVICES] = {SA_SERVICES, is_stale_service},
+        [PRUNE_MEMBERSHIPS] = {SA_MEMBERSHIPS, is_stale_membership},
+        [PRUNE_GROUPS] = {SA_GROUPS, is_stale_group},
+        [PRUNE_ORPHANS] = {SA_MEMBERSHIPS, is_orphan},
+    };
+    unsigned stage = sweep->stage;
+    if ((stage == PRUNE_ORPHANS || stage == FOLLOW_BROADCAST) && ledger->edits == sweep->edits) {
+        return true;
     }
-    edits = ledger->edits;
-    provide_groups(ledger, wanted);
-    if (ledger->edits != edits) {
-        follow_broadcast_groups(ledger, wanted);
+    if (stage < ARRAY_SIZE(prunings)) {
+        return sa_ledger_prune(ledger, prunings[stage].table, prunings[stage].is_stale,
+                               sweep->wanted, &sweep->scan, budget);
     }
-    table_free(wanted);
+    const struct table *groups = stage == FOLLOW_BROADCAST ? ledger->draft.groups : sweep->wanted;
+    for (const void *group; (group = sa_scan_next(&sweep->scan, groups, budget)) != NULL;) {
+        take_group(sweep, ledger, group);
+    }
+    return sa_scan_has_ended(&sweep->scan);
 }
 
-uint64_t sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us)
+static void begin_sweep(struct sa_upkeep *upkeep, struct sa_ledger *ledger)
 {
-    bool is_wanted = upkeep->needs_sweep || upkeep->has_lost_alias;
-    if (is_wanted && now_us >= upkeep->next_sweep_us) {
-        (upkeep->needs_sweep ? sweep : prune_named_by_gid)(ledger);
-        is_wanted = upkeep->needs_sweep = upkeep->has_lost_alias = false;
-        upkeep->next_sweep_us = now_us + PAUSE_US;
+    upkeep->sweep = upkeep->needs_sweep
+                        ? (struct sa_sweep){PRUNE_ALIASES, N_STAGES,
+                                            .wanted = sa_policy_groups(&ledger->draft,
+                                                                       sa_ledger_mlids(ledger) / 2)}
+                        : (struct sa_sweep){PRUNE_SUBSCRIPTIONS, .end = PRUNE_MEMBERSHIPS};
+    upkeep->needs_sweep = upkeep->has_lost_alias = false;
+    upkeep->next_sweep_us = NEVER;
+}
+
+bool sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us,
+                    size_t *budget)
+{
+    struct sa_sweep *sweep = &upkeep->sweep;
+    if (!sa_upkeep_is_sweeping(upkeep) && (upkeep->needs_sweep || upkeep->has_lost_alias) &&
+        now_us >= upkeep->next_sweep_us) {
+        begin_sweep(upkeep, ledger);
+    }
+    while (sa_upkeep_is_sweeping(upkeep)) {
+        if (!step_stage(sweep, ledger, budget)) {
+            return false;
+        }
+        sweep->stage++;
+        if (sweep->stage == PRUNE_GROUPS || sweep->stage == PROVIDE_DEFAULT) {
+            sweep->edits = ledger->edits;
+        } else if (sweep->stage == sweep->end) {
+            sa_upkeep_end_sweep(upkeep);
+            upkeep->next_sweep_us = MIN(upkeep->next_sweep_us, now_us + PAUSE_US);
+        }
     }
     if (now_us >= upkeep->expiry_us) {
         expire_leases(upkeep, ledger, now_us);
     }
+    return true;
+}
+
+uint64_t sa_upkeep_due_us(const struct sa_upkeep *upkeep)
+{
+    bool is_wanted = upkeep->needs_sweep || upkeep->has_lost_alias;
     return MIN(upkeep->expiry_us, is_wanted ? upkeep->next_sweep_us : NEVER);
 }

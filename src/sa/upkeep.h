@@ -5,6 +5,15 @@
 
 #include "sa/ledger.h"
 
+/* A look at all registrations, while it lasts. */
+struct sa_sweep {
+    unsigned stage, end; /* Equal between sweeps. */
+    struct sa_scan scan;
+    struct table *wanted; /* The groups that must exist. */
+    uint64_t edits;       /* The ledger's, as the last change to the groups began. */
+    bool lacks_mlids;
+};
+
 /* Starts zeroed. */
 struct sa_upkeep {
     struct table *deadlines; /* The end of each lease on our clock, by the service's ID. */
@@ -12,6 +21,7 @@ struct sa_upkeep {
     bool needs_sweep;
     bool has_lost_alias; /* Only services and subscriptions can still name it. */
     uint64_t next_sweep_us;
+    struct sa_sweep sweep;
 };
 
 void sa_upkeep_close(struct sa_upkeep *upkeep);
@@ -20,7 +30,13 @@ void sa_upkeep_close(struct sa_upkeep *upkeep);
 void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const struct fabric *new,
                       uint64_t now_us);
 
-/* Only the master calls this. Returns when to call again, or NEVER. */
-uint64_t sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us);
+/* Only the master calls this. Returns false if it has run out of budget. */
+bool sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t now_us,
+                    size_t *budget);
+/* When to call it again, or NEVER. */
+uint64_t sa_upkeep_due_us(const struct sa_upkeep *upkeep);
+
+bool sa_upkeep_is_sweeping(const struct sa_upkeep *upkeep);
+void sa_upkeep_end_sweep(struct sa_upkeep *upkeep);
 
 #endif

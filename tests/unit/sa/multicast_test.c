@@ -357,6 +357,36 @@ static void a_group_that_ends_after_a_takeover_takes_only_its_own_senders_along(
     assert_int_equal(leave(w, 4, BROADCAST, 4), SA_OK);
 }
 
+static void a_long_sweep_is_one_change_and_holds_back_writes_but_no_reads(void **state)
+{
+    enum { JOINS = 10000 };
+    struct world *w = *state;
+    assert_int_equal(join(w, 3, BROADCAST, 1), SA_OK);
+    const struct fabric_membership *real =
+        table_next(w->fabric->memberships, &(struct table_cursor){0});
+    for (uint64_t id = 1; id <= JOINS; id++) {
+        ((struct fabric_membership *)table_put(&w->fabric->memberships, id, row_copy(real)))->id =
+            id;
+    }
+    world_wait(w, 1000);
+    assert_int_equal(n_members(w), JOINS + 1);
+
+    uint64_t proposals = w->proposals;
+    world_set_present(w, 3, false);
+    send_join(w, 4);
+    uint64_t write = w->tid;
+    world_send(w, 4, GET, UMAD_ATTR_CLASS_PORT_INFO, 0, (uint8_t[MAD_SA_DATA_SIZE]){0});
+    assert_int_equal(sa_step(w->master), w->now_us);
+    assert_true(world_answer_to(w, w->tid) != NULL && w->proposals == proposals);
+    world_settle(w);
+    assert_int_equal(world_answer_to(w, write)->header.status, 0);
+    assert_true(n_members(w) == 1 && w->proposals == proposals + 1);
+
+    world_fail_over(w); /* The standby has counted the same rows in steps. */
+    world_set_present(w, 3, true);
+    assert_int_equal(join(w, 3, GROUP, 1), SA_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -380,6 +410,7 @@ int main(void)
         TEST(repeats_from_one_port_cannot_crowd_out_others_during_a_slow_commit),
         TEST(solicited_node_groups_of_many_partitions_leave_mlids_for_others),
         TEST(a_group_that_ends_after_a_takeover_takes_only_its_own_senders_along),
+        TEST(a_long_sweep_is_one_change_and_holds_back_writes_but_no_reads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
