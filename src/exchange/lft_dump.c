@@ -171,22 +171,38 @@ void lft_dump_write(const json_t *tables, FILE *file)
 {
     const json_t *ports = json_object_get(tables, "ports");
     int top = lid_of(json_array_get(ports, json_array_size(ports) - 1));
-    size_t s;
-    const json_t *sw;
-    json_array_foreach (json_object_get(tables, "switches"), s, sw) {
+    /* A LID's line is the same for every switch, but for the three digits of the exit. */
+    struct line {
+        char *text;
+        int lid;
+    } *lines = xcalloc(json_array_size(ports) + 1, sizeof(*lines)), *end = lines;
+    size_t index;
+    const json_t *port, *sw;
+    json_array_foreach (ports, index, port) {
+        *end++ =
+            (struct line){xasprintf("0x%04x 000 # %s portguid %s: '%s'\n", (uint16_t)lid_of(port),
+                                    json_text_at(port, "type"), json_text_at(port, "guid"),
+                                    json_text_at(port, "description")),
+                          lid_of(port)};
+    }
+    json_array_foreach (json_object_get(tables, "switches"), index, sw) {
         const json_t *hex = json_object_get(sw, "ports");
-        size_t index;
-        const json_t *port;
         fprintf(file, "Unicast lids [0-%d] of switch Lid %d guid %s ('%s'):\n", top, lid_of(sw),
                 json_text_at(sw, "guid"), json_text_at(sw, "description"));
-        json_array_foreach (ports, index, port) {
-            int exit = tables_port_at(hex, lid_of(port));
+        for (struct line *line = lines; line < end; line++) {
+            int exit = tables_port_at(hex, line->lid);
             if (exit >= 0 && exit != MAD_LFT_NO_ROUTE) {
-                fprintf(file, "0x%04x %03d # %s portguid %s: '%s'\n", lid_of(port), exit,
-                        json_text_at(port, "type"), json_text_at(port, "guid"),
-                        json_text_at(port, "description"));
+                memcpy(line->text + strlen("0x0000 "),
+                       (char[]){(char)('0' + exit / 100), (char)('0' + exit / 10 % 10),
+                                (char)('0' + exit % 10)},
+                       3);
+                fputs_unlocked(line->text, file);
             }
         }
         fprintf(file, "%d lids dumped\n", top);
     }
+    while (end > lines) {
+        free((--end)->text);
+    }
+    free(lines);
 }
