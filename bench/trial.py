@@ -5,7 +5,6 @@ figure counts only once a survey has found the fabric right.
 """
 
 import math
-import os
 import random
 import signal
 import time
@@ -33,8 +32,8 @@ def process_file(manager: Manager, name: str) -> str:
 
 
 def cpu_seconds(manager: Manager) -> float:
-    user, system = process_file(manager, "stat").rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    assert manager.running and manager.popen, f"{manager.name} is not running"
+    return time.clock_gettime(~manager.popen.pid << 3 | 2)  # As clock_getcpuclockid() gives it.
 
 
 def memory_mb(manager: Manager, field: str) -> float:
