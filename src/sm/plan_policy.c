@@ -166,7 +166,8 @@ static void hold_port(struct planner *planner, const struct fabric_port *port,
 }
 
 /* A degraded master may have missed the edit that gave a port its keys, and taking them
- * would end jobs. It takes keys only to finish a change that it knows to have been begun. */
+ * would end jobs. It takes keys only to finish a change that it knows to have been begun,
+ * and that no other manager has overtaken. */
 static void respect_newer_policy(struct planner *planner, const struct fabric_port *port,
                                  const struct slots_request *request)
 {
@@ -174,8 +175,8 @@ static void respect_newer_policy(struct planner *planner, const struct fabric_po
     struct grants *grants = plan->draft.hold != NULL ? &planner->held : &planner->grants;
     if (!plan->full) {
         grants_add_table(grants, request->earlier);
-    } else if (!fabric_needs_plan(&plan->before) &&
-               table_get(plan->before.work, port->node_guid) == NULL) {
+    } else if (plan->after_rival || (!fabric_needs_plan(&plan->before) &&
+                                     table_get(plan->before.work, port->node_guid) == NULL)) {
         grants_add_table(grants, request->present);
     }
 }

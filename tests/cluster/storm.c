@@ -9,6 +9,7 @@ enum { MAX_FAULTS = 12, MAX_TAKEOVERS = 60 };
 
 extern const struct storm_part storm_cluster;
 extern const struct storm_part storm_registrations;
+extern const struct storm_part storm_stale;
 extern const struct storm_part storm_policies;
 extern const struct storm_part storm_found_keys;
 extern const struct storm_part storm_commands;
@@ -21,15 +22,15 @@ extern const struct storm_part storm_cost;
 extern const struct storm_part storm_last_member;
 
 static const struct storm_part *const parts[] = {
-    &storm_cluster, &storm_members, &storm_registrations, &storm_policies, &storm_found_keys,
-    &storm_commands, &storm_fabric, &storm_rogue, &storm_takeovers,
+    &storm_cluster, &storm_members, &storm_registrations, &storm_stale, &storm_policies,
+    &storm_found_keys, &storm_commands, &storm_fabric, &storm_rogue, &storm_takeovers,
     /* These disturb the world again, so they come last. */
     &storm_cost, &storm_last_member,
     &storm_slowness, /* Last, since its check leaves the world slow. */
 };
 
 struct run {
-    struct storm storm;
+    struct storm storm;           /* First, so that storm_calm() finds the rest. */
     void *own[ARRAY_SIZE(parts)]; /* NULL for a part without a share. */
     unsigned weights;
 };
@@ -173,11 +174,17 @@ static void strike(struct run *run)
     storm_pass_time(&run->storm, storm_some_time_us(&run->storm));
 }
 
+void storm_calm(struct storm *storm)
+{
+    struct run *run = (struct run *)storm;
+    log_info("storm", "calm");
+    CALL_PARTS(run, calm);
+}
+
 static void calm(struct run *run)
 {
     struct storm *storm = &run->storm;
-    log_info("storm", "calm");
-    CALL_PARTS(run, calm);
+    storm_calm(storm);
     storm_pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
     end_shadow_mode(storm);
     world_settle(storm->world, STORM_CALM_S * US_PER_S);
@@ -203,6 +210,9 @@ struct storm_result storm_run(uint64_t seed)
                                   sim_now_us(world->sim)};
     world_free(world);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        if (run.own[i] != NULL && parts[i]->close != NULL) {
+            parts[i]->close(run.own[i]);
+        }
         free(run.own[i]);
     }
     return result;

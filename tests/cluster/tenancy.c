@@ -153,16 +153,16 @@ static void write_wishes(const struct tenancy_host *host, struct sim_port *port)
     }
 }
 
-void tenancy_act_as(struct tenancy *tenancy, const struct sim_port *foreigner)
+void tenancy_act_as(struct tenancy *tenancy, uint16_t lid)
 {
-    log_info("storm", "a foreign master on %s edits the partitions", foreigner->node->name);
+    log_info("storm", "a foreign master with LID %u edits the partitions", lid);
     FOREACH_HOST(host, tenancy)
     {
         struct sim_port *port = host->port;
         if (port->info.state == MAD_PORT_ACTIVE) {
             write_wishes(host, port);
             write_wishes(host, port->peer);
-            port->info.sm_lid = foreigner->info.lid;
+            port->info.sm_lid = lid;
         }
     }
     end_change(tenancy);

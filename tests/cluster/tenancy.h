@@ -42,8 +42,8 @@ void tenancy_draw(struct tenancy *tenancy, struct rng *rng, bool is_closed);
 json_t *tenancy_request(const struct tenancy *tenancy);
 /* Runs an edit that leads to the wishes, and waits for the fabric. Takes 'request'. */
 void tenancy_order(struct tenancy *tenancy, json_t *request);
-/* Does what a master on that port would do with the wishes. */
-void tenancy_act_as(struct tenancy *tenancy, const struct sim_port *foreigner);
+/* Does what a master with that LID would do with the wishes. */
+void tenancy_act_as(struct tenancy *tenancy, uint16_t lid);
 /* Fails the world unless every running host has just what is wished. */
 void tenancy_check(struct tenancy *tenancy);
 

@@ -52,8 +52,6 @@ def test_files_are_imported_and_opensm_takes_the_fabric_back_from_an_export(on_q
     assert cluster.settle().lids == before.lids
     assert (keys(fabric), tuning(fabric)) == (tables, tuned)
     assert path(fabric, before, *HOSTS[:2], "--service_id", "0x77")["sl"] == "0x2"
-    await_foreign(cluster, "Standby")
-    assert "The drill has passed" in cluster.ctl("drill").stdout
 
     opensm.kill()
     cluster.ctl("partition", "add", "red", HOSTS[2])
@@ -89,6 +87,8 @@ def test_imported_keys_open_a_protected_fabric_and_are_never_shown(on_qsm_sim):
     cluster.ctl("takeover")
     eventually(cluster.at_rest)
     eventually(fabric.served)
+    await_foreign(cluster, "Standby")
+    assert "The drill has passed" in cluster.ctl("drill").stdout
     said += cluster.ctl("settings", "export").stdout + cluster.ctl("settings", "history").stdout
     assert f"{M_KEY:x}" not in said + cluster.master.output
     cluster.ctl("export", fabric.directory / "export")
@@ -144,8 +144,9 @@ def test_an_opensm_that_does_not_hand_over_is_named(on_qsm_sim):
     cluster = Cluster(fabric, size=1).start()
     preview(cluster)
     cluster.ctl("import", opensm.home)
-    assert "ignore_other_sm TRUE" in refusal(cluster, "takeover", "--dry-run")
-    assert "did not hand over" in refusal(cluster, "takeover", "--force")
+    for option, cause in ("--dry-run", "ignore_other_sm TRUE"), ("--force", "did not hand over"):
+        refused = cluster.ctl("takeover", option, check=False)
+        assert refused.returncode == 1 and cause in refused.stderr
     preview(cluster)
 
 
