@@ -46,7 +46,7 @@ static bool await_fabric(const struct ctl *ctl, const json_t *result)
                        json_true_at(progress, "planned");
         if (planned && json_integer_at(progress, "n_pending") != n_pending) {
             n_pending = json_integer_at(progress, "n_pending");
-            end_s = ctl_now_s() + PATIENCE_S;
+            end_s = ctl_now_s() + PATIENCE_S + ctl_commits_s(progress, 4);
         }
         bool complete = planned && n_pending == 0;
         bool over = complete || ctl_now_s() >= end_s ||
