@@ -24,6 +24,7 @@ enum {
     NOISY_TRAPS = 100,
     NOISY_S = 3,
     CEASED_S = 10,
+    STARTING_S = 60,
     TRAP_LINK_STATE = 128,
     TRAP_LOCAL_CHANGE = 144,
     TRAP_BAD_M_KEY = 256,
@@ -107,6 +108,13 @@ static void doubt_managers(struct master *master)
     }
     TABLE_FOREACH (struct fabric_member, member, master->round.before.members) {
         doubt_manager(master, member->guid);
+    }
+    /* One that has only just started may not have answered, and may be meant for a release. */
+    TABLE_FOREACH (struct fabric_alarm, alarm, master->round.before.alarms) {
+        if (strcmp(alarm->kind, ALARM_INTRUDER) == 0 &&
+            round_wall_s(master) - alarm->since_s < STARTING_S) {
+            doubt_manager(master, alarm->guid);
+        }
     }
     master->rivals->count = 0;
     master->knows_rivals = true;

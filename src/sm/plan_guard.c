@@ -8,8 +8,7 @@
 #include "fabric/keys.h"
 #include "fabric/links.h"
 #include "sm/plan.h"
-
-#define ALARM_INTRUDER "manager_not_allowed"
+#include "sm/rivals.h"
 
 /* If no operator has said anything of M_Keys, and most end ports have the same one and none has
  * another, makes it the wanted one. Otherwise each port would be open after its next reboot. */

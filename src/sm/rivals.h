@@ -4,6 +4,8 @@
 
 #include "sm/sm.h"
 
+#define ALARM_INTRUDER "manager_not_allowed"
+
 enum { RIVALS_MAX = 32 };
 
 struct rival {

@@ -170,7 +170,7 @@ bool sminfo_answer(struct sm *sm, struct mad_smp *smp)
     if (fabric_shared_m_key(sm_state(sm)) != 0 || !serves_foreign_master(sm_state(sm))) {
         m_key_want(sm_state(sm), sm->config.port_guid, false, &guard);
     }
-    /* A member that has missed the first tenant's policy still has the seed. */
+    /* A member that has missed the guard's start still has the seed. */
     if (m_key_is_hidden(&guard) && fabric_master(sm_state(sm)) != NULL && !sm->has_quorum) {
         guard.m_key = guard_port_key(sm_state(sm), sm->config.port_guid);
     }
