@@ -108,7 +108,8 @@ def test_the_fabric_comes_from_opensm_is_guarded_once_that_stops_and_goes_back(o
     await_guard(cluster)
     opensm = start_opensm_from(fabric, fabric.directory / "back")
     await_foreign(cluster, "Standby")
-    assert MANAGER in cluster.ctl("release").stdout
+    assert MANAGER in cluster.ctl("release", "--dry-run").stdout
+    cluster.ctl("release")
     assert opensm.settle().lids == lids and are_apart(fabric) and level(fabric) == 0
 
 
