@@ -58,12 +58,14 @@ class Bench:
         self.addresses = dict(zip(self.cluster, free_addresses(6)[3:]))
         for node, address in self.addresses.items():
             node.options += ["--http", address]
+        self.released_by: Node | None = None  # In shadow mode there is no master.
         self.cluster.start()
         self.rest()
         self.members = list(self.cluster)
 
     def rest(self) -> None:
-        eventually(self.cluster.at_rest, self.fabric.patience_s)
+        if not self.released_by:
+            eventually(self.cluster.at_rest, self.fabric.patience_s)
         while True:
             before = sum(map(cpu_seconds, self.cluster.awake))
             time.sleep(QUIET_S)
@@ -101,7 +103,8 @@ class Bench:
         return f"{node.name}={self.cluster.addresses[node.name]}"
 
     def command(self, case: str, values: dict[str, str]) -> Cost:
-        master, words = self.cluster.master, case.lstrip("?").split()
+        master, words = self.released_by or self.cluster.master, case.lstrip("?").split()
+        self.released_by = master if words[0] == "release" else None
         late: dict[str, Callable[[], str]] = {
             "STANDBY": lambda: next(node.name for node in self.members if node is not master),
             "ADDED": lambda: self.cluster.nodes[-1].name, "NEW=ADDRESS": lambda: self.spare(words)}

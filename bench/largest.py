@@ -26,11 +26,13 @@ def measure(step: str, fabric: QsmSim, cluster: Cluster, action: Callable[[], ob
     eventually(served, fabric.patience_s)
     status, traffic = eventually(cluster.at_rest, fabric.patience_s), meter.read()
     takeover = status["last_takeover"]
-    pause_ms = max(node.status()["counters"]["longest_pause_ms"] for node in cluster.awake)
+    pause_ms, turn_ms = (max(node.status()["counters"][name] for node in cluster.awake)
+                         for name in ("longest_pause_ms", "longest_turn_cpu_ms"))
     print(f"{step}: last Set after {traffic.seconds:.2f} s and {traffic.smps:,} SMPs; "
           f"term {status['term']}, taken over in {takeover['takeover_ms'] / 1000:.2f} s with "
           f"{takeover['smps']:,} SMPs; so far {max(map(peak_mb, cluster.awake)):.0f} MB at most, "
-          f"and a longest pause of {pause_ms} ms", flush=True)
+          f"a longest pause of {pause_ms} ms, and a longest turn of {turn_ms} ms of processor time",
+          flush=True)
 
 
 def main() -> None:

@@ -101,6 +101,8 @@ static void add_status(void *ctx, json_t *status)
     json_object_set_new(counters, "port_dropped", json_integer((json_int_t)dropped));
     json_object_set_new(counters, "longest_pause_ms",
                         json_integer((json_int_t)(daemon->loop.longest_pause_us / US_PER_MS)));
+    json_object_set_new(counters, "longest_turn_cpu_ms",
+                        json_integer((json_int_t)(daemon->loop.longest_work_us / US_PER_MS)));
 }
 
 static void close_backend(void *arg)

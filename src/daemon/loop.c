@@ -63,6 +63,8 @@ void loop_init(struct loop *loop)
     setenv("UV_THREADPOOL_SIZE", "16", 0);
     /* With an arena each, every thread would keep as much memory as the largest job has needed. */
     mallopt(M_ARENA_MAX, 2);
+    /* Or one malloc() on the loop has to merge all the small blocks that a worker has freed. */
+    mallopt(M_MXFAST, 0);
     *loop = (struct loop){.runtime = {loop, now_us, wall_s, offload}};
     uv_loop_init(&loop->uv);
     uv_loop_configure(&loop->uv, UV_METRICS_IDLE_TIME);

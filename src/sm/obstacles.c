@@ -6,7 +6,7 @@
 #include "sm/install.h"
 #include "sm/rejoins.h"
 
-enum { DEVICES_PER_STEP = 1024, MAX_QUEUED = 4096 };
+enum { DEVICES_PER_STEP = 128, MAX_QUEUED = 4096 };
 
 static void count_virtual_ports(const struct request *request, unsigned count)
 {

@@ -77,6 +77,8 @@ static void write_figures(const json_t *status, FILE *out)
         {"counters", "malformed", "malformed_total", 1, "Malformed packets received."},
         {"counters", "longest_pause_ms", "longest_pause_seconds", 1e-3,
          "The longest turn of the event loop since the start."},
+        {"counters", "longest_turn_cpu_ms", "longest_turn_cpu_seconds", 1e-3,
+         "The most processor time that one turn of the event loop has taken."},
     };
     for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
         const json_t *object =
