@@ -7,6 +7,7 @@
 #include "fabric/isolation.h"
 #include "fabric/keys.h"
 #include "fabric/links.h"
+#include "policy/grants.h"
 #include "sm/plan.h"
 #include "sm/rivals.h"
 
@@ -61,6 +62,22 @@ static void forget_stopped_managers(struct plan *plan)
     }
 }
 
+/* Whether the policy would keep two hosts apart that it does not name. Then the guard does not come
+ * and go with the tenants, and the first of them cannot take the fabric before the second comes. */
+static bool closes_to_newcomers(const struct fabric *fabric)
+{
+    struct grants grants = {0};
+    bool closes = grants_exist(fabric);
+    if (closes) {
+        grants_for_port(&grants, fabric, UINT64_MAX, MAD_NODE_ADAPTER);
+    }
+    for (size_t i = 0; i < grants.count; i++) {
+        closes &= grants.list[i].membership <= MEMBERSHIP_LIMITED;
+    }
+    grants_close(&grants);
+    return closes;
+}
+
 static void decide(struct plan *plan)
 {
     struct fabric *draft = &plan->draft;
@@ -70,7 +87,7 @@ static void decide(struct plan *plan)
         !table_equal(before->pkeys, draft->pkeys) ||
         table_count(before->addresses) != table_count(draft->addresses) ||
         table_count(before->nodes) != table_count(draft->nodes)) {
-        isolates = isolation_exists(draft);
+        isolates = closes_to_newcomers(draft) || isolation_exists(draft);
     }
     forget_stopped_managers(plan);
     /* The seed is there from the first plan on, so that every member and every backup has it. */

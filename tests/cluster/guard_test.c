@@ -7,6 +7,7 @@
 #include "cluster/rogue.h"
 #include "fabric/events.h"
 #include "fabric/guard.h"
+#include "fabric/isolation.h"
 
 #define OPEN "Default=0x7fff, ipoib: ALL=full;\n"
 #define TENANTS "Default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;\n"
@@ -112,6 +113,21 @@ static void keys_follow_the_policy_and_the_operators_choice(void **state)
     apply(world_master(world), OPEN);
     assert_settles(world, 5);
     assert_int_equal(count_keys(world, 0), 0);
+    world_free(world);
+}
+
+static void the_guard_stays_while_one_tenant_has_every_host(void **state)
+{
+    (void)state;
+    struct world *world = boot(TENANTS "red=0x10, defmember=full:;\n");
+    for (int i = 0; i < 8; i++) {
+        order(world, "partition add",
+              json_pack("{s:s, s:[o]}", "partition", "red", "members",
+                        json_sprintf("host0000%d", i)));
+    }
+    assert_settles(world, 5);
+    assert_false(isolation_exists(state_of(world)));
+    assert_guarded(world);
     world_free(world);
 }
 
@@ -453,6 +469,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_follow_the_policy_and_the_operators_choice),
+        cmocka_unit_test(the_guard_stays_while_one_tenant_has_every_host),
         cmocka_unit_test(a_rogue_is_named_and_changes_nothing_however_long_it_tries),
         cmocka_unit_test(a_forged_trap_is_repressed_with_the_forgers_own_key),
         cmocka_unit_test(an_allowed_manager_gets_the_fabric_until_that_is_revoked),

@@ -143,10 +143,19 @@ def test_a_new_cluster_takes_an_imported_key_for_each_port_at_any_level(on_qsm_s
         assert new.ctl("keys", "print").stdout == keys and are_apart(fabric)
 
 
-def test_the_changelogs_steps_lead_back_to_0_1_0(on_qsm_sim, release):  # noqa: F811
+def test_an_upgrade_brings_the_guard_and_can_be_undone(on_qsm_sim, release):  # noqa: F811
     fabric = on_qsm_sim("tree2:4")
-    cluster, lids = start_guarded(fabric)
+    cluster = Cluster(fabric, size=1)
     node, = cluster
+    node.programs = release
+    lids = cluster.start().settle().lids
+    node.ctl("partition", "apply", "-", stdin=TENANTS)
+    node.programs = None
+    node.restart()
+    cluster.settle()
+    assert "stored format 1" in findings(cluster) and level(fabric) == 0
+    node.ctl("upgrade", "--confirm")
+    await_guard(cluster)
     node.ctl("partition", "create", "red", "0x10", "defmember=full")
     node.ctl("partition", "add", "red", RED, MANAGER)
     node.ctl("keys", "--guard", "off")
