@@ -285,9 +285,7 @@ static void take_stage(struct fabric *fabric, struct table *now, struct routing_
         if (table != NULL) {
             put_table(fabric, sw->guid, table, size, stage.must_clear);
         }
-        if (stage.is_last) {
-            put_memo(fabric, sw->guid, &sw->old_memo);
-        }
+        put_memo(fabric, sw->guid, &sw->old_memo);
     }
     update->unfinished |= !stage.is_last;
     update->interrupted = stage.interrupted;
