@@ -100,7 +100,7 @@ static void add_change(struct columns *lines, const json_t *result)
             "%lld; no safe order was found for the last, in which %lld routes between hosts pause",
             json_integer_at(result, "steps"), json_integer_at(result, "interrupted_routes"));
     } else if (json_object_get(result, "interrupted_routes") != NULL) {
-        add_line(lines, "Steps", "%lld, which keep every pair of hosts connected",
+        add_line(lines, "Steps", "%lld; every pair of hosts stays connected",
                  json_integer_at(result, "steps"));
     }
     add_line(lines, "Top link load", "%lld before, %lld after",
