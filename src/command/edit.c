@@ -6,6 +6,7 @@
 #include "command/decisions.h"
 #include "command/preview.h"
 #include "fabric/events.h"
+#include "fabric/jobs.h"
 #include "store/schema.h"
 
 enum { MAX_DESCRIPTION = 200 };
@@ -82,6 +83,20 @@ static int review_policy(struct command_run *run)
                            n_losing, limit);
 }
 
+/* Jobs come and go all day, and should not have every port's LID and keys planned each time. */
+static bool changes_only_routes(const struct command_run *run)
+{
+    struct fabric rest = run->next;
+    rest.jobs = run->state.jobs;
+    rest.job_ports = run->state.job_ports;
+    rest.drains = run->state.drains;
+    rest.events = run->state.events;
+    rest.orders = run->state.orders;
+    return !(table_equal(run->state.jobs, run->next.jobs) &&
+             table_equal(run->state.drains, run->next.drains)) &&
+           fabric_equal(&run->state, &rest);
+}
+
 int edit_run(struct command_run *run)
 {
     run->notes = json_array();
@@ -112,7 +127,9 @@ int edit_run(struct command_run *run)
                          "%s, which ends running connections: add --disruptive",
                          run->disruption.text);
     }
-    if (changed && schema_edit_needs_plan(&run->state, &run->next)) {
+    if (changed && changes_only_routes(run)) {
+        fabric_order_routes(&run->next);
+    } else if (changed && schema_edit_needs_plan(&run->state, &run->next)) {
         fabric_edit_orders(&run->next)->needs_plan = true;
     }
     /* What programs note for themselves, such as the time of a backup, is no event. */

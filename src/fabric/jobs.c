@@ -2,6 +2,13 @@
 
 #include <stdio.h>
 
+void fabric_order_routes(struct fabric *fabric)
+{
+    if (!fabric_needs_plan(fabric)) {
+        fabric_edit_orders(fabric)->needs_plan = FABRIC_NEEDS_ROUTES;
+    }
+}
+
 const struct fabric_job *fabric_job_named(const struct fabric *fabric, const char *name)
 {
     TABLE_FOREACH (struct fabric_job, job, fabric->jobs) {

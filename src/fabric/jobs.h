@@ -31,6 +31,12 @@ struct fabric_job_port {
     uint8_t replaced[FABRIC_MAX_REPLACED * FABRIC_REPLACED_SIZE];
 };
 
+/* As fabric_orders.needs_plan: nothing but the routes can be out of date. */
+enum { FABRIC_NEEDS_ROUTES = 2 };
+
+/* Asks the master for a plan of the routes, unless it has been asked for a whole one. */
+void fabric_order_routes(struct fabric *fabric);
+
 /* Returns NULL if no job has that name. */
 const struct fabric_job *fabric_job_named(const struct fabric *fabric, const char *name);
 

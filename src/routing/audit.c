@@ -17,6 +17,7 @@ enum {
 void route_audit_init(struct route_audit *audit, const struct switch_graph *graph)
 {
     audit->graph = graph;
+    audit->has_ledger = false;
     audit->turns_size = BITS_SIZE(graph->max_ports + 1);
     audit->loads = xcalloc(graph->n_channels, sizeof(*audit->loads));
     audit->turns = xcalloc(graph->n_channels, audit->turns_size);

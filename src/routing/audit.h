@@ -15,6 +15,7 @@ struct route_audit {
     uint8_t *turns;    /* By channel: the set of ports by which its routes leave the next switch. */
     size_t turns_size; /* Of one such set. */
     uint8_t *lengths;  /* By LID: the switches on the longest route from a host, at most 255. */
+    bool has_ledger;   /* The input's ledger has been found to be about its old tables. */
     size_t n_broken;   /* After route_audit_all(): columns that do not deliver. */
     struct column_trace trace;
     uint8_t *column;

@@ -6,7 +6,7 @@
 #include "routing/bandwidth.h"
 #include "routing/ledger.h"
 
-enum { SAMPLED_FLOWS = 20 * 1000 };
+enum { SAMPLED_FLOWS = 10 * 1000 }; /* Or one for each host. */
 
 static void copy_loads(const struct route_audit *audit, struct routing_loads *loads)
 {

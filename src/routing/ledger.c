@@ -13,24 +13,22 @@ struct routing_ledger {
     atomic_uint shares;        /* Beside the first. */
     struct switch_graph graph; /* Only what it takes to follow a column. */
     size_t table_size;
-    uint64_t fingerprint;
+    uint64_t *fingerprints; /* By switch. */
     uint32_t *loads;
     uint8_t *turns, *lengths;
 };
 
 /* The lanes do not wait for each other, so this goes as fast as the tables can be read. */
-static uint64_t take_fingerprint(const uint8_t *const *tables, uint32_t n, size_t size)
+static uint64_t take_fingerprint(const uint8_t *table, size_t size)
 {
     uint64_t lanes[LANES] = {0};
-    for (uint32_t s = 0; s < n; s++) {
-        for (size_t lid = 0; lid < size; lid += BLOCK) {
+    for (size_t lid = 0; lid < size; lid += BLOCK) {
 #pragma GCC unroll 8
-            for (size_t i = 0; i < LANES; i++) {
-                uint64_t word;
-                memcpy(&word, tables[s] + lid + i * sizeof(word), sizeof(word));
-                word = (lanes[i] ^ word) * UINT64_C(0xbf58476d1ce4e5b9);
-                lanes[i] = (word ^ word >> 32) + 1;
-            }
+        for (size_t i = 0; i < LANES; i++) {
+            uint64_t word;
+            memcpy(&word, table + lid + i * sizeof(word), sizeof(word));
+            word = (lanes[i] ^ word) * UINT64_C(0xbf58476d1ce4e5b9);
+            lanes[i] = (word ^ word >> 32) + 1;
         }
     }
     uint64_t fingerprint = 0;
@@ -57,11 +55,18 @@ struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
                 .n_destinations = graph->n_destinations,
             },
         .table_size = graph->input->table_size,
-        .fingerprint = take_fingerprint(tables, graph->n, graph->input->table_size),
+        .fingerprints = xcalloc(graph->n, sizeof(uint64_t)),
         .loads = xmemdup(audit->loads, graph->n_channels * sizeof(uint32_t)),
         .turns = xmemdup(audit->turns, graph->n_channels * audit->turns_size),
         .lengths = xmemdup(audit->lengths, graph->input->table_size),
     };
+    for (uint32_t s = 0; s < graph->n; s++) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        ledger->fingerprints[s] =
+            audit->has_ledger && tables[s] == sw->old_table && sw->old_size == ledger->table_size
+                ? graph->input->ledger->fingerprints[s]
+                : take_fingerprint(tables[s], ledger->table_size);
+    }
     return ledger;
 }
 
@@ -82,6 +87,7 @@ void routing_ledger_free(struct routing_ledger *ledger)
 {
     if (ledger != NULL && atomic_fetch_sub(&ledger->shares, 1) == 0) {
         switch_graph_close(&ledger->graph);
+        free(ledger->fingerprints);
         free(ledger->loads);
         free(ledger->turns);
         free(ledger->lengths);
@@ -112,11 +118,12 @@ static bool fits(const struct routing_ledger *ledger, const struct switch_graph 
     }
     for (uint32_t s = 0; s < graph->n; s++) {
         old[s] = graph->input->switches[s].old_table;
-        if (old[s] == NULL || graph->input->switches[s].old_size != ledger->table_size) {
+        if (old[s] == NULL || graph->input->switches[s].old_size != ledger->table_size ||
+            take_fingerprint(old[s], ledger->table_size) != ledger->fingerprints[s]) {
             return false;
         }
     }
-    return take_fingerprint(old, graph->n, ledger->table_size) == ledger->fingerprint;
+    return true;
 }
 
 /* Keeps the LIDs that lead to the same port as before. */
@@ -236,7 +243,8 @@ bool routing_ledger_survey(struct route_audit *audit, const uint8_t *const *tabl
     for (size_t lid = 0; lid < n_lids; lid++) {
         c.fates[lid] = CHANGED;
     }
-    bool useful = fits(ledger, graph, c.old) && compare(&c);
+    audit->has_ledger = fits(ledger, graph, c.old);
+    bool useful = audit->has_ledger && compare(&c);
     if (useful) {
         memcpy(audit->loads, ledger->loads, graph->n_channels * sizeof(*audit->loads));
         memcpy(audit->turns, ledger->turns, graph->n_channels * audit->turns_size);

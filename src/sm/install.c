@@ -51,6 +51,9 @@ void install_begin(struct master *master, bool rehearsing)
 {
     master->round.install.rehearsing = rehearsing;
     master->round.install.phase = master->round.install.next = 0;
+    for (size_t i = 0; rehearsing && i < master->round.n_reached; i++) {
+        memset(master->round.reached[i]->visit.trunks, 0, sizeof(port_set));
+    }
 }
 
 enum install_state install_step(struct master *master)
@@ -94,8 +97,14 @@ void install_each_end_port(struct device *device,
     unsigned own = is_switch ? 0 : master->own.local_port;
     visit(device, &node->ports[own]);
     for (unsigned i = MAX(own, 1); i <= (is_switch ? node->n_ports : own); i++) {
+        if (bits_get(device->visit.trunks, i)) {
+            continue;
+        }
         const struct fabric_port *peer = fabric_peer(&master->round.draft, &node->ports[i]);
-        if (peer != NULL && fabric_is_end_port(peer) && peer->guid != master->own.port_guid) {
+        if (peer != NULL && fabric_is_switch(fabric_node_of(peer))) {
+            bits_set(device->visit.trunks, i);
+        } else if (peer != NULL && fabric_is_end_port(peer) &&
+                   peer->guid != master->own.port_guid) {
             visit(device, peer);
         }
     }

@@ -51,7 +51,8 @@ void plan_make(struct plan *plan)
     if (recabled) {
         fabric_edit_orders(&plan->draft)->needs_plan = false;
     }
-    if (recabled || plan->wake_all || plan->findings != NULL ||
+    bool only_routes = fabric_orders(&plan->before)->needs_plan == FABRIC_NEEDS_ROUTES;
+    if ((recabled && !only_routes) || plan->wake_all || plan->findings != NULL ||
         plan->n_switches != table_count(plan->before.routes) ||
         !table_equal(plan->before.nodes, plan->draft.nodes) ||
         !table_equal(plan->before.members, plan->draft.members)) {

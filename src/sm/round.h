@@ -51,6 +51,7 @@ struct visit {
     bool is_in_the_way; /* It is mute, and its old tables would harm others. */
 
     port_set failed;
+    port_set trunks; /* Found in this install to lead to switches, which spares many look-ups. */
     uint8_t verify_blocks[BITS_SIZE(FABRIC_LFT_BLOCKS)];
     unsigned next_block;
     uint8_t block[MAD_LFT_BLOCK_SIZE]; /* The one that is being cleared. */
