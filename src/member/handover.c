@@ -77,16 +77,18 @@ int handover_order(void *ctx, struct command_run *run)
         log_warn("member", "%s", run->error.text);
         return -EBUSY;
     }
-    if (refusal == NULL && heir != member_self(self) && !has_begun) {
+    bool has_taken_over =
+        master != NULL && master->finished && master->term == cluster_state(self->cluster).term;
+    /* The order that made us master ends first, or two would pass mastership back and forth. */
+    if (refusal == NULL && heir != member_self(self) && !has_begun &&
+        (has_taken_over || !run->is_repeat)) {
         log_info("member", "handing over to %s, as %s asks", name, run->caller.name);
         *handover =
             (struct handover){HANDOVER_OFFERING, heir, run->serial,
                               member_now_us(self) + member_patience_us(self, DRAIN_MS, 6), NULL};
         sm_hand_over(self->sm, gossip_report(self, heir).info.guid);
     }
-    bool is_done = refusal == NULL && heir == member_self(self) && master != NULL &&
-                   master->finished && master->term == cluster_state(self->cluster).term;
-    return is_done ? 0 : -EAGAIN;
+    return refusal == NULL && heir == member_self(self) && has_taken_over ? 0 : -EAGAIN;
 }
 
 static void fail_handover(struct member *self, const char *reason)

@@ -6,13 +6,18 @@
 
 #include "member/state.h"
 
-enum { INQUIRY_MS = 250, REPEAT_MS = 50 };
+enum {
+    INQUIRY_MS = 250,
+    REPEAT_MS = 50,
+    /* So that two requests which move the leader cannot chase each other for ever. */
+    MAX_TERMS = 4,
+};
 
 struct rpc_asking {
     struct rpc_asking *prev, *next;
     struct rpc_call call;
     int asked; /* Who has it, or CLUSTER_NOBODY. */
-    unsigned n_sent;
+    unsigned n_sent, n_terms;
     uint64_t id, term, due_us;
 };
 
@@ -92,6 +97,7 @@ static void send_request(struct member *self, struct rpc_asking *asking, int to)
         buffer_put(&copy, asking->call.body.bytes, asking->call.body.size);
     }
     asking->asked = to;
+    asking->n_terms += asking->term != cluster_state(self->cluster).term;
     asking->term = cluster_state(self->cluster).term;
     asking->due_us = member_now_us(self) + INQUIRY_MS * US_PER_MS;
     send_frame(self, to, head, asking->call.may_repeat ? &copy : &asking->call.body);
@@ -191,13 +197,16 @@ static bool step_asking(struct member *self, struct rpc_asking *asking)
     bool has_moved =
         follows && asking->asked != CLUSTER_NOBODY &&
         (to != asking->asked || (cluster.term != asking->term && !asking->call.may_repeat));
+    bool is_new_term = cluster.term != asking->term;
     uint64_t now_us = member_now_us(self);
     if (now_us >= asking->call.deadline_us) {
         fail(self, asking, follows ? "the leader has not answered" : "the member has not answered");
     } else if (has_moved && !asking->call.may_repeat) {
         fail(self, asking, "the leader has changed");
-    } else if (to != CLUSTER_NOBODY &&
-               (has_moved || (asking->asked == CLUSTER_NOBODY && now_us >= asking->due_us))) {
+    } else if (follows && is_new_term && asking->n_terms == MAX_TERMS) {
+        fail(self, asking, "the leader keeps changing");
+    } else if (to != CLUSTER_NOBODY && (has_moved || (asking->asked == CLUSTER_NOBODY &&
+                                                      (is_new_term || now_us >= asking->due_us)))) {
         send_request(self, asking, to);
     } else {
         if (now_us >= asking->due_us) {

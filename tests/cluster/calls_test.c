@@ -49,11 +49,30 @@ static void a_leader_of_another_release_is_not_asked(void **state)
     world_free(world);
 }
 
+static void two_handovers_at_once_do_not_chase_each_other(void **state)
+{
+    struct world *world = look_boot("tree2:4");
+    (void)state;
+    for (uint64_t gap_us = 0; gap_us < 6000; gap_us += 100) {
+        struct machine *old = world_master(world), *heir = look_other(old);
+        uint64_t term = member_cluster_state(old->member).term;
+        size_t answers[2] = {0};
+        world_send_handover(old, world_name(heir->number), count_answer, answers);
+        world_run(world, gap_us);
+        world_send_handover(heir, world_name(old->number), count_answer, answers);
+        world_run(world, US_PER_S);
+        assert_int_equal(answers[0] + answers[1], 2);
+        assert_in_range(member_cluster_state(old->member).term - term, 1, 2);
+    }
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flood_of_questions_takes_few_threads_and_the_status_passes_it),
         cmocka_unit_test(a_leader_of_another_release_is_not_asked),
+        cmocka_unit_test(two_handovers_at_once_do_not_chase_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
