@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from harness import Cluster, QsmSim
+from harness import Cluster, QsmSim, program, run
 
 PAGES = ["/", "/page.css", "/page.js", "/map.js", "/healthz", "/readyz", "/metrics", "/api/map",
          "/api/overview"]
@@ -90,7 +90,8 @@ def write_files(fabric: QsmSim, cluster: Cluster, ports: list[Any],
     (folder / "partitions.conf").write_text(policy(guids, partitions, 0))
     (folder / "changed.conf").write_text(policy(guids, partitions, 1))
     (folder / "settings.conf").write_text("sm_priority 4\n")
-    (folder / "routes.dump").write_text(cluster.ctl("routes", "dump").stdout)
+    run("sh", "-c", '"$0" --socket "$1" routes dump >routes.dump', program("qsmctl"),
+        cluster.nodes[0].socket, cwd=folder, patience_s=fabric.patience_s)
     (folder / "m.key").touch(0o600)
     (folder / "m.key").write_text("0x1234\n")
     shutil.copy(Path(__file__).resolve().parents[1] / "config/qos-policy.conf", folder / "qos.conf")

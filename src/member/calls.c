@@ -49,7 +49,7 @@ struct call {
     struct command_answer answer;
     struct closing closing;
     int rc;
-    bool changes;
+    bool changes, closes;
 };
 
 static void free_call(struct call *call)
@@ -179,6 +179,7 @@ static void run_edit(void *arg)
     call->rc = call->asker != NULL ? unpack(call, COMMAND_EDIT) : 0;
     call->rc = call->rc < 0 ? call->rc : command_execute(&call->run);
     call->changes = call->rc == 0 && !fabric_equal(&call->run.state, &call->run.next);
+    call->closes = call->changes && closing_is_needed(&call->run.state, &call->run.next);
 }
 
 static void edit_ran(void *arg)
@@ -190,7 +191,7 @@ static void edit_ran(void *arg)
     call->stage = COMMITTING;
     if (call->rc < 0) {
         finish(call, call->rc);
-    } else if (call->changes && closing_is_needed(&call->run.state, &call->run.next)) {
+    } else if (call->closes) {
         call->stage = CLOSING;
         closing_begin(call->self, &call->closing);
     } else if (call->changes) {

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "fabric/registry.h"
 #include "member/state.h"
+#include "sa/allowance.h"
 #include "store/schema.h"
 
 /* The leader first finishes its takeover. */
@@ -133,27 +134,40 @@ struct merging {
     const struct fabric *state;
     struct fabric next;
     const struct record_kind *kind;
+    struct table *places; /* How many of the state's rows of that kind have each. */
     size_t taken, collided;
 };
 
-static bool collides(const struct merging *merging, const void *row)
+/* What no two rows may have: a group's MLID, or an alias's slot. Zero for other rows. */
+static uint64_t place_of(const struct record_kind *kind, const void *row)
 {
-    if (merging->kind->table == offsetof(struct fabric, groups)) {
-        TABLE_FOREACH (struct fabric_group, other, merging->state->groups) {
-            const struct fabric_group *group = row;
-            if (other->mlid == group->mlid && other->id != group->id) {
-                return true;
-            }
+    const struct fabric_alias *alias = row;
+    return kind->table == offsetof(struct fabric, groups) ? ((const struct fabric_group *)row)->mlid
+           : kind->table == offsetof(struct fabric, aliases)
+               ? fabric_port_key(alias->port_guid, alias->index)
+               : 0;
+}
+
+static void count_places(struct merging *merging)
+{
+    const struct table *table = *schema_table(merging->state, merging->kind);
+    TABLE_FOREACH (void, row, table) {
+        sa_count_add(&merging->places, place_of(merging->kind, row), 1);
+    }
+}
+
+static bool collides(struct merging *merging, uint64_t key, const void *row)
+{
+    uint64_t place = place_of(merging->kind, row);
+    if (place != 0) {
+        const void *own = table_get(*schema_table(merging->state, merging->kind), key);
+        if (merging->places == NULL) {
+            count_places(merging);
         }
-    } else if (merging->kind->table == offsetof(struct fabric, aliases)) {
-        TABLE_FOREACH (struct fabric_alias, other, merging->state->aliases) {
-            const struct fabric_alias *alias = row;
-            if (other->port_guid == alias->port_guid && other->index == alias->index &&
-                other->guid != alias->guid) {
-                return true;
-            }
-        }
-    } else if (merging->kind->table == offsetof(struct fabric, memberships)) {
+        return sa_count(merging->places, place) >
+               (own != NULL && place_of(merging->kind, own) == place ? 1 : 0);
+    }
+    if (merging->kind->table == offsetof(struct fabric, memberships)) {
         const struct fabric_membership *membership = row;
         const struct fabric_group *group = table_get(merging->next.groups, membership->group_id);
         return group == NULL || group->mlid != membership->mlid;
@@ -174,7 +188,7 @@ static void merge_row(void *ctx, uint64_t key, const void *old, const void *new)
         if (!is_back) {
             table_remove(table, key);
         }
-    } else if (!row_equal(table_get(*table, key), old) || collides(merging, new)) {
+    } else if (!row_equal(table_get(*table, key), old) || collides(merging, key, new)) {
         merging->collided++;
     } else {
         merging->taken++;
@@ -192,12 +206,12 @@ static void end_empty_groups(struct fabric *next, const struct table *ended)
             table_put(&empty, group->id, row_new(0));
         }
     }
-    TABLE_FOREACH (struct fabric_membership, member, members) {
+    TABLE_FOREACH (struct fabric_membership, member, empty != NULL ? members : NULL) {
         if (member->join_state & FABRIC_JOIN_KEEPS_GROUP) {
             table_remove(&empty, member->group_id);
         }
     }
-    TABLE_FOREACH (struct fabric_membership, member, members) {
+    TABLE_FOREACH (struct fabric_membership, member, empty != NULL ? members : NULL) {
         if (table_get(empty, member->group_id) != NULL) {
             table_remove(&next->memberships, member->id);
         }
@@ -226,6 +240,8 @@ static void propose_merge(struct member *self)
         if (kind->flags & BY_SA) {
             table_diff(*schema_table(&sides[0].current.fabric, kind),
                        *schema_table(&sides[1].current.fabric, kind), merge_row, &merging);
+            table_free(merging.places);
+            merging.places = NULL;
         }
     }
     end_empty_groups(&merging.next, sides[0].current.fabric.memberships);
