@@ -19,6 +19,7 @@
 #include "sm/report.h"
 #include "sm/rivals.h"
 #include "sm/scout.h"
+#include "sm/shadow.h"
 #include "sm/survey.h"
 
 enum {
@@ -164,6 +165,7 @@ static void close_round(struct master *master)
     fabric_close(&round->draft);
     fabric_close(&round->left);
     fabric_close(&round->surveyed);
+    fabric_close(&round->recorded);
     table_free(round->mutes);
     table_free(round->findings);
     table_free(round->adoption.reading);
@@ -280,6 +282,15 @@ static void make_plan(void *arg)
     plan_make(arg);
 }
 
+static void make_preview(void *arg)
+{
+    struct plan *plan = arg;
+    plan_make(plan);
+    if (plan->rc == 0) {
+        shadow_record(plan);
+    }
+}
+
 static void take_plan(void *arg)
 {
     struct plan *plan = arg;
@@ -297,6 +308,7 @@ static void take_plan(void *arg)
             move(master, ADOPTING);
         } else {
             fabric_assign(&master->round.draft, &plan->draft);
+            fabric_assign(&master->round.recorded, &plan->recorded);
             table_free(master->to_reregister);
             master->to_reregister = table_share(plan->to_reregister);
             announce_take_plan(master, plan);
@@ -355,7 +367,11 @@ static void begin_plan(struct master *master)
     plan->ledger = routing_ledger_share(master->ledger);
     master->plan = plan;
     move(master, PLANNING);
-    runtime_offload(master->io->runtime, make_plan, take_plan, plan);
+    if (master->scouting) {
+        fabric_assign(&plan->surveyed, &round->surveyed);
+    }
+    runtime_offload(master->io->runtime, master->scouting ? make_preview : make_plan, take_plan,
+                    plan);
 }
 
 /* Leaves in the draft's table of work only what is still to do. */

@@ -81,6 +81,8 @@ void plan_free(struct plan *plan)
 {
     fabric_close(&plan->before);
     fabric_close(&plan->draft);
+    fabric_close(&plan->surveyed);
+    fabric_close(&plan->recorded);
     table_free(plan->findings);
     table_free(plan->to_reregister);
     table_free(plan->to_tell);

@@ -17,8 +17,9 @@ struct place {
 struct plan {
     struct master *master; /* Only for the loop. NULL once nobody waits for the result. */
 
-    struct fabric before; /* The state that the survey began from. */
-    struct fabric draft;  /* The survey's result, and then the plan's. */
+    struct fabric before;             /* The state that the survey began from. */
+    struct fabric draft;              /* The survey's result, and then the plan's. */
+    struct fabric surveyed, recorded; /* Only for a scout: see sm/shadow.h. */
     struct table *findings;
     struct table *to_reregister, *witnessed; /* See struct master. The plan adds to them. */
     struct table *to_tell, *strays;          /* With 'announces', see struct announcement. */

@@ -100,6 +100,7 @@ struct round {
     struct table *findings;
     struct table *mutes;    /* By GUID: switches that stay although no walk has reached them. */
     struct fabric surveyed; /* The draft as it was before any was kept. */
+    struct fabric recorded; /* A scout's: see sm/shadow.h. */
     bool full;              /* The replica is not trusted: everything is read. */
     bool check_all;         /* Every switch is asked for its SwitchInfo. */
     size_t lease_slices;    /* If not zero, one port in so many is shown its M_Key. */

@@ -8,7 +8,6 @@
 #include "policy/hold.h"
 #include "sm/obstacles.h"
 #include "sm/rivals.h"
-#include "sm/shadow.h"
 
 /* A new cluster that finds a master, or cannot see whether there is one, keeps out of its way. With
  * a priority it may compete, but only if the incumbent and the devices would accept its keys. What
@@ -72,7 +71,7 @@ void scout_report(const struct master *master, struct fabric *next)
 {
     const struct round *round = &master->round;
     enum fabric_mode mode = next_mode(master);
-    fabric_assign(next, &round->base);
+    fabric_assign(next, mode == FABRIC_SHADOW ? &round->recorded : &round->base);
     table_free(next->members);
     next->members = table_share(round->draft.members);
     rivals_record(master->rivals, next, round_wall_s(master));
@@ -89,7 +88,6 @@ void scout_report(const struct master *master, struct fabric *next)
         struct fabric_preview *preview = table_put(&next->preview, 0, row_new(sizeof(*preview)));
         preview->time_s = round_wall_s(master);
         count_changes(round, preview);
-        shadow_record(master, next);
         obstacles_foretell(master, next);
         fabric_edit_orders(next)->needs_scouting = false;
     }

@@ -4,7 +4,7 @@
 #include "sm/plan_pkeys.h"
 
 struct recording {
-    const struct round *round;
+    const struct plan *plan;
     struct fabric *next;
     struct grants found, other;
     struct table *read;
@@ -54,7 +54,7 @@ static void record_address(struct fabric *next, const struct fabric_port *port, 
 static bool is_overruled(struct recording *recording, const struct fabric_port *port,
                          struct fabric_keys found)
 {
-    const struct fabric *base = &recording->round->base;
+    const struct fabric *base = &recording->plan->before;
     if (!grants_exist(base) || hold_is_unread(base, port->guid) ||
         table_get(base->members, port->guid) != NULL) {
         return false;
@@ -70,8 +70,7 @@ static bool is_overruled(struct recording *recording, const struct fabric_port *
 
 static void record_port(struct recording *recording, const struct fabric_port *port)
 {
-    const struct finding *finding =
-        table_get(recording->round->findings, fabric_port_key(port->node_guid, port->number));
+    const struct finding *finding = plan_finding(recording->plan, port);
     bool is_running = finding != NULL && finding->running;
     record_address(recording->next, port, is_running);
     if (is_running) {
@@ -106,16 +105,17 @@ static void record_absence(struct fabric *next, const struct fabric *base, uint6
     }
 }
 
-void shadow_record(const struct master *master, struct fabric *next)
+void shadow_record(struct plan *plan)
 {
-    const struct round *round = &master->round;
-    struct recording recording = {.round = round, .next = next};
+    struct fabric *next = &plan->recorded;
+    struct recording recording = {.plan = plan, .next = next};
+    fabric_assign(next, &plan->before);
     table_free(next->nodes);
-    next->nodes = table_share(round->draft.nodes);
+    next->nodes = table_share(plan->draft.nodes);
     table_free(next->routes);
     next->routes = NULL;
-    TABLE_FOREACH (struct fabric_node, node, round->draft.nodes) {
-        const struct fabric_routes *routes = fabric_routes(&round->surveyed, node->guid);
+    TABLE_FOREACH (struct fabric_node, node, plan->draft.nodes) {
+        const struct fabric_routes *routes = fabric_routes(&plan->surveyed, node->guid);
         if (routes != NULL && fabric_is_switch(node)) {
             table_put(&next->routes, node->guid, row_share(routes));
         }
@@ -125,14 +125,14 @@ void shadow_record(const struct master *master, struct fabric *next)
             }
         }
     }
-    record_absence(next, &round->base, round_wall_s(master));
+    record_absence(next, &plan->before, plan->now_s);
     struct fabric_subnet *subnet = fabric_edit_subnet(next);
     subnet->partitioned = grants_exist(next) ? subnet->partitioned : next->pkeys != NULL;
     if (!subnet->planned) {
-        subnet->prefix = fabric_subnet(&round->draft)->found_prefix;
-        subnet->lmc = fabric_subnet(&round->draft)->found_lmc;
+        subnet->prefix = fabric_subnet(&plan->draft)->found_prefix;
+        subnet->lmc = fabric_subnet(&plan->draft)->found_lmc;
     }
-    struct plan changes = {.before = round->base, .draft = *next, .now_s = round_wall_s(master)};
+    struct plan changes = {.before = plan->before, .draft = *next, .now_s = plan->now_s};
     plan_events(&changes);
     *next = changes.draft;
     hold_strike_unread(next, recording.read);

@@ -5,9 +5,10 @@
 #ifndef QSM_SM_SHADOW_H
 #define QSM_SM_SHADOW_H
 
-#include "sm/round.h"
+#include "sm/plan.h"
 
-/* Puts into 'next' the nodes, LIDs, P_Key tables and routes that a scouting round has read. */
-void shadow_record(const struct master *master, struct fabric *next);
+/* After a scouting round's plan, and off the loop: makes plan->recorded the state before, with the
+ * nodes, LIDs, P_Key tables and routes that the round has read. */
+void shadow_record(struct plan *plan);
 
 #endif
