@@ -7,9 +7,9 @@
 
 /*
  * 'routes' are empty. Returns the highest load over speed, or INFINITY if the order cuts hosts
- * apart. 'shares', up to PARALLEL_MAX, route one switch's hosts each and then pool their loads. The
- * result depends on their number, but not on that of the cores.
+ * apart. 'count' shares, up to PARALLEL_MAX, route one switch's hosts each and then pool their
+ * loads. The result depends on their number, but not on that of the cores.
  */
-double batches_route(struct route_set *routes, const struct switch_order *order, size_t shares);
+double batches_route(struct route_set *routes, const struct switch_order *order, size_t count);
 
 #endif

@@ -12,7 +12,8 @@ SLURM = Path(__file__).parents[2] / "deploy" / "slurm"
 
 
 def jobs(cluster):
-    return {row["name"]: row for row in json.loads(cluster.ctl("job", "list", "--json").stdout)["rows"]}
+    rows = json.loads(cluster.ctl("job", "list", "--json").stdout)["rows"]
+    return {row["name"]: row for row in rows}
 
 
 def with_rails(hosts=4, rails=2):
@@ -34,7 +35,8 @@ def with_rails(hosts=4, rails=2):
     return "".join(
         ("vendid=0x2c9\ndevid=0xcf09\n" if name.startswith("sharp") else "")
         + f'{"Ca" if name.startswith(("gpu", "sharp")) else "Switch"} {len(ends)} "{name}"\n'
-        + "".join(f'[{i}] "{far}"[{port}] # 4xHDR\n' for i, (far, port) in enumerate(ends, 1)) + "\n"
+        + "".join(f'[{i}] "{far}"[{port}] # 4xHDR\n' for i, (far, port) in enumerate(ends, 1))
+        + "\n"
         for name, ends in cables.items())
 
 
@@ -90,10 +92,12 @@ def test_the_doctor_says_when_a_rebalancing_would_gain_much(on_qsm_sim):
 
 def test_slurm_announces_and_ends_jobs_and_never_fails_one(on_qsm_sim, tmp_path):
     cluster = started(on_qsm_sim)
-    for name, body in ("scontrol", 'echo "$3" | tr , "\\n"'), ("logger", f'echo "$@" >>{tmp_path}/log'):
+    fakes = {"scontrol": 'echo "$3" | tr , "\\n"', "logger": f'echo "$@" >>{tmp_path}/log'}
+    for name, body in fakes.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)
-    (tmp_path / "conf").write_text(f'QSMCTL="{program("qsmctl")} --socket {cluster.master.socket}"\n')
+    qsmctl = f"{program('qsmctl')} --socket {cluster.master.socket}"
+    (tmp_path / "conf").write_text(f'QSMCTL="{qsmctl}"\n')
 
     def hook(script, job, hosts):
         subprocess.run([SLURM / script], check=True, env={
