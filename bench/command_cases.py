@@ -70,7 +70,11 @@ member add NEW=ADDRESS
 member replace ADDED NEW=ADDRESS
 member remove ADDED
 release --force
-takeover --force""".splitlines()
+takeover --force
+partition apply closed.conf
+keys rotate
+keys print
+keys export keys.txt""".splitlines()
 
 
 def policy(guids: list[str], partitions: int, shift: int) -> str:
@@ -89,6 +93,7 @@ def write_files(fabric: QsmSim, cluster: Cluster, ports: list[Any],
     folder = fabric.directory
     (folder / "partitions.conf").write_text(policy(guids, partitions, 0))
     (folder / "changed.conf").write_text(policy(guids, partitions, 1))
+    (folder / "closed.conf").write_text(policy(guids, partitions, 1).replace("ALL=full", "ALL"))
     (folder / "settings.conf").write_text("sm_priority 4\n")
     run("sh", "-c", '"$0" --socket "$1" routes dump >routes.dump', program("qsmctl"),
         cluster.nodes[0].socket, cwd=folder, patience_s=fabric.patience_s)
