@@ -13,6 +13,7 @@ struct import {
     /* Options without a reason of their own, each followed by a space. */
     struct buffer unknown, harmless;
     size_t n_skipped;
+    const char *obstacle; /* To a handover, or NULL. */
 };
 
 static bool is_empty(const struct source *source)
@@ -35,7 +36,8 @@ static void note_skipped(void *ctx, struct span name, const char *reason)
     if (reason != NULL) {
         command_say(import->differences, "  %.*s is not carried over: %s", (int)name.size, name.at,
                     reason);
-    } else {
+    } else if (import->obstacle == NULL ||
+               memmem(import->obstacle, strlen(import->obstacle), name.at, name.size) == NULL) {
         policy_print(option != NULL ? &import->harmless : &import->unknown, "%.*s ", (int)name.size,
                      name.at);
     }
@@ -58,7 +60,7 @@ static void list_names(json_t *lines, const char *heading, const struct buffer *
 static void review_handover(struct import *import, const struct source *source)
 {
     struct command_run *run = import->run;
-    const char *obstacle = opensm_handover_obstacle(source->text);
+    const char *obstacle = import->obstacle = opensm_handover_obstacle(source->text);
     fabric_clear_alarm(&run->next, ALARM_DEAF_MANAGER, 0);
     if (obstacle == NULL) {
         return;

@@ -54,16 +54,32 @@ static int enact_qos(struct command_run *run, struct source *source, struct buff
     return rc;
 }
 
+/* What holds where OpenSM is told nothing but to use QoS. */
+static void find_usual_settings(struct settings *usual)
+{
+    struct fabric fabric = {0};
+    struct error error;
+    settings_parse(usual, &(struct source){
+                              .text = span_of("qos TRUE\nlmc 0\nsubnet_prefix 0xfe80000000000000"),
+                              .error = &error});
+    settings_store(usual, &fabric);
+    settings_in_force(&fabric, usual);
+    usual->values[settings_find(span_of("qos"))][0] = '\0';
+    fabric_close(&fabric);
+}
+
 static void compare_settings(struct command_run *run)
 {
-    struct settings *old = xcalloc(2, sizeof(*old)), *new = old + 1;
+    struct settings *old = xcalloc(3, sizeof(*old)), *new = old + 1, *usual = old + 2;
     const struct fabric_subnet *found = fabric_subnet(&run->state);
     settings_in_force(&run->state, old);
     settings_in_force(&run->next, new);
+    find_usual_settings(usual);
     bool lanes_change = false;
     for (size_t i = 0; i < SETTINGS_COUNT; i++) {
         struct setting_name name = settings_name(i);
-        if (strcmp(old->values[i], new->values[i]) == 0) {
+        if (strcmp((*old->values[i] ? old : usual)->values[i], new->values[i]) == 0 ||
+            strcmp(old->values[i], new->values[i]) == 0) {
             continue;
         }
         command_say(run->notes, "%s: %s -> %s", name.text,

@@ -225,3 +225,12 @@ def test_after_opensm_has_changed_partitions_keys_wait_for_the_operator(on_qsm_s
     assert keys(fabric)[1] == [0xFFFF]
     assert re.search(f"{HOSTS[1]} +gains 0x0010", cluster.ctl("partition", "confirm").stdout)
     assert keys(fabric)[1] == [0xFFFF, 0x8010]
+
+
+def test_a_dry_run_says_why_routes_would_be_replaced(on_qsm_sim):
+    fabric = on_qsm_sim("torus:5")
+    start_opensm(fabric, routing_engine="minhop").settle()
+    cluster = Cluster(fabric, size=1).start()
+    preview(cluster)
+    assert cluster.ctl("routes", "check", check=False).returncode == 1
+    assert re.search("Routes would change: .*loop", cluster.ctl("takeover", "--dry-run").stdout)
