@@ -4,9 +4,9 @@
 #define LINKS "qsm leaves the widths and speeds of links as they are"
 #define CONGESTION "qsm does not configure congestion control"
 #define SA "qsm's SA does as OpenSM's does by default"
-#define OWN(option, value)             \
-    {                                  \
-        .name = option, .usual = value \
+#define OWN(option, value)                 \
+    {                                      \
+        .name = (option), .usual = (value) \
     }
 
 static const struct opensm_option options[] = {

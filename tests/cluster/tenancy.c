@@ -10,8 +10,8 @@
 
 enum { FULL_DEFAULT = MAD_PKEY_FULL | MAD_PKEY_DEFAULT };
 
-#define FOREACH_HOST(host, tenancy)                                \
-    for (__typeof__(&(tenancy)->hosts[0]) host = (tenancy)->hosts; \
+#define FOREACH_HOST(host, tenancy)                                  \
+    for (__typeof__ (&(tenancy)->hosts[0])(host) = (tenancy)->hosts; \
          (host) < (tenancy)->hosts + (tenancy)->count; (host)++)
 
 uint16_t tenancy_pkey(unsigned partition)

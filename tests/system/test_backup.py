@@ -90,7 +90,7 @@ def test_an_old_backup_gives_way_to_running_ports(on_qsm_sim, tmp_path):
     fabric = on_qsm_sim("tree2:4", "--uniform")  # Every host can be told to join again.
     old, before = cluster_with_a_history(fabric, size=1)
     policy, backup = tmp_path / "partitions.conf", tmp_path / "backup"
-    policy.write_text("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL=full ;\n")
+    policy.write_text("Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12 : ALL_CAS=full ;\n")
     old.ctl("partition", "apply", policy)
     old.ctl("backup", backup)
     lose_everything(fabric, old)

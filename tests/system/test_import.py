@@ -183,7 +183,8 @@ def test_what_was_not_given_is_adopted_and_outlives_the_first_edit(on_qsm_sim):
     assert cluster.settle().lids == before.lids and tuning(fabric) == tuned
     port = fields(fabric.run("smpquery", "portinfo", before.port("host00000").lid, 1).stdout)
     assert (port["GidPrefix"], port["LMC"]) == ("0xfe80000000000007", "2")
-    assert re.search(r"qos_ca_vlarb_low +no +0:192,1:64,5:1\n", cluster.ctl("settings", "show").stdout)
+    shown = cluster.ctl("settings", "show").stdout
+    assert re.search(r"qos_ca_vlarb_low +no +0:192,1:64,5:1\n", shown)
 
     def check_groups_as_found():
         (index,), = cluster.master.query("SELECT log_index FROM applied")
