@@ -2,6 +2,8 @@
 #include "command/decisions.h"
 #include "command/revision.h"
 #include "fabric/alarms.h"
+#include "fabric/guard.h"
+#include "fabric/keys.h"
 #include "fabric/managers.h"
 #include "policy/opensm.h"
 
@@ -87,6 +89,11 @@ static int import_conf(struct import *import, struct source *source, const char 
     if (!table_equal(run->state.secrets, run->next.secrets)) {
         command_say(run->notes, "The SM_Key and any M_Key are taken over");
     }
+    if (fabric_shared_m_key(&run->next) != fabric_shared_m_key(&run->state) &&
+        fabric_shared_m_key(&run->next) != 0) {
+        command_say(run->notes, "One M_Key for all ports does not guard against tenants: see "
+                                "\"qsmctl keys --guard on\"");
+    }
     buffer_close(&text);
     return rc;
 }
@@ -103,7 +110,15 @@ static int import_lids(struct import *import, struct source *source, const char 
 static int import_m_keys(struct import *import, struct source *source, const char *what)
 {
     (void)what;
-    return opensm_read_m_keys(source, &import->run->next);
+    struct command_run *run = import->run;
+    int rc = opensm_read_m_keys(source, &run->next);
+    if (fabric_guard(&run->next)->choice == GUARD_KEEP_KEYS &&
+        !table_equal(run->state.port_m_keys, run->next.port_m_keys)) {
+        command_say(run->notes,
+                    "%zu ports keep M_Keys of their own, and others get theirs from qsm",
+                    table_count(run->next.port_m_keys));
+    }
+    return rc;
 }
 
 static int import_neighbors(struct import *import, struct source *source, const char *what)

@@ -82,10 +82,11 @@ static int takeover(struct command_run *run)
         return rc;
     }
     if (preview->unreadable_nodes > 0 && !command_flag(run, "force")) {
-        return error_set(&run->error, -EPERM,
-                         "%" PRIu64 " devices are silent or reject our M_Key: load the key with "
-                         "\"qsmctl keys\", or if they are just broken, use --force",
-                         preview->unreadable_nodes);
+        return error_set(
+            &run->error, -EPERM,
+            "%" PRIu64 " devices are silent or reject our M_Key: load the key with "
+            "\"qsmctl keys\", or if they are just broken or the key is lost, use --force",
+            preview->unreadable_nodes);
     }
     if (preview->moved_lids > 0 && !command_flag(run, "force")) {
         return error_set(&run->error, -EPERM,
