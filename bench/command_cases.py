@@ -6,6 +6,7 @@ from typing import Any
 
 from harness import Cluster, QsmSim, program, run
 
+MAX_IPOIB = 7900  # There are 8,000 MLIDs.
 PAGES = ["/", "/page.css", "/page.js", "/map.js", "/healthz", "/readyz", "/metrics", "/api/map",
          "/api/overview"]
 
@@ -72,6 +73,8 @@ member remove ADDED
 release --force
 takeover --force
 partition apply closed.conf
+managers allow HOST
+managers revoke HOST
 keys rotate
 keys print
 keys export keys.txt""".splitlines()
@@ -82,7 +85,8 @@ def policy(guids: list[str], partitions: int, shift: int) -> str:
     lines = ["Default=0x7fff, ipoib : ALL=full ;\n"]
     for key in range(1, partitions + 1):
         members = (guids[(key * size + shift + i) % len(guids)] for i in range(size))
-        lines.append(f"p{key}={key:#x}, ipoib, defmember=full : {', '.join(members)} ;\n")
+        flags = "ipoib, " if key <= MAX_IPOIB else ""
+        lines.append(f"p{key}={key:#x}, {flags}defmember=full : {', '.join(members)} ;\n")
     return "".join(lines)
 
 

@@ -170,7 +170,7 @@ def document(columns: dict[str, dict[str, Cost | None]], turns: dict[str, str]) 
 Each cell has milliseconds of processor time, and then MB of memory. Both are sums for `qsmctl` and
 the master, which is the member that is asked. A change counts until the fabric has it and the master
 rests. The master's memory is how far its peak rose above its size before. Each cell is one run on
-`qsm-sim`, and each partition has IPoIB and at least four hosts.
+`qsm-sim`, and each partition has at least four hosts. The first 7,900 have IPoIB.
 
 """ + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 

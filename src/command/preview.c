@@ -94,8 +94,8 @@ static void compare_isolation(struct comparison *comparison)
         isolation_exists(&run->state);
     if (change.is_large) {
         command_say(run->warnings,
-                    "%" PRIu64 " pairs of hosts that are kept apart will reach each other",
-                    change.n_opened);
+                    "%s%" PRIu64 " pairs of hosts that are kept apart will reach each other",
+                    change.is_partial ? "at least " : "", change.n_opened);
     }
     if (is_lax) {
         command_say(run->warnings, "switches will no longer fully hold hosts to their partitions");

@@ -10,6 +10,7 @@ bool isolation_exists(const struct fabric *fabric);
 struct isolation_change {
     uint64_t n_opened; /* Pairs of hosts that come to reach each other. */
     bool is_large;     /* They are a hundred, or much of what a small fabric kept apart. */
+    bool is_partial;   /* They were too many to count, and there may be more. */
 };
 
 /* Compares two tables of struct fabric_pkeys for the hosts of 'fabric'. */
