@@ -168,9 +168,10 @@ def document(columns: dict[str, dict[str, Cost | None]], turns: dict[str, str]) 
 `bench/run commands` wrote this page, on {describe_machine()}.
 
 Each cell has milliseconds of processor time, and then MB of memory. Both are sums for `qsmctl` and
-the master, which is the member that is asked. A change counts until the fabric has it and the master
-rests. The master's memory is how far its peak rose above its size before. Each cell is one run on
-`qsm-sim`, and each partition has at least four hosts. The first 7,900 have IPoIB.
+the master, which is the member that is asked. A change counts until the fabric has it and the
+master rests, so it can include one of the master's periodic checks. The master's memory is how far
+its peak rose above its size before. Each cell is one run on `qsm-sim`. Every partition has at least
+four hosts, and the first 7,900 have IPoIB.
 
 """ + "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
