@@ -27,11 +27,13 @@
 enum right {
     RIGHT_PUBLIC, /* What plain HTTP serves to anybody. */
     RIGHT_READ,
+    RIGHT_TENANTS,
     RIGHT_OPERATE,
-    RIGHT_ADMIN, /* Keys, whatever holds them, and the members. */
+    RIGHT_ADMIN,  /* Keys, whatever holds them, and the members. */
+    RIGHT_DAEMON, /* What only qsmd itself asks for. */
 };
 
-/* Who is asking, as the socket's credentials prove it. */
+/* Who is asking, as the socket's credentials or a token prove it: WHO@WHERE. */
 struct caller {
     char name[64];
     enum right right;

@@ -1,6 +1,7 @@
 #include "command/table.h"
 
 #include "base/text.h"
+#include "command/audit.h"
 #include "command/edit.h"
 #include "exchange/node_names.h"
 #include "fabric/managers.h"
@@ -11,11 +12,13 @@ extern const struct command list_commands[], documents_commands[], partitions_co
     lids_commands[], opensm_commands[], import_commands[], hold_commands[], keys_commands[],
     ports_commands[], routes_commands[], jobs_commands[], shadow_commands[], managers_commands[],
     upkeep_commands[], orders_commands[];
+extern const struct command tokens_commands[], audit_commands[];
 
 static const struct command *const lists[] = {
     list_commands,   partitions_commands, hold_commands,     documents_commands, lids_commands,
     import_commands, opensm_commands,     keys_commands,     ports_commands,     routes_commands,
     jobs_commands,   shadow_commands,     managers_commands, upkeep_commands,    orders_commands,
+    tokens_commands, audit_commands,
 };
 
 const struct command *command_at(size_t index)
@@ -107,6 +110,8 @@ int command_execute(struct command_run *run)
                                          : list(run);
     if (rc == 0 && !is_edit) {
         add_time_of_reading(run);
+    } else if (rc == 0) {
+        audit_add_edit(run);
     }
     if (rc < 0 || !is_edit || command_flag(run, "dry_run")) {
         fabric_assign(&run->next, &run->state);

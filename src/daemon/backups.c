@@ -86,6 +86,7 @@ static void written(void *arg)
         wait_s = MIN(wait_s, RETRY_S);
     } else if (daemon->member != NULL) {
         log_info("backup", "wrote %s", schedule->path);
+        requests_record(daemon, "backup on schedule");
         json_t *request = json_pack("{s:s}", "command", "note-backup");
         member_call(daemon->member, request, &DAEMON_CALLER, noted, NULL);
         json_decref(request);

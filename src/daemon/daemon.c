@@ -178,11 +178,12 @@ static uint64_t step(void *arg)
     struct daemon *daemon = arg;
     uint64_t drill_us = drill_step(daemon);
     uint64_t backup_us = backups_step(daemon);
+    uint64_t audit_us = requests_step(daemon);
     uint64_t member_us = member_step(daemon->member);
     uint64_t service_us = service_step(&daemon->service, daemon_now_us(daemon));
     uint64_t recovery_us = recovery_step(daemon);
     uint64_t link_us = follow_link(daemon);
-    member_us = MIN(member_us, MIN(recovery_us, link_us));
+    member_us = MIN(MIN(member_us, audit_us), MIN(recovery_us, link_us));
     restore_step(daemon);
     check_health(daemon);
     if (daemon_now_us(daemon) >= daemon->stop_due_us && daemon->exit_status == 0 &&
@@ -448,6 +449,7 @@ int daemon_main(int argc, char **argv)
         daemon.exit_status = complain(&error, EXIT_FAILURE);
     }
     json_decref(daemon.names);
+    requests_close(&daemon);
     backups_close(&daemon);
     restore_close(&daemon);
     data_dir_close(&daemon.dir);

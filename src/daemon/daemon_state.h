@@ -21,6 +21,13 @@ struct recovery {
     struct error cause;
 };
 
+/* Entries of the audit trail that have yet to commit, as for "audit-note". Either may be NULL. */
+struct audit_queue {
+    json_t *waiting, *sent;
+    unsigned n_running; /* Requests that may yet add one. */
+    uint64_t retry_us;
+};
+
 struct daemon {
     struct options options;
     struct peers peers;
@@ -35,6 +42,7 @@ struct daemon {
     json_t *names;               /* The node-name map, or NULL. */
     struct socket_call *unnamed; /* Requests whose callers wait to be looked up. */
     unsigned n_lookups;
+    struct audit_queue audit;
     struct backend *backend;
     struct member *member; /* NULL until it has started, and once we stop. */
     struct service service;
@@ -55,6 +63,17 @@ static inline uint64_t daemon_now_us(const struct daemon *daemon)
 
 /* Who asks when the process does. */
 #define DAEMON_CALLER ((struct caller){"qsmd", RIGHT_ADMIN})
+
+/* requests.c: the way into the member, and the audit trail. */
+
+/* As member_call(), but it may add to the request. */
+void requests_call(struct daemon *daemon, json_t *request, const struct caller *caller,
+                   member_call_fn *done, void *arg);
+/* Records that qsmd itself has done 'what'. */
+void requests_record(struct daemon *daemon, const char *what);
+uint64_t requests_step(struct daemon *daemon);
+/* Call once the loop has run out. */
+void requests_close(struct daemon *daemon);
 
 /* socket.c */
 

@@ -4,9 +4,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "command/audit.h"
 #include "command/table.h"
 #include "daemon/daemon_state.h"
-#include "raft/backend.h"
 
 enum { PIECE_SIZE = 96 * 1024, MAX_LOOKUPS = 2 };
 
@@ -62,18 +62,7 @@ static void take_answer(void *arg, struct command_answer *answer)
 
 static void pass_on(struct socket_call *call)
 {
-    struct daemon *daemon = call->daemon;
-    struct command_answer *answer = &call->answer;
-    if (daemon->member == NULL) {
-        answer->rc = error_set(&answer->error, -ECANCELED, "this member is shutting down");
-    } else if (strcmp(json_text_at(call->request, "command"), "member add") == 0) {
-        answer->rc = backend_listen(daemon->backend, &answer->error); /* One alone has yet to. */
-    }
-    if (answer->rc < 0) {
-        end_call(call);
-    } else {
-        member_call(daemon->member, call->request, &call->caller, take_answer, call);
-    }
+    requests_call(call->daemon, call->request, &call->caller, take_answer, call);
 }
 
 /* A directory server may be asked for the name, so this runs off the loop. */
@@ -120,10 +109,7 @@ static void take_request(void *ctx, struct api_call *api_call, json_t *request)
                                  .uid = api_caller(api_call),
                                  .caller.right = RIGHT_ADMIN};
     snprintf(call->caller.name, sizeof(call->caller.name), "uid %u", call->uid);
-    if (command_takes(command, "member_name_map") && daemon->names != NULL) {
-        json_object_set(request, "member_name_map", daemon->names);
-    }
-    if (command->kind == COMMAND_QUERY || command->flags & COMMAND_AT_MEMBER) {
+    if (!audit_concerns(&(struct command_run){.command = command, .request = request})) {
         pass_on(call);
     } else {
         LL_APPEND(daemon->unnamed, call);

@@ -190,6 +190,14 @@ struct fabric {
     struct table *lost_links; /* struct fabric_lost_link */
     struct table *lost_nodes; /* struct fabric_lost_node */
 
+    /* The rows of these are in fabric/access.h and cloud.h. */
+    struct table *tokens;             /* struct fabric_token */
+    struct table *audit;              /* struct fabric_audit_entry */
+    struct table *audit_count;        /* struct fabric_audit_count */
+    struct table *passing_partitions; /* struct fabric_passing_partition */
+    struct table *neutron_networks;   /* struct fabric_neutron_network */
+    struct table *neutron_ports;      /* struct fabric_neutron_port */
+
     struct table *survey_answers; /* struct fabric_chunk; private to sm/checkpoint.c */
 
     /* The rows of these are in fabric/hosts.h. */

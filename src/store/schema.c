@@ -14,6 +14,7 @@ extern const struct record_kinds schema_guard_kinds;
 extern const struct record_kinds schema_survey_kinds;
 extern const struct record_kinds schema_hosts_kinds;
 extern const struct record_kinds schema_jobs_kinds;
+extern const struct record_kinds schema_access_kinds;
 
 static const struct record_kinds *const groups[] = {
     &schema_core_kinds,   /* From 1. */
@@ -24,6 +25,7 @@ static const struct record_kinds *const groups[] = {
     &schema_survey_kinds, /* From 193. */
     &schema_hosts_kinds,  /* From 225. */
     &schema_jobs_kinds,   /* From 289. */
+    &schema_access_kinds, /* From 417. */
 };
 
 /* Returns ARRAY_SIZE(groups) if none has that kind. */
