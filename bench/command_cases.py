@@ -30,10 +30,6 @@ ports HOST
 path HOST OTHER
 topology --json
 topology --slurm
-qos apply qos.conf
-qos edit
-qos clear
-qos rollback
 settings set sm_priority 3
 settings unset sm_priority
 settings apply settings.conf
@@ -59,7 +55,12 @@ backup state.backup
 backup state.backup --verify
 export opensm
 import opensm --yes
-keys set --m-key m.key
+qos apply qos.conf
+qos edit
+qos clear
+qos rollback
+token create reader --role read
+token revoke reader
 trace --log off
 decode HEX
 init cluster sm1 sm2 sm3
@@ -77,7 +78,8 @@ managers allow HOST
 managers revoke HOST
 keys rotate
 keys print
-keys export keys.txt""".splitlines()
+keys export keys.txt
+keys set --m-key m.key""".splitlines()
 
 
 def policy(guids: list[str], partitions: int, shift: int) -> str:
