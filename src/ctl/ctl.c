@@ -100,7 +100,8 @@ static int load_state(const struct ctl *ctl, struct command_run *run)
 static int ask_file(const struct ctl *ctl, json_t *request, json_t **result, struct buffer *output,
                     struct error *error)
 {
-    struct command_run run = {.request = json_incref(request), .caller.right = RIGHT_READ};
+    /* Whoever can read a backup has its keys already. */
+    struct command_run run = {.request = json_incref(request), .caller.right = RIGHT_ADMIN};
     int rc = command_admit(&run);
     rc = rc < 0 ? rc : load_state(ctl, &run);
     struct command_answer answer = command_answer(&run, rc < 0 ? rc : command_execute(&run));
@@ -196,8 +197,9 @@ int ctl_query(struct ctl *ctl)
         printf("... and %lld more\n", more);
     }
     if (!ctl->json && json_object_get(result, "read_at") != NULL) {
-        printf("Shadow mode read the fabric at %s.\n",
-               text_of_time(json_integer_at(result, "read_at")).text);
+        /* What is no table may be a file to keep, such as a dump of the routes. */
+        fprintf(own->command.rows != NULL ? stdout : stderr, "Shadow mode read the fabric at %s.\n",
+                text_of_time(json_integer_at(result, "read_at")).text);
     }
     int status = own->verdict != NULL ? own->verdict(result) : CTL_OK;
     buffer_close(&output);

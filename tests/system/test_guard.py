@@ -132,6 +132,8 @@ def test_a_new_cluster_takes_an_imported_key_for_each_port_at_any_level(on_qsm_s
         folder = fabric.directory / "back"
         old.ctl("export", folder)
         keys = old.ctl("keys", "print").stdout
+        old.ctl("backup", folder / "backup")
+        assert old.ctl("keys", "print", "--backup", folder / "backup").stdout == keys
         with open(folder / "opensm.conf", "a") as file:
             file.write(f"m_key 0x77\nm_key_per_port TRUE\nm_key_protection_level {protection}\n")
         old.nodes[0].wipe()

@@ -117,7 +117,10 @@ def test_shadow_mode_shows_the_fabric_as_it_was_last_read(on_qsm_sim):
     lids = json.loads(cluster.ctl("lids", "--json").stdout)
     assert sorted(row["lid"] for row in lids["rows"]) == sorted(before.lids.values())
     assert lids["read_at"] == cluster.awake[0].status()["shadow"]["time"]
-    assert "Shadow mode read the fabric at" in cluster.ctl("routes", "check").stdout
+    assert "Shadow mode read the fabric at" in cluster.ctl("routes", "check").stderr
+    assert "Shadow mode read the fabric at" in cluster.ctl("nodes").stdout
+    cluster.ctl("routes", "check", "--tables", "-", stdin=cluster.ctl("routes", "dump").stdout)
+    assert cluster.ctl("qos", "export").stdout == ""
     assert "host00003" in cluster.ctl("partition", "show", "0x10").stdout
     assert "Stop" not in cluster.ctl("doctor", check=False).stdout
     fabric.cut("host00003")
