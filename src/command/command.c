@@ -52,6 +52,7 @@ const struct argument *command_argument(const struct command *command, size_t in
         json = {"json", ARG_FLAG, .help = "Print JSON"},
         /* The member's own map, by which nodes are found but not shown. */
         member_map = {"member_name_map", ARG_NAMES, ARG_UNTYPED},
+        wait = {"wait", ARG_FLAG, .help = "Fail unless the fabric confirms the change"},
         who = {"who", ARG_TEXT, ARG_UNTYPED}; /* Who the caller says it is acting for. */
     bool is_listing = command->run == NULL && command->rows != NULL;
     bool is_edit = command->kind == COMMAND_EDIT, is_policy = command->flags & COMMAND_POLICY;
@@ -62,6 +63,7 @@ const struct argument *command_argument(const struct command *command, size_t in
                   {&last, is_listing},
                   {&dry_run, is_edit},
                   {&disruptive, is_edit},
+                  {&wait, is_edit},
                   {&expect, is_policy},
                   {&max_removals, is_policy},
                   {&map, takes_devices(command)},

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fabric/path.h"
+#include "fabric/tenants.h"
 
 /* Without a master that has read the fabric, nobody knows yet whether a hold will begin. */
 static bool may_be_held(const struct command_run *run)
@@ -70,6 +71,15 @@ void decisions_note_members(struct command_run *run, uint16_t pkey,
     add_notes(run, &notes);
 }
 
+void decisions_note_ports(struct command_run *run, const struct found_ports *ports)
+{
+    struct hold_notes notes = {0};
+    for (size_t i = 0; may_be_held(run) && i < ports->count; i++) {
+        hold_note_tenant(&notes, ports->list[i].guid);
+    }
+    add_notes(run, &notes);
+}
+
 static void policy_grants(struct grants *grants, const struct fabric *fabric, uint64_t guid)
 {
     if (grants_exist(fabric)) {
@@ -96,8 +106,10 @@ static void note_differences(struct hold_notes *notes, uint64_t guid, const stru
 
 void decisions_note_changes(struct command_run *run)
 {
-    if (!may_be_held(run) || run->next.revisions == run->state.revisions ||
-        hold_is_all_decided(&run->next)) {
+    bool is_same = run->next.revisions == run->state.revisions &&
+                   run->next.tenant_ports == run->state.tenant_ports &&
+                   run->next.shared_ports == run->state.shared_ports;
+    if (!may_be_held(run) || is_same || hold_is_all_decided(&run->next)) {
         return;
     }
     struct hold_notes notes = {0};
@@ -110,6 +122,9 @@ void decisions_note_changes(struct command_run *run)
                 policy_grants(&new, &run->next, at.key);
                 note_differences(&notes, at.key, &old, &new);
                 note_differences(&notes, at.key, &new, &old);
+                if (tenants_key_of(&run->state, at.key) != tenants_key_of(&run->next, at.key)) {
+                    hold_note_tenant(&notes, at.key);
+                }
             }
         }
     }

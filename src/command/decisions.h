@@ -13,6 +13,9 @@ void decisions_note_all(struct command_run *run);
 void decisions_note_members(struct command_run *run, uint16_t pkey,
                             const struct partition_member *members, size_t count);
 
+/* The operator has said which tenant these ports have, even if that has not changed. */
+void decisions_note_ports(struct command_run *run, const struct found_ports *ports);
+
 /* For edit_run(): notes every membership that the edit has changed. */
 void decisions_note_changes(struct command_run *run);
 

@@ -5,6 +5,7 @@
 #include "command/decisions.h"
 #include "command/revision.h"
 #include "fabric/blob.h"
+#include "policy/tenants.h"
 
 static const char *const names[] = {"partition", "qos", "settings"};
 
@@ -14,6 +15,10 @@ static int apply(struct command_run *run)
     struct buffer text = {0};
     const char *name;
     int rc = command_file(run, "file", &name, &text);
+    if (rc == 0 && document == FABRIC_PARTITIONS && !tenants_strip(&run->state, &text)) {
+        command_say(run->warnings, "the file's tenants differ from the cluster's, and are ignored: "
+                                   "only qsmctl tenant changes those");
+    }
     if (rc == 0) {
         struct source source = revision_source(run, name, &text);
         struct span rest = source.text, line;
@@ -104,6 +109,9 @@ static int export_text(struct command_run *run)
     }
     if (document == FABRIC_PARTITIONS) {
         describe_members(&run->state, &text);
+    }
+    if (document == FABRIC_PARTITIONS && command_value(run, "revision") == NULL) {
+        tenants_print(&run->state, &text);
     }
     run->result =
         json_pack("{s:I, s:o*}", "revision", (json_int_t)fabric_policy_revision(&run->state),

@@ -18,7 +18,9 @@ void enforcement_await_port(struct command_run *run, uint64_t guid)
     if (json_object_get(run->result, AWAITED) == NULL) {
         json_object_set_new(run->result, AWAITED, json_array());
     }
-    json_array_append_new(json_object_get(run->result, AWAITED), json_of_guid(guid));
+    if (guid != 0) {
+        json_array_append_new(json_object_get(run->result, AWAITED), json_of_guid(guid));
+    }
 }
 
 void enforcement_begin(struct enforcement *enforcement, json_t *result)
@@ -75,8 +77,11 @@ static bool is_open(struct comparison *both, uint64_t guid)
         return false;
     }
     load(both, address);
+    struct fabric_keys keys = fabric_keys(table_get(both->state->pkeys, guid));
+    uint16_t first = grants_first(&both->given);
     return table_get(both->state->work, address->node_guid) != NULL ||
-           !grants_equal(&both->given, &both->held);
+           !grants_equal(&both->given, &both->held) ||
+           (first != 0 && (keys.count == 0 || (keys.keys[0] & MAD_PKEY_DEFAULT) != first));
 }
 
 /* During a hold, any other host may keep a key by which it reaches a tenant. Returns one that does.
@@ -105,6 +110,14 @@ static void close_comparison(struct comparison *both)
 {
     grants_close(&both->given);
     grants_close(&both->held);
+}
+
+bool enforcement_holds_at(const struct fabric *state, uint64_t guid)
+{
+    struct comparison both = {state};
+    bool holds = is_managed(state) && !is_open(&both, guid);
+    close_comparison(&both);
+    return holds;
 }
 
 bool enforcement_is_complete(struct enforcement *enforcement, const struct fabric *state)

@@ -14,7 +14,8 @@ struct enforcement {
     size_t n_open;     /* Ports, or else nodes. */
 };
 
-/* For an edit: only this port, and others that are named so, need to have their keys. */
+/* For an edit: only this port, and others that are named so, need to have their keys. With a GUID
+ * of zero, only those others do. */
 void enforcement_await_port(struct command_run *run, uint64_t guid);
 
 /* Takes those ports out of the edit's result. */
@@ -23,6 +24,8 @@ void enforcement_close(struct enforcement *enforcement);
 
 /* Whether a master has yet to act on what operators have changed. */
 bool enforcement_is_unplanned(const struct fabric *state);
+/* Whether the port has confirmed what the policy gives it, or is off. */
+bool enforcement_holds_at(const struct fabric *state, uint64_t guid);
 /* 'state' must hold the edit. */
 bool enforcement_is_complete(struct enforcement *enforcement, const struct fabric *state);
 /* Says what is open, and returns -EINPROGRESS. */

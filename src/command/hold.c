@@ -4,6 +4,7 @@
 #include "command/decisions.h"
 #include "command/preview.h"
 #include "command/revision.h"
+#include "policy/tenants.h"
 
 /* A port's keys in one partition, where they are not the policy's. */
 struct difference {
@@ -160,8 +161,9 @@ static int adopt_partition(struct command_run *run, struct partitions *partition
 {
     struct partition_member *members = xcalloc(count, sizeof(*members));
     int rc = 0;
+    bool is_tenant = table_get(run->state.tenants, list->pkey) != NULL;
     enum { LEAVE, JOIN, JOIN_AT_0, WAYS };
-    for (int way = LEAVE; rc == 0 && way < WAYS; way++) {
+    for (int way = LEAVE; rc == 0 && !is_tenant && way < WAYS; way++) {
         size_t n = 0;
         for (const struct difference *one = list; one < list + count; one++) {
             if (way == (one->has == MEMBERSHIP_NONE ? LEAVE : one->is_first ? JOIN_AT_0 : JOIN)) {
@@ -200,6 +202,38 @@ static void drop_keywords(struct command_run *run, struct partitions *partitions
     }
 }
 
+/* A port stays in, or joins, the tenant whose key it runs with, and leaves any other. */
+static int adopt_tenants(struct command_run *run)
+{
+    struct grants actual = {0}, scratch = {0};
+    struct table *ports = run->state.tenants != NULL ? hold_list_ports(&run->state) : NULL;
+    int rc = 0;
+    for (struct table_cursor at = {0}; rc == 0 && table_next(ports, &at) != NULL;) {
+        uint16_t pkey = 0;
+        grants_for_port(&scratch, &run->state, at.key, MAD_NODE_ADAPTER);
+        find_actual(&actual, &scratch, &run->state, at.key);
+        for (const struct grant *one = actual.list; one < actual.list + actual.count; one++) {
+            if (one->membership != MEMBERSHIP_NONE &&
+                table_get(run->state.tenants, one->pkey) != NULL) {
+                rc = pkey == 0 ? rc
+                               : command_refuse(run,
+                                                GUID_FMT " has the keys of two tenants: give it "
+                                                         "one with qsmctl tenant move",
+                                                at.key);
+                pkey = one->pkey;
+            }
+        }
+        tenants_assign(&run->next, at.key, pkey);
+        if (pkey != 0 || grants_membership(&actual, MAD_PKEY_DEFAULT) < MEMBERSHIP_FULL) {
+            tenants_share(&run->next, at.key, false);
+        }
+    }
+    table_free(ports);
+    grants_close(&actual);
+    grants_close(&scratch);
+    return rc;
+}
+
 /* Changes no more of the policy than it must, so that names, flags and keywords stay. */
 static int adopt(struct command_run *run)
 {
@@ -214,6 +248,7 @@ static int adopt(struct command_run *run)
     struct buffer text = {0};
     struct source source = {.text = span_of(""), .error = &run->error};
     int rc = revision_read_partitions(run, &text, &partitions);
+    rc = rc < 0 ? rc : adopt_tenants(run);
     enum { BY_NAME, BY_KEYWORD, AFTER_KEYWORDS, PASSES };
     for (int pass = BY_NAME; rc == 0 && pass < PASSES && grants_exist(&run->state); pass++) {
         struct differences found = find_differences(run, true);

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "command/edit.h"
-#include "fabric/links.h"
+#include "fabric/inventory.h"
 #include "fabric/sharp.h"
 
 enum { MAX_RAILS = 64, MAX_LIFETIME_S = 366 * 24 * 3600 };
@@ -21,6 +21,7 @@ struct place {
 };
 
 struct places {
+    struct command_run *run;
     struct place *list;
     size_t count, capacity;
     struct table *seen; /* By GUID. */
@@ -63,11 +64,26 @@ static void add_place(struct places *places, const struct fabric_port *port, siz
     table_put(&places->seen, port->guid, row_new(1));
 }
 
-static int add_name(struct command_run *run, struct places *places, const char *name)
+/* Ports that only describe themselves as a known host's are not its own. */
+static struct found_port *find_host(struct command_run *run, const char *name, size_t *count)
 {
+    struct found_ports ports = {0};
+    if (inventory_ports(&run->state, name).count > 0 &&
+        finder_ports(&run->finder, name, &ports, &run->error) == 0) {
+        *count = ports.count;
+        return ports.list;
+    }
+    free(ports.list);
+    return finder_match(&run->finder, name, count);
+}
+
+static int add_name(void *ctx, const char *name)
+{
+    struct places *places = ctx;
+    struct command_run *run = places->run;
     size_t count;
     size_t first = places->count;
-    struct found_port *found = finder_match(&run->finder, name, &count);
+    struct found_port *found = find_host(run, name, &count);
     int rc = count == 0 ? error_set(&run->error, -ENOENT, "no port is called \"%.64s\"", name)
              : count > MAX_RAILS
                  ? command_refuse(run, "\"%.64s\" names %zu ports, and a host may have %d", name,
@@ -174,12 +190,12 @@ static int add_job(struct command_run *run, const char *name, struct places *pla
 static int start(struct command_run *run)
 {
     const char *name = command_text(run, "name");
-    struct places places = {0};
+    struct places places = {run};
     int rc = fabric_require_format(&run->state, 2, "a job", &run->error);
     rc = rc < 0 ? rc : check_name(run, name);
     const char *word;
     for (size_t i = 0; rc == 0 && (word = command_word(run, "ports", i)) != NULL; i++) {
-        rc = add_name(run, &places, word);
+        rc = finder_each_name(word, add_name, &places, &run->error);
     }
     rc = rc < 0 ? rc : add_job(run, name, &places);
     free(places.list);

@@ -3,6 +3,8 @@
 #include "fabric/lids.h"
 #include "command/preview.h"
 #include "command/revision.h"
+#include "fabric/inventory.h"
+#include "policy/tenants.h"
 #include "fabric/port_rules.h"
 
 static int find_port(struct command_run *run, const char *argument, uint64_t *guid)
@@ -184,6 +186,23 @@ static int move_memberships(struct command_run *run, uint64_t old, uint64_t new,
     return rc;
 }
 
+static int move_host(struct command_run *run, uint64_t old, uint64_t new)
+{
+    const struct fabric *state = &run->state;
+    const char *name = inventory_name_of(state, old);
+    inventory_remove(&run->next, old);
+    if (name != NULL) {
+        inventory_put(&run->next, new, name, INVENTORY_GIVEN);
+    }
+    tenants_assign(&run->next, new, tenants_key_of(state, old));
+    tenants_assign(&run->next, old, 0);
+    tenants_share(&run->next, new, tenants_is_service(state, old));
+    tenants_share(&run->next, old, false);
+    return tenants_of(state, old) != NULL && table_get(state->members, new) != NULL
+               ? command_refuse(run, "a member of the cluster cannot be in a tenant")
+               : 0;
+}
+
 /* Changes the GUID wherever it stands alone in a list of GUIDs. The text is tidy. */
 static int move_qos(struct command_run *run, uint64_t old, uint64_t new, const char *what)
 {
@@ -260,7 +279,7 @@ static int replace(struct command_run *run)
     struct error what;
     error_format(&what, "replace " GUID_FMT " with " GUID_FMT, old->guid, guid);
     if (move_memberships(run, old->guid, guid, what.text) < 0 ||
-        move_qos(run, old->guid, guid, what.text) < 0) {
+        move_qos(run, old->guid, guid, what.text) < 0 || move_host(run, old->guid, guid) < 0) {
         return -EINVAL;
     }
     if (is_running(&new)) {

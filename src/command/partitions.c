@@ -8,6 +8,7 @@
 #include "command/revision.h"
 #include "fabric/blob.h"
 #include "mad/rate.h"
+#include "policy/tenants.h"
 
 enum { MAX_NAMED = 100000 };
 
@@ -66,7 +67,8 @@ static int add_found_partitions(struct command_run *run, struct partitions *part
         for (size_t i = 0; i < keys.count; i++) {
             uint16_t pkey = keys.keys[i] & MAD_PKEY_DEFAULT;
             if (pkey != 0 && pkey != MAD_PKEY_DEFAULT && !bits_get(seen, pkey) &&
-                table_get(partitions->by_key, pkey) == NULL) {
+                table_get(partitions->by_key, pkey) == NULL &&
+                table_get(run->state.tenants, pkey) == NULL) {
                 bits_set(seen, pkey);
                 partitions_print_found_head(&run->state, pkey, &text);
                 policy_print(&text, ";\n");
@@ -220,6 +222,16 @@ static int print_new_rule(struct command_run *run, const char *name, struct buff
     return 0;
 }
 
+static void warn_if_open(struct command_run *run, uint16_t pkey)
+{
+    if (pkey != MAD_PKEY_DEFAULT && grants_are_open(&run->next)) {
+        command_say(run->warnings,
+                    "this partition keeps no hosts apart, since all are full members of the "
+                    "default one: see qsmctl tenant, or run qsmctl partition add Default "
+                    "ALL_CAS=limited");
+    }
+}
+
 static int create(struct command_run *run)
 {
     const char *given = command_text(run, "partition");
@@ -238,10 +250,12 @@ static int create(struct command_run *run)
      * tenant that is newer than the policy. */
     for (uint16_t *last = &draft.partitions.last_free_key;
          *last + 1 < MAD_PKEY_DEFAULT && (table_get(draft.partitions.by_key, *last + 1) != NULL ||
+                                          table_get(run->state.tenants, *last + 1) != NULL ||
                                           decisions_key_is_in_use(&run->state, *last + 1));) {
         ++*last;
     }
-    bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL;
+    bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL ||
+                    tenants_named(&run->state, given) != NULL;
     if (rc == 0) {
         struct source source = revision_source(run, NULL, &rule);
         rc = partitions_parse(&draft.partitions, &source);
@@ -254,6 +268,7 @@ static int create(struct command_run *run)
         command_say(run->notes, "Partition %s has the key 0x%04x", span_quote(name).text,
                     draft.partitions.rules[draft.partitions.n_rules - 1].pkey);
         rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
+        warn_if_open(run, 0);
     }
     buffer_close(&rule);
     close_draft(&draft);
@@ -263,6 +278,10 @@ static int create(struct command_run *run)
 /* The default partition is there without a rule, so it is given one if it may be meant. */
 static int open_draft(struct command_run *run, struct draft *draft)
 {
+    if (match(run->state.partitions, command_text(run, "partition"), &draft->pkey) == 1 &&
+        table_get(run->state.tenants, draft->pkey) != NULL) {
+        return command_refuse(run, "that partition is a tenant: change it with qsmctl tenant");
+    }
     int rc = revision_read_partitions(run, &draft->text, &draft->partitions);
     if (rc == 0 && run->state.hold != NULL &&
         match(draft->partitions.by_key, command_text(run, "partition"), &draft->pkey) == 0) {
@@ -293,27 +312,45 @@ static int delete_partition(struct command_run *run)
     return rc;
 }
 
-/* Reads a keyword or a port, perhaps with "=full" or the like after it. */
-static int read_member(struct finder *finder, const char *word, struct partition_member *member,
-                       struct error *error)
+struct members {
+    struct partition_member *list;
+    size_t count, capacity;
+};
+
+static void add_member(struct members *members, struct partition_member member)
+{
+    members->list = xgrow(members->list, members->count, &members->capacity, sizeof(member));
+    members->list[members->count++] = member;
+}
+
+/* Reads a keyword, a port or hosts, perhaps with "=full" or the like after it. */
+static int read_members(struct finder *finder, const char *word, struct members *members,
+                        struct error *error)
 {
     char *name = xstrdup(word);
     char *equals = strrchr(name, '=');
+    struct partition_member member = {0};
+    struct found_ports found = {0};
     int rc = 0;
     if (equals != NULL) {
         *equals = '\0';
-        member->membership = partitions_read_membership(span_of(equals + 1));
+        member.membership = partitions_read_membership(span_of(equals + 1));
     }
-    if (equals != NULL && member->membership == MEMBERSHIP_NONE) {
+    if (equals != NULL && member.membership == MEMBERSHIP_NONE) {
         rc = error_set(error, -EINVAL, "unknown membership %s: write full, limited or both",
                        span_quote(span_of(equals + 1)).text);
-    } else if (!partitions_read_subject(span_of(name), member) || member->subject == SUBJECT_GUID ||
-               strcmp(name, partitions_subject_name(member->subject)) != 0) {
-        member->subject = SUBJECT_GUID;
-        struct found_port found;
-        rc = finder_port(finder, name, &found, error);
-        member->guid = found.guid;
+    } else if (!partitions_read_subject(span_of(name), &member) || member.subject == SUBJECT_GUID ||
+               strcmp(name, partitions_subject_name(member.subject)) != 0) {
+        member.subject = SUBJECT_GUID;
+        rc = finder_ports(finder, name, &found, error);
+    } else {
+        add_member(members, member);
     }
+    for (size_t i = 0; i < found.count; i++) {
+        member.guid = found.list[i].guid;
+        add_member(members, member);
+    }
+    free(found.list);
     free(name);
     return rc;
 }
@@ -348,13 +385,15 @@ static int check_removed(struct command_run *run, uint16_t pkey,
 static int change_members(struct command_run *run)
 {
     bool adding = run->command->variant;
-    size_t count = json_array_size(command_value(run, "members"));
-    struct partition_member *members = xcalloc(count, sizeof(*members));
+    struct members named = {0};
+    const char *word;
     struct draft draft = {0};
     int rc = open_draft(run, &draft);
-    for (size_t i = 0; rc == 0 && i < count; i++) {
-        rc = read_member(&run->finder, command_word(run, "members", i), &members[i], &run->error);
+    for (size_t i = 0; rc == 0 && (word = command_word(run, "members", i)) != NULL; i++) {
+        rc = read_members(&run->finder, word, &named, &run->error);
     }
+    struct partition_member *members = named.list;
+    size_t count = named.count;
     if (rc == 0) {
         (adding ? partitions_add : partitions_remove)(&draft.partitions, draft.pkey, members,
                                                       count);
@@ -363,7 +402,9 @@ static int change_members(struct command_run *run)
     if (rc == 0) {
         decisions_note_members(run, draft.pkey, members, count);
     }
-    if (rc == 0 && !adding) {
+    if (rc == 0 && adding) {
+        warn_if_open(run, draft.pkey);
+    } else if (rc == 0) {
         rc = check_removed(run, draft.pkey, members, count);
     }
     close_draft(&draft);

@@ -226,7 +226,7 @@ static int rewrite_default(struct command_run *run)
                            {.subject = SUBJECT_SELF, .membership = MEMBERSHIP_FULL}},
                        2);
     }
-    rc = rc < 0 ? rc : revision_write_partitions(run, &partitions, edit_describe(run).text);
+    rc = rc < 0 ? rc : revision_write_partitions(run, &partitions, "closed the default partition for tenants");
     partitions_close(&partitions);
     buffer_close(&text);
     return rc;
@@ -455,6 +455,9 @@ static const struct listing tenant_rows = {.fields = FIELDS({"name"}, {"pkey", "
 static const struct listing port_rows = {
     "ports", FIELDS({"host"}, {"guid", "PORT"}, {"present"}, {"enforced"})};
 
+/* Events are public, and who is in which tenant is not. */
+enum { FLAGS = COMMAND_ENFORCED | COMMAND_NO_EVENT };
+
 #define TENANT                               \
     {                                        \
         "tenant", ARG_TEXT, ARG_WORD, "NAME" \
@@ -480,22 +483,22 @@ const struct command tenants_commands[] = {
                {"mtu", ARG_TEXT, ARG_OPTION, "CODE", "As in partitions.conf: 5 is 4,096 bytes"},
                {"rate", ARG_TEXT, ARG_OPTION, "CODE", "As in partitions.conf: 16 is 100 Gb/s"},
                {"sl", ARG_NUMBER, ARG_OPTION, "SL", "The SL of its paths", 0, MAX_SL}),
-     COMMAND_EDIT, RIGHT_TENANTS, create},
+     COMMAND_EDIT, RIGHT_TENANTS, create, COMMAND_NO_EVENT},
     {"tenant delete", "Delete one, and leave its hosts in none", ARGUMENTS(TENANT), COMMAND_EDIT,
-     RIGHT_TENANTS, delete_tenant, COMMAND_ENFORCED},
+     RIGHT_TENANTS, delete_tenant, FLAGS},
     {"tenant add", "Add hosts that are in no tenant", ARGUMENTS(TENANT, HOSTS, TOGETHER),
-     COMMAND_EDIT, RIGHT_TENANTS, change_hosts, COMMAND_ENFORCED,
+     COMMAND_EDIT, RIGHT_TENANTS, change_hosts, FLAGS,
      .details = "A HOST may be a list such as gpu[01-16,20], or one port.\n", .variant = ADD},
     {"tenant move", "Add hosts, and take them from any other tenant",
      ARGUMENTS(TENANT, HOSTS, TOGETHER), COMMAND_EDIT, RIGHT_TENANTS, change_hosts,
-     COMMAND_ENFORCED, .variant = MOVE},
+     FLAGS, .variant = MOVE},
     {"tenant remove", "Take hosts out of one", ARGUMENTS(TENANT, HOSTS), COMMAND_EDIT,
-     RIGHT_TENANTS, change_hosts, COMMAND_ENFORCED, .variant = REMOVE},
+     RIGHT_TENANTS, change_hosts, FLAGS, .variant = REMOVE},
     {"tenant services", "List the ports that every tenant reaches", NULL, COMMAND_QUERY, RIGHT_READ,
      show_services, COMMAND_ON_BACKUP, &port_rows},
     {"tenant share", "Let every tenant reach these hosts, such as storage", ARGUMENTS(HOSTS),
-     COMMAND_EDIT, RIGHT_OPERATE, share, COMMAND_ENFORCED, .variant = true},
+     COMMAND_EDIT, RIGHT_OPERATE, share, FLAGS, .variant = true},
     {"tenant unshare", "Undo that", ARGUMENTS(HOSTS), COMMAND_EDIT, RIGHT_OPERATE, share,
-     COMMAND_ENFORCED},
+     FLAGS},
     {0},
 };

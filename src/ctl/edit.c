@@ -176,7 +176,9 @@ json_t *ctl_commit(struct ctl *ctl)
         }
         fflush(stdout);
     }
-    if (!is_dry) {
+    if (json_true_at(result, "installed") && changed && !ctl->json) {
+        puts("Committed, and the fabric enforces it.");
+    } else if (!is_dry && !json_true_at(result, "installed")) {
         json_object_set_new(result, "installed", json_boolean(await_fabric(ctl, result)));
     }
     return result;

@@ -34,16 +34,16 @@ static bool take_name(char *line, struct table **names)
     return length > 0;
 }
 
-static int take_line(void *ctx, struct lines *lines, char *text)
+int node_names_take_line(void *names, struct lines *lines, char *text)
 {
-    return line_is_comment(text) || take_name(text, ctx)
+    return line_is_comment(text) || take_name(text, names)
                ? 0
                : lines_fail(lines, "expected a node's GUID and name, as 0x... \"NAME\"");
 }
 
 int node_names_read(const char *path, struct table **names, struct error *error)
 {
-    return lines_read_file(path, "the node-name map", MAX_LINES, take_line, names, error);
+    return lines_read_file(path, "the node-name map", MAX_LINES, node_names_take_line, names, error);
 }
 
 void node_names_apply(const struct table *names, struct fabric *fabric)

@@ -7,12 +7,12 @@
 
 #include "base/log.h"
 #include "base/rng.h"
-#include "fabric/links.h"
+#include "fabric/inventory.h"
 #include "fabric/registry.h"
 
 #define HEX "0123456789abcdefABCDEF"
 
-enum { GUID_DIGITS = 16, LID_DIGITS = 4, MAX_NAME = 255, MAX_LISTED = 4 };
+enum { GUID_DIGITS = 16, LID_DIGITS = 4, MAX_NAME = 255, MAX_LISTED = 4, MAX_GATHERED = 1000000 };
 
 struct finder_entry {
     uint64_t hash;
@@ -25,11 +25,6 @@ struct reading {
     char text[MAX_NAME + 1];
     uint64_t guid, lid;
     bool is_guid; /* It is spelled as nothing else. */
-};
-
-struct matches {
-    struct found_port *ports;
-    size_t count, capacity;
 };
 
 static uint64_t hash_of(const char *text, size_t size)
@@ -134,20 +129,38 @@ static struct reading read_name(const char *name)
     return reading;
 }
 
-static void add(struct matches *matches, const struct finder *finder,
+uint64_t finder_read_guid(const char *text)
+{
+    struct reading reading = read_name(text);
+    return reading.is_guid ? reading.guid : 0;
+}
+
+static void add(struct found_ports *matches, const struct finder *finder,
                 const struct fabric_address *address, uint64_t lid)
 {
     if (address != NULL) {
-        matches->ports =
-            xgrow(matches->ports, matches->count, &matches->capacity, sizeof(*matches->ports));
-        matches->ports[matches->count++] = (struct found_port){
+        matches->list =
+            xgrow(matches->list, matches->count, &matches->capacity, sizeof(*matches->list));
+        matches->list[matches->count++] = (struct found_port){
             address->guid, address->node_guid, lid != 0 ? (uint16_t)lid : address->lid,
             fabric_port_at(&finder->fabric, address) != NULL,
             address->port == 0 && address->node_guid != 0};
     }
 }
 
-static void match_guid(struct matches *matches, const struct finder *finder, uint64_t guid)
+/* The inventory also has ports that were never seen. */
+static void match_inventory(struct found_ports *matches, const struct finder *finder,
+                            const char *name)
+{
+    struct host_ports ports = inventory_ports(&finder->fabric, name);
+    for (size_t i = 0; i < ports.count; i++) {
+        const struct fabric_address *address = fabric_address(&finder->fabric, ports.guids[i]);
+        add(matches, finder,
+            address != NULL ? address : &(struct fabric_address){.guid = ports.guids[i]}, 0);
+    }
+}
+
+static void match_guid(struct found_ports *matches, const struct finder *finder, uint64_t guid)
 {
     const struct fabric_address *owner =
         (finder->takes_aliases ? fabric_address_of_guid : fabric_address)(&finder->fabric, guid);
@@ -164,7 +177,7 @@ static void match_guid(struct matches *matches, const struct finder *finder, uin
 }
 
 /* 'port' is the number that the port must have, or -1. */
-static void match_text(struct matches *matches, struct finder *finder, const char *text,
+static void match_text(struct found_ports *matches, struct finder *finder, const char *text,
                        size_t size, long port, bool only_whole)
 {
     uint64_t hash = hash_of(text, size);
@@ -191,9 +204,9 @@ static int by_guid(const void *a, const void *b)
     return x->guid != y->guid ? (x->guid > y->guid) - (x->guid < y->guid) : y->lid - x->lid;
 }
 
-static struct matches match(struct finder *finder, const struct reading *name, bool only_whole)
+static struct found_ports match(struct finder *finder, const struct reading *name, bool only_whole)
 {
-    struct matches all = {0};
+    struct found_ports all = {0};
     const char *suffix = strrchr(name->text, '/');
     char *end;
     if (name->guid != 0) {
@@ -205,6 +218,7 @@ static struct matches match(struct finder *finder, const struct reading *name, b
         match_guid(&all, finder, name->lid); /* In decimal. */
     }
     if (!name->is_guid) {
+        match_inventory(&all, finder, name->text);
         match_text(&all, finder, name->text, strlen(name->text), -1, only_whole);
     }
     if (suffix != NULL && suffix[1] == 'P' && suffix[2] != '\0') {
@@ -214,11 +228,11 @@ static struct matches match(struct finder *finder, const struct reading *name, b
     }
     size_t count = 0;
     if (all.count > 0) {
-        qsort(all.ports, all.count, sizeof(*all.ports), by_guid);
+        qsort(all.list, all.count, sizeof(*all.list), by_guid);
     }
     for (size_t i = 0; i < all.count; i++) {
-        if (count == 0 || all.ports[count - 1].guid != all.ports[i].guid) {
-            all.ports[count++] = all.ports[i];
+        if (count == 0 || all.list[count - 1].guid != all.list[i].guid) {
+            all.list[count++] = all.list[i];
         }
     }
     all.count = count;
@@ -228,41 +242,41 @@ static struct matches match(struct finder *finder, const struct reading *name, b
 struct found_port *finder_match(struct finder *finder, const char *name, size_t *count)
 {
     struct reading reading = read_name(name);
-    struct matches matches = match(finder, &reading, false);
+    struct found_ports matches = match(finder, &reading, false);
     *count = matches.count;
-    return matches.ports;
+    return matches.list;
 }
 
 /* Drops those that will not do. A port that is off has no say in what a description means. */
-static void sift(struct matches *matches, const struct reading *name, bool only_switches)
+static void sift(struct found_ports *matches, const struct reading *name, bool only_switches)
 {
     bool has_present = false;
     size_t count = 0;
     for (size_t i = 0; i < matches->count; i++) {
         has_present |=
-            matches->ports[i].is_present && (matches->ports[i].is_switch || !only_switches);
+            matches->list[i].is_present && (matches->list[i].is_switch || !only_switches);
     }
     for (size_t i = 0; i < matches->count; i++) {
-        const struct found_port *port = &matches->ports[i];
+        const struct found_port *port = &matches->list[i];
         if ((port->is_switch || !only_switches) &&
             (port->is_present || !has_present || port->lid == name->lid ||
              port->guid == name->guid)) {
-            matches->ports[count++] = *port;
+            matches->list[count++] = *port;
         }
     }
     matches->count = count;
 }
 
 static int refuse_several(const struct finder *finder, const struct reading *name,
-                          const struct matches *matches, struct error *error)
+                          const struct found_ports *matches, struct error *error)
 {
     error_format(error, "\"%.64s\" is ambiguous: it names %zu %s", name->text, matches->count,
-                 matches->ports[0].is_switch && matches->ports[1].is_switch ? "switches" : "ports");
+                 matches->list[0].is_switch && matches->list[1].is_switch ? "switches" : "ports");
     for (size_t i = 0; i < MIN(matches->count, MAX_LISTED); i++) {
         struct error start = *error;
         error_format(error, "%s%s " GUID_FMT " (%s)%s", start.text, i == 0 ? ":" : ",",
-                     matches->ports[i].guid,
-                     links_node_name(&finder->fabric, matches->ports[i].node_guid).text,
+                     matches->list[i].guid,
+                     links_node_name(&finder->fabric, matches->list[i].node_guid).text,
                      i + 1 == MAX_LISTED && matches->count > MAX_LISTED ? " and more" : "");
     }
     return -EINVAL;
@@ -272,10 +286,10 @@ int finder_port(struct finder *finder, const char *name, struct found_port *port
                 struct error *error)
 {
     struct reading reading = read_name(name);
-    struct matches matches = match(finder, &reading, false);
+    struct found_ports matches = match(finder, &reading, false);
     int rc = 0;
     sift(&matches, &reading, false);
-    *port = matches.count > 0 ? matches.ports[0] : (struct found_port){.guid = reading.guid};
+    *port = matches.count > 0 ? matches.list[0] : (struct found_port){.guid = reading.guid};
     if (matches.count > 1) {
         rc = refuse_several(finder, &reading, &matches, error);
     } else if (matches.count == 0 && (!reading.is_guid || reading.guid == 0)) {
@@ -285,29 +299,111 @@ int finder_port(struct finder *finder, const char *name, struct found_port *port
                            : "no port is called \"%.64s\": name it by its GUID",
                        reading.text);
     }
-    free(matches.ports);
+    free(matches.list);
     return rc;
+}
+
+struct gathering {
+    struct finder *finder;
+    struct found_ports *ports;
+    struct error *error;
+};
+
+/* Whether the port was found by a description that its host has changed since it was named. */
+static bool is_renamed(const struct finder *finder, const struct reading *name,
+                       const struct found_port *port)
+{
+    const struct fabric_named_port *row = table_get(finder->fabric.named_ports, port->guid);
+    struct plain_name described = links_node_name(&finder->fabric, port->node_guid);
+    return row != NULL && !port->is_switch && !name->is_guid && port->lid != name->lid &&
+           port->guid != name->guid && port->guid != name->lid &&
+           table_get(finder->names, port->node_guid) == NULL &&
+           (row->source == INVENTORY_UNCONFIRMED ||
+            strcmp(row->name, inventory_host_in(described.text).text) != 0);
+}
+
+/* A host cannot take a name from the node-name map by describing itself so. */
+static bool is_mapped(const struct finder *finder, const char *name)
+{
+    size_t size = strlen(name);
+    TABLE_FOREACH (char, mapped, size <= MAD_SMP_DATA_SIZE ? finder->names : NULL) {
+        if (strncmp(mapped, name, size) == 0 &&
+            (size == MAD_SMP_DATA_SIZE || mapped[size] == '\0' || mapped[size] == ' ')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static int gather(void *ctx, const char *name)
+{
+    struct gathering *to = ctx;
+    struct found_ports *ports = to->ports;
+    struct reading reading = read_name(name);
+    size_t count = ports->count;
+    if (count >= MAX_GATHERED) {
+        return error_set(to->error, -EINVAL, "a command takes at most %d ports", MAX_GATHERED);
+    }
+    match_inventory(ports, to->finder, reading.text);
+    if (ports->count > count && is_mapped(to->finder, reading.text)) {
+        struct found_ports all = match(to->finder, &reading, false);
+        int rc = all.count > ports->count - count
+                     ? refuse_several(to->finder, &reading, &all, to->error)
+                     : 0;
+        free(all.list);
+        return rc;
+    }
+    if (ports->count > count) {
+        return 0;
+    }
+    struct found_port port;
+    int rc = finder_port(to->finder, name, &port, to->error);
+    if (rc == 0 && is_renamed(to->finder, &reading, &port)) {
+        rc = error_set(to->error, -ENOENT,
+                       "only its own description calls " GUID_FMT
+                       " \"%.64s\": see qsmctl host list, or name it by its GUID",
+                       port.guid, reading.text);
+    } else if (rc == 0) {
+        ports->list = xgrow(ports->list, ports->count, &ports->capacity, sizeof(port));
+        ports->list[ports->count++] = port;
+    }
+    return rc;
+}
+
+int finder_each_name(const char *list, host_list_fn *take, void *ctx,
+                     struct error *error)
+{
+    /* A description may have brackets or commas of its own, but a list has no blanks. */
+    return strpbrk(list, "[,") == NULL || strchr(list, ' ') != NULL
+               ? take(ctx, list)
+               : host_list_expand(list, take, ctx, error);
+}
+
+int finder_ports(struct finder *finder, const char *name, struct found_ports *ports,
+                 struct error *error)
+{
+    return finder_each_name(name, gather, &(struct gathering){finder, ports, error}, error);
 }
 
 int finder_switch(struct finder *finder, const char *name, uint64_t *guid, struct error *error)
 {
     struct reading reading = read_name(name);
-    struct matches matches = {0};
+    struct found_ports matches = {0};
     size_t n_any = 0;
     /* Only operators describe switches, so a whole description may outrank a first word. */
     for (int only_whole = 1; only_whole >= 0 && matches.count == 0; only_whole--) {
-        free(matches.ports);
+        free(matches.list);
         matches = match(finder, &reading, only_whole);
         n_any = matches.count;
         sift(&matches, &reading, true);
     }
-    *guid = matches.count > 0 ? matches.ports[0].node_guid : reading.guid;
+    *guid = matches.count > 0 ? matches.list[0].node_guid : reading.guid;
     int rc = matches.count > 1    ? refuse_several(finder, &reading, &matches, error)
              : matches.count == 1 ? 0
              : n_any > 0          ? error_set(error, -EINVAL, "%.64s is no switch", reading.text)
              : reading.is_guid && reading.guid != 0
                  ? 0
                  : error_set(error, -ENOENT, "no switch is called \"%.64s\"", reading.text);
-    free(matches.ports);
+    free(matches.list);
     return rc;
 }

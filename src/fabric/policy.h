@@ -115,6 +115,7 @@ struct fabric_hold {
 };
 
 #define ALARM_KEYS_HELD "keys_held"
+#define ALARM_UNCONFIRMED "removal_unconfirmed"
 
 /* The blob among the revisions' texts that has a hold's notes. It needs no newer stored format,
  * since a hold matters most after an old backup. */

@@ -2,13 +2,16 @@
  * Runs operators' commands (command/command.h), whichever way they came in.
  *
  * A query waits for one of a few threads. An edit goes to the leader, waits there for its turn and
- * for the master's round to end, and is answered once it has committed. An order goes to the member
+ * for the master's round to end, and is answered once it has committed. Edits that wait together
+ * each build on the one before, and share a commit and a round. If the caller wants to know that the
+ * fabric enforces its edit, the member that it asked watches its own state for that. An order goes to the member
  * that it is for, and is run at every step until it has an outcome. JSON can be large, so it is
  * parsed and written off the loop too.
  */
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "command/enforcement.h"
 #include "command/table.h"
 #include "member/state.h"
 
@@ -21,6 +24,9 @@ enum {
     ORDER_MS = 25000,
     MEMBER_ORDER_MS = 5000,
     ORDER_POLL_MS = 50,
+    BATCH_MS = 50,       /* No edit joins a commit that has waited for longer. */
+    ENFORCING_MS = 10000, /* Without progress. */
+    PLANNING_MS = 90000,
 };
 
 #define STALLED "the members cannot write their logs, so nothing can be changed: see the alarms"
@@ -34,8 +40,10 @@ struct call {
         FORWARDING,
         CATCHING_UP,
         EDITING,
+        BATCHED,
         CLOSING,
         COMMITTING,
+        ENFORCING,
         ORDERING
     } stage;
     bool is_running; /* Off the loop. */
@@ -48,6 +56,9 @@ struct call {
     struct command_run run;
     struct command_answer answer;
     struct closing closing;
+    struct enforcement enforcement;
+    uint64_t since_us;    /* In the batch, or since the commit. */
+    uint64_t seen_change; /* The state that the enforcement was last held against. */
     int rc;
     bool changes, closes;
 };
@@ -57,6 +68,7 @@ static void free_call(struct call *call)
     command_run_close(&call->run);
     command_answer_close(&call->answer);
     buffer_close(&call->text);
+    enforcement_close(&call->enforcement);
     free(call);
 }
 
@@ -157,7 +169,9 @@ static bool is_brief(const struct call *call)
 static void run_query(void *arg)
 {
     struct call *call = arg;
-    call->answer = command_answer(&call->run, command_execute(&call->run));
+    int rc = command_execute(&call->run);
+    enforcement_begin(&call->enforcement, call->run.result);
+    call->answer = command_answer(&call->run, rc);
     fabric_close(&call->run.state); /* These may be the last to hold an old state. */
     fabric_close(&call->run.next);
 }
@@ -182,22 +196,124 @@ static void run_edit(void *arg)
     call->closes = call->changes && closing_is_needed(&call->run.state, &call->run.next);
 }
 
+/* The first and the last of the edits that have run, and are not yet proposed. */
+struct batch {
+    struct call *first, *last;
+};
+
+static struct batch find_batch(const struct member *self)
+{
+    struct batch batch = {0};
+    for (struct call *call = self->calls; call != NULL; call = call->next) {
+        batch.last = call->stage == BATCHED ? call : batch.last;
+        batch.first = batch.first != NULL ? batch.first : batch.last;
+    }
+    return batch;
+}
+
+/* Had we lost the leadership, calls_step() would have given the calls up by now. */
+static void propose_batch(struct member *self)
+{
+    struct batch batch = find_batch(self);
+    if (batch.first == NULL) {
+        return;
+    }
+    const struct fabric *base = &batch.first->run.state, *next = &batch.last->run.next;
+    bool changes = false;
+    for (struct call *call = batch.first; call != NULL; call = call->next) {
+        changes |= call->stage == BATCHED && call->changes;
+    }
+    uint64_t ticket = changes && (batch.first == batch.last || !fabric_equal(base, next))
+                          ? self->replica.propose(self, base, next)
+                          : 0;
+    for (struct call *call = batch.first; call != NULL; call = call->next) {
+        if (call->stage == BATCHED) {
+            call->stage = COMMITTING;
+            call->ticket = ticket;
+        }
+    }
+}
+
 static void edit_ran(void *arg)
 {
     struct call *call = arg;
     if (!is_back(call)) {
         return;
     }
-    call->stage = COMMITTING;
+    struct member *self = call->self;
+    const struct command_run *run = &call->run;
     if (call->rc < 0) {
         finish(call, call->rc);
     } else if (call->closes) {
+        propose_batch(self);
         call->stage = CLOSING;
-        closing_begin(call->self, &call->closing);
-    } else if (call->changes) {
-        /* Had we lost the leadership, calls_step() would have given the call up by now. */
-        call->ticket = call->self->replica.propose(call->self, &call->run.state, &call->run.next);
+        closing_begin(self, &call->closing);
+    } else {
+        call->stage = BATCHED;
+        call->since_us = member_now_us(self);
+        /* A later edit must find the stored format, and whether the fabric is open, committed. */
+        if (!table_equal(run->state.upkeep, run->next.upkeep) ||
+            !table_equal(run->state.subnet, run->next.subnet)) {
+            propose_batch(self);
+        }
     }
+}
+
+static uint64_t enforcing_patience_us(const struct member *self)
+{
+    return member_patience_us(self, ENFORCING_MS, 4);
+}
+
+/* The edit has committed, as the change in 'ticket'. */
+static void conclude_edit(struct call *call)
+{
+    struct command_run *run = &call->run;
+    if (call->done == NULL) {
+        finish(call, 0);
+        return;
+    }
+    enforcement_begin(&call->enforcement, run->result);
+    if (!(run->command->flags & COMMAND_ENFORCED) && !command_flag(run, "wait")) {
+        finish(call, 0);
+        return;
+    }
+    fabric_close(&run->state);
+    fabric_close(&run->next);
+    call->stage = ENFORCING;
+    call->since_us = member_now_us(call->self);
+    call->deadline_us = call->since_us + enforcing_patience_us(call->self);
+}
+
+static uint64_t step_enforcing(struct call *call, const struct cluster_state *cluster)
+{
+    struct member *self = call->self;
+    const struct fabric *state = &self->view;
+    uint64_t now_us = member_now_us(self);
+    /* Without a leader, the state may be a degraded master's own. */
+    bool is_current = self->view_change >= call->ticket && cluster->leader != CLUSTER_NOBODY &&
+                      self->role != ROLE_ALONE;
+    if (is_current && call->seen_change != self->view_change + 1) {
+        size_t n_open = call->enforcement.n_open;
+        call->seen_change = self->view_change + 1;
+        if (enforcement_is_complete(&call->enforcement, state)) {
+            json_object_set_new(call->run.result, "installed", json_true());
+            finish(call, 0);
+            return NEVER;
+        }
+        if (call->enforcement.n_open < n_open) {
+            call->deadline_us = MAX(call->deadline_us, now_us + enforcing_patience_us(self));
+        }
+    }
+    uint64_t limit_us = call->since_us + PLANNING_MS * US_PER_MS;
+    if (now_us >= call->deadline_us && is_current && enforcement_is_unplanned(state) &&
+        gossip_master(self) != CLUSTER_NOBODY) {
+        call->deadline_us = now_us + enforcing_patience_us(self);
+    }
+    if (now_us < MIN(call->deadline_us, limit_us) && fabric_orders(state)->mode != FABRIC_SHADOW) {
+        return MIN(call->deadline_us, limit_us);
+    }
+    finish(call, enforcement_describe(&call->enforcement, state, &call->run.error));
+    return NEVER;
 }
 
 /* The caller's next command, through this member, should see the change. */
@@ -372,8 +488,11 @@ static uint64_t step_order(struct call *call, const struct cluster_state *cluste
 static void conclude_forwarded(struct call *call)
 {
     struct command_run *run = &call->run;
-    if (run->command->kind == COMMAND_EDIT ||
-        run->command->flags & (COMMAND_HERE | COMMAND_AT_MEMBER)) {
+    if (run->command->kind == COMMAND_EDIT) {
+        conclude_edit(call);
+        return;
+    }
+    if (run->command->flags & (COMMAND_HERE | COMMAND_AT_MEMBER)) {
         finish(call, 0);
         return;
     }
@@ -399,23 +518,23 @@ static bool has_removed_us(const struct call *call)
 static bool end_edit(struct call *call, const struct cluster_state *cluster)
 {
     const struct member *self = call->self;
-    bool has_begun = call->stage == COMMITTING || call->stage == CLOSING || call->is_running;
+    bool has_begun = call->stage != EDITING || call->is_running;
     bool has_lost = cluster->term != call->term || cluster->leader != member_self(self) ||
                     (has_begun && self->role != ROLE_LEADER);
     /* Another leader's change can have the same ID as one of ours that was lost. */
     if (call->stage == COMMITTING && cluster->term == call->term &&
         store_version(self->store)->change >= call->ticket &&
         (self->role != ROLE_LEADER || self->view_change >= call->ticket)) {
-        json_object_set_new(call->run.result, "change",
-                            json_integer((json_int_t)MAX(call->ticket, call->run.change)));
-        finish(call, 0);
+        call->ticket = MAX(call->ticket, call->run.change);
+        json_object_set_new(call->run.result, "change", json_integer((json_int_t)call->ticket));
+        conclude_edit(call);
     } else if (cluster->stalled) {
         refuse(call, -ENOSPC,
                call->stage == COMMITTING
                    ? "the members cannot write their logs" COMMAND_OUTCOME_UNKNOWN
                    : STALLED);
-    } else if (!has_lost && member_now_us(self) < call->deadline_us) {
-        return false;
+    } else if (!has_lost && (call->stage == BATCHED || member_now_us(self) < call->deadline_us)) {
+        return false; /* Later edits build on one that is in the batch. */
     } else if (call->stage == COMMITTING) {
         refuse(call, -EIO,
                has_lost ? "the leader has changed" COMMAND_OUTCOME_UNKNOWN
@@ -445,27 +564,36 @@ static uint64_t step_closing(struct call *call)
     return rc == -EAGAIN ? due_us : member_now_us(self);
 }
 
-/* Edits take turns, and the master gets a round between any two. */
+/* Edits take turns, and the master gets a round between any two commits. */
 static uint64_t step_edits(struct member *self, const struct cluster_state *cluster)
 {
     struct call *turn = NULL, *call, *next;
     bool has_ended = false;
     DL_FOREACH_SAFE (self->calls, call, next) {
-        bool is_edit =
-            call->stage == EDITING || call->stage == CLOSING || call->stage == COMMITTING;
+        bool is_edit = call->stage >= EDITING && call->stage <= COMMITTING;
         if (is_edit && end_edit(call, cluster)) {
             has_ended = true;
-        } else if (is_edit && turn == NULL) {
+        } else if (is_edit && turn == NULL && call->stage != BATCHED) {
             turn = call;
         }
     }
+    struct batch batch = find_batch(self);
     bool waits = turn != NULL && turn->stage == EDITING && !turn->is_running;
-    if (has_ended && waits) {
+    if (batch.first != NULL &&
+        (turn == NULL ||
+         (waits && member_now_us(self) >= batch.first->since_us + BATCH_MS * US_PER_MS))) {
+        propose_batch(self);
+        return member_now_us(self);
+    }
+    if (has_ended && waits && batch.first == NULL) {
         sm_pause(self->sm, false);
         return member_now_us(self);
     }
     if (sm_pause(self->sm, turn != NULL) && waits && self->role == ROLE_LEADER) {
         prepare(turn);
+        if (batch.last != NULL) {
+            fabric_assign(&turn->run.state, &batch.last->run.next);
+        }
         offload(turn, run_edit, edit_ran);
     }
     return turn != NULL ? turn->deadline_us : NEVER;
@@ -481,6 +609,9 @@ uint64_t calls_step(struct member *self)
         if (call->stage == ORDERING) {
             uint64_t order_us = step_order(call, &cluster);
             due_us = MIN(due_us, order_us);
+        } else if (call->stage == ENFORCING) {
+            uint64_t enforcing_us = step_enforcing(call, &cluster);
+            due_us = MIN(due_us, enforcing_us);
         } else if (call->stage == CLOSING) {
             uint64_t closing_us = step_closing(call);
             due_us = MIN(due_us, closing_us);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "fabric/blob.h"
+#include "policy/tenants.h"
 
 enum {
     SIGNATURE_IPV4 = 0x401B,
@@ -24,7 +25,7 @@ static struct grant unpack(uint64_t value, enum subject subject)
 {
     return (struct grant){.mention = (uint32_t)(value >> 8),
                           .pkey = grants_key_of(value),
-                          .membership = value >> 1 & MEMBERSHIP_BOTH,
+                          .membership = grants_membership_of(value),
                           .subject = subject,
                           .indx0 = value & 1};
 }
@@ -190,7 +191,8 @@ int grants_store(const struct partitions *partitions, struct source *source, str
         store_subject(partitions, subject, pairs, &fabric->grants);
     }
     free(pairs);
-    return store_groups(partitions, source, &fabric->policy_groups);
+    int rc = store_groups(partitions, source, &fabric->policy_groups);
+    return rc < 0 ? rc : tenants_restore(partitions, source, fabric);
 }
 
 bool grants_exist(const struct fabric *fabric)
@@ -255,8 +257,15 @@ void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_
     gather(grants, fabric, SUBJECT_GUID, guid);
     gather(grants, fabric, type, 0);
     gather(grants, fabric, SUBJECT_ALL, 0);
-    if (table_get(fabric->members, guid) != NULL) {
+    uint16_t tenant = tenants_key_of(fabric, guid);
+    if (tenant != 0) {
+        grants->list[0].membership = MEMBERSHIP_LIMITED;
+    }
+    bool is_member = table_get(fabric->members, guid) != NULL;
+    if (is_member) {
         gather(grants, fabric, SUBJECT_SELF, 0);
+    }
+    if (is_member || tenants_is_service(fabric, guid)) {
         /* Limited members can talk to full ones only, and every port must reach the master. */
         grants->list[0].membership = MAX(grants->list[0].membership, MEMBERSHIP_FULL);
     }
@@ -268,6 +277,9 @@ void grants_for_port(struct grants *grants, const struct fabric *fabric, uint64_
     for (size_t i = 0; i < grants->count; i++) {
         grants->list[i].membership = MIN(grants->list[i].membership, most);
         grants->list[i].indx0 &= grants->list[i].mention == last_indx0;
+    }
+    if (tenant != 0) {
+        grants_put(grants, tenant, MEMBERSHIP_FULL, true);
     }
 }
 

@@ -32,6 +32,11 @@ static inline uint16_t grants_key_of(uint64_t value)
     return value >> 48;
 }
 
+static inline enum membership grants_membership_of(uint64_t value)
+{
+    return value >> 1 & MEMBERSHIP_BOTH;
+}
+
 /* What the policy gives one port. Starts zeroed, and may be filled again and again. */
 struct grants {
     struct grant *list; /* The default partition first. At most one has 'indx0'. */

@@ -7,8 +7,11 @@
 #include <stdlib.h>
 
 #include "fabric/alarms.h"
+#include "fabric/tenants.h"
 
 enum age { NEW, WATCHED, ACTED_ON, DROPPED };
+
+enum { TENANT = MAD_PKEY_FULL }; /* In place of a partition. */
 
 static uint16_t pkey_of(struct blob_pair note)
 {
@@ -59,6 +62,11 @@ static void store(struct fabric *fabric, struct hold_notes *notes)
 void hold_note_decision(struct hold_notes *notes, uint64_t guid, uint16_t pkey)
 {
     append(notes, guid, pkey, NEW);
+}
+
+void hold_note_tenant(struct hold_notes *notes, uint64_t guid)
+{
+    append(notes, guid, TENANT, NEW);
 }
 
 void hold_note_unread(struct hold_notes *notes, uint64_t guid)
@@ -171,6 +179,17 @@ void hold_strike_unread(struct fabric *fabric, const struct table *read)
     store(fabric, &notes);
 }
 
+static void follow_tenant(struct grants *held, const struct grants *policy, uint16_t tenant)
+{
+    for (struct grant *one = held->list; one < held->list + held->count; one++) {
+        one->membership = MIN(one->membership, grants_membership(policy, one->pkey));
+        one->indx0 &= one->membership != MEMBERSHIP_NONE;
+    }
+    if (tenant != 0) {
+        grants_put(held, tenant, MEMBERSHIP_FULL, true);
+    }
+}
+
 void hold_grants(struct grants *held, const struct grants *policy, const struct fabric *fabric,
                  uint64_t guid, struct fabric_keys table)
 {
@@ -184,6 +203,8 @@ void hold_grants(struct grants *held, const struct grants *policy, const struct 
         uint16_t pkey = pkey_of(note) & MAD_PKEY_DEFAULT;
         if (pkey != 0) {
             grants_put(held, pkey, grants_membership(policy, pkey), grants_first(policy) == pkey);
+        } else if (pkey_of(note) == TENANT) {
+            follow_tenant(held, policy, tenants_key_of(fabric, guid));
         }
     }
     enum membership least =
@@ -209,6 +230,9 @@ struct table *hold_list_ports(const struct fabric *fabric)
         if (address->node_guid != 0) {
             table_put(&ports, address->guid, row_new(0));
         }
+    }
+    TABLE_FOREACH (struct fabric_tenant_port, port, fabric->tenant_ports) {
+        table_put(&ports, port->guid, row_new(0));
     }
     struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 1);
     for (struct blob_pair pair; blob_next(&cursor, &pair);) {

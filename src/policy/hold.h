@@ -24,6 +24,8 @@ struct hold_notes {
 
 /* An operator has said what that port has in that partition. */
 void hold_note_decision(struct hold_notes *notes, uint64_t guid, uint16_t pkey);
+/* An operator has said which tenant the port has, if any. It keeps no key that the policy lacks. */
+void hold_note_tenant(struct hold_notes *notes, uint64_t guid);
 /* The port's row in 'pkeys' is from before the hold. */
 void hold_note_unread(struct hold_notes *notes, uint64_t guid);
 /* Adds the notes to the state, and empties 'notes'. */

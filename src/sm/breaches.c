@@ -4,8 +4,6 @@
 #include "fabric/links.h"
 #include "fabric/path.h"
 
-#define ALARM_UNCONFIRMED "removal_unconfirmed"
-
 /* So that one round does not push the history out. */
 enum { MAX_EVENTS = 50 };
 

@@ -2,6 +2,7 @@
 #include "fabric/events.h"
 #include "fabric/floating.h"
 #include "fabric/hosts.h"
+#include "fabric/inventory.h"
 #include "sm/announce.h"
 #include "sm/plan.h"
 
@@ -72,8 +73,18 @@ static void tell_everybody(struct plan *plan)
     }
 }
 
+static void learn_names(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->n_end_ports; i++) {
+        inventory_learn(&plan->draft, plan_end_port(plan, i), plan->now_s);
+    }
+}
+
 void plan_hosts(struct plan *plan)
 {
+    if (!plan->degraded && fabric_format(&plan->draft) >= 2) {
+        learn_names(plan);
+    }
     if (plan->n_end_ports > 0) {
         forget_restarted_hosts(plan);
     }

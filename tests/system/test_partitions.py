@@ -105,14 +105,14 @@ def test_what_is_refused_changes_nothing(on_qsm_sim):
     assert revision(cluster) == number and set(meter.read().sets) <= {"MFT"}
 
 
-def test_a_description_that_two_hosts_share_is_refused(on_qsm_sim):
+def test_a_host_with_two_adapters_is_no_single_port(on_qsm_sim):
     fabric = on_qsm_sim('Switch 4 "s"\n[1] "n1 mlx5_0"[1]\n[2] "n1 mlx5_1"[1]\n[3] "n2 mlx5_0"[1]\n'
                         + "".join(f'\nCa 1 "{name}"\n[1] "s"[{port}]\n' for port, name in
                                   enumerate(["n1 mlx5_0", "n1 mlx5_1", "n2 mlx5_0"], 1)))
     cluster = Cluster(fabric, size=1).start()
     cluster.settle()
     cluster.ctl("partition", "create", "red", "5", "defmember=full")
-    assert '"n1" is ambiguous' in refusal(cluster, "partition", "add", "red", "n1")
+    assert '"n1" is ambiguous' in refusal(cluster, "lid", "pin", "n1")
     cluster.ctl("partition", "add", "red", "n1 mlx5_1", "n2")
     assert keys(fabric, *fabric.hosts) == [[0xFFFF], [0xFFFF, 0x8005], [0xFFFF, 0x8005]]
 
@@ -123,7 +123,7 @@ def test_a_host_cannot_take_anothers_place_by_its_description(on_qsm_sim):
     cluster = Cluster(fabric, size=1).start()
     cluster.settle()
     cluster.ctl("partition", "create", "red", "5")
-    assert "it names 2 ports" in refusal(cluster, "partition", "add", "red", "n1")
+    assert "it names 2 ports" in refusal(cluster, "lid", "pin", "n1")
     cluster.ctl("partition", "add", "red", "n1/P1")
     assert keys(fabric, "n1 mlx5_0", "n1") == [[0xFFFF], [0xFFFF, 0x0005]]
 
