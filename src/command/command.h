@@ -95,6 +95,8 @@ enum command_flags {
     COMMAND_AT_MEMBER = 1 << 8,    /* or for the one that its argument "member" names. */
     COMMAND_SHOWS_NAMES = 1 << 9,  /* It takes a node-name map, though it is given no device. */
     COMMAND_NO_EVENT = 1 << 10,    /* An edit so frequent that it would crowd out other events. */
+    /* An edit that is answered only once the fabric enforces it, as any is that is given "wait". */
+    COMMAND_ENFORCED = 1 << 11,
 };
 
 /* Which packets to show: see mad/filter.h. */

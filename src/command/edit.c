@@ -7,6 +7,7 @@
 #include "command/preview.h"
 #include "fabric/events.h"
 #include "fabric/jobs.h"
+#include "policy/tenants.h"
 #include "store/schema.h"
 
 enum { MAX_DESCRIPTION = 200 };
@@ -102,6 +103,7 @@ int edit_run(struct command_run *run)
     run->notes = json_array();
     run->warnings = json_array();
     int rc = run->command->run(run);
+    rc = rc < 0 ? rc : tenants_check(&run->next, &run->state, &run->error);
     if (rc < 0) {
         return rc;
     }

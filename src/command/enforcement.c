@@ -26,8 +26,8 @@ void enforcement_await_port(struct command_run *run, uint64_t guid)
 void enforcement_begin(struct enforcement *enforcement, json_t *result)
 {
     const json_t *guids = json_object_get(result, AWAITED);
-    *enforcement = (struct enforcement){guids != NULL,
-                                        xcalloc(json_array_size(guids) + 1, sizeof(uint64_t))};
+    *enforcement =
+        (struct enforcement){guids != NULL, xcalloc(json_array_size(guids) + 1, sizeof(uint64_t))};
     for (size_t i = 0; i < json_array_size(guids); i++) {
         const char *text = json_string_value(json_array_get(guids, i));
         enforcement->n_open +=
@@ -98,7 +98,8 @@ static uint64_t find_held_intruder(struct comparison *both)
         for (const struct grant *one = both->held.list; one < both->held.list + both->held.count;
              one++) {
             if ((one->pkey == MAD_PKEY_DEFAULT || table_get(state->tenants, one->pkey) != NULL) &&
-                MIN(one->membership, MEMBERSHIP_FULL) > grants_membership(&both->given, one->pkey)) {
+                MIN(one->membership, MEMBERSHIP_FULL) >
+                    grants_membership(&both->given, one->pkey)) {
                 return address->guid;
             }
         }

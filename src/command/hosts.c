@@ -43,12 +43,13 @@ static void add_hosts(struct listing_run *run)
     qsort((void *)list, count, sizeof(*list), by_name);
     for (size_t i = 0; i < count; i++) {
         const struct fabric_named_port *port = list[i];
-        LISTING_ADD(run, json_of_plain(port->name), json_of_guid(port->guid),
-                    json_boolean(fabric_port_at(fabric, fabric_address(fabric, port->guid)) != NULL),
-                    tenant_name(fabric, port->guid),
-                    json_string(port->source == INVENTORY_GIVEN       ? "operator"
-                                : port->source == INVENTORY_DESCRIBED ? "description"
-                                                                      : "unconfirmed"));
+        LISTING_ADD(
+            run, json_of_plain(port->name), json_of_guid(port->guid),
+            json_boolean(fabric_port_at(fabric, fabric_address(fabric, port->guid)) != NULL),
+            tenant_name(fabric, port->guid),
+            json_string(port->source == INVENTORY_GIVEN       ? "operator"
+                        : port->source == INVENTORY_DESCRIBED ? "description"
+                                                              : "unconfirmed"));
     }
     free((void *)list);
 }
@@ -90,12 +91,11 @@ static json_t *describe_port(const struct fabric *state, const struct found_port
         "partitions", name_partitions(state, found->guid));
     if (peer != NULL) {
         json_object_update_new(
-            row,
-            json_pack("{s:o, s:i, s:o, s:f}", "switch",
-                      json_of_plain(inventory_label(state, fabric_end_port(peer)->guid).text),
-                      "switch_port", peer->number, "speed",
-                      json_sprintf("%ux %s", links_lanes(port), links_speed_name(port)), "gbps",
-                      fabric_port_mbps(port) / 1000.0));
+            row, json_pack("{s:o, s:i, s:o, s:f}", "switch",
+                           json_of_plain(inventory_label(state, fabric_end_port(peer)->guid).text),
+                           "switch_port", peer->number, "speed",
+                           json_sprintf("%ux %s", links_lanes(port), links_speed_name(port)),
+                           "gbps", fabric_port_mbps(port) / 1000.0));
     }
     return row;
 }
@@ -106,7 +106,8 @@ static json_t *list_events(const struct fabric *state, const struct table *guids
     json_t *events = json_array();
     const struct fabric_event *event;
     for (uint64_t n = fabric_orders(state)->n_events;
-         json_array_size(events) < MAX_EVENTS && (event = table_get(state->events, n)) != NULL; n--) {
+         json_array_size(events) < MAX_EVENTS && (event = table_get(state->events, n)) != NULL;
+         n--) {
         if (event->guid != 0 && table_get(guids, event->guid) != NULL) {
             json_array_insert_new(events, 0,
                                   json_pack("{s:I, s:o}", "time", (json_int_t)event->time_s, "text",

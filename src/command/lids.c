@@ -4,8 +4,8 @@
 #include "command/preview.h"
 #include "command/revision.h"
 #include "fabric/inventory.h"
-#include "policy/tenants.h"
 #include "fabric/port_rules.h"
+#include "policy/tenants.h"
 
 static int find_port(struct command_run *run, const char *argument, uint64_t *guid)
 {

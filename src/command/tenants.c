@@ -142,7 +142,8 @@ int tenants_check_host(struct command_run *run, uint64_t guid)
     for (size_t i = 0; own != NULL && i < ports.count; i++) {
         const struct fabric_tenant *other = tenants_of(&run->next, ports.guids[i]);
         if (other != NULL && other != own) {
-            return command_refuse(run, "host %s would be in both %s and %s, and a host has one tenant",
+            return command_refuse(run,
+                                  "host %s would be in both %s and %s, and a host has one tenant",
                                   name, own->name, other->name);
         }
     }
@@ -184,7 +185,8 @@ static void report_parted(struct command_run *run, const struct found_ports *par
             json_array_append(names, name);
             command_say(run->notes, "%s leaves the open partition", json_string_value(name));
             if (table_count(seen) <= MAX_LISTED) {
-                policy_print(&first, "%s%.24s", first.size > 0 ? ", " : "", json_string_value(name));
+                policy_print(&first, "%s%.24s", first.size > 0 ? ", " : "",
+                             json_string_value(name));
             }
         }
         json_decref(name);
@@ -226,7 +228,9 @@ static int rewrite_default(struct command_run *run)
                            {.subject = SUBJECT_SELF, .membership = MEMBERSHIP_FULL}},
                        2);
     }
-    rc = rc < 0 ? rc : revision_write_partitions(run, &partitions, "closed the default partition for tenants");
+    rc = rc < 0 ? rc
+                : revision_write_partitions(run, &partitions,
+                                            "closed the default partition for tenants");
     partitions_close(&partitions);
     buffer_close(&text);
     return rc;
@@ -283,8 +287,9 @@ static void warn_of_limits(struct command_run *run, const struct found_ports *po
         const struct fabric_port *port = fabric_port_at(&run->state, address);
         const struct fabric_port *facing = port != NULL ? fabric_peer(&run->state, port) : NULL;
         n_unknown += address == NULL;
-        n_unenforced += facing != NULL && (fabric_settings(&run->state)->enforcement == 0 ||
-                                           fabric_node_of(facing)->switch_info.enforcement_cap == 0);
+        n_unenforced +=
+            facing != NULL && (fabric_settings(&run->state)->enforcement == 0 ||
+                               fabric_node_of(facing)->switch_info.enforcement_cap == 0);
     }
     if (n_unknown > 0) {
         command_say(run->warnings, "%zu of these ports have never been in the fabric", n_unknown);
@@ -294,7 +299,8 @@ static void warn_of_limits(struct command_run *run, const struct found_ports *po
                     n_unenforced);
     }
     if (table_count(run->next.policy_groups) > SA_MAX_MLIDS) {
-        command_say(run->warnings, "a subnet has too few multicast groups for IPoIB in every tenant");
+        command_say(run->warnings,
+                    "a subnet has too few multicast groups for IPoIB in every tenant");
     }
 }
 
@@ -420,11 +426,11 @@ static json_t *list_ports(const struct fabric *state, uint16_t pkey)
         if (pkey == 0 || tenants_key_of(state, guids[i]) == pkey) {
             const char *host = inventory_name_of(state, guids[i]);
             json_array_append_new(
-                rows, json_pack("{s:o, s:o, s:b, s:b}", "host",
-                                json_of_plain(host != NULL ? host : ""), "guid",
-                                json_of_guid(guids[i]), "present",
-                                fabric_port_at(state, fabric_address(state, guids[i])) != NULL,
-                                "enforced", enforcement_holds_at(state, guids[i])));
+                rows,
+                json_pack("{s:o, s:o, s:b, s:b}", "host", json_of_plain(host != NULL ? host : ""),
+                          "guid", json_of_guid(guids[i]), "present",
+                          fabric_port_at(state, fabric_address(state, guids[i])) != NULL,
+                          "enforced", enforcement_holds_at(state, guids[i])));
         }
     }
     free(guids);
@@ -437,10 +443,10 @@ static int show(struct command_run *run)
     if (find_tenant(run, &tenant) < 0) {
         return -ENOENT;
     }
-    run->result = json_pack("{s:o, s:o, s:i, s:i, s:i, s:o}", "name", json_of_plain(tenant.name),
-                            "pkey", json_sprintf("0x%04x", (unsigned)tenant.pkey), "mtu", tenant.mtu,
-                            "rate", tenant.rate, "sl", tenant.sl, "ports",
-                            list_ports(&run->state, tenant.pkey));
+    run->result =
+        json_pack("{s:o, s:o, s:i, s:i, s:i, s:o}", "name", json_of_plain(tenant.name), "pkey",
+                  json_sprintf("0x%04x", (unsigned)tenant.pkey), "mtu", tenant.mtu, "rate",
+                  tenant.rate, "sl", tenant.sl, "ports", list_ports(&run->state, tenant.pkey));
     return 0;
 }
 
@@ -466,9 +472,9 @@ enum { FLAGS = COMMAND_ENFORCED | COMMAND_NO_EVENT };
     {                                        \
         "hosts", ARG_PORT, ARG_WORDS, "HOST" \
     }
-#define TOGETHER                                                           \
-    {                                                                      \
-        "keep_together", ARG_TEXT, ARG_OPTION, "NAME",                     \
+#define TOGETHER                                                            \
+    {                                                                       \
+        "keep_together", ARG_TEXT, ARG_OPTION, "NAME",                      \
             "On an open fabric, put all hosts without a tenant in this one" \
     }
 
@@ -478,8 +484,7 @@ const struct command tenants_commands[] = {
     {"tenant show", "List a tenant's ports", ARGUMENTS(TENANT), COMMAND_QUERY, RIGHT_READ, show,
      COMMAND_ON_BACKUP, &port_rows},
     {"tenant create", "Make one, or change its IPoIB group",
-     ARGUMENTS(TENANT,
-               {"key", ARG_NUMBER, ARG_OPTION, "KEY", "Its P_Key", 1, MAD_PKEY_DEFAULT - 1},
+     ARGUMENTS(TENANT, {"key", ARG_NUMBER, ARG_OPTION, "KEY", "Its P_Key", 1, MAD_PKEY_DEFAULT - 1},
                {"mtu", ARG_TEXT, ARG_OPTION, "CODE", "As in partitions.conf: 5 is 4,096 bytes"},
                {"rate", ARG_TEXT, ARG_OPTION, "CODE", "As in partitions.conf: 16 is 100 Gb/s"},
                {"sl", ARG_NUMBER, ARG_OPTION, "SL", "The SL of its paths", 0, MAX_SL}),
@@ -490,15 +495,14 @@ const struct command tenants_commands[] = {
      COMMAND_EDIT, RIGHT_TENANTS, change_hosts, FLAGS,
      .details = "A HOST may be a list such as gpu[01-16,20], or one port.\n", .variant = ADD},
     {"tenant move", "Add hosts, and take them from any other tenant",
-     ARGUMENTS(TENANT, HOSTS, TOGETHER), COMMAND_EDIT, RIGHT_TENANTS, change_hosts,
-     FLAGS, .variant = MOVE},
+     ARGUMENTS(TENANT, HOSTS, TOGETHER), COMMAND_EDIT, RIGHT_TENANTS, change_hosts, FLAGS,
+     .variant = MOVE},
     {"tenant remove", "Take hosts out of one", ARGUMENTS(TENANT, HOSTS), COMMAND_EDIT,
      RIGHT_TENANTS, change_hosts, FLAGS, .variant = REMOVE},
     {"tenant services", "List the ports that every tenant reaches", NULL, COMMAND_QUERY, RIGHT_READ,
      show_services, COMMAND_ON_BACKUP, &port_rows},
     {"tenant share", "Let every tenant reach these hosts, such as storage", ARGUMENTS(HOSTS),
      COMMAND_EDIT, RIGHT_OPERATE, share, FLAGS, .variant = true},
-    {"tenant unshare", "Undo that", ARGUMENTS(HOSTS), COMMAND_EDIT, RIGHT_OPERATE, share,
-     FLAGS},
+    {"tenant unshare", "Undo that", ARGUMENTS(HOSTS), COMMAND_EDIT, RIGHT_OPERATE, share, FLAGS},
     {0},
 };

@@ -43,7 +43,8 @@ int node_names_take_line(void *names, struct lines *lines, char *text)
 
 int node_names_read(const char *path, struct table **names, struct error *error)
 {
-    return lines_read_file(path, "the node-name map", MAX_LINES, node_names_take_line, names, error);
+    return lines_read_file(path, "the node-name map", MAX_LINES, node_names_take_line, names,
+                           error);
 }
 
 void node_names_apply(const struct table *names, struct fabric *fabric)

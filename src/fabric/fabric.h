@@ -209,6 +209,14 @@ struct fabric {
     struct table *port_m_keys;      /* struct fabric_port_m_key */
     struct table *allowed_managers; /* struct fabric_allowed_manager */
     struct table *neighbours;       /* struct fabric_neighbour */
+
+    /* The rows of these are in fabric/inventory.h and fabric/tenants.h. */
+    struct table *named_ports;  /* struct fabric_named_port */
+    struct table *names;        /* struct fabric_name */
+    struct table *tenants;      /* struct fabric_tenant */
+    struct table *tenant_ports; /* struct fabric_tenant_port */
+    struct table *shared_ports; /* struct fabric_shared_port */
+    struct table *tenancy;      /* struct fabric_tenancy */
 };
 
 /* Makes 'fabric' a copy of 'other', and lets go of what it held. */

@@ -370,8 +370,7 @@ static int gather(void *ctx, const char *name)
     return rc;
 }
 
-int finder_each_name(const char *list, host_list_fn *take, void *ctx,
-                     struct error *error)
+int finder_each_name(const char *list, host_list_fn *take, void *ctx, struct error *error)
 {
     /* A description may have brackets or commas of its own, but a list has no blanks. */
     return strpbrk(list, "[,") == NULL || strchr(list, ' ') != NULL

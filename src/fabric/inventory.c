@@ -132,8 +132,16 @@ struct plain_name inventory_host_in(const char *description)
 {
     /* What firmware says until the host has booted, and what a host without a name says. */
     static const char *const nameless[] = {
-        "*Mellanox Technologies*", "*ConnectX*", "*BlueField-[0-9]*", "MT[0-9][0-9][0-9][0-9]* *",
-        "QLogic *", "Intel *", "NVIDIA *", "HCA-[0-9]*", "mlx[45]_[0-9]*", "localhost",
+        "*Mellanox Technologies*",
+        "*ConnectX*",
+        "*BlueField-[0-9]*",
+        "MT[0-9][0-9][0-9][0-9]* *",
+        "QLogic *",
+        "Intel *",
+        "NVIDIA *",
+        "HCA-[0-9]*",
+        "mlx[45]_[0-9]*",
+        "localhost",
         "localhost[ .]*",
     };
     struct plain_name name = {""};
@@ -169,7 +177,8 @@ static bool needs_operator(const struct fabric *fabric, uint64_t guid, const cha
     bool needs = has_access(fabric, guid);
     for (size_t i = 0; i < ports.count; i++) {
         const struct fabric_named_port *row = table_get(fabric->named_ports, ports.guids[i]);
-        needs |= has_access(fabric, ports.guids[i]) || row == NULL || row->source == INVENTORY_GIVEN;
+        needs |=
+            has_access(fabric, ports.guids[i]) || row == NULL || row->source == INVENTORY_GIVEN;
     }
     return needs;
 }
@@ -193,8 +202,8 @@ void inventory_learn(struct fabric *fabric, const struct fabric_port *port, uint
     if (name.text[0] == '\0') {
         return;
     }
-    bool waits = is_given ? has_access(fabric, node->guid)
-                          : needs_operator(fabric, port->guid, name.text);
+    bool waits =
+        is_given ? has_access(fabric, node->guid) : needs_operator(fabric, port->guid, name.text);
     if (waits || !inventory_put(fabric, port->guid, name.text,
                                 is_given ? INVENTORY_GIVEN : INVENTORY_DESCRIBED)) {
         inventory_put(fabric, port->guid, name.text, INVENTORY_UNCONFIRMED);

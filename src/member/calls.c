@@ -3,10 +3,10 @@
  *
  * A query waits for one of a few threads. An edit goes to the leader, waits there for its turn and
  * for the master's round to end, and is answered once it has committed. Edits that wait together
- * each build on the one before, and share a commit and a round. If the caller wants to know that the
- * fabric enforces its edit, the member that it asked watches its own state for that. An order goes to the member
- * that it is for, and is run at every step until it has an outcome. JSON can be large, so it is
- * parsed and written off the loop too.
+ * each build on the one before, and share a commit and a round. If the caller wants to know that
+ * the fabric enforces its edit, the member that it asked watches its own state for that. An order
+ * goes to the member that it is for, and is run at every step until it has an outcome. JSON can be
+ * large, so it is parsed and written off the loop too.
  */
 #include <stdlib.h>
 #include <utlist.h>
@@ -24,7 +24,7 @@ enum {
     ORDER_MS = 25000,
     MEMBER_ORDER_MS = 5000,
     ORDER_POLL_MS = 50,
-    BATCH_MS = 50,       /* No edit joins a commit that has waited for longer. */
+    BATCH_MS = 50,        /* No edit joins a commit that has waited for longer. */
     ENFORCING_MS = 10000, /* Without progress. */
     PLANNING_MS = 90000,
 };

@@ -225,6 +225,12 @@ static void check_port(void *ctx, uint64_t guid, const void *old, const void *ne
 
 int tenants_check(const struct fabric *fabric, const struct fabric *old, struct error *error)
 {
+    if (fabric->tenant_ports != NULL &&
+        fabric_settings(old)->enforcement & ~fabric_settings(fabric)->enforcement) {
+        return error_set(error, -EPERM,
+                         "without part_enforce, a tenant's host could give itself another's key: "
+                         "remove the tenants' hosts first");
+    }
     bool is_all = !table_equal(old->grants, fabric->grants) ||
                   !table_equal(old->shared_ports, fabric->shared_ports);
     if (fabric->tenant_ports == NULL || (!is_all && old->tenant_ports == fabric->tenant_ports)) {
@@ -302,8 +308,8 @@ static bool say_the_same(struct span a, struct span b)
 bool tenants_strip(const struct fabric *fabric, struct buffer *text)
 {
     /* A cluster that has never had tenants takes another's as plain partitions. */
-    if (text->size == 0 || (fabric->tenancy == NULL && fabric->tenants == NULL &&
-                            fabric->shared_ports == NULL)) {
+    if (text->size == 0 ||
+        (fabric->tenancy == NULL && fabric->tenants == NULL && fabric->shared_ports == NULL)) {
         return true;
     }
     char *begin = memmem(text->bytes, text->size, BEGIN_MARK, strlen(BEGIN_MARK));

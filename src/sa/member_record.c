@@ -2,10 +2,18 @@
 #include "sa/groups.h"
 #include "sa/types.h"
 
+/* Another tenant's MGIDs tell its addresses. */
+static bool is_known(const struct sa_query *query, const struct fabric_group *group)
+{
+    return (group->pkey & MAD_PKEY_DEFAULT) == sa_tenant(query) ||
+           sa_sees_registrar(query, group->registrar) ||
+           fabric_membership(query->fabric, group, query->requester->guid) != NULL;
+}
+
 static bool fits(const struct sa_group_request *request, const struct fabric_group *group)
 {
     const struct sa_wishes *wishes = &request->wishes;
-    return sa_sees_partition(request->query, group->pkey) &&
+    return sa_sees_partition(request->query, group->pkey) && is_known(request->query, group) &&
            (!sa_group_request_has(request, UMAD_SA_MCM_COMP_MASK_PKEY) ||
             ((request->record.pkey ^ group->pkey) & MAD_PKEY_DEFAULT) == 0) &&
            sa_wish_holds(wishes, SA_MTU, group->mtu) &&

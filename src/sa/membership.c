@@ -19,8 +19,10 @@ static enum sa_status open_request(struct sa_query *query, struct sa_group_reque
     if (!sa_is_local(query->fabric, gid)) {
         return sa_refuse(query, SA_INVALID_GID, "%s is in another subnet", sa_gid_text(gid).text);
     }
-    if (member->port == NULL || !sa_sees_port(query, member->port)) {
-        return sa_refuse(query, SA_INVALID, "%s is no port that it shares a partition with",
+    if (!sa_may_act_for(query, member->port)) {
+        return sa_refuse(query, SA_INVALID,
+                         sa_tenant(query) != 0 ? "%s is not its own port, and it is a tenant's"
+                                               : "%s is no port that it shares a partition with",
                          sa_gid_text(gid).text);
     }
     return request->record.join_state == 0 ? sa_refuse(query, SA_INVALID, "its JoinState is 0")

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "fabric/tenants.h"
 #include "sa/limits.h"
 
 enum { LID_FIELD = 0, WORD_SIZE = 8, RMPP_TYPE_DATA = 1 };
@@ -157,6 +158,26 @@ bool sa_is_member(const struct fabric *fabric, const struct fabric_port *port, u
 bool sa_sees_partition(const struct sa_query *query, uint16_t pkey)
 {
     return query->trust == SA_TRUSTED || sa_is_member(query->fabric, query->requester, pkey);
+}
+
+uint16_t sa_tenant(const struct sa_query *query)
+{
+    return query->trust != SA_TRUSTED ? tenants_key_of(query->fabric, query->requester->guid) : 0;
+}
+
+bool sa_sees_registrar(const struct sa_query *query, uint64_t guid)
+{
+    if (guid == 0 || sa_tenant(query) == 0) {
+        return true;
+    }
+    const struct fabric_port *port = sa_port_of_guid(query->fabric, guid).port;
+    return port != NULL && sa_sees_port(query, port);
+}
+
+bool sa_may_act_for(const struct sa_query *query, const struct fabric_port *port)
+{
+    return port != NULL &&
+           (sa_tenant(query) != 0 ? port == query->requester : sa_sees_port(query, port));
 }
 
 static struct sa_port port_at(const struct fabric *fabric, const struct fabric_address *address)

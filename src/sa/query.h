@@ -115,6 +115,13 @@ void sa_finish(struct sa_query *query, enum sa_status status);
 bool sa_sees_port(const struct sa_query *query, const struct fabric_port *port);
 bool sa_sees_partition(const struct sa_query *query, uint16_t pkey);
 
+/* The key of the requester's tenant, or zero if it has none or is trusted. Tenants meet in the
+ * default partition, so such a requester is shown less of that, and acts only for itself. */
+uint16_t sa_tenant(const struct sa_query *query);
+/* Whether the requester may know of what the port with that GUID has registered. */
+bool sa_sees_registrar(const struct sa_query *query, uint64_t guid);
+bool sa_may_act_for(const struct sa_query *query, const struct fabric_port *port);
+
 bool sa_is_member(const struct fabric *fabric, const struct fabric_port *port, uint16_t pkey);
 
 /* An end port that is in the fabric. */

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
+#include "fabric/tenants.h"
 #include "sa/limits.h"
 
 enum {
@@ -348,7 +349,9 @@ static bool may_hear(const struct fabric *fabric, const struct fabric_subscripti
     }
     struct fabric_keys keys = fabric_keys(table_get(fabric->pkeys, row->port_guid));
     if (event->port_guid == 0) {
-        return fabric_key_in(keys, event->pkey) != 0;
+        uint16_t tenant = tenants_key_of(fabric, row->port_guid);
+        return fabric_key_in(keys, event->pkey) != 0 &&
+               (tenant == 0 || tenant == (event->pkey & MAD_PKEY_DEFAULT));
     }
     struct fabric_keys theirs = fabric_keys(table_get(fabric->pkeys, event->port_guid));
     return event->port_guid == row->port_guid || fabric_next_shared_key(keys, theirs, 0) != 0;

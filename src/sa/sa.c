@@ -156,6 +156,17 @@ static bool judge_key(struct sa_query *query)
     return key == WELL_KNOWN_KEY;
 }
 
+/* A router passes on requests from other subnets. */
+static bool has_own_gid(const struct sa_query *query)
+{
+    const uint8_t *gid = query->peer->gid;
+    return !query->peer->has_grh ||
+           (sa_is_local(query->fabric, gid)
+                ? sa_port_of_guid(query->fabric, mad_gid_guid(gid)).port == query->requester
+                : mad_gid_guid(gid) == query->requester->guid ||
+                      fabric_node_of(query->requester)->type == MAD_NODE_ROUTER);
+}
+
 /* Returns false if the request is to be dropped. */
 static bool open_query(struct sa *sa, struct request *request, struct sa_query *query)
 {
@@ -173,6 +184,13 @@ static bool open_query(struct sa *sa, struct request *request, struct sa_query *
     query->type = sa_record_type(query->header.attribute);
     query->mask = query->header.component_mask;
     if (query->requester == NULL) {
+        return false;
+    }
+    if (!has_own_gid(query)) {
+        if (may_log(sa, query->requester)) {
+            log_warn("sa", "ignored a request from port " GUID_FMT " whose source GID is %s",
+                     query->requester->guid, sa_gid_text(request->peer.gid).text);
+        }
         return false;
     }
     bool accepted = judge_key(query);

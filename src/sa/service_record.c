@@ -39,6 +39,7 @@ static bool is_visible(const struct sa_query *query, const struct fabric_service
 {
     const struct fabric_port *port = sa_port_of_guid(query->fabric, service->port_guid).port;
     return sa_sees_partition(query, service->pkey) &&
+           sa_sees_registrar(query, service->registrar) &&
            (service->port_guid == 0 || (port != NULL && sa_sees_port(query, port)));
 }
 
@@ -84,8 +85,7 @@ static enum sa_status read_service(struct sa_query *query, struct fabric_service
     }
     const struct fabric_port *port =
         sa_port_of_guid(query->fabric, mad_gid_guid(service->gid)).port;
-    if (port == NULL || !sa_sees_port(query, port) ||
-        !sa_is_member(query->fabric, port, service->pkey)) {
+    if (!sa_may_act_for(query, port) || !sa_is_member(query->fabric, port, service->pkey)) {
         return sa_refuse(query, SA_INVALID, "%s is no port that it shares partition 0x%04x with",
                          sa_gid_text(service->gid).text, service->pkey);
     }

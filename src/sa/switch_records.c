@@ -36,6 +36,12 @@ static void offer_routes(struct sa_query *query, const struct sa_port *end, cons
     for (size_t block = 0; block < fabric_routes_size(routes) / MAD_LFT_BLOCK_SIZE; block++) {
         struct mad_lft_record record = {.lid = end->address->lid, .block = block};
         memcpy(record.ports, routes->ports + block * MAD_LFT_BLOCK_SIZE, MAD_LFT_BLOCK_SIZE);
+        for (size_t i = 0; sa_tenant(query) != 0 && i < MAD_LFT_BLOCK_SIZE; i++) {
+            struct sa_port to = sa_port_of_lid(query->fabric, block * MAD_LFT_BLOCK_SIZE + i);
+            if (to.port == NULL || !sa_sees_port(query, to.port)) {
+                record.ports[i] = MAD_LFT_NO_ROUTE;
+            }
+        }
         SA_EMIT(sa_offer, query, lft_record, &record);
     }
 }
@@ -83,7 +89,8 @@ static enum sa_status find_trees(struct sa_query *query)
 {
     uint8_t hidden[BITS_SIZE(UINT16_MAX + 1)] = {0};
     TABLE_FOREACH (struct fabric_group, group, query->fabric->groups) {
-        if (!sa_sees_partition(query, group->pkey)) {
+        if (sa_tenant(query) != 0 ? (group->pkey & MAD_PKEY_DEFAULT) != sa_tenant(query)
+                                  : !sa_sees_partition(query, group->pkey)) {
             bits_set(hidden, group->mlid);
         }
     }

@@ -58,7 +58,8 @@ static struct fabric_keys keys_of(const struct sim_port *port)
 
 static bool talk(const struct world *world, const char *a, const char *b)
 {
-    return fabric_next_shared_key(keys_of(look_host(world, a)), keys_of(look_host(world, b)), 0) != 0;
+    return fabric_next_shared_key(keys_of(look_host(world, a)), keys_of(look_host(world, b)), 0) !=
+           0;
 }
 
 #define RED "host00001"
@@ -141,14 +142,14 @@ static void test_no_other_edit_undoes_the_isolation(void **state)
                    json_pack("{s:s, s:s, s:[s]}", "command", "partition add", "partition",
                              "Default", "members", OTHER "=full"),
                    "would not be isolated");
-    assert_refused(world,
-                   json_pack("{s:s, s:[s, s]}", "command", "settings set", "settings",
-                             "part_enforce", "off"),
-                   "part_enforce");
+    assert_refused(
+        world,
+        json_pack("{s:s, s:[s, s]}", "command", "settings set", "settings", "part_enforce", "off"),
+        "part_enforce");
 
-    json_t *exported = world_call(world_master(world),
-                                  json_pack("{s:s, s:b}", "command", "partition export", "json", true),
-                                  &error);
+    json_t *exported =
+        world_call(world_master(world),
+                   json_pack("{s:s, s:b}", "command", "partition export", "json", true), &error);
     struct buffer text = {0};
     assert_true(json_take_bytes(json_object_get(exported, "bytes"), &text));
     buffer_put(&text, "", 1);
@@ -199,7 +200,8 @@ static void test_a_silent_host_never_counts_as_removed_while_it_can_talk(void **
         sim_mute(port->node, true);
         world_run(world, wait_s * US_PER_S);
         for (int repeat = 0; repeat < 3; repeat++) {
-            json_t *result = world_call(world_master(world), change("remove", "red", MOVED), &error);
+            json_t *result =
+                world_call(world_master(world), change("remove", "red", MOVED), &error);
             assert_true(result == NULL || port->peer->info.state != MAD_PORT_ACTIVE ||
                         fabric_key_in(keys_of(port->peer), key) == 0);
             json_decref(result);
@@ -209,11 +211,11 @@ static void test_a_silent_host_never_counts_as_removed_while_it_can_talk(void **
     }
 }
 
-#define TWO_ADAPTERS                                                                              \
-    "Switch 8 \"s\"\n[1] \"m0\"[1]\n[2] \"gpu mlx5_0\"[1]\n[3] \"gpu mlx5_1\"[1]\n"               \
-    "[4] \"localhost mlx5_0\"[1]\n[5] \"MT4129 ConnectX7   Mellanox Technologies\"[1]\n"          \
-    "\nCa 1 \"m0\"\n[1] \"s\"[1]\n\nCa 1 \"gpu mlx5_0\"\n[1] \"s\"[2]\n"                          \
-    "\nCa 1 \"gpu mlx5_1\"\n[1] \"s\"[3]\n\nCa 1 \"localhost mlx5_0\"\n[1] \"s\"[4]\n"            \
+#define TWO_ADAPTERS                                                                     \
+    "Switch 8 \"s\"\n[1] \"m0\"[1]\n[2] \"gpu mlx5_0\"[1]\n[3] \"gpu mlx5_1\"[1]\n"      \
+    "[4] \"localhost mlx5_0\"[1]\n[5] \"MT4129 ConnectX7   Mellanox Technologies\"[1]\n" \
+    "\nCa 1 \"m0\"\n[1] \"s\"[1]\n\nCa 1 \"gpu mlx5_0\"\n[1] \"s\"[2]\n"                 \
+    "\nCa 1 \"gpu mlx5_1\"\n[1] \"s\"[3]\n\nCa 1 \"localhost mlx5_0\"\n[1] \"s\"[4]\n"   \
     "\nCa 1 \"MT4129 ConnectX7   Mellanox Technologies\"\n[1] \"s\"[5]\n"
 
 static void rename_node(struct world *world, struct sim_node *node, const char *description)
@@ -231,7 +233,8 @@ static void test_nobody_joins_a_tenant_by_renaming_an_adapter(void **state)
     struct machine *machine = &world->machines[0];
     world_start_all(world);
     assert_settles(world, 30);
-    struct sim_port *first = look_host(world, "gpu mlx5_0"), *second = look_host(world, "gpu mlx5_1");
+    struct sim_port *first = look_host(world, "gpu mlx5_0"),
+                    *second = look_host(world, "gpu mlx5_1");
     struct sim_port *nameless = look_host(world, "localhost mlx5_0");
     assert_int_equal(table_count(state_of(world)->named_ports), 3);
     look_order(machine, named("tenant create", "tenant", "red"));

@@ -33,8 +33,19 @@ static void test_lists_expand_in_order(void **state)
 static void test_a_bad_or_huge_list_is_refused_at_once(void **state)
 {
     static const char *const lists[] = {
-        "",      "n[",      "n[1",    "n[]",  "n]",  "n[2-1]",         "n[1-]",
-        "n[a]",  "n[[1]]",  "n[1,]",  ",n",   "n[1-999999999]", "n[1-400][1-400]",
+        "",
+        "n[",
+        "n[1",
+        "n[]",
+        "n]",
+        "n[2-1]",
+        "n[1-]",
+        "n[a]",
+        "n[[1]]",
+        "n[1,]",
+        ",n",
+        "n[1-999999999]",
+        "n[1-400][1-400]",
     };
     (void)state;
     for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
