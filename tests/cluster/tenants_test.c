@@ -1,6 +1,7 @@
 /* Hosts and tenants on a whole cluster: an answer means that the devices hold hosts to it. */
 #include "base/json.h"
 #include "cluster/look.h"
+#include "command/table.h"
 #include "fabric/inventory.h"
 #include "fabric/path.h"
 #include "policy/tenants.h"
@@ -274,7 +275,7 @@ static void test_an_inventory_names_hosts_and_switches(void **state)
     assert_refused(world, with_file("host import", "host,guid\nnew,2.9E+15\n"), "file:2: ");
     assert_refused(world, with_file("host import", "a,0x11\nb,0x11\n"), "on an earlier line");
     char line[64];
-    snprintf(line, sizeof(line), GUID_FMT " \"rack 3\"", look_host(world, RED)->peer->node->guid);
+    snprintf(line, sizeof(line), GUID_FMT " \"rack 3\"", look_host(world, RED)->peer->node->ports[0].guid);
     order(world, with_file("host import", line));
     json_t *host = world_call(world_master(world), named("host show", "host", RED), &error);
     assert_string_equal(json_text_at(json_array_get(json_object_get(host, "ports"), 0), "switch"),
@@ -375,7 +376,7 @@ static void test_changes_hold_while_masters_are_killed(void **state)
     static const char *const names[N_TENANTS] = {"t0", "t1", "t2", "t3", "t4"};
     (void)state;
     struct world *world = world_new(&(struct world_options){1, "tree2:6", .quiet_hosts = true});
-    struct churn churn = {world};
+    struct churn churn = {.world = world};
     world_start_all(world);
     assert_settles(world, 30);
     for (unsigned i = 0; i < N_TENANTS; i++) {
@@ -385,7 +386,7 @@ static void test_changes_hold_while_masters_are_killed(void **state)
     for (size_t i = 0, count = 0; count < N_CLIENTS; i++) {
         struct sim_port *port = sim_end_port_at(world->sim, i);
         if (!sim_is_switch(port->node) && table_get(state_of(world)->members, port->guid) == NULL) {
-            churn.clients[count++] = (struct client){&churn, port};
+            churn.clients[count++] = (struct client){.churn = &churn, .port = port};
             order(world, change("add", names[0], port->node->name));
         }
     }
