@@ -72,9 +72,11 @@ static void load(struct comparison *both, const struct fabric_address *address)
 static bool is_open(struct comparison *both, uint64_t guid)
 {
     const struct fabric_address *address = fabric_address(both->state, guid);
-    if (address == NULL || (address->absent_since_s != 0 && !address->may_be_running) ||
-        !grants_exist(both->state)) {
+    if (address == NULL || !grants_exist(both->state)) {
         return false;
+    }
+    if (address->absent_since_s != 0) {
+        return address->may_be_running; /* Its work was forgotten when it went out of reach. */
     }
     load(both, address);
     struct fabric_keys keys = fabric_keys(table_get(both->state->pkeys, guid));

@@ -275,7 +275,8 @@ static void test_an_inventory_names_hosts_and_switches(void **state)
     assert_refused(world, with_file("host import", "host,guid\nnew,2.9E+15\n"), "file:2: ");
     assert_refused(world, with_file("host import", "a,0x11\nb,0x11\n"), "on an earlier line");
     char line[64];
-    snprintf(line, sizeof(line), GUID_FMT " \"rack 3\"", look_host(world, RED)->peer->node->ports[0].guid);
+    snprintf(line, sizeof(line), GUID_FMT " \"rack 3\"",
+             look_host(world, RED)->peer->node->ports[0].guid);
     order(world, with_file("host import", line));
     json_t *host = world_call(world_master(world), named("host show", "host", RED), &error);
     assert_string_equal(json_text_at(json_array_get(json_object_get(host, "ports"), 0), "switch"),
@@ -351,7 +352,10 @@ static void answered(void *arg, json_t *result, const char *why)
     client->is_waiting = false;
     if (result != NULL && (tenants_in(churn, client->port) != 1U << client->tenant ||
                            tenants_in(churn, client->port->peer) != 1U << client->tenant)) {
-        world_fail(churn->world, "the move of %s is not in force", client->port->node->name);
+        world_fail(churn->world,
+                   "%s was moved to t%u, and has the tenants %#x and %#x at its switch",
+                   client->port->node->name, client->tenant, tenants_in(churn, client->port),
+                   tenants_in(churn, client->port->peer));
     }
     /* One that has failed may yet take effect, so the client repeats it. */
     if (result != NULL) {
@@ -375,7 +379,8 @@ static void test_changes_hold_while_masters_are_killed(void **state)
 {
     static const char *const names[N_TENANTS] = {"t0", "t1", "t2", "t3", "t4"};
     (void)state;
-    struct world *world = world_new(&(struct world_options){1, "tree2:6", .quiet_hosts = true});
+    struct world *world =
+        world_new(&(struct world_options){1, "tree2:6", .uniform = true, .quiet_hosts = true});
     struct churn churn = {.world = world};
     world_start_all(world);
     assert_settles(world, 30);
@@ -400,8 +405,9 @@ static void test_changes_hold_while_masters_are_killed(void **state)
             struct machine *machine = &world->machines[rng_below(&world->rng, 3)];
             if (!client->is_waiting && machine->member != NULL) {
                 client->is_waiting = true;
-                world_send(machine, change("move", names[client->tenant], client->port->node->name),
-                           answered, client);
+                json_t *request = change("move", names[client->tenant], client->port->node->name);
+                world_send(machine, request, answered, client);
+                json_decref(request);
             }
         }
         world_run(world, 200 + rng_below(&world->rng, 2000));
