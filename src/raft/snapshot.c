@@ -13,6 +13,9 @@
 
 enum {
     DEFAULT_ENTRIES = 4096,
+    /* A small state is cheap to save and to send, and a long log would take more memory than it. */
+    SMALL_ENTRIES = 1024,
+    SMALL_BYTES = 2 << 20,
     /* The log may grow to this or to the size of the last snapshot, whichever is more. */
     MIN_LOG_BYTES = 32 << 20,
     /* Some entries stay, so that a member that is a little behind needs no snapshot. */
@@ -191,7 +194,9 @@ void snapshot_take_if_due(struct cluster *cluster)
 {
     struct snapshots *snapshots = &cluster->snapshots;
     unsigned interval = cluster->config.snapshot_entries;
-    interval = interval != 0 ? interval : DEFAULT_ENTRIES;
+    interval = interval != 0                   ? interval
+               : snapshots->size < SMALL_BYTES ? SMALL_ENTRIES
+                                               : DEFAULT_ENTRIES;
     bool due = snapshots->is_damaged || cluster->applied_index - snapshots->index >= interval ||
                snapshots->bytes_since >= MAX(snapshots->size, MIN_LOG_BYTES);
     /* A log that ends before its snapshot does not load, so our own writes must have caught up. */
