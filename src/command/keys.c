@@ -15,18 +15,21 @@ static json_t *describe(const struct fabric *state)
     const struct fabric_secrets *secrets = table_get(state->secrets, 0);
     const struct fabric_guard *guard = fabric_guard(state);
     bool is_per_port = guard_wants_keys(state);
+    size_t n_behind = isolation_ports_behind(state, NULL);
+    const char *text = guard_state(state) == GUARD_ON && n_behind > 0
+                           ? "the guard is on, but ports that lack their M_Keys are unguarded"
+                           : guard_state_text(guard_state(state));
     secrets = secrets != NULL ? secrets : &none;
     return json_pack("{s:s, s:s, s:s, s:i, s:i, s:I, s:I, s:b}", "guard",
-                     guard_state_name(guard_state(state)), "guard_text",
-                     guard_state_text(guard_state(state)), "m_key",
+                     guard_state_name(guard_state(state)), "guard_text", text, "m_key",
                      is_per_port            ? "per_port"
                      : !secrets->sets_m_key ? "kept"
                      : secrets->m_key != 0  ? "set"
                                             : "none",
                      "protection", is_per_port ? guard->protection : secrets->m_key_protection,
                      "lease_s", is_per_port ? guard->lease_s : secrets->m_key_lease_s,
-                     "ports_behind", (json_int_t)isolation_ports_behind(state, NULL),
-                     "other_m_keys", (json_int_t)table_count(state->old_keys), "default_sm_key",
+                     "ports_behind", (json_int_t)n_behind, "other_m_keys",
+                     (json_int_t)table_count(state->old_keys), "default_sm_key",
                      fabric_sm_key(state) == FABRIC_DEFAULT_SM_KEY);
 }
 

@@ -2,13 +2,13 @@
  * Decides whether the fabric needs its guard (fabric/guard.h), gives every port a key, and names
  * the managers that are not allowed. A degraded master decides nothing, and follows its replica.
  */
+#include "sm/plan_guard.h"
 #include "fabric/events.h"
 #include "fabric/guard.h"
 #include "fabric/isolation.h"
 #include "fabric/keys.h"
 #include "fabric/links.h"
 #include "policy/grants.h"
-#include "sm/plan.h"
 #include "sm/rivals.h"
 
 /* If no operator has said anything of M_Keys, and most end ports have the same one and none has
@@ -76,6 +76,30 @@ static bool closes_to_newcomers(const struct fabric *fabric)
     }
     grants_close(&grants);
     return closes;
+}
+
+bool plan_would_isolate(const struct fabric *fabric)
+{
+    if (!grants_exist(fabric) || grants_are_open(fabric)) {
+        return false;
+    }
+    struct fabric goal = *fabric;
+    struct grants grants = {0};
+    goal.pkeys = NULL;
+    TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
+        grants_for_port(&grants, fabric, address->guid, grants_node_type(fabric, address));
+        struct fabric_pkeys *row =
+            row_new(offsetof(struct fabric_pkeys, keys) + grants.count * sizeof(uint16_t));
+        for (size_t i = 0; i < grants.count; i++) {
+            row->keys[i] = grants.list[i].pkey |
+                           (grants.list[i].membership > MEMBERSHIP_LIMITED ? MAD_PKEY_FULL : 0);
+        }
+        table_put(&goal.pkeys, address->guid, row);
+    }
+    bool isolates = closes_to_newcomers(fabric) || isolation_exists(&goal);
+    table_free(goal.pkeys);
+    grants_close(&grants);
+    return isolates;
 }
 
 static void decide(struct plan *plan)
@@ -150,14 +174,48 @@ static void give_keys(struct plan *plan)
     }
 }
 
-static void note_neighbours(struct fabric *draft)
+/* Packets for a port, with its key, may have reached the one that has taken its place. */
+static void replace_strayed_key(struct plan *plan, uint64_t guid, uint64_t finder)
 {
+    struct fabric *draft = &plan->draft;
+    const struct fabric_port_m_key *row = table_get(draft->port_m_keys, guid);
+    if (guid != finder && row != NULL && fabric_guard(draft)->gives_keys &&
+        row->m_key == guard_port_key(&plan->before, guid) && may_replace_keys(draft)) {
+        guard_put_port_key(draft, guid, guard_derive_key(fabric_guard(draft), guid, row->m_key));
+        fabric_add_event(draft, plan->now_s, "guard", guid,
+                         GUID_FMT " gets a new M_Key, since " GUID_FMT " has taken its place", guid,
+                         finder);
+    }
+}
+
+static void note_moved_cables(void *ctx, uint64_t key, const void *old_row, const void *new_row)
+{
+    struct plan *plan = ctx;
+    const struct fabric_node *old = old_row, *new = new_row;
+    (void)key;
+    for (unsigned i = 1; old != NULL && new != NULL &&i <= MIN(old->n_ports, new->n_ports); i++) {
+        const struct fabric_port *was = fabric_peer(&plan->before, &old->ports[i]);
+        const struct fabric_port *is = fabric_peer(&plan->draft, &new->ports[i]);
+        if (was != NULL && is != NULL) {
+            replace_strayed_key(plan, fabric_end_port(was)->guid, fabric_end_port(is)->guid);
+        }
+    }
+}
+
+static void note_neighbours(struct plan *plan)
+{
+    struct fabric *draft = &plan->draft;
     TABLE_FOREACH (struct fabric_node, node, draft->nodes) {
         for (unsigned i = 1; i <= node->n_ports; i++) {
             const struct fabric_port *peer = fabric_peer(draft, &node->ports[i]);
+            uint64_t near = fabric_end_port(&node->ports[i])->guid;
+            const struct fabric_neighbour *guessed =
+                table_get(plan->before.neighbours, fabric_port_key(near, i));
+            if (peer != NULL && guessed != NULL && !plan->degraded) {
+                replace_strayed_key(plan, guessed->guid, fabric_end_port(peer)->guid);
+            }
             if (peer != NULL) {
-                guard_put_neighbour(draft, fabric_end_port(&node->ports[i])->guid, i,
-                                    fabric_end_port(peer)->guid);
+                guard_put_neighbour(draft, near, i, fabric_end_port(peer)->guid);
             }
         }
     }
@@ -197,6 +255,7 @@ void plan_guard(struct plan *plan)
     if (!plan->degraded) {
         adopt_shared_key(plan);
     }
+    plan_removals(plan);
     if (fabric_format(draft) < GUARD_FORMAT) {
         return;
     }
@@ -206,8 +265,12 @@ void plan_guard(struct plan *plan)
     if (fabric_guard(draft)->gives_keys) {
         give_keys(plan);
     }
+    /* A master that has just begun has sent keys only to ports that it has identified. */
+    if (!plan->degraded && !plan->full) {
+        table_diff(plan->before.nodes, draft->nodes, note_moved_cables, plan);
+    }
     if (fabric_guard(draft)->protection >= FABRIC_REFUSES_GETS) {
-        note_neighbours(draft);
+        note_neighbours(plan);
     }
     name_intruders(plan);
 }

@@ -5,6 +5,7 @@
  * operator's word, or once every known port has been found with just what the policy gives it.
  */
 #include "fabric/alarms.h"
+#include "fabric/guard.h"
 #include "fabric/path.h"
 #include "policy/hold.h"
 #include "sm/plan_pkeys.h"
@@ -49,6 +50,17 @@ static bool was_changed(const struct plan *plan, const struct fabric_port *port)
                    plan->before.switch_pkeys, port->guid);
 }
 
+/* Whether a switch has lost its M_Key without a reboot. No host can do that, but OpenSM does. */
+static bool was_unlocked(const struct plan *plan, const struct fabric_port *port)
+{
+    const struct finding *finding = plan_finding(plan, port);
+    const struct fabric_port *known = fabric_port(&plan->before, port->node_guid, 0);
+    return port->number == 0 && finding != NULL && finding->running && port->info.m_key == 0 &&
+           port->info.m_key_protection == 0 && known != NULL && known->info.m_key != 0 &&
+           fabric_guard(&plan->before)->gives_keys && !fabric_needs_plan(&plan->before) &&
+           table_get(plan->before.work, port->node_guid) == NULL;
+}
+
 const char *plan_find_doubt(const struct plan *plan)
 {
     const struct fabric_hold *hold = table_get(plan->before.hold, 0);
@@ -61,7 +73,10 @@ const char *plan_find_doubt(const struct plan *plan)
     if (plan->after_rival) {
         return HOLD_AFTER_RIVAL;
     }
-    for (size_t i = 0; plan->full && i < plan->n_end_ports; i++) {
+    for (size_t i = 0; plan->full && !plan->after_intruder && i < plan->n_end_ports; i++) {
+        if (was_unlocked(plan, plan_end_port(plan, i))) {
+            return HOLD_AFTER_RIVAL;
+        }
         if (was_changed(plan, plan_end_port(plan, i))) {
             return "tables were changed while the cluster was down";
         }

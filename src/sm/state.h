@@ -37,7 +37,8 @@ struct sm {
 
     struct rival watched;
     unsigned silent_polls;
-    uint64_t patience_us; /* Until then we wait for it to become master. */
+    uint64_t open_revision; /* Of a policy that was found to keep no hosts apart. */
+    uint64_t patience_us;   /* Until then we wait for it to become master. */
 
     /* What a foreign master has commanded. */
     bool disabled;

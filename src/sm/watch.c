@@ -2,7 +2,10 @@
  * Polls the manager that we leave the fabric to, as any standby does. A foreign master hands over
  * if we outrank it, and otherwise the fabric is rightly its own.
  */
+#include "fabric/guard.h"
 #include "fabric/managers.h"
+#include "fabric/policy.h"
+#include "sm/plan_guard.h"
 #include "sm/state.h"
 
 enum {
@@ -51,6 +54,21 @@ static void review_takeover(struct sm *sm, struct fabric *next, const struct mad
                              "FALSE and no sweep in that time. Change that, or stop it");
 }
 
+/* A manager that took the fabric while it was open must not keep it once there are tenants. */
+static void review_policy(struct sm *sm, struct fabric *next)
+{
+    if (sm->term.degraded || fabric_format(next) < GUARD_FORMAT || fabric_guard(next)->isolates ||
+        fabric_orders(next)->mode != FABRIC_COMPETING ||
+        sm->open_revision == fabric_policy_revision(next)) {
+        return;
+    }
+    if (plan_would_isolate(next)) {
+        fabric_edit_guard(next)->isolates = true;
+    } else {
+        sm->open_revision = fabric_policy_revision(next);
+    }
+}
+
 /* Keeps the replica's list of managers true, for the status on every member. */
 static void record(struct sm *sm, const struct mad_sm_info *info)
 {
@@ -62,6 +80,7 @@ static void record(struct sm *sm, const struct mad_sm_info *info)
     fabric_assign(&next, sm_state(sm));
     rivals_record(&sm->rivals, &next, sm->io.runtime->wall_s(sm->io.runtime->ctx));
     review_takeover(sm, &next, info);
+    review_policy(sm, &next);
     if (candidacy_may_write(sm) && !fabric_equal(sm_state(sm), &next)) {
         sm->ticket = sm->io.replica->propose(sm->io.replica->ctx, sm_state(sm), &next);
     }

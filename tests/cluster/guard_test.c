@@ -210,6 +210,71 @@ static void an_allowed_manager_gets_the_fabric_until_that_is_revoked(void **stat
     world_free(world);
 }
 
+static void a_manager_that_took_an_open_fabric_loses_it_to_the_first_tenant(void **state)
+{
+    (void)state;
+    for (int by_name = 0; by_name <= 1; by_name++) {
+        struct world *world = boot(OPEN);
+        struct sim_port *a = look_host(world, "host00001"), *b = look_host(world, TENANT);
+        struct rogue rogue = {0};
+        rogue_start(&rogue, world, b, MAD_SM_STANDBY);
+        world_run(world, 2 * US_PER_S);
+        apply(&world->machines[1], OPEN "red=0x10: ALL=full;\n");
+        world_run(world, 2 * US_PER_S);
+        assert_true(rogue.n_handovers == 1 && look_count_masters(world) == 0);
+
+        char *policy =
+            xasprintf(OPEN "Default=0x7fff: " GUID_FMT ", " GUID_FMT ";\n", a->guid, b->guid);
+        apply(&world->machines[1], by_name ? policy : TENANTS);
+        world_run(world, 3 * US_PER_S);
+        assert_int_equal(look_count_masters(world), 1);
+        assert_int_equal(sim_can_talk(a, b), 0);
+        assert_guarded(world);
+        assert_true(look_has_alarm(world_master(world), ALARM, TENANT));
+        free(policy);
+        world_free(world);
+    }
+}
+
+static void a_removal_that_cannot_reach_its_host_is_shown(void **state)
+{
+    (void)state;
+    for (int is_mute = 0; is_mute <= 1; is_mute++) {
+        struct world *world = boot(TENANTS "red=0x10:;\n");
+        const char *kind = is_mute ? "removal_unconfirmed" : "removal_out_of_reach";
+        struct sim_port *host = look_host(world, TENANT), *other = look_host(world, "host00006");
+        struct sim_port *trunks[] = {look_trunk(world, "leaf3", 0), look_trunk(world, "leaf3", 1)};
+        order(world, "partition add",
+              json_pack("{s:s, s:[s, s]}", "partition", "red", "members", TENANT "=full",
+                        "host00006=full"));
+        assert_settles(world, 5);
+        if (is_mute) {
+            sim_mute(look_node(world, "leaf3"), true);
+        } else {
+            sim_cut(trunks[0]);
+            sim_cut(trunks[1]);
+        }
+        world_run(world, 15 * US_PER_S);
+        assert_false(look_has_alarm(world_master(world), kind, ""));
+        order(world, "partition remove",
+              json_pack("{s:s, s:[o]}", "partition", "red", "members",
+                        json_sprintf(GUID_FMT, host->guid)));
+        world_run(world, 15 * US_PER_S);
+        assert_int_not_equal(sim_can_talk(host, other), 0);
+        assert_true(look_has_alarm(world_master(world), kind, TENANT));
+        assert_false(look_has_alarm(world_master(world), kind, "host00006"));
+        if (is_mute) {
+            sim_mute(look_node(world, "leaf3"), false);
+        } else {
+            sim_restore(trunks[0]);
+        }
+        world_run(world, 15 * US_PER_S);
+        assert_int_equal(sim_can_talk(host, other), 0);
+        assert_false(look_has_alarm(world_master(world), kind, ""));
+        world_free(world);
+    }
+}
+
 static void a_release_needs_to_know_its_heir_and_a_takeover_waits_for_it_to_stop(void **state)
 {
     (void)state;
@@ -256,8 +321,8 @@ static void what_an_intruder_wrote_is_undone_at_once(void **state)
     struct rogue rogue = {0};
     rogue_start(&rogue, world, look_host(world, TENANT), MAD_SM_MASTER);
     /* As if it had the keys. */
-    victim->pkeys[0] = UINT16_MAX;
-    victim->pkeys[1] = 0;
+    victim->pkeys[0] = victim->peer->pkeys[0] = UINT16_MAX;
+    victim->pkeys[1] = victim->peer->pkeys[1] = 0;
     victim->info.lid = 77;
     world_master(world)->port->info.sm_lid = rogue.port->info.lid;
     world_run(world, 3 * US_PER_S);
@@ -266,6 +331,38 @@ static void what_an_intruder_wrote_is_undone_at_once(void **state)
     assert_int_equal(look_lids(world), lids);
     assert_true(has_event(world, victim, "it held 0xffff"));
     world_free(world);
+}
+
+/* It has the keys from an export, takes them off, and moves a host that is switched off. */
+static void a_manager_on_a_members_port_is_noticed_by_the_keys_it_removed(void **state)
+{
+    (void)state;
+    for (int has_run = 0; has_run <= 1; has_run++) {
+        struct world *world = boot(TENANTS "red=0x10:;\n");
+        order(world, "partition add",
+              json_pack("{s:s, s:[s, s]}", "partition", "red", "members", TENANT "=full",
+                        "host00001=full"));
+        struct sim_port *away = look_host(world, TENANT);
+        sim_cut(away);
+        sim_reboot(away->node, 0);
+        assert_settles(world, 5);
+        for (int i = 0; i < world->n_machines; i++) {
+            world_crash(&world->machines[i], true);
+        }
+        for (size_t i = 0; has_run && i < sim_end_port_count(world->sim); i++) {
+            struct mad_port_info *info = &sim_end_port_at(world->sim, i)->info;
+            info->m_key = info->m_key_protection = info->m_key_lease_s = 0;
+        }
+        sim_reboot(look_node(world, "spine1"), 0);
+        sim_restore(away);
+        world_run(world, 5 * US_PER_S);
+        world_start_all(world);
+        assert_settles(world, 10);
+        assert_guarded(world);
+        assert_int_equal(sim_can_talk(away, look_host(world, "host00001")) == 0, has_run);
+        assert_int_equal(look_has_alarm(world_master(world), "keys_held", ""), has_run);
+        world_free(world);
+    }
 }
 
 static void the_master_may_die_at_any_step_of_a_rotation(void **state)
@@ -317,6 +414,33 @@ static void no_key_follows_a_moved_cable_or_a_stolen_guid(void **state)
     assert_int_equal(b->info.m_key, 0);
     assert_string_equal(world->failure.text, "");
     world_free(world);
+}
+
+static void a_key_that_may_have_followed_a_cable_is_replaced(void **state)
+{
+    (void)state;
+    for (int level = 1; level <= 2; level++) {
+        struct world *world = boot(TENANTS);
+        order(world, "keys set", json_pack("{s:i}", "protection", level));
+        assert_settles(world, 5);
+        struct sim_port *a = look_host(world, "host00001"), *b = look_host(world, TENANT);
+        struct sim_port *at_a = a->peer, *at_b = b->peer;
+        uint64_t key = a->info.m_key;
+        sim_cut(b);
+        sim_reboot(b->node, 0);
+        assert_settles(world, 5);
+        /* At level 1, only a change that qsm has not heard of in between can mislead a packet. */
+        sim_cut(a);
+        world_run(world, level == 2 ? US_PER_S : 0);
+        sim_connect(b, at_a);
+        assert_settles(world, 20);
+        sim_reboot(a->node, 0);
+        sim_connect(a, at_b);
+        assert_settles(world, 20);
+        assert_int_not_equal(a->info.m_key, key);
+        assert_int_equal(count_keys(world, level), sim_end_port_count(world->sim));
+        world_free(world);
+    }
 }
 
 static void a_host_that_changes_its_key_is_held_by_its_switch_port(void **state)
@@ -473,8 +597,12 @@ int main(void)
         cmocka_unit_test(a_rogue_is_named_and_changes_nothing_however_long_it_tries),
         cmocka_unit_test(a_forged_trap_is_repressed_with_the_forgers_own_key),
         cmocka_unit_test(an_allowed_manager_gets_the_fabric_until_that_is_revoked),
+        cmocka_unit_test(a_manager_that_took_an_open_fabric_loses_it_to_the_first_tenant),
+        cmocka_unit_test(a_removal_that_cannot_reach_its_host_is_shown),
+        cmocka_unit_test(a_key_that_may_have_followed_a_cable_is_replaced),
         cmocka_unit_test(a_release_needs_to_know_its_heir_and_a_takeover_waits_for_it_to_stop),
         cmocka_unit_test(what_an_intruder_wrote_is_undone_at_once),
+        cmocka_unit_test(a_manager_on_a_members_port_is_noticed_by_the_keys_it_removed),
         cmocka_unit_test(the_master_may_die_at_any_step_of_a_rotation),
         cmocka_unit_test(no_key_follows_a_moved_cable_or_a_stolen_guid),
         cmocka_unit_test(a_host_that_changes_its_key_is_held_by_its_switch_port),

@@ -1,0 +1,13 @@
+/* The parts of plan_guard() that stand apart from it. */
+#ifndef QSM_SM_PLAN_GUARD_H
+#define QSM_SM_PLAN_GUARD_H
+
+#include "sm/plan.h"
+
+/* Names the hosts that are out of reach, and may still use a P_Key that they have lost. */
+void plan_removals(struct plan *plan);
+
+/* Whether the policy would keep two hosts apart, for while no plan is made. */
+bool plan_would_isolate(const struct fabric *fabric);
+
+#endif
