@@ -46,7 +46,8 @@ static void looked(void *arg)
 
 /*
  * A machine may be cabled to several fabrics. A master soon finds a port that is in ours. Without
- * one, a port will do that was in ours before, or that no other manager has brought up.
+ * one, the device across the cable tells, or if that is silent, whether the port was in ours
+ * before.
  */
 static bool is_in_our_fabric(const struct member *member, const struct adapter_port *port)
 {
@@ -55,7 +56,9 @@ static bool is_in_our_fabric(const struct member *member, const struct adapter_p
     if (member_has_master(member)) {
         return fabric_port_at(state, address) != NULL;
     }
-    return address != NULL || !port->is_managed || state->routes == NULL;
+    return state->routes == NULL ||
+           (port->neighbour_guid != 0 ? fabric_address(state, port->neighbour_guid) : address) !=
+               NULL;
 }
 
 static void choose(struct port_choice *choice, const struct member *member, uint64_t guid)
@@ -78,14 +81,39 @@ static void choose(struct port_choice *choice, const struct member *member, uint
     }
 }
 
+/* At boot, the first port with a link may be in another fabric, whose switch was quicker. */
+static void return_to_last_port(struct port_choice *choice, const struct fabric *state,
+                                uint64_t guid)
+{
+    struct adapter_port last;
+    if (getenv(NEXT_PORT) != NULL || fabric_address(state, guid) != NULL ||
+        table_get(state->members, guid) != NULL) {
+        return;
+    }
+    TABLE_FOREACH (struct fabric_member, member, state->members) {
+        if (adapter_find_guid(choice->given.adapter, member->guid, &last) && !last.has_manager) {
+            choice->next = last;
+            log_info("daemon", "starting again on %s port %d, which we had before", last.adapter,
+                     last.number);
+            return;
+        }
+    }
+}
+
 uint64_t port_choice_step(struct port_choice *choice, const struct runtime *runtime,
                           const struct member *member, uint64_t guid)
 {
     uint64_t now_us = runtime_now_us(runtime);
     bool has_looked = choice->has_looked;
     choice->has_looked = false;
-    if (choice->given.number != 0 || choice->given.gsi_adapter != NULL ||
-        member_sm_status(member).link_up) {
+    if (choice->given.number != 0 || choice->given.gsi_adapter != NULL) {
+        return NEVER;
+    }
+    if (!choice->has_begun) {
+        choice->has_begun = true;
+        return_to_last_port(choice, member_state(member), guid);
+    }
+    if (member_sm_status(member).link_up) {
         choice->look_us = 0;
         return NEVER;
     }

@@ -14,7 +14,7 @@
 struct port_choice {
     struct port_options given;
     uint64_t look_us; /* When to look, or zero while there is no need. */
-    bool is_looking, has_looked;
+    bool has_begun, is_looking, has_looked;
     struct adapter_links links;
     struct adapter_port next; /* The port to move to. Its GUID is zero while there is none. */
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/log.h"
 #include "mad/smp.h"
@@ -42,7 +43,6 @@ static void consider(const char *adapter, unsigned number, uint64_t guid, struct
         }
         struct adapter_port found = {.number = (int)i,
                                      .guid = be64toh(port->port_guid),
-                                     .is_managed = port->state > MAD_PORT_INIT,
                                      .has_manager = be32toh(port->capmask) & MAD_CAP_IS_SM};
         snprintf(found.adapter, sizeof(found.adapter), "%s", adapter);
         if (fitness_of(port) > best->fitness) {
@@ -58,24 +58,68 @@ static void consider(const char *adapter, unsigned number, uint64_t guid, struct
 }
 
 /* Likewise, and 'adapter' may be NULL for any. */
-static void consider_any(const char *adapter, unsigned number, struct choice *best)
+static void consider_any(const char *adapter, unsigned number, uint64_t guid, struct choice *best)
 {
     if (adapter != NULL) {
-        consider(adapter, number, 0, best);
+        consider(adapter, number, guid, best);
         return;
     }
     struct umad_device_node *list = umad_get_ca_device_list();
     umad_sort_ca_device_list(&list, 0);
     for (const struct umad_device_node *node = list; node != NULL; node = node->next) {
-        consider(node->ca_name, number, 0, best);
+        consider(node->ca_name, number, guid, best);
     }
     umad_free_ca_device_list(list);
+}
+
+static uint64_t ask_neighbour(const struct adapter_port *port)
+{
+    enum { TIMEOUT_MS = 100, RETRIES = 1, PATIENCE_MS = 1000 };
+    int fd = umad_open_port(port->adapter, port->number);
+    if (fd < 0) {
+        return 0;
+    }
+    int agent = umad_register(fd, UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, NULL), size = MAD_SIZE;
+    void *umad = xcalloc(1, umad_size() + MAD_SIZE);
+    struct mad_packet packet = {.bytes = umad_get_mad(umad), .size = MAD_SIZE};
+    struct mad_node_info info = {0};
+    struct mad_smp smp = {.base_version = UMAD_BASE_VERSION,
+                          .mgmt_class = UMAD_CLASS_SUBN_DIRECTED_ROUTE,
+                          .class_version = 1,
+                          .method = UMAD_METHOD_GET,
+                          .tid = 1,
+                          .attribute = UMAD_SM_ATTR_NODE_INFO,
+                          .hop_count = 1,
+                          .dr_slid = MAD_LID_PERMISSIVE,
+                          .dr_dlid = MAD_LID_PERMISSIVE,
+                          .initial_path = {0, (uint8_t)port->number}};
+    mad_smp_encode(&smp, umad_get_mad(umad));
+    umad_set_addr(umad, MAD_LID_PERMISSIVE, 0, 0, 0);
+    if (agent >= 0 && umad_send(fd, agent, umad, MAD_SIZE, TIMEOUT_MS, RETRIES) == 0 &&
+        umad_recv(fd, umad, &size, PATIENCE_MS) >= 0 && umad_status(umad) == 0 &&
+        mad_parse_smp(&packet, &smp) == 0) {
+        mad_node_info_decode(smp.data, &info);
+    }
+    free(umad);
+    umad_close_port(fd);
+    return info.port_guid;
 }
 
 void adapter_find_links(const char *adapter, struct adapter_links *links)
 {
     links->count = 0;
-    consider_any(adapter, 0, &(struct choice){.links = links});
+    consider_any(adapter, 0, 0, &(struct choice){.links = links});
+    for (size_t i = 0; i < links->count; i++) {
+        links->ports[i].neighbour_guid = ask_neighbour(&links->ports[i]);
+    }
+}
+
+bool adapter_find_guid(const char *adapter, uint64_t guid, struct adapter_port *found)
+{
+    struct choice best = {0};
+    consider_any(adapter, 0, guid, &best);
+    *found = best.port;
+    return best.fitness >= UNLINKED;
 }
 
 /* Each port of an XDR adapter's SMI device is one plane, and they all have the same GUID. */
@@ -100,7 +144,7 @@ int adapter_find_smi(const char *adapter, unsigned number, struct adapter_port *
                      struct error *error)
 {
     struct choice best = {0};
-    consider_any(adapter, number, &best);
+    consider_any(adapter, number, 0, &best);
     *found = best.port;
     if (best.fitness >= UNLINKED) {
         return refuse_planes(found, error);

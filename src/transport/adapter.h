@@ -1,4 +1,4 @@
-/* Finds the port to use among this machine's RDMA devices. It only reads sysfs. */
+/* Finds the port to use among this machine's RDMA devices. It changes nothing. */
 #ifndef QSM_TRANSPORT_ADAPTER_H
 #define QSM_TRANSPORT_ADAPTER_H
 
@@ -10,8 +10,8 @@ struct adapter_port {
     char adapter[UMAD_CA_NAME_LEN];
     int number;
     uint64_t guid;
-    bool is_managed;  /* Some manager has armed or activated it. */
-    bool has_manager; /* One runs on it. */
+    uint64_t neighbour_guid; /* Of the end port that answers across its cable, or zero. */
+    bool has_manager;        /* One runs on it. */
 };
 
 enum { ADAPTER_MAX_LINKS = 64 };
@@ -21,8 +21,12 @@ struct adapter_links {
     size_t count;
 };
 
-/* Lists the ports that can send SMPs and have a link. 'adapter' may be NULL, for any. */
+/* Lists the ports that can send SMPs and have a link, and asks each one's neighbour for its
+ * NodeInfo. 'adapter' may be NULL, for any. */
 void adapter_find_links(const char *adapter, struct adapter_links *links);
+
+/* Returns whether a port with that GUID can send SMPs, with a link or without. */
+bool adapter_find_guid(const char *adapter, uint64_t guid, struct adapter_port *found);
 
 /* Chooses a port that can send SMPs, a linked one if there is any. 'adapter' may be NULL and
  * 'number' zero, for any. */

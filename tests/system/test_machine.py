@@ -58,6 +58,23 @@ def test_a_member_moves_only_within_its_fabric_and_if_it_was_given_no_port(
     wait_for(lambda: starts(node) == ports)
 
 
+@pytest.mark.parametrize("at_boot", [False, True])
+def test_the_only_member_leaves_an_unmanaged_second_fabric_alone(on_qsm_sim, at_boot):
+    fabric = on_qsm_sim(TWO_FABRICS)
+    cluster = Cluster(fabric, hosts=["manager"]).start()
+    node, = cluster
+    eventually(cluster.at_rest)
+    if at_boot:
+        node.terminate()
+    fabric.cut("switch", 1)
+    cluster.start()
+    time.sleep(5)
+    fabric.restore("switch", 1)
+    eventually(cluster.at_rest)
+    assert starts(node)[-1] == "1"
+    assert "Initializing" in fabric.run("ibstat", "sim0", 2, host="manager").stdout
+
+
 @pytest.mark.parametrize("closing", ["<&-", ">&-", "<&- >&- 2>&-"])
 def test_a_member_runs_with_standard_descriptors_closed(on_qsm_sim, closing):
     cluster = Cluster(on_qsm_sim("tree2:4"), size=1)
