@@ -52,6 +52,13 @@ def tree(on_qsm_sim):
     return sim
 
 
+def test_opensm_saves_its_lids_beside_the_socket(on_qsm_sim):
+    sim = on_qsm_sim("tree2:4")
+    sim.run("opensm", "--once", "-F", "/dev/null", "-f", sim.directory / "log",
+            host="host00000")
+    assert len(list(sim.directory.glob("*.opensm-*/guid2lid"))) == 1
+
+
 def test_the_diagnostic_tools_see_the_fabric(tree):
     host = "host00009"
     assert output(tree, host, "ibnetdiscover").count("4xEDR") == 2 * 64

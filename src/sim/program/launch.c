@@ -2,6 +2,7 @@
 #include "sim/program/server.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -38,6 +39,16 @@ static void prepend_variable(const char *name, const char *value)
     free(both);
 }
 
+/* OpenSM would otherwise overwrite the LIDs and keys that this machine's own has saved. It makes
+ * the folder itself. */
+static void redirect_opensm(const char *socket, const struct adapter *adapter)
+{
+    char *folder = xasprintf("%s.opensm-%016" PRIx64, socket, be64toh(adapter->ca.node_guid));
+    setenv("OSM_CACHE_DIR", folder, 0);
+    setenv("OSM_TMP_DIR", getenv("OSM_CACHE_DIR"), 0);
+    free(folder);
+}
+
 int launch_program(const char *socket, const char *host, char **argv, struct error *error)
 {
     char library[PATH_MAX], absolute[PATH_MAX]; /* The program may change its directory. */
@@ -62,6 +73,7 @@ int launch_program(const char *socket, const char *host, char **argv, struct err
     }
     setenv(SOCKET_VARIABLE, absolute, 1);
     setenv(HOST_VARIABLE, adapter.node, 1); /* Which no fault can change. */
+    redirect_opensm(absolute, &adapter);
     prepend_variable("LD_PRELOAD", library);
     /* AddressSanitizer otherwise refuses to start behind any preloaded library. */
     prepend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
