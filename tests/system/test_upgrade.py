@@ -15,6 +15,7 @@ from harness import Cluster, eventually, program, run, wait_for
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = "0d56054"
 PARTITIONS = "Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12, ipoib : ALL=limited ;\n"
+TENANTS = "Default=0x7fff, ipoib : ALL=limited, ALL_SWITCHES=full, SELF=full ;\nRed=0x10 : ;\n"
 KEPT = {
     "addresses": "guid, lid, lmc",
     "routes": "guid, ports",
@@ -135,3 +136,54 @@ def test_a_cluster_of_0_1_0_is_upgraded_and_confirmed_with_nothing_lost(on_qsm_s
     c.terminate()
     c.programs = release
     assert c.start().wait() == 1 and "has stored format 2" in c.output
+
+
+def talk(fabric, one, other):
+    return fabric.command("talk", one, other, check=False).returncode == 0
+
+
+def test_0_1_0_carries_on_from_held_keys_on_format_1(on_qsm_sim, release):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1)
+    node, = cluster
+    node.programs = release
+    cluster.start().settle()
+    node.ctl("partition", "apply", "-", stdin=TENANTS)
+    node.ctl("backup", fabric.directory / "old.backup")
+    node.ctl("partition", "add", "Red", "host00001=full", "host00003=full")
+    node.wipe()
+    node.programs = None
+    node.options += ["--restore", fabric.directory / "old.backup"]
+    cluster.start().settle()
+    node.ctl("partition", "add", "Red", "host00005=full")
+    assert formats(cluster) == {(1, 1)} and "keys_held" in node.ctl("alarms", check=False).stdout
+    assert talk(fabric, "host00001", "host00003") and talk(fabric, "host00001", "host00005")
+    policy = node.ctl("partition", "export").stdout
+
+    install(cluster, node, release)
+    assert node.ctl("partition", "export").stdout == policy
+    node.ctl("partition", "add", "Red", "host00006=full")
+    node.ctl("backup", fabric.directory / "held.backup")
+    node.ctl("backup", "--verify", fabric.directory / "held.backup")
+    install(cluster, node, None)
+    assert talk(fabric, "host00005", "host00006") and not talk(fabric, "host00005", "host00007")
+    assert "rebuilding" not in node.output
+
+
+def test_a_guarded_fabric_goes_back_to_0_1_0_as_the_changelog_says(on_qsm_sim, release):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1).start()
+    node, = cluster
+    cluster.settle()
+    node.ctl("partition", "apply", "-", stdin=TENANTS)
+    node.ctl("partition", "create", "Grün")
+    node.ctl("partition", "add", "Grün", "host00001=full", "host00003=full")
+    lids = cluster.settle().lids
+    node.ctl("keys", "--guard", "off")
+    node.ctl("export", fabric.directory / "back")
+    node.wipe()
+    node.programs = release
+    cluster.start().settle()
+    node.ctl("import", fabric.directory / "back")
+    assert cluster.settle().lids == lids
+    assert talk(fabric, "host00001", "host00003") and not talk(fabric, "host00001", "host00005")

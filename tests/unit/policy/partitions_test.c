@@ -217,6 +217,19 @@ static void a_policy_is_held_against_the_fabric(void **state)
     assert_int_equal(load("a=1: 7=full;\nb=2: ALL_CAS=full;"), -EINVAL);
     assert_string_equal(error.text, "p.conf:2:6: port 0x0000000000000007 () would need 3 keys, and "
                                     "its own table holds 2: put it in fewer partitions");
+
+    struct fabric_node *leaf = table_edit(&fabric.nodes, SWITCH);
+    leaf->switch_info.enforcement_cap = 2;
+    leaf->switch_info.can_enforce_inbound = leaf->switch_info.can_enforce_outbound = true;
+    leaf->ports[1].peer_guid = 6;
+    leaf->ports[1].peer_port = 1;
+    struct fabric_node *host = table_edit(&fabric.nodes, 6);
+    host->partition_cap = 128;
+    host->ports[1].peer_guid = SWITCH;
+    host->ports[1].peer_port = 1;
+    assert_int_equal(load("a=1: 7=full;\nb=2: ALL_CAS=full;"), -EINVAL);
+    assert_non_null(strstr(error.text, "the table of its switch port ( port 1) holds 2"));
+    assert_non_null(strstr(error.text, "move it to a switch with larger tables"));
 }
 
 int main(void)
