@@ -307,46 +307,56 @@ static int explain(const struct route_audit *audit, const struct destination *de
                      destination->lid, graph->input->switches[s].guid, column[s]);
 }
 
+/* The first port that is in both sets, or NO_ROUTE. */
+static unsigned first_shared(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if ((a[i] & b[i]) != 0) {
+            return 8 * i + __builtin_ctz(a[i] & b[i]);
+        }
+    }
+    return NO_ROUTE;
+}
+
 /* Searches depth first along the turns. Returns a channel of a credit loop, or n_channels. */
 static uint32_t find_credit_loop(const struct route_audit *audit)
 {
-    enum { UNSEEN, ON_PATH, CLEARED };
     const struct switch_graph *graph = audit->graph;
-    uint8_t *marks = xcalloc(graph->n_channels, 1);
-    uint8_t *tried = xcalloc(graph->n_channels, 1); /* The last port tried after each channel. */
-    uint32_t *path = xcalloc(graph->n_channels, sizeof(*path));
+    const size_t size = audit->turns_size;
+    uint8_t *suspects = xcalloc(graph->n, size); /* By switch: ports that may lead to a loop. */
+    bool *entered = xcalloc(graph->n_channels, sizeof(*entered));
+    struct routing_exit *path = xcalloc(graph->n_channels, sizeof(*path));
     uint32_t found = graph->n_channels;
-    for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
-        marks[channel] = graph->peer[channel] != graph->n ? UNSEEN : CLEARED;
-    }
-    for (uint32_t start = 0; start < graph->n_channels && found == graph->n_channels; start++) {
-        size_t depth = 0;
-        if (marks[start] == UNSEEN) {
-            marks[start] = ON_PATH;
-            path[depth++] = start;
-        }
-        while (depth > 0 && found == graph->n_channels) {
-            uint32_t channel = path[depth - 1];
-            uint32_t s = graph->peer[channel];
-            uint32_t first = graph->first[s];
-            uint32_t next = first + tried[channel] + 1;
-            while (next < graph->first[s + 1] &&
-                   (marks[next] == CLEARED || !route_audit_turns(audit, channel, next - first))) {
-                next++;
-            }
-            tried[channel] = next - first;
-            if (next == graph->first[s + 1]) {
-                marks[path[--depth]] = CLEARED;
-            } else if (marks[next] == ON_PATH) {
-                found = next;
-            } else {
-                marks[next] = ON_PATH;
-                path[depth++] = next;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+            if (graph->peer[channel] != graph->n) {
+                bits_set(suspects + s * size, channel - graph->first[s]);
             }
         }
     }
-    free(marks);
-    free(tried);
+    for (uint32_t s = 0, depth = 0; s < graph->n && found == graph->n_channels;) {
+        uint32_t at = s;
+        const uint8_t *turns = suspects + s * size; /* A path may begin with any. */
+        if (depth > 0) {
+            uint32_t channel = graph->first[path[depth - 1].from] + path[depth - 1].port;
+            at = graph->peer[channel];
+            turns = audit->turns + channel * size;
+        }
+        unsigned port = first_shared(turns, suspects + at * size, size);
+        if (port == NO_ROUTE && depth == 0) {
+            s++;
+        } else if (port == NO_ROUTE) {
+            depth--;
+            bits_clear(suspects + path[depth].from * size, path[depth].port);
+        } else if (entered[graph->first[at] + port]) {
+            found = graph->first[at] + port;
+        } else {
+            entered[graph->first[at] + port] = true;
+            path[depth++] = (struct routing_exit){at, port};
+        }
+    }
+    free(suspects);
+    free(entered);
     free(path);
     return found;
 }

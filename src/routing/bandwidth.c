@@ -5,54 +5,69 @@
 
 #include "base/rng.h"
 
-enum { RING_SIZE = 32, ROUNDS_PER_HOST = 4 };
+enum { RING_SIZE = 32, ROUNDS_PER_HOST = 4, LOOK_AHEAD = 16 };
 
-#define END_OF_WAY UINT32_MAX
-#define LOST (UINT32_MAX - 1) /* Ends a way that does not arrive. */
+/* A flow on a channel. */
+struct crossing {
+    uint32_t flow, channel;
+};
+
+struct flow {
+    uint32_t at, owner; /* Switches. */
+    uint16_t lid;
+    double own, worst; /* The slowness of its host's link, and of its most crowded channel. */
+};
 
 struct traffic {
     const struct switch_graph *graph;
     const uint8_t *const *tables;
-    uint32_t *hosts; /* Indexes of host_lids. */
-    uint32_t *flows; /* By channel. */
-    uint32_t *ways;  /* The channels of each flow in turn. */
-    size_t length, capacity;
+    uint32_t *hosts;    /* Indexes of host_lids. */
+    struct flow *flows; /* The one that each of those sends. */
+    uint32_t *crowds;   /* By channel: its flows. */
+    struct crossing *crossings;
+    size_t n_crossings, capacity;
 };
 
-static void append(struct traffic *t, uint32_t channel)
-{
-    t->ways = xgrow(t->ways, t->length, &t->capacity, sizeof(*t->ways));
-    t->ways[t->length++] = channel;
-}
-
-static void send_flow(struct traffic *t, uint32_t from, uint32_t to)
+/* Takes every flow one hop further. Returns whether any has moved. */
+static bool advance(struct traffic *t, uint32_t count)
 {
     const struct switch_graph *graph = t->graph;
-    const struct destination *target = &graph->host_lids[to];
-    uint32_t s = graph->host_lids[from].owner;
-    for (uint32_t hops = 0; s != target->owner && hops < graph->n; hops++) {
-        unsigned port = t->tables[s][target->lid];
-        uint32_t next = switch_graph_peer(graph, s, port);
-        if (next == graph->n) {
-            break;
+    size_t before = t->n_crossings;
+    for (uint32_t i = 0; i < count; i++) {
+        struct flow *flow = &t->flows[i];
+        const struct flow *later = &t->flows[MIN(i + LOOK_AHEAD, count - 1)];
+        if (later->at != later->owner && later->at != graph->n) {
+            __builtin_prefetch(&t->tables[later->at][later->lid]);
         }
-        t->flows[graph->first[s] + port]++;
-        append(t, graph->first[s] + port);
-        s = next;
+        if (flow->at == flow->owner || flow->at == graph->n) {
+            continue;
+        }
+        unsigned port = t->tables[flow->at][flow->lid];
+        uint32_t channel = graph->first[flow->at] + port;
+        flow->at = switch_graph_peer(graph, flow->at, port);
+        if (flow->at != graph->n) {
+            t->crowds[channel]++;
+            t->crossings = xgrow(t->crossings, t->n_crossings, &t->capacity, sizeof(*t->crossings));
+            t->crossings[t->n_crossings++] = (struct crossing){i, channel};
+        }
     }
-    append(t, s == target->owner ? END_OF_WAY : LOST);
+    return t->n_crossings > before;
 }
 
-/* The share of the flow from host 'from' whose way begins at '*way', which moves on to the next. */
-static double share_of(const struct traffic *t, uint32_t from, const uint32_t **way)
+/* The flows go side by side, since each entry of a large fabric's tables is a cache miss. */
+static void send_flows(struct traffic *t, uint32_t count)
 {
     const struct switch_graph *graph = t->graph;
-    double own = switch_graph_port_slowness(graph, &graph->host_lids[from]);
-    double worst = own;
-    for (; **way < LOST; ++*way) {
-        worst = MAX(worst, t->flows[**way] * graph->slowness[**way]);
+    t->n_crossings = 0;
+    memset(t->crowds, 0, graph->n_channels * sizeof(*t->crowds));
+    for (uint32_t hops = 0; hops < graph->n && advance(t, count);) {
+        hops++;
     }
-    return *(*way)++ == LOST ? 0 : own / worst;
+    for (size_t i = 0; i < t->n_crossings; i++) {
+        struct flow *flow = &t->flows[t->crossings[i].flow];
+        uint32_t channel = t->crossings[i].channel;
+        flow->worst = MAX(flow->worst, t->crowds[channel] * graph->slowness[channel]);
+    }
 }
 
 static int by_value(const void *a, const void *b)
@@ -64,22 +79,24 @@ static int by_value(const void *a, const void *b)
 /* Cuts the first 'count' hosts into rings. Returns the sum of the shares of their flows. */
 static double run_round(struct traffic *t, uint32_t count, uint32_t size, bool in_step)
 {
-    t->length = 0;
-    memset(t->flows, 0, t->graph->n_channels * sizeof(*t->flows));
-    for (uint32_t *ring = t->hosts; ring < t->hosts + count; ring += size) {
+    for (uint32_t first = 0; first < count; first += size) {
+        uint32_t *ring = t->hosts + first;
         if (in_step) {
             qsort(ring, size, sizeof(*ring), by_value);
         }
         for (uint32_t i = 0; i < size; i++) {
-            send_flow(t, ring[i], ring[(i + 1) % size]);
+            const struct destination *from = &t->graph->host_lids[ring[i]];
+            const struct destination *to = &t->graph->host_lids[ring[(i + 1) % size]];
+            double own = switch_graph_port_slowness(t->graph, from);
+            t->flows[first + i] = (struct flow){from->owner, to->owner, to->lid, own, own};
         }
     }
+    send_flows(t, count);
     double sum = 0;
-    const uint32_t *way = t->ways;
-    for (const uint32_t *ring = t->hosts; ring < t->hosts + count; ring += size) {
+    for (const struct flow *ring = t->flows; ring < t->flows + count; ring += size) {
         double least = 1;
         for (uint32_t i = 0; i < size; i++) {
-            double share = share_of(t, ring[i], &way);
+            double share = ring[i].at == ring[i].owner ? ring[i].own / ring[i].worst : 0;
             least = MIN(least, share);
             sum += in_step ? 0 : share;
         }
@@ -98,7 +115,8 @@ static double sample(const struct switch_graph *graph, const uint8_t *const *tab
         .graph = graph,
         .tables = tables,
         .hosts = xcalloc(graph->n_hosts, sizeof(uint32_t)),
-        .flows = xcalloc(graph->n_channels, sizeof(uint32_t)),
+        .flows = xcalloc(graph->n_hosts, sizeof(struct flow)),
+        .crowds = xcalloc(graph->n_channels, sizeof(uint32_t)),
     };
     for (uint32_t i = 0, count = 0; i < graph->n_host_lids; i++) {
         if (graph->host_lids[i].offset == 0) {
@@ -120,7 +138,8 @@ static double sample(const struct switch_graph *graph, const uint8_t *const *tab
     }
     free(t.hosts);
     free(t.flows);
-    free(t.ways);
+    free(t.crowds);
+    free(t.crossings);
     return sum / (double)(rounds * count);
 }
 

@@ -37,14 +37,25 @@ static void number_channels(struct switch_graph *graph, bool with_drained)
     }
 }
 
-static int by_place(const void *left, const void *right)
+/* A counting sort by channel, which leaves the LIDs of one port in their order. */
+static void list_host_lids(struct switch_graph *graph)
 {
-    const struct destination *a = left;
-    const struct destination *b = right;
-    if (a->owner != b->owner) {
-        return a->owner < b->owner ? -1 : 1;
+    const struct destination *end = graph->destinations + graph->n_destinations;
+    uint32_t *starts = xcalloc(graph->n_channels + 1, sizeof(*starts));
+    for (const struct destination *it = graph->destinations; it < end; it++) {
+        starts[graph->first[it->owner] + it->port + 1] += it->is_host;
     }
-    return a->port != b->port ? a->port - b->port : a->lid - b->lid;
+    for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
+        starts[channel + 1] += starts[channel];
+    }
+    graph->n_host_lids = starts[graph->n_channels];
+    graph->host_lids = xcalloc(graph->n_host_lids, sizeof(*graph->host_lids));
+    for (const struct destination *it = graph->destinations; it < end; it++) {
+        if (it->is_host) {
+            graph->host_lids[starts[graph->first[it->owner] + it->port]++] = *it;
+        }
+    }
+    free(starts);
 }
 
 static void list_destinations(struct switch_graph *graph)
@@ -55,13 +66,12 @@ static void list_destinations(struct switch_graph *graph)
         count += 1U << input->targets[i].lmc;
     }
     graph->destinations = xcalloc(count, sizeof(*graph->destinations));
-    graph->host_lids = xcalloc(count, sizeof(*graph->host_lids));
     graph->hosts = xcalloc(graph->n, sizeof(*graph->hosts));
     graph->senders = xcalloc(graph->n, sizeof(*graph->senders));
     /* Hosts that are cabled back to back have no switch, and need no route. */
     for (size_t i = 0; graph->n > 0 && i < input->n_targets; i++) {
         const struct routing_target *target = &input->targets[i];
-        assert(target->owner < graph->n);
+        assert(target->owner < graph->n && target->port <= input->switches[target->owner].n_ports);
         assert(target->lid + (1U << target->lmc) <= input->table_size);
         bool is_host = routing_is_host(target);
         graph->hosts[target->owner] += is_host;
@@ -69,15 +79,10 @@ static void list_destinations(struct switch_graph *graph)
         graph->most_hosts = MAX(graph->most_hosts, graph->hosts[target->owner]);
         graph->n_hosts += is_host;
         for (unsigned offset = 0; offset < 1U << target->lmc; offset++) {
-            struct destination one = {target->owner, target->lid + offset, target->port, offset,
-                                      is_host};
-            graph->destinations[graph->n_destinations++] = one;
-            if (is_host) {
-                graph->host_lids[graph->n_host_lids++] = one;
-            }
+            graph->destinations[graph->n_destinations++] = (struct destination){
+                target->owner, target->lid + offset, target->port, offset, is_host};
         }
     }
-    qsort(graph->host_lids, graph->n_host_lids, sizeof(*graph->host_lids), by_place);
 }
 
 void switch_graph_init(struct switch_graph *graph, const struct routing_input *input,
@@ -86,6 +91,7 @@ void switch_graph_init(struct switch_graph *graph, const struct routing_input *i
     *graph = (struct switch_graph){.input = input, .n = input->n_switches};
     number_channels(graph, with_drained);
     list_destinations(graph);
+    list_host_lids(graph);
 }
 
 void switch_graph_close(struct switch_graph *graph)

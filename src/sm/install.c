@@ -15,16 +15,22 @@ enum {
 
 static const struct phase {
     void (*visit)(struct device *device);
-    enum { REHEARSED = 1, PERFORMED = 2, BOTH = REHEARSED | PERFORMED, EVEN_IF_LOST = 4 } when;
+    enum {
+        REHEARSED = 1,
+        PERFORMED = 2,
+        BOTH = REHEARSED | PERFORMED,
+        EVEN_IF_LOST = 4,
+        OF_PORTS = 8, /* It walks every port, and a round that only moves routes leaves it out. */
+    } when;
 } phases[] = {
     {install_note_tables, REHEARSED},
     {adaptive_note_tables, REHEARSED},
     {install_start_leases, PERFORMED},
-    {install_take_pkeys, BOTH},
-    {install_give_pkeys, BOTH},
-    {install_addresses, BOTH},
-    {tuning_read_samples, PERFORMED},
-    {tuning_write, BOTH},
+    {install_take_pkeys, BOTH | OF_PORTS},
+    {install_give_pkeys, BOTH | OF_PORTS},
+    {install_addresses, BOTH | OF_PORTS},
+    {tuning_read_samples, PERFORMED | OF_PORTS},
+    {tuning_write, BOTH | OF_PORTS},
     {install_clear_routes, PERFORMED},
     {install_routes, PERFORMED},
     {adaptive_confirm, PERFORMED},
@@ -38,11 +44,11 @@ static const struct phase {
     {install_arm, BOTH},
     {install_check_steady, PERFORMED},
     {install_activate, BOTH},
-    {tuning_record, PERFORMED},
+    {tuning_record, PERFORMED | OF_PORTS},
     {install_rules, BOTH},
     {install_tell_peers, PERFORMED},
     {install_end_leases, PERFORMED},
-    {install_note_leftovers, PERFORMED},
+    {install_note_leftovers, PERFORMED | OF_PORTS},
     {install_settle_routes, PERFORMED | EVEN_IF_LOST},
     {breaches_report_alterations, PERFORMED | EVEN_IF_LOST},
 };
@@ -64,7 +70,8 @@ enum install_state install_step(struct master *master)
     uint64_t end_us = runtime_now_us(master->io->runtime) + STEP_US;
     for (; install->phase < ARRAY_SIZE(phases); install->phase++, install->next = 0) {
         const struct phase *phase = &phases[install->phase];
-        if (!(phase->when & (install->rehearsing ? REHEARSED : PERFORMED))) {
+        if (!(phase->when & (install->rehearsing ? REHEARSED : PERFORMED)) ||
+            (phase->when & OF_PORTS && round->only_routes)) {
             continue;
         }
         while (install->next < round->n_reached) {

@@ -5,6 +5,7 @@
 
 #include "base/states.h"
 #include "fabric/alarms.h"
+#include "fabric/jobs.h"
 #include "sm/adopt_tables.h"
 #include "sm/announce.h"
 #include "sm/breaches.h"
@@ -226,6 +227,8 @@ static void begin_round(struct master *master, uint64_t now)
     fabric_assign(&round->draft, committed(master));
     round->full = master->scouting || fabric_master(&round->draft)->needs_full_read;
     master->knows_rivals |= round->full;
+    round->only_routes = fabric_orders(&round->before)->needs_plan == FABRIC_NEEDS_ROUTES &&
+                         !master->wants_round && !master->taking_over && round->before.work == NULL;
     master->wants_round = false;
     move(master, SURVEYING);
     put_members(master);
@@ -321,6 +324,7 @@ static void take_plan(void *arg)
                 master->shrunk_us = now_us(master);
             }
             master->setback.text[0] = '\0';
+            master->round.only_routes &= !plan->touches_ports && !master->round.check_all;
             report_plan(master, plan);
             install_index_aliases(master);
             install_begin(master, true);

@@ -56,6 +56,7 @@ void plan_make(struct plan *plan)
         plan->n_switches != table_count(plan->before.routes) ||
         !table_equal(plan->before.nodes, plan->draft.nodes) ||
         !table_equal(plan->before.members, plan->draft.members)) {
+        plan->touches_ports = true;
         plan_prune(plan);
         plan_settings(plan);
         plan_pkeys(plan);
@@ -74,6 +75,8 @@ void plan_make(struct plan *plan)
         plan_trees(plan);
     }
     rejoins_plan(plan);
+    plan->touches_ports |= plan->to_reregister != NULL || plan->to_tell != NULL ||
+                           !table_equal(plan->before.addresses, plan->draft.addresses);
     plan_events(plan);
 }
 

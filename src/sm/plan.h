@@ -45,6 +45,7 @@ struct plan {
     int rc;
     struct error error;
     size_t without_lid;
+    bool touches_ports; /* Some port may need a Set. */
 };
 
 void plan_make(struct plan *plan);

@@ -104,6 +104,7 @@ struct round {
     bool full;              /* The replica is not trusted: everything is read. */
     bool check_all;         /* Every switch is asked for its SwitchInfo. */
     size_t lease_slices;    /* If not zero, one port in so many is shown its M_Key. */
+    bool only_routes;       /* A job or a drain has caused it, and no port needs anything. */
     bool trunks_changed;
     bool releasing;  /* An operator has ended a quarantine, perhaps at one end only. */
     size_t n_locked; /* Devices that are silent, or do not show their M_Key to us. */
