@@ -6,6 +6,7 @@
 
 #include "base/rng.h"
 #include "routing/route_set.h"
+#include "routing/wiring.h"
 
 enum { BLOCK = 64, LANES = BLOCK / sizeof(uint64_t) };
 
@@ -14,6 +15,13 @@ struct routing_ledger {
     struct switch_graph graph; /* Only what it takes to follow a column. */
     size_t table_size;
     uint64_t *fingerprints; /* By switch. */
+    /*
+     * Shares of the rows that are known to have those fingerprints, or NULL; a shared row never
+     * changes. These and the wiring are kept only once the model is at rest, for they would be a
+     * second copy of one that is still coming up.
+     */
+    void **rows;
+    struct routing_wiring *wiring;
     uint32_t *loads;
     uint8_t *turns, *lengths;
 };
@@ -56,18 +64,26 @@ struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
             },
         .table_size = graph->input->table_size,
         .fingerprints = xcalloc(graph->n, sizeof(uint64_t)),
+        .rows = xcalloc(graph->n, sizeof(void *)),
+        .wiring = audit->has_ledger ? routing_wiring_share(graph->input->wiring) : NULL,
         .loads = xmemdup(audit->loads, graph->n_channels * sizeof(uint32_t)),
         .turns = xmemdup(audit->turns, graph->n_channels * audit->turns_size),
         .lengths = xmemdup(audit->lengths, graph->input->table_size),
     };
     for (uint32_t s = 0; s < graph->n; s++) {
         const struct routing_switch *sw = &graph->input->switches[s];
-        ledger->fingerprints[s] =
-            audit->has_ledger && tables[s] == sw->old_table && sw->old_size == ledger->table_size
-                ? graph->input->ledger->fingerprints[s]
-                : take_fingerprint(tables[s], ledger->table_size);
+        bool is_kept =
+            audit->has_ledger && tables[s] == sw->old_table && sw->old_size == ledger->table_size;
+        ledger->fingerprints[s] = is_kept ? graph->input->ledger->fingerprints[s]
+                                          : take_fingerprint(tables[s], ledger->table_size);
+        ledger->rows[s] = is_kept && sw->old_row != NULL ? row_share(sw->old_row) : NULL;
     }
     return ledger;
+}
+
+const struct routing_wiring *routing_ledger_wiring(const struct routing_ledger *ledger)
+{
+    return ledger->wiring;
 }
 
 const uint32_t *routing_ledger_loads(const struct routing_ledger *ledger)
@@ -86,6 +102,11 @@ struct routing_ledger *routing_ledger_share(struct routing_ledger *ledger)
 void routing_ledger_free(struct routing_ledger *ledger)
 {
     if (ledger != NULL && atomic_fetch_sub(&ledger->shares, 1) == 0) {
+        for (uint32_t s = 0; s < ledger->graph.n; s++) {
+            row_free(ledger->rows[s]);
+        }
+        free(ledger->rows);
+        routing_wiring_free(ledger->wiring);
         switch_graph_close(&ledger->graph);
         free(ledger->fingerprints);
         free(ledger->loads);
@@ -117,9 +138,11 @@ static bool fits(const struct routing_ledger *ledger, const struct switch_graph 
         return false;
     }
     for (uint32_t s = 0; s < graph->n; s++) {
-        old[s] = graph->input->switches[s].old_table;
-        if (old[s] == NULL || graph->input->switches[s].old_size != ledger->table_size ||
-            take_fingerprint(old[s], ledger->table_size) != ledger->fingerprints[s]) {
+        const struct routing_switch *sw = &graph->input->switches[s];
+        bool is_known = sw->old_row != NULL && sw->old_row == ledger->rows[s];
+        old[s] = sw->old_table;
+        if (old[s] == NULL || sw->old_size != ledger->table_size ||
+            (!is_known && take_fingerprint(old[s], sw->old_size) != ledger->fingerprints[s])) {
             return false;
         }
     }

@@ -12,6 +12,9 @@
 struct routing_ledger *routing_ledger_new(const struct route_audit *audit,
                                           const uint8_t *const *tables);
 
+/* May be NULL. */
+const struct routing_wiring *routing_ledger_wiring(const struct routing_ledger *ledger);
+
 /* By channel. */
 const uint32_t *routing_ledger_loads(const struct routing_ledger *ledger);
 

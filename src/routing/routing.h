@@ -40,6 +40,7 @@ struct routing_switch {
     const struct routing_link *links; /* Indexed by port, 0 to n_ports. */
     const uint8_t *old_table;         /* Its routes until now, or NULL. */
     size_t old_size;
+    const void *old_row; /* The table row in which 'old_table' lies, if known. It saves time. */
     struct routing_memo old_memo; /* An old table without a rank is a stranger's. */
     const uint8_t *loaded_table;  /* An operator's, or NULL. */
     size_t loaded_size;
@@ -98,6 +99,7 @@ struct routing_input {
     const char *anew; /* If not NULL, the reason to keep no old route. At most 29 bytes. */
     bool is_hurried;  /* Fail with -EAGAIN where routing anew would take seconds. */
     const struct routing_ledger *ledger; /* May be NULL. */
+    struct routing_wiring *wiring;       /* For the next ledger to carry. May be NULL. */
 };
 
 /* Owns its arrays. The caller may take a table, and leave NULL in its place. */

@@ -139,6 +139,9 @@ static struct routing_ledger *check_draft(const struct route_set *draft,
     struct routing_input input = *graph.input;
     struct routing_switch *switches = xmemdup(input.switches, graph.n * sizeof(*switches));
     for (uint32_t s = 0; s < graph.n; s++) {
+        if (switches[s].old_table != routes->tables[s]) {
+            switches[s].old_row = NULL;
+        }
         switches[s].old_table = routes->tables[s];
         switches[s].old_size = input.table_size;
     }

@@ -226,11 +226,10 @@ static int update_tables(struct fabric *fabric, struct routing_update *update, s
 {
     struct updater u = {.fabric = fabric, .how = update};
     struct routing_output output = {0};
-    routing_view_init(&u.view, fabric);
+    routing_view_init_from(&u.view, fabric, update->ledger != NULL ? *update->ledger : NULL);
     job_steps_list(&u.view, fabric);
     u.view.input.is_hurried = update->is_hurried;
     u.view.input.anew = update->anew;
-    u.view.input.ledger = update->ledger != NULL ? *update->ledger : NULL;
     int rc = check_connected(&u.view, error);
     if (rc == 0) {
         list_avoided(&u);

@@ -9,13 +9,17 @@
 struct routing_view {
     struct routing_input input;
     struct routing_switch *switches;
-    struct routing_target *targets;
+    const struct routing_target *targets;
     struct routing_step *steps;       /* See routing/job_steps.h. */
     const struct fabric_node **nodes; /* By switch. */
     struct routing_link **links;      /* By switch and port. */
+    struct routing_link *all_links;
 };
 
 void routing_view_init(struct routing_view *view, const struct fabric *fabric);
+/* The same, but quicker with a ledger, which may be NULL. The input borrows that. */
+void routing_view_init_from(struct routing_view *view, const struct fabric *fabric,
+                            const struct routing_ledger *ledger);
 void routing_view_close(struct routing_view *view);
 
 /* The index of a switch, or ROUTING_NO_SWITCH. */

@@ -162,8 +162,7 @@ static struct figures measure(const struct fabric *fabric, struct routing_ledger
     struct routing_loads loads;
     struct figures figures;
     struct error ignored; /* A switch that is too small has an alarm of its own. */
-    routing_view_init(&view, fabric);
-    view.input.ledger = *ledger;
+    routing_view_init_from(&view, fabric, *ledger);
     check(&view, false, &loads, &figures.bandwidth, &ignored);
     figures.top_load = loads.max;
     figures.longest = loads.longest;
@@ -295,11 +294,11 @@ void routes_examine(json_t *suggestions, const struct fabric *fabric)
 }
 
 /* Leaves the part that has the most hosts, and returns the number of switches that it drops. */
-static json_int_t drop_islands(struct fabric *fabric)
+static json_int_t drop_islands(struct fabric *fabric, const struct routing_ledger *ledger)
 {
     struct routing_view view;
     json_int_t dropped = 0;
-    routing_view_init(&view, fabric);
+    routing_view_init_from(&view, fabric, ledger);
     uint32_t *parts = xcalloc(view.input.n_switches, sizeof(*parts));
     uint32_t largest = view.input.n_switches > 0 ? routing_view_parts(&view, parts) : 0;
     for (size_t s = 0; s < view.input.n_switches; s++) {
@@ -314,11 +313,12 @@ static json_int_t drop_islands(struct fabric *fabric)
     return dropped;
 }
 
-static json_t *report_cut_off(const struct fabric *before, const struct fabric *after)
+/* Unless there can be 'any', it spares itself the search. */
+static json_t *report_cut_off(const struct fabric *before, const struct fabric *after, bool any)
 {
     json_t *hosts = json_array();
     json_int_t count = 0;
-    for (unsigned lid = 1; lid <= MAD_LID_UNICAST_MAX; lid++) {
+    for (unsigned lid = 1; any && lid <= MAD_LID_UNICAST_MAX; lid++) {
         const struct fabric_address *address = fabric_address_of_lid(before, lid);
         const struct fabric_port *port = fabric_port_at(after, address);
         if (port != NULL && port->number != 0 && address->lid == lid &&
@@ -345,11 +345,13 @@ int routes_report_loss(const struct fabric *fabric, struct routing_ledger **ledg
         fabric_edit_port(&after, near->peer_guid, near->peer_port)->peer_guid = 0;
         fabric_edit_port(&after, guid, port)->peer_guid = 0;
     }
-    json_int_t islands = drop_islands(&after);
+    json_int_t islands = drop_islands(&after, *ledger);
     int rc = routes_report_change(fabric, &after, (struct routing_update){.ledger = ledger}, report,
                                   error);
     if (rc == 0) {
-        json_object_update_new(*report, report_cut_off(fabric, &after));
+        const struct fabric_port *peer = fabric_peer(fabric, fabric_port(fabric, guid, port));
+        bool is_trunk = peer != NULL && fabric_is_switch(fabric_node_of(peer));
+        json_object_update_new(*report, report_cut_off(fabric, &after, !is_trunk || islands > 0));
         json_object_set_new(*report, "cut_off_switches", json_integer(islands));
     }
     fabric_close(&after);

@@ -168,6 +168,21 @@ static void install(const struct fabric *before, struct fabric *after, struct in
     routing_view_close(&view);
 }
 
+/* One ledger is handed down through all tests, since any may be offered to any run. */
+static void expect_same_with_ledger(const struct fabric *before, const struct fabric *after,
+                                    const char *anew)
+{
+    static struct routing_ledger *ledger;
+    struct routing_update update = {.anew = anew, .ledger = &ledger};
+    struct fabric twin = {0};
+    struct error error;
+    fabric_assign(&twin, before);
+    assert_int_equal(routing_update(&twin, &update, &error), 0);
+    assert_true(table_equal(twin.routes, after->routes));
+    assert_true(table_equal(twin.work, after->work));
+    fabric_close(&twin);
+}
+
 struct installed model_route(struct fabric *fabric, const char *anew)
 {
     struct installed installed = {0};
@@ -181,6 +196,7 @@ struct installed model_route(struct fabric *fabric, const char *anew)
         if (routing_update(fabric, &update, &error) < 0) {
             fail_msg("%s", error.text);
         }
+        expect_same_with_ledger(&before, fabric, anew);
         install(&before, fabric, &installed);
         installed.interrupted += update.interrupted;
     } while (update.unfinished);
