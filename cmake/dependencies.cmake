@@ -13,6 +13,7 @@ if(NOT RAFT_VERSION VERSION_EQUAL 0.22.1)
     "writes. On Debian 12, install libraft-dev from bookworm-backports.")
 endif()
 
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.84)
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(LZ4 REQUIRED IMPORTED_TARGET liblz4)

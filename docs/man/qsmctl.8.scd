@@ -10,7 +10,8 @@ qsmctl - inspect and control an InfiniBand subnet manager cluster
 
 # DESCRIPTION
 
-*qsmctl* talks to the *qsmd* on the same machine, through its control socket.
+*qsmctl* talks to the *qsmd* on the same machine, through its control socket,
+or with *--server* to the API of a member on any machine.
 Any member will do: a change is passed on to the leader. Every command takes
 *--json*, and none asks a question unless its input is a terminal.
 

@@ -1,1 +1,1 @@
-qsm_library(api qsm_fabric PkgConfig::UV PkgConfig::JANSSON PkgConfig::GNUTLS PkgConfig::MICROHTTPD)
+qsm_library(api qsm_command PkgConfig::UV PkgConfig::JANSSON PkgConfig::GNUTLS PkgConfig::MICROHTTPD)

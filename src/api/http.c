@@ -1,10 +1,12 @@
 #include "api/http.h"
 
 #include <errno.h>
+#include <gnutls/abstract.h>
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/tls.h"
 #include "base/text.h"
 
 /* The page may use what this server gives, and nothing inline: text cannot become a script. */
@@ -16,8 +18,8 @@ struct http {
     struct MHD_Daemon *daemon;
     uv_poll_t poll;
     uv_timer_t timer;
-    http_handler_fn *handler;
-    void *ctx;
+    struct http_hooks hooks;
+    struct tls *tls;
     bool is_loopback, closing;
     unsigned n_waiting, open_handles;
 };
@@ -28,9 +30,15 @@ struct http_request {
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     unsigned status;
+    struct http_input input;
+    size_t body_limit, n_received;
+    bool is_complete;
+    const char *header_name;
+    char *header_value;
 };
 
-int http_parse_address(const char *text, struct sockaddr_storage *address, struct error *error)
+int http_parse_address(const char *setting, const char *text, struct sockaddr_storage *address,
+                       struct error *error)
 {
     const char *colon = strrchr(text, ':');
     bool is_v6 = colon != NULL && colon > text && text[0] == '[' && colon[-1] == ']';
@@ -42,9 +50,10 @@ int http_parse_address(const char *text, struct sockaddr_storage *address, struc
                  (is_v6 ? uv_ip6_addr(host, (int)port, (struct sockaddr_in6 *)address)
                         : uv_ip4_addr(host, (int)port, (struct sockaddr_in *)address)) == 0;
     free(host);
-    return valid ? 0
-                 : error_set(error, -EINVAL,
-                             "http takes PORT, IPV4:PORT or [IPV6]:PORT, not \"%.80s\"", text);
+    return valid
+               ? 0
+               : error_set(error, -EINVAL, "%s takes PORT, IPV4:PORT or [IPV6]:PORT, not \"%.80s\"",
+                           setting, text);
 }
 
 static struct MHD_Response *make_response(const char *type, char *body, size_t size)
@@ -53,7 +62,6 @@ static struct MHD_Response *make_response(const char *type, char *body, size_t s
         MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, "Content-Security-Policy", CONTENT_POLICY);
     return response;
@@ -62,6 +70,7 @@ static struct MHD_Response *make_response(const char *type, char *body, size_t s
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *text)
 {
     struct MHD_Response *response = make_response("text/plain", xstrdup(text), strlen(text));
+    MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
     enum MHD_Result queued = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return queued;
@@ -89,7 +98,68 @@ static enum MHD_Result add_argument(void *ctx, enum MHD_ValueKind kind, const ch
     return MHD_YES;
 }
 
-/* libmicrohttpd calls this again when a suspended connection is resumed. */
+static bool is_loopback(const void *address)
+{
+    return ((const struct sockaddr *)address)->sa_family == AF_INET6
+               ? IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr)
+               : ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >>
+                         IN_CLASSA_NSHIFT ==
+                     IN_LOOPBACKNET;
+}
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    const char *value = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return value != NULL ? value : "";
+}
+
+static gnutls_session_t session_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+}
+
+static struct http_request *begin(struct http *http, struct MHD_Connection *connection,
+                                  const char *method, const char *path)
+{
+    struct http_request *request = xcalloc(1, sizeof(*request));
+    const struct sockaddr *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    const char *site = header(connection, "Sec-Fetch-Site");
+    request->http = http;
+    request->connection = connection;
+    request->input =
+        (struct http_input){.method = method,
+                            .path = path,
+                            .authorization = header(connection, MHD_HTTP_HEADER_AUTHORIZATION),
+                            .arguments = json_object(),
+                            .is_private = http->tls != NULL || is_loopback(client),
+                            .is_from_page = *header(connection, MHD_HTTP_HEADER_ORIGIN) != '\0' ||
+                                            (*site != '\0' && strcmp(site, "none") != 0)};
+    struct http_input *input = &request->input;
+    uv_ip_name(client, input->address, sizeof(input->address));
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, input->arguments);
+    if (http->tls != NULL) {
+        tls_client_name(session_of(connection), input->certified_name,
+                        sizeof(input->certified_name));
+    }
+    request->body_limit = http->hooks.body_limit(http->hooks.ctx, input);
+    input->is_too_long =
+        strtoull(header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH), NULL, 10) > HTTP_MAX_BODY;
+    return request;
+}
+
+/* What is beyond the request's own limit is dropped, so that the client can still be told why. */
+static enum MHD_Result take_piece(struct http_request *request, const char *piece, size_t *size)
+{
+    request->n_received += *size;
+    request->input.is_too_long = request->n_received > request->body_limit;
+    buffer_put(&request->input.body, piece, request->input.is_too_long ? 0 : *size);
+    *size = 0;
+    return request->n_received <= HTTP_MAX_BODY ? MHD_YES : MHD_NO;
+}
+
+/* libmicrohttpd calls this for the headers, for each piece of the body, after the last, and again
+ * when a suspended connection is resumed. */
 static enum MHD_Result serve(void *ctx, struct MHD_Connection *connection, const char *path,
                              const char *method, const char *version, const char *upload,
                              size_t *upload_size, void **state)
@@ -97,27 +167,30 @@ static enum MHD_Result serve(void *ctx, struct MHD_Connection *connection, const
     struct http *http = ctx;
     struct http_request *request = *state;
     (void)version;
-    (void)upload;
-    (void)upload_size;
-    if (request != NULL) {
+    if (request == NULL) {
+        *state = request = begin(http, connection, method, path);
+        if (request->body_limit == 0 && strcmp(method, MHD_HTTP_METHOD_GET) != 0 &&
+            strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
+            return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this page is read-only\n");
+        }
+        if (http->is_loopback && http->tls == NULL && names_another_site(connection)) {
+            return refuse(connection, MHD_HTTP_FORBIDDEN,
+                          "on loopback, use localhost or an address as the host\n");
+        }
+        if (request->body_limit > 0 && !request->input.is_too_long) {
+            return MHD_YES;
+        }
+    } else if (request->is_complete) {
         return request->response != NULL
                    ? MHD_queue_response(connection, request->status, request->response)
                    : MHD_NO;
+    } else if (*upload_size > 0) {
+        return take_piece(request, upload, upload_size);
     }
-    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only\n");
-    }
-    if (http->is_loopback && names_another_site(connection)) {
-        return refuse(connection, MHD_HTTP_FORBIDDEN,
-                      "on loopback, use localhost or an address as the host\n");
-    }
-    *state = request = xmemdup(&(struct http_request){http, connection, NULL, 0}, sizeof(*request));
-    json_t *arguments = json_object();
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, arguments);
+    request->is_complete = true;
     MHD_suspend_connection(connection);
     http->n_waiting++;
-    http->handler(http->ctx, request, path, arguments);
-    json_decref(arguments);
+    http->hooks.answer(http->hooks.ctx, request);
     return MHD_YES;
 }
 
@@ -130,8 +203,54 @@ static void forget(void *ctx, struct MHD_Connection *connection, void **state,
     (void)code;
     if (request != NULL) {
         MHD_destroy_response(request->response);
+        json_decref(request->input.arguments);
+        buffer_close(&request->input.body);
+        free(request->header_value);
         free(request);
+        *state = NULL;
     }
+}
+
+/* Each connection is given the certificates of its time, so that they can be replaced. */
+static void follow_connection(void *ctx, struct MHD_Connection *connection, void **held,
+                              enum MHD_ConnectionNotificationCode code)
+{
+    struct http *http = ctx;
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        tls_release(*held);
+    } else if (http->tls != NULL) {
+        *held = tls_serve(http->tls, session_of(connection));
+    }
+}
+
+/* libmicrohttpd wants a source of certificates, though follow_connection() replaces it. */
+static int give_no_certificate(gnutls_session_t session, const gnutls_datum_t *authorities,
+                               int n_authorities, const gnutls_pk_algorithm_t *algorithms,
+                               int n_algorithms, gnutls_pcert_st **chain, unsigned *length,
+                               gnutls_privkey_t *key)
+{
+    (void)session, (void)authorities, (void)n_authorities, (void)algorithms, (void)n_algorithms;
+    *chain = NULL;
+    *length = 0;
+    *key = NULL;
+    return -1;
+}
+
+const struct http_input *http_input(const struct http_request *request)
+{
+    return &request->input;
+}
+
+void http_add_header(struct http_request *request, const char *name, const char *value)
+{
+    free(request->header_value);
+    request->header_name = name;
+    request->header_value = xstrdup(value);
+}
+
+void http_set_tls(struct http *http, struct tls *tls)
+{
+    http->tls = tls;
 }
 
 static void run(uv_timer_t *timer)
@@ -169,6 +288,9 @@ void http_reply(struct http_request *request, unsigned status, const char *type,
     struct http *http = request->http;
     request->status = status;
     request->response = make_response(type, body, size);
+    if (request->header_name != NULL) {
+        MHD_add_response_header(request->response, request->header_name, request->header_value);
+    }
     MHD_resume_connection(request->connection);
     http->n_waiting--;
     if (http->closing) {
@@ -178,26 +300,26 @@ void http_reply(struct http_request *request, unsigned status, const char *type,
     }
 }
 
-static bool is_loopback(const struct sockaddr_storage *address)
-{
-    return address->ss_family == AF_INET6
-               ? IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr)
-               : ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >>
-                         IN_CLASSA_NSHIFT ==
-                     IN_LOOPBACKNET;
-}
-
-int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, http_handler_fn *handler,
-                void *ctx, struct http **result, struct error *error)
+int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, struct tls *tls,
+                const struct http_hooks *hooks, struct http **result, struct error *error)
 {
     struct http *http = xcalloc(1, sizeof(*http));
-    *http = (struct http){.handler = handler, .ctx = ctx, .is_loopback = is_loopback(address)};
-    http->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME |
-                                        (address->ss_family == AF_INET6 ? MHD_USE_IPv6 : 0),
-                                    0, NULL, NULL, serve, http, MHD_OPTION_SOCK_ADDR, address,
-                                    MHD_OPTION_CONNECTION_LIMIT, (unsigned)HTTP_MAX_CLIENTS,
-                                    MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_S,
-                                    MHD_OPTION_NOTIFY_COMPLETED, forget, NULL, MHD_OPTION_END);
+    *http = (struct http){.hooks = *hooks, .tls = tls, .is_loopback = is_loopback(address)};
+    struct MHD_OptionItem secure[] = {
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, (void *)give_no_certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+        {MHD_OPTION_CONNECTION_LIMIT, 2L * HTTP_MAX_CLIENTS, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, HTTP_MAX_CLIENTS, NULL},
+        {MHD_OPTION_END, 0, NULL}};
+    struct MHD_OptionItem plain[] = {{MHD_OPTION_CONNECTION_LIMIT, HTTP_MAX_CLIENTS, NULL},
+                                     {MHD_OPTION_END, 0, NULL}};
+    http->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls != NULL ? MHD_USE_TLS : 0) |
+            (address->ss_family == AF_INET6 ? MHD_USE_IPv6 : 0),
+        0, NULL, NULL, serve, http, MHD_OPTION_SOCK_ADDR, address, MHD_OPTION_ARRAY,
+        tls != NULL ? secure : plain, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_S,
+        MHD_OPTION_NOTIFY_COMPLETED, forget, NULL, MHD_OPTION_NOTIFY_CONNECTION, follow_connection,
+        http, MHD_OPTION_END);
     if (http->daemon == NULL) {
         error_format(error, "%m");
         free(http);

@@ -241,10 +241,10 @@ const struct command jobs_commands[] = {
      ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}, {"ports", ARG_PORT, ARG_WORDS, "PORT"},
                {"lifetime", ARG_NUMBER, ARG_OPTION, "SECONDS", "End the job after so long",
                 .min = 1, .max = MAX_LIFETIME_S}),
-     COMMAND_EDIT, RIGHT_OPERATE, start, COMMAND_MUST_INSTALL | COMMAND_NO_EVENT,
+     COMMAND_EDIT, RIGHT_TENANTS, start, COMMAND_MUST_INSTALL | COMMAND_NO_EVENT,
      .details = "Name the ports in the order of the ring. A host with several adapters stands for\n"
                 "one port in the ring of each rail.\n"},
     {"job end", "Forget a job", ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_EDIT,
-     RIGHT_OPERATE, end, COMMAND_NO_EVENT},
+     RIGHT_TENANTS, end, COMMAND_NO_EVENT},
     {0},
 };

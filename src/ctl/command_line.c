@@ -258,17 +258,25 @@ static int run_group(struct ctl *ctl, const struct group *group, int argc, char 
                                                     : ctl_query(ctl);
 }
 
-static int run(struct ctl *ctl, struct group *group, int argc, char **argv)
+static int run(struct ctl *ctl, struct remote_client *remote, struct group *group, int argc,
+               char **argv)
 {
-    enum { SOCKET = FIRST_OPTION, HELP, VERSION };
+    enum { SOCKET = FIRST_OPTION, SERVER, TOKEN_FILE, CA_FILE, CERT, HELP, VERSION };
     static const struct option options[] = {{"socket", required_argument, NULL, SOCKET},
+                                            {"server", required_argument, NULL, SERVER},
+                                            {"token-file", required_argument, NULL, TOKEN_FILE},
+                                            {"ca-file", required_argument, NULL, CA_FILE},
+                                            {"cert", required_argument, NULL, CERT},
                                             {"help", no_argument, NULL, HELP},
                                             {"version", no_argument, NULL, VERSION},
                                             {0}};
+    const char **values[] = {&ctl->socket, &remote->servers, &remote->token_file, &remote->ca_file,
+                             &remote->certificate};
     int option;
-    while ((option = next_option(ctl, argc, argv, options)) == SOCKET) {
-        ctl->socket = optarg;
+    while ((option = next_option(ctl, argc, argv, options)) >= SOCKET && option <= CERT) {
+        *values[option - SOCKET] = optarg;
     }
+    ctl->remote = remote->servers != NULL ? remote : NULL;
     gather(group, option == HELP ? NULL : argv[optind]);
     if (option == HELP) {
         help_print_all(group->commands, group->count);
@@ -290,7 +298,9 @@ int ctl_main(int argc, char **argv)
 {
     struct ctl ctl = {.socket = API_DEFAULT_SOCKET};
     struct group *group = xcalloc(1, sizeof(*group));
-    int status = run(&ctl, group, argc, argv);
+    struct remote_client remote = {0};
+    int status = run(&ctl, &remote, group, argc, argv);
+    remote_client_close(&remote);
     if (status != CTL_OK && ctl.json) {
         ctl_print_failure();
     }

@@ -141,6 +141,8 @@ int ctl_request(const struct ctl *ctl, json_t *request, json_t **result, struct 
     has_waited = false;
     int rc = ctl->backup != NULL || ctl->cabling != NULL
                  ? ask_file(ctl, request, result, output, error)
+             : ctl->remote != NULL
+                 ? remote_request(ctl->remote, request, CTL_TIMEOUT_S, result, output, error)
                  : api_request(&client, request, result, error);
     if (has_waited) { /* Otherwise the line is a caller's, which polls. */
         progress_end();

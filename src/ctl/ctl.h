@@ -7,12 +7,14 @@
 
 #include "api/client.h"
 #include "command/command.h"
+#include "ctl/remote.h"
 
 enum { CTL_OK, CTL_FAILED, CTL_BAD_USAGE }; /* Exit statuses. */
 enum { CTL_TIMEOUT_S = 120 };
 
 struct ctl {
     const char *socket;
+    struct remote_client *remote;  /* In place of the socket, or NULL. */
     const char *word;              /* The command's first, or NULL until that is known. */
     const struct ctl_command *own; /* The command, once it has been chosen. */
     json_t *request;               /* Its name and its arguments, checked. */

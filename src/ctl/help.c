@@ -40,9 +40,13 @@ void help_print_all(const struct ctl_command *commands, size_t count)
     }
     finish(&columns);
     puts("\nOptions:\n"
-         "  --socket PATH  qsmd's control socket (default " API_DEFAULT_SOCKET ")\n"
-         "  --help         Show this help, or a command's when it follows one\n"
-         "  --version      Show the version");
+         "  --socket PATH      qsmd's control socket (default " API_DEFAULT_SOCKET ")\n"
+         "  --server URLS      Use the API in its place, trying each of https://HOST:PORT,...\n"
+         "  --token-file FILE  The token's secret (default: $QSM_TOKEN)\n"
+         "  --ca-file FILE     Who has signed the members' certificates (default: the system's)\n"
+         "  --cert FILE        A client certificate and its key, in place of a token\n"
+         "  --help             Show this help, or a command's when it follows one\n"
+         "  --version          Show the version");
 }
 
 /* Whether it is the first with that key. */

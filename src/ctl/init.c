@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "api/tls.h"
 #include "base/log.h"
 #include "ctl/ctl.h"
 #include "raft/peers.h"
@@ -13,6 +14,7 @@
 
 struct secrets {
     char cluster_key[64], sa_key[24];
+    struct tls_pair authority;
 };
 
 static int make_secrets(struct secrets *secrets, struct error *error)
@@ -29,7 +31,7 @@ static int make_secrets(struct secrets *secrets, struct error *error)
              text.data);
     snprintf(secrets->sa_key, sizeof(secrets->sa_key), GUID_FMT "\n", sa_key);
     gnutls_free(text.data);
-    return 0;
+    return tls_make(NULL, "qsm cluster", &secrets->authority, error);
 }
 
 /* Turns words of [NAME=]HOST[:PORT] into a list for --peers. The caller frees it. */
@@ -63,9 +65,23 @@ static int write_file(const char *directory, const char *name, const char *text,
     return rc;
 }
 
-static int write_member(const char *parent, const char *name, const char *list,
+static int certify(const struct peer *peer, const struct secrets *secrets, struct tls_pair *pair,
+                   struct error *error)
+{
+    bool is_v6 = peer->address[0] == '[';
+    char *host = xstrdup(peer->address + is_v6);
+    host[strcspn(host, is_v6 ? "]" : ":")] = '\0';
+    int rc = tls_make(&secrets->authority, host, pair, error);
+    free(host);
+    return rc;
+}
+
+static int write_member(const char *parent, const struct peer *peer, const char *list,
                         const struct secrets *secrets, struct error *error)
 {
+    const char *name = peer->name;
+    struct tls_pair pair = {0};
+    int rc = certify(peer, secrets, &pair, error);
     char *directory = xasprintf("%s/%s", parent, name);
     char *config = xasprintf("# See qsmd(8). Relative paths start from this file's directory.\n"
                              "name = \"%s\"\n"
@@ -75,13 +91,19 @@ static int write_member(const char *parent, const char *name, const char *list,
                              "backup-dir = \"/var/lib/qsm-backups\"\n"
                              "http = \"127.0.0.1:" HTTP_PORT "\"\n",
                              name, list);
-    const char *const files[][2] = {
-        {"qsmd.conf", config}, {"cluster.key", secrets->cluster_key}, {"sa.key", secrets->sa_key}};
-    int rc =
-        mkdir(directory, 0700) < 0 ? error_set(error, -EIO, "cannot create %s: %m", directory) : 0;
+    const char *const files[][2] = {{"qsmd.conf", config},
+                                    {"cluster.key", secrets->cluster_key},
+                                    {"sa.key", secrets->sa_key},
+                                    {"api.crt", (char *)pair.certificate.bytes},
+                                    {"api.key", (char *)pair.key.bytes},
+                                    {"api-ca.crt", (char *)secrets->authority.certificate.bytes}};
+    if (rc == 0 && mkdir(directory, 0700) < 0) {
+        rc = error_set(error, -EIO, "cannot create %s: %m", directory);
+    }
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(files); i++) {
         rc = write_file(directory, files[i][0], files[i][1], error);
     }
+    tls_pair_close(&pair);
     free(config);
     free(directory);
     return rc;
@@ -92,7 +114,7 @@ static int write_cluster(const char *directory, const char *list, json_t *member
 {
     char *first = xasprintf("%.*s", (int)strcspn(list, "="), list);
     struct peers peers;
-    struct secrets secrets;
+    struct secrets secrets = {0};
     int rc = peers_parse(list, first, &peers, error);
     free(first);
     if (rc == 0) {
@@ -103,9 +125,13 @@ static int write_cluster(const char *directory, const char *list, json_t *member
         rc = error_set(error, -EIO, "cannot create %s: %m", directory);
     }
     for (int i = 0; rc == 0 && i < peers.count; i++) {
-        rc = write_member(directory, peers.all[i].name, list, &secrets, error);
+        rc = write_member(directory, &peers.all[i], list, &secrets, error);
         json_array_append_new(members, json_string(peers.all[i].name));
     }
+    if (rc == 0) { /* No member needs it. */
+        rc = write_file(directory, "api-ca.key", (char *)secrets.authority.key.bytes, error);
+    }
+    tls_pair_close(&secrets.authority);
     return rc;
 }
 
@@ -135,9 +161,11 @@ const struct ctl_command init_ctl[] = {
     {{"init", "Write keys and configuration for a new cluster",
       ARGUMENTS({"directory", ARG_PATH, ARG_WORD, "DIR"},
                 {"members", ARG_TEXT, ARG_WORDS, "MEMBER"}),
-      .details = "Creates DIR, and in it a directory for each member, with qsmd.conf, cluster.key\n"
-                 "and sa.key. A MEMBER is [NAME=]HOST[:PORT]. The name defaults to the host's, up\n"
-                 "to its first dot, and the port to " PEER_PORT ". It needs no running qsmd.\n"},
+      .details =
+          "Creates DIR, and in it a directory for each member, with qsmd.conf, cluster.key,\n"
+          "sa.key and certificates for the API.\n"
+          "A MEMBER is [NAME=]HOST[:PORT]. The name defaults to the host's, up\n"
+          "to its first dot, and the port to " PEER_PORT ". It needs no running qsmd.\n"},
      run},
     {{0}},
 };

@@ -76,9 +76,9 @@ static int on_item(void *ctx, json_t *item, struct error *error)
 static int follow(const struct ctl *ctl, struct tracing *tracing)
 {
     struct api_client client = {.path = ctl->socket, .item = on_item, .ctx = tracing};
-    struct error error;
-    json_t *result;
-    int rc = api_request(&client, ctl->request, &result, &error);
+    struct error error = {"trace needs the control socket: run it on the member"};
+    json_t *result = NULL;
+    int rc = ctl->remote != NULL ? -ENOTSUP : api_request(&client, ctl->request, &result, &error);
     json_decref(result);
     capture_free(tracing->capture);
     if (rc == -ECONNRESET) {

@@ -129,6 +129,7 @@ static void stop(struct daemon *daemon)
         close_backend(daemon);
     }
     web_close(daemon);
+    remote_close(daemon);
     drill_close(daemon);
     api_close(daemon->api);
     trace_free(daemon->trace);
@@ -252,6 +253,7 @@ static int prepare(struct daemon *daemon, struct peers_keys *keys, struct error 
     if (rc == 0 && options->node_name_map != NULL) {
         rc = command_pack_names(options->node_name_map, &daemon->names, error);
     }
+    rc = rc == 0 ? remote_prepare(daemon, error) : rc;
     return rc == 0 ? web_prepare(daemon, error) : rc;
 }
 
@@ -272,6 +274,7 @@ static int inspect(struct daemon *daemon, struct error *error)
         port_start(daemon->port, &(struct port_hooks){daemon, receive_packet, fail});
         rc = restore_check_fabric(daemon, error);
     }
+    rc = rc == 0 ? remote_listen(daemon, error) : rc;
     return rc == 0 ? web_listen(daemon, error) : rc;
 }
 
@@ -326,7 +329,7 @@ static int start_member(struct daemon *daemon, const struct peers_keys *keys, st
 
 static void warn_of_open_keys(const struct options *options)
 {
-    const char *paths[] = {options->cluster_key, options->sa_key, options->m_key};
+    const char *paths[] = {options->cluster_key, options->sa_key, options->m_key, options->api_key};
     for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
         struct stat file;
         if (paths[i] != NULL && stat(paths[i], &file) == 0 && file.st_mode & S_IRWXO) {

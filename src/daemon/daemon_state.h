@@ -50,6 +50,7 @@ struct daemon {
     struct schedule *schedule; /* NULL without scheduled backups. */
     struct drill *drill;
     struct web *web;
+    struct remote *remote;
     uv_signal_t signals[2];
     uint64_t stop_due_us; /* NEVER until we are told to stop. */
     int exit_status;
@@ -116,6 +117,19 @@ void drill_start(struct daemon *daemon);
 bool drill_receive(struct daemon *daemon, const struct mad_packet *packet);
 uint64_t drill_step(struct daemon *daemon);
 void drill_close(struct daemon *daemon);
+
+/* remote.c: the API. */
+
+struct http_input;
+struct http_request;
+
+/* Checks the address, and reads the certificates. */
+int remote_prepare(struct daemon *daemon, struct error *error);
+int remote_listen(struct daemon *daemon, struct error *error);
+/* See struct http_hooks. 'ctx' is the daemon. */
+void remote_answer(void *ctx, struct http_request *request);
+size_t remote_body_limit(void *ctx, const struct http_input *input);
+void remote_close(struct daemon *daemon);
 
 /* web.c: what is served over HTTP. */
 

@@ -70,6 +70,14 @@ static const struct setting settings[] = {
     {"http", "[ADDRESS:]PORT", TEXT, AT(http), 0, 0,
      "Serve the web page, metrics and the JSON API (default:\n"
      "off). A port alone means 127.0.0.1"},
+    {"api", "[ADDRESS:]PORT", TEXT, AT(api), 0, 0,
+     "Serve the API that takes changes, with TLS (default: off)"},
+    {"api-cert", "FILE", PATH, AT(api_cert), 0, 0,
+     "Its certificate (default: api.crt beside qsmd.conf).\n"
+     "SIGHUP has this and the next two read again"},
+    {"api-key", "FILE", PATH, AT(api_key), 0, 0, "That certificate's key (default: api.key)"},
+    {"api-client-ca", "FILE", PATH, AT(api_client_ca), 0, 0,
+     "Trust client certificates from these authorities"},
     {"node-name-map", "FILE", PATH, AT(node_name_map), 0, 0, "Names for nodes, to show over HTTP"},
     {"backup-dir", "DIR", PATH, AT(backup_dir), 0, 0,
      "Write scheduled backups here (default: none)"},

@@ -11,6 +11,7 @@ struct options {
     const char *config;
     const char *name, *data_dir, *socket, *peers, *cluster_key, *sa_key, *m_key;
     const char *http, *backup_dir, *node_name_map, *restore;
+    const char *api, *api_cert, *api_key, *api_client_ca;
     struct port_options port;
     int priority, lmc; /* Negative if not given. */
     int link_lifetime, min_election_timeout_ms, max_smps;

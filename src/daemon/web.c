@@ -2,7 +2,7 @@
 #include <microhttpd.h>
 #include <stdlib.h>
 
-#include "api/http.h"
+#include "api/rest.h"
 #include "base/text.h"
 #include "command/table.h"
 #include "daemon/daemon_state.h"
@@ -101,7 +101,7 @@ static void call(struct daemon *daemon, struct http_request *http_request,
     json_decref(request);
 }
 
-static void answer(void *ctx, struct http_request *request, const char *path, json_t *arguments)
+static void answer(void *ctx, struct http_request *request)
 {
     static const struct {
         const char *path, *type, *text;
@@ -111,6 +111,11 @@ static void answer(void *ctx, struct http_request *request, const char *path, js
         {"/healthz", "text/plain", "ok\n"},
     };
     struct daemon *daemon = ctx;
+    const char *path = http_input(request)->path;
+    if (rest_serves(path)) {
+        remote_answer(daemon, request);
+        return;
+    }
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         if (strcmp(files[i].path, path) == 0) {
             http_reply(request, MHD_HTTP_OK, files[i].type, xstrdup(files[i].text),
@@ -129,7 +134,7 @@ static void answer(void *ctx, struct http_request *request, const char *path, js
     } else if (command == NULL || command->right != RIGHT_PUBLIC) {
         reply_line(request, MHD_HTTP_NOT_FOUND, "no such page");
     } else {
-        call(daemon, request, command, arguments);
+        call(daemon, request, command, http_input(request)->arguments);
     }
 }
 
@@ -137,16 +142,17 @@ int web_prepare(struct daemon *daemon, struct error *error)
 {
     const char *address = daemon->options.http;
     daemon->web = xcalloc(1, sizeof(*daemon->web));
-    return address != NULL ? http_parse_address(address, &daemon->web->address, error) : 0;
+    return address != NULL ? http_parse_address("http", address, &daemon->web->address, error) : 0;
 }
 
 int web_listen(struct daemon *daemon, struct error *error)
 {
     struct web *web = daemon->web;
     const char *address = daemon->options.http;
+    struct http_hooks hooks = {daemon, answer, remote_body_limit};
     struct error cause;
     int rc = address != NULL
-                 ? http_listen(&daemon->loop.uv, &web->address, answer, daemon, &web->http, &cause)
+                 ? http_listen(&daemon->loop.uv, &web->address, NULL, &hooks, &web->http, &cause)
                  : 0;
     return rc < 0 ? error_set(error, rc, "cannot listen for HTTP on %s: %s", address, cause.text)
                   : 0;

@@ -71,7 +71,9 @@ json_t *map_partitions(const struct fabric *fabric)
     json_t *partitions = json_array();
     for (unsigned key = 1; key <= MAD_PKEY_DEFAULT; key++) {
         const struct fabric_partition *known = fabric_partition(fabric, (uint16_t)key);
-        if (known != NULL || holders[key] + holders[key | MAD_PKEY_FULL] > 0) {
+        /* The page needs no token, so it says nothing of tenants. */
+        if (table_get(fabric->tenants, key) == NULL &&
+            (known != NULL || holders[key] + holders[key | MAD_PKEY_FULL] > 0)) {
             char name[sizeof(known->name)];
             snprintf(name, sizeof(name), "%s",
                      known != NULL             ? known->name

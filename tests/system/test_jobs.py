@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 from harness import Cluster, program
 
@@ -90,7 +93,7 @@ def test_the_doctor_says_when_a_rebalancing_would_gain_much(on_qsm_sim):
     assert "random pairs" not in cluster.ctl("doctor", check=False).stdout
 
 
-def test_slurm_announces_and_ends_jobs_and_never_fails_one(on_qsm_sim, tmp_path):
+def test_slurm_announces_jobs_and_fails_only_one_that_it_cannot_isolate(on_qsm_sim, tmp_path):
     cluster = started(on_qsm_sim)
     fakes = {"scontrol": 'echo "$3" | tr , "\\n"', "logger": f'echo "$@" >>{tmp_path}/log'}
     for name, body in fakes.items():
@@ -115,3 +118,17 @@ def test_slurm_announces_and_ends_jobs_and_never_fails_one(on_qsm_sim, tmp_path)
     hook("epilog", "7", "gpu0,gpu1,gpu3")
     hook("epilog", "9", "gpu2,login")
     assert not jobs(cluster)
+
+    cluster.master.ctl("partition", "add", "Default", "ALL=limited", "--yes")
+    (tmp_path / "conf").write_text(f'QSMCTL="{qsmctl}"\nISOLATE=yes\n')
+
+    def tenants():
+        return set(re.findall(r"slurm-\d+", cluster.master.ctl("tenant", "list").stdout))
+
+    hook("prolog", "10", "gpu1,gpu3")
+    with pytest.raises(subprocess.CalledProcessError):
+        hook("prolog", "11", "gpu2,gpu3")
+    assert tenants() == {"slurm-10"}
+    assert "gpu3" in cluster.master.ctl("tenant", "show", "slurm-10").stdout
+    hook("epilog", "10", "gpu1,gpu3")
+    assert not tenants() and not jobs(cluster)

@@ -1,0 +1,202 @@
+#include "ctl/remote.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <stdlib.h>
+
+#include "api/rest.h"
+#include "base/file.h"
+#include "command/table.h"
+#include "policy/scan.h"
+#include "store/backup.h"
+
+enum { CONNECT_S = 5, MAX_TOKEN_FILE = 4096, MAX_SERVERS = 16, UNAVAILABLE = 503 };
+
+static int add_token(struct remote_client *client, struct error *error)
+{
+    const char *path = client->token_file, *variable = getenv("QSM_TOKEN");
+    struct buffer text = {0};
+    int rc = 0;
+    if (path != NULL) {
+        FILE *file = fopen(path, "re");
+        rc = file != NULL ? file_read_text(file, MAX_TOKEN_FILE, &text) : -errno;
+        if (file != NULL) {
+            fclose(file);
+        }
+    } else if (variable != NULL) {
+        buffer_put(&text, variable, strlen(variable));
+    }
+    buffer_put(&text, "", 1);
+    struct span secret = span_trim(span_of((char *)text.bytes));
+    char *header = xasprintf("Authorization: Bearer %.*s", (int)secret.size, secret.at);
+    if (rc < 0) {
+        error_format(error, "cannot read %s: %s", path, strerror(-rc));
+    } else if (strpbrk(header, "\r\n") != NULL) {
+        rc = error_set(error, -EINVAL, "a token is one line, with the secret alone");
+    } else if (secret.size > 0) {
+        client->headers = curl_slist_append(client->headers, header);
+    } else if (client->certificate == NULL) {
+        rc = error_set(error, -EINVAL, "--server needs a token in QSM_TOKEN or --token-file");
+    }
+    free(header);
+    buffer_close(&text);
+    return rc;
+}
+
+static size_t take_body(char *bytes, size_t size, size_t count, void *arg)
+{
+    struct buffer *body = arg;
+    buffer_put(body, bytes, size * count);
+    return body->size <= BACKUP_MAX_SIZE ? size * count : 0;
+}
+
+static int prepare(struct remote_client *client, struct error *error)
+{
+    int rc = add_token(client, error);
+    CURL *curl = client->curl = rc == 0 ? curl_easy_init() : NULL;
+    if (curl == NULL) {
+        return rc < 0 ? rc : error_set(error, -EIO, "cannot start libcurl");
+    }
+    client->headers = curl_slist_append(client->headers, "Content-Type: application/json");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, client->certificate);
+    if (client->ca_file != NULL) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    return 0;
+}
+
+/* Whether a secret that is sent there stays one. */
+static bool is_private(const char *url)
+{
+    CURLU *parsed = curl_url();
+    char *scheme = NULL, *host = NULL;
+    struct in_addr address;
+    bool is_safe = curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                   curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+                   curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+                   (strcmp(scheme, "https") == 0 ||
+                    (strcmp(scheme, "http") == 0 &&
+                     (strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
+                      (inet_pton(AF_INET, host, &address) == 1 &&
+                       ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))));
+    curl_free(scheme);
+    curl_free(host);
+    curl_url_cleanup(parsed);
+    return is_safe;
+}
+
+static int take_answer(CURL *curl, const char *url, struct buffer *body, json_t **result,
+                       struct buffer *output, struct error *error)
+{
+    struct curl_header *header;
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    bool is_file =
+        curl_easy_header(curl, REST_RESULT_HEADER, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
+    json_t *value = is_file ? json_loads(header->value, JSON_DECODE_ANY, NULL)
+                            : json_loadb((char *)body->bytes, body->size, JSON_DECODE_ANY, NULL);
+    if (status == 200 && value != NULL) {
+        buffer_put(output, body->bytes, is_file ? body->size : 0);
+        *result = value;
+        return 0;
+    }
+    if (*json_text_at(value, "error") != '\0') {
+        error_format(error, "%s", json_text_at(value, "error"));
+    } else {
+        error_format(error, "%s has answered with status %ld, and not as qsmd does", url, status);
+    }
+    json_decref(value);
+    return status == UNAVAILABLE ? -EHOSTUNREACH : -EREMOTEIO;
+}
+
+/* Returns -EHOSTUNREACH if nothing was done, so that another member may be asked. */
+static int ask(CURL *curl, const char *url, json_t **result, struct buffer *output,
+               struct error *error)
+{
+    struct buffer body = {0};
+    char cause[CURL_ERROR_SIZE] = "";
+    long sent = 0;
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+    CURLcode code = curl_easy_perform(curl);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent);
+    int rc = code == CURLE_OK ? take_answer(curl, url, &body, result, output, error)
+                              : error_set(error, sent == 0 ? -EHOSTUNREACH : -ECONNRESET, "%s: %s",
+                                          url, *cause != '\0' ? cause : curl_easy_strerror(code));
+    buffer_close(&body);
+    return rc;
+}
+
+static int make_urls(const char *servers, const char *command, struct error urls[MAX_SERVERS],
+                     size_t *count, struct error *error)
+{
+    for (struct span rest = span_of(servers); rest.at != NULL; ++*count) {
+        struct span server = span_take(&rest, ',');
+        server.size -= server.size > 0 && server.at[server.size - 1] == '/';
+        if (*count == MAX_SERVERS) {
+            return error_set(error, -EINVAL, "--server takes at most %d URLs", MAX_SERVERS);
+        }
+        char *url = urls[*count].text, *space;
+        error_format(&urls[*count], "%.*s" REST_PREFIX "%s", (int)server.size, server.at, command);
+        if ((space = strchr(url, ' ')) != NULL) {
+            *space = '/';
+        }
+        if (!is_private(url)) {
+            return error_set(error, -EINVAL,
+                             "--server takes https://HOST:PORT, or http:// on loopback, not %s",
+                             span_quote(server).text);
+        }
+    }
+    return 0;
+}
+
+int remote_request(struct remote_client *client, const json_t *request, unsigned timeout_s,
+                   json_t **result, struct buffer *output, struct error *error)
+{
+    const char *name = json_text_at(request, "command");
+    const struct command *command = command_find(name);
+    struct error urls[MAX_SERVERS];
+    size_t count = 0;
+    *result = NULL;
+    int rc = make_urls(client->servers, name, urls, &count, error);
+    rc = rc == 0 && client->curl == NULL ? prepare(client, error) : rc;
+    if (rc < 0) {
+        return rc;
+    }
+    json_t *body = json_copy((json_t *)request);
+    if (command->flags & COMMAND_POLICY) { /* qsmctl follows the fabric itself. */
+        json_object_update_missing_new(body, json_pack("{s:b}", "wait", false));
+    }
+    struct buffer text = {0};
+    json_put(&text, body);
+    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, text.bytes);
+    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE, (long)text.size);
+    curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(client->curl, CURLOPT_LOW_SPEED_TIME, (long)timeout_s);
+    /* libcurl sends a request again if a connection that it has kept dies without an answer. */
+    curl_easy_setopt(client->curl, CURLOPT_FRESH_CONNECT, (long)(command->kind != COMMAND_QUERY));
+    for (size_t tried = 0; tried < count; tried++, client->first++) {
+        rc = ask(client->curl, urls[client->first % count].text, result, output, error);
+        if (rc != -EHOSTUNREACH && (rc != -ECONNRESET || command->kind != COMMAND_QUERY)) {
+            break;
+        }
+    }
+    buffer_close(&text);
+    json_decref(body);
+    return rc;
+}
+
+void remote_client_close(struct remote_client *client)
+{
+    if (client->curl != NULL) {
+        curl_easy_cleanup(client->curl);
+    }
+    curl_slist_free_all(client->headers);
+}
