@@ -50,6 +50,7 @@ struct fabric_membership {
     uint64_t port_guid, registrar;
     uint16_t mlid;
     uint8_t join_state;
+    uint8_t forgotten; /* The join states that its host has not repeated. See sa/renewals.h. */
 };
 
 struct fabric_service {

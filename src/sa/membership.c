@@ -119,10 +119,11 @@ static enum sa_status admit(const struct sa_group_request *request, struct sa_le
     row->port_guid = member->port->guid;
     row->mlid = group->mlid;
     row->join_state = request->record.join_state | (old != NULL ? old->join_state : 0);
+    row->forgotten = old != NULL ? old->forgotten & ~request->record.join_state : 0;
     /* A port that joins for itself takes the membership over from its proxy. */
     bool is_ours = old == NULL || member->port == query->requester;
     row->registrar = is_ours ? query->requester->guid : old->registrar;
-    sa_renewals_note(&ledger->renewals, old, row, request->record.join_state);
+    sa_renewals_note(&ledger->renewals, old, row, request->record.join_state, ledger->now_us);
     confirm(request, group, row);
     sa_ledger_put(ledger, SA_MEMBERSHIPS, row);
     return SA_OK;
@@ -169,6 +170,7 @@ enum sa_status sa_leave(struct sa_query *query, struct sa_ledger *ledger)
     }
     struct fabric_membership *row = row_copy(old);
     row->join_state &= ~request.record.join_state;
+    row->forgotten &= row->join_state;
     confirm(&request, group, row);
     if (row->join_state != 0) {
         sa_ledger_put(ledger, SA_MEMBERSHIPS, row);

@@ -6,6 +6,8 @@
 
 /* Ending joins looks at every membership, so ports whose deadlines are near share one look. */
 #define PAUSE_US (5 * US_PER_S)
+/* Long enough for a host to repeat its other joins, and shorter than a drill's probe. */
+#define MARK_US (300 * US_PER_MS)
 
 /* A row of 'joins' or of 'heard'. */
 struct renewal {
@@ -20,6 +22,17 @@ void sa_renewals_close(struct sa_renewals *renewals)
     table_free(renewals->heard);
     sa_scan_close(&renewals->scan);
     *renewals = (struct sa_renewals){0};
+}
+
+static uint64_t due_us(const struct sa_renewals *renewals)
+{
+    return MIN(renewals->deadlines != NULL ? renewals->due_us : NEVER,
+               renewals->inherited_us != 0 ? renewals->inherited_us : NEVER);
+}
+
+void sa_renewals_take_over(struct sa_renewals *renewals, uint64_t now_us)
+{
+    renewals->inherited_us = now_us + SA_RENEWAL_S * US_PER_S;
 }
 
 /* What was renewed before a second Set still counts, since that one may be a copy that is lost. */
@@ -49,13 +62,14 @@ static struct renewal *obtain(struct table **table, uint64_t key, uint64_t regis
 }
 
 void sa_renewals_note(struct sa_renewals *renewals, const struct fabric_membership *old,
-                      const struct fabric_membership *member, uint8_t join_state)
+                      const struct fabric_membership *member, uint8_t join_state, uint64_t now_us)
 {
     if (table_get(renewals->deadlines, member->registrar) == NULL) {
         return;
     }
     struct renewal *join = obtain(&renewals->joins, member->id, member->registrar);
     if (old != NULL && old->join_state & join_state & ~join->join_state) {
+        renewals->due_us = MIN(renewals->due_us, now_us + MARK_US);
         obtain(&renewals->heard, host_of(member), member->registrar);
     }
     join->join_state |= join_state;
@@ -67,15 +81,35 @@ static bool is_overdue(const struct sa_renewals *renewals, uint64_t port_guid, u
     return deadline_us != NULL && *deadline_us <= now_us;
 }
 
-static void end_forgotten(struct sa_ledger *ledger, const struct fabric_membership *member)
+static bool is_inheritance_overdue(const struct sa_renewals *renewals)
 {
-    const struct renewal *join = table_get(ledger->renewals.joins, member->id);
-    uint8_t kept = join != NULL ? member->join_state & join->join_state : 0;
+    return renewals->inherited_us != 0 && renewals->inherited_us <= renewals->ending_us;
+}
+
+/* Marks what the host has forgotten, or ends it if its time is up. */
+static void review_join(struct sa_ledger *ledger, const struct fabric_membership *member)
+{
+    const struct sa_renewals *renewals = &ledger->renewals;
+    bool is_awaited = table_get(renewals->deadlines, member->registrar) != NULL;
+    uint8_t forgotten = member->forgotten, kept = member->join_state;
+    if (is_awaited && table_get(renewals->heard, host_of(member)) != NULL) {
+        const struct renewal *join = table_get(renewals->joins, member->id);
+        forgotten = member->join_state & ~(join != NULL ? join->join_state : 0);
+    }
+    if (is_awaited ? is_overdue(renewals, member->registrar, renewals->ending_us)
+                   : is_inheritance_overdue(renewals)) {
+        kept &= ~forgotten;
+        forgotten = 0;
+    }
+    if (kept == member->join_state && forgotten == member->forgotten) {
+        return;
+    }
     if (kept == 0) {
         sa_ledger_remove(ledger, SA_MEMBERSHIPS, member->id);
-    } else if (kept != member->join_state) {
+    } else {
         struct fabric_membership *row = row_copy(member);
         row->join_state = kept;
+        row->forgotten = forgotten;
         sa_ledger_put(ledger, SA_MEMBERSHIPS, row);
     }
 }
@@ -87,11 +121,7 @@ static void take_row(struct sa_ledger *ledger, struct table **table, const void 
     struct sa_renewals *renewals = &ledger->renewals;
     uint64_t key = renewals->scan.at.key;
     if (renewals->stage == END_JOINS) {
-        const struct fabric_membership *member = row;
-        if (is_overdue(renewals, member->registrar, renewals->ending_us) &&
-            table_get(renewals->heard, host_of(member)) != NULL) {
-            end_forgotten(ledger, member);
-        }
+        review_join(ledger, row);
     } else if (is_overdue(renewals,
                           renewals->stage == DROP_DEADLINES
                               ? key
@@ -106,7 +136,7 @@ static void take_row(struct sa_ledger *ledger, struct table **table, const void 
 uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us, size_t *budget)
 {
     struct sa_renewals *renewals = &ledger->renewals;
-    if (renewals->ending_us == 0 && renewals->deadlines != NULL && now_us >= renewals->due_us) {
+    if (renewals->ending_us == 0 && now_us >= due_us(renewals)) {
         renewals->ending_us = now_us;
         renewals->due_us = NEVER;
         renewals->stage = END_JOINS;
@@ -122,6 +152,7 @@ uint64_t sa_renewals_step(struct sa_ledger *ledger, uint64_t now_us, size_t *bud
             return 0;
         }
     }
+    renewals->inherited_us = is_inheritance_overdue(renewals) ? 0 : renewals->inherited_us;
     renewals->ending_us = 0;
-    return renewals->deadlines != NULL ? renewals->due_us : NEVER;
+    return due_us(renewals);
 }

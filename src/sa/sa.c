@@ -470,6 +470,7 @@ void sa_set_role(struct sa *sa, enum sa_role role)
         sa->upkeep.needs_sweep = true;
         sa->upkeep.next_sweep_us = 0;
         sa_reports_take_over(sa->reports);
+        sa_renewals_take_over(&sa->ledger.renewals, runtime_now_us(sa->io.runtime));
     } else if (sa->role != SA_SILENT) {
         forget_requests(sa);
         sa_upkeep_end_sweep(&sa->upkeep);

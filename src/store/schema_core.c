@@ -194,9 +194,10 @@ static const struct column group_columns[] = {
 
 #define ROW fabric_membership
 static const struct column membership_columns[] = {
-    COLUMN(GUID, id),        COLUMN(GUID, group_id),  COLUMN(NUMBER, mlid),
-    COLUMN(GUID, guid),      COLUMN(GUID, port_guid), COLUMN(NUMBER, join_state),
-    COLUMN(GUID, registrar),
+    COLUMN(GUID, id),        COLUMN(GUID, group_id),
+    COLUMN(NUMBER, mlid),    COLUMN(GUID, guid),
+    COLUMN(GUID, port_guid), COLUMN(NUMBER, join_state),
+    COLUMN(GUID, registrar), COLUMN_SINCE(2, NUMBER, forgotten),
 };
 #undef ROW
 

@@ -1,7 +1,9 @@
 /* Takeovers that tell hosts of the new master without ClientReregister. */
 #include "cluster/hosts.h"
 #include "cluster/look.h"
+#include "cluster/registrar.h"
 #include "fabric/hosts.h"
+#include "sa/limits.h"
 
 enum { HOSTS = 8 }; /* Of tree2:4. */
 
@@ -52,6 +54,26 @@ static void hosts_that_were_probed_flush_nothing_however_the_master_ends(void **
         assert_true(is_cut || hosts_failures(world) == failures);
         world_free(world);
     }
+}
+
+/* The registrar's join is never repeated, and the takeover brings no other ClientReregister. */
+static void a_successor_ends_the_joins_that_a_host_forgot_in_the_probe(void **state)
+{
+    (void)state;
+    struct world *world = boot("tree2:4");
+    struct registrar registrar;
+    registrar_init(&registrar, world, look_host(world, "host00001"));
+    registrar_add(&registrar, REGISTER_GROUP);
+    world_run(world, US_PER_S);
+    assert_int_equal(registrar_count_confirmed(&registrar), 1);
+    hosts_probe(world);
+    hosts_end_master(world, ENDING_HANDOVER);
+    world_run(world, (SA_RENEWAL_S - 5) * US_PER_S);
+    assert_int_equal(registrar_count_lost(&registrar, state_of(world)), 0);
+    world_run(world, 10 * US_PER_S);
+    assert_int_equal(registrar_count_lost(&registrar, state_of(world)), 1);
+    assert_int_equal(table_count(state_of(world)->memberships), HOSTS * SIM_HOST_GROUPS);
+    world_free(world);
 }
 
 static void the_mark_differs_each_time_and_is_never_a_key(void **state)
@@ -217,6 +239,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hosts_that_were_probed_flush_nothing_however_the_master_ends),
+        cmocka_unit_test(a_successor_ends_the_joins_that_a_host_forgot_in_the_probe),
         cmocka_unit_test(the_mark_differs_each_time_and_is_never_a_key),
         cmocka_unit_test(a_host_that_has_not_shown_it_gets_client_reregister),
         cmocka_unit_test(a_host_that_fails_to_follow_is_served_and_then_told_the_hard_way),
