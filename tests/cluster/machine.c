@@ -294,6 +294,10 @@ void world_start(struct machine *machine)
     assert(machine->life == NULL);
     *life = (struct life){machine, {life, life_now_us, life_wall_s, offload}, false, 1, 0};
     log_info("world", "%s starts", world_name(machine->number));
+    /* The fault would be healed later, but no adapter changes its GUID under a running program. */
+    if (machine->port->node->impostor) {
+        sim_duplicate_guid(machine->port->node, NULL);
+    }
     machine->life = life;
     machine->client = sim_manager_attach(machine->port, receive_packet, life);
     memory_net_peers(machine->number, machine->n_listed, world->n_machines, &machine->peers);
