@@ -226,6 +226,21 @@ static void track(struct lids *lids)
     }
 }
 
+/* The manager that set up virtual ports may have given them any LID that its port was not using. */
+static void drop_stale_records(struct lids *lids)
+{
+    struct plan *plan = lids->plan;
+    struct table *addresses = table_share(plan->draft.addresses);
+    TABLE_FOREACH (struct fabric_address, address, addresses) {
+        const struct fabric_port *port = fabric_port_at(&plan->draft, address);
+        if (address->lid <= fabric_orders(&plan->draft)->virtual_top && !is_pinned(lids, address) &&
+            (port == NULL || port->info.lid != address->lid)) {
+            fabric_remove_address(&plan->draft, address->guid);
+        }
+    }
+    table_free(addresses);
+}
+
 void plan_lids(struct plan *plan)
 {
     struct lids *lids = xcalloc(1, sizeof(*lids));
@@ -236,6 +251,9 @@ void plan_lids(struct plan *plan)
     if (plan->full && !plan->after_degraded) {
         adopt_running(lids, true);
         adopt_running(lids, false);
+    }
+    if (plan->full && (plan->after_rival || fabric_orders(&plan->before)->virtual_top == 0)) {
+        drop_stale_records(lids);
     }
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < plan->n_end_ports; i++) {
