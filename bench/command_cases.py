@@ -19,12 +19,26 @@ partition rollback
 partition show Default
 partition create extra ipoib
 partition add extra HOST
+partition set extra mtu=5
 partition remove extra HOST
 partition delete extra
 partition edit
 ?partition diff
 ?partition confirm
 ?partition adopt
+host show HOST
+host add renamed HOST
+host confirm HOST
+host forget HOST
+host import names.csv
+tenant create red
+tenant show red
+?tenant add red HOST --dry-run
+?tenant move red HOST --dry-run
+tenant remove red HOST
+tenant delete red
+tenant share OTHER
+tenant unshare OTHER
 ?doctor
 ports HOST
 path HOST OTHER

@@ -98,6 +98,18 @@ static bool changes_only_routes(const struct command_run *run)
            fabric_equal(&run->state, &rest);
 }
 
+/* Nor should tenants, whose hosts move all day. */
+static bool changes_only_tenants(const struct command_run *run)
+{
+    struct fabric rest = run->next;
+    rest.tenants = run->state.tenants;
+    rest.tenant_ports = run->state.tenant_ports;
+    rest.tenancy = run->state.tenancy;
+    rest.partitions = run->state.partitions;
+    rest.policy_groups = run->state.policy_groups;
+    return run->state.tenants != run->next.tenants && fabric_equal(&run->state, &rest);
+}
+
 int edit_run(struct command_run *run)
 {
     run->notes = json_array();
@@ -130,7 +142,9 @@ int edit_run(struct command_run *run)
                          run->disruption.text);
     }
     if (changed && changes_only_routes(run)) {
-        fabric_order_routes(&run->next);
+        fabric_order_part(&run->next, FABRIC_NEEDS_ROUTES);
+    } else if (changed && changes_only_tenants(run)) {
+        fabric_order_part(&run->next, FABRIC_NEEDS_TENANTS);
     } else if (changed && schema_edit_needs_plan(&run->state, &run->next)) {
         fabric_edit_orders(&run->next)->needs_plan = true;
     }

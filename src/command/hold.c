@@ -87,25 +87,53 @@ static void sort(struct differences *found, int (*order)(const void *, const voi
     }
 }
 
+/* Makes the state's policy that of the request's revision, for the rest of the query. */
+static int recall_revision(struct command_run *run)
+{
+    uint64_t number = command_number(run, "revision");
+    const struct fabric_revision *revision = fabric_revision(&run->state, FABRIC_PARTITIONS, number);
+    if (revision == NULL || number > fabric_policy_revision(&run->state)) {
+        return error_set(&run->error, -ENOENT, "revision %" PRIu64 " is not in the partition history",
+                         number);
+    }
+    struct buffer text = {0};
+    struct partitions partitions = {0};
+    fabric_revision_text(&run->state, revision, &text);
+    struct source source = {"the revision", {(char *)text.bytes, text.size}, .error = &run->error};
+    int rc = partitions_parse(&partitions, &source);
+    rc = rc < 0 ? rc : grants_store(&partitions, &source, &run->state);
+    hold_end(&run->state);
+    fabric_edit_orders(&run->state)->mode = FABRIC_COMPETING;
+    partitions_close(&partitions);
+    buffer_close(&text);
+    return rc;
+}
+
 static int diff(struct command_run *run)
 {
     enum { MAX_ROWS = 100000 };
     const struct fabric *state = &run->state;
     struct differences found = {0};
+    bool is_past = command_value(run, "revision") != NULL;
+    int rc = is_past ? recall_revision(run) : 0;
+    if (rc < 0) {
+        return rc;
+    }
     json_t *rows = json_array();
-    if (decisions_are_open(state) && grants_exist(state)) {
+    if (is_past || (decisions_are_open(state) && grants_exist(state))) {
         found = find_differences(run, false);
     }
     sort(&found, by_port);
     for (size_t i = 0; i < MIN(found.count, MAX_ROWS); i++) {
         const struct difference *one = &found.list[i];
-        const struct fabric_partition *partition = fabric_partition(state, one->pkey);
+        const struct fabric_partition *partition = fabric_partition(&run->next, one->pkey);
+        partition = partition != NULL ? partition : fabric_partition(state, one->pkey);
         json_t *row = preview_port(state, one->guid);
         json_object_update_new(
             row, json_pack("{s:b, s:o, s:o, s:s, s:s}", "present",
                            fabric_port_at(state, fabric_address(state, one->guid)) != NULL, "pkey",
                            json_sprintf("0x%04x", one->pkey), "name",
-                           json_of_plain(partition != NULL ? partition->name : ""), "has",
+                           json_of_plain(partition != NULL ? partition->name : ""), is_past ? "had" : "has",
                            partitions_membership_name(one->has), "policy",
                            partitions_membership_name(one->is_given)));
         json_array_append_new(rows, row);
@@ -113,6 +141,7 @@ static int diff(struct command_run *run)
     const struct fabric_hold *hold = table_get(state->hold, 0);
     run->result = json_pack("{s:I, s:o, s:s*}", "total", (json_int_t)found.count, "rows", rows,
                             "held_because", hold_has_begun(state) ? hold->reason : NULL);
+    json_object_set(run->result, "revision", (json_t *)command_value(run, "revision"));
     free(found.list);
     return 0;
 }
@@ -277,7 +306,8 @@ static const struct listing difference_rows = {
                    {"name", "PARTITION"}, {"has"}, {"policy"})};
 
 const struct command hold_commands[] = {
-    {"partition diff", "List where the ports differ from a policy that may be stale", NULL,
+    {"partition diff", "List where the policy differs from revision REV, or else from held keys",
+ARGUMENTS({"revision", ARG_NUMBER, ARG_OPTIONAL_WORD, "REV"}),
      COMMAND_QUERY, RIGHT_READ, diff, COMMAND_ON_BACKUP, &difference_rows},
     {"partition confirm", "Give the ports what the stored policy says", NULL, COMMAND_EDIT,
      RIGHT_OPERATE, confirm, COMMAND_POLICY},

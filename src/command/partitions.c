@@ -312,6 +312,20 @@ static int delete_partition(struct command_run *run)
     return rc;
 }
 
+static int set_flags(struct command_run *run)
+{
+    struct draft draft = {0};
+    const char *word;
+    int rc = open_draft(run, &draft);
+    for (size_t i = 0; rc == 0 && (word = command_word(run, "flags", i)) != NULL; i++) {
+        rc = partitions_set_flag(&draft.partitions, draft.pkey,
+                                 &(struct source){NULL, span_of(word), .error = &run->error});
+    }
+    rc = rc < 0 ? rc : revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
+    close_draft(&draft);
+    return rc;
+}
+
 struct members {
     struct partition_member *list;
     size_t count, capacity;
@@ -432,11 +446,15 @@ const struct command partitions_commands[] = {
      ARGUMENTS({"partition", ARG_TEXT, ARG_WORD, "NAME"},
                {"flags", ARG_TEXT, ARG_OPTIONAL_WORDS, "KEY|FLAG"}),
      COMMAND_EDIT, RIGHT_OPERATE, create, COMMAND_POLICY},
+    {"partition set", "Change its flags, as in mtu=5, ipoib or no-ipoib",
+     ARGUMENTS(PART, {"flags", ARG_TEXT, ARG_WORDS, "FLAG"}), COMMAND_EDIT, RIGHT_OPERATE, set_flags,
+     COMMAND_POLICY},
     {"partition delete", "Delete one", ARGUMENTS(PART), COMMAND_EDIT, RIGHT_OPERATE,
      delete_partition, COMMAND_POLICY},
     {"partition add", "Add ports to one", ARGUMENTS(PART, {"members", ARG_PORT, ARG_WORDS, "PORT"}),
      COMMAND_EDIT, RIGHT_OPERATE, change_members, COMMAND_POLICY,
-     .details = "A PORT may be a keyword such as ALL_CAS, and may end in =full or =limited.\n",
+     .details = "A PORT may be a host, a list such as gpu[01-16], or a keyword such as ALL_CAS.\n"
+"It may end in =full or =limited.\n",
      .variant = true},
     {"partition remove", "Take ports out of one",
      ARGUMENTS(PART, {"members", ARG_PORT, ARG_WORDS, "PORT"}), COMMAND_EDIT, RIGHT_OPERATE,

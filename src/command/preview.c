@@ -1,6 +1,7 @@
 #include "command/preview.h"
 
 #include <arpa/inet.h>
+#include <stdlib.h>
 
 #include "command/decisions.h"
 #include "fabric/isolation.h"
@@ -208,16 +209,40 @@ static void compare_groups(struct command_run *run)
     table_free(wanted);
 }
 
+static int by_description(const void *left, const void *right)
+{
+    const json_t *a = *(const json_t *const *)left, *b = *(const json_t *const *)right;
+    int order = strverscmp(json_text_at(a, "description"), json_text_at(b, "description"));
+    return order != 0 ? order : strcmp(json_text_at(a, "guid"), json_text_at(b, "guid"));
+}
+
+/* Sorts those from 'first' on. */
+static void sort_ports(json_t *ports, size_t first)
+{
+    size_t count = json_array_size(ports) - first;
+    void **list = xcalloc(count + 1, sizeof(*list));
+    for (size_t i = 0; i < count; i++) {
+        list[i] = json_incref(json_array_get(ports, first + i));
+    }
+    qsort((void *)list, count, sizeof(*list), by_description);
+    for (size_t i = 0; i < count; i++) {
+        json_array_set_new(ports, first + i, list[i]);
+    }
+    free((void *)list);
+}
+
 size_t preview_policy(struct command_run *run)
 {
     struct comparison comparison = {.run = run, .ports = json_array()};
     /* Those who lose come first, so that a list which is cut short still shows them. */
     for (int pass = 0; pass < 2 && (grants_exist(&run->next) || run->compares_tables); pass++) {
+        size_t first = json_array_size(comparison.ports);
         TABLE_FOREACH (struct fabric_address, address, run->state.addresses) {
             if (address->node_guid != 0) {
                 compare_port(&comparison, address, pass == 0);
             }
         }
+        sort_ports(comparison.ports, first);
     }
     if (grants_exist(&run->next)) {
         compare_groups(run);

@@ -40,6 +40,7 @@ static int enact_partitions(struct command_run *run, struct source *source, stru
     rc = rc < 0 ? rc : grants_store(&partitions, source, &run->next);
     rc = rc < 0 ? rc : grants_review(&partitions, source, &run->next, &run->state);
     if (rc == 0) {
+        partitions_drop_descriptions(&partitions, &run->state);
         partitions_print(&partitions, tidy);
     }
     partitions_close(&partitions);

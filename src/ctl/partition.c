@@ -17,10 +17,15 @@ static void print_list(const json_t *result)
 
 static void print_differences(const json_t *result)
 {
+    const struct listing changes = {
+        "rows", FIELDS({"guid", "PORT"}, {"description"}, {"pkey", "KEY"}, {"name", "PARTITION"},
+                       {"had"}, {"policy", "NOW"})};
+    bool is_past = json_object_get(result, "revision") != NULL;
     if (json_integer_at(result, "total") > 0) {
-        ctl_print_rows(command_find("partition diff")->rows, result);
+        ctl_print_rows(is_past ? &changes : command_find("partition diff")->rows, result);
     } else {
-        puts("No port is known to differ from the policy.");
+        puts(is_past ? "No port's memberships have changed since."
+                     : "No port is known to differ from the policy.");
     }
     if (*json_text_at(result, "held_because") != '\0') {
         printf("Keys are held, because %s. \"qsmctl partition confirm\" gives the ports what the "

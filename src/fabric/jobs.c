@@ -2,11 +2,10 @@
 
 #include <stdio.h>
 
-void fabric_order_routes(struct fabric *fabric)
+void fabric_order_part(struct fabric *fabric, uint8_t part)
 {
-    if (!fabric_needs_plan(fabric)) {
-        fabric_edit_orders(fabric)->needs_plan = FABRIC_NEEDS_ROUTES;
-    }
+    struct fabric_orders *orders = fabric_edit_orders(fabric);
+    orders->needs_plan = orders->needs_plan == 0 || orders->needs_plan == part ? part : true;
 }
 
 const struct fabric_job *fabric_job_named(const struct fabric *fabric, const char *name)

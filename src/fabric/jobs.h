@@ -34,8 +34,8 @@ struct fabric_job_port {
 /* As fabric_orders.needs_plan: nothing but the routes can be out of date. */
 enum { FABRIC_NEEDS_ROUTES = 2 };
 
-/* Asks the master for a plan of the routes, unless it has been asked for a whole one. */
-void fabric_order_routes(struct fabric *fabric);
+/* Asks the master for that part of a plan, or for a whole one if it has been asked for another. */
+void fabric_order_part(struct fabric *fabric, uint8_t part);
 
 /* Returns NULL if no job has that name. */
 const struct fabric_job *fabric_job_named(const struct fabric *fabric, const char *name);

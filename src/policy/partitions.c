@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "fabric/blob.h"
+#include "fabric/links.h"
 #include "mad/rate.h"
 #include "policy/grants.h"
 
@@ -13,6 +14,7 @@ void partitions_close(struct partitions *partitions)
 {
     table_free(partitions->by_key);
     table_free(partitions->by_name);
+    comments_close(&partitions->comments);
     free(partitions->rules);
     free(partitions->members);
     free(partitions->mgids);
@@ -63,9 +65,9 @@ static void print_head(const struct partitions *partitions, const struct partiti
 static void print_member(const struct partition_member *member, unsigned usual, struct buffer *out)
 {
     if (member->subject == SUBJECT_GUID) {
-        policy_print(out, "\n\t" GUID_FMT, member->guid);
+        policy_print(out, "\t" GUID_FMT, member->guid);
     } else {
-        policy_print(out, "\n\t%s", partitions_subject_name(member->subject));
+        policy_print(out, "\t%s", partitions_subject_name(member->subject));
     }
     if (member->membership != usual) {
         policy_print(out, "=%s", partitions_membership_name(member->membership));
@@ -74,23 +76,49 @@ static void print_member(const struct partition_member *member, unsigned usual, 
 
 void partitions_print(const struct partitions *partitions, struct buffer *out)
 {
+    const struct comments *comments = &partitions->comments;
     size_t member = 0, mgid = 0;
     for (size_t i = 0; i < partitions->n_rules; i++) {
         const struct partition_rule *rule = &partitions->rules[i];
         size_t first_member = member, first_mgid = mgid;
+        const char *last = rule->at;
+        comments_print_above(comments, rule->at, "", out);
         print_head(partitions, rule, out);
         for (; mgid < partitions->n_mgids && partitions->mgids[mgid].rule == i; mgid++) {
             char text[INET6_ADDRSTRLEN];
-            policy_print(out, "\n\tmgid=%s",
+            comments_end_line(comments, last, out);
+            last = NULL;
+            policy_print(out, "\tmgid=%s",
                          inet_ntop(AF_INET6, partitions->mgids[mgid].mgid, text, sizeof(text)));
             print_flags(&partitions->mgids[mgid].flags, &rule->flags, out);
         }
         for (; member < partitions->n_members && partitions->members[member].rule == i; member++) {
             buffer_put(out, ",", member > first_member);
+            comments_end_line(comments, last, out);
+            last = partitions->members[member].at;
+            if (last != NULL) {
+                comments_print_above(comments, last, "\t", out);
+            }
             print_member(&partitions->members[member], rule->membership, out);
         }
         /* OpenSM takes no semicolon after an MGID, nor an indented one alone. */
-        policy_print(out, member == first_member && mgid > first_mgid ? "\n\tNONE;\n" : ";\n");
+        policy_print(out, member == first_member && mgid > first_mgid ? "\n\tNONE;" : ";");
+        comments_end_line(comments, last, out);
+    }
+    if (partitions->n_rules > 0) {
+        comments_print_above(comments, NULL, "", out);
+    }
+}
+
+void partitions_drop_descriptions(struct partitions *partitions, const struct fabric *fabric)
+{
+    for (size_t i = 0; partitions->comments.beside != NULL && i < partitions->n_members; i++) {
+        const struct partition_member *member = &partitions->members[i];
+        const struct fabric_address *address = fabric_address(fabric, member->guid);
+        if (address != NULL) {
+            comments_drop(&partitions->comments, member->at,
+                          links_node_name(fabric, address->node_guid).text);
+        }
     }
 }
 
@@ -162,7 +190,7 @@ void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
             policy_print(out, ";\n");
             partitions_print_found_head(fabric, pkey, out);
         }
-        buffer_put(out, ",", pkey == open);
+        policy_print(out, pkey == open ? ",\n" : "\n");
         open = pkey;
         print_member(&(struct partition_member){.guid = pair->value,
                                                 .subject = SUBJECT_GUID,

@@ -8,7 +8,7 @@
 #define QSM_POLICY_PARTITIONS_H
 
 #include "fabric/fabric.h"
-#include "policy/scan.h"
+#include "policy/comments.h"
 
 enum { PARTITIONS_MAX_RULES = 1000000, PARTITIONS_MAX_MEMBERS = 4000000 };
 
@@ -58,6 +58,7 @@ struct partition_mgid {
 struct partitions {
     struct table *by_key;  /* struct fabric_partition */
     struct table *by_name; /* uint16_t: the lowest key, by a hash of the name. */
+    struct comments comments;
     uint16_t last_free_key;
     struct partition_rule *rules;
     struct partition_member *members;
@@ -87,6 +88,13 @@ enum membership partitions_read_membership(struct span word);
 /* 'subject' must be a keyword. */
 const char *partitions_subject_name(enum subject subject);
 const char *partitions_membership_name(enum membership membership);
+
+/* Gives every rule of a partition the flag that is the source's text, which may also be no-ipoib or
+ * no-indx0. Members keep their memberships. 'by_key' does not follow. */
+int partitions_set_flag(struct partitions *partitions, uint16_t pkey, const struct source *source);
+
+/* Drops the comments that an export has added: the descriptions of the ports in 'fabric'. */
+void partitions_drop_descriptions(struct partitions *partitions, const struct fabric *fabric);
 
 /* Drops every rule of a partition. */
 void partitions_delete(struct partitions *partitions, uint16_t pkey);

@@ -335,22 +335,91 @@ static int read_part(struct parser *parser, struct span part)
     return read_members(parser, part, continues);
 }
 
+static int read_line(struct parser *parser, struct span line)
+{
+    const char *start = line.at;
+    while (line.at != NULL) {
+        struct span part = span_take(&line, ';');
+        if (part.size > 0 && read_part(parser, part) < 0) {
+            return -EINVAL;
+        }
+        parser->in_rule &= line.at == NULL;
+    }
+    parser->last_line = start;
+    return 0;
+}
+
+/* The line has added the rules and members from those on. Without any, its comments wait for the
+ * next that does. */
+static void keep_comments(struct partitions *out, size_t rule, size_t member, struct span above,
+                          struct span beside, struct buffer *lines)
+{
+    const char *first = member < out->n_members ? out->members[member].at : NULL;
+    const char *last = member < out->n_members ? out->members[out->n_members - 1].at : NULL;
+    if (rule < out->n_rules) {
+        last = out->rules[out->n_rules - 1].at; /* A comment after a rule is about all of it. */
+        first = first != NULL ? MIN(first, out->rules[rule].at) : out->rules[rule].at;
+    }
+    comments_collect(above, lines);
+    if (first != NULL) {
+        comments_attach(&out->comments.above, first, lines);
+    }
+    comments_collect(beside, lines);
+    if (last != NULL) {
+        comments_attach(&out->comments.beside, last, lines);
+    }
+}
+
 int partitions_parse(struct partitions *partitions, const struct source *source)
 {
     struct parser parser = {.out = partitions, .source = source};
     struct span rest = source->text;
-    for (struct span line; span_take_line(&rest, &line);) {
-        const char *start = line.at;
-        while (line.at != NULL) {
-            struct span part = span_take(&line, ';');
-            if (part.size > 0 && read_part(&parser, part) < 0) {
-                return -EINVAL;
-            }
-            parser.in_rule &= line.at == NULL;
+    struct buffer lines = {0};
+    bool has_comments = span_has(rest, '#');
+    const char *read = rest.at;
+    int rc = 0;
+    for (struct span line; rc == 0 && span_take_line(&rest, &line); read = rest.at) {
+        size_t rule = partitions->n_rules, member = partitions->n_members;
+        const char *end = line.at + line.size;
+        rc = read_line(&parser, line);
+        if (rc == 0 && has_comments) {
+            keep_comments(partitions, rule, member, (struct span){read, line.at - read},
+                          (struct span){end, rest.at - end}, &lines);
         }
-        parser.last_line = start;
     }
-    return partitions->n_rules > 0
-               ? 0
+    if (rc == 0 && has_comments) {
+        comments_collect((struct span){read, source->text.at + source->text.size - read}, &lines);
+        comments_attach(&partitions->comments.above, NULL, &lines);
+    }
+    buffer_close(&lines);
+    return rc < 0 || partitions->n_rules > 0
+               ? rc
                : source_fail(source, source->text.at, "the file is empty: it holds no rule");
+}
+
+int partitions_set_flag(struct partitions *partitions, uint16_t pkey, const struct source *source)
+{
+    struct span flag = span_trim(source->text);
+    for (size_t i = 0, mgid = 0; i < partitions->n_rules; i++) {
+        struct partition_rule *rule = &partitions->rules[i];
+        struct group_flags old = rule->flags;
+        if (rule->pkey == pkey && span_is(flag, "no-ipoib")) {
+            rule->ipoib = false;
+        } else if (rule->pkey == pkey && span_is(flag, "no-indx0")) {
+            rule->indx0 = false;
+        } else if (rule->pkey == pkey && read_rule_flag(source, flag, rule) < 0) {
+            return -EINVAL;
+        }
+        /* Its groups follow wherever they had the rule's value. */
+        for (; mgid < partitions->n_mgids && partitions->mgids[mgid].rule == i; mgid++) {
+            struct group_flags *own = &partitions->mgids[mgid].flags;
+            own->mtu = own->mtu == old.mtu ? rule->flags.mtu : own->mtu;
+            own->rate = own->rate == old.rate ? rule->flags.rate : own->rate;
+            own->sl = own->sl == old.sl ? rule->flags.sl : own->sl;
+            own->qkey = own->qkey == old.qkey ? rule->flags.qkey : own->qkey;
+            own->flow_label =
+                own->flow_label == old.flow_label ? rule->flags.flow_label : own->flow_label;
+        }
+    }
+    return 0;
 }

@@ -11,6 +11,9 @@
 #include "fabric/tenants.h"
 #include "policy/grants.h"
 
+#define TENANTS_BEGIN "# BEGIN tenants"
+#define TENANTS_END "# END tenants"
+
 /* Returns NULL if no tenant has that name. */
 const struct fabric_tenant *tenants_named(const struct fabric *fabric, const char *name);
 

@@ -7,7 +7,9 @@
  * gives only keys that it has seen the port run with.
  */
 #include "fabric/alarms.h"
+#include "fabric/guard.h"
 #include "fabric/path.h"
+#include "fabric/tenants.h"
 #include "policy/hold.h"
 #include "policy/slots.h"
 #include "sm/plan_pkeys.h"
@@ -267,4 +269,41 @@ void plan_policy(struct plan *plan, const char *doubt)
     grants_close(&planner.held);
     clear_alarms_of_absent_ports(plan);
     plan_settle_hold(plan, planner.n_differing);
+}
+
+/* Whether the table lacks the key of the port's tenant, or has one that is no longer its own. */
+static bool has_changed_tenant(const struct fabric *fabric, const struct fabric_pkeys *row)
+{
+    struct fabric_keys keys = fabric_keys(row);
+    uint16_t tenant = tenants_key_of(fabric, row->guid);
+    for (size_t i = 0; i < keys.count; i++) {
+        uint16_t pkey = keys.keys[i] & MAD_PKEY_DEFAULT;
+        if (pkey != 0 && pkey != MAD_PKEY_DEFAULT && pkey != tenant &&
+            (table_get(fabric->tenants, pkey) != NULL || fabric_partition(fabric, pkey) == NULL)) {
+            return true;
+        }
+    }
+    return tenant != 0 && fabric_key_in(keys, tenant) == 0;
+}
+
+bool plan_tenants(struct plan *plan)
+{
+    const struct fabric *before = &plan->before;
+    if (fabric_orders(before)->needs_plan != FABRIC_NEEDS_TENANTS || plan->degraded || plan->full ||
+        before->hold != NULL || hold_has_notes(before) || !grants_exist(before) ||
+        !fabric_guard(before)->isolates) {
+        return false;
+    }
+    struct planner planner = {.plan = plan};
+    TABLE_FOREACH (struct fabric_pkeys, row, before->pkeys) {
+        const struct fabric_port *port =
+            has_changed_tenant(before, row)
+                ? fabric_port_at(&plan->draft, fabric_address(&plan->draft, row->guid))
+                : NULL;
+        if (port != NULL) {
+            plan_port(&planner, port);
+        }
+    }
+    grants_close(&planner.grants);
+    return true;
 }
