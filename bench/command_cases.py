@@ -118,6 +118,7 @@ def write_files(fabric: QsmSim, cluster: Cluster, ports: list[Any],
     run("sh", "-c", '"$0" --socket "$1" routes dump >routes.dump', program("qsmctl"),
         cluster.nodes[0].socket, cwd=folder, patience_s=fabric.patience_s)
     (folder / "m.key").touch(0o600)
+    (folder / "names.csv").write_text("".join(f"gpu{n},{g}\n" for n, g in enumerate(guids[-9:])))
     (folder / "m.key").write_text("0x1234\n")
     shutil.copy(Path(__file__).resolve().parents[1] / "config/qos-policy.conf", folder / "qos.conf")
     switch, port = fabric.topology.trunks[0]

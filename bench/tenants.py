@@ -69,7 +69,7 @@ def populate(fabric: Fabric, n_tenants: int) -> Cluster:
 
 
 def measure_cost(shape: str, n_tenants: int) -> None:
-    with running(QsmSim(shape, "--host-interval", 1_000_000)) as fabric:
+    with running(QsmSim(shape, "--no-hosts")) as fabric:
         master = populate(fabric, n_tenants).master
         hosts, costs = guests(fabric)[-REPEATS:], []
         for host in hosts:
@@ -124,7 +124,7 @@ def measure_latency(shape: str) -> None:
 
 
 def measure_rate(shape: str, seconds: float = 5) -> None:
-    with running(QsmSim(shape, "--host-interval", 1_000_000)) as fabric:
+    with running(QsmSim(shape, "--no-hosts")) as fabric:
         cluster, hosts = populate(fabric, PARTITIONS), guests(fabric)
         began = time.monotonic()
 

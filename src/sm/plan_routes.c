@@ -8,7 +8,7 @@ int plan_routes(struct plan *plan)
     struct routing_update update = {.now_s = plan->now_s, .ledger = &plan->ledger};
     int rc = routing_update(&plan->draft, &update, &plan->error);
     if (rc == 0 && update.unfinished) {
-        fabric_order_routes(&plan->draft);
+        fabric_order_part(&plan->draft, FABRIC_NEEDS_ROUTES);
     }
     return rc;
 }

@@ -64,7 +64,7 @@ def test_single_edits_through_a_standby_outlive_the_master_and_can_be_undone(on_
     partition("add", "0x10", hex(survey.port("host00003").guid))
     assert keys(fabric) == [[0xFFFF, 0x8010], [0xFFFF, 0x0010], [0xFFFF]]
     assert re.search(r"0x0010 +red +1 +1 +0 +yes +4096 +100", partition("list"))
-    assert re.search(r"limited +1 +host00003", partition("show", "red"))
+    assert re.search(r"limited +yes +1 +host00003", partition("show", "red"))
     assert re.search(r"host00003 +loses 0x0010 red", partition("delete", "red", "--dry-run"))
 
     cluster.master.kill()
