@@ -87,7 +87,8 @@ static void describe_members(const struct fabric *fabric, struct buffer *text)
         buffer_put(text, start, line.at + line.size - start);
         span_number((struct span){line.at, MIN(line.size, strlen("0x") + 16)}, &guid);
         const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
-        if (port != NULL && !span_has(line, '#') && text->size + rest.size < POLICY_MAX_FILE_SIZE / 2) {
+        if (port != NULL && !span_has(line, '#') &&
+            text->size + rest.size < POLICY_MAX_FILE_SIZE / 2) {
             policy_print(text, " # %s", fabric_describe(fabric_node_of(port), description));
         }
         buffer_put(text, "\n", 1);

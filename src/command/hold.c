@@ -91,10 +91,11 @@ static void sort(struct differences *found, int (*order)(const void *, const voi
 static int recall_revision(struct command_run *run)
 {
     uint64_t number = command_number(run, "revision");
-    const struct fabric_revision *revision = fabric_revision(&run->state, FABRIC_PARTITIONS, number);
+    const struct fabric_revision *revision =
+        fabric_revision(&run->state, FABRIC_PARTITIONS, number);
     if (revision == NULL || number > fabric_policy_revision(&run->state)) {
-        return error_set(&run->error, -ENOENT, "revision %" PRIu64 " is not in the partition history",
-                         number);
+        return error_set(&run->error, -ENOENT,
+                         "revision %" PRIu64 " is not in the partition history", number);
     }
     struct buffer text = {0};
     struct partitions partitions = {0};
@@ -133,8 +134,8 @@ static int diff(struct command_run *run)
             row, json_pack("{s:b, s:o, s:o, s:s, s:s}", "present",
                            fabric_port_at(state, fabric_address(state, one->guid)) != NULL, "pkey",
                            json_sprintf("0x%04x", one->pkey), "name",
-                           json_of_plain(partition != NULL ? partition->name : ""), is_past ? "had" : "has",
-                           partitions_membership_name(one->has), "policy",
+                           json_of_plain(partition != NULL ? partition->name : ""),
+                           is_past ? "had" : "has", partitions_membership_name(one->has), "policy",
                            partitions_membership_name(one->is_given)));
         json_array_append_new(rows, row);
     }
@@ -307,8 +308,8 @@ static const struct listing difference_rows = {
 
 const struct command hold_commands[] = {
     {"partition diff", "List where the policy differs from revision REV, or else from held keys",
-ARGUMENTS({"revision", ARG_NUMBER, ARG_OPTIONAL_WORD, "REV"}),
-     COMMAND_QUERY, RIGHT_READ, diff, COMMAND_ON_BACKUP, &difference_rows},
+     ARGUMENTS({"revision", ARG_NUMBER, ARG_OPTIONAL_WORD, "REV"}), COMMAND_QUERY, RIGHT_READ, diff,
+     COMMAND_ON_BACKUP, &difference_rows},
     {"partition confirm", "Give the ports what the stored policy says", NULL, COMMAND_EDIT,
      RIGHT_OPERATE, confirm, COMMAND_POLICY},
     {"partition adopt", "Make the policy say what the ports are running with", NULL, COMMAND_EDIT,

@@ -17,9 +17,9 @@ static void print_list(const json_t *result)
 
 static void print_differences(const json_t *result)
 {
-    const struct listing changes = {
-        "rows", FIELDS({"guid", "PORT"}, {"description"}, {"pkey", "KEY"}, {"name", "PARTITION"},
-                       {"had"}, {"policy", "NOW"})};
+    const struct listing changes = {"rows",
+                                    FIELDS({"guid", "PORT"}, {"description"}, {"pkey", "KEY"},
+                                           {"name", "PARTITION"}, {"had"}, {"policy", "NOW"})};
     bool is_past = json_object_get(result, "revision") != NULL;
     if (json_integer_at(result, "total") > 0) {
         ctl_print_rows(is_past ? &changes : command_find("partition diff")->rows, result);

@@ -174,8 +174,9 @@ static void test_no_other_edit_undoes_the_isolation(void **state)
 
 static void assert_export(struct world *world, const char *part)
 {
-    json_t *result = world_call(
-        world_master(world), json_pack("{s:s, s:b}", "command", "partition export", "json", true), &error);
+    json_t *result =
+        world_call(world_master(world),
+                   json_pack("{s:s, s:b}", "command", "partition export", "json", true), &error);
     struct buffer text = {0};
     assert_true(json_take_bytes(json_object_get(result, "bytes"), &text));
     buffer_put(&text, "", 1);
@@ -183,7 +184,8 @@ static void assert_export(struct world *world, const char *part)
         fail_msg("%s", (char *)text.bytes);
     }
     json_decref(result);
-    result = world_call(world_master(world), with_file("partition apply", (char *)text.bytes), &error);
+    result =
+        world_call(world_master(world), with_file("partition apply", (char *)text.bytes), &error);
     assert_true(json_is_false(json_object_get(result, "changed")));
     json_decref(result);
     buffer_close(&text);
@@ -194,24 +196,32 @@ static void test_comments_outlast_edits_and_flags_can_change(void **state)
     (void)state;
     struct world *world = look_boot("tree2:4");
     look_order(world_master(world),
-               with_file("partition apply", "# The site\r\nDefault: ALL=full;\n\n# Lustre\n"
-                                            "store=5, ipoib: # ask Ops\n #\tfirst\n 0x11=full, # oss1\n"
-                                            " 0x12; # oss2\n# The end"));
+               with_file("partition apply",
+                         "# The site\r\nDefault: ALL=full;\n\n# Lustre\n"
+                         "store=5, ipoib: # ask Ops\n #\tfirst\n 0x11=full, # oss1\n"
+                         " 0x12; # oss2\n# The end"));
     json_t *result = world_call(world_master(world),
-               json_pack("{s:s, s:s, s:[s]}", "command", "partition add", "partition", "store",
-                         "members", "host0000[3,1]"), &error);
-    assert_string_equal(json_text_at(json_array_get(json_object_get(result, "ports"), 0), "description"), RED);
-    assert_non_null(strstr(json_string_value(json_array_get(json_object_get(result, "warnings"), 0)), "keeps no hosts apart"));
+                                json_pack("{s:s, s:s, s:[s]}", "command", "partition add",
+                                          "partition", "store", "members", "host0000[3,1]"),
+                                &error);
+    assert_string_equal(
+        json_text_at(json_array_get(json_object_get(result, "ports"), 0), "description"), RED);
+    assert_non_null(
+        strstr(json_string_value(json_array_get(json_object_get(result, "warnings"), 0)),
+               "keeps no hosts apart"));
     json_int_t revision = json_integer_at(result, "revision");
     json_decref(result);
-    look_order(world_master(world), json_pack("{s:s, s:s, s:[s, s]}", "command", "partition set", "partition",
-                                              "store", "flags", "no-ipoib", "sl=2"));
+    look_order(world_master(world), json_pack("{s:s, s:s, s:[s, s]}", "command", "partition set",
+                                              "partition", "store", "flags", "no-ipoib", "sl=2"));
     assert_export(world, "# The site\nDefault=0x7fff:\n");
-    assert_export(world,
-                  "# Lustre\nstore=0x0005, sl=2: # ask Ops\n\t# first\n\t0x0000000000000011=full, # oss1\n"
-                  "\t0x0000000000000012, # oss2\n");
+    assert_export(
+        world,
+        "# Lustre\nstore=0x0005, sl=2: # ask Ops\n\t# first\n\t0x0000000000000011=full, # oss1\n"
+        "\t0x0000000000000012, # oss2\n");
     assert_export(world, "; # " RED "\n# The end\n");
-    result = world_call(world_master(world), json_pack("{s:s, s:I}", "command", "partition diff", "revision", revision - 1), &error);
+    result = world_call(
+        world_master(world),
+        json_pack("{s:s, s:I}", "command", "partition diff", "revision", revision - 1), &error);
     assert_int_equal(json_integer_at(result, "total"), 2);
     json_decref(result);
     finish(world);

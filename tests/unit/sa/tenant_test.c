@@ -1,4 +1,5 @@
-/* What a tenant's host can learn and do. Host 1 is a shared service, and 3 and 4 are of two tenants.
+/* What a tenant's host can learn and do. Host 1 is a shared service, and 3 and 4 are of two
+ * tenants.
  */
 #include "fixture.h"
 #include "policy/tenants.h"

@@ -252,13 +252,12 @@ void world_send(struct world *world, unsigned lid, unsigned method, unsigned att
     if (wire != NULL) {
         memcpy(bytes + MAD_SA_HEADER_SIZE, wire, MAD_SA_DATA_SIZE);
     }
-    struct mad_address peer = {.lid = lid, .qp = world->qp, .pkey_index = world->pkey_index, .has_grh = world->source_guid != 0};
+    struct mad_address peer = {.lid = lid,
+                               .qp = world->qp,
+                               .pkey_index = world->pkey_index,
+                               .has_grh = world->source_guid != 0};
     mad_gid_make(MAD_DEFAULT_PREFIX, world->source_guid, peer.gid);
-    sa_receive(
-        world->master,
-        &(struct mad_packet){.peer = peer,
-                             .bytes = bytes,
-                             .size = MAD_SIZE});
+    sa_receive(world->master, &(struct mad_packet){.peer = peer, .bytes = bytes, .size = MAD_SIZE});
 }
 
 const struct sent *world_answer_to(const struct world *world, uint64_t tid)

@@ -45,9 +45,9 @@ struct world {
     runtime_fn *work, *done;
     void *work_arg;
 
-    uint64_t tid, key;   /* The last request's TID, and the next one's SM_Key. */
-    uint32_t qp;         /* That requests come from. */
-    uint16_t pkey_index; /* That they arrive with. */
+    uint64_t tid, key;    /* The last request's TID, and the next one's SM_Key. */
+    uint32_t qp;          /* That requests come from. */
+    uint16_t pkey_index;  /* That they arrive with. */
     uint64_t source_guid; /* If not zero, they have a global route header with it. */
     struct sent *sent;
     size_t n_sent, capacity;
