@@ -197,7 +197,7 @@ static void test_comments_outlast_edits_and_flags_can_change(void **state)
     struct world *world = look_boot("tree2:4");
     look_order(world_master(world),
                with_file("partition apply",
-                         "# The site\r\nDefault: ALL=full;\n\n# Lustre\n"
+                         "# The site\r\nDefault, ipoib: ALL=full;\n\n# Lustre\n"
                          "store=5, ipoib: # ask Ops\n #\tfirst\n 0x11=full, # oss1\n"
                          " 0x12; # oss2\n# The end"));
     json_t *result = world_call(world_master(world),
@@ -213,7 +213,7 @@ static void test_comments_outlast_edits_and_flags_can_change(void **state)
     json_decref(result);
     look_order(world_master(world), json_pack("{s:s, s:s, s:[s, s]}", "command", "partition set",
                                               "partition", "store", "flags", "no-ipoib", "sl=2"));
-    assert_export(world, "# The site\nDefault=0x7fff:\n");
+    assert_export(world, "# The site\nDefault=0x7fff, ipoib:\n");
     assert_export(
         world,
         "# Lustre\nstore=0x0005, sl=2: # ask Ops\n\t# first\n\t0x0000000000000011=full, # oss1\n"
