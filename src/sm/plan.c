@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "sm/rejoins.h"
-
 #include "fabric/jobs.h"
+#include "sm/plan_pkeys.h"
+#include "sm/rejoins.h"
 
 static int by_value(const void *a, const void *b)
 {
@@ -52,10 +52,14 @@ void plan_make(struct plan *plan)
         fabric_edit_orders(&plan->draft)->needs_plan = false;
     }
     bool only_routes = fabric_orders(&plan->before)->needs_plan == FABRIC_NEEDS_ROUTES;
-    if ((recabled && !only_routes) || plan->wake_all || plan->findings != NULL ||
-        plan->n_switches != table_count(plan->before.routes) ||
-        !table_equal(plan->before.nodes, plan->draft.nodes) ||
-        !table_equal(plan->before.members, plan->draft.members)) {
+    bool has_news = plan->wake_all || plan->findings != NULL ||
+                    plan->n_switches != table_count(plan->before.routes) ||
+                    !table_equal(plan->before.nodes, plan->draft.nodes) ||
+                    !table_equal(plan->before.members, plan->draft.members);
+    if (!has_news && plan_tenants(plan)) {
+        plan->touches_ports = true;
+        recabled = false;
+    } else if (has_news || (recabled && !only_routes)) {
         plan->touches_ports = true;
         plan_prune(plan);
         plan_settings(plan);

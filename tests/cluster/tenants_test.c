@@ -5,6 +5,7 @@
 #include "fabric/inventory.h"
 #include "fabric/path.h"
 #include "policy/tenants.h"
+#include "store/backup.h"
 #include "store/change.h"
 
 enum { N_TENANTS = 5, N_CLIENTS = 12, N_CHANGES = 10000 };
@@ -267,6 +268,38 @@ static void test_a_silent_host_never_counts_as_removed_while_it_can_talk(void **
     }
 }
 
+static void test_an_old_backup_moves_no_host_back(void **state)
+{
+    (void)state;
+    struct world *world = boot_with_hosts();
+    struct backup backup = {0};
+    order(world, change("add", "red", OTHER));
+    assert_settles(world, 15);
+    fabric_assign(&backup.fabric, state_of(world));
+    order(world, change("move", "blue", MOVED "," OTHER));
+    backup_make_fit(&backup, 0);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
+        world_wipe(&world->machines[i]);
+        world->machines[i].config.restore = &backup.fabric;
+    }
+    world->promises->newest_term = 0;
+    world_start_all(world);
+    assert_settles(world, 30);
+    assert_true(talk(world, MOVED, BLUE) && !talk(world, MOVED, RED));
+
+    /* The policy has it in red already, and the other host still reaches blue. */
+    assert_refused(world, change("add", "red", OTHER), "keys are held");
+    assert_true(talk(world, OTHER, RED) && !talk(world, OTHER, BLUE));
+    order(world, json_pack("{s:s}", "command", "partition adopt"));
+    assert_settles(world, 15);
+    assert_string_equal(tenants_of(state_of(world), look_host(world, MOVED)->guid)->name, "blue");
+    assert_true(talk(world, MOVED, BLUE) && talk(world, OTHER, RED) && !talk(world, MOVED, RED));
+    order(world, change("move", "red", MOVED));
+    finish(world);
+    fabric_close(&backup.fabric);
+}
+
 #define TWO_ADAPTERS                                                                     \
     "Switch 8 \"s\"\n[1] \"m0\"[1]\n[2] \"gpu mlx5_0\"[1]\n[3] \"gpu mlx5_1\"[1]\n"      \
     "[4] \"localhost mlx5_0\"[1]\n[5] \"MT4129 ConnectX7   Mellanox Technologies\"[1]\n" \
@@ -495,6 +528,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_comments_outlast_edits_and_flags_can_change),
         cmocka_unit_test(test_a_change_that_is_not_enforced_fails_and_names_the_port),
         cmocka_unit_test(test_a_silent_host_never_counts_as_removed_while_it_can_talk),
+        cmocka_unit_test(test_an_old_backup_moves_no_host_back),
         cmocka_unit_test(test_nobody_joins_a_tenant_by_renaming_an_adapter),
         cmocka_unit_test(test_an_inventory_names_hosts_and_switches),
         cmocka_unit_test(test_a_change_is_small_however_many_tenants_there_are),
