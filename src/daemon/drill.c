@@ -145,8 +145,9 @@ void drill_start(struct daemon *daemon)
 {
     daemon->drill = xcalloc(1, sizeof(*daemon->drill));
     daemon->drill->drop_out_us = NEVER;
-    daemon->drill->queue = queue_new(&daemon->loop.runtime, QUEUE_DRILL,
-                                     &(struct queue_hooks){daemon, NULL, given_key, send_question});
+    daemon->drill->queue =
+        queue_new(&daemon->loop.runtime, QUEUE_DRILL,
+                  &(struct queue_hooks){daemon, NULL, given_key, send_question, NULL});
     member_take_order(daemon->member, "drill-part", play, daemon);
 }
 

@@ -191,8 +191,9 @@ int restore_check_fabric(struct daemon *daemon, struct error *error)
         return 0;
     }
     list_keys(daemon->restore, daemon->m_key);
-    daemon->restore->queue = queue_new(&daemon->loop.runtime, QUEUE_RESTORE,
-                                       &(struct queue_hooks){daemon, NULL, nth_key, send_get});
+    daemon->restore->queue =
+        queue_new(&daemon->loop.runtime, QUEUE_RESTORE,
+                  &(struct queue_hooks){daemon, NULL, nth_key, send_get, NULL});
     look_around(daemon, &sighting);
     queue_free(daemon->restore->queue);
     daemon->restore->queue = NULL;

@@ -9,6 +9,8 @@ enum {
     SA_MAX_UNCOMMITTED = 32768,
     /* One that its host has not repeated for this long is no longer waited for. */
     SA_MAX_WAIT_S = 10,
+    /* A read that it has not repeated for this long gives way to those that it has. */
+    SA_FRESH_MS = 100,
 
     SA_MAX_REQUEST_BYTES = 8448, /* Room for a MultiPathRecord with 510 GIDs. */
     SA_MAX_REPLY_BYTES = 32 << 20,

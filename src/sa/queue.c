@@ -1,5 +1,6 @@
 #include "sa/queue.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -36,6 +37,19 @@ bool sa_queue_push(struct sa_queue *queue, uint64_t port_guid, struct sa_link *l
     return true;
 }
 
+static void take(struct sa_queue *queue, struct sa_lane *lane, struct sa_link *link)
+{
+    DL_DELETE(lane->links, link);
+    queue->count--;
+    queue->bytes -= link->bytes;
+    lane->bytes -= link->bytes;
+    if (lane->links == NULL) {
+        DL_DELETE(queue->turns, lane);
+        HASH_DELETE(hh, queue->lanes, lane);
+        free(lane);
+    }
+}
+
 struct sa_link *sa_queue_pop(struct sa_queue *queue)
 {
     struct sa_lane *lane = queue->turns;
@@ -43,16 +57,16 @@ struct sa_link *sa_queue_pop(struct sa_queue *queue)
         return NULL;
     }
     struct sa_link *link = lane->links;
-    DL_DELETE(lane->links, link);
     DL_DELETE(queue->turns, lane);
-    queue->count--;
-    queue->bytes -= link->bytes;
-    lane->bytes -= link->bytes;
-    if (lane->links != NULL) {
-        DL_APPEND(queue->turns, lane);
-    } else {
-        HASH_DELETE(hh, queue->lanes, lane);
-        free(lane);
-    }
+    DL_APPEND(queue->turns, lane);
+    take(queue, lane, link);
     return link;
+}
+
+void sa_queue_remove(struct sa_queue *queue, uint64_t port_guid, struct sa_link *link)
+{
+    struct sa_lane *lane;
+    HASH_FIND(hh, queue->lanes, &port_guid, sizeof(port_guid), lane);
+    assert(lane != NULL);
+    take(queue, lane, link);
 }

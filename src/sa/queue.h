@@ -24,5 +24,6 @@ struct sa_queue {
 bool sa_queue_push(struct sa_queue *queue, uint64_t port_guid, struct sa_link *link);
 /* Returns the oldest of the port whose turn it is, or NULL. */
 struct sa_link *sa_queue_pop(struct sa_queue *queue);
+void sa_queue_remove(struct sa_queue *queue, uint64_t port_guid, struct sa_link *link);
 
 #endif

@@ -2,6 +2,10 @@
  * A request's way through the administrator. It waits in a queue where ports take turns, and then
  * goes one of three ways: a quick read is answered at once; a search waits for the one worker; a
  * write edits the ledger, and its answer waits until all that it saw there is committed.
+ *
+ * Under overload, the oldest requests are those whose hosts have given up, and a queue that kept
+ * its order would serve no others. So a read that has waited is set aside until its host repeats
+ * it, or nothing else waits.
  */
 #include "sa/sa.h"
 
@@ -29,6 +33,7 @@ struct request {
     uint64_t port_guid;
     uint64_t asked_us; /* When it came, or was last repeated. */
     uint64_t edits;    /* A write's answer goes once the ledger has committed this many. */
+    bool is_set_aside;
     struct mad_address peer;
     struct buffer reply;
     size_t size;
@@ -54,7 +59,7 @@ struct sa {
     struct sa_upkeep upkeep;
     struct sa_reports *reports;
 
-    struct sa_queue arrivals, searches;
+    struct sa_queue arrivals, set_aside, searches;
     struct search *search;
     bool is_scanning;       /* See sa/scan.h. */
     struct sa_queue writes; /* Those that came meanwhile. */
@@ -104,6 +109,21 @@ static void answer(struct sa *sa, struct request *request)
 static bool is_abandoned(const struct request *request, uint64_t now_us)
 {
     return now_us >= request->asked_us + SA_MAX_WAIT_S * US_PER_S;
+}
+
+static void enqueue(struct sa *sa, struct sa_queue *queue, struct request *request)
+{
+    request->is_set_aside = queue == &sa->set_aside;
+    if (!sa_queue_push(queue, request->port_guid, &request->link)) {
+        drop(sa, request);
+    }
+}
+
+static struct request *dequeue(struct sa_queue *queue)
+{
+    struct request *request = request_of(sa_queue_pop(queue));
+    request->is_set_aside = false;
+    return request;
 }
 
 static bool may_log(struct sa *sa, const struct fabric_port *requester)
@@ -287,9 +307,7 @@ static void serve_read(struct sa *sa, struct request *request, struct sa_query *
         return;
     }
     buffer_close(&request->reply);
-    if (!sa_queue_push(&sa->searches, request->port_guid, &request->link)) {
-        drop(sa, request);
-    }
+    enqueue(sa, &sa->searches, request);
 }
 
 static void serve(struct sa *sa, struct request *request, uint64_t now_us)
@@ -310,9 +328,7 @@ static void serve(struct sa *sa, struct request *request, uint64_t now_us)
     } else if (is_write(&query) && sa->role != SA_MASTER) {
         pass_on(sa, request, now_us);
     } else if (is_write(&query) && sa->is_scanning) {
-        if (!sa_queue_push(&sa->writes, request->port_guid, &request->link)) {
-            drop(sa, request);
-        }
+        enqueue(sa, &sa->writes, request);
     } else if (is_write(&query)) {
         serve_write(sa, request, &query);
     } else {
@@ -351,7 +367,7 @@ static void start_search(struct sa *sa)
 {
     while (sa->search == NULL && sa->searches.count > 0) {
         struct search *search = xcalloc(1, sizeof(*search));
-        search->request = request_of(sa_queue_pop(&sa->searches));
+        search->request = dequeue(&sa->searches);
         uint64_t now_us = runtime_now_us(sa->io.runtime);
         if (is_abandoned(search->request, now_us) ||
             !sa_allowance_remains(&sa->records, search->request->port_guid, now_us) ||
@@ -392,14 +408,11 @@ static void forget_requests(struct sa *sa)
     while (sa->uncommitted != NULL) {
         drop(sa, take_uncommitted(sa));
     }
-    while (sa->arrivals.count > 0) {
-        drop(sa, request_of(sa_queue_pop(&sa->arrivals)));
-    }
-    while (sa->writes.count > 0) {
-        drop(sa, request_of(sa_queue_pop(&sa->writes)));
-    }
-    while (sa->searches.count > 0) {
-        drop(sa, request_of(sa_queue_pop(&sa->searches)));
+    struct sa_queue *queues[] = {&sa->arrivals, &sa->set_aside, &sa->writes, &sa->searches};
+    for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+        while (queues[i]->count > 0) {
+            drop(sa, dequeue(queues[i]));
+        }
     }
     if (sa->search != NULL) {
         end(sa, sa->search->request);
@@ -429,7 +442,7 @@ struct sa *sa_new(const struct sa_io *io)
     sa->tracer.fabric = &sa->seen;
     sa->ledger.replica = io->replica;
     sa->reports = sa_reports_new(&sa->io);
-    sa->arrivals.max_bytes = sa->writes.max_bytes = SA_MAX_QUEUED_BYTES;
+    sa->arrivals.max_bytes = sa->set_aside.max_bytes = sa->writes.max_bytes = SA_MAX_QUEUED_BYTES;
     sa->searches.max_bytes = SA_MAX_SEARCH_BYTES;
     sa->changes = (struct sa_allowance){.at_once = SA_CHANGES_AT_ONCE, .per_s = SA_CHANGES_PER_S};
     sa->records = (struct sa_allowance){.at_once = SA_RECORDS_AT_ONCE, .per_s = SA_RECORDS_PER_S};
@@ -516,6 +529,10 @@ void sa_receive(struct sa *sa, const struct mad_packet *packet)
     HASH_FIND(hh, sa->begun, &key, sizeof(key), request);
     if (request != NULL) {
         request->asked_us = sa->last_asked_us = now_us;
+        if (request->is_set_aside) {
+            sa_queue_remove(&sa->set_aside, request->port_guid, &request->link);
+            enqueue(sa, &sa->arrivals, request);
+        }
         return;
     }
     /* A write that waited might undo what its host has since told another master. */
@@ -535,9 +552,7 @@ void sa_receive(struct sa *sa, const struct mad_packet *packet)
     memset(request->bytes + packet->size, 0, MAD_SIZE - MIN(packet->size, MAD_SIZE));
     HASH_ADD(hh, sa->begun, key, sizeof(request->key), request);
     sa->last_asked_us = now_us;
-    if (!sa_queue_push(&sa->arrivals, request->port_guid, &request->link)) {
-        drop(sa, request);
-    }
+    enqueue(sa, &sa->arrivals, request);
 }
 
 void sa_expect_renewals(struct sa *sa, uint64_t port_guid)
@@ -586,7 +601,28 @@ static uint64_t step_master(struct sa *sa, uint64_t now_us, size_t *budget)
 
 static struct sa_queue *next_queue(struct sa *sa)
 {
-    return sa->writes.count > 0 && !sa->is_scanning ? &sa->writes : &sa->arrivals;
+    return sa->writes.count > 0 && !sa->is_scanning ? &sa->writes
+           : sa->arrivals.count > 0                 ? &sa->arrivals
+                                                    : &sa->set_aside;
+}
+
+/* A port's writes keep their order, since a later one may undo an earlier one. */
+static bool gives_way(const struct request *request, uint64_t now_us)
+{
+    struct mad_header header;
+    mad_header_decode(request->bytes, &header);
+    return now_us >= request->asked_us + SA_FRESH_MS * US_PER_MS && !is_write_method(header.method);
+}
+
+static void serve_next(struct sa *sa, uint64_t now_us)
+{
+    struct sa_queue *queue = next_queue(sa);
+    struct request *request = dequeue(queue);
+    if (queue == &sa->arrivals && gives_way(request, now_us)) {
+        enqueue(sa, &sa->set_aside, request);
+    } else {
+        serve(sa, request, now_us);
+    }
 }
 
 uint64_t sa_step(struct sa *sa)
@@ -606,7 +642,7 @@ uint64_t sa_step(struct sa *sa)
     for (unsigned n = 0; n < REQUESTS_PER_STEP && (next_queue(sa)->count > 0 || can_confirm(sa));
          n++) {
         if (next_queue(sa)->count > 0) {
-            serve(sa, request_of(sa_queue_pop(next_queue(sa))), now_us);
+            serve_next(sa, now_us);
         }
         if (can_confirm(sa)) {
             answer(sa, take_uncommitted(sa));
@@ -626,7 +662,7 @@ uint64_t sa_step(struct sa *sa)
 struct sa_counters sa_counters(const struct sa *sa)
 {
     struct sa_counters counters = sa->counters;
-    counters.queued = sa->arrivals.count + sa->writes.count + sa->searches.count +
-                      (sa->search != NULL) + sa->n_uncommitted;
+    counters.queued = sa->arrivals.count + sa->set_aside.count + sa->writes.count +
+                      sa->searches.count + (sa->search != NULL) + sa->n_uncommitted;
     return counters;
 }

@@ -22,6 +22,10 @@ enum {
     MAX_TIMEOUT_US = 400000,
     /* The kernel drops an answer that comes after its own time-out. */
     KERNEL_TIMEOUT_MS = 1000,
+    /* During a flood and just after, only that time-out proves silence, for it comes in turn with
+     * the answers. We wait this long for it. */
+    FLOOD_PATIENCE_US = 30000000,
+    FLOOD_MEMORY_US = 1000000,
     /* A device may take this long over a Set, and would carry out each copy. So a Set that is late
      * is followed by up to this many Gets, and is repeated sooner only once one of those is
      * answered. */
@@ -67,6 +71,7 @@ struct queue {
     /* Only first tries count against the window, so that a dead device cannot fill it. */
     unsigned first_tries, window, credit, threshold, max_window;
     uint64_t shrunk_us;
+    uint64_t flooded_until_us;
     uint64_t latest_answered_us; /* When the newest request that has an answer was sent. */
     uint64_t slow_rtt_us;        /* The longest recent round trip. */
     struct queue_counters counters;
@@ -382,9 +387,10 @@ static uint64_t deadline_us(const struct queue *queue, const struct slot *slot)
     }
     if (slot->tries == MAX_TRIES) {
         uint64_t timeout_us = MIN(MAX(TIMEOUT_US, 2 * path->slow_rtt_us), MAX_TIMEOUT_US);
+        uint64_t end_us = MAX(sent_us + timeout_us, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
         return slot->returned
                    ? sent_us
-                   : MAX(sent_us + timeout_us, slot->sent_us[0] + MAX_TRIES * TIMEOUT_US);
+                   : MAX(end_us, MIN(queue->flooded_until_us, sent_us + FLOOD_PATIENCE_US));
     }
     if (slot->returned) {
         return sent_us;
@@ -505,6 +511,9 @@ uint64_t queue_step(struct queue *queue)
         return NEVER;
     }
     uint64_t now_us = runtime_now_us(queue->runtime);
+    if (queue->hooks.is_flooded != NULL && queue->hooks.is_flooded(queue->hooks.ctx)) {
+        queue->flooded_until_us = now_us + FLOOD_MEMORY_US;
+    }
     expire(queue, now_us);
     while (queue->ready != NULL && queue->free != NULL && queue->first_tries < queue->window &&
            may_send(queue, queue->ready->waiting)) {

@@ -78,6 +78,8 @@ struct queue_hooks {
     /* The 'n'th M_Key that is worth trying, going round; 0 is the likeliest. Zero if none is. */
     uint64_t (*m_key)(void *ctx, uint64_t owner, size_t n);
     void (*send)(void *ctx, const struct request *request, const struct mad_packet *packet);
+    /* Whether answers may be waiting in the device, behind a flood of queries. May be NULL. */
+    bool (*is_flooded)(void *ctx);
 };
 
 struct queue_counters {

@@ -16,6 +16,12 @@
 /* While the administrator is congested, hosts are still woken this often. */
 enum { PACE_US = 1000 };
 
+static bool is_flooded(void *ctx)
+{
+    struct sm *sm = ctx;
+    return sm->io.congested(sm->io.ctx);
+}
+
 static bool may_set(void *ctx, const struct request *request)
 {
     struct sm *sm = ctx;
@@ -59,7 +65,7 @@ struct sm *sm_new(const struct sm_config *config, const struct sm_io *io)
     sm->config = *config;
     sm->io = *io;
     sm->queue = queue_new(io->runtime, QUEUE_MANAGER,
-                          &(struct queue_hooks){sm, may_set, nth_m_key, send_request});
+                          &(struct queue_hooks){sm, may_set, nth_m_key, send_request, is_flooded});
     if (config->max_smps != 0) {
         queue_limit_window(sm->queue, config->max_smps);
     }

@@ -20,6 +20,9 @@ enum {
     MAX_LEFTOVERS = 1024,
     SMP_BATCH = 256,
     SA_SLICE_NS = 1000000,
+    /* A backlog belongs in the SA's own queues, where repeats merge and ports take turns. */
+    SA_BACKLOG = 1024,
+    SA_BACKLOG_SLICE_NS = 6000000,
     PKEY_INDEX_AGE_MS = 1000,
     LONG_BYTES = 256 * 1024, /* The kernel takes milliseconds to cut this into segments. */
     /* How long one turn of the loop waits for the adapter's firmware, before it goes on without. */
@@ -161,7 +164,8 @@ static void deliver_smps(struct port *port)
 /* Gives way as soon as an SMP waits, but serves at least one, so that neither side starves. */
 static void deliver_sa(struct port *port)
 {
-    uint64_t end_ns = uv_hrtime() + SA_SLICE_NS;
+    bool is_behind = packet_queue_length(&port->sa) >= SA_BACKLOG;
+    uint64_t end_ns = uv_hrtime() + (is_behind ? SA_BACKLOG_SLICE_NS : SA_SLICE_NS);
     while (deliver_one(port, &port->sa)) {
         if (packet_queue_length(&port->smps) > 0 || uv_hrtime() >= end_ns) {
             break;

@@ -220,6 +220,54 @@ static void a_flood_drops_only_its_own_requests_and_delays_nobody(void **state)
     assert_int_equal(sa_counters(w->master).dropped, 100);
 }
 
+/* As in Linux, a query is repeated every 100 ms and given up after 1.1 s. A step comes as often,
+ * and hosts ask for twice what it can answer. */
+static void an_overloaded_administrator_answers_hosts_that_still_wait(void **state)
+{
+    enum { STEPS = 80, TRIES = 11, PER_STEP = 2048, ANSWERS_PER_STEP = 1024 };
+    struct world *w = *state;
+    bool *is_answered = xcalloc(STEPS * PER_STEP + 1, sizeof(bool));
+    unsigned in_time = 0;
+    for (unsigned step = 0; step < STEPS; step++, w->now_us += 100 * US_PER_MS) {
+        uint64_t oldest = 1 + (uint64_t)(MAX(step + 1, TRIES) - TRIES) * PER_STEP;
+        for (uint64_t tid = oldest; tid <= (uint64_t)(step + 1) * PER_STEP; tid++) {
+            if (!is_answered[tid]) {
+                w->tid = tid - 1;
+                world_send(w, 1 + tid % N_HOSTS, GET, CLASS, 0, NULL);
+            }
+        }
+        while (w->n_sent < ANSWERS_PER_STEP) {
+            sa_step(w->master);
+        }
+        for (size_t i = 0; i < w->n_sent; i++) {
+            is_answered[w->sent[i].header.tid] = true;
+            in_time += step >= STEPS / 2 && w->sent[i].header.tid >= oldest;
+        }
+        world_clear_sent(w);
+    }
+    assert_in_range(in_time, STEPS / 2 * ANSWERS_PER_STEP * 3 / 4, STEPS * PER_STEP);
+    free(is_answered);
+}
+
+static void a_read_that_has_waited_gives_way_until_it_is_repeated(void **state)
+{
+    enum { BURST = 4096 };
+    struct world *w = *state;
+    for (unsigned i = 0; i < BURST; i++) {
+        world_send(w, 3, GET, CLASS, 0, NULL);
+    }
+    w->now_us += SA_FRESH_MS * US_PER_MS;
+    sa_step(w->master);
+    world_send(w, 3, GET, CLASS, 0, NULL);
+    uint64_t fresh = w->tid, repeated = fresh - BURST + 500;
+    w->tid = repeated - 1;
+    world_send(w, 3, GET, CLASS, 0, NULL);
+    world_settle(w);
+    assert_int_equal(w->n_sent, BURST + 1);
+    assert_int_equal(w->sent[0].header.tid, fresh);
+    assert_int_equal(w->sent[1].header.tid, repeated);
+}
+
 static void qos_is_claimed_while_it_is_on(void **state)
 {
     struct world *w = *state;
@@ -308,6 +356,8 @@ int main(void)
         TEST(the_role_decides_what_is_answered),
         TEST(a_request_waits_only_while_its_host_may),
         TEST(bursts_from_every_port_are_answered_whole_and_in_turns),
+        TEST(an_overloaded_administrator_answers_hosts_that_still_wait),
+        TEST(a_read_that_has_waited_gives_way_until_it_is_repeated),
         TEST(qos_is_claimed_while_it_is_on),
         TEST(a_flood_drops_only_its_own_requests_and_delays_nobody),
         TEST(a_large_table_is_built_from_a_copy_while_quick_reads_go_on),

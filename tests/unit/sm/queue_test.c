@@ -14,7 +14,7 @@ struct rig {
     struct queue *queue;
     struct smp_path paths[LANES];
     uint64_t now_us;
-    bool leased;
+    bool leased, flooded;
     struct mad_smp sent[MAX_SENT];
     struct mad_address to; /* Of the latest. */
     size_t answer_size;
@@ -30,6 +30,11 @@ static bool may_set(void *ctx, const struct request *request)
 {
     (void)request;
     return ((struct rig *)ctx)->leased;
+}
+
+static bool is_flooded(void *ctx)
+{
+    return ((struct rig *)ctx)->flooded;
 }
 
 static uint64_t m_key(void *ctx, uint64_t owner, size_t n)
@@ -60,8 +65,8 @@ static int set_up(void **state)
 {
     struct rig *rig = *state = xcalloc(1, sizeof(*rig));
     rig->runtime = (struct runtime){.ctx = rig, .now_us = now_us};
-    rig->queue =
-        queue_new(&rig->runtime, QUEUE_MANAGER, &(struct queue_hooks){rig, may_set, m_key, record});
+    rig->queue = queue_new(&rig->runtime, QUEUE_MANAGER,
+                           &(struct queue_hooks){rig, may_set, m_key, record, is_flooded});
     rig->now_us = US_PER_S;
     rig->leased = true;
     return 0;
@@ -322,6 +327,25 @@ static void requests_with_their_own_tries_leave_the_window_alone(void **state)
     assert_int_equal(rig->n_sent, 34);
 }
 
+static void an_answer_that_waits_behind_a_flood_is_not_taken_for_silence(void **state)
+{
+    struct rig *rig = *state;
+    rig->flooded = true;
+    push(rig, &get, 3, 3);
+    while (rig->now_us < 10 * US_PER_S) {
+        rig->now_us = queue_step(rig->queue);
+    }
+    assert_int_equal(rig->outcomes[ANSWER_SILENT], 0);
+    reply(rig, 0, 0);
+    assert_int_equal(rig->outcomes[ANSWER_OK], 1);
+    deliver(rig, &rig->sent[rig->n_sent - 1],
+            (struct mad_packet){.size = MAD_SIZE, .timed_out = true});
+    queue_step(rig->queue);
+    assert_int_equal(rig->outcomes[ANSWER_SILENT], 1);
+    run_out(rig);
+    assert_int_equal(rig->outcomes[ANSWER_SILENT], 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -349,6 +373,8 @@ int main(void)
             a_lost_set_is_repeated_once_its_device_has_answered_a_later_get, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_capped_window_neither_grows_nor_shrinks_past_its_cap,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(
+            an_answer_that_waits_behind_a_flood_is_not_taken_for_silence, set_up, tear_down),
         cmocka_unit_test_setup_teardown(every_m_key_gets_its_turn, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
