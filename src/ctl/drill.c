@@ -12,6 +12,8 @@
 #include "view/doctor.h"
 
 enum { POLL_US = 10000, SETTLE_S = 3, PATIENCE_S = 30, REJOIN_S = 10 };
+/* A master probes so many hosts at a time, and is given this long for them. */
+enum { PROBED_HOSTS = 400, PROBE_S = 10 };
 
 #define ROW_FORMAT "%-9s %-12s %-12s %8s %7s %8s %7s %13s  %s\n"
 
@@ -199,7 +201,16 @@ static bool probe_hosts(struct drill *drill, const char *master)
 {
     json_t *result = NULL;
     bool is_busy = json_array_size(drill->steps) < 2 && fabric_format(&drill->start.fabric) >= 2;
+    uint64_t rounds = 1 + table_count(drill->start.fabric.addresses) / PROBED_HOSTS;
+    uint64_t patience_s = PATIENCE_S + rounds * (PROBE_S + drill->slowness_s);
+    uint64_t end_s = ctl_now_s() + patience_s;
     for (bool start = true; is_busy; start = false, usleep(10 * POLL_US)) {
+        if (ctl_now_s() >= end_s) {
+            error_format(&drill->error, "%s is still probing its hosts after %" PRIu64 " s", master,
+                         patience_s);
+            json_decref(result);
+            return false;
+        }
         if (!call(drill,
                   json_pack("{s:s, s:s, s:b}", "command", "probe-hosts", "member", master, "start",
                             start),
