@@ -114,8 +114,8 @@ static bool find_in_round(struct member *self, uint64_t now_us, struct error *te
         return false;
     }
     if (holdup.kind == HOLDUP_DEVICE) {
-        error_format(text, "the round waits for " GUID_FMT " (%s), which is slow to answer",
-                     holdup.guid, links_node_name(&self->view, holdup.guid).text);
+        error_format(text, "the round waits for " GUID_FMT " (%s), %.100s", holdup.guid,
+                     links_node_name(&self->view, holdup.guid).text, holdup.reason);
     } else if (holdup.kind == HOLDUP_PLAN) {
         error_format(text,
                      "the round waits for its routes: the machine is short of processor time");

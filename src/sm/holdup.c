@@ -21,7 +21,9 @@ struct holdup sm_holdup(const struct sm *sm)
          device = device->hh.next) {
         if (&device->path == oldest->path) {
             return (struct holdup){HOLDUP_DEVICE, oldest->guid != 0 ? oldest->guid : device->guid,
-                                   NULL};
+                                   sm->io.congested(sm->io.ctx)
+                                       ? "whose answers may wait behind a flood of hosts' queries"
+                                       : "which is slow to answer"};
         }
     }
     return (struct holdup){HOLDUP_NONE, 0, NULL};
