@@ -35,7 +35,7 @@ static void print_pending(const json_t *progress, bool planned)
  * while it lists the nodes that do not have it yet, which the master keeps trying. */
 static bool await_fabric(const struct ctl *ctl, const json_t *result)
 {
-    json_int_t n_pending = -1;
+    json_int_t n_pending = -1, least_pending = INT64_MAX;
     bool changed = json_true_at(result, "changed");
     for (uint64_t end_s = ctl_now_s() + PLAN_S;; usleep(POLL_US)) {
         json_t *progress = ctl_call(ctl, ctl_named("progress"));
@@ -44,8 +44,10 @@ static bool await_fabric(const struct ctl *ctl, const json_t *result)
         }
         bool planned = json_integer_at(progress, "change") >= json_integer_at(result, "change") &&
                        json_true_at(progress, "planned");
-        if (planned && json_integer_at(progress, "n_pending") != n_pending) {
-            n_pending = json_integer_at(progress, "n_pending");
+        n_pending = planned ? json_integer_at(progress, "n_pending") : n_pending;
+        /* A count that goes up and down, as under a link that flaps, is no progress. */
+        if (planned && n_pending < least_pending) {
+            least_pending = n_pending;
             end_s = ctl_now_s() + PATIENCE_S + ctl_commits_s(progress, 4);
         }
         bool complete = planned && n_pending == 0;

@@ -45,6 +45,8 @@ struct mad_packet {
     uint32_t timeout_ms;
     /* Receiving: this is our own request, returned unanswered. Only its header can be trusted. */
     bool timed_out;
+    /* Receiving: packets come faster than they are read, so this one may have waited long. */
+    bool is_backlog;
 };
 
 /* Sends one packet. A failure to send acts as a loss. */

@@ -10,6 +10,7 @@
 enum {
     /* A takeover wakes no more hosts while this many requests wait. */
     CONGESTED_REQUESTS = 256,
+    BACKLOG_MS = 100,
 };
 
 static void apply_entry(void *ctx, uint64_t index, const uint8_t *bytes, size_t size)
@@ -70,7 +71,9 @@ static void overran(void *ctx, uint64_t guid)
 
 static bool is_congested(void *ctx)
 {
-    return sa_counters(((struct member *)ctx)->sa).queued >= CONGESTED_REQUESTS;
+    const struct member *self = ctx;
+    return sa_counters(self->sa).queued >= CONGESTED_REQUESTS ||
+           member_now_us(self) < self->backlog_until_us;
 }
 
 static void expect_renewals(void *ctx, uint64_t port_guid)
@@ -320,6 +323,9 @@ uint64_t member_part(struct member *self)
 void member_receive(struct member *self, const struct mad_packet *packet)
 {
     struct mad_header header;
+    if (packet->is_backlog) {
+        self->backlog_until_us = member_now_us(self) + BACKLOG_MS * US_PER_MS;
+    }
     if (mad_parse_header(packet, &header) < 0) {
         self->malformed++;
     } else if (header.mgmt_class == UMAD_CLASS_SUBN_ADM &&

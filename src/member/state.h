@@ -79,8 +79,9 @@ struct member {
     uint64_t provisional_changes;
     /* When there last was a leader, a leader that served our port, and a look at that. */
     uint64_t led_us, served_us, looked_us;
-    bool met_rival;       /* As a degraded master. */
-    uint64_t degraded_us; /* When we last were a degraded master, or zero. */
+    uint64_t backlog_until_us; /* Until then we take it that queries wait in the device. */
+    bool met_rival;            /* As a degraded master. */
+    uint64_t degraded_us;      /* When we last were a degraded master, or zero. */
     struct merge merge;
     struct standby standby;
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */

@@ -36,6 +36,7 @@ struct reader_thread {
     struct device device;
     struct packet_queue *smps, *others;
     uv_thread_t thread;
+    size_t n_in_a_row; /* Since it last found the device empty. */
 };
 
 struct port {
@@ -79,10 +80,12 @@ static int read_batch(struct reader_thread *reader)
     while (count < READ_BATCH && rc == 0) {
         struct mad_packet packet;
         rc = device_receive(&reader->device, count == 0 ? WAIT_MS : 0, PORT_MAX_ANSWER, &packet);
+        reader->n_in_a_row = rc == -ETIMEDOUT ? 0 : reader->n_in_a_row + 1;
         if (rc == 0 && packet.size > PORT_MAX_MESSAGE && !is_answer(&packet)) {
             rc = -EMSGSIZE;
         } else if (rc == 0) {
             bool is_smp = device_agent_for(&packet) != DEVICE_SA;
+            packet.is_backlog = !is_smp && reader->n_in_a_row > SA_BACKLOG;
             packet_queue_push(is_smp ? reader->smps : reader->others, &packet);
             count++;
             n_smps += is_smp;

@@ -280,6 +280,23 @@ static void smps_pass_a_flood_of_queries_whose_excess_is_dropped(void **state)
     assert_int_equal(rig.tids[QUEUE_PACKETS + 1], QUEUE_PACKETS - 1);
 }
 
+static void a_backlog_in_the_device_is_told_until_it_has_been_read(void **state)
+{
+    enum { BACKLOG = 2000 };
+    (void)state;
+    assert_int_equal(open_port((struct port_options){0}), 0);
+    for (uint32_t tid = 0; tid < BACKLOG; tid++) {
+        fake_umad_arrive(0, NULL, SA, tid, MAD_SIZE);
+    }
+    port_start(rig.port, &(struct port_hooks){NULL, receive, failed});
+    await_packets(BACKLOG);
+    assert_true(rig.last.is_backlog);
+    fake_umad_await_read(0);
+    fake_umad_arrive(0, NULL, SA, BACKLOG, MAD_SIZE);
+    await_packets(BACKLOG + 1);
+    assert_false(rig.last.is_backlog);
+}
+
 static void a_long_reply_does_not_hold_the_loop_and_no_set_waits_behind_it(void **state)
 {
     enum { TABLE_SIZE = 1 << 20 };
@@ -384,6 +401,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             timeouts_and_long_messages_arrive_and_longer_ones_are_counted, set_up, tear_down),
         cmocka_unit_test_setup_teardown(smps_pass_a_flood_of_queries_whose_excess_is_dropped,
+                                        set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_backlog_in_the_device_is_told_until_it_has_been_read,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(slow_firmware_does_not_hold_the_loop, set_up, tear_down),
         cmocka_unit_test_setup_teardown(closing_from_a_hook_ends_delivery, set_up, tear_down),
