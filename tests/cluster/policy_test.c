@@ -160,7 +160,10 @@ static void ask_for_nodes(struct world *world, struct sim_port *port, uint8_t *l
                          bytes);
     struct mad_address master = {
         .lid = port->info.sm_lid, .qp = 1, .pkey_index = slot_of(port, DEFAULT) - port->pkeys};
-    sim_client_send(client, &(struct mad_packet){master, bytes, sizeof(bytes), 100, false}, 0);
+    sim_client_send(client,
+                    &(struct mad_packet){
+                        .peer = master, .bytes = bytes, .size = sizeof(bytes), .timeout_ms = 100},
+                    0);
     world_run(world, 20 * US_PER_MS);
     sim_client_detach(client);
 }

@@ -90,11 +90,10 @@ static void ask(struct registrar *registrar, size_t i, bool ends)
     describe(registrar, i, ends, &header, bytes + MAD_SA_HEADER_SIZE);
     mad_sa_header_encode(&header, bytes);
     sim_client_send(registrar->client,
-                    &(struct mad_packet){{.lid = registrar->port->info.sm_lid, .qp = 1},
-                                         bytes,
-                                         sizeof(bytes),
-                                         TIMEOUT_MS,
-                                         false},
+                    &(struct mad_packet){.peer = {.lid = registrar->port->info.sm_lid, .qp = 1},
+                                         .bytes = bytes,
+                                         .size = sizeof(bytes),
+                                         .timeout_ms = TIMEOUT_MS},
                     RETRIES);
 }
 

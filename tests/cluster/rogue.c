@@ -7,7 +7,10 @@ static void transmit(struct rogue *rogue, const struct mad_smp *smp, struct mad_
     uint8_t bytes[MAD_SIZE];
     mad_smp_encode(smp, bytes);
     uint32_t timeout_ms = smp->method == UMAD_METHOD_SET ? 100 : 0;
-    sim_client_send(rogue->client, &(struct mad_packet){to, bytes, MAD_SIZE, timeout_ms, false}, 0);
+    sim_client_send(rogue->client,
+                    &(struct mad_packet){
+                        .peer = to, .bytes = bytes, .size = MAD_SIZE, .timeout_ms = timeout_ms},
+                    0);
 }
 
 static bool is_anothers_key(const struct rogue *rogue, uint64_t key)

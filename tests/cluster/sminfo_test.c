@@ -24,7 +24,9 @@ static void transmit(struct foreigner *foreigner, const struct mad_smp *smp, str
 {
     uint8_t bytes[MAD_SIZE];
     mad_smp_encode(smp, bytes);
-    sim_client_send(foreigner->client, &(struct mad_packet){to, bytes, MAD_SIZE, timeout_ms, false},
+    sim_client_send(foreigner->client,
+                    &(struct mad_packet){
+                        .peer = to, .bytes = bytes, .size = MAD_SIZE, .timeout_ms = timeout_ms},
                     0);
 }
 
@@ -41,7 +43,8 @@ static void name_groups(struct foreigner *foreigner, const struct mad_packet *re
     mad_sa_header_encode(&header, bytes);
     mad_member_record_encode(&last_group, bytes + MAD_SA_HEADER_SIZE);
     sim_client_send(foreigner->client,
-                    &(struct mad_packet){request->peer, bytes, MAD_SIZE, 0, false}, 0);
+                    &(struct mad_packet){.peer = request->peer, .bytes = bytes, .size = MAD_SIZE},
+                    0);
 }
 
 static void receive(void *ctx, const struct mad_packet *packet)

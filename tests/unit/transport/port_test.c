@@ -82,7 +82,8 @@ static void send_packet(uint8_t mgmt_class, struct mad_address peer, size_t size
                         uint32_t timeout_ms)
 {
     uint8_t bytes[1000] = {1, mgmt_class, [HOP_COUNT] = 1};
-    port_send(rig.port, &(struct mad_packet){peer, bytes, size, timeout_ms, false});
+    port_send(rig.port, &(struct mad_packet){
+                            .peer = peer, .bytes = bytes, .size = size, .timeout_ms = timeout_ms});
 }
 
 static void expect_refusal(struct port_options options, int code, const char *text)
