@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "cluster/look.h"
 
-enum { LEAF_HOSTS = 4, RING = 8 };
+enum { LEAF_HOSTS = 4, RING = 8, SWITCHES = 12 };
 
 /* One host of each leaf of tree2:8, at a port that differs from leaf to leaf. */
 static struct sim_port *host_of(struct world *world, unsigned job, unsigned step)
@@ -67,6 +67,50 @@ static void jobs_survive_a_failover_and_a_cable_and_end_with_their_lifetime(void
     world_free(world);
 }
 
+static void announce_some_job(struct world *world, struct rng *rng)
+{
+    json_t *request = json_pack("{s:s, s:o}", "command", "job end", "name",
+                                json_sprintf("job%u", (unsigned)rng_below(rng, 3)));
+    if (rng_chance(rng, 0.7)) {
+        json_t *ports = json_array();
+        /* Each switch has a host at least. */
+        for (unsigned host = rng_below(rng, 3); host < SWITCHES; host += 1 + rng_below(rng, 3)) {
+            json_array_insert_new(ports, rng_below(rng, json_array_size(ports) + 1),
+                                  json_sprintf("host%05u", host));
+        }
+        json_object_set_new(request, "command", json_string("job start"));
+        json_object_set_new(request, "ports", ports);
+    }
+    look_order(world_master(world), request);
+}
+
+/* A round for a job alone skips the ports, so this also shows that it loses no change of theirs. */
+static void jobs_come_and_go_while_cables_fail_on_random_fabrics(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= 6; seed++) {
+        char name[32];
+        struct rng rng = {seed};
+        struct sim_port *cut = NULL;
+        snprintf(name, sizeof(name), "irregular:%d:%u", SWITCHES, seed);
+        struct world *world = look_boot(name);
+        for (unsigned step = 0; step < 10; step++) {
+            announce_some_job(world, &rng);
+            if (cut != NULL) {
+                sim_restore(cut);
+                cut = NULL;
+            } else {
+                snprintf(name, sizeof(name), "sw%u", (unsigned)rng_below(&rng, SWITCHES));
+                cut = look_trunk(world, name, rng_below(&rng, 2));
+                sim_cut(cut);
+            }
+            announce_some_job(world, &rng);
+            assert_settles(world, 20);
+        }
+        world_free(world);
+    }
+}
+
 static void a_successor_finishes_a_rebalancing_that_was_under_way(void **state)
 {
     (void)state;
@@ -96,6 +140,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(jobs_survive_a_failover_and_a_cable_and_end_with_their_lifetime),
+        cmocka_unit_test(jobs_come_and_go_while_cables_fail_on_random_fabrics),
         cmocka_unit_test(a_successor_finishes_a_rebalancing_that_was_under_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

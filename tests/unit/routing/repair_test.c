@@ -84,6 +84,7 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
 {
     (void)state;
     struct net *net = net_two_levels(24, 16, 12, 1);
+    net->engine = FABRIC_ENGINE_WEIGHTED; /* In which one host changes most routes. */
     uint32_t balanced = net_route(net).max_load;
     net->cables[30].off = true;
     struct outcome failed = mend(net);
@@ -93,7 +94,8 @@ static void a_cable_that_returns_to_a_changed_fabric_moves_few_routes(void **sta
     struct outcome returned = net_route(net);
     const struct net_switch *leaf = &net->switches[net->cables[30].ends[0]];
     assert_non_null(memchr(leaf->table, net->cables[30].ports[0], leaf->size));
-    assert_in_range(returned.max_load, 1, balanced * 9 / 8);
+    assert_string_equal(returned.method, "");
+    assert_in_range(returned.max_load, 1, balanced + 16);
     assert_in_range(returned.blocks, 1, 2 * failed.blocks);
     assert_int_equal(mend(net).tables, 0);
     net_free(net);
@@ -119,7 +121,7 @@ static void a_cable_that_returns_to_a_vast_fabric_takes_its_share_without_a_sear
     }
     struct outcome outcome = net_route(net);
     assert_string_equal(outcome.method, "");
-    assert_in_range(outcome.max_load, 1, narrow);
+    assert_in_range(outcome.max_load, 1, narrow * 49 / 50);
     unsigned used = 0;
     for (unsigned i = 0; i < 8; i++) {
         const struct net_switch *sw = &net->switches[net->cables[25 * i + 12].ends[0]];
@@ -307,6 +309,7 @@ static void a_cable_that_returns_after_a_new_rack_moves_few_routes(void **state)
 {
     (void)state;
     struct net *net = net_two_levels(24, 16, 12, 1);
+    net->engine = FABRIC_ENGINE_WEIGHTED; /* In which one host changes most routes. */
     net_scramble(net, &(struct rng){4});
     net_route(net);
     unsigned rack = net_add_switch(net, 13);
@@ -319,7 +322,8 @@ static void a_cable_that_returns_after_a_new_rack_moves_few_routes(void **state)
     struct outcome failed = mend(net);
     net->cables[30].off = false;
     struct outcome returned = net_route(net);
-    assert_in_range(returned.blocks, 1, 5 * failed.blocks);
+    assert_string_equal(returned.method, "");
+    assert_in_range(returned.blocks, 1, 2 * failed.blocks);
     net_free(net);
 }
 

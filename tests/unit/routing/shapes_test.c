@@ -197,7 +197,7 @@ static void a_surplus_host_on_every_leaf_leaves_the_others_free_of_contention(vo
     }
     net->engine = FABRIC_ENGINE_FAT_TREE;
     uint32_t floor = (HOSTS + 1) * (HOSTS + 1) * (LEAVES - 1) / HOSTS;
-    assert_in_range(net_route(net).max_load, floor, floor * 23 / 20);
+    assert_in_range(net_route(net).max_load, floor, floor * 11 / 10);
     net->n_hosts = LEAVES * HOSTS;
     expect_free_shifts(net);
     net_free(net);
@@ -280,7 +280,7 @@ static void edges_under_two_directors_are_balanced(void **state)
         }
     }
     uint32_t floor = HOSTS * HOSTS * (EDGES - 1) / (2 * UP);
-    assert_in_range(load_of(net), floor, floor * 11 / 10);
+    assert_in_range(load_of(net), floor, floor * 103 / 100);
 }
 
 static double pairs_of(struct net *net)
