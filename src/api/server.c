@@ -5,7 +5,6 @@
 #include "api/server.h"
 
 #include <assert.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -206,10 +205,7 @@ uid_t api_caller(const struct api_call *call)
 void api_fail(struct api_call *call, const char *format, ...)
 {
     struct error error;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(error.text, sizeof(error.text), format, args);
-    va_end(args);
+    TEXT_FORMAT(error.text, format);
     text_make_plain(error.text);
     send_line(call, "error", json_string(error.text));
     end_call(call);
@@ -438,7 +434,6 @@ void api_register(struct api_server *server, const char *command, api_handler_fn
                   void *ctx)
 {
     assert(find_command(server, command) == NULL);
-    server->commands = xgrow(server->commands, server->n_commands, &server->commands_capacity,
-                             sizeof(*server->commands));
-    server->commands[server->n_commands++] = (struct command){command, handler, ctx};
+    ARRAY_APPEND(server->commands, server->n_commands, server->commands_capacity,
+                 (struct command){command, handler, ctx});
 }

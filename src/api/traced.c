@@ -3,33 +3,26 @@
 #include <arpa/inet.h>
 #include <errno.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "mad/print.h"
 
-#define ITEM_FORMAT "{s:I, s:b, s:b, s:s, s:i, s:i, s:i, s:I, s:s%}"
-
 json_t *api_traced_to_json(const struct api_traced *traced)
 {
-    static const char digits[] = "0123456789abcdef";
     const struct mad_packet *packet = &traced->packet;
     uint8_t bytes[API_TRACED_MAX];
-    char hex[2 * API_TRACED_MAX], guid[24], gid[INET6_ADDRSTRLEN];
     size_t size = MIN(packet->size, packet->timed_out ? MAD_HEADER_SIZE : sizeof(bytes));
     memcpy(bytes, packet->bytes, size);
     mad_mask_keys(bytes, size);
-    for (size_t i = 0; i < size; i++) {
-        hex[2 * i] = digits[bytes[i] >> 4];
-        hex[2 * i + 1] = digits[bytes[i] & 0xF];
-    }
-    snprintf(guid, sizeof(guid), GUID_FMT, traced->guid);
-    json_t *item = json_pack(ITEM_FORMAT, "time_us", (json_int_t)traced->time_us, "sent",
-                             traced->sent, "timed_out", packet->timed_out, "guid", guid, "lid",
-                             packet->peer.lid, "qp", (int)packet->peer.qp, "sl", packet->peer.sl,
-                             "size", (json_int_t)traced->whole_size, "bytes", hex, 2 * size);
+    json_t *item =
+        json_pack("{s:I, s:b, s:b, s:o, s:i, s:i, s:i, s:I, s:o}", "time_us",
+                  (json_int_t)traced->time_us, "sent", traced->sent, "timed_out", packet->timed_out,
+                  "guid", json_sprintf(GUID_FMT, traced->guid), "lid", packet->peer.lid, "qp",
+                  (int)packet->peer.qp, "sl", packet->peer.sl, "size",
+                  (json_int_t)traced->whole_size, "bytes", json_of_hex(bytes, size));
     if (packet->peer.has_grh) {
-        inet_ntop(AF_INET6, packet->peer.gid, gid, sizeof(gid));
-        json_object_set_new(item, "gid", json_string(gid));
+        json_object_set_new(item, "gid", json_string(text_of_gid(packet->peer.gid).text));
     }
     return item;
 }
@@ -41,9 +34,9 @@ int api_traced_from_json(json_t *item, uint8_t bytes[API_TRACED_MAX], struct api
     const char *guid, *hex;
     size_t n_digits;
     *traced = (struct api_traced){0};
-    if (json_unpack(item, ITEM_FORMAT, "time_us", &time_us, "sent", &sent, "timed_out", &timed_out,
-                    "guid", &guid, "lid", &lid, "qp", &qp, "sl", &sl, "size", &whole_size, "bytes",
-                    &hex, &n_digits) < 0 ||
+    if (json_unpack(item, "{s:I, s:b, s:b, s:s, s:i, s:i, s:i, s:I, s:s%}", "time_us", &time_us,
+                    "sent", &sent, "timed_out", &timed_out, "guid", &guid, "lid", &lid, "qp", &qp,
+                    "sl", &sl, "size", &whole_size, "bytes", &hex, &n_digits) < 0 ||
         n_digits > 2 * API_TRACED_MAX || text_to_number(guid, UINT64_MAX, &traced->guid) < 0) {
         return -EPROTO;
     }

@@ -99,3 +99,22 @@ json_t *json_of_text(const struct buffer *text)
 {
     return json_loadb((const char *)text->bytes, text->size, JSON_DECODE_ANY, NULL);
 }
+
+json_t *json_of_ms(uint64_t us)
+{
+    uint64_t tenths = (us + 50) / 100;
+    return json_real((double)tenths / 10);
+}
+
+json_t *json_of_hex(const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    char *text = xmalloc(2 * size + 1);
+    for (size_t i = 0; i < size; i++) {
+        text[2 * i] = digits[bytes[i] >> 4];
+        text[2 * i + 1] = digits[bytes[i] & 0xF];
+    }
+    json_t *hex = json_stringn_nocheck(text, 2 * size);
+    free(text);
+    return hex;
+}

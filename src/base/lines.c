@@ -1,7 +1,6 @@
 #include "base/lines.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -12,10 +11,7 @@ enum { MAX_UTF16_SIZE = 256 << 20 };
 void lines_describe(struct lines *lines, const char *format, ...)
 {
     char cause[sizeof(lines->error->text)];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cause, sizeof(cause), format, args);
-    va_end(args);
+    TEXT_FORMAT(cause, format);
     error_format(lines->error, "%.200s%s%zu: %s", lines->name != NULL ? lines->name : "",
                  lines->name != NULL ? ":" : "line ", MAX(lines->number, 1), cause);
     text_make_plain(lines->error->text);

@@ -1,7 +1,6 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -56,10 +55,7 @@ void log_write(enum log_level level, const char *module, const char *format, ...
         return;
     }
     char line[LINE_SIZE];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof(line), format, args);
-    va_end(args);
+    TEXT_FORMAT(line, format);
     text_make_plain(line);
     if (config.sink != NULL) {
         config.sink(config.ctx, level, module, line);

@@ -3,6 +3,7 @@
 #define QSM_BASE_RNG_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct rng {
@@ -15,6 +16,15 @@ static inline uint64_t rng_mix(uint64_t x)
     x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
     return x ^ x >> 31;
+}
+
+static inline uint64_t rng_hash(const char *text, size_t size)
+{
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++) {
+        hash = rng_mix(hash ^ (uint8_t)text[i]) + 1;
+    }
+    return hash;
 }
 
 static inline uint64_t rng_next(struct rng *rng)

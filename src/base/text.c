@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <locale.h>
@@ -120,5 +121,12 @@ struct text_time text_of_time(uint64_t time_s)
     if (gmtime_r(&(time_t){(time_t)time_s}, &parts) != NULL) {
         strftime(shown.text, sizeof(shown.text), "%FT%TZ", &parts);
     }
+    return shown;
+}
+
+struct text_gid text_of_gid(const uint8_t *gid)
+{
+    struct text_gid shown;
+    inet_ntop(AF_INET6, gid, shown.text, sizeof(shown.text));
     return shown;
 }

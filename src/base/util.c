@@ -58,3 +58,10 @@ void *xgrow(void *array, size_t count, size_t *capacity, size_t size)
     *capacity = MAX(count + 1, MAX(*capacity * 2, 8));
     return xrealloc(array, *capacity, size);
 }
+
+void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (count > 0) {
+        qsort(array, count, size, compare);
+    }
+}

@@ -31,6 +31,18 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((return
 void *xgrow(void *array, size_t count, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));
 
+#define ARRAY_APPEND(array, count, capacity, ...)                  \
+    ((array) = xgrow(array, count, &(capacity), sizeof(*(array))), \
+     (array)[(count)++] = (__VA_ARGS__))
+
+/* qsort(), for an array that may be NULL while it is empty. */
+void sort_array(void *array, size_t count, size_t size, int (*compare)(const void *, const void *));
+/* For a comparison: negative, zero or positive. */
+static inline int order_of(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 /* Compares structs whole. Only for those whose padding is zeroed, as in rows and decoded MADs. */
 static inline bool bytes_equal(const void *a, const void *b, size_t size)
 {

@@ -1,8 +1,7 @@
 /* Checks a request's arguments, and hands them to its command. */
 #include "command/command.h"
 
-#include <stdarg.h>
-
+#include "base/text.h"
 #include "exchange/node_names.h"
 #include "policy/scan.h"
 
@@ -230,10 +229,7 @@ const struct fabric_node *command_switch(struct command_run *run, const char *na
 void command_say(json_t *lines, const char *format, ...)
 {
     char line[1280];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof(line), format, args);
-    va_end(args);
+    TEXT_FORMAT(line, format);
     json_array_append_new(lines, json_of_plain(line));
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "fabric/inventory.h"
-#include "fabric/path.h"
 #include "policy/tenants.h"
 
 #define AWAITED "awaited"

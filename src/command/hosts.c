@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "command/decisions.h"
-#include "command/edit.h"
 #include "command/enforcement.h"
 #include "command/tenants.h"
 #include "exchange/inventory_file.h"
@@ -29,7 +28,7 @@ static int by_name(const void *a, const void *b)
 {
     const struct fabric_named_port *x = *(const void *const *)a, *y = *(const void *const *)b;
     int order = strverscmp(x->name, y->name);
-    return order != 0 ? order : (x->guid > y->guid) - (x->guid < y->guid);
+    return order != 0 ? order : order_of(x->guid, y->guid);
 }
 
 static void add_hosts(struct listing_run *run)
@@ -43,13 +42,12 @@ static void add_hosts(struct listing_run *run)
     qsort((void *)list, count, sizeof(*list), by_name);
     for (size_t i = 0; i < count; i++) {
         const struct fabric_named_port *port = list[i];
-        LISTING_ADD(
-            run, json_of_plain(port->name), json_of_guid(port->guid),
-            json_boolean(fabric_port_at(fabric, fabric_address(fabric, port->guid)) != NULL),
-            tenant_name(fabric, port->guid),
-            json_string(port->source == INVENTORY_GIVEN       ? "operator"
-                        : port->source == INVENTORY_DESCRIBED ? "description"
-                                                              : "unconfirmed"));
+        LISTING_ADD(run, json_of_plain(port->name), json_of_guid(port->guid),
+                    json_boolean(fabric_port_of(fabric, port->guid) != NULL),
+                    tenant_name(fabric, port->guid),
+                    json_string(port->source == INVENTORY_GIVEN       ? "operator"
+                                : port->source == INVENTORY_DESCRIBED ? "description"
+                                                                      : "unconfirmed"));
     }
     free((void *)list);
 }
@@ -82,7 +80,7 @@ static json_t *name_partitions(const struct fabric *state, uint64_t guid)
 
 static json_t *describe_port(const struct fabric *state, const struct found_port *found)
 {
-    const struct fabric_port *port = fabric_port_at(state, fabric_address(state, found->guid));
+    const struct fabric_port *port = fabric_port_of(state, found->guid);
     const struct fabric_port *peer = port != NULL ? fabric_peer(state, port) : NULL;
     json_t *row = json_pack(
         "{s:o, s:o, s:b, s:i, s:o, s:o}", "guid", json_of_guid(found->guid), "description",
@@ -128,8 +126,8 @@ static int show(struct command_run *run)
         struct table *guids = NULL;
         for (size_t i = 0; i < ports.count; i++) {
             json_array_append_new(rows, describe_port(state, &ports.list[i]));
-            table_put(&guids, ports.list[i].guid, row_new(0));
-            table_put(&guids, ports.list[i].node_guid, row_new(0));
+            table_mark(&guids, ports.list[i].guid);
+            table_mark(&guids, ports.list[i].node_guid);
         }
         TABLE_FOREACH (struct fabric_named_port, port, state->named_ports) {
             if (port->source == INVENTORY_UNCONFIRMED && strcmp(port->name, name) == 0) {

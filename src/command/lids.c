@@ -25,12 +25,6 @@ static int find_address(struct command_run *run, const struct fabric_address **a
     return *address != NULL ? 0 : error_set(&run->error, -ENOENT, GUID_FMT " has no LID", guid);
 }
 
-static void pin(struct fabric *fabric, uint64_t guid)
-{
-    struct fabric_pin *row = table_put(&fabric->pins, guid, row_new(sizeof(*row)));
-    row->guid = guid;
-}
-
 /* The address of a port, or the one that it would begin with. */
 static struct fabric_address address_or_new(const struct command_run *run, uint64_t guid,
                                             unsigned lmc)
@@ -91,7 +85,7 @@ static int pin_lid(struct command_run *run)
         error_format(&run->disruption, GUID_FMT " would leave LID %u", guid, old_lid);
     }
     fabric_put_address(&run->next, &address);
-    pin(&run->next, guid);
+    table_add(&run->next.pins, guid, sizeof(struct fabric_pin));
     struct error what;
     error_format(&what, "LID %u is pinned to " GUID_FMT, address.lid, guid);
     command_say(run->notes, "%s", what.text);

@@ -118,7 +118,7 @@ static const struct fabric_port *find_end(struct command_run *run, const char *a
     if (finder_port(&run->finder, command_text(run, argument), found, &run->error) < 0) {
         return NULL;
     }
-    return found->is_present ? fabric_port_at(&run->state, fabric_address(&run->state, found->guid))
+    return found->is_present ? fabric_port_of(&run->state, found->guid)
                              : error_set(&run->error, NULL,
                                          "port " GUID_FMT " is not in the fabric now", found->guid);
 }

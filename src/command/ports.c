@@ -34,14 +34,14 @@ static bool has_other_way(const struct fabric *fabric, const struct fabric_port 
     uint64_t *queue = xcalloc(table_count(fabric->nodes), sizeof(*queue));
     struct table *seen = NULL;
     size_t count = 0;
-    table_put(&seen, queue[count++] = link->node_guid, row_new(0));
+    table_mark(&seen, queue[count++] = link->node_guid);
     for (size_t i = 0; i < count; i++) {
         const struct fabric_node *node = fabric_node(fabric, queue[i]);
         for (unsigned number = 1; fabric_is_switch(node) && number <= node->n_ports; number++) {
             const struct fabric_port *port = &node->ports[number];
             if (port != link && will_stay(fabric, port) &&
                 table_get(seen, port->peer_guid) == NULL) {
-                table_put(&seen, queue[count++] = port->peer_guid, row_new(0));
+                table_mark(&seen, queue[count++] = port->peer_guid);
             }
         }
     }

@@ -78,12 +78,6 @@ static int what_if(struct command_run *run)
                                              &run->result, &run->error);
 }
 
-static void empty(struct table **table)
-{
-    table_free(*table);
-    *table = NULL;
-}
-
 /* Commits the new tables with the choice. Before the first routing, there is only the choice. */
 static int route_now(struct command_run *run, struct routing_update update)
 {
@@ -103,7 +97,7 @@ static int route_now(struct command_run *run, struct routing_update update)
 
 static int route_anew(struct command_run *run, const char *reason, bool strict)
 {
-    empty(&run->next.loaded_routes);
+    table_clear(&run->next.loaded_routes);
     return route_now(run, (struct routing_update){.anew = reason, .strict_engine = strict});
 }
 
@@ -129,15 +123,13 @@ static int name_roots(struct command_run *run)
 {
     const char *name = command_word(run, "switches", 0);
     bool is_automatic = strcmp(name, "auto") == 0 && command_word(run, "switches", 1) == NULL;
-    empty(&run->next.roots);
+    table_clear(&run->next.roots);
     for (size_t i = 0; !is_automatic && (name = command_word(run, "switches", i)) != NULL; i++) {
         const struct fabric_node *node = command_switch(run, name, 0);
         if (node == NULL) {
             return -EINVAL;
         }
-        struct fabric_root *root = row_new(sizeof(*root));
-        root->guid = node->guid;
-        table_put(&run->next.roots, root->guid, root);
+        table_add(&run->next.roots, node->guid, sizeof(struct fabric_root));
     }
     bool named = run->next.roots != NULL;
     return route_anew(run, named ? "roots were named" : "the roots were dropped", named);

@@ -3,13 +3,11 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "command/decisions.h"
 #include "command/enforcement.h"
 #include "command/revision.h"
 #include "fabric/alarms.h"
 #include "fabric/inventory.h"
-#include "fabric/path.h"
 #include "policy/tenants.h"
 #include "sa/limits.h"
 
@@ -107,7 +105,7 @@ int tenants_find_ports(struct command_run *run, const char *argument, struct fou
 static int check_room(struct command_run *run, uint64_t guid)
 {
     const struct fabric *next = &run->next;
-    const struct fabric_port *port = fabric_port_at(next, fabric_address(next, guid));
+    const struct fabric_port *port = fabric_port_of(next, guid);
     if (port == NULL) {
         return 0;
     }
@@ -161,8 +159,8 @@ static struct found_ports find_parted(const struct command_run *run)
         if (fabric_address(&run->state, guids[i])->node_guid != 0 &&
             grants_membership(&grants, MAD_PKEY_DEFAULT) > MEMBERSHIP_LIMITED &&
             !tenants_may_reach(&run->next, guids[i]) && tenants_key_of(&run->next, guids[i]) == 0) {
-            parted.list = xgrow(parted.list, parted.count, &parted.capacity, sizeof(*parted.list));
-            parted.list[parted.count++] = (struct found_port){.guid = guids[i]};
+            ARRAY_APPEND(parted.list, parted.count, parted.capacity,
+                         (struct found_port){.guid = guids[i]});
         }
     }
     free(guids);
@@ -181,7 +179,7 @@ static void report_parted(struct command_run *run, const struct found_ports *par
         json_t *name = host != NULL ? json_of_plain(host) : json_of_guid(parted->list[i].guid);
         uint64_t id = inventory_id(json_string_value(name));
         if (table_get(seen, id) == NULL) {
-            table_put(&seen, id, row_new(0));
+            table_mark(&seen, id);
             json_array_append(names, name);
             command_say(run->notes, "%s leaves the open partition", json_string_value(name));
             if (table_count(seen) <= MAX_LISTED) {
@@ -425,12 +423,12 @@ static json_t *list_ports(const struct fabric *state, uint16_t pkey)
     for (size_t i = 0; i < table_count(table); i++) {
         if (pkey == 0 || tenants_key_of(state, guids[i]) == pkey) {
             const char *host = inventory_name_of(state, guids[i]);
-            json_array_append_new(
-                rows,
-                json_pack("{s:o, s:o, s:b, s:b}", "host", json_of_plain(host != NULL ? host : ""),
-                          "guid", json_of_guid(guids[i]), "present",
-                          fabric_port_at(state, fabric_address(state, guids[i])) != NULL,
-                          "enforced", enforcement_holds_at(state, guids[i])));
+            json_array_append_new(rows,
+                                  json_pack("{s:o, s:o, s:b, s:b}", "host",
+                                            json_of_plain(host != NULL ? host : ""), "guid",
+                                            json_of_guid(guids[i]), "present",
+                                            fabric_port_of(state, guids[i]) != NULL, "enforced",
+                                            enforcement_holds_at(state, guids[i])));
         }
     }
     free(guids);

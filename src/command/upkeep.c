@@ -46,8 +46,7 @@ static int note_backup(struct command_run *run)
 static int forget_links(struct command_run *run)
 {
     fabric_edit_upkeep(&run->next)->n_link_clears++;
-    table_free(run->next.lost_links);
-    run->next.lost_links = NULL;
+    table_clear(&run->next.lost_links);
     edit_add_event(run, "link", 0, "had failed links forgotten");
     return 0;
 }

@@ -1,8 +1,6 @@
 #include "ctl/columns.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -19,14 +17,9 @@ void columns_close(struct columns *columns)
 void columns_add(struct columns *columns, const char *format, ...)
 {
     char cell[CELL_SIZE];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cell, sizeof(cell), format, args);
-    va_end(args);
+    TEXT_FORMAT(cell, format);
     text_make_plain(cell);
-    columns->cells =
-        xgrow(columns->cells, columns->n_cells, &columns->capacity, sizeof(*columns->cells));
-    columns->cells[columns->n_cells++] = xstrdup(cell);
+    ARRAY_APPEND(columns->cells, columns->n_cells, columns->capacity, xstrdup(cell));
 }
 
 void columns_print(const struct columns *columns, FILE *out)

@@ -15,16 +15,9 @@ static json_t *change(const struct ctl *ctl, const char *action, const char *mem
                                    member, "who", ctl_text(ctl, "who")));
 }
 
-static json_t *fetch_status(const struct ctl *ctl)
-{
-    return ctl_call(ctl, ctl_named("status"));
-}
-
 static const json_t *find_member(const json_t *status, const char *name)
 {
-    size_t index;
-    const json_t *member;
-    json_array_foreach (json_object_get(status, "members"), index, member) {
+    JSON_FOREACH (member, status, "members") {
         if (strcmp(json_text_at(member, "name"), name) == 0) {
             return member;
         }
@@ -49,7 +42,7 @@ static json_t *add(const struct ctl *ctl, const char *text, const char *name)
         progress_show(runs ? "%s is catching up" : "Waiting for %s", name);
         usleep(POLL_MS * 1000);
         json_decref(status);
-        status = fetch_status(ctl);
+        status = ctl_call(ctl, ctl_named("status"));
     }
     progress_end();
     return status;
@@ -61,7 +54,7 @@ static json_t *replace(const struct ctl *ctl, const char *old, const char *text,
     if (strcmp(old, name) == 0) {
         return change(ctl, "move", text);
     }
-    json_t *status = fetch_status(ctl);
+    json_t *status = ctl_call(ctl, ctl_named("status"));
     if (status != NULL && find_member(status, old) == NULL) {
         ctl_fail("no member is called \"%.64s\"", old);
     } else if (status != NULL) {

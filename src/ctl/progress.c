@@ -1,7 +1,6 @@
 #include "ctl/progress.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <uv.h>
@@ -23,10 +22,7 @@ void progress_show(const char *format, ...)
         return;
     }
     char text[MAX_TEXT + 1];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
+    TEXT_FORMAT(text, format);
     text_make_plain(text);
     fprintf(stderr, ERASE_LINE "%s (%" PRIu64 " s)", text, (now_ms - began_ms + 500) / 1000);
     drawn_ms = now_ms;

@@ -35,21 +35,19 @@ static void finish(struct columns *lines)
 static void print_show(const json_t *result)
 {
     struct columns lines = {.count = 2};
-    size_t index;
-    const json_t *item;
     add_method(&lines, result);
     add_line(&lines, "Engine", "%s%s", text(result, "engine"),
              json_true_at(result, "loaded") ? ", but loaded tables come first while they fit" : "");
-    json_array_foreach (json_object_get(result, "roots"), index, item) {
-        add_line(&lines, index == 0 ? "Roots" : "", NODE_FMT, NODE_ARGS(item));
+    JSON_FOREACH (item, result, "roots") {
+        add_line(&lines, item_at == 0 ? "Roots" : "", NODE_FMT, NODE_ARGS(item));
     }
-    json_array_foreach (json_object_get(result, "drains"), index, item) {
+    JSON_FOREACH (item, result, "drains") {
         const json_t *node = json_object_get(item, "switch");
         char port[32] = "";
         if (json_integer_at(item, "port") != 0) {
             snprintf(port, sizeof(port), " port %lld", json_integer_at(item, "port"));
         }
-        add_line(&lines, index == 0 ? "Drained" : "", NODE_FMT "%s%s", NODE_ARGS(node), port,
+        add_line(&lines, item_at == 0 ? "Drained" : "", NODE_FMT "%s%s", NODE_ARGS(node), port,
                  json_true_at(item, "in_use") ? ": IN USE, since hosts have no other way" : "");
     }
     finish(&lines);
@@ -58,8 +56,6 @@ static void print_show(const json_t *result)
 static void print_check(const json_t *result)
 {
     struct columns lines = {.count = 2};
-    size_t index;
-    const json_t *link;
     add_line(&lines, "Fabric", "%lld switches, %lld hosts", json_integer_at(result, "switches"),
              json_integer_at(result, "hosts"));
     add_method(&lines, result);
@@ -71,9 +67,10 @@ static void print_check(const json_t *result)
     add_line(&lines, "Bandwidth", "%.3f of a host's link in pairs, %.3f in unannounced rings",
              json_number_at(result, "pair_bandwidth"), json_number_at(result, "ring_bandwidth"));
     add_line(&lines, "Longest route", "%lld switches", json_integer_at(result, "max_hops"));
-    json_array_foreach (json_object_get(result, "busiest"), index, link) {
-        add_line(&lines, index == 0 ? "Busiest" : "", "%lld at %g Gb/s from " NODE_FMT " port %lld",
-                 json_integer_at(link, "load"), (double)json_integer_at(link, "mbps") / 1000,
+    JSON_FOREACH (link, result, "busiest") {
+        add_line(&lines, link_at == 0 ? "Busiest" : "",
+                 "%lld at %g Gb/s from " NODE_FMT " port %lld", json_integer_at(link, "load"),
+                 (double)json_integer_at(link, "mbps") / 1000,
                  NODE_ARGS(json_object_get(link, "from")), json_integer_at(link, "port"));
     }
     if (json_integer_at(result, "unconfirmed_switches") > 0) {

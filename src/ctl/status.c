@@ -27,12 +27,10 @@ static void print_members(const json_t *status)
 {
     static const char *const heads[] = {"MEMBER", "ROLE", "PORT GUID", "LID", "LINK", "LAG"};
     struct columns columns = {.count = ARRAY_SIZE(heads)};
-    size_t index;
-    const json_t *member;
     for (size_t i = 0; i < ARRAY_SIZE(heads); i++) {
         columns_add(&columns, "%s", heads[i]);
     }
-    json_array_foreach (json_object_get(status, "members"), index, member) {
+    JSON_FOREACH (member, status, "members") {
         bool is_self = strcmp(text(member, "name"), text(status, "node")) == 0;
         const json_t *link = json_object_get(member, "link_up");
         columns_add(&columns, "%s%s", text(member, "name"), is_self ? " (this member)" : "");
@@ -155,8 +153,6 @@ static void add_takeover(struct columns *lines, const json_t *takeover)
 static void print_status(const json_t *status)
 {
     struct columns lines = {.count = 2};
-    size_t index;
-    const json_t *item;
     print_members(status);
     putchar('\n');
     if (!json_true_at(status, "quorum")) {
@@ -164,14 +160,14 @@ static void print_status(const json_t *status)
         columns_add(&lines, "no quorum; what follows may be out of date");
     }
     add_fabric(&lines, json_object_get(status, "fabric"));
-    json_array_foreach (json_object_get(status, "foreign_managers"), index, item) {
+    JSON_FOREACH (item, status, "foreign_managers") {
         columns_add(&lines, "Foreign manager:");
         columns_add(&lines, "%s, %s, priority %lld", text(item, "port_guid"), text(item, "state"),
                     json_integer_at(item, "priority"));
     }
     add_shadow(&lines, json_object_get(status, "shadow"));
     add_takeover(&lines, json_object_get(status, "last_takeover"));
-    json_array_foreach (json_object_get(status, "alarms"), index, item) {
+    JSON_FOREACH (item, status, "alarms") {
         columns_add(&lines, "Alarm:");
         columns_add(&lines, "%s", text(item, "text"));
     }
@@ -195,13 +191,11 @@ static int judge_findings(const json_t *result)
 
 static void print_findings(const json_t *result)
 {
-    size_t index;
-    const json_t *finding;
-    json_array_foreach (json_object_get(result, "findings"), index, finding) {
+    JSON_FOREACH (finding, result, "findings") {
         printf("* %s\n  %s\n", text(finding, "text"), text(finding, "advice"));
     }
     fputs(judge_findings(result) == CTL_OK ? "Nothing is wrong.\n" : "", stdout);
-    json_array_foreach (json_object_get(result, "suggestions"), index, finding) {
+    JSON_FOREACH (finding, result, "suggestions") {
         printf("Suggestion: %s\n  %s\n", text(finding, "text"), text(finding, "advice"));
     }
 }

@@ -46,9 +46,7 @@ static bool has_ended(const json_t *status)
 
 static const char *find_refusal(const json_t *status)
 {
-    size_t index;
-    const json_t *alarm;
-    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+    JSON_FOREACH (alarm, status, "alarms") {
         if (strcmp(json_text_at(alarm, "kind"), ALARM_NO_HANDOVER) == 0) {
             return json_text_at(alarm, "text");
         }

@@ -5,15 +5,13 @@
 
 static void print_host(const json_t *result)
 {
-    size_t index;
-    const json_t *item;
     ctl_print_rows(command_find("host show")->rows, result);
-    json_array_foreach (json_object_get(result, "unconfirmed"), index, item) {
+    JSON_FOREACH (item, result, "unconfirmed") {
         printf("%s says that it belongs to this host: if so, run \"qsmctl host confirm %s\".\n",
                json_string_value(item), json_string_value(item));
     }
-    json_array_foreach (json_object_get(result, "events"), index, item) {
-        printf("%s%s  %s\n", index == 0 ? "\n" : "",
+    JSON_FOREACH (item, result, "events") {
+        printf("%s%s  %s\n", item_at == 0 ? "\n" : "",
                text_of_time(json_integer_at(item, "time")).text, json_text_at(item, "text"));
     }
 }

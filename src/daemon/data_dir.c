@@ -41,7 +41,7 @@ static int read_identity(struct data_dir *dir, json_t *found, struct error *erro
         return error_set(error, -EINVAL, "%s/" IDENTITY " is damaged", dir->path);
     }
     if (strcmp(name, dir->name) != 0) {
-        return error_set(error, -EINVAL, "the data directory %s belongs to node %s, not to %s",
+        return error_set(error, -EINVAL, "the data directory %s belongs to member %s, not to %s",
                          dir->path, name, dir->name);
     }
     if (is_removed) {

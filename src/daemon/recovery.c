@@ -1,5 +1,4 @@
 /* Does the I/O for member/rebuild.h: keeps the identity, and sets damaged files aside. */
-#include <errno.h>
 
 #include "base/log.h"
 #include "daemon/daemon_state.h"

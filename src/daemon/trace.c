@@ -5,7 +5,6 @@
  */
 #include "daemon/trace.h"
 
-#include <errno.h>
 #include <time.h>
 #include <utlist.h>
 

@@ -121,8 +121,7 @@ int cabling_read_fabric(struct fabric *fabric, FILE *file, struct error *error)
     cabling_close(&cabling);
     table_put(&fabric->subnet, 0, row_new(sizeof(struct fabric_subnet)));
     rc = rc < 0 ? rc : routing_update(fabric, &(struct routing_update){0}, error);
-    table_free(fabric->work); /* There is nothing to install. */
-    fabric->work = NULL;
+    table_clear(&fabric->work); /* There is nothing to install. */
     return rc == 0 && fabric->routes == NULL ? error_set(error, -EINVAL, "it has no switch") : rc;
 }
 
@@ -135,12 +134,6 @@ static struct plain_name quotable(const struct fabric_node *node)
         *c = '?';
     }
     return name;
-}
-
-static const struct fabric_port *end_port_of(const struct fabric_port *port)
-{
-    const struct fabric_node *node = fabric_node_of(port);
-    return fabric_is_switch(node) ? &node->ports[0] : port;
 }
 
 static void print_name(FILE *out, const struct fabric_node *node)
@@ -171,7 +164,7 @@ static void print_cable(FILE *out, const struct fabric_port *port, const struct 
         fprintf(out, "lid %u lmc %u ", port->info.lid, port->info.lmc);
     }
     fprintf(out, "\"%s\" lid %u %ux%s\n", quotable(fabric_node_of(peer)).text,
-            end_port_of(peer)->info.lid, links_lanes(port), links_speed_name(port));
+            fabric_end_port(peer)->info.lid, links_lanes(port), links_speed_name(port));
 }
 
 static void print_node(FILE *out, const struct fabric *fabric, const struct fabric_node *node)

@@ -190,8 +190,7 @@ static int read_cable(struct parser *parser, char *text)
     read_speed(comment.after, &cable);
     cable.far_name = xstrdup(far_name);
     cable.far_number = MIN(far_number, UINT32_MAX);
-    parser->cables = xgrow(parser->cables, parser->n_cables, &parser->capacity, sizeof(cable));
-    parser->cables[parser->n_cables++] = cable;
+    ARRAY_APPEND(parser->cables, parser->n_cables, parser->capacity, cable);
     return 0;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/json.h"
 #include "base/lines.h"
-#include "base/text.h"
 #include "exchange/tables.h"
 #include "mad/smp.h"
 
@@ -30,7 +29,7 @@ static int end_table(struct table_reader *reader)
     if (reader->guid != 0) {
         json_object_set_new(reader->switches, guid,
                             json_pack("{s:s, s:o}", "guid", guid, "ports",
-                                      tables_ports_to_json(reader->ports, reader->size)));
+                                      json_of_hex(reader->ports, reader->size)));
     }
     memset(reader->ports, MAD_LFT_NO_ROUTE, reader->size);
     reader->total += reader->size + 1;
@@ -177,7 +176,7 @@ void lft_dump_write(const json_t *tables, FILE *file)
         int lid;
     } *lines = xcalloc(json_array_size(ports) + 1, sizeof(*lines)), *end = lines;
     size_t index;
-    const json_t *port, *sw;
+    const json_t *port;
     json_array_foreach (ports, index, port) {
         *end++ =
             (struct line){xasprintf("0x%04x 000 # %s portguid %s: '%s'\n", (uint16_t)lid_of(port),
@@ -185,7 +184,7 @@ void lft_dump_write(const json_t *tables, FILE *file)
                                     json_text_at(port, "description")),
                           lid_of(port)};
     }
-    json_array_foreach (json_object_get(tables, "switches"), index, sw) {
+    JSON_FOREACH (sw, tables, "switches") {
         const json_t *hex = json_object_get(sw, "ports");
         fprintf(file, "Unicast lids [0-%d] of switch Lid %d guid %s ('%s'):\n", top, lid_of(sw),
                 json_text_at(sw, "guid"), json_text_at(sw, "description"));

@@ -10,18 +10,6 @@ enum { N_LIDS = MAD_LID_UNICAST_MAX + 1 };
 
 static const char digits[16] = "0123456789abcdef";
 
-json_t *tables_ports_to_json(const uint8_t *ports, size_t size)
-{
-    char *text = xmalloc(2 * size + 1);
-    for (size_t i = 0; i < size; i++) {
-        text[2 * i] = digits[ports[i] >> 4];
-        text[2 * i + 1] = digits[ports[i] & 0xF];
-    }
-    json_t *hex = json_stringn_nocheck(text, 2 * size);
-    free(text);
-    return hex;
-}
-
 int tables_port_at(const json_t *hex, size_t lid)
 {
     if (lid >= json_string_length(hex) / 2) {
@@ -65,7 +53,7 @@ json_t *tables_export(const struct fabric *fabric)
                               json_pack("{s:o, s:s, s:i, s:o}", "guid", json_of_guid(sw->guid),
                                         "description", fabric_describe(view.nodes[s], description),
                                         "lid", address != NULL ? address->lid : 0, "ports",
-                                        tables_ports_to_json(sw->old_table, sw->old_size)));
+                                        json_of_hex(sw->old_table, sw->old_size)));
     }
     routing_view_close(&view);
     return json_pack("{s:o, s:o}", "switches", switches, "ports", export_ports(fabric));
@@ -111,15 +99,12 @@ int tables_import(struct fabric *fabric, const json_t *tables, struct error *err
 {
     uint16_t *sources = xcalloc(N_LIDS, sizeof(*sources));
     size_t size = N_LIDS;
-    size_t index;
-    const json_t *entry;
     map_lids(fabric, json_object_get(tables, "ports"), sources);
     while (size > 0 && sources[size - 1] == 0) {
         size--;
     }
-    table_free(fabric->loaded_routes);
-    fabric->loaded_routes = NULL;
-    json_array_foreach (json_object_get(tables, "switches"), index, entry) {
+    table_clear(&fabric->loaded_routes);
+    JSON_FOREACH (entry, tables, "switches") {
         /* A switch that is away keeps its table, for when it is back. */
         uint64_t guid = json_guid_at(entry, "guid");
         if (fabric_node(fabric, guid) != NULL || fabric_address(fabric, guid) != NULL) {

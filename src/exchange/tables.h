@@ -24,7 +24,6 @@ json_t *tables_export(const struct fabric *fabric);
 int tables_import(struct fabric *fabric, const json_t *tables, struct error *error);
 
 /* A table's "ports". */
-json_t *tables_ports_to_json(const uint8_t *ports, size_t size);
 /* The entry for 'lid', or -1 past the end of 'hex', and for what is no number. */
 int tables_port_at(const json_t *hex, size_t lid);
 

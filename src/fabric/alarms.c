@@ -1,6 +1,5 @@
 #include "fabric/alarms.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/rng.h"
@@ -27,10 +26,7 @@ void fabric_raise_alarm(struct fabric *fabric, uint64_t time_s, const char *kind
     alarm->guid = guid;
     alarm->since_s = old != NULL ? old->since_s : time_s;
     snprintf(alarm->kind, sizeof(alarm->kind), "%s", kind);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(alarm->text, sizeof(alarm->text), format, args);
-    va_end(args);
+    TEXT_FORMAT(alarm->text, format);
     text_make_plain(alarm->text);
     /* Those about single devices must not crowd out one about the whole fabric. */
     if (old != NULL ? row_equal(old, alarm)

@@ -46,8 +46,7 @@ int blob_compare_pairs(const void *a, const void *b)
 {
     const struct blob_pair *x = a;
     const struct blob_pair *y = b;
-    return x->key != y->key ? (x->key > y->key ? 1 : -1)
-                            : (x->value > y->value) - (x->value < y->value);
+    return x->key != y->key ? order_of(x->key, y->key) : order_of(x->value, y->value);
 }
 
 void blob_put_pairs(struct table **table, uint64_t blob, const struct blob_pair *pairs,

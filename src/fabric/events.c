@@ -1,6 +1,5 @@
 #include "fabric/events.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -14,10 +13,7 @@ const struct fabric_event *fabric_add_event(struct fabric *fabric, uint64_t time
     event->time_s = time_s;
     event->guid = guid;
     snprintf(event->kind, sizeof(event->kind), "%s", kind);
-    va_list args;
-    va_start(args, format);
-    vsnprintf(event->text, sizeof(event->text), format, args);
-    va_end(args);
+    TEXT_FORMAT(event->text, format);
     text_make_plain(event->text);
     table_remove(&fabric->events, event->number - FABRIC_MAX_EVENTS);
     return table_put(&fabric->events, event->number, event);

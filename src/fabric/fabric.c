@@ -117,6 +117,11 @@ const struct fabric_port *fabric_port_at(const struct fabric *fabric,
     return port != NULL && port->guid == address->guid ? port : NULL;
 }
 
+const struct fabric_port *fabric_port_of(const struct fabric *fabric, uint64_t port_guid)
+{
+    return fabric_port_at(fabric, fabric_address(fabric, port_guid));
+}
+
 uint64_t fabric_port_key(uint64_t node_guid, unsigned number)
 {
     return rng_mix(node_guid) + number;
@@ -215,18 +220,14 @@ struct fabric_port *fabric_edit_port(struct fabric *fabric, uint64_t node_guid, 
 
 struct fabric_work *fabric_edit_work(struct fabric *fabric, uint64_t guid)
 {
-    struct fabric_work *work = table_edit(&fabric->work, guid);
-    if (work == NULL) {
-        work = table_put(&fabric->work, guid, row_new(sizeof(*work)));
-        work->guid = guid;
-    }
+    struct fabric_work *work = table_obtain(&fabric->work, guid, sizeof(*work));
+    work->guid = guid;
     return work;
 }
 
 struct fabric_orders *fabric_edit_orders(struct fabric *fabric)
 {
-    struct fabric_orders *orders = table_edit(&fabric->orders, 0);
-    return orders != NULL ? orders : table_put(&fabric->orders, 0, row_new(sizeof(*orders)));
+    return table_obtain(&fabric->orders, 0, sizeof(struct fabric_orders));
 }
 
 const struct fabric_orders *fabric_orders(const struct fabric *fabric)

@@ -241,6 +241,8 @@ const struct fabric_subnet *fabric_subnet(const struct fabric *fabric);
 /* The port that has 'address', if it is in the fabric. 'address' may be NULL. */
 const struct fabric_port *fabric_port_at(const struct fabric *fabric,
                                          const struct fabric_address *address);
+/* The end port with that GUID, likewise. */
+const struct fabric_port *fabric_port_of(const struct fabric *fabric, uint64_t port_guid);
 
 /* One number for a port of a node, to key tables by. It is part of the stored format. */
 uint64_t fabric_port_key(uint64_t node_guid, unsigned number);

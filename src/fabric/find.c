@@ -27,15 +27,6 @@ struct reading {
     bool is_guid; /* It is spelled as nothing else. */
 };
 
-static uint64_t hash_of(const char *text, size_t size)
-{
-    uint64_t hash = size;
-    for (size_t i = 0; i < size; i++) {
-        hash = rng_mix(hash ^ (uint8_t)text[i]) + 1;
-    }
-    return hash;
-}
-
 static size_t trim(const char **text)
 {
     *text += strspn(*text, " \t");
@@ -50,17 +41,17 @@ static void index_name(struct finder *finder, const struct fabric_address *addre
                        const char *name)
 {
     size_t size = trim(&name), word = strcspn(name, " ");
-    finder->index[finder->n_indexed++] = (struct finder_entry){hash_of(name, size), address, true};
+    finder->index[finder->n_indexed++] = (struct finder_entry){rng_hash(name, size), address, true};
     if (word < size) {
         finder->index[finder->n_indexed++] =
-            (struct finder_entry){hash_of(name, word), address, false};
+            (struct finder_entry){rng_hash(name, word), address, false};
     }
 }
 
 static int by_hash(const void *a, const void *b)
 {
     const struct finder_entry *x = a, *y = b;
-    return (x->hash > y->hash) - (x->hash < y->hash);
+    return order_of(x->hash, y->hash);
 }
 
 static void index_names(struct finder *finder)
@@ -139,12 +130,11 @@ static void add(struct found_ports *matches, const struct finder *finder,
                 const struct fabric_address *address, uint64_t lid)
 {
     if (address != NULL) {
-        matches->list =
-            xgrow(matches->list, matches->count, &matches->capacity, sizeof(*matches->list));
-        matches->list[matches->count++] = (struct found_port){
-            address->guid, address->node_guid, lid != 0 ? (uint16_t)lid : address->lid,
-            fabric_port_at(&finder->fabric, address) != NULL,
-            address->port == 0 && address->node_guid != 0};
+        ARRAY_APPEND(matches->list, matches->count, matches->capacity,
+                     (struct found_port){address->guid, address->node_guid,
+                                         lid != 0 ? (uint16_t)lid : address->lid,
+                                         fabric_port_at(&finder->fabric, address) != NULL,
+                                         address->port == 0 && address->node_guid != 0});
     }
 }
 
@@ -180,7 +170,7 @@ static void match_guid(struct found_ports *matches, const struct finder *finder,
 static void match_text(struct found_ports *matches, struct finder *finder, const char *text,
                        size_t size, long port, bool only_whole)
 {
-    uint64_t hash = hash_of(text, size);
+    uint64_t hash = rng_hash(text, size);
     size_t low = 0;
     if (finder->index == NULL) {
         index_names(finder);
@@ -201,7 +191,7 @@ static void match_text(struct found_ports *matches, struct finder *finder, const
 static int by_guid(const void *a, const void *b)
 {
     const struct found_port *x = a, *y = b;
-    return x->guid != y->guid ? (x->guid > y->guid) - (x->guid < y->guid) : y->lid - x->lid;
+    return x->guid != y->guid ? order_of(x->guid, y->guid) : y->lid - x->lid;
 }
 
 static struct found_ports match(struct finder *finder, const struct reading *name, bool only_whole)
@@ -227,9 +217,7 @@ static struct found_ports match(struct finder *finder, const struct reading *nam
                    true);
     }
     size_t count = 0;
-    if (all.count > 0) {
-        qsort(all.list, all.count, sizeof(*all.list), by_guid);
-    }
+    sort_array(all.list, all.count, sizeof(*all.list), by_guid);
     for (size_t i = 0; i < all.count; i++) {
         if (count == 0 || all.list[count - 1].guid != all.list[i].guid) {
             all.list[count++] = all.list[i];
@@ -364,8 +352,7 @@ static int gather(void *ctx, const char *name)
                        " \"%.64s\": see qsmctl host list, or name it by its GUID",
                        port.guid, reading.text);
     } else if (rc == 0) {
-        ports->list = xgrow(ports->list, ports->count, &ports->capacity, sizeof(port));
-        ports->list[ports->count++] = port;
+        ARRAY_APPEND(ports->list, ports->count, ports->capacity, port);
     }
     return rc;
 }

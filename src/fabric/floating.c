@@ -11,8 +11,7 @@ int fabric_check_floating(const struct fabric *fabric, struct error *why)
         return error_set(why, -EBUSY, "the forwarding tables were loaded from a file");
     }
     TABLE_FOREACH (struct fabric_member, member, fabric->members) {
-        const struct fabric_port *port =
-            fabric_port_at(fabric, fabric_address(fabric, member->guid));
+        const struct fabric_port *port = fabric_port_of(fabric, member->guid);
         if (port != NULL && port->number == 0) {
             return error_set(why, -EBUSY, "%s runs on a switch", member->name);
         }

@@ -4,7 +4,6 @@
 #include <gnutls/crypto.h>
 #include <stdlib.h>
 
-#include "base/util.h"
 #include "fabric/isolation.h"
 #include "fabric/keys.h"
 
@@ -115,11 +114,9 @@ bool fabric_allows_manager(const struct fabric *fabric, uint64_t port_guid)
 
 struct fabric_allowed_manager *fabric_edit_allowed(struct fabric *fabric, uint64_t port_guid)
 {
-    struct fabric_allowed_manager *manager = table_edit(&fabric->allowed_managers, port_guid);
-    if (manager == NULL) {
-        manager = table_put(&fabric->allowed_managers, port_guid, row_new(sizeof(*manager)));
-        manager->guid = port_guid;
-    }
+    struct fabric_allowed_manager *manager =
+        table_obtain(&fabric->allowed_managers, port_guid, sizeof(*manager));
+    manager->guid = port_guid;
     return manager;
 }
 
@@ -178,8 +175,7 @@ void guard_put_neighbour(struct fabric *fabric, uint64_t near_guid, unsigned nea
     uint64_t id = fabric_port_key(near_guid, near_port);
     const struct fabric_neighbour *old = table_get(fabric->neighbours, id);
     if (old == NULL || old->guid != far_guid) {
-        struct fabric_neighbour *row = table_put(&fabric->neighbours, id, row_new(sizeof(*row)));
-        row->id = id;
+        struct fabric_neighbour *row = table_add(&fabric->neighbours, id, sizeof(*row));
         row->guid = far_guid;
     }
 }

@@ -17,18 +17,14 @@ size_t fabric_count_following_hosts(const struct fabric *fabric)
 
 void fabric_put_host(struct fabric *fabric, uint64_t port_guid, bool follows)
 {
-    struct fabric_host *host = table_put(&fabric->hosts, port_guid, row_new(sizeof(*host)));
-    host->guid = port_guid;
+    struct fabric_host *host = table_add(&fabric->hosts, port_guid, sizeof(*host));
     host->follows = follows;
 }
 
-void fabric_owe_reregistrations(struct fabric *fabric, const struct table *ports)
+void fabric_set_reregistrations(struct fabric *fabric, const struct table *ports)
 {
-    table_free(fabric->reregistrations);
-    fabric->reregistrations = NULL;
+    table_clear(&fabric->reregistrations);
     for (struct table_cursor at = {0}; table_next(ports, &at) != NULL;) {
-        struct fabric_reregistration *owed =
-            table_put(&fabric->reregistrations, at.key, row_new(sizeof(*owed)));
-        owed->guid = at.key;
+        table_add(&fabric->reregistrations, at.key, sizeof(struct fabric_reregistration));
     }
 }

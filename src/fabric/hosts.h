@@ -11,7 +11,7 @@ struct fabric_host {
     uint8_t follows; /* It asked the new address. If not, it went on asking a former master. */
 };
 
-/* An end port that is still owed ClientReregister. Keyed by its GUID. */
+/* An end port that has yet to get ClientReregister. Keyed by its GUID. */
 struct fabric_reregistration {
     uint64_t guid;
 };
@@ -20,7 +20,7 @@ bool fabric_host_follows(const struct fabric *fabric, uint64_t port_guid);
 size_t fabric_count_following_hosts(const struct fabric *fabric);
 void fabric_put_host(struct fabric *fabric, uint64_t port_guid, bool follows);
 
-/* Makes the keys of 'ports' the only ones that are owed ClientReregister. */
-void fabric_owe_reregistrations(struct fabric *fabric, const struct table *ports);
+/* Makes the keys of 'ports' the only ones that have yet to get ClientReregister. */
+void fabric_set_reregistrations(struct fabric *fabric, const struct table *ports);
 
 #endif

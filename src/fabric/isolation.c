@@ -48,8 +48,7 @@ static struct table *group_hosts(const struct fabric *fabric, const struct table
             uint64_t before = digest(keys_of(old, address->guid));
             uint64_t after = new == old ? before : digest(keys_of(new, address->guid));
             uint64_t id = rng_mix(before) + after;
-            struct group *group = table_edit(&groups, id);
-            group = group != NULL ? group : table_put(&groups, id, row_new(sizeof(*group)));
+            struct group *group = table_obtain(&groups, id, sizeof(*group));
             *group = (struct group){address->guid, group->count + 1, NULL};
         }
     }

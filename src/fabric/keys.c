@@ -19,8 +19,7 @@ uint64_t fabric_sm_key(const struct fabric *fabric)
 void fabric_add_old_key(struct fabric *fabric, uint64_t m_key)
 {
     if (m_key != 0) {
-        struct fabric_old_key *row = table_put(&fabric->old_keys, m_key, row_new(sizeof(*row)));
-        row->m_key = m_key;
+        table_add(&fabric->old_keys, m_key, sizeof(struct fabric_old_key));
     }
 }
 

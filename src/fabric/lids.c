@@ -1,7 +1,5 @@
 #include "fabric/lids.h"
 
-#include "base/util.h"
-
 unsigned fabric_lid_limit(const struct fabric *fabric)
 {
     unsigned limit = MAD_LID_UNICAST_MAX + 1;

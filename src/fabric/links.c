@@ -100,7 +100,7 @@ static struct link judge(const struct fabric_port *a, const struct fabric_port *
 static int compare_links(const void *a, const void *b)
 {
     const struct link *x = a, *y = b;
-    return x->guids[0] != y->guids[0] ? (x->guids[0] > y->guids[0] ? 1 : -1)
+    return x->guids[0] != y->guids[0] ? order_of(x->guids[0], y->guids[0])
                                       : x->ports[0] - y->ports[0];
 }
 

@@ -54,8 +54,7 @@ static struct limits limits_of(const struct fabric_port *port)
 
 void fabric_tracer_reset(struct fabric_tracer *tracer)
 {
-    table_free(tracer->stations);
-    tracer->stations = NULL;
+    table_clear(&tracer->stations);
 }
 
 static struct station *station_of(struct fabric_tracer *tracer, const struct fabric_port *port)

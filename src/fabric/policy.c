@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "base/util.h"
 #include "fabric/alarms.h"
 #include "fabric/blob.h"
 #include "fabric/fabric.h"

@@ -14,8 +14,7 @@ void fabric_set_rule(struct fabric *fabric, uint64_t node_guid, unsigned number,
         table_remove(&fabric->port_rules, id);
         return;
     }
-    struct fabric_port_rule *rule = table_put(&fabric->port_rules, id, row_new(sizeof(*rule)));
-    rule->id = id;
+    struct fabric_port_rule *rule = table_add(&fabric->port_rules, id, sizeof(*rule));
     rule->node_guid = node_guid;
     rule->number = (uint8_t)number;
     rule->state = (uint8_t)state;

@@ -258,6 +258,28 @@ void *table_put(struct table **table, uint64_t key, void *row)
     return row;
 }
 
+void *table_obtain(struct table **table, uint64_t key, size_t size)
+{
+    void *row = table_edit(table, key);
+    return row != NULL ? row : table_put(table, key, row_new(size));
+}
+
+void *table_add(struct table **table, uint64_t key, size_t size)
+{
+    return table_put(table, key, memcpy(row_new(size), &key, sizeof(key)));
+}
+
+void table_mark(struct table **table, uint64_t key)
+{
+    table_put(table, key, row_new(0));
+}
+
+void table_clear(struct table **table)
+{
+    table_free(*table);
+    *table = NULL;
+}
+
 void table_remove(struct table **table, uint64_t key)
 {
     if (table_get(*table, key) == NULL) {
@@ -269,8 +291,7 @@ void table_remove(struct table **table, uint64_t key)
     row_free(slot->row);
     memmove(slot, slot + 1, (--shard->count - at) * sizeof(*slot));
     if (--(*table)->count == 0) {
-        table_free(*table);
-        *table = NULL;
+        table_clear(table);
     }
 }
 
@@ -395,10 +416,10 @@ bool table_equal(const struct table *a, const struct table *b)
     return equal;
 }
 
-static int compare_keys(const void *a, const void *b)
+int table_compare_keys(const void *a, const void *b)
 {
     uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
+    return order_of(x, y);
 }
 
 uint64_t *table_sorted_keys(const struct table *table)
@@ -408,6 +429,6 @@ uint64_t *table_sorted_keys(const struct table *table)
     for (struct table_cursor at = {0}; table_next(table, &at) != NULL;) {
         keys[count++] = at.key;
     }
-    qsort(keys, count, sizeof(*keys), compare_keys);
+    qsort(keys, count, sizeof(*keys), table_compare_keys);
     return keys;
 }

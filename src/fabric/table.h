@@ -45,6 +45,14 @@ const void *table_get(const struct table *table, uint64_t key);
 void *table_edit(struct table **table, uint64_t key);
 /* Takes 'row', and returns it. It stays writable unless it was shared. */
 void *table_put(struct table **table, uint64_t key, void *row) __attribute__((returns_nonnull));
+/* Returns the row for writing. If there is none, it adds a zeroed one of that size. */
+void *table_obtain(struct table **table, uint64_t key, size_t size)
+    __attribute__((returns_nonnull));
+/* Puts a zeroed row whose first field is a uint64_t, and sets that to the key. */
+void *table_add(struct table **table, uint64_t key, size_t size) __attribute__((returns_nonnull));
+/* For a table that is only a set of keys. */
+void table_mark(struct table **table, uint64_t key);
+void table_clear(struct table **table);
 void table_remove(struct table **table, uint64_t key);
 
 /* Starts zeroed. Rows may be edited on the way, but none added or removed. */
@@ -72,6 +80,8 @@ void table_diff(const struct table *old, const struct table *new, table_diff_fn 
 bool table_approach(struct table **table, const struct table *goal, size_t *budget,
                     table_diff_fn *visit, void *ctx);
 
+/* For qsort(). */
+int table_compare_keys(const void *a, const void *b);
 /* Returns the keys in rising order, for the caller to free. */
 uint64_t *table_sorted_keys(const struct table *table);
 

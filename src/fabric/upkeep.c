@@ -49,9 +49,7 @@ static void note_node(void *ctx, uint64_t guid, const void *old_row, const void 
     struct fabric *fabric = ctx;
     const struct fabric_node *old = old_row;
     if (new_row == NULL) {
-        struct fabric_lost_node *lost =
-            table_put(&fabric->lost_nodes, guid, row_new(sizeof(*lost)));
-        lost->guid = guid;
+        struct fabric_lost_node *lost = table_add(&fabric->lost_nodes, guid, sizeof(*lost));
         fabric_describe(old, lost->description);
     } else if (old == NULL && table_get(fabric->lost_nodes, guid) != NULL) {
         table_remove(&fabric->lost_nodes, guid);
@@ -61,13 +59,12 @@ static void note_node(void *ctx, uint64_t guid, const void *old_row, const void 
         const struct fabric_port *is = fabric_port(fabric, guid, i);
         bool is_first_end = was->peer_guid > guid || (was->peer_guid == guid && was->peer_port > i);
         if (is_first_end && (is == NULL || is->peer_guid == 0)) {
-            struct fabric_lost_link *link = row_new(sizeof(*link));
-            link->id = fabric_port_key(guid, i);
+            struct fabric_lost_link *link =
+                table_add(&fabric->lost_links, fabric_port_key(guid, i), sizeof(*link));
             link->node_guid = guid;
             link->port = (uint8_t)i;
             link->peer_guid = was->peer_guid;
             link->peer_port = was->peer_port;
-            table_put(&fabric->lost_links, link->id, link);
         }
     }
 }

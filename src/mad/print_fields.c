@@ -1,11 +1,10 @@
 #include "mad/print_fields.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/bits.h"
+#include "base/text.h"
 #include "mad/print_parts.h"
 #include "mad/rate.h"
 
@@ -62,11 +61,8 @@ static const struct table {
 void mad_put(struct buffer *out, const char *format, ...)
 {
     char text[256];
-    va_list args;
-    va_start(args, format);
-    int length = vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-    buffer_put(out, text, MIN((size_t)length, sizeof(text) - 1));
+    TEXT_FORMAT(text, format);
+    buffer_put(out, text, strlen(text));
 }
 
 void mad_put_label(struct buffer *out, const char *name)
@@ -117,8 +113,7 @@ void mad_put_value(struct buffer *out, const struct mad_field *field, const uint
     } else if (field->style == MAD_TEXT) {
         put_text(out, start, size);
     } else if (field->style == MAD_GID) {
-        char gid[INET6_ADDRSTRLEN];
-        mad_put(out, "%s", inet_ntop(AF_INET6, start, gid, sizeof(gid)));
+        mad_put(out, "%s", text_of_gid(start).text);
     } else if (field->is_bytes) {
         for (size_t i = 0; i < MAX(bits_used(start, size), 1); i++) {
             mad_put(out, i == 0 ? "%02x" : " %02x", start[i]);

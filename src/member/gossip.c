@@ -1,7 +1,6 @@
 /* Members report on themselves, so that any of them can show the whole cluster. Unknown messages
  * and fields are ignored, which lets releases differ. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -37,7 +36,7 @@ static void hear_read_back(struct member *self, int member, json_t *message)
 {
     (void)member;
     if (table_count(self->read_backs) < MAX_READ_BACKS) {
-        table_put(&self->read_backs, json_integer_at(message, "guid"), row_new(0));
+        table_mark(&self->read_backs, json_integer_at(message, "guid"));
     }
 }
 

@@ -79,7 +79,7 @@ void member_hear(struct member *self, int member, const uint8_t *bytes, size_t s
                  struct buffer *body);
 
 /* The committed state, or a degraded master's provisional one. The pointer stays the same for the
- * node's life. */
+ * member's life. */
 const struct fabric *member_state(const struct member *self);
 /* Whether any member is master, and has a link. */
 bool member_has_master(const struct member *self);

@@ -6,7 +6,6 @@
  * MLID is free. A removal is taken unless the host has registered with the leader since.
  * LIDs and tables need none of this: the leader reads them from the fabric.
  */
-#include <stdlib.h>
 
 #include "base/log.h"
 #include "fabric/registry.h"
@@ -203,7 +202,7 @@ static void end_empty_groups(struct fabric *next, const struct table *ended)
     TABLE_FOREACH (struct fabric_membership, member, ended) {
         const struct fabric_group *group = table_get(next->groups, member->group_id);
         if (group != NULL && group->registrar != 0) {
-            table_put(&empty, group->id, row_new(0));
+            table_mark(&empty, group->id);
         }
     }
     TABLE_FOREACH (struct fabric_membership, member, empty != NULL ? members : NULL) {
@@ -240,8 +239,7 @@ static void propose_merge(struct member *self)
         if (kind->flags & BY_SA) {
             table_diff(*schema_table(&sides[0].current.fabric, kind),
                        *schema_table(&sides[1].current.fabric, kind), merge_row, &merging);
-            table_free(merging.places);
-            merging.places = NULL;
+            table_clear(&merging.places);
         }
     }
     end_empty_groups(&merging.next, sides[0].current.fabric.memberships);

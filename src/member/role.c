@@ -179,9 +179,8 @@ static bool is_out_of_reach(const struct member *self, int leader)
 {
     const struct fabric *state = &store_version(self->store)->fabric;
     return leader != member_self(self) && gossip_report(self, leader).info.state == MAD_SM_MASTER &&
-           fabric_port_at(state, fabric_address(state, self->config.port_guid)) == NULL &&
-           fabric_master(state) != NULL && fabric_master(state)->finished &&
-           sm_status(self->sm).link_up;
+           fabric_port_of(state, self->config.port_guid) == NULL && fabric_master(state) != NULL &&
+           fabric_master(state)->finished && sm_status(self->sm).link_up;
 }
 
 /* Returns when we may act alone, or NEVER while there is no call for it. */

@@ -118,8 +118,7 @@ void standby_note_request(void *ctx, uint64_t port_guid, uint16_t attribute)
     int master = gossip_master(self);
     bool is_class_port_info = attribute == UMAD_ATTR_CLASS_PORT_INFO;
     if (now_us >= standby->strays_us + US_PER_S) {
-        table_free(standby->strays);
-        standby->strays = NULL;
+        table_clear(&standby->strays);
         standby->strays_us = now_us;
     }
     /* The first matters to a takeover that was gentle, and the second to a probe. */
@@ -128,7 +127,7 @@ void standby_note_request(void *ctx, uint64_t port_guid, uint16_t attribute)
                        : is_class_port_info;
     if (matters && master != CLUSTER_NOBODY && master != member_self(self) &&
         table_get(standby->strays, port_guid) == NULL) {
-        table_put(&standby->strays, port_guid, row_new(0));
+        table_mark(&standby->strays, port_guid);
         gossip_tell(self, master,
                     json_pack("{s:s, s:I, s:b}", "type", "stray", "guid", (json_int_t)port_guid,
                               "class_port_info", is_class_port_info));
@@ -147,7 +146,7 @@ static uint64_t find_witness(const struct member *self)
     for (int i = 0; i < member_peers(self)->count; i++) {
         struct report report = gossip_report(self, i);
         if (i != member_self(self) && gossip_is_fit(self, i) &&
-            fabric_port_at(&self->view, fabric_address(&self->view, report.info.guid)) != NULL) {
+            fabric_port_of(&self->view, report.info.guid) != NULL) {
             return report.info.guid;
         }
     }

@@ -25,18 +25,11 @@ static const char *role_name(const struct report *report)
                               : names[report->info.state];
 }
 
-static json_t *milliseconds_json(uint64_t us)
-{
-    uint64_t tenths = (us + 50) / 100;
-    return json_real((double)tenths / 10);
-}
-
 static json_t *timers_json(const struct member *self)
 {
     struct cluster_timers timers = cluster_timers(self->cluster);
-    return json_pack("{s:o, s:o, s:o}", "election_ms", milliseconds_json(timers.election_us),
-                     "lease_ms", milliseconds_json(timers.lease_us), "commit_ms",
-                     milliseconds_json(timers.commit_us));
+    return json_pack("{s:o, s:o, s:o}", "election_ms", json_of_ms(timers.election_us), "lease_ms",
+                     json_of_ms(timers.lease_us), "commit_ms", json_of_ms(timers.commit_us));
 }
 
 static json_t *pace_json(const struct member *self, int member)
@@ -45,9 +38,8 @@ static json_t *pace_json(const struct member *self, int member)
     return !pace.is_known || gossip_report(self, member).heard_us == 0
                ? json_null()
                : json_pack("{s:o, s:o, s:o}", "flush_ms",
-                           milliseconds_json(MAX(pace.flush_us, pace.writing_us)), "round_trip_ms",
-                           milliseconds_json(pace.round_trip_us), "pause_ms",
-                           milliseconds_json(pace.pause_us));
+                           json_of_ms(MAX(pace.flush_us, pace.writing_us)), "round_trip_ms",
+                           json_of_ms(pace.round_trip_us), "pause_ms", json_of_ms(pace.pause_us));
 }
 
 static json_t *member_json(const struct member *self, int member, uint64_t newest_index)

@@ -231,8 +231,7 @@ static void empty(struct grants *grants)
 static struct grant *obtain(struct grants *grants, uint16_t pkey)
 {
     if (grants->places[pkey] == 0) {
-        grants->list = xgrow(grants->list, grants->count, &grants->capacity, sizeof(*grants->list));
-        grants->list[grants->count++] = (struct grant){.pkey = pkey};
+        ARRAY_APPEND(grants->list, grants->count, grants->capacity, (struct grant){.pkey = pkey});
         grants->places[pkey] = (uint16_t)grants->count;
     }
     return &grants->list[grants->places[pkey] - 1];

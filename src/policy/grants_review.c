@@ -119,7 +119,7 @@ static void review_member(struct review *review, const struct partition_member *
         bits_set(review->has_full, pkey);
     }
     if (member->subject != SUBJECT_GUID || fabric->nodes == NULL ||
-        fabric_port_at(fabric, fabric_address(fabric, member->guid)) != NULL) {
+        fabric_port_of(fabric, member->guid) != NULL) {
         return;
     }
     /* Whoever adds one host need not hear of every other that is switched off. */

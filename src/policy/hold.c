@@ -35,17 +35,15 @@ static struct blob_cursor seek(const struct fabric *fabric, uint64_t guid)
 
 static void append(struct hold_notes *notes, uint64_t guid, uint16_t pkey, enum age age)
 {
-    notes->pairs = xgrow(notes->pairs, notes->count, &notes->capacity, sizeof(*notes->pairs));
-    notes->pairs[notes->count++] = (struct blob_pair){guid, (uint64_t)pkey << 8 | age};
+    ARRAY_APPEND(notes->pairs, notes->count, notes->capacity,
+                 (struct blob_pair){guid, (uint64_t)pkey << 8 | age});
 }
 
 /* Of two notes on one subject, the newer stays. */
 static void store(struct fabric *fabric, struct hold_notes *notes)
 {
     size_t kept = 0;
-    if (notes->count > 0) {
-        qsort(notes->pairs, notes->count, sizeof(*notes->pairs), blob_compare_pairs);
-    }
+    sort_array(notes->pairs, notes->count, sizeof(*notes->pairs), blob_compare_pairs);
     for (size_t i = 0; i < notes->count; i++) {
         struct blob_pair note = notes->pairs[i];
         if (age_of(note) != DROPPED && (kept == 0 || notes->pairs[kept - 1].key != note.key ||
@@ -217,9 +215,8 @@ void hold_grants(struct grants *held, const struct grants *policy, const struct 
 struct fabric_keys hold_table(const struct fabric *fabric, uint64_t guid)
 {
     /* Until a master has begun the hold, there are no notes on ports that are away. */
-    bool is_unknown =
-        hold_is_unread(fabric, guid) ||
-        (!hold_has_begun(fabric) && fabric_port_at(fabric, fabric_address(fabric, guid)) == NULL);
+    bool is_unknown = hold_is_unread(fabric, guid) ||
+                      (!hold_has_begun(fabric) && fabric_port_of(fabric, guid) == NULL);
     return is_unknown ? (struct fabric_keys){0} : fabric_keys(table_get(fabric->pkeys, guid));
 }
 
@@ -228,16 +225,16 @@ struct table *hold_list_ports(const struct fabric *fabric)
     struct table *ports = NULL;
     TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
         if (address->node_guid != 0) {
-            table_put(&ports, address->guid, row_new(0));
+            table_mark(&ports, address->guid);
         }
     }
     TABLE_FOREACH (struct fabric_tenant_port, port, fabric->tenant_ports) {
-        table_put(&ports, port->guid, row_new(0));
+        table_mark(&ports, port->guid);
     }
     struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 1);
     for (struct blob_pair pair; blob_next(&cursor, &pair);) {
         if (table_get(ports, pair.key) == NULL) {
-            table_put(&ports, pair.key, row_new(0));
+            table_mark(&ports, pair.key);
         }
     }
     return ports;

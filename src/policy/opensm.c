@@ -118,7 +118,7 @@ int opensm_read_conf(struct source *source, struct settings *settings, struct fa
 /* A host stands for the switch that it is cabled to. */
 static uint64_t find_root(const struct fabric *fabric, uint64_t guid)
 {
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *port = fabric_port_of(fabric, guid);
     const struct fabric_node *node =
         port != NULL ? fabric_node_of(port) : fabric_node(fabric, guid);
     if (node == NULL) {
@@ -130,14 +130,12 @@ static uint64_t find_root(const struct fabric *fabric, uint64_t guid)
 void opensm_read_roots(struct source *source, struct fabric *fabric)
 {
     struct span rest = source->text;
-    table_free(fabric->roots);
-    fabric->roots = NULL;
+    table_clear(&fabric->roots);
     for (struct span line; span_take_line(&rest, &line);) {
         struct span word = span_take_word(&line);
         uint64_t guid;
         if (span_number(word, &guid) && (guid = find_root(fabric, guid)) != 0) {
-            struct fabric_root *root = table_put(&fabric->roots, guid, row_new(sizeof(*root)));
-            root->guid = guid;
+            table_add(&fabric->roots, guid, sizeof(struct fabric_root));
         } else {
             source_warn(source, word.at, "%s is left out, because it names no switch in the fabric",
                         span_quote(word).text);

@@ -94,8 +94,7 @@ static int parse_m_keys(const struct source *source, struct table **keys, struct
             return source_fail(source, at, "there are more than %d ports", MAX_PORT_KEYS);
         }
         if (key != 0 && earlier == NULL) {
-            size_t *count = table_edit(uses, key);
-            count = count != NULL ? count : table_put(uses, key, row_new(sizeof(*count)));
+            size_t *count = table_obtain(uses, key, sizeof(*count));
             ++*count;
             *(uint64_t *)table_put(keys, guid, row_new(sizeof(key))) = key;
         }

@@ -28,8 +28,8 @@ struct parser {
 void qos_add_range(struct qos_item *item, enum qos_list list, uint64_t first, uint64_t last)
 {
     struct qos_ranges *ranges = &item->lists[list];
-    ranges->pairs = xgrow(ranges->pairs, ranges->count, &ranges->capacity, sizeof(*ranges->pairs));
-    ranges->pairs[ranges->count++] = (struct blob_pair){MIN(first, last), MAX(first, last)};
+    ARRAY_APPEND(ranges->pairs, ranges->count, ranges->capacity,
+                 (struct blob_pair){MIN(first, last), MAX(first, last)});
 }
 
 static int add_item(struct parser *parser, enum qos_kind kind, const char *at,
@@ -113,10 +113,8 @@ static int read_name(struct parser *parser, struct span name, enum qos_list list
         return read_node_type(parser, name);
     }
     if (list == QOS_SOURCES || list == QOS_DESTINATIONS) {
-        draft->references = xgrow(draft->references, draft->n_references,
-                                  &draft->references_capacity, sizeof(*draft->references));
-        draft->references[draft->n_references++] =
-            (struct qos_reference){name, draft->of[QOS_RULE].count - 1, list};
+        ARRAY_APPEND(draft->references, draft->n_references, draft->references_capacity,
+                     (struct qos_reference){name, draft->of[QOS_RULE].count - 1, list});
         return 0;
     }
     if (list == QOS_PORT_NAMES && memmem(name.at, name.size, "/P", 2) == NULL) {

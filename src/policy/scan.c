@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/rng.h"
 #include "base/text.h"
 #include "mad/rate.h"
 
@@ -115,15 +114,6 @@ bool span_number(struct span span, uint64_t *value)
     errno = 0;
     *value = strtoull(text, &end, 0);
     return errno == 0 && end == text + span.size;
-}
-
-uint64_t span_hash(struct span span)
-{
-    uint64_t hash = span.size;
-    for (size_t i = 0; i < span.size; i++) {
-        hash = rng_mix(hash ^ (uint8_t)span.at[i]) + 1;
-    }
-    return hash;
 }
 
 struct quoted span_quote(struct span span)

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/rng.h"
 
 enum { POLICY_MAX_FILE_SIZE = 64 << 20 };
 
@@ -45,7 +46,10 @@ bool span_is_in_any_case(struct span span, const char *word);
 bool span_abbreviates(struct span span, const char *word);
 /* Reads a number as C writes it: decimal, 0x hexadecimal or 0 octal. */
 bool span_number(struct span span, uint64_t *value);
-uint64_t span_hash(struct span span);
+static inline uint64_t span_hash(struct span span)
+{
+    return rng_hash(span.at, span.size);
+}
 
 /* The span in quotes, shortened and made plain, for a message. */
 struct quoted {

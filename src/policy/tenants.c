@@ -87,9 +87,7 @@ void tenants_assign(struct fabric *fabric, uint64_t guid, uint16_t pkey)
     count_port(fabric, pkey, 1);
     table_remove(&fabric->tenant_ports, guid);
     if (pkey != 0) {
-        struct fabric_tenant_port *row =
-            table_put(&fabric->tenant_ports, guid, row_new(sizeof(*row)));
-        row->guid = guid;
+        struct fabric_tenant_port *row = table_add(&fabric->tenant_ports, guid, sizeof(*row));
         row->pkey = pkey;
     }
 }
@@ -99,9 +97,7 @@ void tenants_share(struct fabric *fabric, uint64_t guid, bool is_shared)
     if (!is_shared) {
         table_remove(&fabric->shared_ports, guid);
     } else if (!tenants_is_service(fabric, guid)) {
-        struct fabric_shared_port *row =
-            table_put(&fabric->shared_ports, guid, row_new(sizeof(*row)));
-        row->guid = guid;
+        table_add(&fabric->shared_ports, guid, sizeof(struct fabric_shared_port));
     }
 }
 

@@ -49,7 +49,8 @@ int driver_leader(const struct cluster *cluster)
     }
 }
 
-unsigned driver_window(const struct cluster *cluster)
+/* How many entries fit in WINDOW_BYTES. */
+static unsigned driver_window(const struct cluster *cluster)
 {
     return WINDOW_BYTES / MAX(cluster->journal.largest, WINDOW_BYTES / MAX_WINDOW_ENTRIES);
 }

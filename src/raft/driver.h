@@ -181,8 +181,6 @@ void driver_step(struct cluster *cluster, struct raft_event *event);
 void driver_send(struct cluster *cluster, const struct raft_message *message);
 void driver_receive(struct raft_io *io, struct raft_message *message);
 int driver_leader(const struct cluster *cluster);
-/* How many entries fit in WINDOW_BYTES. */
-unsigned driver_window(const struct cluster *cluster);
 /* How much of our log that member has acknowledged; zero unless we lead. */
 uint64_t driver_match(const struct cluster *cluster, int member);
 /* Of a time for each member, the latest that a majority reach. We count as reaching any. */
@@ -238,7 +236,6 @@ void lease_give_up(struct cluster *cluster);
 /* Begins a write, if anything has changed. */
 void votes_store(struct cluster *cluster);
 bool votes_are_stored(const struct cluster *cluster);
-bool votes_term_is_stored(const struct cluster *cluster);
 /* Returns whether the message may leave now. It may be amended, or kept for later. */
 bool votes_let_out(struct cluster *cluster, int member, struct raft_message *message);
 

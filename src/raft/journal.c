@@ -53,9 +53,7 @@ struct journal_entry *journal_put(struct journal *journal, uint64_t index,
     memcpy(copy->bytes, entry->buf.base, entry->buf.len);
 
     journal_truncate(journal, index);
-    journal->entries =
-        xgrow(journal->entries, journal->count, &journal->capacity, sizeof *journal->entries);
-    journal->entries[journal->count++] = copy;
+    ARRAY_APPEND(journal->entries, journal->count, journal->capacity, copy);
     journal->largest = MAX(journal->largest, entry->buf.len);
     return copy;
 }

@@ -235,9 +235,7 @@ int log_files_compact(struct log_files *files, uint64_t index)
 
 static void list_segment(struct log_files *files, uint64_t first)
 {
-    files->firsts =
-        xgrow(files->firsts, files->n_segments, &files->capacity, sizeof *files->firsts);
-    files->firsts[files->n_segments++] = first;
+    ARRAY_APPEND(files->firsts, files->n_segments, files->capacity, first);
     files->size = 0;
 }
 
@@ -436,8 +434,7 @@ static int read_entries(const struct log_files *files, struct log_contents *cont
         while (rc == 0 && take_record(&in, &index, &entry) &&
                index == contents->start_index + contents->count) {
             entry.batch = entry.buf.base = xmemdup(entry.buf.base, entry.buf.len);
-            contents->entries = xgrow(contents->entries, contents->count, &capacity, sizeof entry);
-            contents->entries[contents->count++] = entry;
+            ARRAY_APPEND(contents->entries, contents->count, capacity, entry);
         }
         buffer_close(&file);
     }

@@ -27,7 +27,7 @@ bool votes_are_stored(const struct cluster *cluster)
     return is_current(cluster, &cluster->votes.stored);
 }
 
-bool votes_term_is_stored(const struct cluster *cluster)
+static bool votes_term_is_stored(const struct cluster *cluster)
 {
     return (cluster->votes.stored.term & ~STORED_TERM_JOINING) == cluster->raft.current_term;
 }

@@ -40,7 +40,7 @@ static int by_job(const void *left, const void *right)
 {
     const struct routing_step *a = left;
     const struct routing_step *b = right;
-    return a->job != b->job ? (a->job > b->job) - (a->job < b->job) : a->lid - b->lid;
+    return a->job != b->job ? order_of(a->job, b->job) : a->lid - b->lid;
 }
 
 void job_steps_list(struct routing_view *view, const struct fabric *fabric)

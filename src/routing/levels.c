@@ -1,7 +1,6 @@
 #include "routing/levels.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool touches_leaf(const struct switch_graph *graph, const bool *is_leaf, uint32_t s)
 {

@@ -6,7 +6,6 @@
 #include "routing/refill.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "routing/audit.h"
 #include "routing/prices.h"

@@ -107,9 +107,8 @@ static struct news read_memos(const struct switch_graph *graph)
             } else if (!settled) {
                 news.guest_cabled = true;
             } else {
-                news.returned =
-                    xgrow(news.returned, news.n_returned, &capacity, sizeof(*news.returned));
-                news.returned[news.n_returned++] = (struct routing_exit){s, port};
+                ARRAY_APPEND(news.returned, news.n_returned, capacity,
+                             (struct routing_exit){s, port});
                 uint32_t peer = switch_graph_peer(graph, s, port);
                 news.guest_returned |= !is_settled(&graph->input->switches[peer].old_memo);
             }

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "routing/audit.h"
-#include "routing/order.h"
 #include "routing/route_set.h"
 
 struct numbering {

@@ -1,6 +1,5 @@
 #include "sa/allowance.h"
 
-#include "base/runtime.h"
 #include "base/util.h"
 
 void sa_allowance_close(struct sa_allowance *allowance)
@@ -40,10 +39,7 @@ size_t sa_count(const struct table *counts, uint64_t key)
 
 void sa_count_add(struct table **counts, uint64_t key, int amount)
 {
-    size_t *count = table_edit(counts, key);
-    if (count == NULL) {
-        count = table_put(counts, key, row_new(sizeof(*count)));
-    }
+    size_t *count = table_obtain(counts, key, sizeof(*count));
     *count += amount;
     if (*count == 0) {
         table_remove(counts, key);

@@ -19,10 +19,7 @@ static struct table *index_aliases(const struct fabric *fabric, uint64_t port_gu
     struct table *index = NULL;
     TABLE_FOREACH (struct fabric_alias, alias, fabric->aliases) {
         if (port_guid == 0 || alias->port_guid == port_guid) {
-            struct guids *guids = table_edit(&index, alias->port_guid);
-            if (guids == NULL) {
-                guids = table_put(&index, alias->port_guid, row_new(sizeof(*guids)));
-            }
+            struct guids *guids = table_obtain(&index, alias->port_guid, sizeof(*guids));
             guids->at[alias->index] = alias->guid;
         }
     }

@@ -2,10 +2,9 @@
 
 #include <arpa/inet.h>
 #include <assert.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "fabric/tenants.h"
 #include "sa/limits.h"
 
@@ -97,10 +96,7 @@ void sa_offer(struct sa_query *query, const uint8_t *record)
 
 void sa_explain(struct sa_query *query, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    vsnprintf(query->reason, sizeof(query->reason), format, args);
-    va_end(args);
+    TEXT_FORMAT(query->reason, format);
 }
 
 static enum sa_status status_of_search(struct sa_query *query)

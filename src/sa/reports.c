@@ -243,8 +243,8 @@ static void subscription_changed(void *ctx, uint64_t id, const void *old, const 
     struct sa_reports *reports = ctx;
     if (new != NULL) {
         struct subscriber *to = subscriber_of(reports, new);
-        to->interests = xgrow(to->interests, to->count, &to->capacity, sizeof(*to->interests));
-        to->interests[to->count++] = (struct interest){row_share(new), reports->n_events};
+        ARRAY_APPEND(to->interests, to->count, to->capacity,
+                     (struct interest){row_share(new), reports->n_events});
     }
     if (old == NULL) {
         return;

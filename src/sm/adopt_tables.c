@@ -1,7 +1,5 @@
 #include "sm/adopt_tables.h"
 
-#include "sm/rivals.h"
-
 /* A switch that has been reset has no LID, and whatever its table holds is nobody's routes. */
 static unsigned count_blocks(const struct device *device)
 {

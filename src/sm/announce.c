@@ -14,8 +14,8 @@ void announce_begin(struct master *master, bool is_trusted, struct fabric_master
     const struct fabric *state = master->io->replica->state;
     const struct fabric_master *old = fabric_master(state);
     struct announcement *announcement = &master->announcement;
-    TABLE_FOREACH (struct fabric_reregistration, owed, state->reregistrations) {
-        table_put(&master->to_reregister, owed->guid, row_new(0));
+    TABLE_FOREACH (struct fabric_reregistration, pending, state->reregistrations) {
+        table_mark(&master->to_reregister, pending->guid);
     }
     row->pkey_mark = old != NULL ? old->pkey_mark : 0;
     if (!is_trusted || old == NULL) {
@@ -118,7 +118,7 @@ void announce_take_stray(struct master *master, uint64_t port_guid, bool asked_c
     if (!probe_take_report(master, port_guid, asked_class_port_info) && !master->taking_over &&
         fabric_host_follows(master->io->replica->state, port_guid) &&
         runtime_now_us(master->io->runtime) > announcement->told_us + GRACE_MS * US_PER_MS) {
-        table_put(&announcement->strays, port_guid, row_new(0));
+        table_mark(&announcement->strays, port_guid);
         master->wants_round = true;
     }
 }
@@ -128,15 +128,14 @@ void announce_confirm(struct master *master)
     struct announcement *announcement = &master->announcement;
     struct fabric *draft = &master->round.draft;
     for (struct table_cursor at = {0}; table_next(announcement->to_tell, &at) != NULL;) {
-        const struct fabric_port *port = fabric_port_at(draft, fabric_address(draft, at.key));
+        const struct fabric_port *port = fabric_port_of(draft, at.key);
         if (port != NULL) {
-            table_put(&master->to_reregister, at.key, row_new(0));
+            table_mark(&master->to_reregister, at.key);
             round_leave(&master->round, port->node_guid);
         }
     }
-    table_free(announcement->to_tell);
-    announcement->to_tell = NULL;
-    fabric_owe_reregistrations(draft, master->to_reregister);
+    table_clear(&announcement->to_tell);
+    fabric_set_reregistrations(draft, master->to_reregister);
     if (master->taking_over) {
         struct fabric_master *row = table_edit(&draft->master, 0);
         row->told_by_pkey = announcement->n_by_pkey;

@@ -43,7 +43,7 @@ void announce_answered(struct master *master, const struct fabric_port *port, bo
 /* A host has sent a request to another member. */
 void announce_take_stray(struct master *master, uint64_t port_guid, bool asked_class_port_info);
 
-/* At the end of a round: whoever could not be told gently is owed ClientReregister. */
+/* At the end of a round: whoever could not be told gently is to get ClientReregister. */
 void announce_confirm(struct master *master);
 
 #endif

@@ -57,7 +57,7 @@ static bool report_alteration(struct master *master, const struct fabric_port *p
     const struct finding *finding = finding_of(round, port);
     /* A port that was away, or that has work, may never have had what it was meant to. */
     if (finding == NULL || fabric_node_of(port)->partition_cap == 0 ||
-        fabric_port_at(before, fabric_address(before, port->guid)) == NULL ||
+        fabric_port_of(before, port->guid) == NULL ||
         table_get(before->work, port->node_guid) != NULL) {
         return false;
     }

@@ -56,8 +56,7 @@ void checkpoint_begin(struct master *master)
     struct table *found = round->base.survey_answers;
     bool resumes = master->resumes_survey;
     master->resumes_survey = false;
-    table_free(round->draft.survey_answers);
-    round->draft.survey_answers = NULL;
+    table_clear(&round->draft.survey_answers);
     if (master->scouting || master->degraded || fabric_format(&round->base) < 2 ||
         (!master->taking_over && found == NULL)) {
         return;

@@ -18,8 +18,7 @@ struct flaps {
 
 static struct flaps *edit_flaps(struct master *master, uint64_t key)
 {
-    struct flaps *flaps = table_edit(&master->flaps, key);
-    return flaps != NULL ? flaps : table_put(&master->flaps, key, row_new(sizeof(*flaps)));
+    return table_obtain(&master->flaps, key, sizeof(struct flaps));
 }
 
 static uint64_t next_length_s(const struct flaps *flaps)

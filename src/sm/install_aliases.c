@@ -12,8 +12,7 @@ struct alias_port {
 
 static struct alias_port *edit_port(struct install *install, uint64_t guid)
 {
-    struct alias_port *port = table_edit(&install->alias_ports, guid);
-    return port != NULL ? port : table_put(&install->alias_ports, guid, row_new(sizeof(*port)));
+    return table_obtain(&install->alias_ports, guid, sizeof(struct alias_port));
 }
 
 static void note_change(void *ctx, uint64_t key, const void *old, const void *new)

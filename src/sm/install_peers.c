@@ -17,7 +17,7 @@ static void note_moves(void *ctx, uint64_t guid, const void *old_row, const void
         const struct fabric_port *was = &old->ports[i], *is = &new->ports[i];
         if (fabric_is_end_port(is) && is->guid == was->guid && was->info.state == MAD_PORT_ACTIVE &&
             was->info.lid != 0 && was->info.lid != is->info.lid) {
-            table_put(ctx, is->guid, row_new(0));
+            table_mark(ctx, is->guid);
         }
     }
 }
@@ -68,7 +68,7 @@ static void tell_if_peer(struct device *device, const struct fabric_port *port)
                     port->guid);
         return;
     }
-    table_put(&master->to_reregister, port->guid, row_new(0));
+    table_mark(&master->to_reregister, port->guid);
     if (install_is_sound(master, port)) {
         install_port_info(master, port);
     }

@@ -141,7 +141,7 @@ static bool was_altered(const struct round *round, const struct fabric_port *por
     const struct finding *finding =
         table_get(round->findings, fabric_port_key(port->node_guid, port->number));
     if (finding == NULL || fabric_node_of(port)->partition_cap == 0 ||
-        fabric_port_at(&round->before, fabric_address(&round->before, port->guid)) == NULL ||
+        fabric_port_of(&round->before, port->guid) == NULL ||
         table_get(round->before.work, port->node_guid) != NULL) {
         return false;
     }

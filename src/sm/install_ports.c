@@ -340,7 +340,7 @@ void install_activate(struct device *device)
 static void note_twin(struct master *master, const struct fabric_port *port)
 {
     const struct fabric *draft = &master->round.draft;
-    const struct fabric_port *first = fabric_port_at(draft, fabric_address(draft, port->guid));
+    const struct fabric_port *first = fabric_port_of(draft, port->guid);
     if (first != NULL && first != port) {
         round_alarm(master, ALARM_DUPLICATE, port->node_guid, ALARM_DUPLICATE_FMT, port->guid,
                     first->number != 0 ? first->peer_guid : first->node_guid, first->peer_port,

@@ -8,14 +8,14 @@ enum { MAX_OWN_KEYS = 4 };
 uint64_t m_key_owner(const struct fabric *fabric, uint64_t guid, uint64_t node_guid,
                      unsigned number)
 {
-    const struct fabric_port *holder = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *holder = fabric_port_of(fabric, guid);
     return holder == NULL || (holder->node_guid == node_guid && holder->number == number) ? guid
                                                                                           : 0;
 }
 
 static uint64_t recorded_key(const struct fabric *fabric, uint64_t owner)
 {
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, owner));
+    const struct fabric_port *port = fabric_port_of(fabric, owner);
     return port != NULL ? port->info.m_key : 0;
 }
 
@@ -152,7 +152,7 @@ static bool is_own_key(const struct fabric *fabric, uint64_t guid, uint64_t key)
 
 static bool is_running(const struct fabric *fabric, uint64_t guid)
 {
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *port = fabric_port_of(fabric, guid);
     return port != NULL && (port->number == 0 || port->info.state == MAD_PORT_ACTIVE);
 }
 

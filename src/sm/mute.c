@@ -45,7 +45,7 @@ static void keep(struct master *master, const struct fabric_node *node)
     if (round->mutes == NULL) {
         fabric_assign(&round->surveyed, &round->draft);
     }
-    table_put(&round->mutes, node->guid, row_new(0));
+    table_mark(&round->mutes, node->guid);
     round_leave(round, node->guid);
     for (unsigned i = 1; i <= node->n_ports; i++) {
         const struct fabric_port *peer = running_peer(&round->draft, &node->ports[i]);
@@ -62,8 +62,7 @@ static void keep(struct master *master, const struct fabric_node *node)
 void mute_keep(struct master *master)
 {
     struct round *round = &master->round;
-    table_free(round->mutes);
-    round->mutes = NULL;
+    table_clear(&round->mutes);
     TABLE_FOREACH (struct fabric_routes, routes, round->before.routes) {
         const struct device *device = device_obtain(master, routes->guid);
         const struct fabric_node *node = device_is_reached(device) ? NULL : device_node(device);

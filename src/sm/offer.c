@@ -29,8 +29,7 @@ static void member_answered(void *owner, const struct request *request, const st
 static bool command(struct sm *sm, const struct operation *operation, uint64_t port_guid,
                     enum mad_sm_command what)
 {
-    const struct fabric_port *port =
-        fabric_port_at(sm_state(sm), fabric_address(sm_state(sm), port_guid));
+    const struct fabric_port *port = fabric_port_of(sm_state(sm), port_guid);
     const struct device *device =
         port != NULL
             ? device_find(sm->master, port->number == 0 ? port->node_guid : port->peer_guid)
@@ -80,8 +79,7 @@ static struct mad_sm_info cluster_standing(const struct sm *sm)
 {
     struct mad_sm_info standing = sminfo_own(sm);
     TABLE_FOREACH (struct fabric_member, member, sm_state(sm)->members) {
-        const struct fabric_port *port =
-            fabric_port_at(sm_state(sm), fabric_address(sm_state(sm), member->guid));
+        const struct fabric_port *port = fabric_port_of(sm_state(sm), member->guid);
         if (port != NULL && port->info.capabilities & MAD_CAP_IS_SM) {
             standing.guid = MIN(standing.guid, member->guid);
         }

@@ -8,16 +8,11 @@
 
 #define ALARM_STILL "floating_lid"
 
-static const struct fabric_port *port_of(const struct plan *plan, uint64_t port_guid)
-{
-    return fabric_port_at(&plan->draft, fabric_address(&plan->draft, port_guid));
-}
-
 /* A port that has been down may have other firmware, or another system, behind it now. */
 static void forget_restarted_hosts(struct plan *plan)
 {
     TABLE_FOREACH (struct fabric_host, host, plan->before.hosts) {
-        const struct fabric_port *port = port_of(plan, host->guid);
+        const struct fabric_port *port = fabric_port_of(&plan->draft, host->guid);
         if (port == NULL || port->info.state != MAD_PORT_ACTIVE || plan->after_rival) {
             table_remove(&plan->draft.hosts, host->guid);
         }
@@ -30,28 +25,30 @@ static void distrust_strays(struct plan *plan)
         if (fabric_host_follows(&plan->draft, at.key)) {
             char name[MAD_SMP_DATA_SIZE + 1];
             fabric_put_host(&plan->draft, at.key, false);
-            table_put(&plan->to_reregister, at.key, row_new(0));
-            fabric_add_event(&plan->draft, plan->now_s, "port", at.key,
-                             "port " GUID_FMT " (%s) still asks a former master: it gets "
-                             "ClientReregister, now and at every takeover",
-                             at.key, fabric_describe(fabric_node_of(port_of(plan, at.key)), name));
+            table_mark(&plan->to_reregister, at.key);
+            fabric_add_event(
+                &plan->draft, plan->now_s, "port", at.key,
+                "port " GUID_FMT " (%s) still asks a former master: it gets "
+                "ClientReregister, now and at every takeover",
+                at.key,
+                fabric_describe(fabric_node_of(fabric_port_of(&plan->draft, at.key)), name));
         }
     }
 }
 
-/* A port that is away is owed it anew if it comes back Active. */
-static void record_debts(struct plan *plan)
+/* A port that is away needs it anew if it comes back Active. */
+static void record_pending(struct plan *plan)
 {
-    struct table *owed = table_share(plan->to_reregister);
-    for (struct table_cursor at = {0}; table_next(owed, &at) != NULL;) {
-        if (port_of(plan, at.key) == NULL) {
+    struct table *pending = table_share(plan->to_reregister);
+    for (struct table_cursor at = {0}; table_next(pending, &at) != NULL;) {
+        if (fabric_port_of(&plan->draft, at.key) == NULL) {
             table_remove(&plan->to_reregister, at.key);
         }
     }
-    table_free(owed);
-    /* The successor of a master that has yet to read the whole fabric owes it to all. */
+    table_free(pending);
+    /* The successor of a master that has yet to read the whole fabric sends it to all. */
     if (!plan->full) {
-        fabric_owe_reregistrations(&plan->draft, plan->to_reregister);
+        fabric_set_reregistrations(&plan->draft, plan->to_reregister);
     }
 }
 
@@ -68,7 +65,7 @@ static void tell_everybody(struct plan *plan)
             announce_block(&plan->before, port) != 0 && announce_block(&plan->draft, port) != 0) {
             announce_gently(&plan->to_tell, port->guid, slot);
         } else {
-            table_put(&plan->to_reregister, port->guid, row_new(0));
+            table_mark(&plan->to_reregister, port->guid);
         }
     }
 }
@@ -89,7 +86,7 @@ void plan_hosts(struct plan *plan)
         forget_restarted_hosts(plan);
     }
     distrust_strays(plan);
-    record_debts(plan);
+    record_pending(plan);
     if (plan->announces) {
         tell_everybody(plan);
     }

@@ -200,8 +200,7 @@ static void make_policy_of_tables(struct plan *plan)
         const struct fabric_port *port = plan_end_port(plan, i);
         if (is_new(plan, port) && is_running(plan, port)) {
             struct fabric_address *address =
-                table_put(&known.addresses, port->guid, row_new(sizeof(*address)));
-            address->guid = port->guid;
+                table_add(&known.addresses, port->guid, sizeof(*address));
             address->node_guid = port->node_guid;
         }
     }

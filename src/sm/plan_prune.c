@@ -22,9 +22,8 @@ static const struct fabric_port *agreed_peer(const struct fabric *seen,
 
 static void list_end_port(struct plan *plan, const struct fabric_port *port)
 {
-    plan->end_ports = xgrow(plan->end_ports, plan->n_end_ports, &plan->end_ports_capacity,
-                            sizeof(*plan->end_ports));
-    plan->end_ports[plan->n_end_ports++] = (struct place){port->node_guid, port->number};
+    ARRAY_APPEND(plan->end_ports, plan->n_end_ports, plan->end_ports_capacity,
+                 (struct place){port->node_guid, port->number});
 }
 
 static bool is_own(const struct plan *plan, const struct fabric_port *port)

@@ -70,15 +70,13 @@ void plan_settings(struct plan *plan)
         adopt_addressing(plan, fabric_edit_subnet(&plan->draft));
         fabric_edit_subnet(&plan->draft)->planned = true;
         /* Whatever we wrote to ports may have been overwritten. */
-        table_free(plan->draft.tunings);
-        plan->draft.tunings = NULL;
+        table_clear(&plan->draft.tunings);
         if (options->qos == FABRIC_QOS_AS_FOUND) {
             adopt_lanes(plan);
         }
     }
     if (plan->after_intruder) {
-        table_free(plan->draft.tunings);
-        plan->draft.tunings = NULL;
+        table_clear(&plan->draft.tunings);
     }
     const struct fabric_subnet *settings = fabric_subnet(&plan->draft);
     uint64_t prefix = options->has_prefix ? options->prefix : settings->found_prefix;

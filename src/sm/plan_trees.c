@@ -103,8 +103,7 @@ static size_t find_leaves(const struct plan *plan, struct vertex *vertices, stru
 {
     size_t count = 0;
     TABLE_FOREACH (struct fabric_membership, membership, plan->draft.memberships) {
-        const struct fabric_port *port =
-            fabric_port_at(&plan->draft, fabric_address(&plan->draft, membership->port_guid));
+        const struct fabric_port *port = fabric_port_of(&plan->draft, membership->port_guid);
         struct vertex *vertex =
             port == NULL ? NULL
                          : vertex_behind(plan, vertices,

@@ -20,7 +20,7 @@ enum {
 
 static const struct fabric_port *fit_port(const struct fabric *fabric, uint64_t guid)
 {
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *port = fabric_port_of(fabric, guid);
     return port != NULL && port->number != 0 && port->info.state == MAD_PORT_ACTIVE &&
                    port->info.capabilities & MAD_CAP_CLIENT_REREGISTER &&
                    announce_block(fabric, port) != 0
@@ -37,7 +37,7 @@ void probe_start(struct master *master, uint64_t witness_guid)
     TABLE_FOREACH (struct fabric_address, address, state->addresses) {
         if (address->guid != master->own.port_guid && fit_port(state, address->guid) != NULL &&
             table_get(state->hosts, address->guid) == NULL) {
-            table_put(&probe->waiting, address->guid, row_new(0));
+            table_mark(&probe->waiting, address->guid);
         }
     }
     probe->start_us = master->last_set_us + QUIET_MS * US_PER_MS;
@@ -71,7 +71,7 @@ void probe_begin_round(struct master *master, uint64_t now_us)
         table_put(&probe->hosts, at.key, row_new(sizeof(bool)));
     }
     for (struct table_cursor at = {0}; table_next(probe->hosts, &at) != NULL;) {
-        table_put(&master->to_reregister, at.key, row_new(0));
+        table_mark(&master->to_reregister, at.key);
     }
     table_free(waiting);
 }
@@ -104,8 +104,7 @@ static void conclude(struct master *master)
             fabric_put_host(&master->round.draft, has_asked_at.key, true);
         }
     }
-    table_free(probe->hosts);
-    probe->hosts = NULL;
+    table_clear(&probe->hosts);
     probe->witness_lid = 0;
 }
 

@@ -74,12 +74,12 @@ static struct table *find_suspects(const struct plan *plan)
         const struct fabric_port *port = plan_end_port(plan, i);
         const struct finding *finding = plan_finding(plan, port);
         if (finding != NULL && finding->has_joined) {
-            table_put(&suspects, port->guid, row_new(0));
+            table_mark(&suspects, port->guid);
         }
     }
     TABLE_FOREACH (struct fabric_alarm, alarm, plan->before.alarms) {
         if (strcmp(alarm->kind, ALARM_KIND) == 0) {
-            table_put(&suspects, alarm->guid, row_new(0));
+            table_mark(&suspects, alarm->guid);
         }
     }
     return suspects;
@@ -98,7 +98,7 @@ void rejoins_plan(struct plan *plan)
         }
     }
     for (struct table_cursor at = {0}; table_next(suspects, &at) != NULL;) {
-        const struct fabric_port *port = fabric_port_at(draft, fabric_address(draft, at.key));
+        const struct fabric_port *port = fabric_port_of(draft, at.key);
         char name[MAD_SMP_DATA_SIZE + 1];
         if (!is_running_without_capability(port)) {
             fabric_clear_alarm(draft, ALARM_KIND, at.key);

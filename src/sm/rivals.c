@@ -99,8 +99,7 @@ void rivals_record(const struct rivals *rivals, struct fabric *fabric, uint64_t 
         if (kind_of(rival, fabric) == RIVAL_MEMBER) {
             continue;
         }
-        struct fabric_manager *row = table_put(&fabric->managers, guid, row_new(sizeof(*row)));
-        row->guid = guid;
+        struct fabric_manager *row = table_add(&fabric->managers, guid, sizeof(*row));
         row->priority = rival->info.priority;
         row->state = rival->info.state;
         row->has_our_key = rival->info.sm_key == fabric_sm_key(fabric);

@@ -77,7 +77,7 @@ static void record_port(struct recording *recording, const struct fabric_port *p
         recording->is_overruled |=
             is_overruled(recording, port, (struct fabric_keys){finding->keys, finding->n_keys});
         plan_keep_tables(recording->next, port, finding);
-        table_put(&recording->read, port->guid, row_new(0));
+        table_mark(&recording->read, port->guid);
     }
 }
 
@@ -112,8 +112,7 @@ void shadow_record(struct plan *plan)
     fabric_assign(next, &plan->before);
     table_free(next->nodes);
     next->nodes = table_share(plan->draft.nodes);
-    table_free(next->routes);
-    next->routes = NULL;
+    table_clear(&next->routes);
     TABLE_FOREACH (struct fabric_node, node, plan->draft.nodes) {
         const struct fabric_routes *routes = fabric_routes(&plan->surveyed, node->guid);
         if (routes != NULL && fabric_is_switch(node)) {

@@ -211,9 +211,7 @@ static void reach(struct device *device, struct device *parent, unsigned port)
         bits_get(parent->visit.deep, port)) {
         visit->identify = DONE; /* It has just named itself through that very port. */
     }
-    round->reached =
-        xgrow(round->reached, round->n_reached, &round->reached_capacity, sizeof(*round->reached));
-    round->reached[round->n_reached++] = device;
+    ARRAY_APPEND(round->reached, round->n_reached, round->reached_capacity, device);
 }
 
 static void follow(struct device *device, const struct fabric_port *port)

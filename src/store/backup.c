@@ -186,8 +186,7 @@ void backup_make_fit(struct backup *backup, uint64_t now_s)
     struct fabric *state = &backup->fabric;
     SCHEMA_FOREACH (kind) {
         if (kind->flags & NOT_RESTORED) {
-            table_free(*schema_table(state, kind));
-            *schema_table(state, kind) = NULL;
+            table_clear(schema_table(state, kind));
         }
     }
     struct fabric_master *master = table_edit(&state->master, 0);

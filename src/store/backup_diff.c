@@ -1,9 +1,6 @@
 #include "store/backup_diff.h"
 
-#include <arpa/inet.h>
 #include <assert.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -34,10 +31,7 @@ static void tell(const struct comparison *comparison, bool was, bool is, const c
                : !is ? BACKUP_REMOVED
                      : BACKUP_CHANGED,
     };
-    va_list args;
-    va_start(args, format);
-    vsnprintf(difference.text, sizeof(difference.text), format, args);
-    va_end(args);
+    TEXT_FORMAT(difference.text, format);
     text_make_plain(difference.text);
     comparison->report(comparison->ctx, &difference);
 }
@@ -132,10 +126,8 @@ static void compare_by_guid(void *ctx, uint64_t guid, const void *old, const voi
 static void compare_group(void *ctx, uint64_t id, const void *old, const void *new)
 {
     const struct fabric_group *group = either(old, new);
-    char mgid[INET6_ADDRSTRLEN];
     (void)id;
-    tell(ctx, old != NULL, new != NULL, "multicast group %s",
-         inet_ntop(AF_INET6, group->mgid, mgid, sizeof(mgid)));
+    tell(ctx, old != NULL, new != NULL, "multicast group %s", text_of_gid(group->mgid).text);
 }
 
 static void compare_membership(void *ctx, uint64_t id, const void *old, const void *new)

@@ -241,8 +241,7 @@ bool records_trim(struct fabric *draft, const struct fabric *base)
         struct table **table = schema_table(draft, kind);
         if (kind->since > trimming.format) {
             trimming.trimmed |= *table != NULL;
-            table_free(*table);
-            *table = NULL;
+            table_clear(table);
         } else if (schema_n_columns(kind, trimming.format) < kind->n_columns) {
             diff_kind(base, &whole, kind,
                       &(struct record_sink){&trimming, trimming.format, false, trim_record, NULL});

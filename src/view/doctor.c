@@ -1,6 +1,5 @@
 #include "view/doctor.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/json.h"
@@ -18,10 +17,7 @@ enum {
 void doctor_find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
 {
     char text[512];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
+    TEXT_FORMAT(text, format);
     text_make_plain(text);
     json_array_append_new(
         findings, json_pack("{s:s, s:s, s:s}", "kind", kind, "text", text, "advice", advice));
@@ -51,8 +47,6 @@ static void examine_member(json_t *findings, const json_t *member)
 static json_t *examine_cluster(const json_t *status)
 {
     json_t *findings = json_array();
-    size_t index;
-    const json_t *item;
     if (!json_true_at(status, "quorum")) {
         doctor_find(findings, "no_quorum", "Bring a majority of the members back.",
                     "the cluster has no quorum, so nothing can be changed");
@@ -68,7 +62,7 @@ static json_t *examine_cluster(const json_t *status)
         doctor_find(findings, "degraded", "Bring a majority of the members back, on one fabric.",
                     "the master is a degraded one, whose decisions are provisional");
     }
-    json_array_foreach (json_object_get(status, "members"), index, item) {
+    JSON_FOREACH (item, status, "members") {
         examine_member(findings, item);
     }
     return findings;
@@ -87,12 +81,10 @@ static void examine_foreign(json_t *findings, const json_t *status, const json_t
 
 bool doctor_is_at_rest(const json_t *status, struct error *why)
 {
-    const json_t *takeover = json_object_get(status, "last_takeover"), *alarm;
+    const json_t *takeover = json_object_get(status, "last_takeover");
     json_t *findings = examine_cluster(status);
-    const json_t *manager;
-    size_t index;
     /* One that stands by does no harm: it finds each new master, as any standby would. */
-    json_array_foreach (json_object_get(status, "foreign_managers"), index, manager) {
+    JSON_FOREACH (manager, status, "foreign_managers") {
         if (strcmp(json_text_at(manager, "state"), mad_sm_state_name(MAD_SM_MASTER)) == 0) {
             examine_foreign(findings, status, manager);
         }
@@ -100,7 +92,7 @@ bool doctor_is_at_rest(const json_t *status, struct error *why)
     error_format(why, "%s", json_text_at(json_array_get(findings, 0), "text"));
     json_decref(findings);
     /* A member with one of these cannot be counted on for a quorum, or as master. */
-    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+    JSON_FOREACH (alarm, status, "alarms") {
         const char *kind = json_text_at(alarm, "kind");
         if (strcmp(kind, "disk_full") == 0 || strcmp(kind, "replicas_differ") == 0 ||
             strcmp(kind, "stalled") == 0) {
@@ -157,7 +149,7 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
 static uint64_t switch_of(const struct fabric *fabric, const json_t *member)
 {
     uint64_t guid = json_guid_at(member, "port_guid");
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *port = fabric_port_of(fabric, guid);
     return port != NULL ? port->peer_guid : 0;
 }
 
@@ -184,9 +176,7 @@ static void examine_placement(json_t *findings, const struct fabric *fabric, con
 
 static void examine_releases(json_t *findings, const json_t *status)
 {
-    size_t index;
-    const json_t *member;
-    json_array_foreach (json_object_get(status, "members"), index, member) {
+    JSON_FOREACH (member, status, "members") {
         const char *version = json_text_at(member, "version");
         if (version[0] != '\0' && strcmp(version, json_text_at(status, "version")) != 0) {
             doctor_find(findings, "mixed_releases", "Finish the upgrade, one member at a time.",
@@ -202,12 +192,10 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
         "Run \"qsmctl backup FILE\", and set backup-dir in qsmd.conf.";
     json_t *findings = examine_cluster(status);
     uint64_t backup_s = fabric_upkeep(fabric)->backup_s;
-    size_t index;
-    const json_t *alarm, *manager;
-    json_array_foreach (json_object_get(status, "foreign_managers"), index, manager) {
+    JSON_FOREACH (manager, status, "foreign_managers") {
         examine_foreign(findings, status, manager);
     }
-    json_array_foreach (json_object_get(status, "alarms"), index, alarm) {
+    JSON_FOREACH (alarm, status, "alarms") {
         doctor_find(findings, "alarm",
                     "See failures.md, cluster.md, timers.md or partitions.md in the manual.",
                     "%s: %s", json_text_at(alarm, "kind"), json_text_at(alarm, "text"));

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "fabric/fabric.h"
 
-/* Returns an array of {"kind", "text", "advice"}, the gravest first. 'status' is a node's. */
+/* Returns an array of {"kind", "text", "advice"}, the gravest first. 'status' is a member's. */
 json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64_t now_s);
 
 /* The same for what is not wrong, and could be better. */

@@ -129,8 +129,8 @@ static struct table *find_named(struct finder *finder, const char *filter)
     size_t count;
     struct found_port *ports = finder_match(finder, filter, &count);
     for (size_t i = 0; i < count; i++) {
-        table_put(&named, ports[i].guid, row_new(0));
-        table_put(&named, ports[i].node_guid, row_new(0));
+        table_mark(&named, ports[i].guid);
+        table_mark(&named, ports[i].node_guid);
     }
     table_remove(&named, 0);
     free(ports);

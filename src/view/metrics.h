@@ -1,4 +1,4 @@
-/* A node's status and state in Prometheus's text format. Pure. */
+/* A member's status and state in Prometheus's text format. Pure. */
 #ifndef QSM_VIEW_METRICS_H
 #define QSM_VIEW_METRICS_H
 

@@ -3,6 +3,7 @@
 
 #include "fabric/links.h"
 #include "mad/rate.h"
+#include "sa/allowance.h"
 #include "sa/query.h"
 #include "view/listing.h"
 
@@ -31,34 +32,26 @@ static const void **sort_rows(const struct table *table, int (*compare)(const vo
     return rows;
 }
 
-static int order(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_groups(const void *a, const void *b)
 {
     const struct fabric_group *x = *(const void *const *)a, *y = *(const void *const *)b;
-    return x->mlid != y->mlid ? order(x->mlid, y->mlid) : memcmp(x->mgid, y->mgid, MAD_GID_SIZE);
+    return x->mlid != y->mlid ? order_of(x->mlid, y->mlid) : memcmp(x->mgid, y->mgid, MAD_GID_SIZE);
 }
 
 static void add_groups(struct listing_run *run)
 {
     struct table *counts = NULL;
     TABLE_FOREACH (struct fabric_membership, member, run->fabric->memberships) {
-        int *count = table_edit(&counts, member->group_id);
-        count = count != NULL ? count : table_put(&counts, member->group_id, row_new(sizeof(int)));
-        ++*count;
+        sa_count_add(&counts, member->group_id, 1);
     }
     const void **rows = sort_rows(run->fabric->groups, compare_groups);
     for (size_t i = 0; rows[i] != NULL; i++) {
         const struct fabric_group *group = rows[i];
-        const int *members = table_get(counts, group->id);
         LISTING_ADD(run, json_string(sa_gid_text(group->mgid).text), hex16_json(group->mlid),
                     hex16_json(group->pkey), json_sprintf("0x%08x", group->qkey),
                     json_integer(mad_mtu_bytes(group->mtu)),
                     json_real(mad_rate_mbps(group->rate) / 1000.0), json_integer(group->sl),
-                    json_integer(members != NULL ? *members : 0));
+                    json_integer((json_int_t)sa_count(counts, group->id)));
     }
     free(rows);
     table_free(counts);
@@ -67,7 +60,7 @@ static void add_groups(struct listing_run *run)
 static int compare_members(const void *a, const void *b)
 {
     const struct fabric_membership *x = *(const void *const *)a, *y = *(const void *const *)b;
-    return order(x->guid, y->guid);
+    return order_of(x->guid, y->guid);
 }
 
 static void add_members(struct listing_run *run)
@@ -96,7 +89,7 @@ static void add_members(struct listing_run *run)
 static int compare_services(const void *a, const void *b)
 {
     const struct fabric_service *x = *(const void *const *)a, *y = *(const void *const *)b;
-    return x->service_id != y->service_id ? order(x->service_id, y->service_id)
+    return x->service_id != y->service_id ? order_of(x->service_id, y->service_id)
                                           : memcmp(x->gid, y->gid, MAD_GID_SIZE);
 }
 
@@ -119,7 +112,7 @@ static void add_services(struct listing_run *run)
 static int compare_subscriptions(const void *a, const void *b)
 {
     const struct fabric_subscription *x = *(const void *const *)a, *y = *(const void *const *)b;
-    return x->guid != y->guid ? order(x->guid, y->guid) : order(x->trap, y->trap);
+    return x->guid != y->guid ? order_of(x->guid, y->guid) : order_of(x->trap, y->trap);
 }
 
 static void add_subscriptions(struct listing_run *run)

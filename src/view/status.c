@@ -3,12 +3,6 @@
 #include "fabric/hosts.h"
 #include "fabric/managers.h"
 
-static json_t *milliseconds(uint64_t us)
-{
-    uint64_t tenths = (us + 50) / 100;
-    return json_real((double)tenths / 10);
-}
-
 static json_t *fabric_json(const struct fabric *state)
 {
     const struct fabric_subnet *settings = fabric_subnet(state);
@@ -44,8 +38,8 @@ static json_t *takeover_json(const struct fabric *state)
         fabric_succession_name(master->succession), "master", master->name, "previous",
         master->previous[0] != '\0' ? master->previous : NULL, "time", (json_int_t)master->since_s,
         "finished", master->finished, "read_everything", master->read_everything, "election_ms",
-        master->election_us != 0 ? milliseconds(master->election_us) : NULL, "takeover_ms",
-        milliseconds(master->takeover_us), "smps",
+        master->election_us != 0 ? json_of_ms(master->election_us) : NULL, "takeover_ms",
+        json_of_ms(master->takeover_us), "smps",
         (json_int_t)master->gets + (json_int_t)master->sets, "gets", (json_int_t)master->gets,
         "sets", (json_int_t)master->sets);
     json_object_set_new(takeover, "floated", json_boolean(master->floated));

@@ -119,9 +119,7 @@ static void add_events(struct listing_run *run)
 /* A member's status has its own alarms as well as the replicated ones. */
 static void add_alarms(struct listing_run *run)
 {
-    size_t index;
-    const json_t *item;
-    json_array_foreach (json_object_get(run->status, "alarms"), index, item) {
+    JSON_FOREACH (item, run->status, "alarms") {
         LISTING_ADD(run, number_or_null(json_integer_at(item, "since")),
                     json_of_plain(json_text_at(item, "kind")),
                     json_copy(json_object_get(item, "guid")),

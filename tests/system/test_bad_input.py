@@ -72,7 +72,7 @@ def test_a_data_directory_that_is_in_use_or_another_nodes(on_ibsim):
 
     owner.terminate()
     before = contents(owner.data)
-    refused(intruder, "belongs to node sm1, not to intruder", "--data-dir", owner.data)
+    refused(intruder, "belongs to member sm1, not to intruder", "--data-dir", owner.data)
     assert contents(owner.data) == before
     assert cluster.start().settle().lids == lids
 

@@ -111,7 +111,7 @@ def test_a_member_that_only_an_operator_can_help_says_so_by_its_exit_status(on_q
 
     assert "No such file" in refusal(1, "--sa-key", node.home / "not mounted yet")
     assert "is not NAME=HOST:PORT" in refusal(2, "--peers", node.name)
-    assert "belongs to node" in refusal(2, "--name", "other")
+    assert "belongs to member" in refusal(2, "--name", "other")
     alter_row(node)
     for number in range(16):
         (node.data / f"damaged-{number}").mkdir()
