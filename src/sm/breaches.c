@@ -116,12 +116,25 @@ static void report_removal(struct master *master, const struct fabric_port *port
     }
 }
 
+/* Work on a node is forgotten when it goes out of reach with its switch, but its keys are not. */
+static bool may_be_running(const struct fabric *fabric, uint64_t node_guid)
+{
+    TABLE_FOREACH (struct fabric_address, address,
+                   fabric_node(fabric, node_guid) == NULL ? fabric->addresses : NULL) {
+        if (address->node_guid == node_guid && address->may_be_running) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void breaches_report(struct master *master)
 {
     struct round *round = &master->round;
     TABLE_FOREACH (struct fabric_alarm, alarm, round->base.alarms) {
         if (strcmp(alarm->kind, ALARM_UNCONFIRMED) == 0 &&
-            table_get(round->draft.work, alarm->guid) == NULL) {
+            table_get(round->draft.work, alarm->guid) == NULL &&
+            !may_be_running(&round->draft, alarm->guid)) {
             table_remove(&round->draft.alarms, alarm->id);
         }
     }

@@ -130,9 +130,20 @@ static void review_hold(struct plan *plan, size_t n_differing)
                        n_differing == 1 ? " has" : "s have", n_off, n_off == 1 ? "is" : "are");
 }
 
+/* A degraded master gives the M_Keys back, so the next leader must hear from it that they went. */
+static void pass_on_doubt(struct plan *plan)
+{
+    for (size_t i = 0; plan->full && !plan->after_intruder && i < plan->n_end_ports; i++) {
+        if (was_unlocked(plan, plan_end_port(plan, i))) {
+            ((struct fabric_master *)table_edit(&plan->draft.master, 0))->after_rival = true;
+        }
+    }
+}
+
 void plan_settle_hold(struct plan *plan, size_t n_differing)
 {
     if (plan->degraded) {
+        pass_on_doubt(plan);
         return;
     }
     if (plan->draft.hold != NULL && grants_exist(&plan->draft)) {

@@ -263,11 +263,12 @@ static void a_removal_that_cannot_reach_its_host_is_shown(void **state)
         assert_int_not_equal(sim_can_talk(host, other), 0);
         assert_true(look_has_alarm(world_master(world), kind, TENANT));
         assert_false(look_has_alarm(world_master(world), kind, "host00006"));
-        if (is_mute) {
-            sim_mute(look_node(world, "leaf3"), false);
-        } else {
-            sim_restore(trunks[0]);
-        }
+        sim_cut(trunks[0]);
+        sim_cut(trunks[1]);
+        world_run(world, 15 * US_PER_S);
+        assert_true(look_has_alarm(world_master(world), kind, TENANT));
+        sim_mute(look_node(world, "leaf3"), false);
+        sim_restore(trunks[0]);
         world_run(world, 15 * US_PER_S);
         assert_int_equal(sim_can_talk(host, other), 0);
         assert_false(look_has_alarm(world_master(world), kind, ""));
@@ -337,7 +338,8 @@ static void what_an_intruder_wrote_is_undone_at_once(void **state)
 static void a_manager_on_a_members_port_is_noticed_by_the_keys_it_removed(void **state)
 {
     (void)state;
-    for (int has_run = 0; has_run <= 1; has_run++) {
+    for (int run = 0; run < 4; run++) {
+        bool has_run = run % 2, is_first_alone = run >= 2;
         struct world *world = boot(TENANTS "red=0x10:;\n");
         order(world, "partition add",
               json_pack("{s:s, s:[s, s]}", "partition", "red", "members", TENANT "=full",
@@ -356,7 +358,12 @@ static void a_manager_on_a_members_port_is_noticed_by_the_keys_it_removed(void *
         sim_reboot(look_node(world, "spine1"), 0);
         sim_restore(away);
         world_run(world, 5 * US_PER_S);
+        if (is_first_alone) {
+            world_start(&world->machines[2]);
+            world_run(world, 10 * US_PER_S);
+        }
         world_start_all(world);
+        world_run(world, 3 * US_PER_S);
         assert_settles(world, 10);
         assert_guarded(world);
         assert_int_equal(sim_can_talk(away, look_host(world, "host00001")) == 0, has_run);
