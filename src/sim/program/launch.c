@@ -44,8 +44,9 @@ static void prepend_variable(const char *name, const char *value)
 static void redirect_opensm(const char *socket, const struct adapter *adapter)
 {
     char *folder = xasprintf("%s.opensm-%016" PRIx64, socket, be64toh(adapter->ca.node_guid));
+    const char *given = getenv("OSM_CACHE_DIR");
+    setenv("OSM_TMP_DIR", given != NULL ? given : folder, 0);
     setenv("OSM_CACHE_DIR", folder, 0);
-    setenv("OSM_TMP_DIR", getenv("OSM_CACHE_DIR"), 0);
     free(folder);
 }
 
