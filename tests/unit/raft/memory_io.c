@@ -542,6 +542,11 @@ bool memory_net_damage_snapshot(struct memory_net *net, int member)
     return snapshot->size > 0;
 }
 
+bool memory_net_has_history(const struct memory_net *net, int member)
+{
+    return (uint32_t)net->machines[member].disk.vote.term > 1; /* Without the flag for joining. */
+}
+
 size_t memory_net_log_size(const struct memory_net *net, int member)
 {
     const struct journal *log = &net->machines[member].disk.log;

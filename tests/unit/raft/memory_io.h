@@ -65,6 +65,9 @@ void memory_net_wipe(struct memory_net *net, int member);
 /* Alters a byte of the snapshot on the member's disk. Returns whether there is one. */
 bool memory_net_damage_snapshot(struct memory_net *net, int member);
 
+/* Whether the disk holds more than a member writes before the first election. */
+bool memory_net_has_history(const struct memory_net *net, int member);
+
 /* Bytes of log entries on the member's disk. */
 size_t memory_net_log_size(const struct memory_net *net, int member);
 
