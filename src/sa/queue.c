@@ -37,17 +37,20 @@ bool sa_queue_push(struct sa_queue *queue, uint64_t port_guid, struct sa_link *l
     return true;
 }
 
-static void take(struct sa_queue *queue, struct sa_lane *lane, struct sa_link *link)
+/* Returns whether the lane remains. */
+static bool take(struct sa_queue *queue, struct sa_lane *lane, struct sa_link *link)
 {
     DL_DELETE(lane->links, link);
     queue->count--;
     queue->bytes -= link->bytes;
     lane->bytes -= link->bytes;
-    if (lane->links == NULL) {
-        DL_DELETE(queue->turns, lane);
-        HASH_DELETE(hh, queue->lanes, lane);
-        free(lane);
+    if (lane->links != NULL) {
+        return true;
     }
+    DL_DELETE(queue->turns, lane);
+    HASH_DELETE(hh, queue->lanes, lane);
+    free(lane);
+    return false;
 }
 
 struct sa_link *sa_queue_pop(struct sa_queue *queue)
@@ -57,9 +60,10 @@ struct sa_link *sa_queue_pop(struct sa_queue *queue)
         return NULL;
     }
     struct sa_link *link = lane->links;
-    DL_DELETE(queue->turns, lane);
-    DL_APPEND(queue->turns, lane);
-    take(queue, lane, link);
+    if (take(queue, lane, link)) {
+        DL_DELETE(queue->turns, lane);
+        DL_APPEND(queue->turns, lane);
+    }
     return link;
 }
 
