@@ -2,6 +2,7 @@
 
 #include <infiniband/umad_str.h>
 
+#include "fabric/tenants.h"
 #include "sm/adaptive.h"
 #include "sm/breaches.h"
 #include "sm/tuning.h"
@@ -62,7 +63,54 @@ void install_begin(struct master *master, bool rehearsing)
     }
 }
 
-enum install_state install_step(struct master *master)
+/* The devices whose ports a round has to walk. */
+struct scope {
+    const struct fabric *draft;
+    bool is_all;
+    struct table *guids;
+};
+
+static void add_to_scope(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    struct scope *scope = ctx;
+    const struct fabric_port *port =
+        fabric_port_at(scope->draft, fabric_address(scope->draft, guid));
+    (void)old;
+    (void)new;
+    if (port != NULL) {
+        table_put(&scope->guids, port->node_guid, row_new(0));
+        table_put(&scope->guids, port->peer_guid, row_new(0));
+    }
+}
+
+/* A round that only tenants have caused walks just the switches of the hosts that have moved. */
+static struct scope find_scope(const struct master *master)
+{
+    const struct round *round = &master->round;
+    const struct fabric *before = &round->before, *draft = &round->draft;
+    struct scope scope = {.draft = draft};
+    scope.is_all = fabric_orders(before)->needs_plan != FABRIC_NEEDS_TENANTS || round->full ||
+                   round->check_all || round->findings != NULL || before->work != NULL ||
+                   master->taking_over || master->to_reregister != NULL ||
+                   master->announcement.to_tell != NULL ||
+                   !table_equal(before->nodes, draft->nodes) ||
+                   !table_equal(before->addresses, draft->addresses) ||
+                   !table_equal(before->guard, draft->guard) ||
+                   !table_equal(before->port_m_keys, draft->port_m_keys);
+    if (!scope.is_all) {
+        table_diff(before->pkeys, draft->pkeys, add_to_scope, &scope);
+        table_diff(before->switch_pkeys, draft->switch_pkeys, add_to_scope, &scope);
+    }
+    return scope;
+}
+
+static bool is_in_scope(const struct scope *scope, const struct device *device)
+{
+    return scope->is_all || table_get(scope->guids, device->guid) != NULL ||
+           bits_used(device->visit.done, sizeof(port_set)) > 0;
+}
+
+static enum install_state step_phases(struct master *master, const struct scope *scope)
 {
     struct round *round = &master->round;
     struct install *install = &round->install;
@@ -84,6 +132,7 @@ enum install_state install_step(struct master *master)
             }
             struct device *device = round->reached[install->next++];
             if ((!device->visit.lost || phase->when & EVEN_IF_LOST) &&
+                (!(phase->when & OF_PORTS) || is_in_scope(scope, device)) &&
                 device_node(device) != NULL) {
                 phase->visit(device);
             }
@@ -93,6 +142,14 @@ enum install_state install_step(struct master *master)
         }
     }
     return INSTALL_DONE;
+}
+
+enum install_state install_step(struct master *master)
+{
+    struct scope scope = find_scope(master);
+    enum install_state state = step_phases(master, &scope);
+    table_free(scope.guids);
+    return state;
 }
 
 void install_each_end_port(struct device *device,

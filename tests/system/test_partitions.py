@@ -164,7 +164,8 @@ def test_the_preview_points_out_likely_mistakes(on_qsm_sim):
     assert revision(cluster) == 0
 
     apply(cluster, OPEN + "red=0x10: 0x77=full;")
-    assert "Warning" not in cluster.ctl("partition", "add", "red", HOSTS[0]).stdout
+    added = cluster.ctl("partition", "add", "red", HOSTS[0]).stdout
+    assert added.count("Warning") == 1 and "keeps no hosts apart" in added
 
 
 def at_terminal(node, answer, *words, **environment):
@@ -325,10 +326,10 @@ def test_a_replacement_takes_over_lid_keys_and_rules(on_qsm_sim):
     assert new_guid in cluster.ctl("qos", "export").stdout
     assert re.search(f"{new_guid} +yes", cluster.ctl("lid", "list").stdout)
 
-    assert "is in the fabric" in refusal(cluster, "lid", "forget", old)
+    assert "is in the fabric" in refusal(cluster, "lid", "forget", old_guid)
     cluster.ctl("lid", "pin", "0x77", 50)
-    assert f"{new_guid} is running" in refusal(cluster, "replace", "0x77", new)
-    cluster.ctl("lid", "pin", old, 40, "--disruptive")
+    assert f"{new_guid} is running" in refusal(cluster, "replace", "0x77", new_guid)
+    cluster.ctl("lid", "pin", old_guid, 40, "--disruptive")
     assert cluster.settle().port(old).lid == 40
     fabric.power_off(old)
     cluster.settle()
