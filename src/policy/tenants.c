@@ -8,9 +8,6 @@
 #include "fabric/blob.h"
 #include "fabric/inventory.h"
 
-#define BEGIN_MARK "# BEGIN tenants"
-#define END_MARK "# END tenants"
-
 enum { KEYS_SIZE = BITS_SIZE(MAD_PKEY_DEFAULT + 1) };
 
 const struct fabric_tenant *tenants_named(const struct fabric *fabric, const char *name)
@@ -272,7 +269,7 @@ void tenants_print(const struct fabric *fabric, struct buffer *out)
         pairs[count++] = (struct blob_pair){port->pkey, port->guid};
     }
     qsort(pairs, count, sizeof(*pairs), blob_compare_pairs);
-    policy_print(out, BEGIN_MARK ": only qsmctl tenant changes these\n");
+    policy_print(out, TENANTS_BEGIN ": only qsmctl tenant changes these\n");
     print_default(fabric, fabric->shared_ports, "full", out);
     for (size_t i = 0, at = 0; i < table_count(fabric->tenants); i++) {
         const struct fabric_tenant *tenant = table_get(fabric->tenants, keys[i]);
@@ -283,7 +280,7 @@ void tenants_print(const struct fabric *fabric, struct buffer *out)
             print_port(fabric, pairs[at].value, pairs[at + 1].key != tenant->pkey, out);
         }
     }
-    policy_print(out, END_MARK "\n");
+    policy_print(out, TENANTS_END "\n");
     free(pairs);
     free(keys);
 }
@@ -301,6 +298,17 @@ static bool say_the_same(struct span a, struct span b)
     }
 }
 
+/* It must begin a line, since hosts choose the descriptions that end an export's lines. */
+static char *find_mark(const struct buffer *text, size_t from, const char *mark)
+{
+    char *start = (char *)text->bytes, *at = start + from;
+    while ((at = memmem(at, start + text->size - at, mark, strlen(mark))) != NULL && at > start &&
+           at[-1] != '\n' && at[-1] != '\r') {
+        at++;
+    }
+    return at;
+}
+
 bool tenants_strip(const struct fabric *fabric, struct buffer *text)
 {
     /* A cluster that has never had tenants takes another's as plain partitions. */
@@ -308,10 +316,8 @@ bool tenants_strip(const struct fabric *fabric, struct buffer *text)
         (fabric->tenancy == NULL && fabric->tenants == NULL && fabric->shared_ports == NULL)) {
         return true;
     }
-    char *begin = memmem(text->bytes, text->size, BEGIN_MARK, strlen(BEGIN_MARK));
-    char *end = begin != NULL ? memmem(begin, (char *)text->bytes + text->size - begin, END_MARK,
-                                       strlen(END_MARK))
-                              : NULL;
+    char *begin = find_mark(text, 0, TENANTS_BEGIN);
+    char *end = begin != NULL ? find_mark(text, begin - (char *)text->bytes, TENANTS_END) : NULL;
     if (end == NULL) {
         return true;
     }
