@@ -114,7 +114,7 @@ int rest_translate(const struct http_input *input, struct rest_call *call, struc
 {
     const char *bytes = (const char *)input->body.bytes;
     size_t size = input->body.size, mark = size > 0 ? text_mark_size(bytes, size) : 0;
-    json_error_t fault;
+    json_error_t fault = {0};
     if (input->is_too_long) {
         return error_set(error, -EMSGSIZE, HTTP_TOO_LONG);
     }
