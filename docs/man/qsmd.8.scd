@@ -31,7 +31,7 @@ and keys for a new cluster.
 # SIGNALS
 
 On SIGTERM or SIGINT, a master hands over and then stops. A second signal stops
-it at once.
+it at once. On SIGHUP, it reads the API's certificates again.
 
 # EXIT STATUS
 
