@@ -45,6 +45,8 @@ def test_the_package_installs_and_its_programs_fail_over(on_qsm_sim, monkeypatch
 
     prefix = root / "usr"
     units = prefix / "lib/systemd/system"
+    (root / "bin").mkdir(exist_ok=True)
+    (root / "bin/sh").touch(0o755)  # Every system has one, and the units use it.
     verified = run("systemd-analyze", "verify", f"--root={root}", "--man=no",
                    "--recursive-errors=no", units / "qsmd.service", units / "qsmd@ib1.service")
     assert verified.stdout + verified.stderr == ""
