@@ -344,6 +344,7 @@ uint64_t candidacy_step(struct sm *sm)
                                                   got_own_node};
     if (sm->master != NULL) {
         sm->master->paused = sm->paused;
+        sm->master->has_heir = sm->heir_guid != 0;
         sm->master->holding |= sm->stage == SM_MASTER && offer_is_released(sm);
         uint64_t due_us = master_step(sm->master);
         if (sm->master->verdict == VERDICT_NONE) {

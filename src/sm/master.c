@@ -100,6 +100,7 @@ static void record_takeover(struct master *master, const struct takeover *takeov
         !row->after_rival &&
         (takeover->after_intruder || (old != NULL && old->after_intruder && !old->finished));
     row->election_us = takeover->election_us;
+    master->is_first = fabric_orders(&next)->mode == FABRIC_UNDECIDED;
     fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
     table_remove(&next.preview, 0);
     master->resumes_survey = takeover->follows_on && old != NULL && !old->finished;
@@ -229,6 +230,11 @@ static void begin_round(struct master *master, uint64_t now)
     master->knows_rivals |= round->full;
     round->only_routes = fabric_orders(&round->before)->needs_plan == FABRIC_NEEDS_ROUTES &&
                          !master->wants_round && !master->taking_over && round->before.work == NULL;
+    round->is_routine = !master->taking_over && !round->full && !master->wants_round &&
+                        master->wishes.work == NULL && round->before.work == NULL &&
+                        !fabric_needs_plan(&round->before) && !probe_is_busy(master) &&
+                        round->before.memberships == master->planned_memberships &&
+                        round->before.aliases == master->planned_aliases;
     master->wants_round = false;
     move(master, SURVEYING);
     put_members(master);
@@ -488,6 +494,18 @@ static bool meets_master(struct master *master, uint64_t now)
     return true;
 }
 
+/* Nobody scouts a cold fabric, so only its first master finds that it has several planes. */
+static void stand_back(struct master *master)
+{
+    struct fabric next = {0};
+    log_warn("sm", "the fabric has several planes: writing nothing until \"qsmctl takeover\"");
+    fabric_assign(&next, committed(master));
+    fabric_edit_orders(&next)->mode = FABRIC_SHADOW;
+    propose(master, committed(master), &next);
+    fabric_close(&next);
+    master->verdict = VERDICT_USURPED;
+}
+
 static uint64_t step_survey(struct master *master, uint64_t now)
 {
     enum survey_state state = survey_step(master);
@@ -495,6 +513,9 @@ static uint64_t step_survey(struct master *master, uint64_t now)
         abandon_round(master, "the fabric keeps changing while it is read");
     } else if (state == SURVEY_DONE && master->scouting && !scout_wants_preview(master)) {
         end_scouting(master);
+    } else if (state == SURVEY_DONE && master->is_first && master->taking_over &&
+               master->round.obstacles.planes_guid != 0) {
+        stand_back(master);
     } else if (state == SURVEY_DONE && (master->scouting || !meets_master(master, now))) {
         move(master, ADOPTING);
     }
@@ -527,10 +548,25 @@ static uint64_t step_install(struct master *master, uint64_t now)
     return state == INSTALL_BUSY ? now : NEVER;
 }
 
+/* A successor asks every switch anyway. If the handover fails, the round is due again at once. */
+static void cut_routine_short(struct master *master, uint64_t now)
+{
+    struct round *round = &master->round;
+    round->is_routine = round->left.work == NULL && fabric_equal(&round->before, &round->draft);
+    if (round->is_routine) {
+        close_round(master);
+        master->periodic_due_us = now;
+    }
+}
+
 static uint64_t step_state(struct master *master, uint64_t now)
 {
     if (!has_committed(master)) {
         return NEVER;
+    }
+    if (master->has_heir && master->round.is_routine &&
+        (master->state == SURVEYING || master->state == INSTALLING)) {
+        cut_routine_short(master, now);
     }
     switch (master->state) {
     case IDLE:

@@ -103,6 +103,7 @@ struct round {
     struct fabric recorded; /* A scout's: see sm/shadow.h. */
     bool full;              /* The replica is not trusted: everything is read. */
     bool check_all;         /* Every switch is asked for its SwitchInfo. */
+    bool is_routine;        /* Only a timer asked for it, and it has found nothing so far. */
     size_t lease_slices;    /* If not zero, one port in so many is shown its M_Key. */
     bool only_routes;       /* A job or a drain has caused it, and no port needs anything. */
     bool trunks_changed;
@@ -232,6 +233,8 @@ struct master {
     bool knows_rivals;      /* It has asked every manager that the replica lists. */
     bool paused;            /* No round may begin, because an operator is editing the state. */
     bool holding;           /* No round may begin, because we are handing over. */
+    bool has_heir;          /* A handover to a member waits for the round to end. */
+    bool is_first;          /* The cluster had never had a master, nor an order to take over. */
     uint64_t check_due_us;  /* For a round that asks every switch. */
     uint64_t trap_due_us;   /* For one that looks at what has sent a trap. */
     uint64_t rivals_due_us; /* For one that asks other managers what they are doing. */

@@ -76,6 +76,30 @@ static void no_host_notices_however_the_master_ends(void **state)
     }
 }
 
+/* In its survey, and while it reads the tables. */
+static void a_handover_cuts_the_periodic_read_back_short(void **state)
+{
+    (void)state;
+    static const unsigned attributes[] = {UMAD_SM_ATTR_SWITCH_INFO, UMAD_SM_ATTR_LINEAR_FT};
+    enum { SWITCHES = 180 };
+    struct world *world = boot("tree3:12", 0);
+    for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+        struct machine *old = world_master(world);
+        struct error error;
+        world_run(world, US_PER_S);
+        world->counts = (struct world_counts){0};
+        for (int n = 0; world->counts.gets[attributes[i]] == 0; n++) {
+            assert_true(n < 2000000);
+            world_run(world, 10);
+        }
+        world_hand_over(old, look_other(old), &error);
+        assert_ptr_equal(world_master(world), look_other(old));
+        assert_in_range(world->counts.gets[UMAD_SM_ATTR_LINEAR_FT], 0, i * (SWITCHES - 1));
+        assert_settles(world, 5);
+    }
+    world_free(world);
+}
+
 static void a_silent_switch_does_not_hold_the_others_up(void **state)
 {
     (void)state;
@@ -162,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_host_notices_however_the_master_ends),
+        cmocka_unit_test(a_handover_cuts_the_periodic_read_back_short),
         cmocka_unit_test(a_silent_switch_does_not_hold_the_others_up),
         cmocka_unit_test(a_successor_may_die_at_any_step_and_hosts_still_flush_nothing),
         cmocka_unit_test(each_side_of_a_split_has_a_master_and_no_host_changes_its_lid),

@@ -181,17 +181,65 @@ static void no_lid_that_a_virtual_port_may_hold_is_given_out(void **state)
     world_free(world);
 }
 
-static void a_fabric_of_several_planes_is_not_taken_over(void **state)
+static void a_port_that_was_off_loses_a_lid_that_a_virtual_port_may_have_got(void **state)
 {
     (void)state;
+    struct world *world = inherit(1);
+    struct sim_port *sleeper = look_host(world, "host00005");
+    unsigned top = look_node(world, "leaf0")->switch_info.linear_top;
+    sim_raise_virtual_ports(look_host(world, "host00004"), 3);
+    assert_stands_back(world, "virtual_ports", "3 virtual ports");
+    sim_cut(sleeper);
+    sleeper->info.lid = 0;
+    rescan(world);
+    world->promises->lids_may_move = true;
+    insist(world);
+    assert_settles(world, 5);
+    sim_restore(sleeper);
+    assert_settles(world, 5);
+    assert_int_equal(sleeper->info.lid, top + 1);
+
+    sim_reboot(sleeper->node, US_PER_S);
+    world_run(world, 2 * US_PER_S);
+    assert_settles(world, 5);
+    assert_int_equal(sleeper->info.lid, top + 1);
+    world_free(world);
+}
+
+static struct world *with_planes(void)
+{
     struct world *world = world_new(&(struct world_options){
         .fabric = "Switch 4 \"s\"\n[1] \"a\"[1]\n[2] \"b\"[1]\n[3] \"b\"[2]\n\n"
                   "Ca 1 \"a\"\n\nCa 2 \"b\"\n",
         .n_machines = 1});
     struct sim_node *planes = look_node(world, "b");
     planes->ports[2].guid = planes->ports[1].guid;
+    return world;
+}
+
+static void a_fabric_of_several_planes_is_not_taken_over(void **state)
+{
+    (void)state;
+    struct world *world = with_planes();
     world->machines[0].port->info.sm_lid = 9;
     assert_stands_back(world, "several_planes", "b has several ports with one GUID");
+    world_free(world);
+}
+
+static void a_cold_fabric_of_several_planes_comes_up_only_by_force(void **state)
+{
+    (void)state;
+    struct world *world = with_planes();
+    struct machine *machine = &world->machines[0];
+    struct error error;
+    world_start_all(world);
+    world_run(world, 3 * US_PER_S);
+    assert_true(look_has_alarm(machine, "several_planes", "b has several ports with one GUID"));
+    assert_null(world_call(machine, json_pack("{s:s}", "command", "takeover"), &error));
+    assert_int_equal(world->counts.sets[UMAD_SM_ATTR_PORT_INFO], 0);
+    insist(world);
+    world_run(world, 3 * US_PER_S);
+    assert_int_equal(machine->port->info.state, MAD_PORT_ACTIVE);
     world_free(world);
 }
 
@@ -203,7 +251,9 @@ int main(void)
         cmocka_unit_test(a_switch_that_stays_adaptive_is_named_and_left_in_peace),
         cmocka_unit_test(once_the_incumbent_has_switched_it_off_no_force_is_needed),
         cmocka_unit_test(no_lid_that_a_virtual_port_may_hold_is_given_out),
+        cmocka_unit_test(a_port_that_was_off_loses_a_lid_that_a_virtual_port_may_have_got),
         cmocka_unit_test(a_fabric_of_several_planes_is_not_taken_over),
+        cmocka_unit_test(a_cold_fabric_of_several_planes_comes_up_only_by_force),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
