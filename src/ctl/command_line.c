@@ -170,8 +170,11 @@ static const struct ctl_command *choose(const struct group *group, char ***words
             ++*words;
             return own;
         }
+        /* A word that is no verb belongs to a default query that needs one, as in "host NAME". */
+        bool needs_word = own->command.kind == COMMAND_QUERY && own->command.arguments != NULL &&
+                          own->command.arguments->place == ARG_WORD;
         if (verb == NULL ||
-            (own->command.flags & COMMAND_DEFAULT && **words == NULL &&
+            (own->command.flags & COMMAND_DEFAULT && (**words != NULL) == needs_word &&
              (own->command.kind == COMMAND_QUERY ? chosen == NULL
                                                  : has_own_option(&own->command, typed)))) {
             chosen = own;

@@ -111,7 +111,11 @@ static bool looks_like_map(const char *text)
 static int take_line(void *ctx, struct lines *lines, char *text)
 {
     struct reading *reading = ctx;
-    if (line_is_comment(text) || text[strspn(text, " \t,;\"")] == '\0') {
+    /* A spreadsheet's error, such as #REF!, begins no comment. */
+    bool is_error = !reading->is_map && reading->has_begun && text[0] == '#' &&
+                    strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0") >= 3 &&
+                    strcspn(text, " ") > strcspn(text, reading->separator);
+    if ((line_is_comment(text) && !is_error) || text[strspn(text, " \t,;\"")] == '\0') {
         return 0;
     }
     if (!reading->has_begun && strncasecmp(text, "sep=", strlen("sep=")) == 0) {

@@ -347,3 +347,11 @@ def test_the_samples_apply(on_qsm_sim):
         assert "Nothing changes" in apply(cluster, exported, document=document)
     assert keys(fabric)[0] == [0x7FFF, 0x8010]
     eventually(fabric.served)
+
+
+def test_a_host_is_shown_by_its_name_alone(on_qsm_sim):
+    cluster = Cluster(on_qsm_sim("tree2:4"), size=1).start()
+    cluster.settle()
+    cluster.ctl("tenant", "create", "red")
+    cluster.ctl("tenant", "add", "red", HOSTS[0], "--disruptive")
+    assert "Default=limited red=full" in cluster.ctl("host", HOSTS[0]).stdout
