@@ -1,7 +1,6 @@
 #include "api/rest.h"
 
 #include <microhttpd.h>
-#include <stdlib.h>
 
 #include "base/text.h"
 #include "command/table.h"

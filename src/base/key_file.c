@@ -1,5 +1,4 @@
-#include "base/key_file.h"
-
+/* A file that holds one 64-bit key, so that the key never stands on a command line. */
 #include "base/lines.h"
 #include "base/text.h"
 

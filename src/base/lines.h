@@ -43,4 +43,8 @@ bool line_take_number(char **text, int base, uint64_t *value);
 /* Whether nothing is left but a comment that begins with #. */
 bool line_is_comment(char *text);
 
+/* Reads a file that holds one 64-bit key. The key is a number, decimal or with 0x, and not zero.
+ * The error never shows it. */
+int key_file_read(const char *path, uint64_t *key, struct error *error);
+
 #endif

@@ -194,6 +194,10 @@ void command_say(json_t *lines, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Writes to the run's output until it is closed. */
 FILE *command_open_output(struct command_run *run);
 
+/* The names of the files that "export" gives. */
+enum { OPENSM_FILES = 6 };
+extern const char *const opensm_files[OPENSM_FILES];
+
 /* Reads a node-name map, as an argument of type ARG_NAMES. */
 int command_pack_names(const char *path, json_t **names, struct error *error);
 

@@ -4,7 +4,6 @@
 
 #include "command/decisions.h"
 #include "command/revision.h"
-#include "fabric/blob.h"
 #include "policy/tenants.h"
 
 static const char *const names[] = {"partition", "qos", "settings"};
@@ -86,7 +85,7 @@ static void describe_members(const struct fabric *fabric, struct buffer *text)
         char description[MAD_SMP_DATA_SIZE + 1];
         buffer_put(text, start, line.at + line.size - start);
         span_number((struct span){line.at, MIN(line.size, strlen("0x") + 16)}, &guid);
-        const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+        const struct fabric_port *port = fabric_port_of(fabric, guid);
         if (port != NULL && !span_has(line, '#') &&
             text->size + rest.size < POLICY_MAX_FILE_SIZE / 2) {
             policy_print(text, " # %s", fabric_describe(fabric_node_of(port), description));

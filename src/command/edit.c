@@ -1,10 +1,7 @@
 #include "command/edit.h"
 
-#include <stdarg.h>
-
 #include "base/text.h"
 #include "command/decisions.h"
-#include "command/preview.h"
 #include "fabric/events.h"
 #include "fabric/jobs.h"
 #include "policy/tenants.h"
@@ -63,10 +60,7 @@ void edit_add_event(struct command_run *run, const char *kind, uint64_t guid, co
                     ...)
 {
     struct error what;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(what.text, sizeof(what.text), format, args);
-    va_end(args);
+    TEXT_FORMAT(what.text, format);
     fabric_add_event(&run->next, run->now_s, kind, guid, "%s: %s", edit_who(run).name, what.text);
 }
 

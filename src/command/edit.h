@@ -20,4 +20,11 @@ struct error edit_describe(const struct command_run *run);
 void edit_add_event(struct command_run *run, const char *kind, uint64_t guid, const char *format,
                     ...) PRINTF_LIKE(4, 5);
 
+/* Adds to the result which ports gain and lose what, and to 'warnings' what becomes of groups.
+ * Returns how many ports lose something. */
+size_t preview_policy(struct command_run *run);
+
+/* A port as JSON: its "guid" and "description", which is empty while it is away. */
+json_t *preview_port(const struct fabric *fabric, uint64_t guid);
+
 #endif

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "command/decisions.h"
-#include "command/preview.h"
+#include "command/edit.h"
 #include "command/revision.h"
 #include "policy/tenants.h"
 

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "command/edit.h"
 #include "fabric/inventory.h"
 #include "fabric/sharp.h"
@@ -45,7 +44,7 @@ static int by_rail(const void *left, const void *right)
     const struct place *a = left;
     const struct place *b = right;
     int order = compare_rails(a, b);
-    return order != 0 ? order : (a->position > b->position) - (a->position < b->position);
+    return order != 0 ? order : order_of(a->position, b->position);
 }
 
 /* 'first' is the index of its host's first port. */
@@ -59,9 +58,8 @@ static void add_place(struct places *places, const struct fabric_port *port, siz
     for (size_t i = first; i < places->count; i++) {
         place.twin += compare_adapters(&places->list[i], &place) == 0;
     }
-    places->list = xgrow(places->list, places->count, &places->capacity, sizeof(place));
-    places->list[places->count++] = place;
-    table_put(&places->seen, port->guid, row_new(1));
+    ARRAY_APPEND(places->list, places->count, places->capacity, place);
+    table_mark(&places->seen, port->guid);
 }
 
 /* Ports that only describe themselves as a known host's are not its own. */
@@ -90,8 +88,7 @@ static int add_name(void *ctx, const char *name)
                                   count, MAX_RAILS)
                  : 0;
     for (size_t i = 0; i < count && rc == 0; i++) {
-        const struct fabric_port *port =
-            fabric_port_at(&run->state, fabric_address(&run->state, found[i].guid));
+        const struct fabric_port *port = fabric_port_of(&run->state, found[i].guid);
         if (found[i].is_switch ||
             (port != NULL && fabric_is_aggregation_node(fabric_node_of(port)))) {
             rc = command_refuse(run, "\"%.64s\" is a switch, or part of one", name);

@@ -5,7 +5,7 @@
 #include "command/edit.h"
 #include "fabric/guard.h"
 #include "policy/opensm_keys.h"
-#include "view/isolation.h"
+#include "view/doctor.h"
 
 enum { MAX_OLD_KEYS = 64, MIN_LEASE_S = 10 };
 
@@ -149,8 +149,7 @@ static int set_keys(struct command_run *run)
 {
     uint64_t key = 0;
     if (command_flag(run, "forget")) {
-        table_free(run->next.old_keys);
-        run->next.old_keys = NULL;
+        table_clear(&run->next.old_keys);
     }
     if (take(run, "sm_key", &key)) {
         fabric_edit_secrets(&run->next)->sm_key = key;
@@ -211,8 +210,7 @@ static int print_keys(struct command_run *run)
     if (finder_port(&run->finder, name, &found, &run->error) < 0) {
         return -ENOENT;
     }
-    const struct fabric_port *port =
-        fabric_port_at(&run->state, fabric_address(&run->state, found.guid));
+    const struct fabric_port *port = fabric_port_of(&run->state, found.guid);
     if (port == NULL) {
         return error_set(&run->error, -ENOENT, GUID_FMT " is not in the fabric", found.guid);
     }

@@ -1,7 +1,7 @@
 /* LIDs that operators pin or forget, and ports that take another's place. */
 
 #include "fabric/lids.h"
-#include "command/preview.h"
+#include "command/edit.h"
 #include "command/revision.h"
 #include "fabric/inventory.h"
 #include "fabric/port_rules.h"

@@ -4,14 +4,10 @@
 #include "base/text.h"
 #include "command/command.h"
 #include "exchange/cabling.h"
-#include "exchange/slurm.h"
 #include "fabric/registry.h"
 #include "view/doctor.h"
-#include "view/map.h"
-#include "view/metrics.h"
-#include "view/path.h"
+#include "view/reports.h"
 #include "view/routes.h"
-#include "view/status.h"
 
 enum { TIMELINE_EVENTS = 200 };
 

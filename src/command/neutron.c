@@ -3,7 +3,6 @@
  * for each object, so a key or a GUID may be claimed before its old owner is deleted. The newer
  * claim wins at once, and the deletion then does no harm.
  */
-#include <stdlib.h>
 
 #include "command/ufm.h"
 #include "fabric/cloud.h"

@@ -2,13 +2,13 @@
 #include "policy/opensm.h"
 #include "command/revision.h"
 
-enum file { CONF, LIDS, M_KEYS, NEIGHBORS, PARTITIONS, QOS, FILES };
-static const char *const file_names[] = {"opensm.conf", "guid2lid",        "guid2mkey",
-                                         "neighbors",   "partitions.conf", "qos-policy.conf"};
+enum { CONF, LIDS, M_KEYS, NEIGHBORS, PARTITIONS, QOS };
+const char *const opensm_files[OPENSM_FILES] = {
+    "opensm.conf", "guid2lid", "guid2mkey", "neighbors", "partitions.conf", "qos-policy.conf"};
 
 static int export_files(struct command_run *run)
 {
-    struct buffer texts[FILES] = {0};
+    struct buffer texts[OPENSM_FILES] = {0};
     opensm_print_conf(&run->state, &texts[CONF]);
     opensm_print_lids(&run->state, &texts[LIDS]);
     opensm_print_m_keys(&run->state, &texts[M_KEYS]);
@@ -16,9 +16,9 @@ static int export_files(struct command_run *run)
     revision_text(&run->state, FABRIC_PARTITIONS, &texts[PARTITIONS]);
     revision_text(&run->state, FABRIC_QOS, &texts[QOS]);
     run->result = json_object();
-    for (enum file file = 0; file < FILES; file++) {
+    for (size_t file = 0; file < OPENSM_FILES; file++) {
         if (texts[file].size > 0) {
-            json_object_set_new(run->result, file_names[file], json_of_bytes(&texts[file]));
+            json_object_set_new(run->result, opensm_files[file], json_of_bytes(&texts[file]));
         }
         buffer_close(&texts[file]);
     }

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "command/decisions.h"
-#include "command/preview.h"
+#include "command/edit.h"
 #include "command/revision.h"
 #include "fabric/blob.h"
 #include "mad/rate.h"
@@ -333,8 +333,7 @@ struct members {
 
 static void add_member(struct members *members, struct partition_member member)
 {
-    members->list = xgrow(members->list, members->count, &members->capacity, sizeof(member));
-    members->list[members->count++] = member;
+    ARRAY_APPEND(members->list, members->count, members->capacity, member);
 }
 
 /* Reads a keyword, a port or hosts, perhaps with "=full" or the like after it. */

@@ -1,11 +1,13 @@
-#include "command/preview.h"
+/* What an edit means for ports and for multicast groups. */
+#include "command/edit.h"
 
-#include <arpa/inet.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "command/decisions.h"
 #include "fabric/isolation.h"
 #include "mad/rate.h"
+#include "sa/allowance.h"
 #include "sa/limits.h"
 
 /* The counts are whole, but the lists are cut short. */
@@ -21,7 +23,7 @@ struct comparison {
 
 json_t *preview_port(const struct fabric *fabric, uint64_t guid)
 {
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *port = fabric_port_of(fabric, guid);
     char description[MAD_SMP_DATA_SIZE + 1];
     return json_pack("{s:o, s:s}", "guid", json_of_guid(guid), "description",
                      port != NULL ? fabric_describe(fabric_node_of(port), description) : "");
@@ -134,12 +136,6 @@ static void compare_port(struct comparison *comparison, const struct fabric_addr
     }
 }
 
-static size_t count_members(const struct table *counts, uint64_t group_id)
-{
-    const size_t *count = table_get(counts, group_id);
-    return count != NULL ? *count : 0;
-}
-
 static struct error describe_group(const struct fabric_group *group)
 {
     struct error line;
@@ -152,18 +148,18 @@ static struct error describe_group(const struct fabric_group *group)
 static void compare_group(struct command_run *run, const struct fabric_group *old,
                           const struct fabric_group *new, size_t n_members)
 {
-    char mgid[INET6_ADDRSTRLEN];
+    struct text_gid mgid = text_of_gid(old->mgid);
     const char *kind = grants_is_ipoib(old->mgid) ? "IPoIB group" : "group";
-    inet_ntop(AF_INET6, old->mgid, mgid, sizeof(mgid));
     if (new == NULL && old->registrar == 0 && grants_is_broadcast(old) &&
         table_get(run->next.inherited_groups, old->id) == NULL) {
-        command_say(run->warnings, "%s %s, with %zu members, is deleted", kind, mgid, n_members);
+        command_say(run->warnings, "%s %s, with %zu members, is deleted", kind, mgid.text,
+                    n_members);
     } else if (new != NULL && strcmp(describe_group(old).text, describe_group(new).text) != 0) {
         command_say(
             run->warnings,
             "%s %s changes from %s to %s: its %zu members keep the old values until they join "
             "again",
-            kind, mgid, describe_group(old).text, describe_group(new).text, n_members);
+            kind, mgid.text, describe_group(old).text, describe_group(new).text, n_members);
     }
 }
 
@@ -192,16 +188,12 @@ static void compare_groups(struct command_run *run)
                                    "carrier unless its rule has the flag ipoib");
     }
     TABLE_FOREACH (struct fabric_membership, member, state->memberships) {
-        size_t *count = table_edit(&counts, member->group_id);
-        count =
-            count != NULL ? count : table_put(&counts, member->group_id, row_new(sizeof(*count)));
-        ++*count;
+        sa_count_add(&counts, member->group_id, 1);
     }
     size_t limit = json_array_size(run->warnings) + MAX_GROUP_WARNINGS;
     TABLE_FOREACH (struct fabric_group, group, state->groups) {
-        if (count_members(counts, group->id) > 0 && json_array_size(run->warnings) < limit) {
-            compare_group(run, group, table_get(wanted, group->id),
-                          count_members(counts, group->id));
+        if (sa_count(counts, group->id) > 0 && json_array_size(run->warnings) < limit) {
+            compare_group(run, group, table_get(wanted, group->id), sa_count(counts, group->id));
         }
     }
     check_room_for_groups(run, table_count(wanted));

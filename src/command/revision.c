@@ -231,8 +231,7 @@ static void record(struct command_run *run, enum fabric_document document,
         edit_add_event(run, "policy", 0, "%s", what);
         if (document == FABRIC_PARTITIONS) {
             /* From here on the policy alone says which groups must exist. */
-            table_free(run->next.inherited_groups);
-            run->next.inherited_groups = NULL;
+            table_clear(&run->next.inherited_groups);
         }
     }
     buffer_close(&old);

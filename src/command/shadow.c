@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "command/edit.h"
-#include "command/preview.h"
 #include "fabric/alarms.h"
 #include "fabric/managers.h"
 #include "fabric/obstacles.h"

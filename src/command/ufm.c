@@ -8,7 +8,6 @@
 #include "command/enforcement.h"
 #include "command/revision.h"
 #include "fabric/cloud.h"
-#include "fabric/tenants.h"
 #include "mad/rate.h"
 
 #define USUAL_NAME "api_pkey_"

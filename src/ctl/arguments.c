@@ -1,7 +1,7 @@
 #include "ctl/arguments.h"
 
 #include "base/file.h"
-#include "base/key_file.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "exchange/lft_dump.h"
 #include "policy/scan.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "ctl/backup.h"
+#include "ctl/ctl.h"
 #include "store/backup_diff.h"
 
 static void print_summary(const char *verb, const char *path, const struct backup *backup,

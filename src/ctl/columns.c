@@ -6,14 +6,6 @@
 
 enum { GAP = 2, CELL_SIZE = 512 };
 
-void columns_close(struct columns *columns)
-{
-    for (size_t i = 0; i < columns->n_cells; i++) {
-        free(columns->cells[i]);
-    }
-    free(columns->cells);
-}
-
 void columns_add(struct columns *columns, const char *format, ...)
 {
     char cell[CELL_SIZE];
@@ -22,7 +14,7 @@ void columns_add(struct columns *columns, const char *format, ...)
     ARRAY_APPEND(columns->cells, columns->n_cells, columns->capacity, xstrdup(cell));
 }
 
-void columns_print(const struct columns *columns, FILE *out)
+void columns_flush(struct columns *columns, FILE *out)
 {
     size_t *widths = xcalloc(columns->count, sizeof(*widths));
     for (size_t i = 0; i < columns->n_cells; i++) {
@@ -40,6 +32,8 @@ void columns_print(const struct columns *columns, FILE *out)
             fputc('\n', out);
             padding = 0;
         }
+        free(columns->cells[i]);
     }
     free(widths);
+    free(columns->cells);
 }

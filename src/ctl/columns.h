@@ -13,11 +13,12 @@ struct columns {
     size_t n_cells, capacity;
 };
 
-void columns_close(struct columns *columns);
-
 /* Adds the next cell, from left to right and then downward. */
 void columns_add(struct columns *columns, const char *format, ...) PRINTF_LIKE(2, 3);
 
-void columns_print(const struct columns *columns, FILE *out);
+#define columns_row(columns, label, ...) \
+    (columns_add(columns, "%s", label), columns_add(columns, __VA_ARGS__))
+/* Prints the table, and frees its cells. */
+void columns_flush(struct columns *columns, FILE *out);
 
 #endif

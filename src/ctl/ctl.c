@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <uv.h>
 
 #include "base/text.h"
@@ -16,9 +15,8 @@
 static char last_line[1024];
 static bool has_printed_json, has_waited;
 
-PRINTF_LIKE(2, 0) static void complain(const char *label, const char *format, va_list args)
+static void complain(const char *label)
 {
-    vsnprintf(last_line, sizeof(last_line), format, args);
     text_make_plain(last_line);
     progress_end();
     fflush(stdout);
@@ -27,28 +25,21 @@ PRINTF_LIKE(2, 0) static void complain(const char *label, const char *format, va
 
 int ctl_fail(const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    complain("", format, args);
-    va_end(args);
+    TEXT_FORMAT(last_line, format);
+    complain("");
     return CTL_FAILED;
 }
 
 void ctl_warn(const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    complain("warning: ", format, args);
-    va_end(args);
+    TEXT_FORMAT(last_line, format);
+    complain("warning: ");
 }
 
 int ctl_bad_usage(const struct ctl *ctl, const char *format, ...)
 {
     char cause[512];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cause, sizeof(cause), format, args);
-    va_end(args);
+    TEXT_FORMAT(cause, format);
     ctl_fail("%s (see qsmctl %s%s--help)", cause, ctl->word != NULL ? ctl->word : "",
              ctl->word != NULL ? " " : "");
     return CTL_BAD_USAGE;
@@ -259,8 +250,7 @@ void ctl_print_rows(const struct listing *listing, const json_t *result)
             add_cell(&columns, field->key, json_object_get(json_array_get(rows, row), field->key));
         }
     }
-    columns_print(&columns, stdout);
-    columns_close(&columns);
+    columns_flush(&columns, stdout);
 }
 
 int ctl_report(const struct ctl *ctl, json_t *result, const char *format, ...)

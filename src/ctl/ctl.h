@@ -8,6 +8,7 @@
 #include "api/client.h"
 #include "command/command.h"
 #include "ctl/remote.h"
+#include "store/backup.h"
 
 enum { CTL_OK, CTL_FAILED, CTL_BAD_USAGE }; /* Exit statuses. */
 enum { CTL_TIMEOUT_S = 120 };
@@ -68,5 +69,12 @@ int ctl_report(const struct ctl *ctl, json_t *result, const char *format, ...) P
 uint64_t ctl_now_s(void);
 /* How long that many commits may take, by the "timers" of an answer, which may be NULL. */
 uint64_t ctl_commits_s(const json_t *answer, unsigned count);
+
+/* The status's "shadow", as the rest of a sentence that begins "A takeover". The caller frees it.
+ */
+char *status_describe_preview(const json_t *shadow);
+
+/* The whole state of the running member. Close 'backup' in any case. */
+int ctl_fetch_backup(const struct ctl *ctl, struct backup *backup, struct error *error);
 
 #endif

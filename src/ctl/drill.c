@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "ctl/backup.h"
+#include "ctl/ctl.h"
 #include "ctl/progress.h"
 #include "store/backup_diff.h"
 #include "view/doctor.h"

@@ -15,20 +15,17 @@ enum {
 static void print_pending(const json_t *progress, bool planned)
 {
     struct columns columns = {.count = 2};
-    size_t index;
-    const json_t *node;
     if (!planned) {
         puts("Committed. No master has acted on it yet: see the status.");
         return;
     }
     printf("Committed. %lld nodes have not confirmed, and the master keeps trying:\n",
            json_integer_at(progress, "n_pending"));
-    json_array_foreach (json_object_get(progress, "pending"), index, node) {
+    JSON_FOREACH (node, progress, "pending") {
         columns_add(&columns, "  %s", json_text_at(node, "guid"));
         columns_add(&columns, "%s", json_text_at(node, "description"));
     }
-    columns_print(&columns, stdout);
-    columns_close(&columns);
+    columns_flush(&columns, stdout);
 }
 
 /* Waits until the fabric has the edit that gave 'result', and returns whether it does. After a
@@ -74,12 +71,10 @@ static bool await_fabric(const struct ctl *ctl, const json_t *result)
 
 static void print_port(const json_t *port, struct columns *columns)
 {
-    size_t index;
-    const json_t *change;
-    json_array_foreach (json_object_get(port, "changes"), index, change) {
+    JSON_FOREACH (change, port, "changes") {
         const char *from = json_text_at(change, "from"), *to = json_text_at(change, "to");
-        columns_add(columns, "  %s", index == 0 ? json_text_at(port, "guid") : "");
-        columns_add(columns, "%s", index == 0 ? json_text_at(port, "description") : "");
+        columns_add(columns, "  %s", change_at == 0 ? json_text_at(port, "guid") : "");
+        columns_add(columns, "%s", change_at == 0 ? json_text_at(port, "description") : "");
         if (strcmp(from, "none") == 0) {
             columns_add(columns, "gains %s %s, %s", json_text_at(change, "pkey"),
                         json_text_at(change, "name"), to);
@@ -95,12 +90,12 @@ static void print_port(const json_t *port, struct columns *columns)
 
 void ctl_print_preview(const json_t *result, size_t max_ports, FILE *out)
 {
-    const json_t *line, *ports = json_object_get(result, "ports");
+    const json_t *ports = json_object_get(result, "ports");
     json_int_t n_losing = json_integer_at(result, "n_losing"),
                n_gaining = json_integer_at(result, "n_gaining");
     struct columns columns = {.count = 3};
     size_t index;
-    json_array_foreach (json_object_get(result, "notes"), index, line) {
+    JSON_FOREACH (line, result, "notes") {
         fprintf(out, "%s\n", json_string_value(line));
     }
     if (n_losing + n_gaining > 0) {
@@ -110,12 +105,11 @@ void ctl_print_preview(const json_t *result, size_t max_ports, FILE *out)
     for (index = 0; index < MIN(json_array_size(ports), max_ports); index++) {
         print_port(json_array_get(ports, index), &columns);
     }
-    columns_print(&columns, out);
-    columns_close(&columns);
+    columns_flush(&columns, out);
     if (index < json_array_size(ports) || (json_int_t)index < MAX(n_losing, n_gaining)) {
         fputs("  and more\n", out);
     }
-    json_array_foreach (json_object_get(result, "warnings"), index, line) {
+    JSON_FOREACH (line, result, "warnings") {
         fprintf(out, "Warning: %s\n", json_string_value(line));
     }
     if (*json_text_at(result, "disruption") != '\0') {

@@ -24,12 +24,6 @@ static struct error synopsis(const struct command *command, const char *name)
     return line;
 }
 
-static void finish(struct columns *columns)
-{
-    columns_print(columns, stdout);
-    columns_close(columns);
-}
-
 void help_print_all(const struct ctl_command *commands, size_t count)
 {
     struct columns columns = {.count = 2};
@@ -38,7 +32,7 @@ void help_print_all(const struct ctl_command *commands, size_t count)
         columns_add(&columns, "  %s", commands[i].command.name);
         columns_add(&columns, "%s", commands[i].command.summary);
     }
-    finish(&columns);
+    columns_flush(&columns, stdout);
     puts("\nOptions:\n"
          "  --socket PATH      qsmd's control socket (default " API_DEFAULT_SOCKET ")\n"
          "  --server URLS      Use the API in its place, trying each of https://HOST:PORT,...\n"
@@ -73,7 +67,7 @@ void help_print(const struct ctl_command *commands, size_t count)
         columns_add(&verbs, "%s%s", command->summary,
                     command->flags & COMMAND_DEFAULT ? " (the verb may be left out)" : "");
     }
-    finish(&verbs);
+    columns_flush(&verbs, stdout);
     for (size_t i = 0; i < count; i++) {
         const struct argument *argument;
         if (is_new(seen, commands[i].command.details)) {
@@ -94,6 +88,6 @@ void help_print(const struct ctl_command *commands, size_t count)
             "of that, or a name from the node-name map. NAME/P2 is an adapter's second port.");
     }
     puts("\nOptions:");
-    finish(&options);
+    columns_flush(&options, stdout);
     json_decref(seen);
 }

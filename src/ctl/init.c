@@ -1,5 +1,4 @@
 /* qsmctl init: fresh keys, and a directory of configuration for each member of a new cluster. */
-#include <errno.h>
 #include <gnutls/crypto.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -6,9 +6,6 @@
 #include "base/file.h"
 #include "ctl/ctl.h"
 
-static const char *const files[] = {"opensm.conf", "guid2lid",        "guid2mkey",
-                                    "neighbors",   "partitions.conf", "qos-policy.conf"};
-
 /* What an earlier export left would tell OpenSM of rules or keys that are gone, so without 'bytes'
  * the file is removed. */
 static int put_file(const char *folder, const char *name, const json_t *bytes)
@@ -36,19 +33,19 @@ static int run_export(struct ctl *ctl)
     if (status == CTL_OK && mkdir(folder, S_IRWXU) < 0 && errno != EEXIST) {
         status = ctl_fail("cannot make %s: %s", folder, strerror(errno));
     }
-    for (size_t i = 0; status == CTL_OK && !force && i < ARRAY_SIZE(files); i++) {
-        char *path = xasprintf("%s/%s", folder, files[i]);
+    for (size_t i = 0; status == CTL_OK && !force && i < OPENSM_FILES; i++) {
+        char *path = xasprintf("%s/%s", folder, opensm_files[i]);
         status = access(path, F_OK) == 0 ? ctl_fail("%s exists: add --force to replace it", path)
                                          : CTL_OK;
         free(path);
     }
-    for (size_t i = 0; status == CTL_OK && i < ARRAY_SIZE(files); i++) {
-        const json_t *bytes = json_object_get(result, files[i]);
-        status = put_file(folder, files[i], bytes);
+    for (size_t i = 0; status == CTL_OK && i < OPENSM_FILES; i++) {
+        const json_t *bytes = json_object_get(result, opensm_files[i]);
+        status = put_file(folder, opensm_files[i], bytes);
         if (bytes != NULL && status == CTL_OK) {
-            json_array_append_new(written, json_string(files[i]));
+            json_array_append_new(written, json_string(opensm_files[i]));
             if (!ctl->json) {
-                printf("Wrote %s/%s\n", folder, files[i]);
+                printf("Wrote %s/%s\n", folder, opensm_files[i]);
             }
         }
     }

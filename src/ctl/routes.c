@@ -16,30 +16,22 @@ static const char *text(const json_t *object, const char *key)
     return value != NULL ? value : "away";
 }
 
-#define add_line(lines, label, ...) \
-    (columns_add(lines, "%s", label), columns_add(lines, __VA_ARGS__))
-
 static void add_method(struct columns *lines, const json_t *result)
 {
     if (json_string_length(json_object_get(result, "routing")) > 0) {
-        add_line(lines, "Routing", "%s", text(result, "routing"));
+        columns_row(lines, "Routing", "%s", text(result, "routing"));
     }
-}
-
-static void finish(struct columns *lines)
-{
-    columns_print(lines, stdout);
-    columns_close(lines);
 }
 
 static void print_show(const json_t *result)
 {
     struct columns lines = {.count = 2};
     add_method(&lines, result);
-    add_line(&lines, "Engine", "%s%s", text(result, "engine"),
-             json_true_at(result, "loaded") ? ", but loaded tables come first while they fit" : "");
+    columns_row(&lines, "Engine", "%s%s", text(result, "engine"),
+                json_true_at(result, "loaded") ? ", but loaded tables come first while they fit"
+                                               : "");
     JSON_FOREACH (item, result, "roots") {
-        add_line(&lines, item_at == 0 ? "Roots" : "", NODE_FMT, NODE_ARGS(item));
+        columns_row(&lines, item_at == 0 ? "Roots" : "", NODE_FMT, NODE_ARGS(item));
     }
     JSON_FOREACH (item, result, "drains") {
         const json_t *node = json_object_get(item, "switch");
@@ -47,77 +39,80 @@ static void print_show(const json_t *result)
         if (json_integer_at(item, "port") != 0) {
             snprintf(port, sizeof(port), " port %lld", json_integer_at(item, "port"));
         }
-        add_line(&lines, item_at == 0 ? "Drained" : "", NODE_FMT "%s%s", NODE_ARGS(node), port,
-                 json_true_at(item, "in_use") ? ": IN USE, since hosts have no other way" : "");
+        columns_row(&lines, item_at == 0 ? "Drained" : "", NODE_FMT "%s%s", NODE_ARGS(node), port,
+                    json_true_at(item, "in_use") ? ": IN USE, since hosts have no other way" : "");
     }
-    finish(&lines);
+    columns_flush(&lines, stdout);
 }
 
 static void print_check(const json_t *result)
 {
     struct columns lines = {.count = 2};
-    add_line(&lines, "Fabric", "%lld switches, %lld hosts", json_integer_at(result, "switches"),
-             json_integer_at(result, "hosts"));
+    columns_row(&lines, "Fabric", "%lld switches, %lld hosts", json_integer_at(result, "switches"),
+                json_integer_at(result, "hosts"));
     add_method(&lines, result);
-    add_line(&lines, "Unreachable LIDs", "%lld", json_integer_at(result, "unreachable_lids"));
-    add_line(&lines, "Credit loop", "%s", json_true_at(result, "credit_loop") ? "yes" : "none");
-    add_line(&lines, "Link load", "at most %lld, %lld on average; %lld of %lld directions idle",
-             json_integer_at(result, "max_link_load"), json_integer_at(result, "mean_link_load"),
-             json_integer_at(result, "idle_links"), json_integer_at(result, "links"));
-    add_line(&lines, "Bandwidth", "%.3f of a host's link in pairs, %.3f in unannounced rings",
-             json_number_at(result, "pair_bandwidth"), json_number_at(result, "ring_bandwidth"));
-    add_line(&lines, "Longest route", "%lld switches", json_integer_at(result, "max_hops"));
+    columns_row(&lines, "Unreachable LIDs", "%lld", json_integer_at(result, "unreachable_lids"));
+    columns_row(&lines, "Credit loop", "%s", json_true_at(result, "credit_loop") ? "yes" : "none");
+    columns_row(&lines, "Link load", "at most %lld, %lld on average; %lld of %lld directions idle",
+                json_integer_at(result, "max_link_load"), json_integer_at(result, "mean_link_load"),
+                json_integer_at(result, "idle_links"), json_integer_at(result, "links"));
+    columns_row(&lines, "Bandwidth", "%.3f of a host's link in pairs, %.3f in unannounced rings",
+                json_number_at(result, "pair_bandwidth"), json_number_at(result, "ring_bandwidth"));
+    columns_row(&lines, "Longest route", "%lld switches", json_integer_at(result, "max_hops"));
     JSON_FOREACH (link, result, "busiest") {
-        add_line(&lines, link_at == 0 ? "Busiest" : "",
-                 "%lld at %g Gb/s from " NODE_FMT " port %lld", json_integer_at(link, "load"),
-                 (double)json_integer_at(link, "mbps") / 1000,
-                 NODE_ARGS(json_object_get(link, "from")), json_integer_at(link, "port"));
+        columns_row(&lines, link_at == 0 ? "Busiest" : "",
+                    "%lld at %g Gb/s from " NODE_FMT " port %lld", json_integer_at(link, "load"),
+                    (double)json_integer_at(link, "mbps") / 1000,
+                    NODE_ARGS(json_object_get(link, "from")), json_integer_at(link, "port"));
     }
     if (json_integer_at(result, "unconfirmed_switches") > 0) {
-        add_line(&lines, "Not yet installed", "on %lld switches",
-                 json_integer_at(result, "unconfirmed_switches"));
+        columns_row(&lines, "Not yet installed", "on %lld switches",
+                    json_integer_at(result, "unconfirmed_switches"));
     }
-    add_line(&lines, "Verdict", "%s", json_true_at(result, "ok") ? "sound" : text(result, "fault"));
-    finish(&lines);
+    columns_row(&lines, "Verdict", "%s",
+                json_true_at(result, "ok") ? "sound" : text(result, "fault"));
+    columns_flush(&lines, stdout);
 }
 
 static void add_change(struct columns *lines, const json_t *result)
 {
     add_method(lines, result);
-    add_line(lines, "Changes", "%lld entries in %lld blocks on %lld switches",
-             json_integer_at(result, "changed_entries"), json_integer_at(result, "changed_blocks"),
-             json_integer_at(result, "changed_switches"));
+    columns_row(lines, "Changes", "%lld entries in %lld blocks on %lld switches",
+                json_integer_at(result, "changed_entries"),
+                json_integer_at(result, "changed_blocks"),
+                json_integer_at(result, "changed_switches"));
     if (json_integer_at(result, "cleared_switches") > 0) {
-        add_line(lines, "", "cleared first on %lld of them, so that no loop forms",
-                 json_integer_at(result, "cleared_switches"));
+        columns_row(lines, "", "cleared first on %lld of them, so that no loop forms",
+                    json_integer_at(result, "cleared_switches"));
     }
     if (json_integer_at(result, "interrupted_routes") > 0) {
-        add_line(
+        columns_row(
             lines, "Steps",
             "%lld; no safe order was found for the last, in which %lld routes between hosts pause",
             json_integer_at(result, "steps"), json_integer_at(result, "interrupted_routes"));
     } else if (json_object_get(result, "interrupted_routes") != NULL) {
-        add_line(lines, "Steps", "%lld; every pair of hosts stays connected",
-                 json_integer_at(result, "steps"));
+        columns_row(lines, "Steps", "%lld; every pair of hosts stays connected",
+                    json_integer_at(result, "steps"));
     }
-    add_line(lines, "Top link load", "%lld before, %lld after",
-             json_integer_at(result, "max_link_load_before"),
-             json_integer_at(result, "max_link_load_after"));
-    add_line(lines, "Pair bandwidth", "%.3f before, %.3f after",
-             json_number_at(result, "pair_bandwidth_before"),
-             json_number_at(result, "pair_bandwidth_after"));
-    add_line(lines, "Ring bandwidth", "%.3f before, %.3f after",
-             json_number_at(result, "ring_bandwidth_before"),
-             json_number_at(result, "ring_bandwidth_after"));
-    add_line(lines, "Longest route", "%lld switches before, %lld after",
-             json_integer_at(result, "max_hops_before"), json_integer_at(result, "max_hops_after"));
+    columns_row(lines, "Top link load", "%lld before, %lld after",
+                json_integer_at(result, "max_link_load_before"),
+                json_integer_at(result, "max_link_load_after"));
+    columns_row(lines, "Pair bandwidth", "%.3f before, %.3f after",
+                json_number_at(result, "pair_bandwidth_before"),
+                json_number_at(result, "pair_bandwidth_after"));
+    columns_row(lines, "Ring bandwidth", "%.3f before, %.3f after",
+                json_number_at(result, "ring_bandwidth_before"),
+                json_number_at(result, "ring_bandwidth_after"));
+    columns_row(lines, "Longest route", "%lld switches before, %lld after",
+                json_integer_at(result, "max_hops_before"),
+                json_integer_at(result, "max_hops_after"));
 }
 
 static void print_change(const json_t *result)
 {
     struct columns lines = {.count = 2};
     add_change(&lines, result);
-    finish(&lines);
+    columns_flush(&lines, stdout);
 }
 
 static void print_loss(const json_t *result)
@@ -126,17 +121,18 @@ static void print_loss(const json_t *result)
     const json_t *hosts = json_object_get(result, "cut_off_hosts");
     long long count = json_integer_at(result, "n_cut_off_hosts");
     long long switches = json_integer_at(result, "cut_off_switches");
-    add_line(&lines, "Cut off", "%lld host%s, %lld other switch%s", count, count == 1 ? "" : "s",
-             switches, switches == 1 ? "" : "es");
+    columns_row(&lines, "Cut off", "%lld host%s, %lld other switch%s", count, count == 1 ? "" : "s",
+                switches, switches == 1 ? "" : "es");
     for (size_t i = 0; i < MIN(json_array_size(hosts), MAX_HOSTS_SHOWN); i++) {
         const json_t *host = json_array_get(hosts, i);
-        add_line(&lines, "", NODE_FMT " LID %lld", NODE_ARGS(host), json_integer_at(host, "lid"));
+        columns_row(&lines, "", NODE_FMT " LID %lld", NODE_ARGS(host),
+                    json_integer_at(host, "lid"));
     }
     if (count > MAX_HOSTS_SHOWN) {
-        add_line(&lines, "", "and %lld more", count - MAX_HOSTS_SHOWN);
+        columns_row(&lines, "", "and %lld more", count - MAX_HOSTS_SHOWN);
     }
     add_change(&lines, result);
-    finish(&lines);
+    columns_flush(&lines, stdout);
 }
 
 static void print_dump(const json_t *result)

@@ -1,5 +1,4 @@
 /* The cluster as one member sees it: its status, what is wrong, and its releases. */
-#include "ctl/status.h"
 
 #include <stdlib.h>
 
@@ -43,11 +42,11 @@ static void print_members(const json_t *status)
         columns_add(&columns, "%s", json_is_true(link) ? "up" : json_is_false(link) ? "down" : "-");
         add_number(&columns, member, "lag");
     }
-    columns_print(&columns, stdout);
-    columns_close(&columns);
+    columns_flush(&columns, stdout);
 }
 
-char *status_describe_takeover(const json_t *takeover)
+/* Describes the status's "last_takeover" in one line, which the caller frees. */
+static char *describe_takeover(const json_t *takeover)
 {
     const json_t *election = json_object_get(takeover, "election_ms");
     double takeover_ms = json_number_at(takeover, "takeover_ms");
@@ -85,8 +84,7 @@ static void add_shadow(struct columns *lines, const json_t *shadow)
 {
     if (json_is_object(shadow)) {
         char *changes = status_describe_preview(shadow);
-        columns_add(lines, "Shadow mode:");
-        columns_add(lines, "writing nothing; %s%s",
+        columns_row(lines, "Shadow mode:", "writing nothing; %s%s",
                     json_true_at(shadow, "reading") ? "reading the fabric" : "a takeover ",
                     json_true_at(shadow, "reading") ? "" : changes);
         free(changes);
@@ -95,33 +93,30 @@ static void add_shadow(struct columns *lines, const json_t *shadow)
 
 static void add_fabric(struct columns *lines, const json_t *fabric)
 {
-    columns_add(lines, "Fabric:");
     if (!json_is_object(fabric)) {
-        columns_add(lines, "not yet managed");
+        columns_row(lines, "Fabric:", "not yet managed");
         return;
     }
-    columns_add(lines, "%lld switches, %lld adapters, %lld routers, %lld links, %lld LIDs",
+    columns_row(lines,
+                "Fabric:", "%lld switches, %lld adapters, %lld routers, %lld links, %lld LIDs",
                 json_integer_at(fabric, "switches"), json_integer_at(fabric, "adapters"),
                 json_integer_at(fabric, "routers"), json_integer_at(fabric, "links"),
                 json_integer_at(fabric, "lids"));
     if (json_integer_at(fabric, "inactive_ports") > 0 ||
         json_integer_at(fabric, "unfinished_nodes") > 0) {
-        columns_add(lines, "Unfinished:");
-        columns_add(lines, "%lld linked ports are not Active, and %lld nodes have work pending",
-                    json_integer_at(fabric, "inactive_ports"),
-                    json_integer_at(fabric, "unfinished_nodes"));
+        columns_row(
+            lines,
+            "Unfinished:", "%lld linked ports are not Active, and %lld nodes have work pending",
+            json_integer_at(fabric, "inactive_ports"), json_integer_at(fabric, "unfinished_nodes"));
     }
     if (text(fabric, "routing")[0] != '\0') {
-        columns_add(lines, "Routes:");
-        columns_add(lines, "%s", text(fabric, "routing"));
+        columns_row(lines, "Routes:", "%s", text(fabric, "routing"));
     }
     if (json_integer_at(fabric, "policy_revision") != 0) {
-        columns_add(lines, "Policy:");
-        columns_add(lines, "revision %lld", json_integer_at(fabric, "policy_revision"));
+        columns_row(lines, "Policy:", "revision %lld", json_integer_at(fabric, "policy_revision"));
     }
-    columns_add(lines, "Partitions:");
-    columns_add(
-        lines, "%s",
+    columns_row(
+        lines, "Partitions:", "%s",
         strcmp(text(fabric, "partitions"), "policy") == 0
             ? "as the policy says; see \"qsmctl partition\""
         : strcmp(text(fabric, "partitions"), "kept") == 0
@@ -135,15 +130,14 @@ static void add_takeover(struct columns *lines, const json_t *takeover)
     if (!json_is_object(takeover)) {
         return;
     }
-    char *description = status_describe_takeover(takeover);
-    columns_add(lines, "Last takeover:");
-    columns_add(lines, "%s, at %s", description,
+    char *description = describe_takeover(takeover);
+    columns_row(lines, "Last takeover:", "%s, at %s", description,
                 text_of_time(json_integer_at(takeover, "time")).text);
     free(description);
     const json_t *told = json_object_get(takeover, "hosts_told");
     if (json_true_at(takeover, "finished") && json_is_object(told)) {
-        columns_add(lines, "Hosts told:");
-        columns_add(lines, "%s%lld gently, %lld by ClientReregister, %lld by MasterSMLID alone",
+        columns_row(lines, "Hosts told:",
+                    "%s%lld gently, %lld by ClientReregister, %lld by MasterSMLID alone",
                     json_true_at(takeover, "floated") ? "the master kept its LID; " : "",
                     json_integer_at(told, "by_pkey"), json_integer_at(told, "by_reregister"),
                     json_integer_at(told, "by_address"));
@@ -156,29 +150,25 @@ static void print_status(const json_t *status)
     print_members(status);
     putchar('\n');
     if (!json_true_at(status, "quorum")) {
-        columns_add(&lines, "Cluster:");
-        columns_add(&lines, "no quorum; what follows may be out of date");
+        columns_row(&lines, "Cluster:", "no quorum; what follows may be out of date");
     }
     add_fabric(&lines, json_object_get(status, "fabric"));
     JSON_FOREACH (item, status, "foreign_managers") {
-        columns_add(&lines, "Foreign manager:");
-        columns_add(&lines, "%s, %s, priority %lld", text(item, "port_guid"), text(item, "state"),
-                    json_integer_at(item, "priority"));
+        columns_row(&lines, "Foreign manager:", "%s, %s, priority %lld", text(item, "port_guid"),
+                    text(item, "state"), json_integer_at(item, "priority"));
     }
     add_shadow(&lines, json_object_get(status, "shadow"));
     add_takeover(&lines, json_object_get(status, "last_takeover"));
     JSON_FOREACH (item, status, "alarms") {
-        columns_add(&lines, "Alarm:");
-        columns_add(&lines, "%s", text(item, "text"));
+        columns_row(&lines, "Alarm:", "%s", text(item, "text"));
     }
-    columns_print(&lines, stdout);
-    columns_close(&lines);
+    columns_flush(&lines, stdout);
 }
 
 static void print_handover(const json_t *status)
 {
     const json_t *takeover = json_object_get(status, "last_takeover");
-    char *description = status_describe_takeover(takeover);
+    char *description = describe_takeover(takeover);
     text_make_plain(description);
     printf("%s is master. Last takeover: %s\n", text(takeover, "master"), description);
     free(description);

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "ctl/ctl.h"
 #include "ctl/edit.h"
 #include "ctl/progress.h"
-#include "ctl/status.h"
 #include "fabric/managers.h"
 #include "fabric/obstacles.h"
 

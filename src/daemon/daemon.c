@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/key_file.h"
+#include "base/lines.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/daemon_state.h"

@@ -13,4 +13,7 @@ int cabling_read_fabric(struct fabric *fabric, FILE *file, struct error *error);
 
 void cabling_write(const struct fabric *fabric, FILE *out);
 
+/* As Slurm's topology.conf. A host's name is the first word of its adapter's description. */
+void slurm_write_topology(const struct fabric *fabric, FILE *out);
+
 #endif

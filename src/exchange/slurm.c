@@ -1,4 +1,5 @@
-#include "exchange/slurm.h"
+/* The cabling as Slurm's topology.conf. */
+#include "exchange/cabling.h"
 
 #include <stdlib.h>
 

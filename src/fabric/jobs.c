@@ -48,10 +48,7 @@ size_t fabric_add_ring(struct fabric *fabric, uint64_t job, const uint64_t *port
             taken++;
             continue;
         }
-        struct fabric_job_port *port = table_edit(&fabric->job_ports, ports[i]);
-        if (port == NULL) {
-            port = table_put(&fabric->job_ports, ports[i], row_new(sizeof(*port)));
-        }
+        struct fabric_job_port *port = table_obtain(&fabric->job_ports, ports[i], sizeof(*port));
         port->guid = ports[i];
         port->job = job;
         port->sender = ports[(i + count - 1) % count];

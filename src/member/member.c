@@ -222,8 +222,7 @@ static uint64_t step_manager(struct member *self)
         for (struct table_cursor at = {0}; table_next(self->read_backs, &at) != NULL;) {
             sm_read_back(self->sm, at.key);
         }
-        table_free(self->read_backs);
-        self->read_backs = NULL;
+        table_clear(&self->read_backs);
     }
     return sm_step(self->sm);
 }

@@ -90,7 +90,7 @@ struct cluster_timers member_timers(const struct member *self);
 void member_excuse_pause(struct member *self);
 uint64_t member_part(struct member *self);
 
-/* The status, less what follows from the state (view/status.h). It walks nothing large. */
+/* The status, less what follows from the state (view/reports.h). It walks nothing large. */
 json_t *member_status(const struct member *self);
 /* What keeps this member from being ready to be master, or NULL. */
 const char *member_lack(const struct member *self);

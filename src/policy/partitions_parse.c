@@ -221,8 +221,7 @@ static int read_head(struct parser *parser, struct span head)
         rc = source_fail(source, rule.at, "there are more than %d rules", PARTITIONS_MAX_RULES);
     }
     if (rc == 0) {
-        out->rules = xgrow(out->rules, out->n_rules, &out->rules_capacity, sizeof(rule));
-        out->rules[out->n_rules++] = rule;
+        ARRAY_APPEND(out->rules, out->n_rules, out->rules_capacity, rule);
         note_partition(out, &rule, name);
     }
     return rc;
@@ -246,8 +245,7 @@ static int read_mgid(struct parser *parser, struct span gid, struct span *flags)
     while (rc == 0 && flags->at != NULL) {
         rc = read_group_flag(parser->source, span_take(flags, ','), &entry.flags);
     }
-    out->mgids = xgrow(out->mgids, out->n_mgids, &out->mgids_capacity, sizeof(entry));
-    out->mgids[out->n_mgids++] = entry;
+    ARRAY_APPEND(out->mgids, out->n_mgids, out->mgids_capacity, entry);
     return rc;
 }
 
@@ -288,8 +286,7 @@ static int read_member(struct parser *parser, struct span item)
         return source_fail(parser->source, item.at, "there are more than %d members",
                            PARTITIONS_MAX_MEMBERS);
     }
-    out->members = xgrow(out->members, out->n_members, &out->members_capacity, sizeof(member));
-    out->members[out->n_members++] = member;
+    ARRAY_APPEND(out->members, out->n_members, out->members_capacity, member);
     return 0;
 }
 

@@ -35,7 +35,7 @@ static int by_turn(const void *left, const void *right, void *fabric)
     const struct avoidance *b = right;
     uint64_t x = fabric_drain(fabric, a->guid, a->port)->turn;
     uint64_t y = fabric_drain(fabric, b->guid, b->port)->turn;
-    return (x > y) - (x < y);
+    return order_of(x, y);
 }
 
 /* A switch that cannot hold every LID would swallow some of the traffic that passes through it. */

@@ -1,6 +1,7 @@
 #include "sa/groups.h"
 
 #include "base/rng.h"
+#include "base/text.h"
 #include "mad/rate.h"
 #include "policy/grants.h"
 #include "sa/limits.h"
@@ -55,7 +56,7 @@ enum sa_status sa_group_agrees(const struct sa_group_request *request,
     if (sa_group_request_has(request, UMAD_SA_MCM_COMP_MASK_PKEY) &&
         (request->record.pkey ^ group->pkey) & MAD_PKEY_DEFAULT) {
         return sa_refuse(query, SA_INVALID, "it asks for P_Key 0x%04x, and group %s has 0x%04x",
-                         request->record.pkey, sa_gid_text(group->mgid).text, group->pkey);
+                         request->record.pkey, text_of_gid(group->mgid).text, group->pkey);
     }
     struct mad_member_record record = sa_group_record(group);
     uint8_t wire[MAD_SA_DATA_SIZE];
@@ -65,7 +66,7 @@ enum sa_status sa_group_agrees(const struct sa_group_request *request,
     if (field != NULL) {
         return sa_refuse(query, SA_INVALID, "it asks for %s %#x, and group %s has %#x", field->name,
                          (unsigned)mad_get_bits(query->data, field->first_bit, field->bits),
-                         sa_gid_text(group->mgid).text,
+                         text_of_gid(group->mgid).text,
                          (unsigned)mad_get_bits(wire, field->first_bit, field->bits));
     }
     return SA_OK;
@@ -100,7 +101,7 @@ static enum sa_status check_ipoib(const struct sa_group_request *request)
     grants_broadcast_mgid(pkey, scope_of(mgid), broadcast_mgid);
     if ((pkey ^ request->record.pkey) & MAD_PKEY_DEFAULT) {
         return sa_refuse(request->query, SA_INVALID, "%s is not an MGID of partition 0x%04x",
-                         sa_gid_text(mgid).text, request->record.pkey);
+                         text_of_gid(mgid).text, request->record.pkey);
     }
     if (bytes_equal(mgid, broadcast_mgid, MAD_GID_SIZE)) {
         return SA_OK;
@@ -108,7 +109,7 @@ static enum sa_status check_ipoib(const struct sa_group_request *request)
     const struct fabric_group *broadcast = fabric_group(request->query->fabric, broadcast_mgid);
     return broadcast != NULL ? sa_group_agrees(request, broadcast)
                              : sa_refuse(request->query, SA_INVALID, "%s has no broadcast group",
-                                         sa_gid_text(mgid).text);
+                                         text_of_gid(mgid).text);
 }
 
 static enum sa_status choose_mgid(const struct sa_group_request *request,
@@ -129,7 +130,7 @@ static enum sa_status choose_mgid(const struct sa_group_request *request,
         signature == SIGNATURE_ASSIGNED && scope_of(mgid) == UMAD_SA_MCM_ADDR_SCOPE_LINK_LOCAL;
     if (!sa_is_multicast(mgid) || has_reserved_flags || is_ours_to_assign) {
         return sa_refuse(request->query, SA_INVALID, "%s is not an MGID that a host may choose",
-                         sa_gid_text(mgid).text);
+                         text_of_gid(mgid).text);
     }
     return SA_OK;
 }
@@ -197,7 +198,7 @@ enum sa_status sa_group_design(const struct sa_group_request *request, struct sa
     if (!sa_group_request_has(request, DEFINING_FIELDS | UMAD_SA_MCM_COMP_MASK_PKEY)) {
         return sa_refuse(query, SA_INSUFFICIENT,
                          "there is no group %s, and the request says too little to create it",
-                         sa_gid_text(record->mgid).text);
+                         text_of_gid(record->mgid).text);
     }
     enum sa_status status = choose_mgid(request, group);
     if (status != SA_OK) {
@@ -206,7 +207,7 @@ enum sa_status sa_group_design(const struct sa_group_request *request, struct sa
     group->id = fabric_group_id(group->mgid);
     if (table_get(query->fabric->groups, group->id) != NULL) {
         return sa_refuse(query, SA_NO_RESOURCES, "%s hashes like another group's MGID",
-                         sa_gid_text(group->mgid).text);
+                         text_of_gid(group->mgid).text);
     }
     group->registrar = query->requester->guid;
     group->qkey = record->qkey;

@@ -1,5 +1,6 @@
 /* InformInfo, with which hosts subscribe to notices (IBA 13.4.11), and InformInfoRecord, which
  * lists the subscriptions. */
+#include "base/text.h"
 #include "sa/ledger.h"
 #include "sa/limits.h"
 #include "sa/reports.h"
@@ -52,7 +53,7 @@ static enum sa_status check_new(struct sa_query *query, const struct sa_ledger *
             sa_port_of_guid(query->fabric, mad_gid_guid(row->gid)).port;
         if (port == NULL || !sa_sees_port(query, port)) {
             return sa_refuse(query, SA_INVALID, "%s is no port that it shares a partition with",
-                             sa_gid_text(row->gid).text);
+                             text_of_gid(row->gid).text);
         }
     }
     if (sa_ledger_count(ledger, SA_SUBSCRIPTIONS_BY_PORT, row->port_guid) >=

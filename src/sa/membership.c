@@ -2,6 +2,7 @@
 #include "sa/groups.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "mad/rate.h"
 #include "sa/limits.h"
 
@@ -17,13 +18,13 @@ static enum sa_status open_request(struct sa_query *query, struct sa_group_reque
         return sa_refuse(query, SA_INSUFFICIENT, "it lacks the MGID, the PortGID or the JoinState");
     }
     if (!sa_is_local(query->fabric, gid)) {
-        return sa_refuse(query, SA_INVALID_GID, "%s is in another subnet", sa_gid_text(gid).text);
+        return sa_refuse(query, SA_INVALID_GID, "%s is in another subnet", text_of_gid(gid).text);
     }
     if (!sa_may_act_for(query, member->port)) {
         return sa_refuse(query, SA_INVALID,
                          sa_tenant(query) != 0 ? "%s is not its own port, and it is a tenant's"
                                                : "%s is no port that it shares a partition with",
-                         sa_gid_text(gid).text);
+                         text_of_gid(gid).text);
     }
     return request->record.join_state == 0 ? sa_refuse(query, SA_INVALID, "its JoinState is 0")
                                            : status;
@@ -38,13 +39,13 @@ static enum sa_status check_rights(struct sa_query *query, const struct fabric_g
         !sa_is_member(query->fabric, member->port, group->pkey)) {
         return sa_refuse(
             query, SA_INVALID, "group %s is in partition 0x%04x, and port " GUID_FMT " is not",
-            sa_gid_text(group->mgid).text, group->pkey,
+            text_of_gid(group->mgid).text, group->pkey,
             sa_sees_partition(query, group->pkey) ? member->port->guid : query->requester->guid);
     }
     if (old != NULL && old->registrar == old->port_guid && member->port != query->requester &&
         query->trust != SA_TRUSTED) {
         return sa_refuse(query, SA_INVALID, "port " GUID_FMT " joined group %s for itself",
-                         old->port_guid, sa_gid_text(group->mgid).text);
+                         old->port_guid, text_of_gid(group->mgid).text);
     }
     return SA_OK;
 }
@@ -57,7 +58,7 @@ static enum sa_status check_fit(const struct sa_group_request *request,
         if (!sa_wish_holds(&request->wishes, measure, codes[measure])) {
             return sa_refuse(request->query, SA_INVALID, "it asks for %s, and group %s has %s",
                              sa_wish_text(&request->wishes, measure).text,
-                             sa_gid_text(group->mgid).text,
+                             text_of_gid(group->mgid).text,
                              sa_code_text(measure, codes[measure]).text);
         }
     }
@@ -66,7 +67,7 @@ static enum sa_status check_fit(const struct sa_group_request *request,
     if (lacks == SA_MTU || mad_rate_mbps(rate) < mad_rate_mbps(group->rate)) {
         return sa_refuse(request->query, SA_INVALID, "the port has %s, and group %s needs %s",
                          sa_code_text(lacks, lacks == SA_MTU ? fabric_port_mtu(port) : rate).text,
-                         sa_gid_text(group->mgid).text, sa_code_text(lacks, codes[lacks]).text);
+                         text_of_gid(group->mgid).text, sa_code_text(lacks, codes[lacks]).text);
     }
     return sa_group_agrees(request, group);
 }

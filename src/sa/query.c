@@ -1,6 +1,5 @@
 #include "sa/query.h"
 
-#include <arpa/inet.h>
 #include <assert.h>
 #include <stdlib.h>
 
@@ -212,13 +211,6 @@ uint64_t sa_prefix(const struct fabric *fabric)
 bool sa_is_local(const struct fabric *fabric, const uint8_t gid[MAD_GID_SIZE])
 {
     return mad_gid_prefix(gid) == MAD_DEFAULT_PREFIX || mad_gid_prefix(gid) == sa_prefix(fabric);
-}
-
-struct sa_gid_text sa_gid_text(const uint8_t gid[MAD_GID_SIZE])
-{
-    struct sa_gid_text result;
-    inet_ntop(AF_INET6, gid, result.text, sizeof(result.text));
-    return result;
 }
 
 static int by_lid(const void *a, const void *b)

@@ -145,12 +145,6 @@ static inline bool sa_is_multicast(const uint8_t gid[MAD_GID_SIZE])
     return gid[0] == 0xFF;
 }
 
-struct sa_gid_text {
-    char text[46];
-};
-
-struct sa_gid_text sa_gid_text(const uint8_t gid[MAD_GID_SIZE]);
-
 /* The end ports that the requester sees, by rising LID. The caller frees the array. */
 struct sa_port *sa_visible_ports(const struct sa_query *query, size_t *count);
 

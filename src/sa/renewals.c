@@ -1,6 +1,5 @@
 #include "sa/renewals.h"
 
-#include "base/runtime.h"
 #include "sa/ledger.h"
 #include "sa/limits.h"
 
@@ -53,10 +52,7 @@ static uint64_t host_of(const struct fabric_membership *member)
 
 static struct renewal *obtain(struct table **table, uint64_t key, uint64_t registrar)
 {
-    struct renewal *row = table_edit(table, key);
-    if (row == NULL) {
-        row = table_put(table, key, row_new(sizeof(*row)));
-    }
+    struct renewal *row = table_obtain(table, key, sizeof(*row));
     row->registrar = registrar;
     return row;
 }

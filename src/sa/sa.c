@@ -15,6 +15,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "sa/allowance.h"
 #include "sa/limits.h"
 #include "sa/queue.h"
@@ -209,7 +210,7 @@ static bool open_query(struct sa *sa, struct request *request, struct sa_query *
     if (!has_own_gid(query)) {
         if (may_log(sa, query->requester)) {
             log_warn("sa", "ignored a request from port " GUID_FMT " whose source GID is %s",
-                     query->requester->guid, sa_gid_text(request->peer.gid).text);
+                     query->requester->guid, text_of_gid(request->peer.gid).text);
         }
         return false;
     }

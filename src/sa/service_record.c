@@ -1,5 +1,6 @@
 /* ServiceRecord: what hosts offer, by ServiceID, GID and P_Key (IBA 15.2.5.14). */
 #include "base/log.h"
+#include "base/text.h"
 #include "sa/ledger.h"
 #include "sa/limits.h"
 #include "sa/types.h"
@@ -87,7 +88,7 @@ static enum sa_status read_service(struct sa_query *query, struct fabric_service
         sa_port_of_guid(query->fabric, mad_gid_guid(service->gid)).port;
     if (!sa_may_act_for(query, port) || !sa_is_member(query->fabric, port, service->pkey)) {
         return sa_refuse(query, SA_INVALID, "%s is no port that it shares partition 0x%04x with",
-                         sa_gid_text(service->gid).text, service->pkey);
+                         text_of_gid(service->gid).text, service->pkey);
     }
     service->port_guid = port->guid;
     return SA_OK;

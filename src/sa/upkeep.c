@@ -1,6 +1,7 @@
 #include "sa/upkeep.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "policy/grants.h"
 #include "sa/policy.h"
 
@@ -151,7 +152,7 @@ static bool provide_group(struct sa_ledger *ledger, const struct fabric_group *w
     const struct fabric_group *old = table_get(ledger->draft.groups, wanted->id);
     uint16_t mlid = old != NULL ? old->mlid : sa_ledger_free_mlid(ledger);
     if (mlid == 0) {
-        log_warn("sa", "no MLID is left for group %s", sa_gid_text(wanted->mgid).text);
+        log_warn("sa", "no MLID is left for group %s", text_of_gid(wanted->mgid).text);
         return false;
     }
     struct fabric_group *group = row_copy(wanted);

@@ -6,17 +6,10 @@
 #include "sm/plan_pkeys.h"
 #include "sm/rejoins.h"
 
-static int by_value(const void *a, const void *b)
-{
-    uint64_t x = *(const uint64_t *)a;
-    uint64_t y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
 size_t plan_switch_index(const struct plan *plan, uint64_t guid)
 {
     const uint64_t *found =
-        bsearch(&guid, plan->switches, plan->n_switches, sizeof(guid), by_value);
+        bsearch(&guid, plan->switches, plan->n_switches, sizeof(guid), table_compare_keys);
     return found != NULL ? (size_t)(found - plan->switches) : SIZE_MAX;
 }
 
@@ -46,7 +39,7 @@ static void note_new_cabling(void *ctx, uint64_t key, const void *old_row, const
 
 void plan_make(struct plan *plan)
 {
-    qsort(plan->switches, plan->n_switches, sizeof(*plan->switches), by_value);
+    qsort(plan->switches, plan->n_switches, sizeof(*plan->switches), table_compare_keys);
     bool recabled = fabric_needs_plan(&plan->before);
     if (recabled) {
         fabric_edit_orders(&plan->draft)->needs_plan = false;

@@ -45,7 +45,7 @@ static void adopt_shared_key(struct plan *plan)
 /* The port, if it is in the fabric and a manager runs on it. */
 static const struct fabric_port *find_manager(const struct fabric *fabric, uint64_t guid)
 {
-    const struct fabric_port *port = fabric_port_at(fabric, fabric_address(fabric, guid));
+    const struct fabric_port *port = fabric_port_of(fabric, guid);
     return port != NULL && port->info.capabilities & MAD_CAP_IS_SM ? port : NULL;
 }
 
@@ -163,8 +163,7 @@ static void give_keys(struct plan *plan)
     uint64_t guid = 0;
     for (size_t i = 0; i < plan->n_end_ports; i++) {
         const struct fabric_port *port = plan_end_port(plan, i);
-        if (fabric_port_at(draft, fabric_address(draft, port->guid)) == port &&
-            give_key(draft, port)) {
+        if (fabric_port_of(draft, port->guid) == port && give_key(draft, port)) {
             guid = n_exposed++ == 0 ? port->guid : 0;
         }
     }

@@ -107,7 +107,7 @@ static int by_absence(const void *a, const void *b)
 {
     const struct fabric_address *x = a;
     const struct fabric_address *y = b;
-    return x->absent_since_s != y->absent_since_s ? (x->absent_since_s > y->absent_since_s ? 1 : -1)
+    return x->absent_since_s != y->absent_since_s ? order_of(x->absent_since_s, y->absent_since_s)
                                                   : x->lid - y->lid;
 }
 
@@ -178,11 +178,6 @@ static void allocate(struct lids *lids, const struct fabric_port *port)
     lids->plan->without_lid++;
 }
 
-static void owe(struct plan *plan, const struct fabric_port *port)
-{
-    table_put(&plan->to_reregister, port->guid, row_new(0));
-}
-
 /* A port whose link we saw go down has left. One that vanished with its switch may only be cut off
  * from us, and would not know that it had lost its registrations, so it keeps them for a while. */
 static void track_absence(struct plan *plan, struct fabric_address address)
@@ -210,7 +205,7 @@ static void track(struct lids *lids)
         bool returns = address == NULL || address->absent_since_s != 0;
         /* A port that was out of reach may have lost its registrations, and not know it. */
         if (plan->wake_all || (returns && port->info.state == MAD_PORT_ACTIVE)) {
-            owe(plan, port);
+            table_mark(&plan->to_reregister, port->guid);
         }
         if (address != NULL && address->lmc != lmc_of(lids, port)) {
             fabric_remove_address(&plan->draft, port->guid); /* Its GUID is on another kind now. */

@@ -139,7 +139,7 @@ static struct fabric_keys find_held(struct planner *planner, const struct fabric
     if (!hold_is_unread(&plan->draft, port->guid)) {
         return request->earlier;
     }
-    table_put(&planner->read, port->guid, row_new(0));
+    table_mark(&planner->read, port->guid);
     if (!request->in_use) {
         return (struct fabric_keys){0};
     }
@@ -235,7 +235,7 @@ static void clear_alarms_of_absent_ports(struct plan *plan)
 {
     TABLE_FOREACH (struct fabric_alarm, alarm, plan->before.alarms) {
         if (strcmp(alarm->kind, ALARM_FULL) == 0 &&
-            fabric_port_at(&plan->draft, fabric_address(&plan->draft, alarm->guid)) == NULL) {
+            fabric_port_of(&plan->draft, alarm->guid) == NULL) {
             fabric_clear_alarm(&plan->draft, ALARM_FULL, alarm->guid);
         }
     }

@@ -220,8 +220,7 @@ void sm_set_member(struct sm *sm, const char *name, uint64_t port_guid)
         old_guid = strcmp(member->name, name) == 0 ? member->guid : old_guid;
     }
     table_remove(&sm->members, old_guid);
-    struct fabric_member *member = table_put(&sm->members, port_guid, row_new(sizeof(*member)));
-    member->guid = port_guid;
+    struct fabric_member *member = table_add(&sm->members, port_guid, sizeof(*member));
     snprintf(member->name, sizeof(member->name), "%s", name);
     if (sm->master != NULL) {
         sm->master->wants_round = true;

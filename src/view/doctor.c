@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "fabric/floating.h"
 #include "fabric/links.h"
-#include "view/isolation.h"
 
 enum {
     MAX_LAG = 100, /* Entries. A busy cluster has some on their way at any moment. */

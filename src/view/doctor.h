@@ -23,4 +23,10 @@ enum { DOCTOR_MAX_PER_KIND = 10 }; /* Links or switches that are named one by on
 void doctor_find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
+/* Appends findings about the isolation of hosts. An open fabric has none. */
+void isolation_examine(json_t *findings, const struct fabric *fabric);
+
+/* How many ports lack the M_Key that they should have. 'example' may be NULL. */
+size_t isolation_ports_behind(const struct fabric *fabric, const struct fabric_port **example);
+
 #endif

@@ -1,5 +1,4 @@
-#include "view/isolation.h"
-
+/* Whatever weakens the isolation of hosts that partitions keep apart. */
 #include "fabric/guard.h"
 #include "fabric/keys.h"
 #include "fabric/links.h"

@@ -1,10 +1,10 @@
-#include "view/map.h"
+/* What the web page draws. Pure. */
+#include "view/reports.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "base/text.h"
 #include "fabric/links.h"
 #include "view/listing.h"
 
@@ -74,15 +74,12 @@ json_t *map_partitions(const struct fabric *fabric)
         /* The page needs no token, so it says nothing of tenants. */
         if (table_get(fabric->tenants, key) == NULL &&
             (known != NULL || holders[key] + holders[key | MAD_PKEY_FULL] > 0)) {
-            char name[sizeof(known->name)];
-            snprintf(name, sizeof(name), "%s",
-                     known != NULL             ? known->name
-                     : key == MAD_PKEY_DEFAULT ? "Default"
-                                               : "");
-            text_make_plain(name);
+            const char *name = known != NULL             ? known->name
+                               : key == MAD_PKEY_DEFAULT ? "Default"
+                                                         : "";
             json_array_append_new(partitions,
-                                  json_pack("{s:s, s:o, s:i, s:i}", "name", name, "pkey",
-                                            json_sprintf("0x%04x", key), "full",
+                                  json_pack("{s:o, s:o, s:i, s:i}", "name", json_of_plain(name),
+                                            "pkey", json_sprintf("0x%04x", key), "full",
                                             holders[key | MAD_PKEY_FULL], "limited", holders[key]));
         }
     }

@@ -1,4 +1,5 @@
-#include "view/metrics.h"
+/* A member's status and state in Prometheus's text format. Pure. */
+#include "view/reports.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-#include "view/path.h"
+/* The way between two ports, link by link, with the terms that the administrator would give. */
+#include "view/reports.h"
 
 #include "fabric/links.h"
 #include "mad/rate.h"

@@ -1,6 +1,7 @@
 /* The listings of what hosts have registered: groups, their members, services and subscriptions. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "fabric/links.h"
 #include "mad/rate.h"
 #include "sa/allowance.h"
@@ -47,7 +48,7 @@ static void add_groups(struct listing_run *run)
     const void **rows = sort_rows(run->fabric->groups, compare_groups);
     for (size_t i = 0; rows[i] != NULL; i++) {
         const struct fabric_group *group = rows[i];
-        LISTING_ADD(run, json_string(sa_gid_text(group->mgid).text), hex16_json(group->mlid),
+        LISTING_ADD(run, json_string(text_of_gid(group->mgid).text), hex16_json(group->mlid),
                     hex16_json(group->pkey), json_sprintf("0x%08x", group->qkey),
                     json_integer(mad_mtu_bytes(group->mtu)),
                     json_real(mad_rate_mbps(group->rate) / 1000.0), json_integer(group->sl),
@@ -101,7 +102,7 @@ static void add_services(struct listing_run *run)
         char name[sizeof(service->name) + 1] = "";
         memcpy(name, service->name, sizeof(service->name));
         LISTING_ADD(run, json_sprintf(GUID_FMT, service->service_id), json_of_plain(name),
-                    json_string(sa_gid_text(service->gid).text), host_json(run, service->port_guid),
+                    json_string(text_of_gid(service->gid).text), host_json(run, service->port_guid),
                     hex16_json(service->pkey),
                     service->lease_s != FABRIC_LEASE_FOREVER ? json_integer(service->lease_s)
                                                              : NULL);
@@ -123,7 +124,7 @@ static void add_subscriptions(struct listing_run *run)
         json_t *trap = !s->is_generic          ? json_string("vendor")
                        : s->trap == UINT16_MAX ? json_string("any")
                                                : json_sprintf("%u", s->trap);
-        json_t *about = bits_used(s->gid, MAD_GID_SIZE) != 0 ? json_string(sa_gid_text(s->gid).text)
+        json_t *about = bits_used(s->gid, MAD_GID_SIZE) != 0 ? json_string(text_of_gid(s->gid).text)
                         : s->first_lid == UINT16_MAX         ? json_string("any")
                                                      : json_sprintf("LIDs %u-%u", s->first_lid,
                                                                     MAX(s->first_lid, s->last_lid));

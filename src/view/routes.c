@@ -6,6 +6,7 @@
 #include "fabric/sharp.h"
 #include "routing/check.h"
 #include "routing/view.h"
+#include "view/doctor.h"
 
 enum { N_BUSIEST = 5, MAX_LISTED = 100 };
 
@@ -57,13 +58,10 @@ static int by_load(const void *left, const void *right)
 {
     const struct channel *a = left;
     const struct channel *b = right;
-    if (a->load != b->load) {
-        return a->load > b->load ? -1 : 1;
-    }
-    if (a->port->node_guid != b->port->node_guid) {
-        return a->port->node_guid < b->port->node_guid ? -1 : 1;
-    }
-    return a->port->number - b->port->number;
+    return a->load != b->load ? order_of(b->load, a->load)
+           : a->port->node_guid != b->port->node_guid
+               ? order_of(a->port->node_guid, b->port->node_guid)
+               : a->port->number - b->port->number;
 }
 
 static json_t *report_loads(const struct fabric *fabric, const struct routing_view *view,
@@ -78,18 +76,16 @@ static json_t *report_loads(const struct fabric *fabric, const struct routing_vi
         for (unsigned port = 1; port <= view->switches[s].n_ports; port++) {
             if (view->links[s][port].peer != ROUTING_NO_SWITCH) {
                 uint32_t load = loads->by_port[s][port];
-                channels = xgrow(channels, count, &capacity, sizeof(*channels));
-                channels[count++] =
-                    (struct channel){&view->nodes[s]->ports[port], load, view->links[s][port].mbps};
+                ARRAY_APPEND(channels, count, capacity,
+                             (struct channel){&view->nodes[s]->ports[port], load,
+                                              view->links[s][port].mbps});
                 sum += load;
                 idle += load == 0;
             }
         }
     }
     json_t *busiest = json_array();
-    if (count > 0) {
-        qsort(channels, count, sizeof(*channels), by_load);
-    }
+    sort_array(channels, count, sizeof(*channels), by_load);
     for (const struct channel *it = channels; count > 0 && it < channels + MIN(count, N_BUSIEST);
          it++) {
         json_array_append_new(busiest,
@@ -224,8 +220,7 @@ static int route_to_the_end(struct fabric *trial, struct routing_update *update,
     struct table *kept = NULL;
     int rc = 0;
     do {
-        table_free(trial->work);
-        trial->work = NULL;
+        table_clear(&trial->work);
         rc = routing_update(trial, update, error);
         if (++*steps == 1 || is_staged) {
             table_free(kept);
@@ -274,19 +269,15 @@ void routes_examine(json_t *suggestions, const struct fabric *fabric)
     struct routing_update update = {.anew = "tried", .is_hurried = true, .ledger = &ledger};
     struct error ignored; /* Then there is nothing to recommend. */
     fabric_assign(&trial, fabric);
-    table_free(trial.loaded_routes);
-    trial.loaded_routes = NULL;
+    table_clear(&trial.loaded_routes);
     if (routing_update(&trial, &update, &ignored) == 0) {
         double fresh = measure(&trial, &ledger).bandwidth.pairs;
         double now = measure(fabric, &ledger).bandwidth.pairs;
         if (fresh > WORTH_REBALANCING * now) {
-            json_array_append_new(
-                suggestions,
-                json_pack("{s:s, s:o, s:s}", "kind", "poor_routes", "text",
-                          json_sprintf("hosts in random pairs get %.0f%% of their links, "
-                                       "and fresh routes would give them %.0f%%",
-                                       100 * now, 100 * fresh),
-                          "advice", "See \"qsmctl routes rebalance --dry-run\"."));
+            doctor_find(suggestions, "poor_routes", "See \"qsmctl routes rebalance --dry-run\".",
+                        "hosts in random pairs get %.0f%% of their links, and fresh routes would "
+                        "give them %.0f%%",
+                        100 * now, 100 * fresh);
         }
     }
     routing_ledger_free(ledger);

@@ -1,4 +1,6 @@
-#include "view/status.h"
+/* The part of the status that follows from the replicated state. docs/monitoring.md lists its
+ * fields, which scripts rely on. */
+#include "view/reports.h"
 
 #include "fabric/hosts.h"
 #include "fabric/managers.h"

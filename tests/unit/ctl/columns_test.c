@@ -16,13 +16,12 @@ static void cells_line_up_as_plain_text_without_trailing_spaces(void **state)
     char *text;
     size_t size;
     FILE *out = open_memstream(&text, &size);
-    columns_print(&columns, out);
+    columns_flush(&columns, out);
     fclose(out);
     assert_string_equal(text, "NAME    ROLE    NOTE\n"
                               "a?[2J?  master\n"
                               "b               late\n");
     free(text);
-    columns_close(&columns);
 }
 
 int main(void)
