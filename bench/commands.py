@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from command_cases import CASES, PAGES, write_files
-from harness import Cluster, Node, QsmSim, eventually, program, run
+from harness import Cluster, Member, QsmSim, eventually, program, run
 from harness.managers import free_addresses
 from table import describe_machine
 from trial import cpu_seconds, memory_mb
@@ -58,7 +58,7 @@ class Bench:
         self.addresses = dict(zip(self.cluster, free_addresses(6)[3:]))
         for node, address in self.addresses.items():
             node.options += ["--http", address]
-        self.released_by: Node | None = None  # In shadow mode there is no master.
+        self.released_by: Member | None = None  # In shadow mode there is no master.
         self.cluster.start()
         self.rest()
         self.members = list(self.cluster)
@@ -76,7 +76,7 @@ class Bench:
         return max(int(node.status()["counters"]["longest_turn_cpu_ms"]) for node in self.members)
 
     @contextmanager
-    def measuring(self, master: Node) -> Iterator[Cost]:
+    def measuring(self, master: Member) -> Iterator[Cost]:
         """Adds the master's share to the cost. After a change, that lasts until it rests."""
         assert master.popen
         cost, turn_ms, index = Cost(), self.turn_ms(), self.applied_index(master)
@@ -92,7 +92,7 @@ class Bench:
         if self.turn_ms() > turn_ms:
             print(f"  the longest turn of a loop is now {self.turn_ms()} ms", flush=True)
 
-    def applied_index(self, node: Node) -> int:
+    def applied_index(self, node: Member) -> int:
         return max(member["applied_index"] or 0 for member in node.status()["members"])
 
     def spare(self, words: list[str]) -> str:
@@ -125,7 +125,7 @@ class Bench:
         assert done.returncode in ((0, 1) if case[0] == "?" else (0,)), done.stderr
         return cost
 
-    def fetch(self, node: Node, path: str) -> None:
+    def fetch(self, node: Member, path: str) -> None:
         with HTTP.open(f"http://{self.addresses[node]}{path}") as reply:
             reply.read()
 

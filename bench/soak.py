@@ -11,7 +11,7 @@ import urllib.request
 from collections.abc import Callable
 from contextlib import closing
 
-from harness import Cluster, Node, QsmSim, eventually
+from harness import Cluster, Member, QsmSim, eventually
 from harness.managers import free_addresses
 from trial import memory_mb
 
@@ -36,28 +36,29 @@ class Soak:
         self.trunks = itertools.cycle(fabric.topology.trunks)
         self.in_blue: set[str] = set()
 
-    def reboot(self, node: Node) -> None:
+    def reboot(self, node: Member) -> None:
         self.fabric.fault("reboot", next(self.hosts), self.rng.choice([1, 100, 1000]))
 
-    def pull_cable(self, node: Node) -> None:
+    def pull_cable(self, node: Member) -> None:
         self.fabric.fault("flap", *next(self.trunks), 400, 1)
 
-    def edit(self, node: Node) -> None:
+    def edit(self, node: Member) -> None:
         port = hex(0x100000 + self.rng.randrange(16))
         node.ctl("partition", "remove" if port in self.in_blue else "add", "Blue", port)
         self.in_blue ^= {port}
 
-    def scrape(self, node: Node) -> None:
+    def scrape(self, node: Member) -> None:
         url = f"http://{self.addresses[node]}{self.rng.choice(PAGES)}"
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
             reply.read()
 
-    def ask(self, node: Node) -> None:
+    def ask(self, node: Member) -> None:
         node.ctl(*self.rng.choice(QUESTIONS), check=False)
 
     def minute(self) -> None:
-        steps: list[Callable[[Node], None]] = [self.reboot, self.scrape, self.edit, self.scrape,
-                                               self.reboot, self.ask, self.pull_cable, self.scrape]
+        steps: list[Callable[[Member], None]] = [self.reboot, self.scrape, self.edit, self.scrape,
+                                                 self.reboot, self.ask, self.pull_cable,
+                                                 self.scrape]
         end = time.monotonic() + 60
         self.cluster.ctl("handover", self.rng.choice(self.cluster.standbys).name, check=False)
         for step in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(steps)):
@@ -77,7 +78,7 @@ def main() -> int:
     with closing(QsmSim("tree2:8", "--host-interval", 1000)) as fabric:
         fabric.start()
         soak = Soak(fabric)
-        samples: dict[Node, list[float]] = {node: [] for node in soak.cluster}
+        samples: dict[Member, list[float]] = {node: [] for node in soak.cluster}
         for minute in range(1, minutes + 1):
             soak.minute()
             for node, sizes in samples.items():

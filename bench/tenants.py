@@ -12,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from harness import Cluster, Fabric, Ibsim, Manager, Meter, Node, OpenSM, QsmSim, eventually
+from harness import Cluster, Fabric, Ibsim, Manager, Meter, Member, OpenSM, QsmSim, eventually
 from trial import TUNING, cpu_seconds
 
 CLIENTS, PARTITIONS, REPEATS, QUIET_S = 32, 200, 5, 0.5
 
 
-def call(node: Node, command: str, **arguments: object) -> Any:
+def call(node: Member, command: str, **arguments: object) -> Any:
     """Speaks to the control socket, since starting qsmctl would take longer than the change."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(str(node.socket))
@@ -28,7 +28,7 @@ def call(node: Node, command: str, **arguments: object) -> Any:
     return answer["result"]
 
 
-def move(node: Node, tenant: int, *hosts: str) -> None:
+def move(node: Member, tenant: int, *hosts: str) -> None:
     call(node, "tenant move", tenant=f"t{tenant}", hosts=hosts, disruptive=True)
 
 
@@ -107,7 +107,8 @@ def time_opensm(shape: str) -> float:
                      + ",\n".join(hex(guids[host]) for host in names) + ";\n"
                      for n, names in enumerate(members)]
             opensm.partitions.write_text(
-                "Default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;\n" + "".join(rules))
+                "Default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;\n"
+                + "".join(rules))
             opensm.signal(signal.SIGHUP)
         time_to_last_set(opensm, lambda _: apply(), [""])
         return time_to_last_set(opensm, apply, hosts[-REPEATS:])

@@ -14,7 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "system"))
 
-from harness import Cluster, Node, QsmSim, eventually  # noqa: E402
+from harness import Cluster, Member, QsmSim, eventually  # noqa: E402
 
 PARTITIONS = "Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12, ipoib : ALL=limited ;\n"
 
@@ -33,7 +33,7 @@ def fill(fabric: QsmSim, cluster: Cluster) -> None:
     cluster.settle()
 
 
-def read_tables(node: Node) -> dict[str, list[dict[str, str]]]:
+def read_tables(node: Member) -> dict[str, list[dict[str, str]]]:
     """Values are SQL literals."""
     tables = {}
     for table, in node.query("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1"):

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from chaos_stale import StalePolicies
-from harness import Cluster, Node, OpenSM, QsmSim, eventually
+from harness import Cluster, Member, OpenSM, QsmSim, eventually
 
 KEY = 0x8005
 POLICY = "Default=0x7fff, ipoib : ALL=limited, ALL_SWITCHES=full, SELF=full ;\nBlue=5 : ;\n"
@@ -93,12 +93,12 @@ class Chaos:
     def hold(self) -> None:
         time.sleep(self.rng.choice([0, 0.05, 0.2, 0.4]) * (0.5 + self.rng.random()))
 
-    def other_than(self, node: Node) -> Node:
+    def other_than(self, node: Member) -> Member:
         return self.rng.choice([other for other in self.cluster if other is not node])
 
-    def await_health(self) -> Node:
+    def await_health(self) -> Member:
         """Waits until every node votes, and returns the master."""
-        def check() -> Node:
+        def check() -> Member:
             status = self.cluster.nodes[0].status()
             assert status["master"] and not status["degraded"]
             assert all(node.running for node in self.cluster)
@@ -108,38 +108,38 @@ class Chaos:
             return self.cluster[status["master"]]
         return eventually(check)
 
-    def await_rebuild(self, node: Node) -> None:
+    def await_rebuild(self, node: Member) -> None:
         """One disk is lost at a time, and only the node itself is sure to know that it is over."""
         def check() -> None:
             assert all(member["votes"] for member in node.status()["members"])
         eventually(check)
 
-    def kill(self, node: Node) -> None:
+    def kill(self, node: Member) -> None:
         node.kill()
         self.hold()
         node.start()
 
-    def terminate(self, node: Node) -> None:
+    def terminate(self, node: Member) -> None:
         eventually(node.status)  # Until then it has no handler for the signal.
         node.restart()
 
-    def kill_two(self, node: Node) -> None:
+    def kill_two(self, node: Member) -> None:
         other = self.other_than(node)
         other.kill()
         self.kill(node)
         other.start()
 
-    def pause(self, node: Node) -> None:
+    def pause(self, node: Member) -> None:
         node.pause()
         self.hold()
         node.resume()
 
-    def wipe(self, node: Node) -> None:
+    def wipe(self, node: Member) -> None:
         node.wipe()
         node.start()
         self.await_rebuild(node)
 
-    def damage(self, node: Node) -> None:
+    def damage(self, node: Member) -> None:
         node.kill()
         files = [path for path in sorted([*node.data.glob("log/*"), *node.data.glob("state.db*")])
                  if path.stat().st_size > 0]
@@ -154,13 +154,13 @@ class Chaos:
         node.start()
         self.await_rebuild(node)
 
-    def fill_disk(self, node: Node) -> None:
+    def fill_disk(self, node: Member) -> None:
         eventually(node.status)
         node.fill_disk(True)
         self.hold()
         node.fill_disk(False)
 
-    def cut_links(self, links: list[tuple[Node, Node]]) -> None:
+    def cut_links(self, links: list[tuple[Member, Member]]) -> None:
         for sender, receiver in links:
             self.cluster.cut(sender, receiver)
         self.hold()
@@ -168,19 +168,19 @@ class Chaos:
         for sender, receiver in links:
             self.cluster.cut(sender, receiver, False)
 
-    def isolate(self, node: Node) -> None:
+    def isolate(self, node: Member) -> None:
         self.cut_links([(one, other) for one in self.cluster for other in self.cluster
                         if node in (one, other)])
 
-    def cut_one_way(self, node: Node) -> None:
+    def cut_one_way(self, node: Member) -> None:
         links = [(node, other) for other in self.cluster if other is not node]
         links = self.rng.sample(links, self.rng.randint(1, 2))
         self.cut_links(links if self.rng.random() < 0.5 else [(to, by) for by, to in links])
 
-    def hand_over(self, node: Node) -> None:
+    def hand_over(self, node: Member) -> None:
         node.ctl("handover", self.other_than(node).name, check=False)
 
-    def pull_cable(self, node: Node) -> None:
+    def pull_cable(self, node: Member) -> None:
         own = self.rng.random() < 0.25
         end = (node.host, 1) if own else self.rng.choice(self.fabric.topology.trunks)
         self.fabric.cut(*end)
@@ -211,13 +211,13 @@ class Chaos:
         for node in self.cluster:
             node.set_trouble(name, False)
 
-    def slow_disks(self, node: Node) -> None:
+    def slow_disks(self, node: Member) -> None:
         self.slow_down("flush-ms", self.rng.choice([110, 200, 500]))
 
-    def long_links(self, node: Node) -> None:
+    def long_links(self, node: Member) -> None:
         self.slow_down("link-ms", self.rng.choice([55, 100]))
 
-    def stutter(self, node: Node) -> None:
+    def stutter(self, node: Member) -> None:
         def stand_still() -> None:
             master = self.cluster[node.status()["master"] or node.name]
             master.pause()
@@ -226,7 +226,7 @@ class Chaos:
             time.sleep(0.3)
         self.await_repair(stand_still)
 
-    def run_rogue(self, node: Node) -> None:
+    def run_rogue(self, node: Member) -> None:
         """A tenant starts OpenSM, and a member fails while it tries to write."""
         taken = {self.fabric.observer, *(other.host for other in self.cluster)}
         host = self.rng.choice([host for host in self.fabric.hosts if host not in taken])
@@ -242,7 +242,7 @@ class Chaos:
         rogue.kill()
 
     def strike(self) -> None:
-        faults: list[Callable[[Node], None]] = [
+        faults: list[Callable[[Member], None]] = [
             self.kill, self.kill, self.terminate, self.kill_two, self.pause, self.pause, self.wipe,
             self.damage, self.fill_disk, self.isolate, self.cut_one_way, self.hand_over,
             self.run_rogue, self.pull_cable, self.slow_disks, self.long_links, self.stutter]

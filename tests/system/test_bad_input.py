@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cluster, Node, program, run, wait_for
+from harness import Cluster, Member, program, run, wait_for
 from harness.managers import write_key
 
 
@@ -60,7 +60,7 @@ def test_a_data_directory_that_is_in_use_or_another_nodes(on_ibsim):
     fabric = on_ibsim("tree2:4")
     cluster = Cluster(fabric, size=1).start()
     lids = cluster.settle().lids
-    owner, intruder = cluster.master, Node(fabric, "intruder", "host00003")
+    owner, intruder = cluster.master, Member(fabric, "intruder", "host00003")
 
     owner.pause()  # So that only the intruder could change the files.
     before = contents(owner.data)

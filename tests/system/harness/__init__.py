@@ -12,12 +12,12 @@ crashed, leaked or drew a sanitizer's report. The programs come from $QSM_BIN.
 """
 
 from .fabric import Fabric, Ibsim, QsmSim
-from .managers import Cluster, Manager, Node, OpenSM
+from .managers import Cluster, Manager, Member, OpenSM
 from .process import PATIENCE_S, Process, eventually, program, run, wait_for
 from .survey import Survey
 from .topology import Topology
 from .traffic import Meter, Traffic
 
-__all__ = ["PATIENCE_S", "Cluster", "Fabric", "Ibsim", "Manager", "Meter", "Node", "OpenSM",
+__all__ = ["PATIENCE_S", "Cluster", "Fabric", "Ibsim", "Manager", "Meter", "Member", "OpenSM",
            "Process", "QsmSim", "Survey", "Topology", "Traffic", "eventually", "program", "run",
            "wait_for"]

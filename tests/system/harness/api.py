@@ -6,17 +6,17 @@ import json
 import ssl
 from typing import Any
 
-from .managers import Node
+from .managers import Member
 from .process import PATIENCE_S
 from .web import serve_http
 
 
-def serve_api(node: Node) -> str:
+def serve_api(node: Member) -> str:
     """Has the node serve it on loopback from its next start, and returns HOST:PORT."""
     return serve_http(node).removeprefix("http://")
 
 
-def create_token(node: Node, name: str, role: str, *options: str) -> str:
+def create_token(node: Member, name: str, role: str, *options: str) -> str:
     done = node.ctl("token", "create", name, "--role", role, "--json", *options)
     return str(json.loads(done.stdout)["token"])
 

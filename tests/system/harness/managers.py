@@ -58,7 +58,7 @@ class Manager(Process, ABC):
                         *self.fabric.on_host(self.host, *self.shims), *command])
 
 
-class Node(Manager):
+class Member(Manager):
     """One qsmd. `options` may be changed between starts."""
 
     def __init__(self, fabric: Fabric, name: str, host: str, *options: object) -> None:
@@ -74,7 +74,7 @@ class Node(Manager):
         return [self.program("qsmd"), "--name", self.name, "--data-dir", self.data,
                 "--socket", self.socket, *self.options]
 
-    def start(self) -> "Node":
+    def start(self) -> "Member":
         self.launch(self.command())
         return self
 
@@ -123,13 +123,13 @@ class Cluster:
                  hosts: Sequence[str] = ()) -> None:
         self.fabric = fabric
         hosts = hosts or fabric.spread(size)
-        taken = sum(isinstance(process, Node) for process in fabric.processes)
+        taken = sum(isinstance(process, Member) for process in fabric.processes)
         names = [f"sm{taken + i}" for i in range(1, len(hosts) + 1)]
         self.key = write_key(fabric.directory / f"{names[0]}.key")
         self.addresses = dict(zip(names, free_addresses(len(names))))
         if len(names) > 1:
             options = (*self.peer_options(), *options)
-        self.nodes = [Node(fabric, name, host, *options) for name, host in zip(names, hosts)]
+        self.nodes = [Member(fabric, name, host, *options) for name, host in zip(names, hosts)]
 
     def peer_options(self) -> list[object]:
         peers = ",".join(f"{name}={address}" for name, address in self.addresses.items())
@@ -139,15 +139,15 @@ class Cluster:
         taken = self.addresses.values()
         return next(address for address in free_addresses(len(taken) + 1) if address not in taken)
 
-    def readdress(self, node: Node) -> str:
+    def readdress(self, node: Member) -> str:
         self.addresses[node.name] = self.unused_address()
         return self.addresses[node.name]
 
-    def provide(self, host: str) -> Node:
+    def provide(self, host: str) -> Member:
         """One more node, which lists all so far. It is neither started nor added."""
-        name = f"sm{sum(isinstance(process, Node) for process in self.fabric.processes) + 1}"
+        name = f"sm{sum(isinstance(process, Member) for process in self.fabric.processes) + 1}"
         self.addresses[name] = self.unused_address()
-        self.nodes.append(Node(self.fabric, name, host, *self.peer_options()))
+        self.nodes.append(Member(self.fabric, name, host, *self.peer_options()))
         return self.nodes[-1]
 
     def give_trouble(self) -> "Cluster":
@@ -156,7 +156,7 @@ class Cluster:
             node.shims.append(self.fabric.shim("trouble"))
         return self
 
-    def cut(self, sender: Node, receiver: Node, cut: bool = True) -> None:
+    def cut(self, sender: Member, receiver: Member, cut: bool = True) -> None:
         """Loses what one node sends to another, or stops doing so."""
         sender.set_trouble("cut-" + self.addresses[receiver.name].split(":")[1], cut)
 
@@ -174,10 +174,10 @@ class Cluster:
         except sqlite3.OperationalError as error:
             raise AssertionError("a database is being made") from error
 
-    def __iter__(self) -> Iterator[Node]:
+    def __iter__(self) -> Iterator[Member]:
         return iter(self.nodes)
 
-    def __getitem__(self, name: str) -> Node:
+    def __getitem__(self, name: str) -> Member:
         return {node.name: node for node in self.nodes}[name]
 
     def start(self) -> "Cluster":
@@ -188,7 +188,7 @@ class Cluster:
         return self
 
     @property
-    def awake(self) -> list[Node]:
+    def awake(self) -> list[Member]:
         return [node for node in self.nodes if node.running and not node.paused]
 
     def status(self) -> Any:
@@ -200,11 +200,11 @@ class Cluster:
         return eventually(check, self.fabric.patience_s)
 
     @property
-    def master(self) -> Node:
+    def master(self) -> Member:
         return self[self.status()["master"]]
 
     @property
-    def standbys(self) -> list[Node]:
+    def standbys(self) -> list[Member]:
         master = self.master
         return [node for node in self.awake if node is not master]
 

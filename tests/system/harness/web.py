@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .fabric import Fabric
-from .managers import Node, free_addresses
+from .managers import Member, free_addresses
 from .process import PATIENCE_S, wait_for
 from .topology import Topology
 
@@ -44,7 +44,7 @@ def fetch(url: str, body: object = None, method: str = "", **headers: str) -> tu
         return 0, ""
 
 
-def serve_http(node: Node) -> str:
+def serve_http(node: Member) -> str:
     """Has the node serve HTTP from its next start, and returns the URL."""
     address, = free_addresses(1)
     node.options += ["--http", address]
