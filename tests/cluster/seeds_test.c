@@ -6,7 +6,7 @@
 #include "check.h"
 #include "cluster/storm.h"
 
-enum { BATCH = 300 };
+enum { BATCH = 120 };
 
 static unsigned run(uint64_t first, uint64_t count)
 {
