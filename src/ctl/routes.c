@@ -179,6 +179,13 @@ static int list_groups(struct ctl *ctl)
     return ctl_query(&copy);
 }
 
+static int print_topology(struct ctl *ctl)
+{
+    return ctl->json && ctl_flag(ctl, "slurm")
+               ? ctl_bad_usage(ctl, "give only one of --slurm and --json")
+               : ctl_query(ctl);
+}
+
 const struct ctl_command routes_ctl[] = {
     {{"routes show"}, .print = print_show},
     {{"routes check"}, .print = print_check, .verdict = judge_check},
@@ -192,5 +199,6 @@ const struct ctl_command routes_ctl[] = {
     {{"undrain"}, .print = print_change},
     {{"path"}, .print = print_path, .verdict = judge_path},
     {{"groups"}, list_groups},
+    {{"topology"}, print_topology},
     {{0}},
 };

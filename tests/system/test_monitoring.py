@@ -121,6 +121,7 @@ def test_shadow_mode_shows_the_fabric_as_it_was_last_read(on_qsm_sim):
     assert "Shadow mode read the fabric at" in cluster.ctl("nodes").stdout
     cluster.ctl("routes", "check", "--tables", "-", stdin=cluster.ctl("routes", "dump").stdout)
     assert cluster.ctl("qos", "export").stdout == ""
+    assert cluster.ctl("topology", "--slurm", "--json", check=False).returncode == 2
     assert "host00003" in cluster.ctl("partition", "show", "0x10").stdout
     assert "Stop" not in cluster.ctl("doctor", check=False).stdout
     fabric.cut("host00003")
