@@ -642,11 +642,11 @@ uint64_t calls_step(struct member *self)
 
 void calls_close(struct member *self)
 {
-    while (self->calls != NULL) {
-        refuse(self->calls, -ECANCELED,
-               self->calls->stage == QUERYING
-                   ? "this member is shutting down"
-                   : "a member is shutting down" COMMAND_OUTCOME_UNKNOWN);
+    struct call *call, *next;
+    DL_FOREACH_SAFE (self->calls, call, next) {
+        refuse(call, -ECANCELED,
+               call->stage == QUERYING ? "this member is shutting down"
+                                       : "a member is shutting down" COMMAND_OUTCOME_UNKNOWN);
     }
     table_free(self->orders);
 }
