@@ -121,7 +121,7 @@ static int follow_policy(struct search *search, size_t index)
             ctl_fail("%s names %s, which is neither there nor beside opensm.conf: give it with "
                      "%s FILE",
                      option->name, place.named, flag);
-    } else if (place.other != NULL &&
+    } else if (place.path != NULL && place.other != NULL &&
                strncmp(place.path, USUAL_FOLDER, strlen(USUAL_FOLDER)) == 0) {
         status =
             ctl_fail("%s could mean this machine's %s or the copy %s, which differ: choose with "
@@ -133,7 +133,7 @@ static int follow_policy(struct search *search, size_t index)
         command_say(search->remarks, "%s is not read, as it is in none of the folders: see %s",
                     option->usual, flag);
     }
-    if (place.other != NULL) {
+    if (place.path != NULL && place.other != NULL) {
         command_say(search->remarks, "%s is not read: %s names %s", place.other, option->name,
                     place.path);
     }

@@ -72,7 +72,8 @@ void job_steps_list(struct routing_view *view, const struct fabric *fabric)
 static void write_replaced(uint8_t *bytes, const struct routing_view *view,
                            const struct routing_step *step)
 {
-    for (size_t i = 0; i < step->n_replaced; i++, bytes += FABRIC_REPLACED_SIZE) {
+    for (size_t i = 0; i < MIN(step->n_replaced, FABRIC_MAX_REPLACED);
+         i++, bytes += FABRIC_REPLACED_SIZE) {
         uint64_t guid = htobe64(view->switches[step->replaced[i].from].guid);
         memcpy(bytes, &guid, sizeof(guid));
         bytes[sizeof(guid)] = step->replaced[i].port;
@@ -89,7 +90,8 @@ void job_steps_record(struct fabric *fabric, const struct routing_view *view,
     struct table *old = table_share(fabric->job_ports);
     TABLE_FOREACH (struct fabric_job_port, port, old) {
         const struct fabric_address *address = fabric_address(fabric, port->guid);
-        const struct routing_step *step = address != NULL ? by_lid[address->lid] : NULL;
+        const struct routing_step *step =
+            address != NULL && address->lid < view->input.table_size ? by_lid[address->lid] : NULL;
         bool runs = table_get(fabric->jobs, port->job) != NULL;
         struct fabric_job_port now;
         memset(&now, 0, sizeof(now)); /* Rows are compared with their padding. */

@@ -21,7 +21,7 @@ struct database {
     uint64_t digest;
     unsigned format; /* Of its tables. It follows that of the state in them. */
     int status;      /* The first failure. Once there is one, nothing more is tried. */
-    char cause[256];
+    char cause[sizeof(struct error)];
 };
 
 static bool fail(struct database *db, int status, const char *cause)

@@ -80,7 +80,7 @@ def test_a_data_directory_that_is_in_use_or_another_nodes(on_ibsim):
 def test_qsmctl_names_what_is_wrong(tmp_path):
     socket = tmp_path / "socket"
     for words, cause in [(["status"], str(socket)), (["stats"], "stats"),
-                         (["status", "--colour"], "--colour"), (["handover"], "name")]:
+                         (["status", "--colour"], "--colour"), (["handover"], "NAME")]:
         assert_refused(run(program("qsmctl"), "--socket", socket, *words, check=False), cause)
 
 
