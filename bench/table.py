@@ -32,7 +32,7 @@ def method(results: Results, arguments: list[str]) -> list[str]:
         "counts both managers' SMPs, other than SMInfo, and the clock stops at the last Set. A "
         "survey of the fabric then checks the result. Memory is that of the largest process. The "
         "busiest link counts routes between hosts, in one direction.",
-        "qsm runs as three nodes with its defaults. OpenSM brings the fabric up alone, gets two "
+        "qsm runs as three members with its defaults. OpenSM brings the fabric up alone, gets two "
         f"standbys for handover and failover, and is tuned with {tuning}. Its handover is a "
         "raised priority and SIGHUP, and includes the wait for that signal to be noticed."]
 

@@ -47,8 +47,9 @@ static json_t *health_json(const struct report *report)
         json_array_append_new(digests, json_pack("[I, I]", (json_int_t)report->digests[i].index,
                                                  (json_int_t)report->digests[i].value));
     }
-    return json_pack("{s:b, s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "met_rival", report->met_rival,
-                     "joining", report->joining, "rejoining", report->rejoining, "disk_full",
+    return json_pack("{s:b, s:b, s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "met_rival",
+                     report->met_rival, "found_unlocked", report->found_unlocked, "joining",
+                     report->joining, "rejoining", report->rejoining, "disk_full",
                      report->disk_full, "stale_peers", report->has_stale_peers, "damage",
                      report->damage_note, "stall", report->stall.text, "digests", digests);
 }
@@ -117,6 +118,7 @@ static void hear_report(struct member *self, int member, json_t *message)
         .degraded = json_true_at(message, "degraded"),
         .was_degraded = json_true_at(message, "was_degraded"),
         .met_rival = json_true_at(json_object_get(message, "health"), "met_rival"),
+        .found_unlocked = json_true_at(json_object_get(message, "health"), "found_unlocked"),
         .has_backup = json_true_at(message, "has_backup"),
         .n_nodes = json_integer_at(message, "nodes"),
         .format = (int)json_integer_at(message, "format"),

@@ -24,6 +24,7 @@ struct report gossip_report(const struct member *self, int member)
             .was_degraded = self->degraded_us != 0 &&
                             now_us < self->degraded_us + member_patience_us(self, LATELY_MS, 4),
             .met_rival = self->met_rival,
+            .found_unlocked = self->found_unlocked,
             .has_backup = self->config.restore != NULL,
             .n_nodes = table_count(self->view.nodes),
             .format = STORE_FORMAT,

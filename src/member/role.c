@@ -7,7 +7,9 @@
  */
 #include "base/log.h"
 #include "base/states.h"
+#include "fabric/guard.h"
 #include "member/state.h"
+#include "policy/hold.h"
 #include "store/records.h"
 
 /* Losing the leader for less than this, as in any election, does not lower our priority. */
@@ -167,9 +169,11 @@ static bool anyone_was_degraded(const struct member *self)
 /* A degraded master leaves its own LID on the ports, and so hides that of a foreign one. */
 static bool anyone_met_rival(const struct member *self)
 {
+    bool was_locked = fabric_guard(&self->view)->gives_keys;
     bool found = false;
     for (int i = 0; i < member_peers(self)->count; i++) {
-        found |= gossip_report(self, i).was_degraded && gossip_report(self, i).met_rival;
+        struct report report = gossip_report(self, i);
+        found |= report.was_degraded && (report.met_rival || (report.found_unlocked && was_locked));
     }
     return found;
 }
@@ -212,7 +216,9 @@ static void act_alone(struct member *self)
              state.leader == CLUSTER_NOBODY ? "there is no quorum"
              : !state.established           ? "nothing can be written to the log"
                                             : "the leader cannot reach our port");
-    self->met_rival &= gossip_report(self, member_self(self)).was_degraded;
+    bool was_degraded = gossip_report(self, member_self(self)).was_degraded;
+    self->met_rival &= was_degraded;
+    self->found_unlocked &= was_degraded;
     fabric_assign(&self->fork, &self->view);
     fabric_assign(&self->provisional, &self->view);
     self->provisional_changes = self->view_change;
@@ -240,7 +246,9 @@ uint64_t role_step(struct member *self)
     refresh_view(self);
     if (self->role == ROLE_ALONE) {
         if (sm_status(self->sm).stage == SM_MASTER) {
-            self->met_rival |= fabric_master(&self->provisional)->after_rival;
+            unsigned finding = fabric_master(&self->provisional)->after_rival;
+            self->found_unlocked |= finding == HOLD_FOUND_UNLOCKED;
+            self->met_rival |= finding != 0 && finding != HOLD_FOUND_UNLOCKED;
         }
         self->degraded_us =
             sm_status(self->sm).stage == SM_MASTER ? member_now_us(self) : self->degraded_us;

@@ -18,7 +18,8 @@ struct report {
     struct mad_sm_info info;
     bool link_up;
     bool degraded, was_degraded; /* It is a degraded master; it is one, or was until lately. */
-    bool met_rival;              /* As such, it found that a foreign master had been at work. */
+    bool met_rival;              /* As such, it found that a foreign master had been at work, */
+    bool found_unlocked;         /* or only that switches had lost their M_Keys. */
     bool has_backup;             /* It was given one to begin from. */
     uint64_t n_nodes;            /* In the fabric, as it sees it. */
     int format;                  /* The newest stored format that it reads. */
@@ -79,9 +80,9 @@ struct member {
     uint64_t provisional_changes;
     /* When there last was a leader, a leader that served our port, and a look at that. */
     uint64_t led_us, served_us, looked_us;
-    uint64_t backlog_until_us; /* Until then we take it that queries wait in the device. */
-    bool met_rival;            /* As a degraded master. */
-    uint64_t degraded_us;      /* When we last were a degraded master, or zero. */
+    uint64_t backlog_until_us;      /* Until then we take it that queries wait in the device. */
+    bool met_rival, found_unlocked; /* As a degraded master. */
+    uint64_t degraded_us;           /* When we last were a degraded master, or zero. */
     struct merge merge;
     struct standby standby;
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */

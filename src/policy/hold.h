@@ -67,4 +67,8 @@ struct fabric_keys hold_table(const struct fabric *fabric, uint64_t guid);
 /* Every port that has been seen, or that the policy names, as keys. The caller frees the table. */
 struct table *hold_list_ports(const struct fabric *fabric);
 
+/* In a degraded master's 'after_rival': all that it found was switches without their M_Keys. Its
+ * state may be too old to know that the cluster took them off itself. */
+enum { HOLD_FOUND_UNLOCKED = 2 };
+
 #endif

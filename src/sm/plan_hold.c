@@ -134,8 +134,9 @@ static void review_hold(struct plan *plan, size_t n_differing)
 static void pass_on_doubt(struct plan *plan)
 {
     for (size_t i = 0; plan->full && !plan->after_intruder && i < plan->n_end_ports; i++) {
-        if (was_unlocked(plan, plan_end_port(plan, i))) {
-            ((struct fabric_master *)table_edit(&plan->draft.master, 0))->after_rival = true;
+        if (!plan->after_rival && was_unlocked(plan, plan_end_port(plan, i))) {
+            ((struct fabric_master *)table_edit(&plan->draft.master, 0))->after_rival =
+                HOLD_FOUND_UNLOCKED;
         }
     }
 }

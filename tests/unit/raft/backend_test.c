@@ -369,7 +369,8 @@ static void a_port_in_use_is_named(void **state)
 static void messages_arrive_whole_with_their_sender(void **state)
 {
     (void)state;
-    static uint8_t bytes[BACKEND_MAX_MESSAGE_SIZE + 1] = {[BACKEND_MAX_MESSAGE_SIZE - 1] = 9};
+    static uint8_t bytes[BACKEND_MAX_MESSAGE_SIZE + 1];
+    bytes[BACKEND_MAX_MESSAGE_SIZE - 1] = 9;
     assert_int_equal(open_backend(2, world.list), 0);
     struct backend *sender = world.nodes[2].backend;
     assert_int_equal(backend_send(sender, 0, "x", 1), -ENOTCONN);
