@@ -184,8 +184,9 @@ def main() -> int:
                         help="default: %(default)s")
     parser.add_argument("--only", metavar="PATTERN", default="",
                         help="print the cases that match this, and write no file")
-    parser.add_argument("--output", type=Path, metavar="FILE", help="default: docs/costs.md",
-                        default=Path(__file__).resolve().parents[1] / "docs" / "costs.md")
+    parser.add_argument("--output", type=Path, metavar="FILE",
+                        help="default: docs/reference/costs.md",
+                        default=Path(__file__).resolve().parents[1] / "docs/reference/costs.md")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     columns: dict[str, dict[str, Cost | None]] = {}

@@ -37,8 +37,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--patience", type=positive, default=600, metavar="SECONDS",
                         help="for each step (default: %(default)s)")
     parser.add_argument("--output", type=Path, metavar="DIRECTORY",
-                        default=Path(__file__).resolve().parents[1] / "docs",
-                        help="where benchmark.md and benchmark.svg go (default: docs)")
+                        default=Path(__file__).resolve().parents[1] / "docs/reference",
+                        help="where benchmark.md and benchmark.svg go (default: docs/reference)")
     options = parser.parse_args()
     try:
         options.topologies = {shape: Topology.load(shape) for shape in options.fabrics}

@@ -10,7 +10,7 @@ from harness import Cluster, OpenSM, eventually, wait_for
 
 BROADCAST = "ff12:401b:ffff::ffff:ffff"
 
-# Each query, and the fields in which docs/administrator.md says that the two differ.
+# Each query, and the fields in which docs/reference/administrator.md says that the two differ.
 QUERIES = {
     "ClassPortInfo": "Capability mask",
     "NodeRecord": "",

@@ -147,7 +147,7 @@ def test_a_restore_takes_a_newer_m_key_and_brings_back_settings_and_joins(on_qsm
 
 
 def test_a_running_survivor_becomes_the_start_of_a_new_cluster(on_qsm_sim, tmp_path):
-    """The steps of docs/backup.md, with what it has decided as a degraded master."""
+    """The steps of docs/reference/backup.md, with what it has decided as a degraded master."""
     fabric = on_qsm_sim("tree2:4")
     fabric.cut("host00005")
     old = Cluster(fabric).start()

@@ -1,4 +1,4 @@
-"""docs/guard.md, with a real OpenSM and the real tools."""
+"""docs/reference/guard.md, with a real OpenSM and the real tools."""
 
 import json
 import os

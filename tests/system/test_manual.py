@@ -21,7 +21,7 @@ def keys_in(value):
 
 def test_every_setting_of_a_member_is_described():
     options = set(re.findall(r"^  --([a-z-]+)", run(program("qsmd"), "--help").stdout, re.M))
-    cells = re.findall(r"^\| (`.*?) \|", section("install.md", "A member's settings"), re.M)
+    cells = re.findall(r"^\| (`.*?) \|", section("reference/qsmd.md", "Settings"), re.M)
     described = set(re.findall(r"`(?:--)?([a-z][a-z-]*)", " ".join(cells)))
     assert described == options - {"help", "version"}
 
@@ -37,19 +37,37 @@ def test_the_tables_metrics_and_status_are_as_described_and_the_queries_work(on_
     fabric.cut("host00005")
 
     eventually(cluster.replicas_are_equal)  # The database trails the log, and so does its format.
-    tables = section("storage.md", "Tables").replace("*", "")
+    tables = section("internals/storage.md", "Tables").replace("*", "")
     rows = re.findall(r"^\| `(\w+)` \|.* \| (.*) \|$", tables, re.M)
     assert dict(rows) == {
         table: ", ".join(column[1] for column in node.query(f"PRAGMA table_info({table})"))
         for table, in node.query("SELECT name FROM sqlite_schema WHERE type = 'table'")}
 
-    queries = re.findall(r"^SELECT[^;]*", section("storage.md", "Querying the database"), re.M)
+    examples = section("internals/storage.md", "Querying the database")
+    queries = re.findall(r"^SELECT[^;]*", examples, re.M)
 
     def check():
         assert queries and [query for query in queries if not node.query(query)] == []
     eventually(check)
 
-    described = set(re.findall(r"`(qsm_\w+)`", section("monitoring.md", "Prometheus and Grafana")))
+    metrics = section("reference/monitoring.md", "Prometheus and Grafana")
+    described = set(re.findall(r"`(qsm_\w+)`", metrics))
     assert described == set(re.findall(r"^# TYPE (\w+)", fetch(url + "/metrics")[1], re.M))
-    described = set(re.findall(r"`(\w+)`", section("monitoring.md", "The status")))
+    described = set(re.findall(r"`(\w+)`", section("reference/monitoring.md", "The status")))
     assert keys_in(node.status()) - described == set()
+
+
+def anchors(page):
+    text = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", text, re.M)}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in [*DOCS.rglob("*.md"), *DOCS.parent.glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or anchor and anchor not in anchors(target):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []

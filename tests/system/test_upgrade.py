@@ -1,4 +1,4 @@
-"""docs/upgrading.md, from the real release 0.1.0.
+"""docs/guides/upgrade.md, from the real release 0.1.0.
 
 Its programs come from $QSM_RELEASE_BIN. Without that, they are built once from git's history, in a
 folder beside $QSM_BIN.

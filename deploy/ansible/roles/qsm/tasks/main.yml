@@ -1,4 +1,4 @@
-# A running qsmd is never restarted: do that one member at a time, as docs/upgrading.md describes.
+# A running qsmd is never restarted: do that one member at a time, as docs/guides/upgrade.md describes.
 - name: List the sources of packages
   ansible.builtin.command: apt-cache policy
   register: qsm_sources
