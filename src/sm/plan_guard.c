@@ -34,7 +34,8 @@ static void adopt_shared_key(struct plan *plan)
         /* A port whose lease has run out has dropped to level 0. */
         model = model == NULL || info->m_key_protection > model->m_key_protection ? info : model;
     }
-    if (model != NULL && n_keyed > plan->n_end_ports / 2) {
+    /* A master behind a silent switch sees one port, whose key may be that port's alone. */
+    if (n_keyed > MAX(plan->n_end_ports / 2, 1)) {
         fabric_share_m_key(&plan->draft, model->m_key, model->m_key_protection,
                            model->m_key_lease_s);
         fabric_add_event(&plan->draft, plan->now_s, "keys", 0,

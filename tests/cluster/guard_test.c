@@ -372,6 +372,26 @@ static void a_manager_on_a_members_port_is_noticed_by_the_keys_it_removed(void *
     }
 }
 
+static void a_master_that_sees_one_port_does_not_take_its_key_for_all(void **state)
+{
+    (void)state;
+    struct world *world = boot(TENANTS);
+    struct sim_port *foreigner = look_host(world, TENANT);
+    order(world, "managers allow", json_pack("{s:s}", "port", TENANT));
+    world_run(world, US_PER_S);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
+        world->machines[i].port->info.sm_lid = foreigner->info.lid;
+        sim_mute(world->machines[i].port->peer->node, true);
+    }
+    world_start_all(world);
+    world_run(world, 3 * US_PER_S);
+    sim_heal(world->sim);
+    assert_settles(world, 60);
+    assert_guarded(world);
+    world_free(world);
+}
+
 static void the_master_may_die_at_any_step_of_a_rotation(void **state)
 {
     (void)state;
@@ -610,6 +630,7 @@ int main(void)
         cmocka_unit_test(a_release_needs_to_know_its_heir_and_a_takeover_waits_for_it_to_stop),
         cmocka_unit_test(what_an_intruder_wrote_is_undone_at_once),
         cmocka_unit_test(a_manager_on_a_members_port_is_noticed_by_the_keys_it_removed),
+        cmocka_unit_test(a_master_that_sees_one_port_does_not_take_its_key_for_all),
         cmocka_unit_test(the_master_may_die_at_any_step_of_a_rotation),
         cmocka_unit_test(no_key_follows_a_moved_cable_or_a_stolen_guid),
         cmocka_unit_test(a_host_that_changes_its_key_is_held_by_its_switch_port),
