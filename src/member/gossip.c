@@ -82,10 +82,12 @@ static void dismiss(struct member *self, int outsider)
     }
 }
 
+/* One that has no log is about to be added, perhaps under the name of one that was removed. */
 static void hear_removal(struct member *self, int leader, json_t *message)
 {
+    struct cluster_state state = cluster_state(self->cluster);
     uint64_t term = json_integer_at(message, "term");
-    if (!self->removed && term >= cluster_state(self->cluster).term) {
+    if (!self->removed && !state.joining && term >= state.term) {
         log_warn("member", "%s says that we have been removed from the cluster",
                  member_name(self, leader));
         self->removed = true;

@@ -74,11 +74,26 @@ static void a_host_that_a_late_set_makes_active_learns_of_the_new_master(void **
     world_free(world);
 }
 
+static void a_member_that_starts_before_it_is_added_is_not_dismissed(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct machine *new = world_add_machine(world);
+    struct error error;
+    world_start(new);
+    world_run(world, US_PER_S / 2);
+    assert_true(world_change_members(world_master(world), MEMBER_ADD, new, &error));
+    assert_settles(world, 5);
+    assert_non_null(new->member);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_cluster_that_meets_a_mute_switch_waits_for_an_operator),
         cmocka_unit_test(a_host_that_a_late_set_makes_active_learns_of_the_new_master),
+        cmocka_unit_test(a_member_that_starts_before_it_is_added_is_not_dismissed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
