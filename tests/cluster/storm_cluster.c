@@ -58,6 +58,7 @@ static void calm(struct storm *storm, void *own)
     for (int i = 0; i < world->n_machines; i++) {
         world_set_fuse(&world->machines[i], 0, 0);
         world_isolate(&world->machines[i], false);
+        world_fill_disk(&world->machines[i], false);
     }
     world_start_all(world);
 }

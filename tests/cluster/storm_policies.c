@@ -23,9 +23,13 @@ static void work(struct storm *storm, void *own)
 
 static void check(struct storm *storm, void *own)
 {
-    /* What a degraded master did before it died looks like the work of a foreign one. */
-    editor_check(own, storm->may_drift ? STORM_CALM_S * US_PER_S : 0,
-                 storm->may_drift || storm->was_degraded);
+    /* What a degraded master did before it died looks like the work of a foreign one, and so does
+     * that of a master that has been removed. */
+    bool may_hold = storm->may_drift || storm->was_degraded;
+    for (int i = 0; i < storm->world->n_machines; i++) {
+        may_hold |= storm->world->machines[i].removed;
+    }
+    editor_check(own, storm->may_drift ? STORM_CALM_S * US_PER_S : 0, may_hold);
 }
 
 const struct storm_part storm_policies = {.name = "policies",

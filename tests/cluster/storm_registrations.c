@@ -6,18 +6,22 @@
 
 static struct sim_port *pick_plain_host(const struct world *world)
 {
-    for (size_t i = 0;; i++) {
+    for (size_t i = 0; i < sim_end_port_count(world->sim); i++) {
         struct sim_port *port = sim_end_port_at(world->sim, i);
         if (port->number != 0 && port->peer != NULL && !storm_is_member_port(world, port)) {
             return port;
         }
     }
+    return NULL;
 }
 
 static bool prepare(struct storm *storm, void *own)
 {
-    registrar_init(own, storm->world, pick_plain_host(storm->world));
-    return true;
+    struct sim_port *port = pick_plain_host(storm->world);
+    if (port != NULL) {
+        registrar_init(own, storm->world, port);
+    }
+    return port != NULL;
 }
 
 static void work(struct storm *storm, void *own)
