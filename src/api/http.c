@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "api/tls.h"
+#include "base/listener.h"
 #include "base/text.h"
 
 /* The page may use what this server gives, and nothing inline: text cannot become a script. */
@@ -136,7 +137,8 @@ static struct http_request *begin(struct http *http, struct MHD_Connection *conn
                             .is_from_page = *header(connection, MHD_HTTP_HEADER_ORIGIN) != '\0' ||
                                             (*site != '\0' && strcmp(site, "none") != 0)};
     struct http_input *input = &request->input;
-    uv_ip_name(client, input->address, sizeof(input->address));
+    getnameinfo(client, sizeof(struct sockaddr_storage), input->address, sizeof(input->address),
+                NULL, 0, NI_NUMERICHOST);
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, input->arguments);
     if (http->tls != NULL) {
         tls_client_name(session_of(connection), input->certified_name,
@@ -300,9 +302,14 @@ void http_reply(struct http_request *request, unsigned status, const char *type,
     }
 }
 
-int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, struct tls *tls,
-                const struct http_hooks *hooks, struct http **result, struct error *error)
+int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, bool may_come,
+                struct tls *tls, const struct http_hooks *hooks, struct http **result,
+                struct error *error)
 {
+    int fd = listener_open((const struct sockaddr *)address, may_come);
+    if (fd < 0) {
+        return error_set(error, -EADDRNOTAVAIL, "%s", strerror(-fd));
+    }
     struct http *http = xcalloc(1, sizeof(*http));
     *http = (struct http){.hooks = *hooks, .tls = tls, .is_loopback = is_loopback(address)};
     struct MHD_OptionItem secure[] = {
@@ -316,7 +323,7 @@ int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, struct 
     http->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls != NULL ? MHD_USE_TLS : 0) |
             (address->ss_family == AF_INET6 ? MHD_USE_IPv6 : 0),
-        0, NULL, NULL, serve, http, MHD_OPTION_SOCK_ADDR, address, MHD_OPTION_ARRAY,
+        0, NULL, NULL, serve, http, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_ARRAY,
         tls != NULL ? secure : plain, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_S,
         MHD_OPTION_NOTIFY_COMPLETED, forget, NULL, MHD_OPTION_NOTIFY_CONNECTION, follow_connection,
         http, MHD_OPTION_END);

@@ -47,9 +47,11 @@ struct http_hooks {
 int http_parse_address(const char *setting, const char *text, struct sockaddr_storage *address,
                        struct error *error);
 
-/* 'tls' is NULL for plain HTTP. It is borrowed until http_set_tls() or http_close(). */
-int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, struct tls *tls,
-                const struct http_hooks *hooks, struct http **result, struct error *error);
+/* 'tls' is NULL for plain HTTP. It is borrowed until http_set_tls() or http_close().
+ * 'may_come' is as for listener_open(). */
+int http_listen(uv_loop_t *loop, const struct sockaddr_storage *address, bool may_come,
+                struct tls *tls, const struct http_hooks *hooks, struct http **result,
+                struct error *error);
 /* Counts for new connections. */
 void http_set_tls(struct http *http, struct tls *tls);
 

@@ -114,7 +114,11 @@ int backups_start(struct daemon *daemon, struct error *error)
         return 0;
     }
     if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || access(directory, W_OK | X_OK) < 0) {
-        return error_set(error, -errno, "cannot write backups to %s: %m", directory);
+        int rc = error_set(error, -errno, "cannot write backups to %s: %m", directory);
+        if (!daemon_has_run(daemon)) {
+            return rc;
+        }
+        log_warn("backup", "%s", error->text);
     }
     daemon->schedule = xcalloc(1, sizeof(*daemon->schedule));
     daemon->schedule->due_us =

@@ -62,6 +62,12 @@ static inline uint64_t daemon_now_us(const struct daemon *daemon)
     return runtime_now_us(&daemon->loop.runtime);
 }
 
+/* Such a member starts without an address or a mount that it lacks: they may need the fabric. */
+static inline bool daemon_has_run(const struct daemon *daemon)
+{
+    return daemon->dir.identity.cluster_id != 0;
+}
+
 /* Who asks when the process does. */
 #define DAEMON_CALLER ((struct caller){"qsmd", RIGHT_ADMIN})
 

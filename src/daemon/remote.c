@@ -210,8 +210,9 @@ int remote_listen(struct daemon *daemon, struct error *error)
     struct remote *remote = daemon->remote;
     struct http_hooks hooks = {daemon, remote_answer, remote_body_limit};
     struct error cause;
-    if (remote->tls != NULL && http_listen(&daemon->loop.uv, &remote->address, remote->tls, &hooks,
-                                           &remote->http, &cause) < 0) {
+    if (remote->tls != NULL &&
+        http_listen(&daemon->loop.uv, &remote->address, daemon_has_run(daemon), remote->tls, &hooks,
+                    &remote->http, &cause) < 0) {
         return error_set(error, -EADDRNOTAVAIL, "cannot serve the API on %s: %s",
                          daemon->options.api, cause.text);
     }

@@ -151,9 +151,9 @@ int web_listen(struct daemon *daemon, struct error *error)
     const char *address = daemon->options.http;
     struct http_hooks hooks = {daemon, answer, remote_body_limit};
     struct error cause;
-    int rc = address != NULL
-                 ? http_listen(&daemon->loop.uv, &web->address, NULL, &hooks, &web->http, &cause)
-                 : 0;
+    int rc = address != NULL ? http_listen(&daemon->loop.uv, &web->address, daemon_has_run(daemon),
+                                           NULL, &hooks, &web->http, &cause)
+                             : 0;
     return rc < 0 ? error_set(error, rc, "cannot listen for HTTP on %s: %s", address, cause.text)
                   : 0;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/listener.h"
 #include "base/log.h"
 #include "raft/greeting.h"
 
@@ -14,7 +15,6 @@ enum {
     REDIAL_MS = 250,
     REFUSED_REDIAL_MS = 1000,
     MAX_STRANGERS = 32, /* Accepted connections that have not finished their handshake. */
-    LISTEN_BACKLOG = 64,
     ACCEPT_PAUSE_MS = 100,
     COMPLAINT_MS = 10000,
 };
@@ -137,7 +137,7 @@ static bool is_wanted(const struct link *link)
 static int open_socket(const struct addrinfo *address)
 {
     int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0) {
+    if (fd >= 0) { /* Its port may be one that a member on this machine is about to listen on. */
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     }
     return fd;
@@ -438,7 +438,8 @@ static void on_connection(uv_poll_t *listener, int status, int events)
     inbound->links = links;
     inbound->channel =
         channel_new(links->loop, fd, &links->keys, CHANNEL_ACCEPTING, &hooks, inbound);
-    uv_ip_name((struct sockaddr *)&address, inbound->address, sizeof inbound->address);
+    getnameinfo((struct sockaddr *)&address, size, inbound->address, sizeof inbound->address, NULL,
+                0, NI_NUMERICHOST);
     DL_APPEND(links->strangers, inbound);
     links->n_strangers++;
 }
@@ -457,15 +458,10 @@ static int listen_on_own_address(const struct peers *peers, struct error *error)
     for (const struct addrinfo *address = addresses;
          address != NULL && (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT);
          address = address->ai_next) {
-        fd = open_socket(address);
-        if (fd < 0) {
-            fd = -errno;
-        } else if (bind(fd, address->ai_addr, address->ai_addrlen) != 0 ||
-                   listen(fd, LISTEN_BACKLOG) != 0) {
-            status = -errno;
-            close(fd);
-            fd = status;
-        }
+        fd = listener_open(address->ai_addr, false);
+    }
+    if (fd == -EADDRNOTAVAIL && peers->cluster_id != 0) { /* It has worked before. */
+        fd = listener_open(addresses->ai_addr, true);
     }
     freeaddrinfo(addresses);
     if (fd < 0) {

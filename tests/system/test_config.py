@@ -88,6 +88,24 @@ def test_init_makes_a_cluster_that_runs_and_never_replaces_keys(on_qsm_sim, tmp_
     assert cluster.status()["quorum"]
 
 
+def test_only_a_member_that_has_run_starts_without_its_address_and_its_mount(on_qsm_sim, tmp_path):
+    """At a boot, both may be waiting for the fabric."""
+    cluster = Cluster(on_qsm_sim("tree2:4"), size=1)
+    node, = cluster
+    lacking = {"cannot listen for HTTP": ["--http", "192.0.2.1:9583"],
+               "cannot write backups": ["--backup-dir", tmp_path / "mount" / "backups"]}
+    for complaint, options in lacking.items():
+        node.options = options
+        node.start()
+        assert node.wait() == 1 and complaint in node.output
+    node.options = []
+    cluster.start().settle()
+    node.terminate()
+    node.options = sum(lacking.values(), [])
+    cluster.start().settle()
+    assert "192.0.2.1 is not an address of this machine: port 9583 opens once it is" in node.output
+
+
 def test_systemd_hears_of_readiness_and_life_and_the_log_level_can_change(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
     cluster = Cluster(fabric, "--log-level", "error", size=1)
