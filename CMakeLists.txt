@@ -36,6 +36,7 @@ foreach(folder base mad fabric store routing policy sa sm exchange view command 
 endforeach()
 
 include(cmake/install.cmake)
+include(cmake/packages.cmake)
 
 if(QSM_TESTS)
   enable_testing()

@@ -1,4 +1,4 @@
-# What "cmake --install" puts where, and the Debian package that "cpack" makes of the same files.
+# What "cmake --install" puts where.
 
 include(GNUInstallDirs)
 find_program(SCDOC scdoc REQUIRED)
@@ -39,18 +39,12 @@ install(DIRECTORY deploy/ansible deploy/grafana deploy/prometheus
 install(PROGRAMS deploy/slurm/prolog deploy/slurm/epilog
         DESTINATION ${CMAKE_INSTALL_DATADIR}/qsm/slurm)
 
-set(CPACK_GENERATOR DEB)
-set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The qsm developers")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "InfiniBand subnet manager that runs as a cluster")
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "Its members replicate the fabric's state, so a standby takes over without a new sweep.")
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Older releases of libraft have the same symbols, and lose committed writes.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libraft0 (>= 0.22.1), libraft0 (<< 0.22.2)")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
-  ${PROJECT_SOURCE_DIR}/deploy/debian/postinst ${PROJECT_SOURCE_DIR}/deploy/debian/prerm)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
-include(CPack)
+# libraft's licence asks that its notice, and the two licences that it builds on, go with the programs.
+find_file(RAFT_LICENSE NAMES libraft-dev/copyright raft/LICENSE PATHS ${RAFT_PREFIX}/share/doc
+          NO_DEFAULT_PATH REQUIRED)
+set(licenses ${CMAKE_INSTALL_DATADIR}/licenses/qsm)
+install(FILES deploy/NOTICE DESTINATION ${licenses})
+install(FILES deploy/NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+install(FILES ${RAFT_LICENSE} DESTINATION ${licenses} RENAME libraft)
+install(FILES /usr/share/common-licenses/GPL-3 /usr/share/common-licenses/LGPL-3
+        DESTINATION ${licenses} OPTIONAL)

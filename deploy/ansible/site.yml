@@ -1,4 +1,4 @@
-# ansible-playbook -i inventory.ini site.yml -e qsm_package=FILE.deb -e qsm_keys=DIR -e qsm_start=true
+# ansible-playbook -i inventory.ini site.yml -e qsm_package=FILE -e qsm_keys=DIR -e qsm_start=true
 - name: Set up the subnet manager's members
   hosts: qsm
   become: true

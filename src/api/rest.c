@@ -147,7 +147,7 @@ static unsigned status_of(const struct command_answer *answer)
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     case EMSGSIZE:
     case EFBIG:
-        return MHD_HTTP_CONTENT_TOO_LARGE;
+        return 413; /* Releases of libmicrohttpd disagree on its name. */
     case EUSERS:
         return MHD_HTTP_TOO_MANY_REQUESTS;
     case EAGAIN:

@@ -50,6 +50,17 @@ static size_t take_body(char *bytes, size_t size, size_t count, void *arg)
     return body->size <= BACKUP_MAX_SIZE ? size * count : 0;
 }
 
+/* An answer that is a file has its result in a header. */
+static size_t take_header(char *bytes, size_t size, size_t count, void *arg)
+{
+    json_t **file_result = arg;
+    struct span value = {bytes, size * count};
+    if (span_is_in_any_case(span_take(&value, ':'), REST_RESULT_HEADER) && *file_result == NULL) {
+        *file_result = json_loadb(value.at, value.size, JSON_DECODE_ANY, NULL);
+    }
+    return size * count;
+}
+
 static int prepare(struct remote_client *client, struct error *error)
 {
     int rc = add_token(client, error);
@@ -62,6 +73,7 @@ static int prepare(struct remote_client *client, struct error *error)
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(curl, CURLOPT_SSLCERT, client->certificate);
     if (client->ca_file != NULL) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);
@@ -90,15 +102,13 @@ static bool is_private(const char *url)
     return is_safe;
 }
 
-static int take_answer(CURL *curl, const char *url, struct buffer *body, json_t **result,
-                       struct buffer *output, struct error *error)
+static int take_answer(CURL *curl, const char *url, struct buffer *body, json_t *file_result,
+                       json_t **result, struct buffer *output, struct error *error)
 {
-    struct curl_header *header;
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    bool is_file =
-        curl_easy_header(curl, REST_RESULT_HEADER, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
-    json_t *value = is_file ? json_loads(header->value, JSON_DECODE_ANY, NULL)
+    bool is_file = file_result != NULL;
+    json_t *value = is_file ? json_incref(file_result)
                             : json_loadb((char *)body->bytes, body->size, JSON_DECODE_ANY, NULL);
     if (status == 200 && value != NULL) {
         buffer_put(output, body->bytes, is_file ? body->size : 0);
@@ -120,16 +130,19 @@ static int ask(CURL *curl, const char *url, json_t **result, struct buffer *outp
 {
     struct buffer body = {0};
     char cause[CURL_ERROR_SIZE] = "";
+    json_t *file_result = NULL;
     long sent = 0;
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &file_result);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     CURLcode code = curl_easy_perform(curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
     curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent);
-    int rc = code == CURLE_OK ? take_answer(curl, url, &body, result, output, error)
+    int rc = code == CURLE_OK ? take_answer(curl, url, &body, file_result, result, output, error)
                               : error_set(error, sent == 0 ? -EHOSTUNREACH : -ECONNRESET, "%s: %s",
                                           url, *cause != '\0' ? cause : curl_easy_strerror(code));
+    json_decref(file_result);
     buffer_close(&body);
     return rc;
 }

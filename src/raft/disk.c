@@ -1,6 +1,7 @@
 #include "raft/disk.h"
 
 #include <errno.h>
+#include <gnutls/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -299,7 +300,11 @@ static int io_snapshot_get(struct raft_io *io, struct raft_io_snapshot_get *requ
 static int io_random(struct raft_io *io, int min, int max)
 {
     (void)io;
-    return min + (int)arc4random_uniform((uint32_t)(max - min));
+    uint32_t number;
+    if (gnutls_rnd(GNUTLS_RND_NONCE, &number, sizeof(number)) < 0) {
+        abort();
+    }
+    return min + (int)(number % (uint32_t)MAX(max - min, 1));
 }
 
 int disk_open(uv_loop_t *loop, const char *directory, struct cluster_io *io, struct error *error)

@@ -1,14 +1,45 @@
-"""What is installed: the Debian package, cmake --install, and the files in deploy/."""
+"""What is installed: the .deb, the .rpm, cmake --install, and the files in deploy/."""
 
 import gzip
 import os
+import platform
 import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from harness import PATIENCE_S, Cluster, program, run
 
 ROOT = Path(__file__).resolve().parents[2]
+# Each library under Debian 12's name for it, with Rocky 9's version and its name for the file.
+ROCKY_9 = {
+    "libc6": ("2.34", "libc.so.6"),
+    "libcurl3-gnutls": ("7.76.1", "libcurl.so.4"),
+    "libgnutls30": ("3.7.6", "libgnutls.so.30"),
+    "libibumad3": ("37.2", "libibumad.so.3"),
+    "libjansson4": ("2.14", "libjansson.so.4"),
+    "liblz4-1": ("1.9.3", "liblz4.so.1"),
+    "libmicrohttpd12": ("0.9.72", "libmicrohttpd.so.12"),
+    "libpcap0.8": ("1.10.0", "libpcap.so.1"),
+    "libsqlite3-0": ("3.34.1", "libsqlite3.so.0"),
+    "libsystemd0": ("250", "libsystemd.so.0"),
+    "libuv1": ("1.42.0", "libuv.so.1"),
+}
+SANITIZERS = ("libasan", "libubsan")
+
+
+def pack(generator, directory):
+    """It packs the build under test, so nothing is compiled again."""
+    run("cpack", "--config", program("qsmd").parents[1] / "CPackConfig.cmake", "-G", generator,
+        "-B", directory, patience_s=5 * PATIENCE_S)
+    package, = directory.glob(f"qsm*.{generator.lower()}")
+    return package
+
+
+@pytest.fixture(scope="module")
+def deb(tmp_path_factory):
+    return pack("DEB", tmp_path_factory.mktemp("deb"))
 
 
 def fail_over(on_qsm_sim, monkeypatch, prefix):
@@ -29,16 +60,55 @@ def complete(prefix, line):
     return run("bash", "-c", script).stdout.split()
 
 
-def test_the_package_installs_and_its_programs_fail_over(on_qsm_sim, monkeypatch, tmp_path):
-    """It packs the build under test, so nothing is compiled again."""
-    run("cpack", "--config", program("qsmd").parents[1] / "CPackConfig.cmake", "-B", tmp_path,
-        patience_s=5 * PATIENCE_S)
-    package, = tmp_path.glob("qsm_*.deb")
-    assert "libraft0 (>= 0.22.1)" in run("dpkg-deb", "--field", package, "Depends").stdout
+@pytest.mark.skipif(platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm",
+                    reason="only a build on Debian 12 is meant for Rocky 9")
+def test_no_function_of_a_library_is_newer_than_rocky_9(deb):
+    """dpkg-shlibdeps has looked up the release that brought each function."""
+    depends = run("dpkg-deb", "--field", deb, "Depends").stdout
+    needs = {name: version or "0" for name, version in
+             re.findall(r"(lib[\w.+-]+)(?: \(>= (\S+)\))?", depends)
+             if not name.startswith(SANITIZERS)}
+    assert set(needs) == set(ROCKY_9)
+    assert {name: version for name, version in needs.items()
+            if run("dpkg", "--compare-versions", version, "gt", ROCKY_9[name][0],
+                   check=False).returncode == 0} == {}
+
+
+def test_the_rpm_has_the_debs_files_and_needs_libraries_by_rockys_names(deb, tmp_path):
+    package = pack("RPM", tmp_path)
+
+    def query(*words):
+        return run("rpm", f"--dbpath={tmp_path}/db", "--query", "--package", *words, package).stdout
+
+    def files(listing):
+        return {(line.split()[0], line.split()[-1].lstrip(".")) for line in listing.splitlines()
+                if line.startswith("-")}
+    listing = query("--list", "--verbose")
+    assert files(listing) == files(run("dpkg-deb", "--contents", deb).stdout)
+    assert ("-rw-r--r--", "/usr/share/licenses/qsm/libraft") in files(listing)
+    assert [line for line in listing.splitlines() if "/qsm" not in line] == []
+
+    needs = [need for need in query("--requires").splitlines()
+             if need.startswith("lib") and not need.startswith((*SANITIZERS, "libm.so"))]
+    assert {need.partition("(")[0] for need in needs} == {name for _, name in ROCKY_9.values()}
+    assert [need for need in needs if "curl" in need] == ["libcurl.so.4()(64bit)"]
+
+    (tmp_path / "systemctl").write_text('#!/bin/sh\necho "$1"\n')
+    (tmp_path / "systemctl").chmod(0o755)
+
+    def calls(script, versions_left):
+        text = query("--queryformat", f"%{{{script}}}").replace("/run/systemd/system", "/")
+        return run("env", f"PATH={tmp_path}", "/bin/sh", "-c", text, "sh", versions_left).stdout
+    assert [calls("postin", 1), calls("postin", 2), calls("postun", 0)] == ["daemon-reload\n"] * 3
+    assert [calls("preun", 1), calls("preun", 0)] == ["", "stop\n"]
+
+
+def test_the_deb_installs_and_its_programs_fail_over(deb, on_qsm_sim, monkeypatch, tmp_path):
+    assert "raft" not in run("dpkg-deb", "--field", deb, "Depends").stdout
     root = tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
     run("dpkg", f"--root={root}", f"--log={tmp_path}/log", "--force-script-chrootless",
-        "--force-depends", "--force-not-root", "--install", package)
+        "--force-depends", "--force-not-root", "--install", deb)
     scripts = (root / "var/lib/dpkg/info/qsm.postinst").read_text()
     assert re.findall(r"systemctl (\S+)", scripts) == ["daemon-reload"]
     assert not (root / "etc").exists()

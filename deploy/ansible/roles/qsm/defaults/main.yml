@@ -1,10 +1,12 @@
 # These two must be given. Both are on the controller.
-#   qsm_package: the Debian package.
+#   qsm_package: the .deb or the .rpm. Set it for each host if they differ.
 #   qsm_keys: a directory with cluster.key and sa.key, such as one that "qsmctl init" wrote.
 
 qsm_group: qsm
 qsm_port: 9582
-qsm_mirror: http://deb.debian.org/debian
+
+# Whether dnf is to check the .rpm's signature. The build does not sign it.
+qsm_package_is_signed: false
 
 # Further lines of qsmd.conf.
 qsm_settings:

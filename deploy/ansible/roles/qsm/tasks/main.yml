@@ -1,34 +1,33 @@
 # A running qsmd is never restarted: do that one member at a time, as docs/guides/upgrade.md describes.
-- name: List the sources of packages
-  ansible.builtin.command: apt-cache policy
-  register: qsm_sources
-  changed_when: false
-  check_mode: false
-
-- name: Add bookworm-backports, which has the libraft that qsm needs
-  ansible.builtin.copy:
-    content: "deb {{ qsm_mirror }} bookworm-backports main\n"
-    dest: /etc/apt/sources.list.d/bookworm-backports.list
-    mode: "0644"
-    force: false
-  when: ansible_distribution_release == "bookworm" and "bookworm-backports" not in qsm_sources.stdout
-
-- name: Install libraft from there
-  ansible.builtin.apt:
-    name: libraft0>=0.22.1
-    default_release: bookworm-backports
-    update_cache: true
-  when: ansible_distribution_release == "bookworm"
+- name: Check that the package is for this system
+  ansible.builtin.assert:
+    that: qsm_package.endswith(qsm_suffixes[ansible_facts.os_family] | default("/"))
+    fail_msg: Debian and Ubuntu need the .deb, and RHEL and Rocky the .rpm. No other system has one.
+    quiet: true
 
 - name: Copy the package
   ansible.builtin.copy:
     src: "{{ qsm_package }}"
-    dest: /var/cache/qsm.deb
+    dest: /var/cache/qsm{{ qsm_suffixes[ansible_facts.os_family] }}
     mode: "0644"
 
-- name: Install the package
-  ansible.builtin.apt:
-    deb: /var/cache/qsm.deb
+- name: Install the .deb
+  when: ansible_facts.os_family == "Debian"
+  block:
+    - name: Update the lists of packages
+      ansible.builtin.apt:
+        update_cache: true
+        cache_valid_time: 3600
+
+    - name: Install it with its libraries
+      ansible.builtin.apt:
+        deb: /var/cache/qsm.deb
+
+- name: Install the .rpm
+  when: ansible_facts.os_family == "RedHat"
+  ansible.builtin.dnf:
+    name: /var/cache/qsm.rpm
+    disable_gpg_check: "{{ not qsm_package_is_signed | bool }}"
 
 - name: Create the directory of settings
   ansible.builtin.file:
@@ -42,6 +41,14 @@
     dest: /etc/qsm/{{ item }}
     mode: "0600"
   loop: [cluster.key, sa.key]
+  diff: false
+
+- name: Copy the member's certificate for the API, if there is one
+  ansible.builtin.copy:
+    src: "{{ item }}"
+    dest: /etc/qsm/
+    mode: "0600"
+  with_fileglob: "{{ qsm_keys }}/../{{ inventory_hostname_short }}/api*"
   diff: false
 
 - name: Write the settings

@@ -1,0 +1,3 @@
+qsm_suffixes:
+  Debian: .deb
+  RedHat: .rpm
