@@ -262,6 +262,23 @@ typedef uint16_t attribute_fn(struct request *request);
 attribute_fn serve_port_info, serve_node_description, serve_node_info, serve_switch_info,
     serve_guid_info, serve_pkeys, serve_sl_to_vl, serve_arbitration, serve_lft, serve_mft;
 
+/* meter.c */
+
+/* Brings the counts of the port's cable up to date. Call it before the next two. */
+void meter_update(struct sim_port *port);
+uint64_t meter_read(const struct sim_port *port, enum mad_pm_attribute attribute,
+                    enum mad_counter counter);
+void meter_clear(struct sim_port *port, enum mad_pm_attribute attribute, uint32_t counters);
+/* Just before the port's state changes. */
+void meter_link_down(struct sim_port *port);
+void meter_link_up(struct sim_port *port);
+
+/* pma.c */
+
+/* Answers a request of the performance class that has reached that end port. */
+void pma_receive(struct sim_port *port, struct packet *packet);
+attribute_fn serve_port_info_extended;
+
 /* mellanox.c */
 
 uint16_t serve_mellanox(struct request *request, uint16_t attribute);

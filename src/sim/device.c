@@ -12,6 +12,7 @@ enum {
     CAP_SYSTEM_GUID = 1 << 11,
     CAP_CHANGE_NOTICE = 1 << 22,
     CAP_COMMON = CAP_TRAPS | CAP_SL_MAPPING | CAP_SYSTEM_GUID | CAP_CHANGE_NOTICE,
+    CAP2_PORT_INFO_EXTENDED = 1 << 1,
     CAP2_WIDTH_2X = 1 << 4,
     CAP2_HDR = 1 << 5,
     CAP2_NDR = 1 << 10,
@@ -53,6 +54,18 @@ static const struct model switches[] = {
     {MAD_CAP_MULTICAST_TOP, MTU_4096, VLS_4, 1, 8, 40, 8, FULL_LFT, 4096, 32, true},
     {0, MTU_2048, VLS_8, 1, 8, 80, 4, 30720, 1024, 0, false},
 };
+
+/* The counters that each model has, in the same order. */
+enum {
+    PM_WIDE_DATA = MAD_PM_HAS_EXTENDED | MAD_PM_HAS_WAIT,
+    PM_WIDE = PM_WIDE_DATA | MAD_PM_HAS_EXTENDED_ERRORS | MAD_PM_HAS_QP1_DROPPED,
+};
+static const uint32_t adapter_counters[ARRAY_SIZE(adapters)] = {
+    PM_WIDE | MAD_PM_HAS_REED_SOLOMON,          PM_WIDE, PM_WIDE_DATA, PM_WIDE_DATA,
+    MAD_PM_HAS_EXTENDED_DATA | MAD_PM_HAS_WAIT, 0};
+static const uint32_t switch_counters[ARRAY_SIZE(switches)] = {
+    MAD_PM_CAN_SUM | PM_WIDE | MAD_PM_HAS_REED_SOLOMON, MAD_PM_CAN_SUM | PM_WIDE_DATA,
+    MAD_PM_CAN_SUM | MAD_PM_HAS_EXTENDED_DATA | MAD_PM_HAS_WAIT, MAD_PM_HAS_WAIT};
 
 /* A small table must not make a fabric impossible to route, or to route with the LIDs it has. */
 static bool fits_fabric(const struct sim *sim, const struct model *model)
@@ -100,6 +113,10 @@ static void set_capabilities(struct sim_port *port, const struct model *model)
                           (info->extended_speed_supported & EXTENDED_HDR ? CAP2_HDR : 0) |
                           (info->extended_speed_supported & EXTENDED_NDR ? CAP2_NDR : 0) |
                           (info->extended_speeds2 != 0 ? CAP2_XDR : 0);
+    if (info->extended_speed_supported != 0 &&
+        port->node->counter_capabilities & MAD_PM_HAS_REED_SOLOMON) {
+        info->capabilities2 |= CAP2_PORT_INFO_EXTENDED;
+    }
     info->capabilities = CAP_COMMON | model->capabilities |
                          (info->extended_speed_supported != 0 ? MAD_CAP_EXTENDED_SPEEDS : 0) |
                          (info->capabilities2 != 0 ? MAD_CAP_MASK2 : 0) |
@@ -171,6 +188,7 @@ void device_reset(struct sim_node *node)
             port->endpoint->lost_lmc = port->info.lmc;
         }
         reset_port(port, device->model);
+        sim_clear_counters(port);
     }
 }
 
@@ -191,6 +209,8 @@ void device_build(struct sim_node *node)
     const struct model *model = node->device->model = pick_model(node);
     node->device->own_guid = node->info.node_guid;
     node->info.partition_cap = model->partition_cap;
+    node->counter_capabilities = sim_is_switch(node) ? switch_counters[model - switches]
+                                                     : adapter_counters[model - adapters];
     node->service_us = model->service_us;
     node->vl15_buffers = model->vl15_buffers;
     if (sim_is_switch(node)) {

@@ -112,6 +112,7 @@ static void node_free(struct sim_node *node)
         }
         free(port->endpoint);
         free(port->tables);
+        free(port->meter);
         free(port->pkeys);
     }
     free(node->ports);

@@ -181,6 +181,7 @@ void sim_heal(struct sim *sim)
         timer_stop(sim, &node->device->power_on);
         set_power(node, true);
         PORT_FOREACH (port, node) {
+            sim_mend(port);
             sim_restore(port);
         }
     }

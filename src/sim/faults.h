@@ -2,6 +2,7 @@
 #ifndef QSM_SIM_FAULTS_H
 #define QSM_SIM_FAULTS_H
 
+#include "mad/performance.h"
 #include "sim/sim.h"
 
 /* Cables, named by either end. A link that returns is in Init. Cutting or restoring ends a flap. */
@@ -11,6 +12,23 @@ void sim_restore(struct sim_port *port);
 void sim_flap(struct sim_port *port, uint64_t period_us, unsigned times);
 /* Cables two different external ports together, first pulling out any cables that they have. */
 void sim_connect(struct sim_port *a, struct sim_port *b);
+
+/* What ports count. Besides these, a link that drops leaves a burst of symbol errors at both ends,
+ * and a reboot clears everything. No packet is lost to any of them. */
+
+/* The port's symbol errors rise steadily to that rate over 'rise_us', and stay at it. */
+void sim_worsen(struct sim_port *port, double errors_per_s, uint64_t rise_us);
+/* The port waits to send, and discards a little. */
+void sim_congest(struct sim_port *port, bool is_congested);
+/* The port sends that share of what its link can carry. */
+void sim_load(struct sim_port *port, double share);
+/* The link drops, and from then on comes up with one lane. */
+void sim_train_down(struct sim_port *port);
+/* Ends the errors, the congestion and the narrowness of both ends. Their counts stay. */
+void sim_mend(struct sim_port *port);
+void sim_count(struct sim_port *port, enum mad_counter counter, uint64_t count);
+/* As another program would. */
+void sim_clear_counters(struct sim_port *port);
 
 /* Cuts every cable between the 'count' switches nearest to 'node', with their hosts, and the rest.
  * Returns how many it cut. */

@@ -20,7 +20,9 @@ static uint8_t top_bit(uint8_t bits)
 void link_negotiate(struct sim_port *port, const struct sim_port *peer)
 {
     struct mad_port_info *info = &port->info;
-    uint8_t widths = info->width_enabled & peer->info.width_enabled;
+    uint8_t widths = port->has_one_lane || peer->has_one_lane
+                         ? WIDTH_1X
+                         : info->width_enabled & peer->info.width_enabled;
     uint8_t wide = top_bit(widths & (WIDTH_4X | WIDTH_8X | WIDTH_12X));
     info->width_active = wide != 0 ? wide : top_bit(widths | WIDTH_1X);
     info->speed_active = top_bit((info->speed_enabled & peer->info.speed_enabled) | 1);
@@ -58,6 +60,7 @@ static void change_state(struct sim_port *port, enum mad_port_state state)
 
 static void go_down(struct sim_port *port)
 {
+    meter_link_down(port);
     if (port->info.physical_state == MAD_PHYSICAL_UP) {
         port->info.physical_state = MAD_PHYSICAL_POLLING;
     }
@@ -66,6 +69,7 @@ static void go_down(struct sim_port *port)
 
 static void come_up(struct sim_port *port)
 {
+    meter_link_up(port);
     port->info.physical_state = MAD_PHYSICAL_UP;
     link_negotiate(port, port->peer);
     change_state(port, MAD_PORT_INIT);

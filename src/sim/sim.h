@@ -13,6 +13,7 @@
 
 struct sim;
 struct sim_endpoint;
+struct sim_meter;
 struct sim_tables;
 
 /*
@@ -22,10 +23,10 @@ struct sim_tables;
 struct sim_port {
     struct sim_node *node;
     uint8_t number;
-    struct sim_port *peer; /* The cable's other end, even while it is cut. NULL with no cable. */
-    bool cut;
-    bool carries_no_data; /* Tunable: see sim_has_credit_loop(). */
-    uint64_t guid;        /* Zero on a switch's external port. */
+    struct sim_port *peer;  /* The cable's other end, even while it is cut. NULL with no cable. */
+    bool cut, has_one_lane; /* See faults.h. */
+    bool carries_no_data;   /* Tunable: see sim_has_credit_loop(). */
+    uint64_t guid;          /* Zero on a switch's external port. */
     struct mad_port_info info;
     uint16_t *pkeys;
     uint16_t n_pkeys;   /* Tunable downward, with PartitionCap or PartitionEnforcementCap. */
@@ -33,6 +34,7 @@ struct sim_port {
 
     struct sim_endpoint *endpoint; /* Private. NULL unless this is an end port. */
     struct sim_tables *tables;     /* Private. */
+    struct sim_meter *meter;       /* Private. */
 };
 
 /* For how long a switch goes on forwarding by something other than its ordinary table. */
@@ -57,9 +59,10 @@ struct sim_node {
     enum sim_adaptive adaptive;         /* See faults.h. */
     bool off, mute, impostor;           /* See faults.h. */
 
-    uint32_t service_us;    /* Tunable: how long its processor takes over one SMP. */
-    uint32_t set_us;        /* Tunable: how much longer it takes over a Set. */
-    uint32_t vl15_buffers;  /* Tunable: how many SMPs it holds. Further ones are lost. */
+    uint32_t counter_capabilities; /* Tunable: enum mad_pm_capability. */
+    uint32_t service_us;           /* Tunable: how long its processor takes over one SMP. */
+    uint32_t set_us;               /* Tunable: how much longer it takes over a Set. */
+    uint32_t vl15_buffers;         /* Tunable: how many SMPs it holds. Further ones are lost. */
     bool hides_speeds;      /* Tunable: a Get too needs modifier bit 31 to see extended speeds. */
     bool hides_pkey_change; /* Tunable: its firmware raises no event when a P_Key table changes. */
     bool refuses_multicast_top; /* Tunable: it claims MulticastFDBTop, and refuses to change it. */
@@ -153,6 +156,7 @@ struct sim_counters {
     uint64_t unroutable; /* No route, no link, a wrong address, or a mute device. */
     uint64_t overflowed; /* No VL15 buffer was free. */
     uint64_t bad_m_key, bad_p_key;
+    uint64_t counter_gets, counter_sets; /* What reached a performance management agent. */
 };
 
 const struct sim_counters *sim_counters(const struct sim *sim);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum { PROTECT_HIDE_KEY = 1, PROTECT_REFUSE_GETS = 2, FIRST_VENDOR_ATTRIBUTE = 0xFF00 };
+enum { PORT_INFO_EXTENDED = 0x33 };
 
 static const struct attribute {
     attribute_fn *serve;
@@ -22,6 +23,7 @@ static const struct attribute {
     [UMAD_SM_ATTR_VL_ARB_TABLE] = {.serve = serve_arbitration},
     [UMAD_SM_ATTR_LINEAR_FT] = {serve_lft, .switch_only = true},
     [UMAD_SM_ATTR_MCAST_FT] = {serve_mft, .switch_only = true},
+    [PORT_INFO_EXTENDED] = {serve_port_info_extended, .read_only = true},
 };
 
 static void lease_expired(struct timer *timer)

@@ -24,7 +24,8 @@ static void pass_to_host(struct sim_port *port, struct packet *packet)
     }
 }
 
-static void receive_data(struct sim_port *port, struct packet *packet)
+static void receive_data(struct sim_port *port, struct packet *packet,
+                         const struct mad_header *header)
 {
     if (port->info.state < MAD_PORT_ARMED) {
         port->node->sim->counters.unroutable++;
@@ -41,7 +42,11 @@ static void receive_data(struct sim_port *port, struct packet *packet)
         return;
     }
     packet->source.pkey_index = index;
-    pass_to_host(port, packet);
+    if (header->mgmt_class == UMAD_CLASS_PERF_MGMT && !(header->method & UMAD_METHOD_RESP_MASK)) {
+        pma_receive(port, packet);
+    } else {
+        pass_to_host(port, packet);
+    }
 }
 
 static void arrive(struct timer *timer)
@@ -54,7 +59,7 @@ static void arrive(struct timer *timer)
     if (node->mute || node->device->boots != packet->boots) {
         node->sim->counters.unroutable++;
     } else if (!is_smp_class(header.mgmt_class)) {
-        receive_data(port, packet);
+        receive_data(port, packet, &header);
     } else if (is_for_device(&header)) {
         sma_receive(packet);
         return;

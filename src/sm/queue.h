@@ -68,7 +68,7 @@ struct request {
 };
 
 /* Queues that share a port keep their TIDs apart. */
-enum queue_user { QUEUE_MANAGER, QUEUE_RESTORE, QUEUE_DRILL };
+enum queue_user { QUEUE_MANAGER, QUEUE_RESTORE, QUEUE_DRILL, QUEUE_COUNTERS };
 
 struct queue_hooks {
     void *ctx;

@@ -31,6 +31,7 @@ static const struct {
     [DEVICE_LID_ROUTED] = {UMAD_CLASS_SUBN_LID_ROUTED, 1, 0, SMP_METHODS},
     [DEVICE_DIRECTED] = {UMAD_CLASS_SUBN_DIRECTED_ROUTE, 1, 0, SMP_METHODS},
     [DEVICE_SA] = {UMAD_CLASS_SUBN_ADM, UMAD_SA_CLASS_VERSION, UMAD_RMPP_VERSION, SA_METHODS},
+    [DEVICE_PERFORMANCE] = {UMAD_CLASS_PERF_MGMT, 1, 0, 0}, /* It only asks. */
 };
 
 static int register_agent(struct device *device, enum device_agent agent, struct error *error)
@@ -59,12 +60,12 @@ static bool is_device_file(int fd)
     return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, folder) == 0;
 }
 
-/* Other managers must see at once that this one is dead. */
-static void unregister_smp_agents(const void *ctx, int fd)
+/* Only the SA's is kept. Other managers must see at once that this one is dead. */
+static void unregister_other_agents(const void *ctx, int fd)
 {
     const struct device *device = ctx;
-    for (enum device_agent agent = 0; agent < DEVICE_SA; agent++) {
-        if (device->agents[agent] >= 0) {
+    for (enum device_agent agent = 0; agent < DEVICE_N_AGENTS; agent++) {
+        if (agent != DEVICE_SA && device->agents[agent] >= 0) {
             umad_unregister(fd, device->agents[agent]);
         }
     }
@@ -73,7 +74,7 @@ static void unregister_smp_agents(const void *ctx, int fd)
 static void start_keeper(struct device *device, const char *name)
 {
     device->lifeline = keeper_start(&(struct keeper_options){
-        name, device->fd, device->agents[DEVICE_SA], KEEP_MS, unregister_smp_agents, device});
+        name, device->fd, device->agents[DEVICE_SA], KEEP_MS, unregister_other_agents, device});
     if (device->lifeline < 0) {
         log_warn("transport", "if qsmd dies, %s will refuse queries: cannot start qsm-keeper: %s",
                  device->name, strerror(-device->lifeline));
@@ -101,7 +102,7 @@ int device_open(struct device *device, const struct adapter_port *where, enum de
     }
     char name[32];
     snprintf(name, sizeof(name), "qsm-keeper/" GUID_FMT, where->guid);
-    bool is_kept = last == DEVICE_SA && is_device_file(device->fd);
+    bool is_kept = last >= DEVICE_SA && is_device_file(device->fd);
     if (is_kept) {
         device->agents[DEVICE_SA] = keeper_inherit(name, device->fd);
         device->is_inherited = device->agents[DEVICE_SA] >= 0;
@@ -140,6 +141,8 @@ enum device_agent device_agent_for(const struct mad_packet *packet)
         return DEVICE_LID_ROUTED;
     case UMAD_CLASS_SUBN_DIRECTED_ROUTE:
         return DEVICE_DIRECTED;
+    case UMAD_CLASS_PERF_MGMT:
+        return DEVICE_PERFORMANCE;
     default:
         return DEVICE_SA;
     }
@@ -159,7 +162,7 @@ static void write_address(const struct mad_address *peer, enum device_agent agen
     address->lid = htobe16(has_lid ? peer->lid : MAD_LID_PERMISSIVE);
     address->sl = peer->sl;
     address->path_bits = peer->path_bits;
-    if (agent == DEVICE_SA) {
+    if (agent >= DEVICE_SA) {
         address->qpn = htobe32(peer->qp != SMI_QP ? peer->qp : GSI_QP);
         address->qkey = htobe32(UMAD_QKEY);
     }

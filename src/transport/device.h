@@ -9,7 +9,14 @@
 #include "mad/mad.h"
 #include "transport/adapter.h"
 
-enum device_agent { DEVICE_LID_ROUTED, DEVICE_DIRECTED, DEVICE_SA, DEVICE_N_AGENTS };
+/* Those of QP 0 come first. */
+enum device_agent {
+    DEVICE_LID_ROUTED,
+    DEVICE_DIRECTED,
+    DEVICE_SA,
+    DEVICE_PERFORMANCE,
+    DEVICE_N_AGENTS
+};
 
 struct device {
     struct adapter_port where;

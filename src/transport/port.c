@@ -84,7 +84,7 @@ static int read_batch(struct reader_thread *reader)
         if (rc == 0 && packet.size > PORT_MAX_MESSAGE && !is_answer(&packet)) {
             rc = -EMSGSIZE;
         } else if (rc == 0) {
-            bool is_smp = device_agent_for(&packet) != DEVICE_SA;
+            bool is_smp = device_agent_for(&packet) < DEVICE_SA;
             packet.is_backlog = !is_smp && reader->n_in_a_row > SA_BACKLOG;
             packet_queue_push(is_smp ? reader->smps : reader->others, &packet);
             count++;
@@ -178,7 +178,7 @@ static void deliver_sa(struct port *port)
 
 static struct device *device_for(struct port *port, const struct mad_packet *packet)
 {
-    return &port->readers[device_agent_for(packet) != DEVICE_SA ? 0 : port->n_readers - 1].device;
+    return &port->readers[device_agent_for(packet) < DEVICE_SA ? 0 : port->n_readers - 1].device;
 }
 
 static void write_packet(struct port *port, const struct mad_packet *packet)
@@ -280,13 +280,16 @@ static int open_devices(struct port *port, const struct port_options *options, s
     }
     if (strcmp(gsi.adapter, smi.adapter) == 0) {
         port->n_readers = 1;
-        return device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_SA, error);
+        return device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_PERFORMANCE,
+                           error);
     }
     port->n_readers = 2;
     port->readers[0].others = &port->smps;
     port->readers[1] = (struct reader_thread){port, .smps = &port->sa, .others = &port->sa};
     rc = device_open(&port->readers[0].device, &smi, DEVICE_LID_ROUTED, DEVICE_DIRECTED, error);
-    return rc < 0 ? rc : device_open(&port->readers[1].device, &gsi, DEVICE_SA, DEVICE_SA, error);
+    return rc < 0
+               ? rc
+               : device_open(&port->readers[1].device, &gsi, DEVICE_SA, DEVICE_PERFORMANCE, error);
 }
 
 /* Queries that came for a predecessor are ours to answer. Its SMPs and answers are not. */
@@ -424,7 +427,7 @@ static uint16_t default_pkey_index(struct port *port)
 static bool is_smp_set(const struct mad_packet *packet)
 {
     struct mad_header header;
-    return device_agent_for(packet) != DEVICE_SA && mad_parse_header(packet, &header) == 0 &&
+    return device_agent_for(packet) < DEVICE_SA && mad_parse_header(packet, &header) == 0 &&
            header.method == UMAD_METHOD_SET;
 }
 
@@ -432,7 +435,7 @@ void port_send(struct port *port, const struct mad_packet *packet)
 {
     struct mad_packet out = *packet;
     if (out.peer.pkey_index == MAD_DEFAULT_PKEY_INDEX) {
-        bool is_smp = device_agent_for(packet) != DEVICE_SA;
+        bool is_smp = device_agent_for(packet) < DEVICE_SA;
         out.peer.pkey_index = is_smp ? 0 : default_pkey_index(port);
     }
     bool is_locked = packet_queue_length(&port->held) > 0;

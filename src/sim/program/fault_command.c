@@ -13,6 +13,7 @@ struct arguments {
     struct sim_port *ports[2];
     uint64_t numbers[2];
     double fraction;
+    enum mad_counter counter;
     size_t n_nodes, n_numbers;
 };
 
@@ -44,6 +45,46 @@ static int flap(struct command *command, const struct arguments *args)
         sim_flap(args->ports[0], MAX(args->numbers[0], 1) * US_PER_MS, args->numbers[1]);
     }
     return result;
+}
+
+static int worsen(struct command *command, const struct arguments *args)
+{
+    sim_worsen(args->ports[0], (double)args->numbers[0], args->numbers[1] * US_PER_MS);
+    return need_cable(command, args->ports[0]);
+}
+
+static int train_down(struct command *command, const struct arguments *args)
+{
+    int result = need_cable(command, args->ports[0]);
+    if (result == 0) {
+        sim_train_down(args->ports[0]);
+    }
+    return result;
+}
+
+static int congest(struct command *command, const struct arguments *args)
+{
+    sim_congest(args->ports[0], true);
+    return need_cable(command, args->ports[0]);
+}
+
+static int load(struct command *command, const struct arguments *args)
+{
+    sim_load(args->ports[0], args->fraction);
+    return need_cable(command, args->ports[0]);
+}
+
+static int mend(struct command *command, const struct arguments *args)
+{
+    sim_mend(args->ports[0]);
+    return need_cable(command, args->ports[0]);
+}
+
+static int add_count(struct command *command, const struct arguments *args)
+{
+    (void)command;
+    sim_count(args->ports[0], args->counter, args->numbers[0]);
+    return 0;
 }
 
 static int connect_ports(struct command *command, const struct arguments *args)
@@ -199,6 +240,12 @@ static const struct fault {
     {"cut", "NODE PORT", "pull a cable", cut},
     {"restore", "NODE PORT", "put it back", restore},
     {"flap", "NODE PORT MS COUNT", "cut and restore it COUNT times, once each MS", flap},
+    {"worsen", "NODE PORT COUNT MS", "raise its errors to COUNT a second, over MS", worsen},
+    {"train-down", "NODE PORT", "leave its link with one lane", train_down},
+    {"congest", "NODE PORT", "make it wait to send, and discard", congest},
+    {"mend", "NODE PORT", "end those three on a cable", mend},
+    {"traffic", "NODE PORT FRACTION", "count that share of its link as sent", load},
+    {"count", "NODE PORT NAME COUNT", "add to a counter, such as symbol_error", add_count},
     {"connect", "NODE PORT NODE PORT", "move or add a cable", connect_ports},
     {"split", "NODE COUNT", "cut off the COUNT switches nearest to NODE", split},
     {"reboot", "NODE MS", "switch a device off for MS, and clear it", reboot},
@@ -243,6 +290,17 @@ static int read_port(struct command *command, struct arguments *args)
     return 0;
 }
 
+static int read_counter(struct command *command, struct arguments *args)
+{
+    for (args->counter = 0; args->counter < MAD_COUNTERS; args->counter++) {
+        if (command_take(command, mad_counter_name(args->counter))) {
+            return 0;
+        }
+    }
+    return error_set(&command->error, -EINVAL,
+                     "expected the NAME of a counter, as \"qsmctl counters\" shows it");
+}
+
 static int read_argument(struct command *command, const char *parameter, struct arguments *args)
 {
     static const struct {
@@ -261,6 +319,9 @@ static int read_argument(struct command *command, const char *parameter, struct 
     }
     if (strcmp(parameter, "PORT") == 0) {
         return read_port(command, args);
+    }
+    if (strcmp(parameter, "NAME") == 0) {
+        return read_counter(command, args);
     }
     if (*command->words == NULL || parse_fraction(*command->words++, &args->fraction) < 0) {
         return error_set(&command->error, -EINVAL, "expected FRACTION, a number from 0 to 1");
