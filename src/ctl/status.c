@@ -6,6 +6,7 @@
 #include "command/table.h"
 #include "ctl/columns.h"
 #include "ctl/ctl.h"
+#include "fabric/alarm_kinds.h"
 
 static const char *text(const json_t *object, const char *key)
 {
@@ -179,10 +180,57 @@ static int judge_findings(const json_t *result)
     return json_array_size(json_object_get(result, "findings")) == 0 ? CTL_OK : CTL_FAILED;
 }
 
+static void print_finding(const json_t *finding)
+{
+    printf("* %s\n  ", text(finding, "text"));
+    if (json_integer_at(finding, "since") != 0) {
+        printf("Since %s. ", text_of_time(json_integer_at(finding, "since")).text);
+    }
+    puts(text(finding, "advice"));
+}
+
+static void print_alarms(const json_t *result)
+{
+    const struct listing brief = {.fields = FIELDS({"since"}, {"severity"}, {"kind"}, {"text"})};
+    json_t *advised = json_object();
+    ctl_print_rows(&brief, result);
+    JSON_FOREACH (alarm, result, "rows") {
+        if (json_object_get(advised, text(alarm, "kind")) == NULL) {
+            printf("\n%s: %s\n", text(alarm, "kind"), text(alarm, "advice"));
+            json_object_set_new(advised, text(alarm, "kind"), json_true());
+        }
+    }
+    json_decref(advised);
+}
+
+static int explain(struct ctl *ctl)
+{
+    const char *name = ctl_text(ctl, "alarm");
+    if (name != NULL && alarm_kind(name) == NULL) {
+        return ctl_fail("there is no alarm \"%s\": \"qsmctl explain\" lists them all", name);
+    }
+    json_t *rows = json_array();
+    const struct alarm_kind *kind;
+    for (size_t i = 0; (kind = alarm_kind_at(i)) != NULL; i++) {
+        const char *severity = alarm_severity_name(kind->severity);
+        if (name != NULL && strcmp(name, kind->name) != 0) {
+            continue;
+        }
+        if (!ctl->json) {
+            printf("%s%s (%s)\n  %s\n  %s\n", json_array_size(rows) > 0 ? "\n" : "", kind->name,
+                   severity, kind->meaning, kind->advice);
+        }
+        json_array_append_new(rows, json_pack("{s:s, s:s, s:s, s:s}", "alarm", kind->name,
+                                              "severity", severity, "meaning", kind->meaning,
+                                              "advice", kind->advice));
+    }
+    return ctl_report(ctl, json_pack("{s:o}", "rows", rows), "%s", "");
+}
+
 static void print_findings(const json_t *result)
 {
     JSON_FOREACH (finding, result, "findings") {
-        printf("* %s\n  %s\n", text(finding, "text"), text(finding, "advice"));
+        print_finding(finding);
     }
     fputs(judge_findings(result) == CTL_OK ? "Nothing is wrong.\n" : "", stdout);
     JSON_FOREACH (finding, result, "suggestions") {
@@ -210,6 +258,11 @@ const struct ctl_command status_ctl[] = {
     {{"status"}, .print = print_status},
     {{"handover"}, .print = print_handover},
     {{"doctor"}, .print = print_findings, .verdict = judge_findings},
+    {{"alarms"}, .print = print_alarms},
+    {{"explain", "Say what an alarm means, and what to do about it",
+      ARGUMENTS({"alarm", ARG_TEXT, ARG_OPTIONAL_WORD, "ALARM"}),
+      .details = "Without ALARM, it explains them all. It needs no running member.\n"},
+     explain},
     {{"upgrade show"}, .print = print_formats},
     {{"upgrade confirm"}, .print = print_formats},
     {{"log-level"}, .print = print_log_level},

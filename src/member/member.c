@@ -200,6 +200,7 @@ void member_close(struct member *self, runtime_fn *closed, void *arg)
     self->closed_arg = arg;
     calls_close(self);
     merge_close(self);
+    alarms_close(self);
     standby_close(self);
     rpc_close(self);
     sm_free(self->sm);
@@ -258,6 +259,7 @@ uint64_t member_step(struct member *self)
     sooner(&due_us, proposer_step(&self->proposer, self->cluster));
     sooner(&due_us, stalls_step(self));
     sooner(&due_us, gossip_step(self));
+    alarms_step(self);
     sooner(&due_us, rpc_due_us(self));
     /* A provisional change is there at the next step. */
     return self->role == ROLE_ALONE && self->provisional_changes != first_change ? 0 : due_us;

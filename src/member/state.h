@@ -57,6 +57,14 @@ struct closing {
     bool has_failed;
 };
 
+/* See alarms.c. */
+struct watch {
+    json_t *alarms;   /* Those that are not replicated, as of the last look. */
+    json_t *refusals; /* The master's last message about refused joins. */
+    uint64_t look_us, tell_us, refusals_until_us;
+    bool has_refusals; /* Our own last message had some. */
+};
+
 struct order {
     member_order_fn *run;
     void *ctx;
@@ -99,6 +107,7 @@ struct member {
     struct error oddity; /* Says so, once we no longer lead. */
     uint64_t stuck_us;   /* Since when our replica has refused an entry, or zero. */
     struct stalls stalls;
+    struct watch watch;
     const char *damage_note;
     bool may_rebuild;
 
@@ -154,6 +163,8 @@ static inline int member_find(const struct member *self, const char *name)
 
 /* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
 
+/* To every member, ourselves too. Takes the reference to 'message'. */
+void gossip_tell_all(struct member *self, json_t *message);
 void gossip_ask_read_back(struct member *self, uint64_t guid);
 uint64_t gossip_step(struct member *self);
 
@@ -169,6 +180,13 @@ bool gossip_is_fit(const struct member *self, int member);
 unsigned gossip_common_format(const struct member *self);
 /* The member that says it is master, the leader first, or CLUSTER_NOBODY. */
 int gossip_master(const struct member *self);
+
+/* alarms.c */
+
+json_t *alarms_list(const struct member *self);
+void alarms_hear_refusals(struct member *self, int member, json_t *message);
+void alarms_step(struct member *self);
+void alarms_close(struct member *self);
 
 /* digests.c */
 

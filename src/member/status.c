@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "fabric/alarms.h"
-#include "fabric/port_rules.h"
 #include "member/state.h"
 
 static uint64_t recorded_guid(const struct fabric *state, const char *name)
@@ -81,80 +79,6 @@ static json_t *members_json(const struct member *self)
     return members;
 }
 
-/* Takes the reference to 'text'. */
-static void add_alarm(json_t *alarms, const char *kind, uint64_t guid, uint64_t since_s,
-                      json_t *text)
-{
-    json_array_append_new(alarms,
-                          json_pack("{s:s, s:o, s:o, s:o?}", "kind", kind, "text", text, "guid",
-                                    json_of_guid(guid), "since",
-                                    since_s != 0 ? json_integer((json_int_t)since_s) : NULL));
-}
-
-static void add_member_alarms(json_t *alarms, const struct member *self, int member)
-{
-    struct report report = gossip_report(self, member);
-    const char *name = member_name(self, member);
-    uint64_t guid = report.info.guid, index = digests_differ_at(self, member);
-    if (report.degraded) {
-        add_alarm(alarms, "degraded_master", 0, 0,
-                  json_sprintf("%s is a degraded master: what it decides is provisional", name));
-    }
-    if (report.stall.text[0] != '\0') {
-        add_alarm(alarms, "stalled", guid, 0, json_sprintf("on %s, %s", name, report.stall.text));
-    }
-    if (report.disk_full) {
-        add_alarm(alarms, "disk_full", guid, 0,
-                  json_sprintf("the disk of %s is full; it carries on when there is room", name));
-    }
-    if (report.rejoining && member_peers(self)->all[member].role == PEER_VOTER) {
-        add_alarm(alarms, "rebuilding", guid, 0,
-                  json_sprintf("%s has lost its log, and does not vote until it has copied the "
-                               "leader's",
-                               name));
-    }
-    if (report.damage_note[0] != '\0') {
-        add_alarm(alarms, "damaged_files", guid, 0,
-                  json_sprintf("%s has set files aside in %s", name, report.damage_note));
-    }
-    if (index != 0) {
-        add_alarm(alarms, "replicas_differ", guid, 0,
-                  json_sprintf("the replicas of %s and %s differ at index %" PRIu64,
-                               member_name(self, member_self(self)), name, index));
-    }
-    if (report.has_stale_peers) {
-        add_alarm(alarms, "stale_peers", guid, 0,
-                  json_sprintf("%s was started with peers that are no longer the cluster's "
-                               "members: update its settings, and restart it when it suits",
-                               name));
-    }
-}
-
-/* The replicated ones, and what this member sees of itself and the others. */
-static json_t *alarms_json(const struct member *self, const struct sm_status *sm)
-{
-    json_t *alarms = json_array();
-    TABLE_FOREACH (struct fabric_alarm, alarm, self->view.alarms) {
-        add_alarm(alarms, alarm->kind, alarm->guid, alarm->since_s, json_string(alarm->text));
-    }
-    TABLE_FOREACH (struct fabric_port_rule, rule, self->view.port_rules) {
-        if (rule->state == FABRIC_RULE_QUARANTINED) {
-            add_alarm(alarms, "flapping_link", rule->node_guid, 0,
-                      json_sprintf("the link at " GUID_FMT
-                                   " port %u keeps dropping, and is in quarantine",
-                                   rule->node_guid, rule->number));
-        }
-    }
-    for (int i = 0; i < member_peers(self)->count; i++) {
-        add_member_alarms(alarms, self, i);
-    }
-    if (sm->is_locked_out) {
-        add_alarm(alarms, "locked_out", self->config.port_guid, 0,
-                  json_string("this member's own port does not answer, or rejects our M_Key"));
-    }
-    return alarms;
-}
-
 static json_t *counters_json(const struct member *self, const struct sm_status *sm)
 {
     struct sa_counters sa = sa_counters(self->sa);
@@ -187,7 +111,7 @@ json_t *member_status(const struct member *self)
                   master != CLUSTER_NOBODY ? member_name(self, master) : NULL, "degraded",
                   master != CLUSTER_NOBODY && gossip_report(self, master).degraded, "quorum",
                   cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
-                  peers_json(self), "members", members_json(self), "alarms", alarms_json(self, &sm),
+                  peers_json(self), "members", members_json(self), "alarms", alarms_list(self),
                   "counters", counters_json(self, &sm));
     json_object_set_new(status, "timers", timers_json(self));
     if (self->io.add_status != NULL) {

@@ -72,6 +72,7 @@ struct sa {
     struct sa_allowance changes, records, log_seconds, passed, passed_by_port;
 
     struct sa_counters counters;
+    struct sa_refusals refusals;
     struct log_limit log_limit;
 };
 
@@ -286,7 +287,9 @@ static void serve_write(struct sa *sa, struct request *request, struct sa_query 
     uint64_t edits = sa->ledger.edits;
     query->fabric = &sa->ledger.draft;
     bool sets = query->header.method == UMAD_METHOD_SET;
-    sa_finish(query, (sets ? query->type->set : query->type->remove)(query, &sa->ledger));
+    enum sa_status status = (sets ? query->type->set : query->type->remove)(query, &sa->ledger);
+    sa_finish(query, status);
+    sa_refusals_note(&sa->refusals, query, status != SA_OK, now_us);
     log_refusal(sa, query);
     if (sa->ledger.edits != edits) {
         sa_allowance_spend(&sa->changes, request->port_guid, 1, now_us);
@@ -471,6 +474,7 @@ void sa_free(struct sa *sa)
     sa_allowance_close(&sa->passed_by_port);
     sa_allowance_close(&sa->records);
     sa_allowance_close(&sa->log_seconds);
+    table_free(sa->refusals.ports);
     free(sa);
 }
 
@@ -489,6 +493,7 @@ void sa_set_role(struct sa *sa, enum sa_role role)
         forget_requests(sa);
         sa_upkeep_end_sweep(&sa->upkeep);
         sa_ledger_forget(&sa->ledger);
+        table_clear(&sa->refusals.ports);
     }
     sa->role = role;
 }
@@ -665,5 +670,11 @@ struct sa_counters sa_counters(const struct sa *sa)
     struct sa_counters counters = sa->counters;
     counters.queued = sa->arrivals.count + sa->set_aside.count + sa->writes.count +
                       sa->searches.count + (sa->search != NULL) + sa->n_uncommitted;
+    counters.refused_joins = sa->refusals.n_joins;
     return counters;
+}
+
+size_t sa_refused_groups(struct sa *sa, struct sa_refused_group groups[SA_MAX_REFUSED_GROUPS])
+{
+    return sa_refusals_sum(&sa->refusals, runtime_now_us(sa->io.runtime), groups);
 }

@@ -7,6 +7,7 @@
 
 #include "base/runtime.h"
 #include "fabric/replica.h"
+#include "sa/refusals.h"
 
 struct sa;
 
@@ -36,7 +37,7 @@ enum sa_role {
 };
 
 struct sa_counters {
-    uint64_t requests, dropped, malformed;
+    uint64_t requests, dropped, malformed, refused_joins;
     size_t queued; /* Requests that wait now. A takeover slows down when this grows. */
 };
 
@@ -66,5 +67,8 @@ void sa_forward_trap(struct sa *sa, const struct mad_notice *notice);
 uint64_t sa_step(struct sa *sa);
 
 struct sa_counters sa_counters(const struct sa *sa);
+
+/* The IPoIB groups that hosts keep being refused. Returns how many it has written. */
+size_t sa_refused_groups(struct sa *sa, struct sa_refused_group groups[SA_MAX_REFUSED_GROUPS]);
 
 #endif

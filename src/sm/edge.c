@@ -7,6 +7,7 @@
 #include "sm/checkpoint.h"
 #include "sm/flaps.h"
 #include "sm/m_key.h"
+#include "sm/mute.h"
 #include "sm/reading.h"
 #include "sm/survey.h"
 
@@ -120,9 +121,11 @@ static void give_up(struct reading *reading, const char *reason)
     const struct fabric_port *old = recorded_port(reading);
     bool keeps = old->peer_guid != 0 && old->info.state == MAD_PORT_ACTIVE &&
                  reading->near.info.state == MAD_PORT_ACTIVE;
-    round_alarm(reading->device->master, ALARM_SILENT, reading->device->guid,
-                "the device behind " GUID_FMT " port %u %s", reading->device->guid, reading->edge,
-                reason);
+    if (mute_switch_behind(round, old) == 0) {
+        round_alarm(reading->device->master, ALARM_SILENT, reading->device->guid,
+                    "the device behind " GUID_FMT " port %u %s", reading->device->guid,
+                    reading->edge, reason);
+    }
     round_leave(round, reading->device->guid);
     round->n_locked++;
     bits_set(reading->device->visit.blocked, reading->edge);

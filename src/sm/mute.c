@@ -1,6 +1,7 @@
 #include "sm/mute.h"
 
 #include "fabric/alarms.h"
+#include "fabric/outages.h"
 #include "fabric/registry.h"
 
 #define ALARM_MUTE "mute_switch"
@@ -8,6 +9,33 @@
 bool mute_is_known(const struct round *round, uint64_t guid)
 {
     return fabric_has_alarm(&round->before, ALARM_MUTE, guid);
+}
+
+uint64_t mute_switch_behind(const struct round *round, const struct fabric_port *port)
+{
+    const struct fabric_port *was = fabric_port(&round->before, port->node_guid, port->number);
+    const struct fabric_node *node =
+        was != NULL ? fabric_node(&round->before, was->peer_guid) : NULL;
+    if (node != NULL) {
+        return fabric_is_switch(node) ? node->guid : 0;
+    }
+    return outages_switch_behind(&round->before, port);
+}
+
+/* A switch that answers by another way is not mute, so the link is at fault. */
+static void blame_links(struct master *master, const struct device *device)
+{
+    const struct fabric_node *node = device_node(device);
+    for (unsigned i = 1; node != NULL && i <= node->n_ports; i++) {
+        uint64_t far = bits_get(device->visit.blocked, i)
+                           ? mute_switch_behind(&master->round, &node->ports[i])
+                           : 0;
+        if (far != 0 && device_is_reached(device_find(master, far))) {
+            round_alarm(master, ALARM_SILENT, node->guid,
+                        "the device behind " GUID_FMT " port %u does not answer by that link",
+                        node->guid, i);
+        }
+    }
 }
 
 /* The far end of a link that is Active, and that both ends agree on; or NULL. */
@@ -63,6 +91,9 @@ void mute_keep(struct master *master)
 {
     struct round *round = &master->round;
     table_clear(&round->mutes);
+    for (size_t i = 0; round->n_locked > 0 && i < round->n_reached; i++) {
+        blame_links(master, round->reached[i]);
+    }
     TABLE_FOREACH (struct fabric_routes, routes, round->before.routes) {
         const struct device *device = device_obtain(master, routes->guid);
         const struct fabric_node *node = device_is_reached(device) ? NULL : device_node(device);

@@ -14,6 +14,10 @@
 /* Whether the switch was kept though mute, as the round began. */
 bool mute_is_known(const struct round *round, uint64_t guid);
 
+/* The switch that the port led to, or zero. If nothing answers there, mute_keep() raises the alarm:
+ * one for a switch that is mute, in place of one for each of its neighbours. */
+uint64_t mute_switch_behind(const struct round *round, const struct fabric_port *port);
+
 /* After the survey: lists in the round's 'mutes' those that stay, and leaves them to be read. */
 void mute_keep(struct master *master);
 

@@ -2,6 +2,7 @@
 
 #include "fabric/alarms.h"
 #include "fabric/events.h"
+#include "fabric/mentions.h"
 
 #define ALARM_NO_LIDS "no_lids_left"
 
@@ -13,7 +14,7 @@ void report_events(struct master *master)
         const struct fabric_event *event = table_get(round->draft.events, i);
         if (event != NULL && log_allow(&master->log_limit, runtime_now_us(master->io->runtime))) {
             log_write(strcmp(event->kind, "alarm") == 0 ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "sm",
-                      "%s: %s", event->kind, event->text);
+                      "%s: %s", event->kind, mentions_named(&round->draft, event->text).text);
         }
     }
 }

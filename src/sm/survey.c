@@ -305,8 +305,11 @@ static void revive(struct device *device)
     if (!parent->visit.lost &&
         device_node(parent)->ports[visit->parent_port].peer_guid == device->guid &&
         ++visit->failures == MAX_FAILURES) {
-        round_alarm(device->master, ALARM_SILENT, parent->guid,
-                    "switch " GUID_FMT " does not answer", device->guid);
+        /* One that was in the fabric gets an alarm of its own. */
+        if (fabric_node(&device->master->round.before, device->guid) == NULL) {
+            round_alarm(device->master, ALARM_SILENT, parent->guid,
+                        "switch " GUID_FMT " does not answer", device->guid);
+        }
         device->master->round.n_locked++;
     }
     ask_again(&visit->check);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "fabric/floating.h"
 #include "fabric/links.h"
+#include "fabric/outages.h"
 
 enum {
     MAX_LAG = 100, /* Entries. A busy cluster has some on their way at any moment. */
@@ -13,13 +14,24 @@ enum {
     BACKUP_DUE_S = 25 * HOUR_S, /* So that a daily backup is never late. */
 };
 
-void doctor_find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
+json_t *doctor_find(json_t *findings, const char *kind, const char *advice, const char *format, ...)
 {
     char text[512];
     TEXT_FORMAT(text, format);
     text_make_plain(text);
-    json_array_append_new(
-        findings, json_pack("{s:s, s:s, s:s}", "kind", kind, "text", text, "advice", advice));
+    json_t *finding = json_pack("{s:s, s:s, s:s}", "kind", kind, "text", text, "advice", advice);
+    json_array_append_new(findings, finding);
+    return finding;
+}
+
+void doctor_add_ends(json_t *finding, const struct fabric *fabric, const uint64_t guids[2],
+                     const uint8_t ports[2])
+{
+    json_object_update_new(
+        finding, json_pack("{s:o, s:s, s:i, s:o, s:s, s:i}", "guid", json_of_guid(guids[0]), "name",
+                           links_node_name(fabric, guids[0]).text, "port", ports[0], "peer_guid",
+                           json_of_guid(guids[1]), "peer_name",
+                           links_node_name(fabric, guids[1]).text, "peer_port", ports[1]));
 }
 
 static void examine_member(json_t *findings, const json_t *member)
@@ -107,6 +119,31 @@ bool doctor_is_at_rest(const json_t *status, struct error *why)
     return why->text[0] == '\0';
 }
 
+static void examine_alarms(json_t *findings, const json_t *status)
+{
+    json_t *counts = json_object(), *count;
+    const char *kind;
+    JSON_FOREACH (alarm, status, "alarms") {
+        kind = json_text_at(alarm, "kind");
+        json_object_set_new(counts, kind, json_integer(json_integer_at(counts, kind) + 1));
+        if (json_integer_at(counts, kind) <= DOCTOR_MAX_PER_KIND) {
+            json_t *finding = doctor_find(findings, "alarm", json_text_at(alarm, "advice"),
+                                          "%s: %s", kind, json_text_at(alarm, "text"));
+            json_object_set_new(finding, "alarm", json_string(kind));
+            json_object_update_missing(finding, (json_t *)alarm);
+        }
+    }
+    json_object_foreach (counts, kind, count) {
+        if (json_integer_value(count) > DOCTOR_MAX_PER_KIND) {
+            json_t *finding = doctor_find(findings, "alarm", "\"qsmctl alarms\" lists them all.",
+                                          "%s: there are %lld more of these", kind,
+                                          json_integer_value(count) - DOCTOR_MAX_PER_KIND);
+            json_object_set_new(finding, "alarm", json_string(kind));
+        }
+    }
+    json_decref(counts);
+}
+
 static void examine_links(json_t *findings, const struct fabric *fabric)
 {
     static const struct {
@@ -119,8 +156,10 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
     };
     size_t count, found[LINK_HEALTHS] = {0};
     struct link *links = links_list(fabric, &count);
+    struct outages outages = outages_find(fabric);
     for (const struct link *link = links; link < links + count; link++) {
-        if (by_health[link->health].kind == NULL || ++found[link->health] > DOCTOR_MAX_PER_KIND) {
+        if (by_health[link->health].kind == NULL || outages_explain(&outages, link->guids) ||
+            ++found[link->health] > DOCTOR_MAX_PER_KIND) {
             continue;
         }
         char *how =
@@ -128,10 +167,12 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
                 ? xstrdup(link->health == LINK_FAILED ? "has failed" : "is not Active")
                 : xasprintf("runs at %g Gb/s on %u lane%s, not at %g Gb/s", link->mbps / 1000.0,
                             link->lanes, link->lanes == 1 ? "" : "s", link->expected_mbps / 1000.0);
-        doctor_find(findings, by_health[link->health].kind, by_health[link->health].advice,
-                    "the link from %s port %u to %s port %u %s",
-                    links_node_name(fabric, link->guids[0]).text, link->ports[0],
-                    links_node_name(fabric, link->guids[1]).text, link->ports[1], how);
+        json_t *finding =
+            doctor_find(findings, by_health[link->health].kind, by_health[link->health].advice,
+                        "the link from %s port %u to %s port %u %s",
+                        links_node_name(fabric, link->guids[0]).text, link->ports[0],
+                        links_node_name(fabric, link->guids[1]).text, link->ports[1], how);
+        doctor_add_ends(finding, fabric, link->guids, link->ports);
         free(how);
     }
     for (unsigned health = 0; health < LINK_HEALTHS; health++) {
@@ -141,6 +182,7 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
                         links_health_name(health));
         }
     }
+    outages_close(&outages);
     free(links);
 }
 
@@ -191,13 +233,9 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
         "Run \"qsmctl backup FILE\", and set backup-dir in qsmd.conf.";
     json_t *findings = examine_cluster(status);
     uint64_t backup_s = fabric_upkeep(fabric)->backup_s;
+    examine_alarms(findings, status);
     JSON_FOREACH (manager, status, "foreign_managers") {
         examine_foreign(findings, status, manager);
-    }
-    JSON_FOREACH (alarm, status, "alarms") {
-        doctor_find(findings, "alarm",
-                    "See failures.md, cluster.md, timers.md or partitions.md in the manual.",
-                    "%s: %s", json_text_at(alarm, "kind"), json_text_at(alarm, "text"));
     }
     isolation_examine(findings, fabric);
     examine_links(findings, fabric);

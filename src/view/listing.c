@@ -84,13 +84,22 @@ static void put_row(struct buffer *out, struct row_view row)
     buffer_put(out, "}", 1);
 }
 
+void listing_concerns(struct listing_run *run, uint64_t guid)
+{
+    for (size_t i = 0; i < MIN(json_array_size(run->filters), 64); i++) {
+        run->concerned |= (uint64_t)(table_get(run->named[i], guid) != NULL) << i;
+    }
+}
+
 void listing_add(struct listing_run *run, json_t *const *values)
 {
     const struct row_view row = {run->listing->fields, values};
     bool is_wanted = true;
     for (size_t i = 0; is_wanted && i < json_array_size(run->filters); i++) {
-        is_wanted = passes(row, json_string_value(json_array_get(run->filters, i)), run->named[i]);
+        is_wanted = (run->concerned >> i % 64 & 1) ||
+                    passes(row, json_string_value(json_array_get(run->filters, i)), run->named[i]);
     }
+    run->concerned = 0;
     if (is_wanted && (run->listing->max_rows == 0 || run->count < run->listing->max_rows)) {
         run->starts = xgrow(run->starts, run->count, &run->capacity, sizeof(*run->starts));
         buffer_put(&run->text, ",", run->count > 0);

@@ -37,6 +37,7 @@ struct listing_run {
     size_t last;           /* Keeps only so many rows, from the end. Zero keeps all. */
 
     struct table **named; /* For each filter, the GUIDs of the devices that it names. */
+    uint64_t concerned;   /* A bit for each filter that the next row passes in any case. */
     struct buffer text;
     size_t *starts, count, capacity;
 };
@@ -52,6 +53,8 @@ json_t *listing_make(struct listing_run run);
 /* For add_rows(). Takes one new json_t, or NULL, for each field. */
 void listing_add(struct listing_run *run, json_t *const *values);
 #define LISTING_ADD(run, ...) listing_add(run, (json_t *[]){__VA_ARGS__})
+/* Lets a filter that names this node or port find the next row. */
+void listing_concerns(struct listing_run *run, uint64_t guid);
 
 /* In topology.c. */
 extern const struct listing listing_nodes, listing_ports, listing_links, listing_lids,

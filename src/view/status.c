@@ -4,6 +4,7 @@
 
 #include "fabric/hosts.h"
 #include "fabric/managers.h"
+#include "view/alarms.h"
 
 static json_t *fabric_json(const struct fabric *state)
 {
@@ -88,6 +89,7 @@ static json_t *shadow_json(const struct fabric *state)
 
 void status_add_state(json_t *status, const struct fabric *state)
 {
+    json_object_set_new(status, "alarms", alarms_describe(state, status));
     json_object_update_new(status,
                            json_pack("{s:o, s:o, s:o, s:o, s:i}", "fabric", fabric_json(state),
                                      "last_takeover", takeover_json(state), "foreign_managers",

@@ -1,9 +1,10 @@
 /* The listings of nodes, ports, links and LIDs, and of what has happened to them. */
 #include <stdlib.h>
 
-#include "fabric/alarms.h"
 #include "fabric/events.h"
 #include "fabric/links.h"
+#include "fabric/mentions.h"
+#include "view/alarms.h"
 #include "view/listing.h"
 
 static json_t *name_json(const struct listing_run *run, uint64_t guid)
@@ -102,33 +103,52 @@ static void add_lids(struct listing_run *run)
     }
 }
 
+/* The event of a switch stands for those of its cables, and so of the devices at their ends. */
+static void add_neighbours(struct listing_run *run, uint64_t guid)
+{
+    const struct fabric_node *node = fabric_node(run->fabric, guid);
+    for (unsigned i = 1; node != NULL && i <= node->n_ports; i++) {
+        listing_concerns(run, node->ports[i].peer_guid);
+    }
+    TABLE_FOREACH (struct fabric_lost_link, link, run->fabric->lost_links) {
+        if (link->node_guid == guid || link->peer_guid == guid) {
+            listing_concerns(run, link->node_guid == guid ? link->peer_guid : link->node_guid);
+        }
+    }
+}
+
 static void add_events(struct listing_run *run)
 {
     uint64_t *numbers = table_sorted_keys(run->fabric->events);
     for (size_t i = 0; i < table_count(run->fabric->events); i++) {
         const struct fabric_event *event = table_get(run->fabric->events, numbers[i]);
-        const struct fabric_address *port = fabric_address(run->fabric, event->guid);
+        uint64_t guid;
+        for (const char *text = event->text; (text = mentions_next(text, &guid)) != NULL;) {
+            listing_concerns(run, guid);
+        }
+        if (json_array_size(run->filters) > 0 && strcmp(event->kind, "switch") == 0) {
+            add_neighbours(run, event->guid);
+        }
         LISTING_ADD(run, json_integer((json_int_t)event->number), number_or_null(event->time_s),
                     json_of_plain(event->kind), json_of_guid(event->guid),
-                    name_json(run, port != NULL ? port->node_guid : event->guid),
-                    json_of_plain(event->text));
+                    name_json(run, mentions_node(run->fabric, event->guid)),
+                    json_string(mentions_named(run->fabric, event->text).text));
     }
     free(numbers);
 }
 
-/* A member's status has its own alarms as well as the replicated ones. */
 static void add_alarms(struct listing_run *run)
 {
-    JSON_FOREACH (item, run->status, "alarms") {
-        LISTING_ADD(run, number_or_null(json_integer_at(item, "since")),
-                    json_of_plain(json_text_at(item, "kind")),
-                    json_copy(json_object_get(item, "guid")),
-                    json_of_plain(json_text_at(item, "text")));
+    json_t *alarms = alarms_describe(run->fabric, run->status), *alarm;
+    size_t index;
+    json_array_foreach (alarms, index, alarm) {
+        json_t *values[8];
+        for (size_t i = 0; listing_alarms.fields[i].key != NULL; i++) {
+            values[i] = json_incref(json_object_get(alarm, listing_alarms.fields[i].key));
+        }
+        listing_add(run, values);
     }
-    TABLE_FOREACH (struct fabric_alarm, alarm, run->status == NULL ? run->fabric->alarms : NULL) {
-        LISTING_ADD(run, number_or_null(alarm->since_s), json_of_plain(alarm->kind),
-                    json_of_guid(alarm->guid), json_of_plain(alarm->text));
-    }
+    json_decref(alarms);
 }
 
 const struct listing listing_nodes = {
@@ -148,5 +168,6 @@ const struct listing listing_lids = {
 const struct listing listing_events = {
     .fields = FIELDS({"number"}, {"time"}, {"kind"}, {"guid"}, {"name"}, {"text"}),
     .add_rows = add_events};
-const struct listing listing_alarms = {.fields = FIELDS({"since"}, {"kind"}, {"guid"}, {"text"}),
-                                       .add_rows = add_alarms};
+const struct listing listing_alarms = {
+    .fields = FIELDS({"since"}, {"kind"}, {"severity"}, {"guid"}, {"name"}, {"text"}, {"advice"}),
+    .add_rows = add_alarms};

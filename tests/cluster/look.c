@@ -1,5 +1,7 @@
 #include "cluster/look.h"
 
+#include "view/reports.h"
+
 struct world *look_boot(const char *fabric)
 {
     struct world *world =
@@ -77,6 +79,7 @@ size_t look_count_masters(const struct world *world)
 bool look_has_alarm(const struct machine *machine, const char *kind, const char *words)
 {
     json_t *status = member_status(machine->member);
+    status_add_state(status, member_state(machine->member));
     bool found = false;
     size_t index;
     json_t *alarm;

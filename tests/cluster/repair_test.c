@@ -98,13 +98,13 @@ static void a_silent_switch_is_routed_around_and_named_until_it_answers(void **s
     sim_mute(spine, true);
     world_run(world, 20 * US_PER_S);
     assert_null(fabric_node(member_state(world_master(world)->member), spine->info.node_guid));
-    assert_true(look_has_alarm(world_master(world), "silent_device", "does not answer"));
+    assert_true(look_has_alarm(world_master(world), "mute_switch", "does not answer"));
     sim_reboot(look_node(world, "host00030"), 0);
     assert_settles(world, 10);
     sim_mute(spine, false);
     world_run(world, 20 * US_PER_S);
     assert_settles(world, 1);
-    assert_false(look_has_alarm(world_master(world), "silent_device", ""));
+    assert_false(look_has_alarm(world_master(world), "mute_switch", ""));
     world_free(world);
 }
 
@@ -138,8 +138,7 @@ static void of_two_ports_with_one_guid_the_first_keeps_working_and_both_are_name
     assert_int_equal(second->info.state, MAD_PORT_INIT);
     const struct sim_port *places[] = {first->peer, second->peer};
     for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-        snprintf(place, sizeof(place), GUID_FMT " port %u", places[i]->node->info.node_guid,
-                 places[i]->number);
+        snprintf(place, sizeof(place), "(%s) port %u", places[i]->node->name, places[i]->number);
         assert_true(look_has_alarm(world_master(world), "duplicate_guid", place));
     }
     world->counts.smps = 0;
@@ -388,7 +387,7 @@ static void a_mute_switch_is_dropped_once_others_need_its_table_changed(void **s
     sim_cut(look_trunk(world, mute->name, 0));
     world_run(world, 30 * US_PER_S);
     assert_null(fabric_node(member_state(world_master(world)->member), mute->info.node_guid));
-    assert_false(look_has_alarm(world_master(world), "mute_switch", ""));
+    assert_true(look_has_alarm(world_master(world), "mute_switch", "has taken"));
     assert_settles(world, 5);
     world_free(world);
 }
@@ -403,9 +402,9 @@ static void two_nodes_whose_ports_have_one_guid_are_named(void **state)
     sim_duplicate_guid(second->node, first->node);
     second->node->info.node_guid = 0x1234;
     world_run(world, 30 * US_PER_S);
-    snprintf(places, sizeof(places), GUID_FMT " port %u and behind " GUID_FMT " port %u",
-             first->peer->node->info.node_guid, first->peer->number,
-             second->peer->node->info.node_guid, second->peer->number);
+    snprintf(places, sizeof(places), "(%s) port %u and behind " GUID_FMT " (%s) port %u",
+             first->peer->node->name, first->peer->number, second->peer->node->info.node_guid,
+             second->peer->node->name, second->peer->number);
     assert_true(look_has_alarm(world_master(world), "duplicate_guid", places));
     assert_int_equal(second->info.state, MAD_PORT_INIT);
     assert_int_not_equal(sim_can_talk(first, world_master(world)->port), 0);

@@ -36,6 +36,7 @@ static bool has_ever_left(const struct fabric *state, const struct sim_port *por
     bool left = false;
     TABLE_FOREACH (struct fabric_event, event, state->events) {
         left |= event->guid == port->guid && strstr(event->text, "has left") != NULL;
+        left |= strcmp(event->kind, "switch") == 0 && strstr(event->text, "has left") != NULL;
         left |= strcmp(event->kind, "fabric") == 0 && strstr(event->text, " 0 left") == NULL;
     }
     return left;

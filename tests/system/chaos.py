@@ -199,7 +199,7 @@ class Chaos:
 
         def release_and_check() -> None:  # This or an earlier cable may be in quarantine.
             for alarm in self.cluster.nodes[0].status()["alarms"]:
-                if found := re.search(r"link at (\S+) port (\d+) keeps dropping", alarm["text"]):
+                if found := re.search(r"link at (\S+) .*port (\d+) keeps", alarm["text"]):
                     self.cluster.nodes[0].ctl("port", "release", *found.groups(), check=False)
             check()
         eventually(release_and_check)

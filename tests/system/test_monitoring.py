@@ -5,7 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import Cluster, OpenSM, eventually, run, wait_for
+from harness import Cluster, OpenSM, eventually, program, run, wait_for
 from harness.web import HOSTILE, fetch, hostile_fabric, serve_http
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
@@ -172,6 +172,13 @@ def test_the_doctor_names_what_is_wrong(on_qsm_sim):
         assert findings(cluster) - {"alarm"} == {"members_share_switch", "member_unreachable",
                                                  "link_failed", "foreign_manager"}
     eventually(check)
+
+
+def test_every_alarm_in_the_source_is_explained():
+    source = "".join(path.read_text() for path in (DEPLOY.parent / "src").rglob("*.[ch]"))
+    raised = set(re.findall(r'(?:#define (?:ALARM|OBSTACLE)_\w+|add_alarm\(\w+,) "(\w+)"', source))
+    explained = json.loads(run(program("qsmctl"), "explain", "--json").stdout)["rows"]
+    assert len(raised) > 30 and raised <= {row["alarm"] for row in explained}
 
 
 def test_http_is_read_only_and_tells_health(on_qsm_sim):

@@ -50,7 +50,7 @@ def test_the_page_follows_the_fabric_and_keeps_descriptions_as_text(on_qsm_sim):
         cluster.ctl("handover", heir.name)
         shows("verdict", f"{heir.name} is master")
         shows("legend", "1 failed")
-        shows("events", "the link from leaf0 port 4 to spine1 port 1 is down")
+        shows("events", "(spine1) port 1 is down")
         assert wait_for(lambda: browser.evaluate(PIXELS_OF % "failed") > 50)
         if "QSM_SCREENSHOT" in os.environ:
             browser.save_screenshot(Path(os.environ["QSM_SCREENSHOT"]))
