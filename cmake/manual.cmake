@@ -32,6 +32,13 @@ foreach(command IN LISTS commands)
   string(APPEND COMMANDS "## ${command}\n\n${block}\n")
 endforeach()
 
+if(commands)
+  execute_process(COMMAND ${PROGRAM} settings describe OUTPUT_VARIABLE SETTINGS
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(PREPEND SETTINGS "\n")
+  mark_up(SETTINGS)
+endif()
+
 string(REGEX MATCH "\n  --.*" OPTIONS "${HELP}")
 mark_up(OPTIONS)
 

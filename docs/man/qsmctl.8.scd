@@ -20,6 +20,10 @@ Any member will do: a change is passed on to the leader. Every command takes
 # COMMANDS
 
 @COMMANDS@
+# SETTINGS OF THE FABRIC
+
+*qsmctl settings set* changes these. A time is an exponent: 4.096 us \* 2^N.
+@SETTINGS@
 # EXIT STATUS
 
 0 on success, 1 on failure, and 2 for a mistake on the command line.

@@ -24,7 +24,7 @@ static void list_manager(struct command_run *run, uint64_t guid)
                   manager != NULL ? mad_sm_state_name(manager->state) : "not running", "priority",
                   manager != NULL ? json_integer(manager->priority) : NULL, "allowed",
                   allowed != NULL ? (allowed->is_permanent ? "yes" : "until it stops")
-                  : fabric_allows_manager(&run->state, guid) ? "as any is"
+                  : fabric_allows_manager(&run->state, guid) ? "yes, as all are"
                                                              : "no"));
 }
 

@@ -191,13 +191,13 @@ static void report_parted(struct command_run *run, const struct found_ports *par
     }
     if (parted->count > 0) {
         error_format(&run->disruption, "%s %zu host%s in no tenant (%.*s%s)%s",
-                     is_kept ? "another key goes to" : "closing the default partition parts",
+                     is_kept ? "the key changes on" : "this closes the default partition, and cuts",
                      table_count(seen), table_count(seen) == 1 ? "" : "s", (int)first.size,
                      (const char *)first.bytes,
                      table_count(seen) > MAX_LISTED ? " and more: see --dry-run" : "",
                      is_kept ? ""
-                             : " from all others. --keep-together NAME makes them a tenant, and "
-                               "qsmctl tenant share names services first. Either way keys change");
+                             : " off from all others. Use \"tenant share\" for storage, and "
+                               "--keep-together NAME for the rest. Their keys change either way");
     }
     json_object_set_new(run->result, "parted", names);
     buffer_close(&first);

@@ -1,4 +1,4 @@
-/* Changes the partitions, the QoS rules or the settings in an editor. */
+/* Changes the partitions, the QoS rules or the settings in an editor, and describes settings. */
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -6,6 +6,7 @@
 
 #include "ctl/arguments.h"
 #include "ctl/edit.h"
+#include "policy/settings.h"
 
 /* The variables may hold arguments, so a shell reads them. */
 static int run_editor(char *path)
@@ -64,15 +65,39 @@ static int edit(struct ctl *ctl)
     return status;
 }
 
-#define EDIT(word)                                                                             \
-    {                                                                                          \
-        {word " edit", "Change it in $EDITOR", .kind = COMMAND_EDIT, .flags = COMMAND_POLICY}, \
-            edit                                                                               \
+static int describe_settings(struct ctl *ctl)
+{
+    struct setting_description setting;
+    json_t *rows = json_array(), *result = json_pack("{s:o}", "rows", rows);
+    for (size_t i = 0; settings_describe(i, &setting); i++) {
+        json_array_append_new(rows, json_pack("{s:s, s:s, s:s, s:s}", "name", settings_name(i).text,
+                                              "range", setting.range, "default", setting.fallback,
+                                              "meaning", setting.meaning));
+        if (!ctl->json) {
+            printf("  %s\n      %s.\n      %s%sDefault: %s.\n", settings_name(i).text,
+                   setting.meaning, setting.range, setting.range[0] != '\0' ? ". " : "",
+                   setting.fallback[0] != '\0' ? setting.fallback : "not set");
+        }
+    }
+    if (ctl->json) {
+        ctl_print_json(result);
+    }
+    json_decref(result);
+    return CTL_OK;
+}
+
+#define EDIT(word)                                                         \
+    {                                                                      \
+        {word " edit", "Change the text in $EDITOR", .kind = COMMAND_EDIT, \
+         .flags = COMMAND_POLICY},                                         \
+            edit                                                           \
     }
 
 const struct ctl_command documents_ctl[] = {
     EDIT("partition"),
     EDIT("qos"),
     EDIT("settings"),
+    {{"settings describe", "Say what each setting means, without a running qsmd"},
+     describe_settings},
     {{0}},
 };

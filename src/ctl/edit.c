@@ -16,7 +16,9 @@ static void print_pending(const json_t *progress, bool planned)
 {
     struct columns columns = {.count = 2};
     if (!planned) {
-        puts("Committed. No master has acted on it yet: see the status.");
+        puts(json_is_false(json_object_get(progress, "has_master"))
+                 ? "Committed. qsm is not master now, so nothing was written to the fabric."
+                 : "Committed. The master has not acted on it yet: see \"qsmctl doctor\".");
         return;
     }
     printf("Committed. %lld nodes have not confirmed, and the master keeps trying:\n",
@@ -164,7 +166,7 @@ json_t *ctl_commit(struct ctl *ctl)
             ctl_print_preview(result, is_dry ? SIZE_MAX : CTL_FEW_PORTS, stdout);
         }
         const char *outcome = !changed ? "Nothing changes." : is_dry ? "This was a dry run." : "";
-        if (is_policy) {
+        if (is_policy && json_integer_at(result, "revision") > 0) {
             printf("%s%s %lld.\n", outcome, *outcome != '\0' ? " The revision stays" : "Revision",
                    json_integer_at(result, "revision"));
         } else if (*outcome != '\0') {

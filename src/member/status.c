@@ -1,5 +1,5 @@
-/* The part of the status that only a running member knows. docs/monitoring.md lists its fields,
- * which scripts rely on. */
+/* The part of the status that only a running member knows. Scripts rely on its fields, which
+ * docs/reference/monitoring.md lists. */
 #include <stdlib.h>
 
 #include "base/json.h"

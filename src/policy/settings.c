@@ -16,34 +16,57 @@ static const struct setting {
     size_t offset;
     size_t given; /* The offset of a flag that says that it is given, or zero. */
     const char *fallback;
+    const char *meaning; /* For "qsmctl settings describe", and so for the manual. */
 } plain[] = {
-    {"subnet_prefix", PREFIX, 0, 0, OPTION(prefix), OPTION(has_prefix), NULL},
-    {"lmc", NUMBER, 0, 7, OPTION(lmc), OPTION(has_lmc), NULL},
-    {"sm_priority", NUMBER, 0, 15, OPTION(priority), OPTION(has_priority), NULL},
-    {"subnet_timeout", NUMBER, 0, 31, OPTION(ports.subnet_timeout), 0, NULL},
-    {"packet_life_time", NUMBER, 0, 31, OPTION(ports.switch_life), 0, NULL},
-    {"head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.hoq_life), 0, NULL},
-    {"leaf_head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.leaf_hoq_life), 0, NULL},
-    {"vl_stall_count", NUMBER, 0, 7, OPTION(ports.vl_stall_count), 0, NULL},
-    {"leaf_vl_stall_count", NUMBER, 0, 7, OPTION(ports.leaf_vl_stall_count), 0, NULL},
-    {"local_phy_errors_threshold", NUMBER, 0, 15, OPTION(ports.local_phy_errors), 0, NULL},
-    {"overrun_errors_threshold", NUMBER, 0, 15, OPTION(ports.overrun_errors), 0, NULL},
-    {"max_op_vls", NUMBER, 1, 5, OPTION(max_op_vls), 0, NULL},
-    {"part_enforce", ENFORCEMENT, 0, 0, OPTION(enforcement), 0, NULL},
-    {"allow_both_pkeys", SWITCH, 0, 0, OPTION(allow_both_pkeys), 0, NULL},
-    {"floating_lid", SWITCH, 0, 0, OPTION(floating_lid), 0, NULL},
-    {"qos", SWITCH, 0, 0, OPTION(qos), 0, NULL},
+    {"subnet_prefix", PREFIX, 0, 0, OPTION(prefix), OPTION(has_prefix), NULL,
+     "The first half of every GID. Unless set, the fabric keeps the one that it has, or gets "
+     "0xfe80000000000000. A change needs --disruptive"},
+    {"lmc", NUMBER, 0, 7, OPTION(lmc), OPTION(has_lmc), NULL,
+     "Each host gets 2^N LIDs. Unless set, the fabric keeps the LMC that it has, or gets 0. A "
+     "change needs --disruptive"},
+    {"sm_priority", NUMBER, 0, 15, OPTION(priority), OPTION(has_priority), NULL,
+     "The cluster's priority toward other managers. Unless set, each member's own setting counts"},
+    {"subnet_timeout", NUMBER, 0, 31, OPTION(ports.subnet_timeout), 0, NULL,
+     "The time that ports, paths and groups are given as their packet lifetime"},
+    {"packet_life_time", NUMBER, 0, 31, OPTION(ports.switch_life), 0, NULL,
+     "The time that a packet may stay in a switch. From 20 on, for ever"},
+    {"head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.hoq_life), 0, NULL,
+     "The time that a packet may wait at a port toward a switch. From 20 on, for ever"},
+    {"leaf_head_of_queue_lifetime", NUMBER, 0, 31, OPTION(ports.leaf_hoq_life), 0, NULL,
+     "The time that a packet may wait at a port toward a host. From 20 on, for ever"},
+    {"vl_stall_count", NUMBER, 0, 7, OPTION(ports.vl_stall_count), 0, NULL,
+     "How many packets in a row must outwait that time to stall a lane toward a switch"},
+    {"leaf_vl_stall_count", NUMBER, 0, 7, OPTION(ports.leaf_vl_stall_count), 0, NULL,
+     "The same toward a host"},
+    {"local_phy_errors_threshold", NUMBER, 0, 15, OPTION(ports.local_phy_errors), 0, NULL,
+     "How many physical errors make a port send a trap"},
+    {"overrun_errors_threshold", NUMBER, 0, 15, OPTION(ports.overrun_errors), 0, NULL,
+     "How many buffer overruns make a port send a trap"},
+    {"max_op_vls", NUMBER, 1, 5, OPTION(max_op_vls), 0, NULL,
+     "The most lanes on a link: 1 to 5 stand for 1, 2, 4, 8 and 15"},
+    {"part_enforce", ENFORCEMENT, 0, 0, OPTION(enforcement), 0, NULL,
+     "Whether switches check P_Keys: both, in, out or off"},
+    {"allow_both_pkeys", SWITCH, 0, 0, OPTION(allow_both_pkeys), 0, NULL,
+     "Whether the membership both puts a full and a limited key into a table"},
+    {"floating_lid", SWITCH, 0, 0, OPTION(floating_lid), 0, NULL,
+     "Whether the master's LID moves to its successor. TRUE needs --disruptive"},
+    {"qos", SWITCH, 0, 0, OPTION(qos), 0, NULL,
+     "Whether qsm writes the lanes' tables (TRUE), or ignores all SLs (FALSE)"},
 };
 
 /* These come once for all ports, and then once for each kind. The defaults are OpenSM's. */
 static const struct setting per_kind[] = {
-    {"max_vls", NUMBER, 1, 15, LANES(max_vls), 0, "15"},
-    {"high_limit", NUMBER, 0, 255, LANES(high_limit), 0, "0"},
+    {"max_vls", NUMBER, 1, 15, LANES(max_vls), 0, "15", "The most lanes on a link"},
+    {"high_limit", NUMBER, 0, 255, LANES(high_limit), 0, "0",
+     "How many times 4 KB go at high priority before low gets a turn. 255 is no limit"},
     {"vlarb_high", ARBITRATION, 0, 0, LANES(high), 0,
-     "0:4,1:0,2:0,3:0,4:0,5:0,6:0,7:0,8:0,9:0,10:0,11:0,12:0,13:0,14:0"},
+     "0:4,1:0,2:0,3:0,4:0,5:0,6:0,7:0,8:0,9:0,10:0,11:0,12:0,13:0,14:0",
+     "Up to 64 pairs of a lane and its weight, from 0 to 255, at high priority"},
     {"vlarb_low", ARBITRATION, 0, 0, LANES(low), 0,
-     "0:0,1:4,2:4,3:4,4:4,5:4,6:4,7:4,8:4,9:4,10:4,11:4,12:4,13:4,14:4"},
-    {"sl2vl", VL_LIST, 0, 0, LANES(vls), 0, "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,7"},
+     "0:0,1:4,2:4,3:4,4:4,5:4,6:4,7:4,8:4,9:4,10:4,11:4,12:4,13:4,14:4",
+     "The same at low priority"},
+    {"sl2vl", VL_LIST, 0, 0, LANES(vls), 0, "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,7",
+     "The lane of each SL. Lane 15 drops the SL, and the SA gives no path for it"},
 };
 static const char *const kind_prefixes[] = {"qos_", "qos_ca_", "qos_sw0_", "qos_swe_", "qos_rtr_"};
 
@@ -318,4 +341,23 @@ void settings_in_force(const struct fabric *fabric, struct settings *settings)
             print_value(N_PLAIN + i, lanes, settings->values[index_for_kind(lanes->kind, i)]);
         }
     }
+}
+
+bool settings_describe(size_t index, struct setting_description *description)
+{
+    if (index >= N_PLAIN + N_PER_KIND) {
+        return false;
+    }
+    const struct setting *setting = setting_at(index);
+    *description = (struct setting_description){.meaning = setting->meaning};
+    if (setting->type == NUMBER) {
+        snprintf(description->range, sizeof(description->range), "%u to %u", setting->min,
+                 setting->max);
+    }
+    if (setting->fallback != NULL) {
+        snprintf(description->fallback, sizeof(description->fallback), "%s", setting->fallback);
+    } else if (setting->given == 0) {
+        print_value(index, fabric_settings(NULL), description->fallback);
+    }
+    return true;
 }

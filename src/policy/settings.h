@@ -20,6 +20,14 @@ struct setting_name {
 };
 struct setting_name settings_name(size_t index);
 
+/* A range or a default that the setting lacks is empty. */
+struct setting_description {
+    char range[24], fallback[SETTINGS_VALUE_SIZE];
+    const char *meaning;
+};
+/* Returns false from the first setting on that only repeats another for one kind of port. */
+bool settings_describe(size_t index, struct setting_description *description);
+
 /* The index of a setting, or -1. */
 int settings_find(struct span name);
 

@@ -1,5 +1,5 @@
 /*
- * The lease: until when no other member can lead. docs/cluster.md has the whole argument.
+ * The lease: until when no other member can lead. docs/internals/raft.md says why that holds.
  *
  * A leader's message may ask for a promise: that the receiver neither votes nor campaigns for some
  * time after it arrives. The receiver answers with the time at which the message was sent, plus two

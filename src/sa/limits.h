@@ -1,4 +1,4 @@
-/* Every bound on what hosts can ask of the administrator. docs/administrator.md states them. */
+/* Every bound on what hosts can ask of the SA. docs/reference/administrator.md states them. */
 #ifndef QSM_SA_LIMITS_H
 #define QSM_SA_LIMITS_H
 

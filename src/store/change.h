@@ -1,5 +1,5 @@
 /*
- * Changes and snapshots as bytes. docs/storage.md gives the format.
+ * Changes and snapshots as bytes. docs/internals/storage.md gives the format.
  *
  * A change is one or more entries of compressed records, and takes effect with the last. A snapshot
  * is the change that leads from nothing to a state. Nothing here is tied to a thread.

@@ -1,5 +1,5 @@
-/* The part of the status that follows from the replicated state. docs/monitoring.md lists its
- * fields, which scripts rely on. */
+/* The part of the status that follows from the replicated state. Scripts rely on its fields, which
+ * docs/reference/monitoring.md lists. */
 #include "view/reports.h"
 
 #include "fabric/hosts.h"
