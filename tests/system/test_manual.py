@@ -19,11 +19,20 @@ def keys_in(value):
     return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
 
 
-def test_every_setting_of_a_member_is_described():
-    options = set(re.findall(r"^  --([a-z-]+)", run(program("qsmd"), "--help").stdout, re.M))
-    cells = re.findall(r"^\| (`.*?) \|", section("reference/qsmd.md", "Settings"), re.M)
-    described = set(re.findall(r"`(?:--)?([a-z][a-z-]*)", " ".join(cells)))
-    assert described == options - {"help", "version"}
+def test_no_page_that_is_made_from_a_table_is_stale():
+    run("env", f"QSM_BIN={program('qsmctl').parent}", DOCS.parent / "scripts/reference", "--check")
+
+
+def test_operators_pages_name_no_test_or_source_file():
+    pages = {*DOCS.glob("guides/*.md"), *DOCS.glob("reference/*.md")}
+    pages.remove(DOCS / "reference/performance.md")  # Its methods are commands in the source.
+    assert [page.name for page in pages
+            if re.search(r"\b(src|tests)/\w|`\w+\.[ch]`", page.read_text())] == []
+
+
+def test_the_index_lists_every_page():
+    listed = set(re.findall(r"\]\(([^)#]*)", (DOCS / "README.md").read_text()))
+    assert {str(page.relative_to(DOCS)) for page in DOCS.rglob("*.md")} - listed == {"README.md"}
 
 
 def test_the_tables_metrics_and_status_are_as_described_and_the_queries_work(on_qsm_sim):

@@ -4,6 +4,7 @@ Its programs come from $QSM_RELEASE_BIN. Without that, they are built once from 
 folder beside $QSM_BIN.
 """
 
+import fcntl
 import json
 import os
 from pathlib import Path
@@ -35,8 +36,14 @@ def release():
     if given := os.environ.get("QSM_RELEASE_BIN"):
         return Path(given).resolve()
     home = program("qsmd").parents[1] / f"release-{RELEASE}"
+    home.mkdir(exist_ok=True)
+    with open(home / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Several of pytest's workers may need it at once.
+        return build_release(home)
+
+
+def build_release(home):
     if not (home / "CMakeLists.txt").exists():
-        home.mkdir(exist_ok=True)
         if run("git", "-C", ROOT, "archive", "-o", home / "tar", RELEASE, check=False).returncode:
             pytest.skip(f"git's history lacks commit {RELEASE}: fetch it, or set QSM_RELEASE_BIN")
         run("tar", "-xf", "tar", cwd=home)
