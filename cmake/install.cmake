@@ -33,7 +33,12 @@ qsm_unit(qsmd@.service " for fabric %i" qsm-%i
 # Nothing goes into /etc, so that no installation is ready to start by accident.
 install(DIRECTORY config/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN man EXCLUDE)
-install(FILES CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The installed changelog lies beside the manual, so its links lose "docs/".
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS CHANGELOG.md)
+file(READ CHANGELOG.md changelog)
+string(REPLACE "](docs/" "](" changelog "${changelog}")
+file(WRITE ${PROJECT_BINARY_DIR}/CHANGELOG.md "${changelog}")
+install(FILES ${PROJECT_BINARY_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY deploy/ansible deploy/grafana deploy/prometheus
         DESTINATION ${CMAKE_INSTALL_DATADIR}/qsm)
 install(PROGRAMS deploy/slurm/prolog deploy/slurm/epilog

@@ -207,7 +207,7 @@ static const struct listing settings_rows = {"settings", FIELDS({"name"}, {"give
          RIGHT_READ,        export_text,                                                 \
          COMMAND_ON_BACKUP, .variant = (document)},                                      \
         {word " history",                                                                \
-         "List who changed it, when and how",                                            \
+         "List the revisions: who made each, when and how",                              \
          NULL,                                                                           \
          COMMAND_QUERY,                                                                  \
          RIGHT_READ,                                                                     \
@@ -227,7 +227,7 @@ const struct command documents_commands[] = {
      clear, COMMAND_POLICY},
     {"settings show", "List the settings of the whole fabric", NULL, COMMAND_QUERY, RIGHT_READ,
      show_settings, COMMAND_DEFAULT | COMMAND_ON_BACKUP, &settings_rows},
-    {"settings set", "Give settings, by their names in opensm.conf",
+    {"settings set", "Change settings, by their names in opensm.conf",
      ARGUMENTS({"settings", ARG_TEXT, ARG_WORD_PAIRS, "NAME VALUE"}), COMMAND_EDIT, RIGHT_OPERATE,
      set, COMMAND_POLICY},
     {"settings unset", "Go back to the default, or to what the fabric had",

@@ -324,7 +324,7 @@ const struct command hosts_commands[] = {
     {"host add", "Give ports to a host, and to its tenant",
      ARGUMENTS({"host", ARG_TEXT, ARG_WORD, "NAME"}, {"ports", ARG_PORT, ARG_WORDS, "PORT"}),
      COMMAND_EDIT, RIGHT_OPERATE, add_ports, COMMAND_ENFORCED},
-    {"host confirm", "The same, for the host that each port says it belongs to",
+    {"host confirm", "Give each port to the host that its description names",
      ARGUMENTS({"ports", ARG_PORT, ARG_WORDS, "PORT"}), COMMAND_EDIT, RIGHT_OPERATE, add_ports,
      COMMAND_ENFORCED},
     {"host forget", "Drop names, so that descriptions give them anew",

@@ -278,7 +278,7 @@ static int import_files(struct command_run *run)
 }
 
 const struct command import_commands[] = {
-    {"import", "Take over OpenSM's options, keys, LIDs and policies",
+    {"import", "Read OpenSM's options, keys, LIDs and policies from its files",
      ARGUMENTS({"opensm.conf", ARG_FILE, ARG_UNTYPED}, {"guid2lid", ARG_FILE, ARG_UNTYPED},
                {"guid2mkey", ARG_FILE, ARG_UNTYPED}, {"neighbors", ARG_FILE, ARG_UNTYPED},
                {"partitions.conf", ARG_FILE, ARG_UNTYPED},

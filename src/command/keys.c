@@ -230,7 +230,7 @@ const struct command keys_commands[] = {
                {"protection", ARG_NUMBER, ARG_OPTION, "N",
                 "0 to 3: how much a port refuses to a wrong key"},
                {"lease", ARG_NUMBER, ARG_OPTION, "SECONDS",
-                "How long a port stays protected without us; 0 is for ever"},
+                "How long a port stays protected without qsm; 0 is for ever"},
                {"no_m_key", ARG_FLAG, .help = "Remove the M_Key from every port"},
                {"try", ARG_KEY, ARG_OPTION, "FILE", "Try this M_Key too, and write it nowhere"},
                {"forget", ARG_FLAG, .help = "Stop trying earlier M_Keys"},

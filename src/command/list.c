@@ -156,7 +156,7 @@ const struct command list_commands[] = {
     {"doctor", "Say what is wrong, and what to do about it", NULL, COMMAND_QUERY, RIGHT_PUBLIC,
      examine, COMMAND_SHOWS_NAMES, .details = "Exits with 1 if it finds anything.\n"},
     LISTING(nodes, "List switches, adapters and routers", RIGHT_PUBLIC),
-    LISTING(ports, "List their ports", RIGHT_PUBLIC),
+    LISTING(ports, "List the ports of switches, adapters and routers", RIGHT_PUBLIC),
     LISTING(links, "List links: up, inactive, degraded, failed or disabled", RIGHT_PUBLIC),
     LISTING(lids, "List LIDs, those of absent ports too", RIGHT_PUBLIC),
     LISTING(events, "List who was master, and what came and went", RIGHT_PUBLIC),

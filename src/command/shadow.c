@@ -123,8 +123,8 @@ const struct command shadow_commands[] = {
     {"rescan", "Read the whole fabric now, and repair what differs", NULL, COMMAND_EDIT,
      RIGHT_OPERATE, rescan},
     {"takeover", "End shadow mode, and take the fabric from a foreign master",
-     ARGUMENTS({"force", ARG_FLAG,
-                .help = "Go ahead despite what would be refused, but for keys and priority"}),
+     ARGUMENTS(
+         {"force", ARG_FLAG, .help = "Override every refusal except those for keys and priority"}),
      COMMAND_EDIT, RIGHT_ADMIN, takeover},
     {0},
 };

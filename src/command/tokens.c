@@ -165,14 +165,15 @@ static const struct listing rows = {
 const struct command tokens_commands[] = {
     {"token list", "List the tokens by which clients use the API", NULL, COMMAND_QUERY, RIGHT_ADMIN,
      NULL, COMMAND_DEFAULT | COMMAND_BRIEF, &rows},
-    {"token create", "Make one, and print its secret this once",
-     ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"},
-               {"role", ARG_CHOICE, ARG_OPTION, "read|tenants|operate|admin", "What it may do"},
-               {"days", ARG_NUMBER, ARG_OPTION, "N", "Let it expire after N days", 1, MAX_DAYS},
-               {"certificate", ARG_FLAG,
-                .help = "Let a client certificate with that common name stand for it"}),
+    {"token create", "Make a token, and print its secret this once",
+     ARGUMENTS(
+         {"name", ARG_TEXT, ARG_WORD, "NAME"},
+         {"role", ARG_CHOICE, ARG_OPTION, "read|tenants|operate|admin", "What the token may do"},
+         {"days", ARG_NUMBER, ARG_OPTION, "N", "Let the token expire after N days", 1, MAX_DAYS},
+         {"certificate", ARG_FLAG,
+          .help = "Let a client certificate with that common name stand for it"}),
      COMMAND_EDIT, RIGHT_ADMIN, create, COMMAND_NO_EVENT},
-    {"token revoke", "End one", ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_EDIT,
-     RIGHT_ADMIN, revoke_token, COMMAND_NO_EVENT},
+    {"token revoke", "Revoke a token", ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}),
+     COMMAND_EDIT, RIGHT_ADMIN, revoke_token, COMMAND_NO_EVENT},
     {0},
 };

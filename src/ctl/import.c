@@ -269,7 +269,7 @@ static int run_import(struct ctl *ctl)
 }
 
 const struct ctl_command import_ctl[] = {
-    {{"import", "Take over OpenSM's options, keys, LIDs and policies",
+    {{"import", "Read OpenSM's options, keys, LIDs and policies from its files",
       ARGUMENTS({"paths", ARG_PATH, ARG_OPTIONAL_WORDS, "PATH"},
                 {"guid2lid", ARG_FILE, ARG_OPTION, "FILE", "Read this as guid2lid"},
                 {"guid2mkey", ARG_FILE, ARG_OPTION, "FILE", "Read this as guid2mkey"},
