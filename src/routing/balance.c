@@ -33,6 +33,7 @@ struct balancer {
     uint32_t *expected; /* Hosts that used to climb through an open switch, its own included. */
     uint32_t *carrier;  /* The open switch that carries them until this one chooses. */
     uint32_t *path;
+    bool *is_idle;
     struct column_trace trace;
 };
 
@@ -57,6 +58,7 @@ struct balancer *balancer_new(struct route_set *routes, const struct switch_orde
         .expected = xcalloc(graph->n + 1, sizeof(uint32_t)),
         .carrier = xcalloc(graph->n, sizeof(uint32_t)),
         .path = xcalloc(graph->n, sizeof(uint32_t)),
+        .is_idle = xcalloc(graph->n + 1, sizeof(bool)),
     };
     column_trace_init(&b->trace, graph);
     channel_prices_init(&b->prices, graph, loads);
@@ -80,6 +82,7 @@ void balancer_free(struct balancer *b)
     free(b->expected);
     free(b->carrier);
     free(b->path);
+    free(b->is_idle);
     free(b);
 }
 
@@ -341,6 +344,60 @@ static void spread_idle_entries(struct balancer *b)
     }
 }
 
+/* Marks the switches with a new route that no data passes, whichever entries are old or new. */
+static void find_idle(struct balancer *b)
+{
+    const struct switch_graph *graph = b->graph;
+    uint32_t count = 0;
+    memset(b->is_idle, false, graph->n + 1);
+    for (uint32_t i = 0; i < b->n_open; i++) {
+        uint32_t s = b->open[i];
+        /* A switch at the bottom may get hosts later. */
+        bool sends = b->destination->port != 0 &&
+                     (graph->senders[s] != 0 || b->order->down[s] == b->order->up[s + 1]);
+        b->is_idle[s] = !sends && b->courses[s] != COURSE_OPEN;
+        b->path[count] = s;
+        count += sends;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t s = b->path[i];
+        uint32_t nexts[] = {switch_graph_peer(graph, s, b->before[s]),
+                            switch_graph_peer(graph, s, b->column[s])};
+        for (size_t j = 0; j < ARRAY_SIZE(nexts); j++) {
+            if (b->is_idle[nexts[j]]) {
+                b->is_idle[nexts[j]] = false;
+                b->path[count++] = nexts[j];
+            }
+        }
+    }
+}
+
+/*
+ * A new entry that no data needs costs a packet for nothing. This opens those switches again, so
+ * that they keep their old entries, and the dead ends behind them take a detour.
+ */
+static void spare_idle_entries(struct balancer *b)
+{
+    find_idle(b);
+    for (bool more = true; more;) {
+        more = false;
+        for (uint32_t i = 0; i < b->n_open; i++) {
+            uint32_t s = b->open[i];
+            if (b->is_idle[s] && !b->is_idle[switch_graph_peer(b->graph, s, b->column[s])] &&
+                (b->column[s] == b->before[s] ||
+                 switch_graph_peer(b->graph, s, b->before[s]) == b->graph->n)) {
+                b->is_idle[s] = false;
+                more = true;
+            }
+        }
+    }
+    for (uint32_t i = 0; i < b->n_open; i++) {
+        if (b->is_idle[b->open[i]]) {
+            b->courses[b->open[i]] = COURSE_OPEN;
+        }
+    }
+}
+
 /* The first port of 's' toward a switch that has a route. */
 static unsigned find_detour(const struct balancer *b, uint32_t s)
 {
@@ -424,6 +481,9 @@ bool balancer_complete(struct balancer *b, const struct destination *destination
         }
     }
     spread_idle_entries(b);
+    if (b->routes->is_installed) {
+        spare_idle_entries(b);
+    }
     add_detours(b);
     route_set_write(b->routes, destination->lid, b->column);
     return true;
@@ -517,10 +577,11 @@ size_t balancer_refine(struct balancer *b, struct refinement how)
     bool takes_all = how.chosen == NULL && how.only_above == 0 && how.floor == 0;
     bool moved = true;
     size_t routed = 0;
+    size_t end = how.end != 0 ? how.end : graph->n_host_lids;
     for (unsigned pass = 0; pass < how.passes && moved && balancer_measure(b) > how.goal; pass++) {
         double limit = MAX(how.only_above * b->prices.peak, how.floor);
         moved = false;
-        for (size_t i = 0; i < graph->n_host_lids && routed < how.columns; i++) {
+        for (size_t i = how.first; i < end && routed < how.columns; i++) {
             const struct destination *host = &graph->host_lids[i];
             if (how.chosen != NULL && !how.chosen[i]) {
                 continue;

@@ -40,6 +40,7 @@ struct refinement {
     unsigned passes;   /* Limits of effort: passes over all hosts, and columns routed in them. */
     size_t columns;
     const bool *chosen; /* By host LID: the only columns that may move. NULL for all. */
+    size_t first, end;  /* Likewise, as a range of host_lids, unless 'end' is 0. */
 };
 
 /* Routes the hosts' columns anew, one by one, and keeps each result that evens the loads. Returns

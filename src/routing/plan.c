@@ -24,6 +24,8 @@ enum {
     WORK_LIMIT = 40 * 1000 * 1000, /* Channels looked at, in all passes. */
     MAX_PASSES = 64,
     MAX_REFINING_PASSES = 16,
+    MANY_LEAVES =
+        256, /* From here on, eight of them can be routed without knowing of each other. */
     SAMPLED_FLOWS = 30 * 1000,
 };
 enum { CLOSED, WEIGHTED, N_ENGINES };
@@ -70,7 +72,7 @@ struct search {
     bool has_no_time, gave_up;
     struct trial waiting[PARALLEL_MAX];
     size_t n_waiting, width;
-    size_t shares; /* Of one trial, where there is time for no second beside it. */
+    size_t shares; /* Into which the weighted form of one order is split. */
     uint64_t *keys;
 };
 
@@ -134,7 +136,11 @@ static void set_effort(struct search *search, bool hurried)
     search->refining_passes = MIN(passes * 2 / 5, MAX_REFINING_PASSES);
     search->trials_left = passes - search->refining_passes;
     search->haggling_passes = MIN(affordable - passes, passes / 2);
-    search->shares = affordable == 0 ? PARALLEL_MAX : 1;
+    size_t leaves = 0;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        leaves += graph->hosts[s] != 0;
+    }
+    search->shares = affordable == 0 || leaves >= MANY_LEAVES ? PARALLEL_MAX : 1;
     search->has_no_time = hurried && affordable == 0;
     search->refines_trials = affordable >= 4 * passes;
 }
@@ -169,7 +175,8 @@ static size_t haggle(struct balancer *balancer, struct refinement how)
 }
 
 /* Refines a draft of the plan's routes, and takes the best that it meets. Returns if it gained. */
-static bool refine(struct route_plan *plan, struct refinement how, size_t haggling_passes)
+static bool refine(struct route_plan *plan, struct refinement how, size_t shares,
+                   size_t haggling_passes)
 {
     const struct switch_graph *graph = plan->routes.graph;
     double first_cost = plan->cost;
@@ -179,9 +186,14 @@ static bool refine(struct route_plan *plan, struct refinement how, size_t haggli
     struct route_set draft;
     route_set_init_like(&draft, &plan->routes);
     uint32_t *loads = route_audit_loads(graph, draft.tables);
+    if (shares > 1) {
+        batches_refine(&draft, &plan->order, shares, loads, how);
+    }
     struct balancer *balancer = balancer_new(&draft, &plan->order, loads);
     free(loads);
-    balancer_refine(balancer, how);
+    if (shares == 1) {
+        balancer_refine(balancer, how);
+    }
     for (size_t effort = 0;; effort += haggle(balancer, how) + graph->n_host_lids / 4 + 1) {
         double peak = balancer_measure(balancer);
         double cost = effort == 0 || peak < plan->peak ? cost_of(&draft, peak) : INFINITY;
@@ -259,7 +271,7 @@ static int fill_gaps(const struct search *search, struct route_plan *plan)
     how.chosen = empty;
     int status = route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored);
     plan->cost = status == 0 ? cost_of(&plan->routes, plan->peak) : INFINITY;
-    if (status == 0 && any && refine(plan, how, 0)) {
+    if (status == 0 && any && refine(plan, how, 1, 0)) {
         status = route_set_mend(&plan->routes, &plan->order, &plan->peak, &ignored);
     }
     free(empty);
@@ -318,7 +330,7 @@ static void *run_trial(void *context)
     trial->first_cost = plan->cost;
     trial->refined = is_promising(trial);
     if (trial->refined) {
-        refine(plan, thorough(trial->search, 2), 0);
+        refine(plan, thorough(trial->search, 2), trial->search->shares, 0);
     }
     return NULL;
 }
@@ -411,8 +423,8 @@ static int finish_closed_form(struct search *search, struct route_plan *plan, st
         .columns = WORK_LIMIT / (search->graph->n_cabled + 1),
     };
     plan->why = "";
-    return refine(plan, how, 0) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error)
-                                : 0;
+    return refine(plan, how, 1, 0) ? route_set_mend(&plan->routes, &plan->order, &plan->peak, error)
+                                   : 0;
 }
 
 static void propose_weighted(struct search *search, bool rooted)
@@ -435,7 +447,7 @@ static void propose_weighted(struct search *search, bool rooted)
     }
     /* The first hosts were routed without knowing the later ones, so all get more turns. */
     if (search->best[WEIGHTED].peak < INFINITY) {
-        refine(&search->best[WEIGHTED], thorough(search, search->refining_passes),
+        refine(&search->best[WEIGHTED], thorough(search, search->refining_passes), search->shares,
                search->haggling_passes);
     }
 }
@@ -444,6 +456,11 @@ static int finish_weighted(struct search *search, struct route_plan *plan, struc
 {
     plan->why = search->best[CLOSED].peak < INFINITY ? ", which suits this tree better"
                                                      : ", as this is no fat tree";
+    if (search->shares > 1) {
+        uint32_t *loads = route_audit_loads(search->graph, plan->routes.tables);
+        batches_route_switches(&plan->routes, &plan->order, search->shares, loads);
+        free(loads);
+    }
     return route_set_mend(&plan->routes, &plan->order, &plan->peak, error);
 }
 

@@ -63,7 +63,12 @@ void channel_prices_init(struct channel_prices *prices, const struct switch_grap
         .own = xcalloc(count, sizeof(int32_t)),
         .is_listed = xcalloc(count, sizeof(bool)),
         .touched = xcalloc(count, sizeof(uint32_t)),
+        .paid_before = xcalloc(count, sizeof(double)),
+        .tried = xcalloc(count, sizeof(uint32_t)),
     };
+    for (size_t channel = 0; channel < count; channel++) {
+        prices->paid_before[channel] = -1;
+    }
     channel_prices_measure(prices);
 }
 
@@ -76,6 +81,8 @@ void channel_prices_close(struct channel_prices *prices)
     free(prices->kin);
     free(prices->is_listed);
     free(prices->touched);
+    free(prices->paid_before);
+    free(prices->tried);
 }
 
 double channel_prices_measure(struct channel_prices *prices)
@@ -89,7 +96,9 @@ double channel_prices_measure(struct channel_prices *prices)
     prices->per_span = 1 / (prices->bound - prices->free);
     prices->hop = HOP_PRICE * prices->bound;
     for (uint32_t channel = 0; channel < graph->n_channels; channel++) {
-        set_price(prices, channel);
+        if (graph->peer[channel] != graph->n) {
+            set_price(prices, channel);
+        }
     }
     return prices->peak;
 }
@@ -118,7 +127,23 @@ void channel_prices_begin_column(struct channel_prices *prices,
         channel_prices_measure(prices);
     }
     prices->port_slowness = switch_graph_port_slowness(prices->graph, destination);
-    prices->strain = 0;
+    channel_prices_begin_trial(prices);
+}
+
+void channel_prices_begin_trial(struct channel_prices *prices)
+{
+    while (prices->n_tried > 0) {
+        prices->paid_before[prices->tried[--prices->n_tried]] = -1;
+    }
+}
+
+bool channel_prices_eased(const struct channel_prices *prices)
+{
+    double strain = 0;
+    for (uint32_t i = 0; i < prices->n_tried; i++) {
+        strain += paid(prices, prices->tried[i]) - prices->paid_before[prices->tried[i]];
+    }
+    return strain < -prices->hop * 1e-6;
 }
 
 void channel_prices_add_kin(struct channel_prices *prices, uint32_t channel, int count)
@@ -139,10 +164,12 @@ void channel_prices_claim(struct channel_prices *prices, uint32_t channel, int64
 
 void channel_prices_add(struct channel_prices *prices, uint32_t channel, int64_t routes)
 {
-    double before = paid(prices, channel);
+    if (prices->paid_before[channel] < 0) {
+        prices->paid_before[channel] = MAX(paid(prices, channel), 0);
+        prices->tried[prices->n_tried++] = channel;
+    }
     channel_prices_claim(prices, channel, routes);
     prices->loads[channel] += routes;
     set_price(prices, channel);
-    prices->strain += paid(prices, channel) - before;
     prices->peak = MAX(prices->peak, prices->loads[channel] * prices->graph->slowness[channel]);
 }

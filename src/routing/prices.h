@@ -24,7 +24,10 @@ struct channel_prices {
     double free;     /* No load up to this is surcharged. At first one port's worth. */
     double severity; /* The surcharge at the bound, over the bound. */
     double per_span; /* One over the range of loads that are surcharged. */
-    double strain;   /* The sum of all prices paid, less refunds, since the last trial began. */
+
+    double *paid_before; /* By channel: as the trial began; negative if its load has not changed. */
+    uint32_t *tried;     /* The channels whose load has. */
+    uint32_t n_tried;
 
     double port_slowness; /* Of the LID in hand. */
     int32_t *own;         /* By channel: the part of its load that goes to the LID in hand. */
@@ -44,7 +47,7 @@ double channel_prices_measure(struct channel_prices *prices);
 /* Makes the channels that carry the highest load dearer for good. */
 void channel_prices_raise_tolls(struct channel_prices *prices);
 
-/* Turns to another LID, which owns no load so far, and counts the strain from zero. */
+/* Turns to another LID, which owns no load so far, and begins a trial. */
 void channel_prices_begin_column(struct channel_prices *prices,
                                  const struct destination *destination);
 
@@ -57,11 +60,11 @@ void channel_prices_claim(struct channel_prices *prices, uint32_t channel, int64
 /* Adds routes to the LID in hand, or takes them back. */
 void channel_prices_add(struct channel_prices *prices, uint32_t channel, int64_t routes);
 
-/* Whether the routes are cheaper than when the strain was zero, by more than rounding. */
-static inline bool channel_prices_eased(const struct channel_prices *prices)
-{
-    return prices->strain < -prices->hop * 1e-6;
-}
+/* Until the trial has been judged, loads may change but nothing may be claimed. */
+void channel_prices_begin_trial(struct channel_prices *prices);
+
+/* Whether the routes are cheaper than when the trial began, by more than rounding. */
+bool channel_prices_eased(const struct channel_prices *prices);
 
 /* What a LID pays extra to leave by the same channel as its port's previous LID. */
 static inline double channel_prices_shun(const struct channel_prices *prices, uint32_t channel)

@@ -71,7 +71,7 @@ static void try_port(struct refill *r, uint32_t s, uint8_t port)
         return;
     }
     double peak = r->prices.peak;
-    r->prices.strain = 0;
+    channel_prices_begin_trial(&r->prices);
     bool better = redirect(r, s, port) < 0;
     if (carries) {
         better =

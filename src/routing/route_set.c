@@ -50,6 +50,7 @@ void route_set_init_old(struct route_set *routes, const struct switch_graph *gra
 {
     size_t size = graph->input->table_size;
     init_arrays(routes, graph);
+    routes->is_installed = true;
     for (uint32_t s = 0; s < graph->n; s++) {
         const struct routing_switch *sw = &graph->input->switches[s];
         if (sw->old_table == NULL) {

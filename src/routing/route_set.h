@@ -9,6 +9,7 @@ struct route_set {
     const uint8_t **tables;        /* table_size entries each. */
     uint8_t **owned;               /* The same table if it is ours, else NULL. */
     struct routing_ledger *ledger; /* Owned. NULL unless the tables are as they were checked. */
+    bool is_installed;             /* It began as the old tables, so each change costs a packet. */
 };
 
 void route_set_init_empty(struct route_set *routes, const struct switch_graph *graph);

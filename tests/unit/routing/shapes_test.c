@@ -5,7 +5,12 @@
 
 #include "check.h"
 #include "net.h"
+#include "routing/audit.h"
 #include "routing/bandwidth.h"
+#include "routing/batches.h"
+#include "routing/parallel.h"
+#include "routing/roots.h"
+#include "witness.h"
 
 static uint32_t load_of(struct net *net)
 {
@@ -378,6 +383,39 @@ static uint64_t digest_of_ring(uint64_t seed)
     return digest;
 }
 
+/* Only large fabrics are routed in shares, so this asks for them on a small one. */
+static uint64_t digest_of_shares(uint64_t seed)
+{
+    struct net *net = net_ring_with_chords(&(struct rng){seed}, seed * 12, seed * 12);
+    struct switch_graph graph;
+    struct switch_order order;
+    struct route_set routes;
+    uint64_t keys[NET_SWITCHES];
+    net_describe(net);
+    switch_graph_init(&graph, &net->input, false);
+    roots_order_by_growth(&graph, 0, keys);
+    switch_order_init(&order, &graph, keys);
+    route_set_init_empty(&routes, &graph);
+    batches_route(&routes, &order, PARALLEL_MAX);
+    uint32_t *loads = route_audit_loads(&graph, routes.tables);
+    batches_refine(&routes, &order, PARALLEL_MAX, loads,
+                   (struct refinement){.loyalty = 1, .passes = 2, .columns = SIZE_MAX});
+    batches_route_switches(&routes, &order, PARALLEL_MAX, loads);
+    uint64_t digest = witness_verify(&net->input, routes.tables);
+    uint32_t *true_loads = route_audit_loads(&graph, routes.tables);
+    assert_memory_equal(loads, true_loads, graph.n_channels * sizeof(*loads));
+    for (size_t i = 0; i < graph.n * net->input.table_size; i++) {
+        digest = rng_mix(digest + routes.tables[i % graph.n][i / graph.n]);
+    }
+    free(loads);
+    free(true_loads);
+    route_set_close(&routes);
+    switch_order_close(&order);
+    switch_graph_close(&graph);
+    net_free(net);
+    return digest;
+}
+
 static void the_same_fabric_gives_the_same_tables_on_any_number_of_cores(void **state)
 {
     (void)state;
@@ -388,9 +426,9 @@ static void the_same_fabric_gives_the_same_tables_on_any_number_of_cores(void **
     CPU_SET(sched_getcpu(), &one);
     for (uint64_t seed = 1; seed <= 10; seed++) {
         assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
-        uint64_t alone = digest_of_ring(seed);
+        uint64_t alone = digest_of_ring(seed) + digest_of_shares(seed);
         assert_int_equal(sched_setaffinity(0, sizeof(all), &all), 0);
-        assert_int_equal(digest_of_ring(seed), alone);
+        assert_int_equal(digest_of_ring(seed) + digest_of_shares(seed), alone);
     }
 }
 
