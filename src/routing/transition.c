@@ -1,7 +1,8 @@
 /*
  * An old entry is harmless if it could stand in the new column without raising its switch's course
  * (down, then up, then detour). Along any mixture of such entries the course then never rises, and
- * within a course the hops all go one way in the order, or follow new entries alone.
+ * within a course the hops all go one way in the order, or follow new entries alone. Any
+ * other old entry is harmless too if no mixture brings data to it, or leads from it back to it.
  */
 #include "routing/transition.h"
 
@@ -70,6 +71,61 @@ static enum course course_from(const struct route_set *routes, const struct swit
     return course;
 }
 
+/* The switches that packets for one LID can get to while each entry is old or new. */
+struct mixture {
+    const struct route_set *routes;
+    uint16_t lid;
+    uint16_t data_lid; /* The one that 'has_data' is about. */
+    bool *has_data, *is_seen;
+    uint32_t *queue;
+};
+
+/* Marks all that can be reached from the 'count' switches in the queue, which are marked. */
+static uint32_t spread(struct mixture *m, uint32_t count, bool *marks)
+{
+    const struct routing_switch *switches = m->routes->graph->input->switches;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct routing_switch *sw = &switches[m->queue[i]];
+        uint32_t nexts[] = {leads_to(sw, old_entry(sw, m->lid)),
+                            leads_to(sw, m->routes->tables[m->queue[i]][m->lid])};
+        for (size_t j = 0; j < ARRAY_SIZE(nexts); j++) {
+            if (nexts[j] != ROUTING_NO_SWITCH && !marks[nexts[j]]) {
+                marks[nexts[j]] = true;
+                m->queue[count++] = nexts[j];
+            }
+        }
+    }
+    return count;
+}
+
+static bool meets_data(struct mixture *m, const struct destination *destination, uint32_t s)
+{
+    const struct switch_graph *graph = m->routes->graph;
+    if (destination->port != 0 && m->data_lid != m->lid) {
+        uint32_t count = 0;
+        for (uint32_t from = 0; from < graph->n; from++) {
+            m->has_data[from] = graph->senders[from] != 0;
+            m->queue[count] = from;
+            count += m->has_data[from];
+        }
+        spread(m, count, m->has_data);
+        m->data_lid = m->lid;
+    }
+    return destination->port != 0 && m->has_data[s];
+}
+
+static bool leads_back(struct mixture *m, uint32_t next, uint32_t s)
+{
+    m->queue[0] = next;
+    m->is_seen[next] = true;
+    uint32_t count = spread(m, 1, m->is_seen);
+    bool is_back = m->is_seen[s];
+    for (uint32_t i = 0; i < count; i++) {
+        m->is_seen[m->queue[i]] = false;
+    }
+    return is_back;
+}
+
 void transition_find_conflicts(const struct route_set *routes, const struct switch_order *order,
                                bool *clear_first)
 {
@@ -78,6 +134,12 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
     uint8_t *column = xmalloc(graph->n);
     uint8_t *courses = xmalloc(graph->n + 1);
     struct column_trace trace;
+    struct mixture m = {
+        .routes = routes,
+        .has_data = xcalloc(graph->n, sizeof(bool)),
+        .is_seen = xcalloc(graph->n, sizeof(bool)),
+        .queue = xcalloc(graph->n + 1, sizeof(uint32_t)),
+    };
     column_trace_init(&trace, graph);
     for (size_t i = 0; i < graph->n_destinations; i++) {
         const struct destination *destination = &graph->destinations[i];
@@ -85,6 +147,7 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
         if (only == NOWHERE) {
             continue;
         }
+        m.lid = destination->lid;
         if (only == SEVERAL) {
             column_read(routes->tables, graph->n, destination->lid, column);
             switch_order_classify(order, graph, destination, column, &trace, courses);
@@ -99,14 +162,19 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
             const struct routing_switch *sw = &graph->input->switches[s];
             unsigned old = old_entry(sw, destination->lid);
             uint32_t next = leads_to(sw, old);
-            if (old != column[s] && next != ROUTING_NO_SWITCH) {
-                clear_first[s] |= s == destination->owner || next == s ||
-                                  courses[next] == COURSE_DETOUR ||
-                                  switch_order_step(order, s, next, courses[next]) > courses[s];
+            if (old == column[s] || next == ROUTING_NO_SWITCH || clear_first[s]) {
+                continue;
             }
+            bool rises = courses[next] == COURSE_DETOUR ||
+                         switch_order_step(order, s, next, courses[next]) > courses[s];
+            clear_first[s] = s == destination->owner || next == s ||
+                             (rises && (meets_data(&m, destination, s) || leads_back(&m, next, s)));
         }
     }
     column_trace_close(&trace);
+    free(m.has_data);
+    free(m.is_seen);
+    free(m.queue);
     free(moves);
     free(column);
     free(courses);

@@ -104,6 +104,23 @@ static void cleared(void *owner, const struct request *request, const struct ans
     }
 }
 
+/* A block that is read back in the round that changes it is no fault for holding its old routes. */
+static bool is_as_planned_from(const struct device *device, unsigned block, const uint8_t *data)
+{
+    const struct fabric_routes *old = fabric_routes(&device->master->round.before, device->guid);
+    size_t first = (size_t)block * MAD_LFT_BLOCK_SIZE;
+    return !must_clear(device) && is_unconfirmed(device, block) && !device->master->round.full &&
+           first < fabric_routes_size(old) &&
+           bytes_equal(data, old->ports + first, MAD_LFT_BLOCK_SIZE);
+}
+
+/* An entry that names such a port is as good as cleared. */
+static bool is_down(const struct device *device, unsigned number)
+{
+    const struct fabric_port *port = fabric_port(draft_of(device), device->guid, number);
+    return number != 0 && port != NULL && port->info.state == MAD_PORT_DOWN;
+}
+
 static void got_old_block(void *owner, const struct request *request, const struct answer *answer)
 {
     static const struct operation set = {UMAD_METHOD_SET, UMAD_SM_ATTR_LINEAR_FT, fill_cleared,
@@ -120,6 +137,10 @@ static void got_old_block(void *owner, const struct request *request, const stru
         clear_next(device);
         return;
     }
+    if (is_as_planned_from(device, block, answer->data)) {
+        clear_next(device);
+        return;
+    }
     if (!is_unconfirmed(device, block)) {
         master_warn(device->master, "switch " GUID_FMT " has wrong routes in block %u: repairing",
                     device->guid, block);
@@ -127,7 +148,7 @@ static void got_old_block(void *owner, const struct request *request, const stru
     bool harmful = false;
     for (size_t i = 0; i < MAD_LFT_BLOCK_SIZE; i++) {
         device->visit.block[i] = answer->data[i] == wanted[i] ? wanted[i] : MAD_LFT_NO_ROUTE;
-        harmful |= device->visit.block[i] != answer->data[i];
+        harmful |= device->visit.block[i] != answer->data[i] && !is_down(device, answer->data[i]);
     }
     struct fabric_work *work = fabric_edit_work(draft_of(device), device->guid);
     bits_set(work->unconfirmed_blocks, block);

@@ -39,6 +39,20 @@ static void a_failed_cable_spreads_its_routes_over_the_rest(void **state)
     net_free(net);
 }
 
+static void cables_that_fail_together_leave_idle_entries_alone(void **state)
+{
+    (void)state;
+    struct net *net = routed(net_three_levels(12));
+    struct rng rng = {1};
+    for (unsigned i = 0; i < net->n_cables * 3 / 100; i++) {
+        net->cables[rng_below(&rng, net->n_cables)].off = true;
+    }
+    struct outcome outcome = mend(net);
+    assert_in_range(outcome.blocks, 1, 780); /* With new entries for those, it is 815 and 53. */
+    assert_in_range(outcome.cleared, 0, 42);
+    net_free(net);
+}
+
 static void a_failed_parallel_cable_needs_no_clearing(void **state)
 {
     (void)state;
@@ -383,6 +397,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unchanged_input_gives_no_table),
         cmocka_unit_test(a_failed_cable_spreads_its_routes_over_the_rest),
+        cmocka_unit_test(cables_that_fail_together_leave_idle_entries_alone),
         cmocka_unit_test(a_failed_parallel_cable_needs_no_clearing),
         cmocka_unit_test(any_cable_of_a_tree_fails_and_returns_without_a_trace),
         cmocka_unit_test(any_switch_of_a_tree_fails_and_returns_without_a_trace),
