@@ -5,62 +5,19 @@
 
 #include "command/edit.h"
 #include "fabric/inventory.h"
+#include "fabric/ring_list.h"
 #include "fabric/sharp.h"
 
 enum { MAX_RAILS = 64, MAX_LIFETIME_S = 366 * 24 * 3600 };
 
-/* A port of a job. Those of one rail form a ring, in the order in which they were named. */
-struct place {
-    uint64_t guid;
-    size_t position;
-    /* Its rail: what follows the host's name in the description, and the port's number. */
-    struct plain_name adapter;
-    unsigned number;
-    unsigned twin; /* The earlier ports of its host that are described alike. */
-};
-
+/* The ports that a request names. */
 struct places {
     struct command_run *run;
-    struct place *list;
-    size_t count, capacity;
+    struct ring_list rings;
     struct table *seen; /* By GUID. */
-    bool has_rails;     /* Some name stands for several ports. */
+    uint64_t job;
+    size_t shared; /* Ports that stay with an earlier job. */
 };
-
-static int compare_adapters(const struct place *a, const struct place *b)
-{
-    int order = strcmp(a->adapter.text, b->adapter.text);
-    return order != 0 ? order : (int)a->number - (int)b->number;
-}
-
-static int compare_rails(const struct place *a, const struct place *b)
-{
-    int order = compare_adapters(a, b);
-    return order != 0 ? order : (int)a->twin - (int)b->twin;
-}
-
-static int by_rail(const void *left, const void *right)
-{
-    const struct place *a = left;
-    const struct place *b = right;
-    int order = compare_rails(a, b);
-    return order != 0 ? order : order_of(a->position, b->position);
-}
-
-/* 'first' is the index of its host's first port. */
-static void add_place(struct places *places, const struct fabric_port *port, size_t first)
-{
-    struct place place = {.guid = port->guid, .position = first, .number = port->number};
-    char description[MAD_SMP_DATA_SIZE + 1];
-    fabric_describe(fabric_node_of(port), description);
-    snprintf(place.adapter.text, sizeof(place.adapter.text), "%s",
-             description + strcspn(description, " "));
-    for (size_t i = first; i < places->count; i++) {
-        place.twin += compare_adapters(&places->list[i], &place) == 0;
-    }
-    ARRAY_APPEND(places->list, places->count, places->capacity, place);
-    table_mark(&places->seen, port->guid);
-}
 
 /* Ports that only describe themselves as a known host's are not its own. */
 static struct found_port *find_host(struct command_run *run, const char *name, size_t *count)
@@ -80,7 +37,7 @@ static int add_name(void *ctx, const char *name)
     struct places *places = ctx;
     struct command_run *run = places->run;
     size_t count;
-    size_t first = places->count;
+    size_t first = places->rings.count;
     struct found_port *found = find_host(run, name, &count);
     int rc = count == 0 ? error_set(&run->error, -ENOENT, "no port is called \"%.64s\"", name)
              : count > MAX_RAILS
@@ -95,36 +52,23 @@ static int add_name(void *ctx, const char *name)
         } else if (table_get(places->seen, found[i].guid) != NULL) {
             rc = command_refuse(run, "\"%.64s\" is named twice, but a ring passes it once", name);
         } else if (port != NULL) {
-            add_place(places, port, first);
+            ring_list_add(&places->rings, port, first);
+            table_mark(&places->seen, port->guid);
         }
     }
-    if (rc == 0 && places->count == first) {
+    if (rc == 0 && places->rings.count == first) {
         command_say(run->warnings, "\"%.64s\" is not in the fabric now, and is left out", name);
     }
-    places->has_rails |= places->count > first + 1;
     free(found);
     return rc;
 }
 
-/* Returns the number of ports that stay with an earlier job. */
-static size_t add_rings(struct fabric *fabric, uint64_t job, struct places *places)
+static void add_ring(void *ctx, const uint64_t *ports, size_t count)
 {
-    uint64_t *ring = xcalloc(places->count, sizeof(*ring));
-    const struct place *list = places->list;
-    size_t shared = 0;
-    if (places->has_rails) {
-        qsort(places->list, places->count, sizeof(*list), by_rail);
+    struct places *places = ctx;
+    if (count > 1) {
+        places->shared += fabric_add_ring(&places->run->next, places->job, ports, count);
     }
-    for (size_t first = 0, end = 0; first < places->count; first = end) {
-        while (end < places->count &&
-               (!places->has_rails || compare_rails(&list[first], &list[end]) == 0)) {
-            ring[end - first] = list[end].guid;
-            end++;
-        }
-        shared += end - first > 1 ? fabric_add_ring(fabric, job, ring, end - first) : 0;
-    }
-    free(ring);
-    return shared;
 }
 
 /* A scheduler may announce a job again. Steps that are the same then keep their ways. */
@@ -160,17 +104,18 @@ static int add_job(struct command_run *run, const char *name, struct places *pla
     }
     struct fabric_job *job =
         fabric_add_job(&run->next, name, old != NULL ? old->since_s : run->now_s);
-    uint64_t id = job->id;
+    places->job = job->id;
     uint64_t lifetime_s = command_number(run, "lifetime");
     job->until_s = lifetime_s != 0 ? run->now_s + lifetime_s : 0;
     if (old != NULL) {
         table_remove(&run->next.jobs, old->id);
     }
-    size_t shared = add_rings(&run->next, id, places);
+    ring_list_each(&places->rings, add_ring, places);
+    size_t shared = places->shared;
     if (old != NULL) {
         keep_ways(&run->next, &run->state, old->id);
     }
-    const struct fabric_job *added = table_get(run->next.jobs, id);
+    const struct fabric_job *added = table_get(run->next.jobs, places->job);
     command_say(run->notes, "Job %s has %u ports in %u ring%s", name, added->n_ports,
                 added->n_rings, added->n_rings == 1 ? "" : "s");
     if (shared > 0) {
@@ -195,7 +140,7 @@ static int start(struct command_run *run)
         rc = finder_each_name(word, add_name, &places, &run->error);
     }
     rc = rc < 0 ? rc : add_job(run, name, &places);
-    free(places.list);
+    ring_list_close(&places.rings);
     table_free(places.seen);
     return rc;
 }

@@ -3,7 +3,10 @@
 #include <endian.h>
 #include <stdlib.h>
 
+#include "fabric/inventory.h"
 #include "fabric/jobs.h"
+#include "fabric/ring_list.h"
+#include "fabric/tenants.h"
 
 _Static_assert((int)ROUTING_MAX_REPLACED == FABRIC_MAX_REPLACED, "a row holds a step's changes");
 
@@ -67,6 +70,103 @@ void job_steps_list(struct routing_view *view, const struct fabric *fabric)
         view->steps[i].job = number;
     }
     view->input.n_steps = count;
+}
+
+struct tenant_port {
+    const struct fabric_port *port;
+    uint16_t tenant;
+    struct plain_name host;
+};
+
+struct guesser {
+    struct routing_view *view;
+    const struct fabric *fabric;
+    struct table *restless; /* Tenants, by key. */
+    uint16_t tenant;        /* The one in hand. */
+};
+
+static int by_tenant_and_host(const void *left, const void *right)
+{
+    const struct tenant_port *a = left;
+    const struct tenant_port *b = right;
+    int order = a->tenant - b->tenant;
+    order = order != 0 ? order : strverscmp(a->host.text, b->host.text);
+    return order != 0 ? order : order_of(a->port->guid, b->port->guid);
+}
+
+/* Fills 'ports' with those that have routes, of the tenants that have no job. Returns the count. */
+static size_t list_tenant_ports(const struct guesser *g, struct tenant_port *ports)
+{
+    const struct fabric *fabric = g->fabric;
+    struct table *announced = NULL;
+    size_t count = 0;
+    TABLE_FOREACH (struct fabric_job_port, port, fabric->job_ports) {
+        if (fabric_job_of(fabric, port->guid) != NULL) {
+            table_mark(&announced, tenants_key_of(fabric, port->guid));
+        }
+    }
+    TABLE_FOREACH (struct fabric_tenant_port, row, fabric->tenant_ports) {
+        const struct fabric_port *port = fabric_port_of(fabric, row->guid);
+        if (port != NULL && table_get(announced, row->pkey) == NULL &&
+            lid_of(g->view, fabric, row->guid) != 0) {
+            ports[count++] =
+                (struct tenant_port){port, row->pkey, inventory_label(fabric, row->guid)};
+        }
+    }
+    table_free(announced);
+    qsort(ports, count, sizeof(*ports), by_tenant_and_host);
+    return count;
+}
+
+static void note_restless(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    struct guesser *g = ctx;
+    const struct fabric_tenant_port *rows[] = {old, new};
+    (void)guid;
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        if (rows[i] != NULL) {
+            table_mark(&g->restless, rows[i]->pkey);
+        }
+    }
+}
+
+static void guess_ring(void *ctx, const uint64_t *ports, size_t count)
+{
+    struct guesser *g = ctx;
+    for (size_t i = 0; i < count; i++) {
+        g->view->guesses[g->view->input.n_guesses++] = (struct routing_guess){
+            .lid = fabric_address(g->fabric, ports[i])->lid,
+            .from_lid = fabric_address(g->fabric, ports[(i + count - 1) % count])->lid,
+            .tenant = g->tenant,
+            .is_still = table_get(g->restless, g->tenant) == NULL,
+        };
+    }
+}
+
+void job_steps_guess(struct routing_view *view, const struct fabric *fabric,
+                     const struct table *earlier)
+{
+    struct guesser g = {.view = view, .fabric = fabric};
+    struct tenant_port *ports = xcalloc(table_count(fabric->tenant_ports), sizeof(*ports));
+    size_t count = list_tenant_ports(&g, ports);
+    table_diff(earlier, fabric->tenant_ports, note_restless, &g);
+    view->input.guesses = view->guesses = xcalloc(count, sizeof(*view->guesses));
+    for (size_t i = 0; i < count;) {
+        struct ring_list rings = {0};
+        g.tenant = ports[i].tenant;
+        for (size_t first = 0; i < count && ports[i].tenant == g.tenant; i++) {
+            /* Adapters that have no name may all be described alike. */
+            if (rings.count > 0 && (inventory_name_of(fabric, ports[i].port->guid) == NULL ||
+                                    strcmp(ports[i].host.text, ports[i - 1].host.text) != 0)) {
+                first = rings.count;
+            }
+            ring_list_add(&rings, ports[i].port, first);
+        }
+        ring_list_each(&rings, guess_ring, &g);
+        ring_list_close(&rings);
+    }
+    table_free(g.restless);
+    free(ports);
 }
 
 static void write_replaced(uint8_t *bytes, const struct routing_view *view,

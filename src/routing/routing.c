@@ -13,6 +13,7 @@
 #include "routing/ranks.h"
 #include "routing/refill.h"
 #include "routing/rings.h"
+#include "routing/trades.h"
 #include "routing/transition.h"
 
 #define FEW_ENTRIES 4096 /* So few may always move, whatever their share of all. */
@@ -401,6 +402,9 @@ int routing_compute(const struct routing_input *input, struct routing_output *ou
     /* Loaded tables have no ledger, and foreign ones that obey no order. They stay as they are. */
     if (status == 0 && input->n_steps > 0 && plan.routes.ledger != NULL) {
         status = rings_route(&plan, output->steps, output->anew, error);
+    }
+    if (status == 0 && input->n_guesses > 0 && plan.routes.ledger != NULL) {
+        status = trades_make(&plan, output->steps, error);
     }
     if (status == 0) {
         note_ports(&graph, output->memos);

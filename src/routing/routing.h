@@ -79,6 +79,13 @@ struct routing_step {
     struct routing_exit replaced[ROUTING_MAX_REPLACED]; /* Entries as they were without it. */
 };
 
+/* The step to a tenant's host in a ring that nobody has announced (trades.h). */
+struct routing_guess {
+    uint16_t lid, from_lid; /* The first LIDs of hosts, and maybe the same. */
+    uint16_t tenant;
+    bool is_still; /* The tenant has not changed lately, so its routes may. */
+};
+
 /* One run leaves this for the next, whose work then follows the size of the change (ledger.h). */
 struct routing_ledger;
 /* A ledger never changes, so threads may share one. Each share is freed. Both accept NULL. */
@@ -93,6 +100,8 @@ struct routing_input {
     size_t n_targets;
     const struct routing_step *steps; /* By job. */
     size_t n_steps;
+    const struct routing_guess *guesses; /* No two lead to the same LID. */
+    size_t n_guesses;
     size_t table_size; /* A multiple of 64, above every LID. */
     enum fabric_engine engine;
     bool has_loaded;  /* The loaded tables are used whenever they pass the check. */

@@ -2,6 +2,7 @@
  * The channels are numbered so that every turn in use goes up, and as many of the goal's as can.
  * An entry may then change if every turn that it opens goes up too, since such turns form no
  * circle. Each stage frees turns that old routes held, and so lets more entries change in the next.
+ * If that would come to a halt before the goal, the stages lead to waypoints first.
  */
 #include "routing/stages.h"
 
@@ -9,6 +10,10 @@
 
 #include "routing/audit.h"
 #include "routing/route_set.h"
+#include "routing/waypoint.h"
+
+/* Waypoints take tens of stages, and each of those most of a full routing. */
+enum { MAX_ENTRIES_FOR_WAYPOINTS = 1 << 20 };
 
 struct numbering {
     uint32_t *hard,
@@ -46,15 +51,15 @@ static uint32_t pop(struct numbering *n)
 }
 
 /* Channels that climb come first, from the bottom up; then those that descend, from the top. */
-static void sort_naturally(struct numbering *n, const struct switch_graph *graph)
+static void sort_naturally(struct numbering *n, const struct switch_graph *graph,
+                           const uint32_t *ranks)
 {
-    const struct routing_switch *switches = graph->input->switches;
     uint64_t *keys = xcalloc(graph->n_channels, sizeof(*keys));
     for (uint32_t s = 0; s < graph->n; s++) {
-        uint64_t rank = switches[s].old_memo.rank;
+        uint64_t rank = ranks[s];
         for (uint32_t channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
             uint32_t peer = graph->peer[channel];
-            bool climbs = peer != graph->n && switches[peer].old_memo.rank < rank;
+            bool climbs = peer != graph->n && ranks[peer] < rank;
             keys[channel] = climbs ? UINT32_MAX - rank : UINT32_MAX + rank;
         }
     }
@@ -85,7 +90,8 @@ static void count_turns(struct numbering *n, const struct route_audit *now,
 }
 
 /* Returns the numbers, from 1 on, by channel. The turns of 'now' must form no circle. */
-static uint32_t *number_channels(const struct route_audit *now, const struct route_audit *goal)
+static uint32_t *number_channels(const struct route_audit *now, const struct route_audit *goal,
+                                 const uint32_t *ranks)
 {
     size_t count = now->graph->n_channels;
     uint32_t *numbers = xcalloc(count, sizeof(*numbers));
@@ -96,7 +102,7 @@ static uint32_t *number_channels(const struct route_audit *now, const struct rou
         .channels = xcalloc(count, sizeof(uint32_t)),
         .heap = xcalloc(2 * count, sizeof(uint64_t)),
     };
-    sort_naturally(&n, now->graph);
+    sort_naturally(&n, now->graph, ranks);
     for (uint32_t channel = 0; channel < count; channel++) {
         count_turns(&n, now, goal, channel, 1);
     }
@@ -251,36 +257,127 @@ static bool advance(struct routing_stage *stage, struct route_set *routes,
     return moved;
 }
 
-void routing_stage_init(struct routing_stage *stage, const struct routing_input *input,
-                        const uint8_t *const *now)
+/* Tables to reach, and an order that they obey. */
+struct aim {
+    const struct switch_graph *graph;
+    const uint8_t *const *tables;
+    const uint32_t *ranks;
+    struct route_audit audit;
+    bool is_sound;
+};
+
+static void aim_init(struct aim *aim, const struct switch_graph *graph,
+                     const uint8_t *const *tables, const uint32_t *ranks)
 {
-    struct switch_graph graph;
-    struct route_set goal;
-    struct route_set routes;
-    struct route_audit audits[2];
+    struct error ignored;
+    *aim = (struct aim){.graph = graph, .tables = tables, .ranks = ranks};
+    route_audit_init(&aim->audit, graph);
+    aim->is_sound = route_audit_all(&aim->audit, tables, &ignored) == 0;
+}
+
+/* Makes 'routes' the next stage on the way to 'aim', and says in 'stage' how that ends. */
+static void step_toward(struct routing_stage *stage, struct route_set *routes,
+                        const struct aim *aim)
+{
+    struct route_audit audit;
     struct error ignored; /* The fabric has changed on the way, and its repair cannot wait. */
-    switch_graph_init(&graph, input, true);
-    route_set_init_old(&goal, &graph);
-    route_set_init_like(&routes, &goal);
-    memcpy(routes.tables, now, graph.n * sizeof(*now));
-    route_audit_init(&audits[0], &graph);
-    route_audit_init(&audits[1], &graph);
-    bool sound = route_audit_all(&audits[0], now, &ignored) == 0 &&
-                 route_audit_all(&audits[1], goal.tables, &ignored) == 0;
-    uint32_t *numbers = sound ? number_channels(&audits[0], &audits[1]) : NULL;
-    *stage = (struct routing_stage){.n_switches = graph.n, .is_last = true};
-    bool moved = advance(stage, &routes, goal.tables, numbers, &audits[0].trace);
+    route_audit_init(&audit, aim->graph);
+    bool sound = aim->is_sound && route_audit_all(&audit, routes->tables, &ignored) == 0;
+    uint32_t *numbers = sound ? number_channels(&audit, &aim->audit, aim->ranks) : NULL;
+    *stage = (struct routing_stage){.n_switches = aim->graph->n, .is_last = true};
+    bool moved = advance(stage, routes, aim->tables, numbers, &audit.trace);
     stage->must_clear = !sound || (!moved && !stage->is_last);
     stage->is_last |= stage->must_clear;
     stage->interrupted = stage->must_clear ? stage->interrupted : 0;
+    free(numbers);
+    route_audit_close(&audit);
+}
+
+static void take_stage(struct routing_stage *stage, const struct route_set *now,
+                       const struct aim *aim)
+{
+    struct route_set routes;
+    route_set_init_like(&routes, now);
+    step_toward(stage, &routes, aim);
     stage->tables = routes.owned;
     routes.owned = NULL;
-    free(numbers);
-    route_audit_close(&audits[0]);
-    route_audit_close(&audits[1]);
     route_set_close(&routes);
-    route_set_close(&goal);
+}
+
+static bool comes_to_a_halt(const struct route_set *now, const struct aim *aim)
+{
+    struct routing_stage stage = {0};
+    struct route_set routes;
+    route_set_init_like(&routes, now);
+    while (!stage.is_last) {
+        step_toward(&stage, &routes, aim);
+    }
+    route_set_close(&routes);
+    return stage.must_clear;
+}
+
+/* Stages that go straight for the goal carry its ranks, so that they are not tried out again. */
+static bool needs_waypoint(const struct route_set *now, const uint32_t *ranks,
+                           const struct aim *goal)
+{
+    const struct switch_graph *graph = goal->graph;
+    for (uint32_t s = 0; s < graph->n; s++) {
+        if (ranks[s] == 0 || goal->ranks[s] == 0) {
+            return false;
+        }
+    }
+    return graph->n * graph->n_destinations <= MAX_ENTRIES_FOR_WAYPOINTS &&
+           !bytes_equal(ranks, goal->ranks, graph->n * sizeof(*ranks)) &&
+           comes_to_a_halt(now, goal);
+}
+
+/* Returns false, and leaves 'stage' closed, if no safe one leads toward a waypoint. */
+static bool go_by_waypoint(struct routing_stage *stage, const struct route_set *now,
+                           const uint32_t *ranks)
+{
+    const struct switch_graph *graph = now->graph;
+    struct waypoint waypoint;
+    bool found = waypoint_init(&waypoint, graph->input, ranks);
+    if (found) {
+        struct aim aim;
+        aim_init(&aim, graph, (const uint8_t *const *)waypoint.tables, ranks);
+        take_stage(stage, now, &aim);
+        stage->ranks = xmemdup(stage->is_last ? waypoint.ranks : ranks, graph->n * sizeof(*ranks));
+        stage->is_last = false;
+        found = !stage->must_clear;
+        if (!found) {
+            routing_stage_close(stage);
+        }
+        route_audit_close(&aim.audit);
+    }
+    waypoint_close(&waypoint);
+    return found;
+}
+
+void routing_stage_init(struct routing_stage *stage, const struct routing_input *input,
+                        const uint8_t *const *now, const uint32_t *ranks)
+{
+    struct switch_graph graph;
+    struct route_set wanted;
+    struct route_set routes;
+    struct aim goal;
+    switch_graph_init(&graph, input, true);
+    uint32_t *goal_ranks = xcalloc(graph.n, sizeof(*goal_ranks));
+    for (uint32_t s = 0; s < graph.n; s++) {
+        goal_ranks[s] = input->switches[s].old_memo.rank;
+    }
+    route_set_init_old(&wanted, &graph);
+    route_set_init_like(&routes, &wanted);
+    memcpy(routes.tables, now, graph.n * sizeof(*now));
+    aim_init(&goal, &graph, wanted.tables, goal_ranks);
+    if (!needs_waypoint(&routes, ranks, &goal) || !go_by_waypoint(stage, &routes, ranks)) {
+        take_stage(stage, &routes, &goal);
+    }
+    route_audit_close(&goal.audit);
+    route_set_close(&routes);
+    route_set_close(&wanted);
     switch_graph_close(&graph);
+    free(goal_ranks);
 }
 
 void routing_stage_close(struct routing_stage *stage)
@@ -289,4 +386,5 @@ void routing_stage_close(struct routing_stage *stage)
         free(stage->tables[s]);
     }
     free(stage->tables);
+    free(stage->ranks);
 }

@@ -228,6 +228,9 @@ static int update_tables(struct fabric *fabric, struct routing_update *update, s
     struct routing_output output = {0};
     routing_view_init_from(&u.view, fabric, update->ledger != NULL ? *update->ledger : NULL);
     job_steps_list(&u.view, fabric);
+    if (update->earlier_tenants != NULL) {
+        job_steps_guess(&u.view, fabric, update->earlier_tenants);
+    }
     u.view.input.is_hurried = update->is_hurried;
     u.view.input.anew = update->anew;
     int rc = check_connected(&u.view, error);
@@ -270,11 +273,13 @@ static void take_stage(struct fabric *fabric, struct table *now, struct routing_
     size_t size = view.input.table_size;
     uint8_t *none = memset(xmalloc(size), MAD_LFT_NO_ROUTE, size);
     const uint8_t **tables = xcalloc(view.input.n_switches, sizeof(*tables));
+    uint32_t *ranks = xcalloc(view.input.n_switches, sizeof(*ranks));
     for (size_t s = 0; s < view.input.n_switches; s++) {
         const struct fabric_routes *routes = table_get(now, view.switches[s].guid);
         tables[s] = routes != NULL && fabric_routes_size(routes) == size ? routes->ports : none;
+        ranks[s] = routes != NULL ? routes->rank : 0;
     }
-    routing_stage_init(&stage, &view.input, tables);
+    routing_stage_init(&stage, &view.input, tables, ranks);
     replace(&fabric->next_routes, fabric->routes);
     fabric->routes = now;
     doubt_unconfirmed(fabric);
@@ -284,7 +289,9 @@ static void take_stage(struct fabric *fabric, struct table *now, struct routing_
         if (table != NULL) {
             put_table(fabric, sw->guid, table, size, stage.must_clear);
         }
-        put_memo(fabric, sw->guid, &sw->old_memo);
+        struct routing_memo memo = sw->old_memo;
+        memo.rank = stage.ranks != NULL ? stage.ranks[s] : memo.rank;
+        put_memo(fabric, sw->guid, &memo);
     }
     update->unfinished |= !stage.is_last;
     update->interrupted = stage.interrupted;
@@ -294,6 +301,7 @@ static void take_stage(struct fabric *fabric, struct table *now, struct routing_
     }
     routing_stage_close(&stage);
     free(tables);
+    free(ranks);
     free(none);
 }
 

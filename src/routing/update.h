@@ -19,6 +19,8 @@ struct routing_update {
     uint64_t strict_drain; /* The ID of a drain, or 0. */
     /* If not NULL, where the caller keeps a ledger from one call to the next. It starts as NULL. */
     struct routing_ledger **ledger;
+    /* If not NULL, tenant_ports as of a while ago. Tenants that are the same now count as jobs. */
+    const struct table *earlier_tenants;
 
     /* Results. */
     bool unfinished;      /* Call again once the tables are installed. */

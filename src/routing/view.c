@@ -73,6 +73,7 @@ void routing_view_close(struct routing_view *view)
     free(view->nodes);
     free(view->switches);
     free(view->steps);
+    free(view->guesses);
     routing_wiring_free(view->input.wiring);
 }
 

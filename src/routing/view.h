@@ -11,6 +11,7 @@ struct routing_view {
     struct routing_switch *switches;
     const struct routing_target *targets;
     struct routing_step *steps;       /* See routing/job_steps.h. */
+    struct routing_guess *guesses;    /* Likewise. */
     const struct fabric_node **nodes; /* By switch. */
     struct routing_link **links;      /* By switch and port. */
     struct routing_link *all_links;

@@ -199,6 +199,7 @@ void master_free(struct master *master)
     table_free(master->planned_memberships);
     table_free(master->planned_aliases);
     routing_ledger_free(master->ledger);
+    ring_review_close(&master->review);
     free(master);
 }
 
@@ -309,6 +310,7 @@ static void take_plan(void *arg)
         routing_ledger_free(master->ledger);
         master->ledger = plan->ledger;
         plan->ledger = NULL;
+        ring_review_assign(&master->review, &plan->review);
         table_free(master->witnessed);
         master->witnessed = table_share(plan->witnessed);
         if (plan->rc < 0) {
@@ -375,6 +377,8 @@ static void begin_plan(struct master *master)
     plan->lmc = master->config->lmc;
     plan->now_s = round_wall_s(master);
     plan->ledger = routing_ledger_share(master->ledger);
+    ring_review_assign(&plan->review, &master->review);
+    plan->is_routine = round->is_routine && !master->has_heir;
     master->plan = plan;
     move(master, PLANNING);
     if (master->scouting) {

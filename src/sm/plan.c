@@ -67,6 +67,8 @@ void plan_make(struct plan *plan)
     plan_hosts(plan);
     if (recabled) {
         plan->rc = plan_routes(plan);
+    } else {
+        plan->rc = plan_tenant_rings(plan);
     }
     if (plan->rc == 0 && (recabled || plan->memberships_changed)) {
         plan_trees(plan);
@@ -91,5 +93,6 @@ void plan_free(struct plan *plan)
     free(plan->switches);
     free(plan->end_ports);
     routing_ledger_free(plan->ledger);
+    ring_review_close(&plan->review);
     free(plan);
 }

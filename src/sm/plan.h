@@ -38,6 +38,8 @@ struct plan {
     int lmc;
     uint64_t now_s;
     struct routing_ledger *ledger; /* The master's, for as long as the plan runs. */
+    struct ring_review review;     /* Likewise. */
+    bool is_routine;               /* No edit and no work has asked for this round. */
 
     struct place *end_ports; /* Nearest first, and those of one switch together. */
     size_t n_end_ports, end_ports_capacity;
@@ -63,6 +65,8 @@ void plan_guard(struct plan *plan);
 bool plan_floating(struct plan *plan);
 void plan_hosts(struct plan *plan);
 int plan_routes(struct plan *plan);
+/* Only if nothing else has changed the routes. */
+int plan_tenant_rings(struct plan *plan);
 void plan_trees(struct plan *plan);
 /* Records what came and went. */
 void plan_events(struct plan *plan);

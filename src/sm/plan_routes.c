@@ -3,6 +3,8 @@
 #include "routing/update.h"
 #include "sm/plan.h"
 
+enum { STILL_S = 9 }; /* Just under the time between two periodic checks. */
+
 int plan_routes(struct plan *plan)
 {
     struct routing_update update = {.now_s = plan->now_s, .ledger = &plan->ledger};
@@ -10,5 +12,47 @@ int plan_routes(struct plan *plan)
     if (rc == 0 && update.unfinished) {
         fabric_order_part(&plan->draft, FABRIC_NEEDS_ROUTES);
     }
+    return rc;
+}
+
+void ring_review_assign(struct ring_review *review, const struct ring_review *other)
+{
+    ring_review_close(review);
+    *review = (struct ring_review){other->at_s, table_share(other->tenant_ports),
+                                   table_share(other->jobs), table_share(other->routes),
+                                   other->was_restless};
+}
+
+void ring_review_close(struct ring_review *review)
+{
+    table_free(review->tenant_ports);
+    table_free(review->jobs);
+    table_free(review->routes);
+}
+
+/* This never runs in a round that an edit waits for, and costs nothing while nothing changes. */
+int plan_tenant_rings(struct plan *plan)
+{
+    struct fabric *draft = &plan->draft;
+    const struct ring_review *last = &plan->review;
+    if (!plan->is_routine || plan->degraded || draft->work != NULL || draft->next_routes != NULL ||
+        plan->now_s - last->at_s < STILL_S) {
+        return 0;
+    }
+    struct ring_review now = {0};
+    ring_review_assign(
+        &now, &(struct ring_review){plan->now_s, draft->tenant_ports, draft->jobs,
+                                    draft->tenants != NULL ? draft->routes : NULL,
+                                    !table_equal(last->tenant_ports, draft->tenant_ports)});
+    bool has_news = last->was_restless || now.was_restless || !table_equal(last->jobs, now.jobs) ||
+                    !table_equal(last->routes, now.routes);
+    int rc = 0;
+    if (has_news && last->tenant_ports != NULL && now.routes != NULL) {
+        struct routing_update update = {
+            .now_s = plan->now_s, .ledger = &plan->ledger, .earlier_tenants = last->tenant_ports};
+        rc = routing_update(draft, &update, &plan->error);
+    }
+    ring_review_close(&plan->review);
+    plan->review = now;
     return rc;
 }

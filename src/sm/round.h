@@ -92,6 +92,16 @@ struct finding {
     uint16_t keys[]; /* The port's, then the switch's. */
 };
 
+/* When the routes last followed the tenants, and shares of the tables that they followed. */
+struct ring_review {
+    uint64_t at_s;
+    struct table *tenant_ports, *jobs, *routes;
+    bool was_restless; /* Some tenant had only just changed, and was left alone. */
+};
+
+void ring_review_assign(struct ring_review *review, const struct ring_review *other);
+void ring_review_close(struct ring_review *review);
+
 struct round {
     struct fabric before; /* The state as the round began. */
     struct fabric base;   /* The state as of its last commit. */
@@ -223,6 +233,7 @@ struct master {
     struct fabric wishes;
     struct table *planned_memberships, *planned_aliases; /* As the last plan saw them. */
     struct routing_ledger *ledger; /* Makes the next repair quick. May be NULL. */
+    struct ring_review review;
 
     bool taking_over;    /* The first round has not ended. */
     bool wake_all;       /* The next plan owes every end port ClientReregister. */

@@ -111,6 +111,36 @@ static void jobs_come_and_go_while_cables_fail_on_random_fabrics(void **state)
     }
 }
 
+static void add_tenant(struct world *world, const char *name, const char *hosts)
+{
+    look_order(world_master(world),
+               json_pack("{s:s, s:s}", "command", "tenant create", "tenant", name));
+    look_order(world_master(world), json_pack("{s:s, s:s, s:[s], s:b}", "command", "tenant add",
+                                              "tenant", name, "hosts", hosts, "disruptive", true));
+    assert_settles(world, 20);
+}
+
+/* Both rings leave leaf3 for the first host of another leaf, and so by the same cable. */
+static void tenants_that_are_still_count_as_jobs(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:8");
+    const uint64_t *sets = &world->counts.sets[UMAD_SM_ATTR_LINEAR_FT];
+    add_tenant(world, "red", "host000[12-13,16-17]");
+    add_tenant(world, "blue", "host000[14-15,24-25]");
+    world_run(world, 5 * US_PER_S);
+    assert_int_equal(*sets, 0);
+    world_run(world, 30 * US_PER_S);
+    /* One block on each other leaf. It is also being read back, and must not be cleared for that.
+     */
+    assert_int_equal(*sets, RING - 1);
+    world_crash(world_master(world), true);
+    world_run(world, 60 * US_PER_S);
+    assert_settles(world, 20);
+    assert_int_equal(*sets, RING - 1);
+    world_free(world);
+}
+
 static void a_successor_finishes_a_rebalancing_that_was_under_way(void **state)
 {
     (void)state;
@@ -141,6 +171,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(jobs_survive_a_failover_and_a_cable_and_end_with_their_lifetime),
         cmocka_unit_test(jobs_come_and_go_while_cables_fail_on_random_fabrics),
+        cmocka_unit_test(tenants_that_are_still_count_as_jobs),
         cmocka_unit_test(a_successor_finishes_a_rebalancing_that_was_under_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

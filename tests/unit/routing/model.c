@@ -170,10 +170,10 @@ static void install(const struct fabric *before, struct fabric *after, struct in
 
 /* One ledger is handed down through all tests, since any may be offered to any run. */
 static void expect_same_with_ledger(const struct fabric *before, const struct fabric *after,
-                                    const char *anew)
+                                    struct routing_update update)
 {
     static struct routing_ledger *ledger;
-    struct routing_update update = {.anew = anew, .ledger = &ledger};
+    update.ledger = &ledger;
     struct fabric twin = {0};
     struct error error;
     fabric_assign(&twin, before);
@@ -183,10 +183,9 @@ static void expect_same_with_ledger(const struct fabric *before, const struct fa
     fabric_close(&twin);
 }
 
-struct installed model_route(struct fabric *fabric, const char *anew)
+static struct installed route(struct fabric *fabric, struct routing_update update)
 {
     struct installed installed = {0};
-    struct routing_update update = {.anew = anew};
     struct fabric before = {0};
     struct error error;
     unsigned most_steps = fabric->next_routes != NULL ? 64 : 2;
@@ -196,12 +195,22 @@ struct installed model_route(struct fabric *fabric, const char *anew)
         if (routing_update(fabric, &update, &error) < 0) {
             fail_msg("%s", error.text);
         }
-        expect_same_with_ledger(&before, fabric, anew);
+        expect_same_with_ledger(&before, fabric, update);
         install(&before, fabric, &installed);
         installed.interrupted += update.interrupted;
     } while (update.unfinished);
     fabric_close(&before);
     return installed;
+}
+
+struct installed model_route(struct fabric *fabric, const char *anew)
+{
+    return route(fabric, (struct routing_update){.anew = anew});
+}
+
+struct installed model_follow_tenants(struct fabric *fabric, const struct table *earlier)
+{
+    return route(fabric, (struct routing_update){.earlier_tenants = earlier});
 }
 
 uint32_t model_load(const struct fabric *fabric, uint64_t guid, unsigned port)

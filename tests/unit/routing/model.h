@@ -34,6 +34,8 @@ struct installed {
 
 /* Routes and installs until nothing is unfinished, and has the witness verify every step. */
 struct installed model_route(struct fabric *fabric, const char *anew);
+/* The same, and tenants count as jobs if their ports are as in 'earlier'. */
+struct installed model_follow_tenants(struct fabric *fabric, const struct table *earlier);
 
 /* The load of the cable at a port, in both directions; or with port 0, of all the switch's. */
 uint32_t model_load(const struct fabric *fabric, uint64_t guid, unsigned port);
