@@ -5,7 +5,11 @@
 #include "base/log.h"
 #include "member/state.h"
 
-enum { GIVE_WAY_MS = 500 };
+enum {
+    GIVE_WAY_MS = 500,
+    /* By then a member that hears no leader has lowered its priority, however slow the site. */
+    FAREWELL_MS = 10000,
+};
 
 static int try_change(struct member *self, struct command_run *run)
 {
@@ -40,7 +44,8 @@ int membership_order(void *ctx, struct command_run *run)
 }
 
 /* The manager keeps each member's port a full member of the default partition, and takes it for no
- * rival. One name is taken from it at a time. */
+ * rival. One that does not know yet that it was removed must not be handed the fabric, so its name
+ * stays while it runs. One name is taken from the manager at a time. */
 void membership_step(struct member *self)
 {
     struct cluster_state state = cluster_state(self->cluster);
@@ -48,9 +53,17 @@ void membership_step(struct member *self)
         return;
     }
     TABLE_FOREACH (struct fabric_member, port, self->view.members) {
-        if (member_find(self, port->name) == CLUSTER_NOBODY) {
-            sm_set_member(self->sm, port->name, 0);
-            return;
+        if (member_find(self, port->name) != CLUSTER_NOBODY) {
+            continue;
         }
+        const struct fabric_port *seen = fabric_port_of(&self->view, port->guid);
+        self->farewell_us = self->farewell_us != 0 ? self->farewell_us
+                                                   : member_now_us(self) + FAREWELL_MS * US_PER_MS;
+        if (member_now_us(self) >= self->farewell_us ||
+            (seen != NULL && !(seen->info.capabilities & MAD_CAP_IS_SM))) {
+            sm_set_member(self->sm, port->name, 0);
+        }
+        return;
     }
+    self->farewell_us = 0;
 }

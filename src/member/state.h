@@ -100,6 +100,7 @@ struct member {
     struct handover handover;
     uint64_t abdicate_after_us;
     uint64_t give_way_until_us; /* We are to be removed, and must not lead. */
+    uint64_t farewell_us;       /* A member that was removed counts as one of us until then. */
     bool removed;
 
     unsigned differing;  /* A bit for each member whose replica differs from ours. */

@@ -88,12 +88,32 @@ static void a_member_that_starts_before_it_is_added_is_not_dismissed(void **stat
     world_free(world);
 }
 
+static void a_removed_member_that_still_runs_is_not_handed_the_fabric(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct machine *old = &world->machines[0], *heir = &world->machines[1];
+    struct error error;
+    assert_true(world_master(world) == heir || world_hand_over(old, heir, &error));
+    assert_settles(world, 5);
+    world_isolate(old, true);
+    assert_true(world_change_members(heir, MEMBER_REMOVE, old, &error));
+    look_order(heir, json_pack("{s:s}", "command", "rescan"));
+    for (int ms = 0; ms < 15000; ms += 10) {
+        world_run(world, 10 * US_PER_MS);
+        assert_int_equal(member_sm_status(heir->member).stage, SM_MASTER);
+    }
+    assert_int_equal(table_count(member_state(heir->member)->members), 2);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_cluster_that_meets_a_mute_switch_waits_for_an_operator),
         cmocka_unit_test(a_host_that_a_late_set_makes_active_learns_of_the_new_master),
         cmocka_unit_test(a_member_that_starts_before_it_is_added_is_not_dismissed),
+        cmocka_unit_test(a_removed_member_that_still_runs_is_not_handed_the_fabric),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
