@@ -254,6 +254,9 @@ uint64_t role_step(struct member *self)
             sm_status(self->sm).stage == SM_MASTER ? member_now_us(self) : self->degraded_us;
         return NEVER;
     }
+    if (self->role == ROLE_LEADER && !sm_status(self->sm).settled && anyone_was_degraded(self)) {
+        sm_note_degraded_master(self->sm, anyone_met_rival(self));
+    }
     /* The manager leads once the replica holds all that any leader has committed. */
     if (self->role == ROLE_FOLLOWER && state.leading && self->proposer.in_flight == 0 &&
         store_caught_up(self->store) && has_begun(self)) {

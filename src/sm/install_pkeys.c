@@ -4,6 +4,7 @@
  * from one policy to another unless one of the two lets them.
  */
 #include "fabric/path.h"
+#include "policy/hold.h"
 #include "sm/install.h"
 
 /* A table, and how it is to change. */
@@ -117,9 +118,11 @@ static void write_table(struct master *master, const struct fabric_port *port, e
 static void write_tables(struct master *master, const struct fabric_port *port, enum stage stage)
 {
     const struct round *round = &master->round;
+    /* Nobody knows what a port that has been mute since a hold began is running with. */
     if (table_get(round->findings, fabric_port_key(port->node_guid, port->number)) == NULL &&
-        round->before.pkeys == round->draft.pkeys &&
-        round->before.switch_pkeys == round->draft.switch_pkeys) {
+        ((round->before.pkeys == round->draft.pkeys &&
+          round->before.switch_pkeys == round->draft.switch_pkeys) ||
+         (round->draft.hold != NULL && hold_is_unread(&round->draft, port->guid)))) {
         return;
     }
     const struct fabric_port *facing = fabric_peer(&round->draft, port);

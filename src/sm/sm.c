@@ -204,6 +204,18 @@ void sm_follow(struct sm *sm)
     candidacy_enter(sm, SM_FOLLOWING, 0);
 }
 
+void sm_note_degraded_master(struct sm *sm, bool met_rival)
+{
+    struct master *master = sm->master;
+    if (sm->stage != SM_MASTER) {
+        sm->term.after_degraded = true;
+        sm->met_rival |= met_rival;
+    } else if (master->taking_over && master->round.full && master->state == SURVEYING) {
+        master->after_rival |= met_rival;
+        master->after_degraded |= !master->after_rival;
+    }
+}
+
 void sm_set_quorum(struct sm *sm, bool has_quorum)
 {
     sm->has_quorum = has_quorum;

@@ -101,6 +101,8 @@ struct routing_ledger *sm_share_ledger(const struct sm *sm);
 void sm_lead(struct sm *sm, const struct sm_term *term);
 /* It does not. Whatever a master was doing is dropped at once. */
 void sm_follow(struct sm *sm);
+/* What sm_lead() was told may have come too late. It counts while a takeover reads the fabric. */
+void sm_note_degraded_master(struct sm *sm, bool met_rival);
 /* Without a quorum we show a lower priority. */
 void sm_set_quorum(struct sm *sm, bool has_quorum);
 

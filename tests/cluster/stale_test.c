@@ -198,6 +198,50 @@ static void a_backup_of_an_open_fabric_opens_nothing_after_a_power_cut(void **st
     assert_true(look_has_alarm(world_master(world), "keys_held", "backup"));
 }
 
+static void a_host_that_is_mute_during_a_restore_keeps_its_keys(void **state)
+{
+    (void)state;
+    tenancy_save(&tenancy);
+    wish("host00001", RED, true);
+    wish("host00007", RED, true);
+    apply_wishes();
+    tenancy_restore(&tenancy);
+    for (int i = 0; world_master(world) == NULL || state_now()->alarms == NULL; i++) {
+        assert_in_range(i, 0, 100000);
+        sim_mute(look_node(world, "host00007"), world_master(world) != NULL);
+        world_run(world, 100);
+    }
+    sim_heal(world->sim);
+    assert_settles(world, 30);
+    assert_int_equal(access_of("host00007", RED), tenancy_pkey(RED) | FULL);
+}
+
+static void a_degraded_master_that_reports_late_causes_no_hold(void **state)
+{
+    (void)state;
+    wish("host00007", RED, true);
+    apply_wishes();
+    for (int ms = 0; ms < 500; ms += 100) {
+        struct machine *last = look_other(world_master(world)), *heir = look_other(last);
+        world_isolate(last, true);
+        order("rescan", NULL, NULL); /* Only the heir's log will do. */
+        world_crash(look_other(heir), true);
+        world_crash(heir, true);
+        sim_reboot(look_node(world, "host00007"), 0);
+        world_run(world, 8 * US_PER_S);
+        assert_true(member_sm_status(last->member).degraded);
+        world_start(heir);
+        world_run(world, (1000 + ms) * US_PER_MS);
+        world_isolate(last, false);
+        world_run(world, 3 * US_PER_S);
+        assert_settles(world, 30);
+        assert_null(state_now()->hold);
+        assert_int_equal(access_of("host00007", RED), tenancy_pkey(RED) | FULL);
+        world_start_all(world);
+        assert_settles(world, 30);
+    }
+}
+
 static void a_restore_of_a_fabric_that_is_still_open_holds_nothing(void **state)
 {
     (void)state;
@@ -268,6 +312,8 @@ int main(void)
         TEST(adopting_changes_no_table_and_keeps_the_names),
         TEST(adopting_keeps_out_a_port_that_a_keyword_would_let_in),
         TEST(a_backup_of_an_open_fabric_opens_nothing_after_a_power_cut),
+        TEST(a_host_that_is_mute_during_a_restore_keeps_its_keys),
+        TEST(a_degraded_master_that_reports_late_causes_no_hold),
         TEST(a_restore_of_a_fabric_that_is_still_open_holds_nothing),
         TEST(the_first_policy_waits_for_every_member),
         TEST(an_open_fabric_comes_up_under_one_member),
