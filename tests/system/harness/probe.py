@@ -163,6 +163,7 @@ class Probe:
         """Sends packets, given in hex, and expects no reply."""
         for mad in mads:
             self.post(bytes.fromhex(mad), lid, 0)
+        self.get([(b"", NODE_INFO, 0)])  # ibsim drops what a client that has left had sent.
 
 
 if __name__ == "__main__":
