@@ -154,6 +154,7 @@ void editor_check(const struct editor *editor, uint64_t patience_us, bool may_ho
         struct error error;
         json_decref(world_call(world_master(editor->world),
                                json_pack("{s:s}", "command", "partition confirm"), &error));
+        world_settle(editor->world, RETRIES_S * US_PER_S);
     }
     if (in_force != SIZE_MAX) {
         await_tables(editor, in_force, patience_us);

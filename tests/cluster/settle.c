@@ -34,7 +34,11 @@ static const char *judge_members(struct world *world)
         }
         bool in_touch = !memory_net_host(world->net, master->number)->cut[i] &&
                         !memory_net_host(world->net, i)->cut[master->number];
-        if (machine->member != NULL && in_touch && !status.degraded &&
+        /* One that was removed before it got the log waits to be added. */
+        bool is_outside = machine->member != NULL &&
+                          member_cluster_state(machine->member).joining &&
+                          master->peers.all[i].role == PEER_OUTSIDER;
+        if (machine->member != NULL && in_touch && !is_outside && !status.degraded &&
             !member_sm_status(master->member).degraded &&
             !fabric_equal(member_state(machine->member), member_state(master->member))) {
             return "the replicas differ";

@@ -5,7 +5,7 @@
 
 #include "cluster/storm_part.h"
 
-enum { MAX_FAULTS = 12, MAX_TAKEOVERS = 60 };
+enum { MAX_FAULTS = 12, MAX_TAKEOVERS = 60, ANSWER_S = 60 };
 
 extern const struct storm_part storm_cluster;
 extern const struct storm_part storm_registrations;
@@ -186,6 +186,12 @@ static void calm(struct run *run)
     struct storm *storm = &run->storm;
     storm_calm(storm);
     storm_pass_time(storm, storm->was_degraded ? 6 * US_PER_S : US_PER_S);
+    for (int s = 0; storm->n_unanswered > 0 && is_well(run); s++) {
+        storm_pass_time(storm, US_PER_S);
+        if (s == ANSWER_S) {
+            world_fail(storm->world, "a command is never answered");
+        }
+    }
     end_shadow_mode(storm);
     world_settle(storm->world, STORM_CALM_S * US_PER_S);
     CALL_PARTS(run, check);

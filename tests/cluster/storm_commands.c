@@ -12,6 +12,7 @@ enum { MAX_EDITS = 16, DRAWS = 8 };
 struct edits {
     size_t count;
     struct edit {
+        struct storm *storm;
         char who[16]; /* By which its event is found. */
         bool has_no_event, is_confirmed;
     } all[MAX_EDITS];
@@ -60,6 +61,7 @@ static void take_answer(void *arg, json_t *result, const char *error)
 {
     struct edit *edit = arg;
     log_info("storm", "%s: %s", edit->who, error != NULL ? error : "done");
+    edit->storm->n_unanswered--;
     edit->is_confirmed = json_true_at(result, "changed");
     json_decref(result);
 }
@@ -90,6 +92,8 @@ static void work(struct storm *storm, void *own)
     char *text = json_dumps(request, JSON_COMPACT);
     log_info("storm", "to %s: %s", world_name(machine->number), text);
     free(text);
+    edit->storm = storm;
+    storm->n_unanswered++;
     world_send(machine, request, take_answer, edit);
     json_decref(request);
     storm_pass_time(storm, (100 + storm_below(storm, 100)) << storm_below(storm, 8));

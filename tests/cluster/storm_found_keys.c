@@ -27,7 +27,7 @@ static bool prepare(struct storm *storm, void *own)
         struct sim_port *port = sim_end_port_at(world->sim, i);
         port->pkeys[0] = MAD_PKEY_DEFAULT;
         if (port->number != 0 && is_insider(port)) {
-            port->pkeys[3] = SECRET_KEY;
+            port->pkeys[STORM_SECRET_INDEX] = SECRET_KEY;
         }
     }
     world->promises->may_hold = may_hold;

@@ -10,6 +10,8 @@
 
 /* Drift is found by periodic checks, which take up to ten minutes to cover a fabric. */
 enum { STORM_CALM_S = 700 };
+/* Where some hosts have a key before the cluster starts, if the fabric came with partitions. */
+enum { STORM_SECRET_INDEX = 3 };
 
 struct storm {
     struct world *world;
@@ -20,6 +22,7 @@ struct storm {
     bool has_operator;   /* Any setting or policy may change. */
     bool was_degraded;   /* Some member has been a degraded master. */
     bool may_lose_registrations; /* The cluster's state has been lost, or ignored for a while. */
+    unsigned n_unanswered;       /* Commands of the operator's. */
     bool may_drift; /* A device may differ from the state until a periodic check finds it. */
 };
 

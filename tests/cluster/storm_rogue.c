@@ -4,17 +4,20 @@
 #include "fabric/alarms.h"
 #include "fabric/guard.h"
 
-/* It takes part where the fabric came with partitions, and so is guarded from the start. */
+/* It takes part where the fabric came with hosts kept apart, and so is guarded from the start. */
 static bool prepare(struct storm *storm, void *own)
 {
     struct rogue *rogue = own;
+    size_t n_hosts = 0, n_outsiders = 0;
     for (size_t i = 0; i < sim_end_port_count(storm->world->sim); i++) {
         struct sim_port *port = sim_end_port_at(storm->world->sim, i);
         if (port->number != 0 && port->peer != NULL && !storm_is_member_port(storm->world, port)) {
             rogue->port = port;
+            n_hosts++;
+            n_outsiders += port->pkeys[STORM_SECRET_INDEX] == 0;
         }
     }
-    return storm->starts_settled && rogue->port != NULL &&
+    return storm->starts_settled && n_hosts > 1 && n_outsiders > 0 &&
            rogue->port->pkeys[0] == MAD_PKEY_DEFAULT;
 }
 
