@@ -82,6 +82,24 @@ bool flaps_is_ruled_out(const struct master *master, const struct fabric_port *p
            (rule == FABRIC_RULE_QUARANTINED && !round->check_all && !round->releasing);
 }
 
+/* With a clock of its own, each end would in turn put the other back into quarantine. */
+static void share_quarantine(struct master *master, uint64_t key, uint64_t node_guid,
+                             unsigned number)
+{
+    struct fabric *draft = &master->round.draft;
+    if (fabric_rule(draft, node_guid, number) != 0) {
+        return;
+    }
+    fabric_set_rule(draft, node_guid, number, FABRIC_RULE_QUARANTINED);
+    uint64_t own_key = fabric_port_key(node_guid, number);
+    struct fabric_port_rule *rule = table_edit(&draft->port_rules, own_key);
+    const struct fabric_port_rule *model = table_get(draft->port_rules, key);
+    rule->until_s = model->until_s;
+    rule->length_s = model->length_s;
+    struct flaps clock = *edit_flaps(master, key);
+    *edit_flaps(master, own_key) = clock;
+}
+
 bool flaps_holds_back(struct master *master, const struct fabric_port *port,
                       const struct mad_node_info *far)
 {
@@ -93,13 +111,14 @@ bool flaps_holds_back(struct master *master, const struct fabric_port *port,
         flaps_release(master, port->node_guid, port->number);
         flaps_release(master, far->node_guid, far->local_port);
     }
-    if (fabric_rule(draft, port->node_guid, port->number) != FABRIC_RULE_QUARANTINED &&
-        fabric_rule(draft, far->node_guid, far->local_port) != FABRIC_RULE_QUARANTINED) {
+    if (fabric_rule(draft, far->node_guid, far->local_port) == FABRIC_RULE_QUARANTINED) {
+        share_quarantine(master, fabric_port_key(far->node_guid, far->local_port), port->node_guid,
+                         port->number);
+    } else if (fabric_rule(draft, port->node_guid, port->number) != FABRIC_RULE_QUARANTINED) {
         return false;
-    }
-    quarantine(master, port->node_guid, port->number);
-    if (far->type == MAD_NODE_SWITCH) {
-        quarantine(master, far->node_guid, far->local_port);
+    } else if (far->type == MAD_NODE_SWITCH) {
+        share_quarantine(master, fabric_port_key(port->node_guid, port->number), far->node_guid,
+                         far->local_port);
     }
     return true;
 }

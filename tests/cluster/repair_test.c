@@ -205,6 +205,20 @@ static void a_flapping_link_is_quarantined_across_a_failover_until_its_time_is_u
     world_free(world);
 }
 
+static void two_ends_whose_quarantines_began_apart_return_together(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct sim_port *first = flap_into_quarantine(world), *second = look_trunk(world, "leaf2", 0);
+    struct sim_port *first_peer = first->peer, *second_peer = second->peer;
+    sim_flap(second, 3 * US_PER_S, 6);
+    world_run(world, 20 * US_PER_S);
+    sim_connect(first, second_peer);
+    sim_connect(second, first_peer);
+    assert_settles(world, 70);
+    world_free(world);
+}
+
 static void an_operator_can_end_a_quarantine(void **state)
 {
     (void)state;
@@ -459,6 +473,7 @@ int main(void)
         cmocka_unit_test(a_switch_with_anothers_guid_does_not_displace_it),
         cmocka_unit_test(moved_cables_are_not_taken_for_duplicates),
         cmocka_unit_test(a_flapping_link_is_quarantined_across_a_failover_until_its_time_is_up),
+        cmocka_unit_test(two_ends_whose_quarantines_began_apart_return_together),
         cmocka_unit_test(an_operator_can_end_a_quarantine),
         cmocka_unit_test(quarantine_never_keeps_the_only_way_to_a_switch),
         cmocka_unit_test(a_storm_of_traps_is_damped_and_the_rest_is_served),
