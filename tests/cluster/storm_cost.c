@@ -70,7 +70,8 @@ static void check(struct storm *storm, void *own)
     if (storm->may_drift || member_state(master->member)->work != NULL || !is_whole(world)) {
         return; /* Work is due for other reasons. */
     }
-    world_run(world, 3 * US_PER_S); /* Until no member speaks of a degraded master any more. */
+    /* Until no member speaks of a degraded master any more, however slow they have been. */
+    world_run(world, (storm->was_degraded ? SETTLE_S : 3) * US_PER_S);
     struct sim_port *trunk = storm_below(storm, 2) == 0 ? pick_trunk(storm) : NULL;
     note_blocks(world->sim, &blocks);
     world->counts = (struct world_counts){0};
