@@ -109,9 +109,10 @@ void world_hurt_disk(struct machine *machine, uint64_t duration_us)
         const struct machine *other = &world->machines[i];
         /* One that has stored no election starts again without a log, and two are a majority. */
         all_vote &= other->member != NULL && !member_cluster_state(other->member).joining &&
-                    memory_net_has_history(world->net, i);
+                    memory_net_has_history(world->net, i) &&
+                    peers_count(&other->peers, PEER_VOTER) > 2;
     }
-    uint64_t kind = rng_below(&world->rng, all_vote && world->n_machines > 1 ? 5 : 2);
+    uint64_t kind = rng_below(&world->rng, all_vote ? 5 : 2);
     log_info("world", "the disk of %s has trouble of kind %" PRIu64, world_name(machine->number),
              kind);
     if (kind == 0) {

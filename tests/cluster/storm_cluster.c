@@ -67,6 +67,9 @@ static void calm(struct storm *storm, void *own)
 static void check(struct storm *storm, void *own)
 {
     (void)own;
+    if (member_sm_status(world_master(storm->world)->member).degraded) {
+        world_fail(storm->world, "the quorum never returns");
+    }
     for (int i = 0; i < storm->world->n_machines; i++) {
         const struct set_aside *set_aside = &storm->world->machines[i].set_aside;
         if (set_aside->has_everything) {
