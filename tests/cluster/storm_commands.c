@@ -49,8 +49,10 @@ static json_t *draw_edit(struct storm *storm, const struct machine *machine,
         }
         /* These are the edits by which an operator asks for other LIDs. */
         storm->world->promises->lids_may_move |=
-            request != NULL && (json_true_at(request, "disruptive") ||
-                                table_count(next.addresses) < table_count(state->addresses));
+            request != NULL &&
+            (json_true_at(request, "disruptive") ||
+             (strcmp(command->name, "lid pin") == 0 && json_object_get(request, "lid") != NULL) ||
+             table_count(next.addresses) < table_count(state->addresses));
         command_answer_close(&answer);
         fabric_close(&next);
     }
