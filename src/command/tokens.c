@@ -3,12 +3,14 @@
 #include <gnutls/crypto.h>
 #include <stdlib.h>
 
+#include "fabric/alarms.h"
 #include "policy/scan.h"
 
 #define PREFIX "qsm_"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 enum { SECRET_BYTES = 32, DAY_S = 86400, MAX_DAYS = 36500 };
+enum { REVOKE, RESUME };
 
 static const char *const roles[RIGHT_DAEMON + 1] = {[RIGHT_READ] = "read",
                                                     [RIGHT_TENANTS] = "tenants",
@@ -44,7 +46,7 @@ static uint64_t hash_secret(const char *secret, uint8_t hash[FABRIC_TOKEN_HASH_S
 
 static bool is_valid(const struct fabric_token *token, uint64_t now_s)
 {
-    return token != NULL && (token->until_s == 0 || now_s < token->until_s);
+    return token != NULL && !token->is_suspended && (token->until_s == 0 || now_s < token->until_s);
 }
 
 const struct fabric_token *tokens_by_secret(const struct fabric *fabric, const char *secret,
@@ -124,7 +126,7 @@ static int create(struct command_run *run)
     return 0;
 }
 
-static int revoke_token(struct command_run *run)
+static int revoke_or_resume(struct command_run *run)
 {
     const char *name = command_text(run, "name");
     const struct fabric_token *token = find(&run->state, name);
@@ -132,7 +134,18 @@ static int revoke_token(struct command_run *run)
         return error_set(&run->error, -ENOENT, "there is no token %s",
                          span_quote(span_of(name)).text);
     }
-    table_remove(&run->next.tokens, token->id);
+    if (run->command->variant == RESUME) {
+        ((struct fabric_token *)table_edit(&run->next.tokens, token->id))->is_suspended = false;
+    } else {
+        table_remove(&run->next.tokens, token->id);
+    }
+    bool has_suspended = false;
+    TABLE_FOREACH (struct fabric_token, other, run->next.tokens) {
+        has_suspended |= other->is_suspended;
+    }
+    if (!has_suspended) {
+        fabric_clear_alarm(&run->next, ALARM_TOKENS_SUSPENDED, 0);
+    }
     return 0;
 }
 
@@ -153,13 +166,13 @@ static void add_rows(struct listing_run *run)
         LISTING_ADD(run, json_of_plain(token->name), json_of_plain(token->role),
                     json_integer((json_int_t)token->since_s),
                     token->until_s != 0 ? json_integer((json_int_t)token->until_s) : NULL,
-                    json_boolean(token->takes_certificate));
+                    json_boolean(token->takes_certificate), json_boolean(token->is_suspended));
     }
     free(sorted);
 }
 
 static const struct listing rows = {
-    .fields = FIELDS({"name"}, {"role"}, {"since"}, {"until"}, {"certificate"}),
+    .fields = FIELDS({"name"}, {"role"}, {"since"}, {"until"}, {"certificate"}, {"suspended"}),
     .add_rows = add_rows};
 
 const struct command tokens_commands[] = {
@@ -174,6 +187,12 @@ const struct command tokens_commands[] = {
           .help = "Let a client certificate with that common name stand for it"}),
      COMMAND_EDIT, RIGHT_ADMIN, create, COMMAND_NO_EVENT},
     {"token revoke", "Revoke a token", ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}),
-     COMMAND_EDIT, RIGHT_ADMIN, revoke_token, COMMAND_NO_EVENT},
+     COMMAND_EDIT, RIGHT_ADMIN, revoke_or_resume, COMMAND_NO_EVENT, .variant = REVOKE},
+    {"token resume", "Let a token from a restored backup count again",
+     ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_EDIT, RIGHT_ADMIN, revoke_or_resume,
+     COMMAND_NO_EVENT,
+     .details = "A backup does not know which tokens were revoked after it, so a restore\n"
+                "suspends them all. Resume or revoke each.\n",
+     .variant = RESUME},
     {0},
 };

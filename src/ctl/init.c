@@ -1,9 +1,11 @@
-/* qsmctl init: fresh keys, and a directory of configuration for each member of a new cluster. */
+/* qsmctl init: fresh keys, and a directory of configuration for each member of a new cluster. And
+ * qsmctl certify, which makes only the API's certificates. */
 #include <gnutls/crypto.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "api/tls.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "ctl/ctl.h"
 #include "raft/peers.h"
@@ -11,9 +13,10 @@
 #define PEER_PORT "9582"
 #define HTTP_PORT "9583"
 
+enum { MAX_PEM_SIZE = 1 << 20 };
+
 struct secrets {
     char cluster_key[64], sa_key[24];
-    struct tls_pair authority;
 };
 
 static int make_secrets(struct secrets *secrets, struct error *error)
@@ -30,7 +33,7 @@ static int make_secrets(struct secrets *secrets, struct error *error)
              text.data);
     snprintf(secrets->sa_key, sizeof(secrets->sa_key), GUID_FMT "\n", sa_key);
     gnutls_free(text.data);
-    return tls_make(NULL, "qsm cluster", &secrets->authority, error);
+    return 0;
 }
 
 /* Turns words of [NAME=]HOST[:PORT] into a list for --peers. The caller frees it. */
@@ -55,33 +58,74 @@ static int write_file(const char *directory, const char *name, const char *text,
                       struct error *error)
 {
     char *path = xasprintf("%s/%s", directory, name);
-    FILE *file = fopen(path, "wxe");
-    bool written = file != NULL && fputs(text, file) >= 0;
-    int rc = (file != NULL && fclose(file) != 0) || !written
-                 ? error_set(error, -EIO, "cannot write %s: %m", path)
-                 : 0;
+    int rc = file_replace(path, text, strlen(text));
+    rc = rc < 0 ? error_set(error, rc, "cannot write %s: %s", path, strerror(-rc)) : 0;
     free(path);
     return rc;
 }
 
-static int certify(const struct peer *peer, const struct secrets *secrets, struct tls_pair *pair,
+/* Gives the text a NUL. */
+static int read_file(const char *directory, const char *name, struct buffer *text,
+                     struct error *error)
+{
+    char *path = xasprintf("%s/%s", directory, name);
+    FILE *file = fopen(path, "re");
+    int rc = file != NULL ? file_read_text(file, MAX_PEM_SIZE, text) : -errno;
+    rc = rc < 0 ? error_set(error, rc, "cannot read %s: %s", path, strerror(-rc)) : 0;
+    buffer_put(text, "", 1);
+    if (file != NULL) {
+        fclose(file);
+    }
+    free(path);
+    return rc;
+}
+
+static int make_directory(const char *path, bool must_be_new, struct error *error)
+{
+    return mkdir(path, 0700) < 0 && (must_be_new || errno != EEXIST)
+               ? error_set(error, -EIO, "cannot create %s: %m", path)
+               : 0;
+}
+
+/* Makes one only if the directory has no part of another. */
+static int provide_authority(const char *directory, struct tls_pair *authority, struct error *error)
+{
+    int rc = read_file(directory, "api-ca.crt", &authority->certificate, error);
+    int key_rc = read_file(directory, "api-ca.key", &authority->key, error);
+    if (rc != -ENOENT || key_rc != -ENOENT) {
+        return MIN(rc, key_rc);
+    }
+    tls_pair_close(authority);
+    *authority = (struct tls_pair){0};
+    rc = tls_make(NULL, "qsm cluster", authority, error);
+    rc = rc < 0 ? rc : write_file(directory, "api-ca.key", (char *)authority->key.bytes, error);
+    return rc < 0
+               ? rc
+               : write_file(directory, "api-ca.crt", (char *)authority->certificate.bytes, error);
+}
+
+static int certify(const char *directory, const struct peer *peer, const struct tls_pair *authority,
                    struct error *error)
 {
     bool is_v6 = peer->address[0] == '[';
     char *host = xstrdup(peer->address + is_v6);
+    struct tls_pair pair = {0};
     host[strcspn(host, is_v6 ? "]" : ":")] = '\0';
-    int rc = tls_make(&secrets->authority, host, pair, error);
+    int rc = tls_make(authority, host, &pair, error);
+    const char *const files[][2] = {{"api.crt", (char *)pair.certificate.bytes},
+                                    {"api.key", (char *)pair.key.bytes},
+                                    {"api-ca.crt", (char *)authority->certificate.bytes}};
+    for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(files); i++) {
+        rc = write_file(directory, files[i][0], files[i][1], error);
+    }
+    tls_pair_close(&pair);
     free(host);
     return rc;
 }
 
-static int write_member(const char *parent, const struct peer *peer, const char *list,
-                        const struct secrets *secrets, struct error *error)
+static int configure(const char *directory, const char *name, const char *list,
+                     const struct secrets *secrets, struct error *error)
 {
-    const char *name = peer->name;
-    struct tls_pair pair = {0};
-    int rc = certify(peer, secrets, &pair, error);
-    char *directory = xasprintf("%s/%s", parent, name);
     char *config = xasprintf("# See qsmd(8). Relative paths start from this file's directory.\n"
                              "name = \"%s\"\n"
                              "peers = \"%s\"\n"
@@ -90,63 +134,58 @@ static int write_member(const char *parent, const struct peer *peer, const char 
                              "backup-dir = \"/var/lib/qsm-backups\"\n"
                              "http = \"127.0.0.1:" HTTP_PORT "\"\n",
                              name, list);
-    const char *const files[][2] = {{"qsmd.conf", config},
-                                    {"cluster.key", secrets->cluster_key},
-                                    {"sa.key", secrets->sa_key},
-                                    {"api.crt", (char *)pair.certificate.bytes},
-                                    {"api.key", (char *)pair.key.bytes},
-                                    {"api-ca.crt", (char *)secrets->authority.certificate.bytes}};
-    if (rc == 0 && mkdir(directory, 0700) < 0) {
-        rc = error_set(error, -EIO, "cannot create %s: %m", directory);
-    }
+    const char *const files[][2] = {
+        {"qsmd.conf", config}, {"cluster.key", secrets->cluster_key}, {"sa.key", secrets->sa_key}};
+    int rc = 0;
     for (size_t i = 0; rc == 0 && i < ARRAY_SIZE(files); i++) {
         rc = write_file(directory, files[i][0], files[i][1], error);
     }
-    tls_pair_close(&pair);
     free(config);
-    free(directory);
     return rc;
 }
 
-static int write_cluster(const char *directory, const char *list, json_t *members,
+/* Unless the cluster 'is_new', it writes only certificates. */
+static int write_cluster(const char *parent, const char *list, bool is_new, json_t *members,
                          struct error *error)
 {
     char *first = xasprintf("%.*s", (int)strcspn(list, "="), list);
     struct peers peers;
     struct secrets secrets = {0};
+    struct tls_pair authority = {0};
     int rc = peers_parse(list, first, &peers, error);
     free(first);
-    if (rc == 0) {
-        rc = make_secrets(&secrets, error);
-    }
-    umask(0077);
-    if (rc == 0 && mkdir(directory, 0700) < 0) { /* So that no key is ever replaced. */
-        rc = error_set(error, -EIO, "cannot create %s: %m", directory);
-    }
+    rc = rc == 0 && is_new ? make_secrets(&secrets, error) : rc;
+    rc = rc < 0 ? rc : make_directory(parent, is_new, error); /* So that no key is ever replaced. */
+    rc = rc < 0 ? rc : provide_authority(parent, &authority, error);
     for (int i = 0; rc == 0 && i < peers.count; i++) {
-        rc = write_member(directory, &peers.all[i], list, &secrets, error);
-        json_array_append_new(members, json_string(peers.all[i].name));
+        const struct peer *peer = &peers.all[i];
+        char *directory = xasprintf("%s/%s", parent, peer->name);
+        rc = make_directory(directory, is_new, error);
+        rc = rc == 0 && is_new ? configure(directory, peer->name, list, &secrets, error) : rc;
+        rc = rc < 0 ? rc : certify(directory, peer, &authority, error);
+        json_array_append_new(members, json_string(peer->name));
+        free(directory);
     }
-    if (rc == 0) { /* No member needs it. */
-        rc = write_file(directory, "api-ca.key", (char *)secrets.authority.key.bytes, error);
-    }
-    tls_pair_close(&secrets.authority);
+    tls_pair_close(&authority);
     return rc;
 }
 
 static int run(struct ctl *ctl)
 {
     const char *directory = ctl_text(ctl, "directory");
+    bool is_new = ctl->own->command.variant;
     struct error error;
     if (strchr(directory, '=') != NULL) {
-        return ctl_bad_usage(ctl, "init takes a new directory, and then the members");
+        return ctl_bad_usage(ctl, "%s takes a directory, and then the members",
+                             ctl->own->command.name);
     }
     char *list = join_members(json_object_get(ctl->request, "members"));
     json_t *members = json_array(), *result = json_pack("{s:o}", "members", members);
-    int rc = write_cluster(directory, list, members, &error);
+    int rc = write_cluster(directory, list, is_new, members, &error);
     for (size_t i = 0; rc == 0 && !ctl->json && i < json_array_size(members); i++) {
         const char *name = json_string_value(json_array_get(members, i));
-        printf("Wrote %s/%s: copy its files to /etc/qsm on member %s.\n", directory, name, name);
+        printf("Wrote %s/%s: copy its %s to /etc/qsm on member %s.\n", directory, name,
+               is_new ? "files" : "api.crt and api.key", name);
     }
     if (rc == 0 && ctl->json) {
         ctl_print_json(result);
@@ -164,7 +203,15 @@ const struct ctl_command init_ctl[] = {
           "Creates DIR, and in it a directory for each member, with qsmd.conf, cluster.key,\n"
           "sa.key and certificates for the API.\n"
           "A MEMBER is [NAME=]HOST[:PORT]. The name defaults to the host's, up\n"
-          "to its first dot, and the port to " PEER_PORT ". It needs no running qsmd.\n"},
+          "to its first dot, and the port to " PEER_PORT ". It needs no running qsmd.\n",
+      .variant = true},
+     run},
+    {{"certify", "Write certificates for the API of an existing cluster",
+      ARGUMENTS({"directory", ARG_PATH, ARG_WORD, "DIR"},
+                {"members", ARG_TEXT, ARG_WORDS, "MEMBER"}),
+      .details = "Writes api.crt and api.key in a directory of DIR for each MEMBER, as init does.\n"
+                 "It signs them with DIR's api-ca.crt and api-ca.key, and makes those if DIR has\n"
+                 "none. So it also serves a new member, and renews. It needs no running qsmd.\n"},
      run},
     {{0}},
 };

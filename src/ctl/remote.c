@@ -1,6 +1,5 @@
 #include "ctl/remote.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <stdlib.h>
 
@@ -10,7 +9,7 @@
 #include "policy/scan.h"
 #include "store/backup.h"
 
-enum { CONNECT_S = 5, MAX_TOKEN_FILE = 4096, MAX_SERVERS = 16, UNAVAILABLE = 503 };
+enum { CONNECT_S = 5, MAX_TOKEN_FILE = 4096, UNAVAILABLE = 503 };
 
 static int add_token(struct remote_client *client, struct error *error)
 {
@@ -82,26 +81,6 @@ static int prepare(struct remote_client *client, struct error *error)
     return 0;
 }
 
-/* Whether a secret that is sent there stays one. */
-static bool is_private(const char *url)
-{
-    CURLU *parsed = curl_url();
-    char *scheme = NULL, *host = NULL;
-    struct in_addr address;
-    bool is_safe = curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
-                   curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
-                   curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
-                   (strcmp(scheme, "https") == 0 ||
-                    (strcmp(scheme, "http") == 0 &&
-                     (strcmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-                      (inet_pton(AF_INET, host, &address) == 1 &&
-                       ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))));
-    curl_free(scheme);
-    curl_free(host);
-    curl_url_cleanup(parsed);
-    return is_safe;
-}
-
 static int take_answer(CURL *curl, const char *url, struct buffer *body, json_t *file_result,
                        json_t **result, struct buffer *output, struct error *error)
 {
@@ -147,41 +126,17 @@ static int ask(CURL *curl, const char *url, json_t **result, struct buffer *outp
     return rc;
 }
 
-static int make_urls(const char *servers, const char *command, struct error urls[MAX_SERVERS],
-                     size_t *count, struct error *error)
+/* Gives it to one server after another, for as long as that is safe. */
+static int send_request(struct remote_client *client, const json_t *request, unsigned timeout_s,
+                        json_t **result, struct buffer *output, struct error *error)
 {
-    for (struct span rest = span_of(servers); rest.at != NULL; ++*count) {
-        struct span server = span_take(&rest, ',');
-        server.size -= server.size > 0 && server.at[server.size - 1] == '/';
-        if (*count == MAX_SERVERS) {
-            return error_set(error, -EINVAL, "--server takes at most %d URLs", MAX_SERVERS);
-        }
-        char *url = urls[*count].text, *space;
-        error_format(&urls[*count], "%.*s" REST_PREFIX "%s", (int)server.size, server.at, command);
-        if ((space = strchr(url, ' ')) != NULL) {
-            *space = '/';
-        }
-        if (!is_private(url)) {
-            return error_set(error, -EINVAL,
-                             "--server takes https://HOST:PORT, or http:// on loopback, not %s",
-                             span_quote(server).text);
-        }
-    }
-    return 0;
-}
-
-int remote_request(struct remote_client *client, const json_t *request, unsigned timeout_s,
-                   json_t **result, struct buffer *output, struct error *error)
-{
-    const char *name = json_text_at(request, "command");
-    const struct command *command = command_find(name);
-    struct error urls[MAX_SERVERS];
-    size_t count = 0;
-    *result = NULL;
-    int rc = make_urls(client->servers, name, urls, &count, error);
-    rc = rc == 0 && client->curl == NULL ? prepare(client, error) : rc;
-    if (rc < 0) {
-        return rc;
+    const struct command *command = command_find(json_text_at(request, "command"));
+    size_t count = json_array_size(client->known.urls);
+    struct error path, first_error = {""};
+    int rc = -EHOSTUNREACH;
+    error_format(&path, REST_PREFIX "%s", command->name);
+    for (char *space = path.text; (space = strchr(space, ' ')) != NULL;) {
+        *space = '/';
     }
     json_t *body = json_copy((json_t *)request);
     if (command->flags & COMMAND_POLICY) { /* qsmctl follows the fabric itself. */
@@ -196,9 +151,16 @@ int remote_request(struct remote_client *client, const json_t *request, unsigned
     /* libcurl sends a request again if a connection that it has kept dies without an answer. */
     curl_easy_setopt(client->curl, CURLOPT_FRESH_CONNECT, (long)(command->kind != COMMAND_QUERY));
     for (size_t tried = 0; tried < count; tried++, client->first++) {
-        rc = ask(client->curl, urls[client->first % count].text, result, output, error);
+        json_t *server = json_array_get(client->known.urls, client->first % count);
+        char *url = xasprintf("%s%s", json_string_value(server), path.text);
+        rc = ask(client->curl, url, result, output, error);
+        free(url);
         if (rc != -EHOSTUNREACH && (rc != -ECONNRESET || command->kind != COMMAND_QUERY)) {
             break;
+        }
+        first_error = tried == 0 ? *error : first_error;
+        if (tried > 0 && tried + 1 == count) {
+            error_format(error, "%.400s; nor could %zu more be used", first_error.text, tried);
         }
     }
     buffer_close(&text);
@@ -206,8 +168,33 @@ int remote_request(struct remote_client *client, const json_t *request, unsigned
     return rc;
 }
 
+static json_t *ask_in_passing(void *client, json_t *request)
+{
+    struct buffer output = {0};
+    struct error ignored;
+    json_t *result = NULL;
+    send_request(client, request, CONNECT_S, &result, &output, &ignored);
+    buffer_close(&output);
+    json_decref(request);
+    return result;
+}
+
+int remote_request(struct remote_client *client, const json_t *request, unsigned timeout_s,
+                   json_t **result, struct buffer *output, struct error *error)
+{
+    *result = NULL;
+    int rc = client->known.urls == NULL ? servers_open(&client->known, client->servers, error) : 0;
+    rc = rc == 0 && client->curl == NULL ? prepare(client, error) : rc;
+    rc = rc < 0 ? rc : send_request(client, request, timeout_s, result, output, error);
+    if (rc == 0 && client->known.is_stale) {
+        servers_discover(&client->known, ask_in_passing, client);
+    }
+    return rc;
+}
+
 void remote_client_close(struct remote_client *client)
 {
+    servers_close(&client->known);
     if (client->curl != NULL) {
         curl_easy_cleanup(client->curl);
     }

@@ -2,13 +2,13 @@
 #ifndef QSM_CTL_REMOTE_H
 #define QSM_CTL_REMOTE_H
 
-#include "base/error.h"
-#include "base/json.h"
+#include "ctl/servers.h"
 
 /* Starts zeroed but for what the command line gives. */
 struct remote_client {
     const char *servers; /* URLs, with commas between them. NULL if the socket is to be used. */
     const char *token_file, *ca_file, *certificate;
+    struct servers known;
     void *curl;
     struct curl_slist *headers;
     size_t first; /* The server that has answered last. */

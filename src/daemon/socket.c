@@ -129,8 +129,15 @@ static int set_log_level(void *ctx, struct command_run *run)
     return 0;
 }
 
+static int tell_api_address(void *ctx, struct command_run *run)
+{
+    run->result = json_pack("{s:s*}", "address", ((const struct daemon *)ctx)->options.api);
+    return 0;
+}
+
 void socket_serve(struct daemon *daemon)
 {
+    member_take_order(daemon->member, "api-address", tell_api_address, daemon);
     member_take_order(daemon->member, "log-level", set_log_level, NULL);
     for (size_t i = 0; command_at(i) != NULL; i++) {
         if (command_at(i)->kind != COMMAND_STREAM) {

@@ -11,6 +11,8 @@ enum {
     FABRIC_MAX_AUDIT_ENTRIES = 1000000,
 };
 
+#define ALARM_TOKENS_SUSPENDED "tokens_suspended"
+
 /* Keyed by the first 8 bytes of 'hash'. */
 struct fabric_token {
     uint64_t id;
@@ -19,6 +21,7 @@ struct fabric_token {
     char role[16];
     uint8_t hash[FABRIC_TOKEN_HASH_SIZE]; /* SHA-256 of the secret. */
     uint8_t takes_certificate;            /* A client certificate with its name stands for it. */
+    uint8_t is_suspended; /* It comes from a backup, and may have been revoked since. */
 };
 
 /* Keyed by 'number', which counts from 1. */

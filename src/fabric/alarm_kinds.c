@@ -139,6 +139,11 @@ static const struct alarm_kind kinds[] = {
      "is back or has been replaced.",
      "Check the switch's power, and then its cables. If it is gone for good, run \"qsmctl "
      "forget-links\"."},
+    {"tokens_suspended", ALARM_WARNING,
+     "The cluster was restored from a backup, which cannot know what tokens were revoked after it. "
+     "The API refuses all of its tokens.",
+     "List them with \"qsmctl token\", and give each \"qsmctl token resume\" or \"qsmctl token "
+     "revoke\"."},
     {"trap_storm", ALARM_WARNING,
      "A device keeps sending traps. qsm reads it at most once a second.",
      "For traps 128 to 131, check the device's cables. For traps 256 to 259, find the host that "

@@ -11,6 +11,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "fabric/access.h"
+#include "fabric/alarms.h"
 #include "fabric/events.h"
 #include "store/database.h"
 #include "store/schema.h"
@@ -181,6 +183,20 @@ int backup_read_data_dir(const char *directory, struct backup *backup, struct er
     return rc;
 }
 
+/* Nobody knows which have been revoked since. */
+static void suspend_tokens(struct fabric *state, uint64_t now_s)
+{
+    struct table *tokens = table_share(state->tokens);
+    TABLE_FOREACH (struct fabric_token, token, tokens) {
+        ((struct fabric_token *)table_edit(&state->tokens, token->id))->is_suspended = true;
+    }
+    if (tokens != NULL) {
+        fabric_raise_alarm(state, now_s, ALARM_TOKENS_SUSPENDED, 0,
+                           "the API's tokens come from a backup, and wait for qsmctl token resume");
+    }
+    table_free(tokens);
+}
+
 void backup_make_fit(struct backup *backup, uint64_t now_s)
 {
     struct fabric *state = &backup->fabric;
@@ -197,6 +213,7 @@ void backup_make_fit(struct backup *backup, uint64_t now_s)
     fabric_edit_upkeep(state)->restored_s = backup->time_s;
     fabric_edit_upkeep(state)->backup_s = backup->time_s;
     fabric_hold_keys(state, "the policy comes from a backup");
+    suspend_tokens(state, now_s);
     fabric_add_event(state, now_s, "restore", 0,
                      "restored from a backup that was %" PRIu64 " s old",
                      now_s - MIN(now_s, backup->time_s));

@@ -5,9 +5,9 @@
 
 #define ROW fabric_token
 static const struct column token_columns[] = {
-    COLUMN(GUID, id),        COLUMN(STRING, name),    COLUMN(STRING, role),
-    COLUMN(NUMBER, since_s), COLUMN(NUMBER, until_s), COLUMN(NUMBER, takes_certificate),
-    COLUMN(BYTES, hash),
+    COLUMN(GUID, id),        COLUMN(STRING, name),         COLUMN(STRING, role),
+    COLUMN(NUMBER, since_s), COLUMN(NUMBER, until_s),      COLUMN(NUMBER, takes_certificate),
+    COLUMN(BYTES, hash),     COLUMN(NUMBER, is_suspended),
 };
 #undef ROW
 

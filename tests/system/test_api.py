@@ -99,6 +99,25 @@ def certify(folder, name, authority=None):
     return both
 
 
+def test_qsmctl_learns_the_other_members_from_one(on_qsm_sim, tmp_path):
+    cluster, files = Cluster(on_qsm_sim("tree2:4")), tmp_path / "certificates"
+    addresses = free_addresses(3)
+    for node, address in zip(cluster, addresses):  # The first call makes the authority.
+        run(program("qsmctl"), "certify", files, f"{node.name}={address}")
+        node.options += ["--api", address, "--api-cert", files / node.name / "api.crt",
+                         "--api-key", files / node.name / "api.key"]
+    cluster.start().settle()
+    secret = create_token(cluster.nodes[0], "cloud", "tenants")
+    ctl = ["env", f"XDG_CACHE_HOME={tmp_path / 'cache'}", f"QSM_TOKEN={secret}",
+           program("qsmctl"), "--server", f"https://{addresses[0]}", "--ca-file",
+           files / "api-ca.crt", "tenant"]
+    run(*ctl, "create", "red")
+    cluster.nodes[0].terminate()
+    assert "red" in run(*ctl, "list").stdout
+    (files / "api-ca.key").unlink()
+    assert "api-ca.key" in run(program("qsmctl"), "certify", files, "sm4", check=False).stderr
+
+
 def test_qsmctl_works_over_tls_with_a_token_or_a_certificate(on_qsm_sim, tmp_path):
     cluster = Cluster(on_qsm_sim("tree2:4"), size=1)
     node, = cluster
@@ -115,8 +134,9 @@ def test_qsmctl_works_over_tls_with_a_token_or_a_certificate(on_qsm_sim, tmp_pat
     create_token(node, "nico", "read", "--certificate")
 
     def ctl(*words, trusted="first", url=f"https://{nobody},https://{address}/"):
-        return run(program("qsmctl"), "--server", url, "--ca-file",
-                   tmp_path / trusted / "sm1" / "api-ca.crt", *words, check=False)
+        return run("env", f"XDG_CACHE_HOME={tmp_path}", program("qsmctl"), "--server", url,
+                   "--ca-file", tmp_path / trusted / "sm1" / "api-ca.crt", *words,
+                   check=False)
 
     assert "the fabric has it" in ctl("--token-file", token, "partition", "create", "red").stdout
     assert "Wrote" in ctl("--token-file", token, "backup", tmp_path / "backup").stdout

@@ -2,6 +2,8 @@
 #include "check.h"
 #include "command/table.h"
 #include "command/tokens.h"
+#include "fabric/alarms.h"
+#include "store/backup.h"
 
 enum { DAY_S = 86400, BATCH = 50000 };
 
@@ -42,6 +44,23 @@ static void a_token_expires(void **unused)
     fabric_close(&state);
 }
 
+static void a_restored_token_counts_only_once_it_is_resumed(void **unused)
+{
+    struct backup backup = {0};
+    struct fabric *state = &backup.fabric;
+    json_t *made = create_token(state);
+    (void)unused;
+    backup_make_fit(&backup, 5);
+    assert_null(tokens_by_secret(state, json_text_at(made, "token"), 5));
+    assert_null(tokens_by_certificate(state, "cloud", 5));
+    assert_true(fabric_has_alarm(state, ALARM_TOKENS_SUSPENDED, 0));
+    json_decref(give(state, json_pack("{s:s, s:s}", "command", "token resume", "name", "cloud")));
+    assert_non_null(tokens_by_secret(state, json_text_at(made, "token"), 5));
+    assert_false(fabric_has_alarm(state, ALARM_TOKENS_SUSPENDED, 0));
+    json_decref(made);
+    backup_close(&backup);
+}
+
 static void the_trail_keeps_its_newest_million(void **unused)
 {
     struct fabric state = {0};
@@ -68,6 +87,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_token_expires),
+        cmocka_unit_test(a_restored_token_counts_only_once_it_is_resumed),
         cmocka_unit_test(the_trail_keeps_its_newest_million),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

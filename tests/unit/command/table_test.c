@@ -22,7 +22,8 @@ static void every_command_is_refused_to_a_caller_with_a_lesser_right(void **stat
         for (enum right right = RIGHT_PUBLIC; right <= RIGHT_ADMIN; right++) {
             assert_int_equal(admit(request.text, right, &error) == -EACCES, right < command->right);
         }
-        assert_true(command->kind == COMMAND_QUERY || command->right >= RIGHT_TENANTS);
+        assert_true(command->kind == COMMAND_QUERY || command->right >= RIGHT_TENANTS ||
+                    strcmp(command->name, "api-address") == 0);
         assert_ptr_equal(command_find(command->name), command);
         assert_true(command->kind != COMMAND_EDIT || command_takes(command, "dry_run"));
     }

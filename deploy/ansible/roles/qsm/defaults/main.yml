@@ -1,6 +1,8 @@
 # These two must be given. Both are on the controller.
 #   qsm_package: the .deb or the .rpm. Set it for each host if they differ.
 #   qsm_keys: a directory with cluster.key and sa.key, such as one that "qsmctl init" wrote.
+# The setting "api" needs a third.
+#   qsm_certificates: the directory that "qsmctl certify" or "qsmctl init" wrote.
 
 qsm_group: qsm
 qsm_port: 9582

@@ -51,6 +51,15 @@
   with_fileglob: "{{ qsm_keys }}/../{{ inventory_hostname_short }}/api*"
   diff: false
 
+- name: Copy the API's certificate
+  ansible.builtin.copy:
+    src: "{{ qsm_certificates }}/{{ inventory_hostname_short }}/{{ item }}"
+    dest: /etc/qsm/{{ item }}
+    mode: "0600"
+  loop: [api.crt, api.key]
+  diff: false
+  when: qsm_certificates is defined
+
 - name: Write the settings
   ansible.builtin.template:
     src: qsmd.conf.j2
