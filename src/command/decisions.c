@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fabric/path.h"
+#include "fabric/removals.h"
 #include "fabric/tenants.h"
 
 /* Without a master that has read the fabric, nobody knows yet whether a hold will begin. */
@@ -145,6 +146,11 @@ bool decisions_key_is_in_use(const struct fabric *fabric, uint16_t pkey)
 {
     TABLE_FOREACH (struct fabric_pkeys, row, fabric->pkeys) {
         if (fabric_key_in(fabric_keys(row), pkey) != 0) {
+            return true;
+        }
+    }
+    TABLE_FOREACH (struct fabric_removal, row, fabric->removals) {
+        if (fabric_key_in(removals_keys(row), pkey) != 0) {
             return true;
         }
     }

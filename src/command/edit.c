@@ -4,6 +4,7 @@
 #include "command/decisions.h"
 #include "fabric/events.h"
 #include "fabric/jobs.h"
+#include "fabric/removals.h"
 #include "policy/tenants.h"
 #include "store/schema.h"
 
@@ -92,16 +93,33 @@ static bool changes_only_routes(const struct command_run *run)
            fabric_equal(&run->state, &rest);
 }
 
-/* Nor should tenants, whose hosts move all day. */
-static bool changes_only_tenants(const struct command_run *run)
+/* Nor should tenants and partitions, whose hosts move all day. Notes the ports to plan. */
+static bool changes_only_keys(struct command_run *run)
 {
+    const struct fabric *state = &run->state;
     struct fabric rest = run->next;
-    rest.tenants = run->state.tenants;
-    rest.tenant_ports = run->state.tenant_ports;
-    rest.tenancy = run->state.tenancy;
-    rest.partitions = run->state.partitions;
-    rest.policy_groups = run->state.policy_groups;
-    return run->state.tenants != run->next.tenants && fabric_equal(&run->state, &rest);
+    rest.tenants = state->tenants;
+    rest.tenant_ports = state->tenant_ports;
+    rest.tenancy = state->tenancy;
+    rest.partitions = state->partitions;
+    rest.policy_groups = state->policy_groups;
+    rest.grants = state->grants;
+    rest.revisions = state->revisions;
+    rest.texts = state->texts;
+    rest.events = state->events;
+    rest.orders = state->orders;
+    struct table *guids = NULL;
+    bool is_so = !(table_equal(state->tenant_ports, run->next.tenant_ports) &&
+                   table_equal(state->grants, run->next.grants) &&
+                   table_equal(state->partitions, run->next.partitions)) &&
+                 !schema_edit_needs_plan(state, &rest) &&
+                 grants_find_changes(state, &run->next, &guids) && state->hold == NULL &&
+                 fabric_format(state) >= REMOVALS_FORMAT;
+    for (struct table_cursor at = {0}; is_so && table_next(guids, &at) != NULL;) {
+        table_add(&run->next.unplanned_ports, at.key, sizeof(struct fabric_unplanned_port));
+    }
+    table_free(guids);
+    return is_so;
 }
 
 int edit_run(struct command_run *run)
@@ -137,8 +155,8 @@ int edit_run(struct command_run *run)
     }
     if (changed && changes_only_routes(run)) {
         fabric_order_part(&run->next, FABRIC_NEEDS_ROUTES);
-    } else if (changed && changes_only_tenants(run)) {
-        fabric_order_part(&run->next, FABRIC_NEEDS_TENANTS);
+    } else if (changed && changes_only_keys(run)) {
+        fabric_order_part(&run->next, FABRIC_NEEDS_KEYS);
     } else if (changed && schema_edit_needs_plan(&run->state, &run->next)) {
         fabric_edit_orders(&run->next)->needs_plan = true;
     }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "fabric/inventory.h"
+#include "fabric/removals.h"
 #include "policy/tenants.h"
 
 #define AWAITED "awaited"
@@ -66,23 +66,48 @@ static void load(struct comparison *both, const struct fabric_address *address)
     grants_of_table(&both->held, fabric_keys(table_get(both->state->pkeys, address->guid)));
 }
 
-/* A master commits a port's new table together with a row of work, which ends once the port and its
- * switch port have confirmed. A port that is off gets its table before it carries any data. */
-static bool is_open(struct comparison *both, uint64_t guid)
+/* Returns a port that may still use a key which it has lost, and reach this one by that. */
+static uint64_t find_lingerer(const struct comparison *both, uint64_t guid)
 {
-    const struct fabric_address *address = fabric_address(both->state, guid);
-    if (address == NULL || !grants_exist(both->state)) {
-        return false;
+    bool has_tenant = tenants_key_of(both->state, guid) != 0;
+    TABLE_FOREACH (struct fabric_removal, removal, both->state->removals) {
+        for (size_t i = 0, count = removals_keys(removal).count; i < count; i++) {
+            uint16_t pkey = removal->keys[i] & MAD_PKEY_DEFAULT;
+            if (pkey == MAD_PKEY_DEFAULT
+                    ? has_tenant
+                    : grants_membership(&both->given, pkey) != MEMBERSHIP_NONE) {
+                return removal->guid;
+            }
+        }
+    }
+    return 0;
+}
+
+/* A master commits a port's new table together with a row of work, which ends once the port and its
+ * switch port have confirmed. For a port that only loses its keys, the end of the removal is
+ * enough. A port that is off gets its table before it carries any data. Returns the port that holds
+ * this one up, which may be itself, or zero. */
+static uint64_t find_open(struct comparison *both, uint64_t guid)
+{
+    const struct fabric *state = both->state;
+    const struct fabric_address *address = fabric_address(state, guid);
+    if (address == NULL || !grants_exist(state)) {
+        return 0;
     }
     if (address->absent_since_s != 0) {
-        return address->may_be_running; /* Its work was forgotten when it went out of reach. */
+        return address->may_be_running ? guid : 0; /* Its work was forgotten when it went. */
     }
     load(both, address);
-    struct fabric_keys keys = fabric_keys(table_get(both->state->pkeys, guid));
+    struct fabric_keys keys = fabric_keys(table_get(state->pkeys, guid));
     uint16_t first = grants_first(&both->given);
-    return table_get(both->state->work, address->node_guid) != NULL ||
-           !grants_equal(&both->given, &both->held) ||
-           (first != 0 && (keys.count == 0 || (keys.keys[0] & MAD_PKEY_DEFAULT) != first));
+    bool has_nothing = fabric_format(state) >= REMOVALS_FORMAT && state->hold == NULL &&
+                       both->given.count == 1 &&
+                       both->given.list[0].membership == MEMBERSHIP_LIMITED;
+    bool is_open = (table_get(state->work, address->node_guid) != NULL && !has_nothing) ||
+                   table_get(state->removals, guid) != NULL ||
+                   !grants_equal(&both->given, &both->held) ||
+                   (first != 0 && (keys.count == 0 || (keys.keys[0] & MAD_PKEY_DEFAULT) != first));
+    return is_open ? guid : find_lingerer(both, guid);
 }
 
 /* During a hold, any other host may keep a key by which it reaches a tenant. Returns one that does.
@@ -117,9 +142,15 @@ static void close_comparison(struct comparison *both)
 bool enforcement_holds_at(const struct fabric *state, uint64_t guid)
 {
     struct comparison both = {state};
-    bool holds = is_managed(state) && !is_open(&both, guid);
+    bool holds = is_managed(state) && find_open(&both, guid) == 0;
     close_comparison(&both);
     return holds;
+}
+
+/* Ports that went out of reach leave no work behind. */
+static const struct table *find_unfinished(const struct fabric *state)
+{
+    return state->work != NULL ? state->work : state->removals;
 }
 
 bool enforcement_is_complete(struct enforcement *enforcement, const struct fabric *state)
@@ -131,9 +162,9 @@ bool enforcement_is_complete(struct enforcement *enforcement, const struct fabri
     size_t count = 0;
     for (size_t i = 0; enforcement->is_for_ports && i < enforcement->n_open; i++) {
         enforcement->ports[count] = enforcement->ports[i];
-        count += is_open(&both, enforcement->ports[i]);
+        count += find_open(&both, enforcement->ports[i]) != 0;
     }
-    enforcement->n_open = enforcement->is_for_ports ? count : table_count(state->work);
+    enforcement->n_open = enforcement->is_for_ports ? count : table_count(find_unfinished(state));
     bool is_complete = enforcement->n_open == 0 && find_held_intruder(&both) == 0;
     close_comparison(&both);
     return is_complete;
@@ -143,30 +174,36 @@ int enforcement_describe(const struct enforcement *enforcement, const struct fab
                          struct error *error)
 {
     struct comparison both = {state};
-    uint64_t intruder = find_held_intruder(&both);
-    close_comparison(&both);
-    size_t count = enforcement->is_for_ports ? enforcement->n_open : table_count(state->work);
-    if (!is_managed(state) || (count == 0 && intruder == 0)) {
-        return error_set(error, -EINPROGRESS, START ": no master has acted on it. See the status");
+    struct table *open = enforcement->is_for_ports ? NULL : table_share(find_unfinished(state));
+    for (size_t i = 0; enforcement->is_for_ports && i < enforcement->n_open; i++) {
+        uint64_t guid = find_open(&both, enforcement->ports[i]);
+        table_mark(&open, guid != 0 ? guid : enforcement->ports[i]);
     }
-    if (count == 0) {
-        return error_set(error, -EINPROGRESS,
-                         START ": keys are held, and " GUID_FMT " (%s) keeps one that reaches a "
-                               "tenant. See qsmctl partition diff",
-                         intruder, inventory_label(state, intruder).text);
-    }
+    uint64_t intruder = find_held_intruder(&both), *guids = table_sorted_keys(open);
+    size_t count = table_count(open);
     struct buffer list = {0};
-    struct table_cursor at = {0};
     for (size_t i = 0; i < MIN(count, MAX_LISTED); i++) {
-        table_next(enforcement->is_for_ports ? NULL : state->work, &at);
-        uint64_t guid = enforcement->is_for_ports ? enforcement->ports[i] : at.key;
-        policy_print(&list, "%s" GUID_FMT " (%.32s)", i > 0 ? ", " : "", guid,
-                     inventory_label(state, guid).text);
+        policy_print(&list, "%s" GUID_FMT " (%.32s)", i > 0 ? ", " : "", guids[i],
+                     inventory_label(state, guids[i]).text);
     }
-    error_format(error, START " at %zu %s%s: %.*s%s. The master keeps trying", count,
-                 enforcement->is_for_ports ? "port" : "node", count == 1 ? "" : "s", (int)list.size,
-                 (const char *)list.bytes, count > MAX_LISTED ? " and more" : "");
+    if (count == 0 && (intruder == 0 || !is_managed(state))) {
+        error_format(error, START ": no master has acted on it. See the status");
+    } else if (count == 0) {
+        error_format(error,
+                     START ": keys are held, and " GUID_FMT " (%s) keeps one that reaches a "
+                           "tenant. See qsmctl partition diff",
+                     intruder, inventory_label(state, intruder).text);
+    } else {
+        error_format(error, START " at %zu %s%s: %.*s%s. %s", count,
+                     open == state->work ? "node" : "port", count == 1 ? "" : "s", (int)list.size,
+                     (const char *)list.bytes, count > MAX_LISTED ? " and more" : "",
+                     is_managed(state) ? "The master keeps trying"
+                                       : "No master is acting on it: see the status");
+    }
     text_make_plain(error->text);
     buffer_close(&list);
+    free(guids);
+    table_free(open);
+    close_comparison(&both);
     return -EINPROGRESS;
 }

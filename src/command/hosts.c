@@ -159,7 +159,7 @@ static int join_host(struct command_run *run, uint64_t guid, const char *name)
             enforcement_await_port(run, guid);
         }
     }
-    return rc < 0 ? rc : tenants_check_host(run, guid);
+    return rc;
 }
 
 /* Without a name, each port gets the one that it has asked for. */
@@ -281,9 +281,6 @@ static int apply_import(struct command_run *run, const struct table *names)
             rc = command_refuse(run, "%s would have more than %d ports", name->text,
                                 INVENTORY_MAX_PORTS);
         }
-    }
-    TABLE_FOREACH (struct plain_name, name, names) {
-        rc = rc < 0 ? rc : tenants_check_host(run, name_at.key);
     }
     command_say(run->notes, "Ports named: %zu. Renamed: %zu. Never seen: %zu.", table_count(names),
                 n_moved, n_unknown);

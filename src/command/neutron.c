@@ -74,11 +74,10 @@ static int put_network(struct command_run *run)
     if (rc < 0 || (old != NULL && (old->is_superseded || old->pkey == pkey || pkey == 0))) {
         return rc;
     }
-    rc = ufm_open(run, &draft);
-    if (rc == 0 && old != NULL && old->pkey != 0) {
+    if (old != NULL && old->pkey != 0) {
         vacate(run, &draft, old->pkey, true);
     }
-    rc = rc == 0 && pkey != 0 ? claim_key(run, &draft, pkey) : rc;
+    rc = pkey != 0 ? claim_key(run, &draft, pkey) : 0;
     struct fabric_neutron_network *row = row_new(sizeof(*row));
     row->id = key_of(uuid);
     row->pkey = pkey;
@@ -95,12 +94,11 @@ static int delete_network(struct command_run *run)
     if (old == NULL || strcmp(old->uuid, uuid) != 0) {
         return 0;
     }
-    int rc = ufm_open(run, &draft);
-    if (rc == 0 && old->pkey != 0) {
+    if (old->pkey != 0) {
         vacate(run, &draft, old->pkey, true);
     }
     table_remove(&run->next.neutron_networks, old->id);
-    return ufm_close(run, &draft, rc);
+    return ufm_close(run, &draft, 0);
 }
 
 /* Gives the GUID and the key that the request asks for, which are zero for a port that has none. */
@@ -134,8 +132,7 @@ static int put_port(struct command_run *run)
     if (rc < 0 || (old == NULL && wanted.guid == 0)) {
         return rc;
     }
-    rc = ufm_open(run, &draft);
-    TABLE_FOREACH (struct fabric_neutron_port, port, rc == 0 ? run->state.neutron_ports : NULL) {
+    TABLE_FOREACH (struct fabric_neutron_port, port, run->state.neutron_ports) {
         bool stays = port->guid == wanted.guid && port->pkey == wanted.pkey;
         if (stays) {
             table_remove(&run->next.neutron_ports, port->id);
@@ -143,7 +140,7 @@ static int put_port(struct command_run *run)
             unbind(run, &draft, port);
         }
     }
-    if (rc == 0 && wanted.guid != 0 && (rc = ufm_provide(run, &draft, wanted.pkey)) == 0) {
+    if (wanted.guid != 0 && (rc = ufm_provide(run, &draft, wanted.pkey)) == 0) {
         struct fabric_neutron_port *row = row_new(sizeof(*row));
         row->id = key_of(uuid);
         row->guid = wanted.guid;

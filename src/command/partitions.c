@@ -6,24 +6,10 @@
 #include "command/decisions.h"
 #include "command/edit.h"
 #include "command/revision.h"
-#include "fabric/blob.h"
 #include "mad/rate.h"
 #include "policy/tenants.h"
 
 enum { MAX_NAMED = 100000 };
-
-/* The policy in force, taken apart. */
-struct draft {
-    struct buffer text;
-    struct partitions partitions;
-    uint16_t pkey; /* Of the partition that the request names. */
-};
-
-static void close_draft(struct draft *draft)
-{
-    partitions_close(&draft->partitions);
-    buffer_close(&draft->text);
-}
 
 /* Returns how many partitions have that key, or are shown with that name. */
 static size_t match(const struct table *partitions, const char *name, uint16_t *pkey)
@@ -31,9 +17,13 @@ static size_t match(const struct table *partitions, const char *name, uint16_t *
     uint64_t number = 0;
     bool is_key = span_number(span_of(name), &number) && number <= UINT16_MAX;
     size_t count = 0;
+    bool may_be_shown = strchr(name, '?') != NULL;
     TABLE_FOREACH (struct fabric_partition, partition, partitions) {
         char shown[sizeof(partition->name)];
-        text_make_plain(memcpy(shown, partition->name, sizeof(shown)));
+        shown[0] = '\0';
+        if (may_be_shown) {
+            text_make_plain(memcpy(shown, partition->name, sizeof(shown)));
+        }
         if ((is_key && partition->pkey == (number & MAD_PKEY_DEFAULT)) ||
             (*name != '\0' && (strcmp(partition->name, name) == 0 || strcmp(shown, name) == 0))) {
             *pkey = partition->pkey;
@@ -98,7 +88,7 @@ static void find_shown(struct grants *grants, const struct fabric *fabric, uint6
 /* Before any policy was given, one that stands for the ports' tables goes into run->next. */
 static int assume_policy(struct command_run *run)
 {
-    struct draft draft = {0};
+    struct policy_draft draft = {0};
     int rc = 0;
     if ((!grants_exist(&run->next) || decisions_are_open(&run->next)) &&
         (rc = revision_read_partitions(run, &draft.text, &draft.partitions)) == 0 &&
@@ -107,7 +97,7 @@ static int assume_policy(struct command_run *run)
             "the policy", {(char *)draft.text.bytes, draft.text.size}, .error = &run->error};
         rc = grants_store(&draft.partitions, &source, &run->next);
     }
-    close_draft(&draft);
+    revision_close_draft(&draft);
     return rc;
 }
 
@@ -194,12 +184,14 @@ static int partition_show(struct command_run *run)
             show_member(fabric, address->guid, pkey, &grants, members);
         }
     }
-    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 0);
-    for (struct blob_pair pair; blob_next(&cursor, &pair);) {
-        if (grants_key_of(pair.value) == pkey && fabric_address(fabric, pair.key) == NULL) {
-            show_member(fabric, pair.key, pkey, &grants, members);
+    size_t count;
+    struct blob_pair *named = grants_list_named(fabric, pkey, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (fabric_address(fabric, named[i].key) == NULL) {
+            show_member(fabric, named[i].key, pkey, &grants, members);
         }
     }
+    free(named);
     run->result = pack_partition(fabric_partition(fabric, pkey));
     json_object_set_new(run->result, "members", members);
     grants_close(&grants);
@@ -232,6 +224,24 @@ static void warn_if_open(struct command_run *run, uint16_t pkey)
     }
 }
 
+/* The key that the rule gives, or else the lowest that is free. One that the policy lacks may still
+ * be in a port that is out of reach. */
+static int choose_key(struct command_run *run, const struct source *rule, uint16_t *pkey)
+{
+    struct partitions trial = {0};
+    int rc = partitions_parse(&trial, rule);
+    *pkey = rc == 0 ? trial.rules[0].pkey : 0;
+    bool is_ours = rc == 0 && trial.rules[0].is_keyless && *pkey != MAD_PKEY_DEFAULT;
+    while (is_ours && *pkey < MAD_PKEY_DEFAULT &&
+           (fabric_partition(&run->state, *pkey) != NULL ||
+            decisions_key_is_in_use(&run->state, *pkey))) {
+        ++*pkey;
+    }
+    partitions_close(&trial);
+    return is_ours && *pkey == MAD_PKEY_DEFAULT ? error_set(&run->error, -ENOSPC, "no key is left")
+                                                : rc;
+}
+
 static int create(struct command_run *run)
 {
     const char *given = command_text(run, "partition");
@@ -241,23 +251,17 @@ static int create(struct command_run *run)
     if (name.size == 0) {
         return error_set(&run->error, -EINVAL, "a partition needs a name");
     }
-    struct draft draft = {0};
+    struct policy_draft draft = {0};
     struct buffer rule = {0};
     int rc = print_new_rule(run, given, &rule);
-    rc = rc < 0 ? rc : revision_read_partitions(run, &draft.text, &draft.partitions);
+    struct source source = revision_source(run, NULL, &rule);
+    uint16_t pkey = 0;
+    rc = rc < 0 ? rc : choose_key(run, &source, &pkey);
+    rc = rc < 0 ? rc : revision_open_draft(run, pkey, &draft);
     size_t count = table_count(draft.partitions.by_key);
-    /* A key that the policy lacks may still be in a port that is out of reach, or belong to a
-     * tenant that is newer than the policy. */
-    for (uint16_t *last = &draft.partitions.last_free_key;
-         *last + 1 < MAD_PKEY_DEFAULT && (table_get(draft.partitions.by_key, *last + 1) != NULL ||
-                                          table_get(run->state.tenants, *last + 1) != NULL ||
-                                          decisions_key_is_in_use(&run->state, *last + 1));) {
-        ++*last;
-    }
-    bool is_taken = table_get(draft.partitions.by_name, span_hash(name)) != NULL ||
-                    tenants_named(&run->state, given) != NULL;
+    bool is_taken = revision_has_name(run, &draft, name);
     if (rc == 0) {
-        struct source source = revision_source(run, NULL, &rule);
+        draft.partitions.last_free_key = pkey - 1;
         rc = partitions_parse(&draft.partitions, &source);
     }
     if (rc == 0 && (is_taken || table_count(draft.partitions.by_key) == count)) {
@@ -267,20 +271,23 @@ static int create(struct command_run *run)
     if (rc == 0) {
         command_say(run->notes, "Partition %s has the key 0x%04x", span_quote(name).text,
                     draft.partitions.rules[draft.partitions.n_rules - 1].pkey);
-        rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
+        rc = revision_enact_draft(run, &draft);
         warn_if_open(run, 0);
     }
     buffer_close(&rule);
-    close_draft(&draft);
+    revision_close_draft(&draft);
     return rc;
 }
 
 /* The default partition is there without a rule, so it is given one if it may be meant. */
-static int open_draft(struct command_run *run, struct draft *draft)
+static int open_draft(struct command_run *run, struct policy_draft *draft)
 {
-    if (match(run->state.partitions, command_text(run, "partition"), &draft->pkey) == 1 &&
-        table_get(run->state.tenants, draft->pkey) != NULL) {
+    bool is_known = match(run->state.partitions, command_text(run, "partition"), &draft->pkey) == 1;
+    if (is_known && table_get(run->state.tenants, draft->pkey) != NULL) {
         return command_refuse(run, "that partition is a tenant: change it with qsmctl tenant");
+    }
+    if (is_known && draft->pkey != MAD_PKEY_DEFAULT) {
+        return revision_open_draft(run, draft->pkey, draft);
     }
     int rc = revision_read_partitions(run, &draft->text, &draft->partitions);
     if (rc == 0 && run->state.hold != NULL &&
@@ -297,7 +304,7 @@ static int open_draft(struct command_run *run, struct draft *draft)
 
 static int delete_partition(struct command_run *run)
 {
-    struct draft draft = {0};
+    struct policy_draft draft = {0};
     int rc = open_draft(run, &draft);
     if (rc == 0 && draft.pkey == MAD_PKEY_DEFAULT) {
         rc = error_set(&run->error, -EINVAL, "the default partition cannot be deleted");
@@ -306,23 +313,23 @@ static int delete_partition(struct command_run *run)
         partitions_delete(&draft.partitions, draft.pkey);
         decisions_note_members(run, draft.pkey, &(struct partition_member){.subject = SUBJECT_ALL},
                                1);
-        rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
+        rc = revision_enact_draft(run, &draft);
     }
-    close_draft(&draft);
+    revision_close_draft(&draft);
     return rc;
 }
 
 static int set_flags(struct command_run *run)
 {
-    struct draft draft = {0};
+    struct policy_draft draft = {0};
     const char *word;
     int rc = open_draft(run, &draft);
     for (size_t i = 0; rc == 0 && (word = command_word(run, "flags", i)) != NULL; i++) {
         rc = partitions_set_flag(&draft.partitions, draft.pkey,
                                  &(struct source){NULL, span_of(word), .error = &run->error});
     }
-    rc = rc < 0 ? rc : revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
-    close_draft(&draft);
+    rc = rc < 0 ? rc : revision_enact_draft(run, &draft);
+    revision_close_draft(&draft);
     return rc;
 }
 
@@ -400,7 +407,7 @@ static int change_members(struct command_run *run)
     bool adding = run->command->variant;
     struct members named = {0};
     const char *word;
-    struct draft draft = {0};
+    struct policy_draft draft = {0};
     int rc = open_draft(run, &draft);
     for (size_t i = 0; rc == 0 && (word = command_word(run, "members", i)) != NULL; i++) {
         rc = read_members(&run->finder, word, &named, &run->error);
@@ -410,7 +417,7 @@ static int change_members(struct command_run *run)
     if (rc == 0) {
         (adding ? partitions_add : partitions_remove)(&draft.partitions, draft.pkey, members,
                                                       count);
-        rc = revision_write_partitions(run, &draft.partitions, edit_describe(run).text);
+        rc = revision_enact_draft(run, &draft);
     }
     if (rc == 0) {
         decisions_note_members(run, draft.pkey, members, count);
@@ -420,7 +427,7 @@ static int change_members(struct command_run *run)
     } else if (rc == 0) {
         rc = check_removed(run, draft.pkey, members, count);
     }
-    close_draft(&draft);
+    revision_close_draft(&draft);
     free(members);
     return rc;
 }

@@ -177,26 +177,58 @@ static void check_room_for_groups(struct command_run *run, size_t count)
     }
 }
 
-static void compare_groups(struct command_run *run)
+struct group_changes {
+    const struct fabric *state;
+    struct table *live, *stored;
+};
+
+static void note_group(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    struct group_changes *changes = ctx;
+    const struct fabric_group *live = table_get(changes->state->groups, id);
+    (void)old;
+    if (live != NULL) {
+        table_put(&changes->live, id, row_share(live));
+    }
+    if (new != NULL) {
+        table_put(&changes->stored, id, row_share(new));
+    }
+}
+
+/* With 'is_small', only groups that the edit has changed are looked at. */
+static void compare_groups(struct command_run *run, bool is_small)
 {
     const struct fabric *state = &run->state;
+    struct group_changes changes = {state};
+    struct fabric next = run->next;
+    if (is_small) {
+        table_diff(state->policy_groups, next.policy_groups, note_group, &changes);
+        next.policy_groups = changes.stored;
+    }
+    const struct table *live = is_small ? changes.live : state->groups;
     const struct fabric_partition *old_default = fabric_partition(state, MAD_PKEY_DEFAULT);
-    struct table *wanted = grants_groups(&run->next), *counts = NULL;
+    struct table *wanted = grants_groups(&next), *counts = NULL;
     if ((old_default == NULL || old_default->ipoib) &&
         !fabric_partition(&run->next, MAD_PKEY_DEFAULT)->ipoib) {
         command_say(run->warnings, "the default partition loses its IPoIB group: ib0 will have no "
                                    "carrier unless its rule has the flag ipoib");
     }
-    TABLE_FOREACH (struct fabric_membership, member, state->memberships) {
-        sa_count_add(&counts, member->group_id, 1);
+    TABLE_FOREACH (struct fabric_membership, member, live != NULL ? state->memberships : NULL) {
+        if (table_get(live, member->group_id) != NULL) {
+            sa_count_add(&counts, member->group_id, 1);
+        }
     }
     size_t limit = json_array_size(run->warnings) + MAX_GROUP_WARNINGS;
-    TABLE_FOREACH (struct fabric_group, group, state->groups) {
+    TABLE_FOREACH (struct fabric_group, group, live) {
         if (sa_count(counts, group->id) > 0 && json_array_size(run->warnings) < limit) {
             compare_group(run, group, table_get(wanted, group->id), sa_count(counts, group->id));
         }
     }
-    check_room_for_groups(run, table_count(wanted));
+    if (!is_small || table_count(run->next.policy_groups) > table_count(state->policy_groups)) {
+        check_room_for_groups(run, table_count(run->next.policy_groups));
+    }
+    table_free(changes.live);
+    table_free(changes.stored);
     table_free(counts);
     table_free(wanted);
 }
@@ -226,19 +258,29 @@ static void sort_ports(json_t *ports, size_t first)
 size_t preview_policy(struct command_run *run)
 {
     struct comparison comparison = {.run = run, .ports = json_array()};
+    struct table *changed = NULL;
+    /* A dry run needs every port's keys, to count the pairs of hosts that come to reach each other.
+     */
+    bool is_small = !command_flag(run, "dry_run") && !run->compares_tables &&
+                    run->state.hold == NULL && run->next.hold == NULL &&
+                    run->state.inherited_groups == NULL &&
+                    grants_find_changes(&run->state, &run->next, &changed);
+    const struct table *ports = is_small ? changed : run->state.addresses;
     /* Those who lose come first, so that a list which is cut short still shows them. */
     for (int pass = 0; pass < 2 && (grants_exist(&run->next) || run->compares_tables); pass++) {
         size_t first = json_array_size(comparison.ports);
-        TABLE_FOREACH (struct fabric_address, address, run->state.addresses) {
-            if (address->node_guid != 0) {
+        for (struct table_cursor at = {0}; table_next(ports, &at) != NULL;) {
+            const struct fabric_address *address = fabric_address(&run->state, at.key);
+            if (address != NULL && address->node_guid != 0) {
                 compare_port(&comparison, address, pass == 0);
             }
         }
         sort_ports(comparison.ports, first);
     }
     if (grants_exist(&run->next)) {
-        compare_groups(run);
+        compare_groups(run, is_small);
     }
+    table_free(changed);
     if (hold_has_begun(&run->next)) {
         command_say(run->warnings, "the ports still differ from the rest of the policy: see "
                                    "\"qsmctl partition diff\"");

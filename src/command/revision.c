@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "fabric/blob.h"
 #include "fabric/floating.h"
+#include "policy/amend.h"
 #include "policy/qos.h"
 
 /* So that an export fits the control socket. */
@@ -38,7 +39,8 @@ static int enact_partitions(struct command_run *run, struct source *source, stru
     struct partitions partitions = {0};
     int rc = partitions_parse(&partitions, source);
     rc = rc < 0 ? rc : grants_store(&partitions, source, &run->next);
-    rc = rc < 0 ? rc : grants_review(&partitions, source, &run->next, &run->state);
+    rc = rc < 0 ? rc
+                : grants_review(&partitions, source, &run->next, &run->state, run->next.addresses);
     if (rc == 0) {
         partitions_drop_descriptions(&partitions, &run->state);
         partitions_print(&partitions, tidy);
@@ -186,7 +188,7 @@ void revision_text(const struct fabric *fabric, enum fabric_document document, s
 {
     const struct fabric_revision *revision = fabric_revision(fabric, document, UINT64_MAX);
     if (revision != NULL) {
-        blob_get(fabric->texts, revision->number, text);
+        fabric_revision_text(fabric, revision, text);
     } else if (document == FABRIC_PARTITIONS) {
         partitions_print_tables(fabric, text);
     }
@@ -210,31 +212,48 @@ int revision_check_expectation(struct command_run *run, enum fabric_document doc
     return 0;
 }
 
-static void record(struct command_run *run, enum fabric_document document,
+static bool are_same(const struct buffer *a, const struct buffer *b)
+{
+    return a->size == b->size && (a->size == 0 || bytes_equal(a->bytes, b->bytes, a->size));
+}
+
+static struct fabric_revision announce(struct command_run *run, enum fabric_document document,
+                                       const char *what)
+{
+    struct fabric_revision revision = {.time_s = run->now_s, .document = document};
+    snprintf(revision.who, sizeof(revision.who), "%s", edit_who(run).name);
+    snprintf(revision.what, sizeof(revision.what), "%s", what);
+    edit_add_event(run, "policy", 0, "%s", what);
+    if (document == FABRIC_PARTITIONS) {
+        /* From here on the policy alone says which groups must exist. */
+        table_clear(&run->next.inherited_groups);
+    }
+    return revision;
+}
+
+/* Returns whether that is a new revision. */
+static bool record(struct command_run *run, enum fabric_document document,
                    const struct buffer *text, const char *what)
 {
     struct fabric_revision revision = {
         .time_s = run->now_s, .document = document, .who = "qsm", .what = "as it was found"};
     struct buffer old = {0};
     revision_text(&run->next, document, &old);
-    bool differs =
-        old.size != text->size || (old.size > 0 && !bytes_equal(old.bytes, text->bytes, old.size));
+    bool differs = !are_same(&old, text);
     bool is_first = fabric_revision(&run->next, document, UINT64_MAX) == NULL;
+    bool is_new = differs || (is_first && text->size > 0);
     if (is_first && differs) {
         fabric_add_revision(&run->next, &revision, &old); /* So that this can be undone too. */
     }
-    if (differs || (is_first && text->size > 0)) {
-        snprintf(revision.who, sizeof(revision.who), "%s", edit_who(run).name);
-        snprintf(revision.what, sizeof(revision.what), "%s", what);
-        text_make_plain(revision.what);
+    if (is_new) {
+        revision = announce(run, document, what);
         fabric_add_revision(&run->next, &revision, text);
-        edit_add_event(run, "policy", 0, "%s", what);
-        if (document == FABRIC_PARTITIONS) {
-            /* From here on the policy alone says which groups must exist. */
-            table_clear(&run->next.inherited_groups);
-        }
+    }
+    if (is_new && document == FABRIC_PARTITIONS) {
+        amend_cut_text(&run->next, (struct span){(const char *)text->bytes, text->size});
     }
     buffer_close(&old);
+    return is_new;
 }
 
 int revision_enact(struct command_run *run, enum fabric_document document, const char *name,
@@ -247,6 +266,7 @@ int revision_enact(struct command_run *run, enum fabric_document document, const
     };
     struct source source = revision_source(run, name, text);
     struct buffer tidy = {0};
+    struct table *grants = table_share(run->next.grants);
     int rc = revision_check_expectation(run, document);
     rc = rc < 0 ? rc : enact[document](run, &source, &tidy);
     if (rc == 0 && tidy.size > MAX_TIDY_SIZE) {
@@ -255,8 +275,13 @@ int revision_enact(struct command_run *run, enum fabric_document document, const
     }
     if (rc == 0) {
         revision_close_source(run, &source);
-        record(run, document, &tidy, what);
     }
+    /* The same file may be stored in another way, and that is no change. */
+    if (rc == 0 && !record(run, document, &tidy, what)) {
+        table_free(run->next.grants);
+        run->next.grants = table_share(grants);
+    }
+    table_free(grants);
     buffer_close(&tidy);
     return rc;
 }
@@ -273,14 +298,20 @@ int revision_read_settings(struct command_run *run, struct settings *settings)
     return rc;
 }
 
-int revision_read_partitions(struct command_run *run, struct buffer *text,
-                             struct partitions *partitions)
+static int parse_own(struct command_run *run, const struct buffer *text,
+                     struct partitions *partitions)
 {
-    revision_text(&run->next, FABRIC_PARTITIONS, text);
     return partitions_parse(partitions,
                             &(struct source){.name = "the policy",
                                              .text = {(const char *)text->bytes, text->size},
                                              .error = &run->error});
+}
+
+int revision_read_partitions(struct command_run *run, struct buffer *text,
+                             struct partitions *partitions)
+{
+    revision_text(&run->next, FABRIC_PARTITIONS, text);
+    return parse_own(run, text, partitions);
 }
 
 int revision_write_partitions(struct command_run *run, const struct partitions *partitions,
@@ -292,6 +323,96 @@ int revision_write_partitions(struct command_run *run, const struct partitions *
         policy_print(&text, "Default=0x7fff:;\n"); /* What a file without this rule means. */
     }
     int rc = revision_enact(run, FABRIC_PARTITIONS, NULL, &text, what);
+    buffer_close(&text);
+    return rc;
+}
+
+int revision_open_draft(struct command_run *run, uint16_t pkey, struct policy_draft *draft)
+{
+    draft->pkey = pkey;
+    if (pkey == 0 || pkey == MAD_PKEY_DEFAULT ||
+        !sections_find(&run->next, pkey, &draft->section)) {
+        draft->section = (struct section){0};
+        return revision_read_partitions(run, &draft->text, &draft->partitions);
+    }
+    blob_get(run->next.texts, draft->section.blob, &draft->text);
+    return draft->text.size > 0 ? parse_own(run, &draft->text, &draft->partitions) : 0;
+}
+
+void revision_close_draft(struct policy_draft *draft)
+{
+    partitions_close(&draft->partitions);
+    buffer_close(&draft->text);
+    *draft = (struct policy_draft){0};
+}
+
+bool revision_has_name(const struct command_run *run, const struct policy_draft *draft,
+                       struct span name)
+{
+    TABLE_FOREACH (struct fabric_partition, partition, run->next.partitions) {
+        if (partition->pkey != MAD_PKEY_DEFAULT && span_is(name, partition->name)) {
+            return true;
+        }
+    }
+    return table_get(draft->partitions.by_name, span_hash(name)) != NULL;
+}
+
+static int enact_whole(struct command_run *run, const struct section *section,
+                       const struct buffer *text)
+{
+    struct buffer old = {0}, new = {0};
+    size_t end = section->offset + section->size;
+    revision_text(&run->next, FABRIC_PARTITIONS, &old);
+    buffer_put(&new, old.bytes, section->offset);
+    buffer_put(&new, text->bytes, text->size);
+    buffer_put(&new, old.bytes + end, old.size - end);
+    int rc = revision_enact(run, FABRIC_PARTITIONS, NULL, &new, edit_describe(run).text);
+    buffer_close(&old);
+    buffer_close(&new);
+    return rc;
+}
+
+static int enact_section(struct command_run *run, const struct policy_draft *draft,
+                         const struct buffer *text)
+{
+    struct partitions old = {0}, new = {0};
+    struct fabric amended = {0};
+    struct table *gaining = NULL;
+    struct source source = revision_source(run, NULL, text);
+    size_t size = fabric_revision(&run->next, FABRIC_PARTITIONS, UINT64_MAX)->size + text->size;
+    int rc = draft->text.size > 0 ? parse_own(run, &draft->text, &old) : 0;
+    rc = rc == 0 && text->size > 0 ? partitions_parse(&new, &source) : rc;
+    fabric_assign(&amended, &run->next);
+    if (rc == 0 && size <= MAX_TIDY_SIZE &&
+        amend_partition(&amended, draft->pkey, &old, &new, &gaining)) {
+        /* Other flags concern all of its members. */
+        bool has_new_flags =
+            old.n_rules > 0 && new.n_rules > 0 && !table_equal(old.by_key, new.by_key);
+        rc = grants_review(&new, &source, &amended, &run->state,
+                           has_new_flags ? amended.addresses : gaining);
+        revision_close_source(run, &source);
+        fabric_assign(&run->next, &amended);
+        struct fabric_revision revision = announce(run, FABRIC_PARTITIONS, edit_describe(run).text);
+        sections_revise(&run->next, &revision, &draft->section, text);
+    } else if (rc == 0) {
+        rc = enact_whole(run, &draft->section, text);
+    }
+    table_free(gaining);
+    fabric_close(&amended);
+    partitions_close(&old);
+    partitions_close(&new);
+    return rc;
+}
+
+int revision_enact_draft(struct command_run *run, const struct policy_draft *draft)
+{
+    if (draft->section.blob == 0) {
+        return revision_write_partitions(run, &draft->partitions, edit_describe(run).text);
+    }
+    struct buffer text = {0};
+    partitions_print(&draft->partitions, &text);
+    int rc = revision_check_expectation(run, FABRIC_PARTITIONS);
+    rc = rc < 0 || are_same(&draft->text, &text) ? rc : enact_section(run, draft, &text);
     buffer_close(&text);
     return rc;
 }

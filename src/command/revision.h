@@ -3,6 +3,7 @@
 #define QSM_COMMAND_REVISION_H
 
 #include "command/edit.h"
+#include "fabric/sections.h"
 #include "policy/grants.h"
 #include "policy/settings.h"
 
@@ -29,5 +30,22 @@ int revision_read_partitions(struct command_run *run, struct buffer *text,
 /* Enacts them. */
 int revision_write_partitions(struct command_run *run, const struct partitions *partitions,
                               const char *what);
+
+/* The rules that an edit of one partition needs. Starts zeroed. */
+struct policy_draft {
+    struct buffer text;
+    struct partitions partitions; /* That partition's rules, if any, and perhaps all others. */
+    uint16_t pkey;
+    struct section section; /* Zeroed if they are all there. */
+};
+
+/* With a 'pkey' of zero, any partition may be changed. */
+int revision_open_draft(struct command_run *run, uint16_t pkey, struct policy_draft *draft);
+int revision_enact_draft(struct command_run *run, const struct policy_draft *draft);
+void revision_close_draft(struct policy_draft *draft);
+
+/* Whether a partition other than the default one, or a tenant, has that name. */
+bool revision_has_name(const struct command_run *run, const struct policy_draft *draft,
+                       struct span name);
 
 #endif

@@ -6,7 +6,6 @@
 #include "command/decisions.h"
 #include "command/enforcement.h"
 #include "command/revision.h"
-#include "fabric/alarms.h"
 #include "fabric/inventory.h"
 #include "policy/tenants.h"
 #include "sa/limits.h"
@@ -132,22 +131,6 @@ int tenants_place_port(struct command_run *run, uint64_t guid, uint16_t pkey)
     return pkey != 0 ? check_room(run, guid) : 0;
 }
 
-int tenants_check_host(struct command_run *run, uint64_t guid)
-{
-    const char *name = inventory_name_of(&run->next, guid);
-    const struct fabric_tenant *own = tenants_of(&run->next, guid);
-    struct host_ports ports = inventory_ports(&run->next, name != NULL ? name : "");
-    for (size_t i = 0; own != NULL && i < ports.count; i++) {
-        const struct fabric_tenant *other = tenants_of(&run->next, ports.guids[i]);
-        if (other != NULL && other != own) {
-            return command_refuse(run,
-                                  "host %s would be in both %s and %s, and a host has one tenant",
-                                  name, own->name, other->name);
-        }
-    }
-    return 0;
-}
-
 /* The hosts in no tenant that reach each other through the default partition now. */
 static struct found_ports find_parted(const struct command_run *run)
 {
@@ -213,7 +196,8 @@ static int rewrite_default(struct command_run *run)
     for (size_t i = 0; rc == 0 && i < partitions.n_members; i++) {
         struct partition_member *member = &partitions.members[i];
         bool stays = member->subject == SUBJECT_GUID
-                         ? tenants_may_reach(&run->next, member->guid)
+                         ? tenants_may_reach(&run->next, member->guid) &&
+                               table_get(run->next.members, member->guid) == NULL
                          : member->subject == SUBJECT_SWITCHES || member->subject == SUBJECT_SELF;
         if (partitions.rules[member->rule].pkey == MAD_PKEY_DEFAULT && !stays) {
             member->membership = MEMBERSHIP_LIMITED;
@@ -234,6 +218,16 @@ static int rewrite_default(struct command_run *run)
     return rc;
 }
 
+static bool is_part_of_service(const struct fabric *fabric, uint64_t guid)
+{
+    struct host_ports ports = tenants_host_of(fabric, guid);
+    bool found = false;
+    for (size_t i = 0; i < ports.count; i++) {
+        found |= tenants_is_service(fabric, ports.guids[i]);
+    }
+    return found;
+}
+
 static int keep_together(struct command_run *run, const char *name, const struct found_ports *ports)
 {
     const struct fabric_tenant *old = tenants_named(&run->next, name);
@@ -243,8 +237,8 @@ static int keep_together(struct command_run *run, const char *name, const struct
         tenants_put(&run->next, &tenant);
     }
     for (size_t i = 0; rc == 0 && i < ports->count; i++) {
-        rc = tenants_place_port(run, ports->list[i].guid, tenant.pkey);
-        rc = rc < 0 ? rc : tenants_check_host(run, ports->list[i].guid);
+        uint64_t guid = ports->list[i].guid;
+        rc = is_part_of_service(&run->next, guid) ? 0 : tenants_place_port(run, guid, tenant.pkey);
     }
     return rc;
 }
@@ -263,20 +257,6 @@ static int close_default(struct command_run *run)
     return rc;
 }
 
-/* A command that is repeated no longer knows which other ports had to give up a key for it. */
-static void await_unconfirmed_removals(struct command_run *run)
-{
-    TABLE_FOREACH (struct fabric_alarm, alarm, run->state.alarms) {
-        const struct fabric_node *node = fabric_node(&run->state, alarm->guid);
-        bool counts = node != NULL && strcmp(alarm->kind, ALARM_UNCONFIRMED) == 0;
-        for (unsigned i = 1; counts && i <= node->n_ports; i++) {
-            if (fabric_is_end_port(&node->ports[i])) {
-                enforcement_await_port(run, node->ports[i].guid);
-            }
-        }
-    }
-}
-
 static void warn_of_limits(struct command_run *run, const struct found_ports *ports)
 {
     size_t n_unknown = 0, n_unenforced = 0;
@@ -287,7 +267,8 @@ static void warn_of_limits(struct command_run *run, const struct found_ports *po
         n_unknown += address == NULL;
         n_unenforced +=
             facing != NULL && (fabric_settings(&run->state)->enforcement == 0 ||
-                               fabric_node_of(facing)->switch_info.enforcement_cap == 0);
+                               fabric_node_of(facing)->switch_info.enforcement_cap == 0 ||
+                               !fabric_node_of(facing)->switch_info.can_enforce_inbound);
     }
     if (n_unknown > 0) {
         command_say(run->warnings, "%zu of these ports have never been in the fabric", n_unknown);
@@ -333,13 +314,8 @@ static int change_hosts(struct command_run *run)
     for (size_t i = 0; rc == 0 && i < ports.count; i++) {
         rc = change_port(run, &tenant, ports.list[i].guid);
     }
-    for (size_t i = 0; rc == 0 && joins && i < ports.count; i++) {
-        rc = tenants_check_host(run, ports.list[i].guid);
-    }
     if (rc == 0 && joins && run->state.tenant_ports == NULL && tenants_are_exposed(&run->next)) {
         rc = close_default(run);
-    } else if (rc == 0 && joins && table_equal(run->state.tenant_ports, run->next.tenant_ports)) {
-        await_unconfirmed_removals(run);
     }
     if (rc == 0) {
         decisions_note_ports(run, &ports);

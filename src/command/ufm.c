@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "command/decisions.h"
 #include "command/enforcement.h"
-#include "command/revision.h"
 #include "fabric/cloud.h"
 #include "mad/rate.h"
 
@@ -25,17 +24,26 @@ int ufm_read_key(struct command_run *run, uint16_t *pkey)
     return is_valid ? 0 : command_refuse(run, "pkey must be from 0x1 to 0x7fff");
 }
 
-int ufm_open(struct command_run *run, struct ufm_draft *draft)
+/* Enacts what was done to another partition, and returns the rules of this one. */
+static struct partitions *turn_to(struct command_run *run, struct ufm_draft *draft, uint16_t pkey)
 {
-    int rc = fabric_require_format(&run->state, 2, "a request of UFM's", &run->error);
-    return rc < 0 ? rc : revision_read_partitions(run, &draft->text, &draft->partitions);
+    struct policy_draft *policy = &draft->policy;
+    if (policy->pkey == pkey) {
+        return &policy->partitions;
+    }
+    if (draft->rc == 0 && policy->pkey != 0) {
+        draft->rc = revision_enact_draft(run, policy);
+    }
+    revision_close_draft(policy);
+    int rc = pkey != 0 ? revision_open_draft(run, pkey, policy) : 0;
+    draft->rc = draft->rc < 0 ? draft->rc : rc;
+    return &policy->partitions;
 }
 
 int ufm_close(struct command_run *run, struct ufm_draft *draft, int rc)
 {
-    if (rc == 0) {
-        rc = revision_write_partitions(run, &draft->partitions, edit_describe(run).text);
-    }
+    draft->rc = draft->rc < 0 ? draft->rc : rc;
+    turn_to(run, draft, 0);
     /* Events are public, and a scheduler would crowd out the fabric's. The audit trail has this. */
     if (run->next.events != run->state.events) {
         table_free(run->next.events);
@@ -46,14 +54,13 @@ int ufm_close(struct command_run *run, struct ufm_draft *draft, int rc)
         enforcement_await_port(run, port_at.key);
     }
     table_free(draft->touched);
-    partitions_close(&draft->partitions);
-    buffer_close(&draft->text);
-    return rc;
+    return draft->rc < 0 ? draft->rc
+                         : fabric_require_format(&run->state, 2, "a request of UFM's", &run->error);
 }
 
-static bool exists(const struct ufm_draft *draft, uint16_t pkey)
+static bool exists(struct command_run *run, struct ufm_draft *draft, uint16_t pkey)
 {
-    return table_get(draft->partitions.by_key, pkey) != NULL;
+    return table_get(turn_to(run, draft, pkey)->by_key, pkey) != NULL;
 }
 
 static int check_owner(struct command_run *run, uint16_t pkey)
@@ -107,8 +114,20 @@ int ufm_provide(struct command_run *run, struct ufm_draft *draft, uint16_t pkey)
     const char *given = command_text(run, "name");
     struct error name, rule;
     int rc = check_owner(run, pkey);
-    if (rc < 0 || exists(draft, pkey)) {
+    if (rc < 0) {
         return rc;
+    }
+    if (exists(run, draft, pkey)) {
+        /* OpenStack's requests never mention IPoIB, and always need it. */
+        bool wants_ipoib =
+            command_flag(run, "ip_over_ib") || !command_takes(run->command, "ip_over_ib");
+        struct partitions *partitions = turn_to(run, draft, pkey);
+        const struct fabric_partition *partition = table_get(partitions->by_key, pkey);
+        return wants_ipoib && !partition->ipoib
+                   ? partitions_set_flag(
+                         partitions, pkey,
+                         &(struct source){NULL, span_of("ipoib"), .error = &run->error})
+                   : 0;
     }
     if (given != NULL && (!isalpha((unsigned char)*given) || strlen(given) >= FABRIC_NAME_SIZE ||
                           given[strspn(given, NAME_CHARACTERS)] != '\0')) {
@@ -117,32 +136,32 @@ int ufm_provide(struct command_run *run, struct ufm_draft *draft, uint16_t pkey)
     }
     error_format(&name, USUAL_NAME "0x%x", pkey);
     given = given != NULL ? given : name.text;
-    if (table_get(draft->partitions.by_name, span_hash(span_of(given))) != NULL) {
+    if (revision_has_name(run, &draft->policy, span_of(given))) {
         return error_set(&run->error, -EEXIST, "another partition is called %s", given);
     }
     error_format(&rule, "%s=0x%x%s:;", given, pkey,
                  json_is_false(command_value(run, "ip_over_ib")) ? "" : ",ipoib");
-    rc = partitions_parse(&draft->partitions,
+    rc = partitions_parse(turn_to(run, draft, pkey),
                           &(struct source){NULL, span_of(rule.text), .error = &run->error});
-    return rc < 0 ? rc : set_qos(run, &draft->partitions, pkey);
+    return rc < 0 ? rc : set_qos(run, turn_to(run, draft, pkey), pkey);
 }
 
 static void delete_partition(struct command_run *run, struct ufm_draft *draft, uint16_t pkey)
 {
-    const struct partitions *partitions = &draft->partitions;
+    const struct partitions *partitions = turn_to(run, draft, pkey);
     for (size_t i = 0; i < partitions->n_members; i++) {
         if (partitions->rules[partitions->members[i].rule].pkey == pkey) {
             touch(run, draft, pkey, &partitions->members[i], 1);
         }
     }
-    partitions_delete(&draft->partitions, pkey);
+    partitions_delete(turn_to(run, draft, pkey), pkey);
     table_remove(&run->next.passing_partitions, pkey);
     decisions_note_members(run, pkey, &(struct partition_member){.subject = SUBJECT_ALL}, 1);
 }
 
 void ufm_abandon(struct command_run *run, struct ufm_draft *draft, uint16_t pkey)
 {
-    const struct partitions *partitions = &draft->partitions;
+    const struct partitions *partitions = turn_to(run, draft, pkey);
     const struct fabric_partition *partition = table_get(partitions->by_key, pkey);
     bool stays = partition == NULL || strncmp(partition->name, USUAL_NAME, strlen(USUAL_NAME)) != 0;
     for (size_t i = 0; i < partitions->n_members; i++) {
@@ -177,7 +196,7 @@ static void provide_rule(struct partitions *partitions, uint16_t pkey, bool inde
 void ufm_add(struct command_run *run, struct ufm_draft *draft, uint16_t pkey,
              const struct partition_member *members, size_t count, bool index0)
 {
-    struct partitions *partitions = &draft->partitions;
+    struct partitions *partitions = turn_to(run, draft, pkey);
     struct partition_member *missing = xcalloc(count + 1, sizeof(*missing));
     struct table *present = NULL;
     size_t n_missing = 0;
@@ -211,7 +230,7 @@ void ufm_add(struct command_run *run, struct ufm_draft *draft, uint16_t pkey,
 void ufm_remove(struct command_run *run, struct ufm_draft *draft, uint16_t pkey,
                 const struct partition_member *members, size_t count)
 {
-    partitions_remove(&draft->partitions, pkey, members, count);
+    partitions_remove(turn_to(run, draft, pkey), pkey, members, count);
     touch(run, draft, pkey, members, count);
 }
 
@@ -301,7 +320,7 @@ enum verb { CREATE, ADD, REPLACE, REMOVE, DELETE, QOS };
 static int add_members(struct command_run *run, struct ufm_draft *draft, uint16_t pkey,
                        const struct members *members)
 {
-    if (!exists(draft, pkey)) {
+    if (!exists(run, draft, pkey)) {
         struct fabric_passing_partition *row = row_new(sizeof(*row));
         row->pkey = pkey;
         table_put(&run->next.passing_partitions, pkey, row);
@@ -309,8 +328,12 @@ static int add_members(struct command_run *run, struct ufm_draft *draft, uint16_
     int rc = check_outcome(run, pkey, members, true);
     rc = rc < 0 ? rc : ufm_provide(run, draft, pkey);
     if (rc == 0 && run->command->variant == REPLACE) {
-        struct members others = find_others(&draft->partitions, pkey, members);
+        struct members others = find_others(turn_to(run, draft, pkey), pkey, members);
         ufm_remove(run, draft, pkey, others.all, others.count);
+        /* A repeat no longer knows whom it has left out. */
+        if (others.count == 0 && enforcement_is_unplanned(&run->state)) {
+            table_mark(&draft->touched, 0);
+        }
         free(others.all);
     }
     if (rc == 0) {
@@ -323,7 +346,7 @@ static int apply(struct command_run *run, struct ufm_draft *draft, uint16_t pkey
                  const struct members *members)
 {
     enum verb verb = run->command->variant;
-    if ((verb == DELETE || verb == QOS) && !exists(draft, pkey)) {
+    if ((verb == DELETE || verb == QOS) && !exists(run, draft, pkey)) {
         return error_set(&run->error, -ENOENT, "there is no partition 0x%x", pkey);
     }
     switch (verb) {
@@ -340,7 +363,7 @@ static int apply(struct command_run *run, struct ufm_draft *draft, uint16_t pkey
         delete_partition(run, draft, pkey);
         return 0;
     case QOS:
-        return set_qos(run, &draft->partitions, pkey);
+        return set_qos(run, turn_to(run, draft, pkey), pkey);
     default:
         return add_members(run, draft, pkey, members);
     }
@@ -354,7 +377,6 @@ static int change(struct command_run *run)
     int rc = ufm_read_key(run, &pkey);
     rc = rc < 0 ? rc : check_owner(run, pkey);
     rc = rc < 0 ? rc : read_members(run, &members);
-    rc = rc < 0 ? rc : ufm_open(run, &draft);
     rc = ufm_close(run, &draft, rc < 0 ? rc : apply(run, &draft, pkey, &members));
     if (rc == 0 && run->command->variant == REMOVE) {
         rc = check_outcome(run, pkey, &members, false);

@@ -3,22 +3,20 @@
 #ifndef QSM_COMMAND_UFM_H
 #define QSM_COMMAND_UFM_H
 
-#include "command/command.h"
-#include "policy/partitions.h"
+#include "command/revision.h"
 
 #define UFM_EDIT (COMMAND_HIDDEN | COMMAND_POLICY)
 
-/* The policy, taken apart. Starts zeroed. */
+/* One partition after another, taken apart. Starts zeroed. */
 struct ufm_draft {
-    struct buffer text;
-    struct partitions partitions;
+    struct policy_draft policy;
+    int rc;                /* Of those that it has left behind. */
     struct table *touched; /* The GUIDs of the ports to wait for, with zero for a keyword. */
 };
 
 /* Reads the argument "pkey". Gives zero if there is none. */
 int ufm_read_key(struct command_run *run, uint16_t *pkey);
 
-int ufm_open(struct command_run *run, struct ufm_draft *draft);
 /* Enacts the draft unless 'rc' is negative, and closes it. */
 int ufm_close(struct command_run *run, struct ufm_draft *draft, int rc);
 

@@ -3,7 +3,6 @@
 
 #include "command/revision.h"
 #include "command/ufm.h"
-#include "fabric/blob.h"
 #include "fabric/guard.h"
 #include "fabric/keys.h"
 #include "fabric/links.h"
@@ -94,13 +93,15 @@ static void add_guid(const struct fabric *fabric, json_t *partitions, uint16_t p
 }
 
 /* Lists the ports that are named, and not those that a keyword lets in. */
-static void add_guids(const struct fabric *fabric, json_t *partitions)
+static void add_guids(const struct fabric *fabric, uint16_t only, json_t *partitions)
 {
     struct grants grants = {0};
-    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 0);
-    for (struct blob_pair pair; blob_next(&cursor, &pair);) {
-        add_guid(fabric, partitions, grants_key_of(pair.value), pair.key, &grants);
+    size_t count;
+    struct blob_pair *named = grants_list_named(fabric, only, &count);
+    for (size_t i = 0; i < count; i++) {
+        add_guid(fabric, partitions, grants_key_of(named[i].value), named[i].key, &grants);
     }
+    free(named);
     TABLE_FOREACH (struct fabric_tenant_port, port, fabric->tenant_ports) {
         add_guid(fabric, partitions, port->pkey, port->guid, &grants);
     }
@@ -109,25 +110,24 @@ static void add_guids(const struct fabric *fabric, json_t *partitions)
 
 /* Puts what is missing into run->next: before any policy was given, one that stands for the ports'
  * tables; and the MTU and rate of partitions without IPoIB, which only their rules have. */
-static int complete_policy(struct command_run *run)
+static int complete_policy(struct command_run *run, uint16_t only)
 {
-    struct partitions partitions = {0};
-    struct buffer text = {0};
-    int rc = revision_read_partitions(run, &text, &partitions);
-    struct source source = {"the policy", {(char *)text.bytes, text.size}, .error = &run->error};
+    struct policy_draft draft = {0};
+    int rc = revision_open_draft(run, only, &draft);
+    struct source source = {
+        "the policy", {(char *)draft.text.bytes, draft.text.size}, .error = &run->error};
     if (rc == 0 && !grants_exist(&run->next)) {
-        rc = grants_store(&partitions, &source, &run->next);
+        rc = grants_store(&draft.partitions, &source, &run->next);
     }
-    for (size_t i = 0; rc == 0 && i < partitions.n_rules; i++) {
-        const struct partition_rule *rule = &partitions.rules[i];
+    for (size_t i = 0; rc == 0 && i < draft.partitions.n_rules; i++) {
+        const struct partition_rule *rule = &draft.partitions.rules[i];
         struct fabric_partition *row = table_edit(&run->next.partitions, rule->pkey);
         if (row != NULL && !row->ipoib) {
             row->mtu = rule->flags.mtu;
             row->rate = rule->flags.rate;
         }
     }
-    partitions_close(&partitions);
-    buffer_close(&text);
+    revision_close_draft(&draft);
     return rc;
 }
 
@@ -138,7 +138,8 @@ static int show_partitions(struct command_run *run)
         return -EINVAL;
     }
     bool is_detailed = command_flag(run, "guids_data") || command_flag(run, "qos_conf");
-    if ((!grants_exist(&run->next) || command_flag(run, "qos_conf")) && complete_policy(run) < 0) {
+    if ((!grants_exist(&run->next) || command_flag(run, "qos_conf")) &&
+        complete_policy(run, only) < 0) {
         return -EINVAL;
     }
     json_t *all = json_object(), *keys = json_array();
@@ -150,7 +151,7 @@ static int show_partitions(struct command_run *run)
         }
     }
     if (command_flag(run, "guids_data")) {
-        add_guids(&run->next, all);
+        add_guids(&run->next, only, all);
     }
     json_t *one =
         json_object_get(all, name_key(only).text); /* If it is absent, the answer is {}. */

@@ -6,7 +6,12 @@
 
 enum { CHUNK_SIZE = 128 << 10, CHUNK_BITS = 16, PAIR_SIZE = sizeof(struct blob_pair) };
 
-static size_t chunk_size(const struct fabric_chunk *chunk)
+uint64_t blob_of_chunk(uint64_t id)
+{
+    return id >> CHUNK_BITS;
+}
+
+size_t blob_chunk_size(const struct fabric_chunk *chunk)
 {
     return row_size(chunk) - sizeof(*chunk);
 }
@@ -38,7 +43,7 @@ void blob_get(const struct table *table, uint64_t blob, struct buffer *out)
 {
     const struct fabric_chunk *chunk;
     for (uint64_t id = blob << CHUNK_BITS; (chunk = table_get(table, id)) != NULL; id++) {
-        buffer_put(out, chunk->bytes, chunk_size(chunk));
+        buffer_put(out, chunk->bytes, blob_chunk_size(chunk));
     }
 }
 
@@ -62,7 +67,7 @@ void blob_put_pairs(struct table **table, uint64_t blob, const struct blob_pair 
     }
 }
 
-static struct blob_pair pair_at(const struct fabric_chunk *chunk, size_t index)
+struct blob_pair blob_pair_at(const struct fabric_chunk *chunk, size_t index)
 {
     struct blob_pair pair;
     memcpy(&pair, chunk->bytes + index * PAIR_SIZE, PAIR_SIZE);
@@ -71,8 +76,8 @@ static struct blob_pair pair_at(const struct fabric_chunk *chunk, size_t index)
 
 static bool ends_before(const struct fabric_chunk *chunk, uint64_t key)
 {
-    return chunk != NULL && chunk_size(chunk) == CHUNK_SIZE &&
-           pair_at(chunk, CHUNK_SIZE / PAIR_SIZE - 1).key < key;
+    return chunk != NULL && blob_chunk_size(chunk) == CHUNK_SIZE &&
+           blob_pair_at(chunk, CHUNK_SIZE / PAIR_SIZE - 1).key < key;
 }
 
 /* The first chunk that does not end before the key. Steps double until they pass it, then halve. */
@@ -91,10 +96,10 @@ static const struct fabric_chunk *seek_chunk(const struct table *table, uint64_t
 struct blob_cursor blob_seek(const struct table *table, uint64_t blob, uint64_t key)
 {
     struct blob_cursor cursor = {table, seek_chunk(table, blob, key), 0};
-    for (size_t end = cursor.chunk != NULL ? chunk_size(cursor.chunk) / PAIR_SIZE : 0;
+    for (size_t end = cursor.chunk != NULL ? blob_chunk_size(cursor.chunk) / PAIR_SIZE : 0;
          cursor.index < end;) {
         size_t middle = (cursor.index + end) / 2;
-        if (pair_at(cursor.chunk, middle).key < key) {
+        if (blob_pair_at(cursor.chunk, middle).key < key) {
             cursor.index = middle + 1;
         } else {
             end = middle;
@@ -105,12 +110,12 @@ struct blob_cursor blob_seek(const struct table *table, uint64_t blob, uint64_t 
 
 bool blob_next(struct blob_cursor *cursor, struct blob_pair *pair)
 {
-    while (cursor->chunk != NULL && cursor->index == chunk_size(cursor->chunk) / PAIR_SIZE) {
+    while (cursor->chunk != NULL && cursor->index == blob_chunk_size(cursor->chunk) / PAIR_SIZE) {
         cursor->chunk = table_get(cursor->table, cursor->chunk->id + 1);
         cursor->index = 0;
     }
     if (cursor->chunk != NULL) {
-        *pair = pair_at(cursor->chunk, cursor->index++);
+        *pair = blob_pair_at(cursor->chunk, cursor->index++);
     }
     return cursor->chunk != NULL;
 }

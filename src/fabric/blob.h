@@ -14,6 +14,9 @@ struct fabric_chunk {
     uint8_t bytes[];
 };
 
+uint64_t blob_of_chunk(uint64_t id);
+size_t blob_chunk_size(const struct fabric_chunk *chunk);
+
 /* There must be no such blob yet. */
 void blob_put(struct table **table, uint64_t blob, const void *bytes, size_t size);
 void blob_remove(struct table **table, uint64_t blob);
@@ -29,6 +32,8 @@ struct blob_pair {
 int blob_compare_pairs(const void *a, const void *b);
 void blob_put_pairs(struct table **table, uint64_t blob, const struct blob_pair *pairs,
                     size_t count);
+
+struct blob_pair blob_pair_at(const struct fabric_chunk *chunk, size_t index);
 
 struct blob_cursor {
     const struct table *table;

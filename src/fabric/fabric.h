@@ -210,6 +210,10 @@ struct fabric {
     struct table *allowed_managers; /* struct fabric_allowed_manager */
     struct table *neighbours;       /* struct fabric_neighbour */
 
+    /* The rows of these are in fabric/removals.h. */
+    struct table *unplanned_ports; /* struct fabric_unplanned_port */
+    struct table *removals;        /* struct fabric_removal */
+
     /* The rows of these are in fabric/inventory.h and fabric/tenants.h. */
     struct table *named_ports;  /* struct fabric_named_port */
     struct table *names;        /* struct fabric_name */

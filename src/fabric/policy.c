@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "fabric/alarms.h"
 #include "fabric/blob.h"
-#include "fabric/fabric.h"
+#include "fabric/sections.h"
 
 /* The history, besides the text in force of each document. */
 enum { MAX_OLD_REVISIONS = 200, MAX_OLD_BYTES = 100 << 20 };
@@ -145,8 +145,12 @@ const struct fabric_revision *fabric_revision(const struct fabric *fabric,
 static uint64_t surplus_revision(const struct fabric *fabric)
 {
     uint64_t count = 0, bytes = 0, oldest = UINT64_MAX;
+    const struct fabric_revision *in_force[FABRIC_DOCUMENTS];
+    for (unsigned document = 0; document < FABRIC_DOCUMENTS; document++) {
+        in_force[document] = fabric_revision(fabric, document, UINT64_MAX);
+    }
     TABLE_FOREACH (struct fabric_revision, revision, fabric->revisions) {
-        if (revision != fabric_revision(fabric, revision->document, UINT64_MAX)) {
+        if (revision != in_force[revision->document % FABRIC_DOCUMENTS]) {
             count++;
             bytes += revision->size - revision->same_head - revision->same_tail;
             oldest = MIN(oldest, revision->number);
@@ -165,6 +169,9 @@ void fabric_revision_text(const struct fabric *fabric, const struct fabric_revis
         size_t tail = MIN(at->same_tail, later.size);
         buffer_put(&whole, later.bytes, MIN(at->same_head, later.size));
         blob_get(fabric->texts, at->number, &whole);
+        if (limit == UINT64_MAX && at->document == FABRIC_PARTITIONS) {
+            sections_join(fabric, &whole);
+        }
         buffer_put(&whole, tail > 0 ? later.bytes + later.size - tail : NULL, tail);
         buffer_close(&later);
         later = whole;
@@ -174,49 +181,74 @@ void fabric_revision_text(const struct fabric *fabric, const struct fabric_revis
     buffer_close(&later);
 }
 
-/* Keeps of the revision in force only what differs from the text that replaces it. */
-static void keep_difference(struct fabric *fabric, uint64_t number, const struct buffer *next)
+/* Keeps of the revision in force only what differs from the next. That has 'new' in place of 'old',
+ * which begins at 'offset'. */
+static void keep_difference(struct fabric *fabric, uint64_t number, size_t offset,
+                            const struct buffer *old, const struct buffer *new)
 {
-    struct buffer text = {0};
-    blob_get(fabric->texts, number, &text);
-    size_t head = 0, tail = 0, common = MIN(text.size, next->size);
-    while (head < common && text.bytes[head] == next->bytes[head]) {
+    size_t head = 0, tail = 0, common = MIN(old->size, new->size);
+    while (head < common && old->bytes[head] == new->bytes[head]) {
         head++;
     }
     while (head + tail < common &&
-           text.bytes[text.size - 1 - tail] == next->bytes[next->size - 1 - tail]) {
+           old->bytes[old->size - 1 - tail] == new->bytes[new->size - 1 - tail]) {
         tail++;
     }
-    if (head + tail > 0) {
-        struct fabric_revision *row = table_edit(&fabric->revisions, number);
-        row->same_head = head;
-        row->same_tail = tail;
-        blob_remove(&fabric->texts, number);
-        blob_put(&fabric->texts, number, text.bytes + head, text.size - head - tail);
-    }
-    buffer_close(&text);
+    struct fabric_revision *row = table_edit(&fabric->revisions, number);
+    row->same_head = offset + head;
+    row->same_tail = row->size - offset - old->size + tail;
+    blob_remove(&fabric->texts, number);
+    blob_put(&fabric->texts, number, old->size > 0 ? old->bytes + head : NULL,
+             old->size - head - tail);
 }
 
-void fabric_add_revision(struct fabric *fabric, const struct fabric_revision *revision,
-                         const struct buffer *text)
+/* Returns its number. */
+static uint64_t put_revision(struct fabric *fabric, const struct fabric_revision *revision,
+                             size_t size)
 {
-    const struct fabric_revision *last = fabric_revision(fabric, revision->document, UINT64_MAX);
-    if (last != NULL && fabric_format(fabric) >= 2) {
-        keep_difference(fabric, last->number, text);
-    }
     struct fabric_revision *row = row_new(sizeof(*row));
     row->number = fabric_policy_revision(fabric) + 1;
     row->time_s = revision->time_s;
-    row->size = text->size;
+    row->size = size;
     row->document = revision->document;
     snprintf(row->who, sizeof(row->who), "%s", revision->who);
     snprintf(row->what, sizeof(row->what), "%s", revision->what);
     text_make_plain(row->who);
     text_make_plain(row->what);
     table_put(&fabric->revisions, row->number, row);
-    blob_put(&fabric->texts, row->number, text->bytes, text->size);
     for (uint64_t number; (number = surplus_revision(fabric)) != 0;) {
         table_remove(&fabric->revisions, number);
         blob_remove(&fabric->texts, number);
     }
+    return fabric_policy_revision(fabric);
+}
+
+void fabric_add_revision(struct fabric *fabric, const struct fabric_revision *revision,
+                         const struct buffer *text)
+{
+    const struct fabric_revision *last = fabric_revision(fabric, revision->document, UINT64_MAX);
+    if (last != NULL && fabric_format(fabric) >= SECTIONS_FORMAT) {
+        struct buffer old = {0};
+        fabric_revision_text(fabric, last, &old);
+        keep_difference(fabric, last->number, 0, &old, text);
+        buffer_close(&old);
+    }
+    if (revision->document == FABRIC_PARTITIONS) {
+        sections_clear(fabric);
+    }
+    blob_put(&fabric->texts, put_revision(fabric, revision, text->size), text->bytes, text->size);
+}
+
+void sections_revise(struct fabric *fabric, const struct fabric_revision *revision,
+                     const struct section *section, const struct buffer *text)
+{
+    const struct fabric_revision *last = fabric_revision(fabric, FABRIC_PARTITIONS, UINT64_MAX);
+    size_t size = last->size - section->size + text->size;
+    struct buffer old = {0};
+    blob_get(fabric->texts, section->blob, &old);
+    keep_difference(fabric, last->number, section->offset, &old, text);
+    blob_remove(&fabric->texts, section->blob);
+    blob_put(&fabric->texts, section->blob, text->bytes, text->size);
+    put_revision(fabric, revision, size);
+    buffer_close(&old);
 }

@@ -34,9 +34,6 @@ struct fabric_tenancy {
     uint16_t last_pkey;
 };
 
-/* As fabric_orders.needs_plan: nothing is out of date but the keys of ports that changed tenant. */
-enum { FABRIC_NEEDS_TENANTS = 3 };
-
 /* The key of the port's tenant, or zero. */
 static inline uint16_t tenants_key_of(const struct fabric *fabric, uint64_t guid)
 {

@@ -4,13 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "fabric/blob.h"
+#include "base/rng.h"
+#include "fabric/sections.h"
 #include "policy/tenants.h"
 
 enum {
     SIGNATURE_IPV4 = 0x401B,
     SIGNATURE_IPV6 = 0x601B,
     MAX_GROUPS = 0xFFFF - FABRIC_MLID_FIRST,
+    N_BUCKETS = 4096,
+    MAX_CHANGED_PORTS = 4096,
 };
 
 /* A grant in a blob. Sorting by it puts the mentions of one partition together, the last one last.
@@ -30,8 +33,21 @@ static struct grant unpack(uint64_t value, enum subject subject)
                           .indx0 = value & 1};
 }
 
+/* It is part of the stored format. */
+static uint64_t bucket_of(uint64_t guid)
+{
+    return SUBJECT_GUID + 1 + rng_mix(guid) % N_BUCKETS;
+}
+
+static int by_bucket(const void *a, const void *b)
+{
+    uint64_t x = bucket_of(((const struct blob_pair *)a)->key);
+    uint64_t y = bucket_of(((const struct blob_pair *)b)->key);
+    return x != y ? order_of(x, y) : blob_compare_pairs(a, b);
+}
+
 static void store_subject(const struct partitions *partitions, enum subject subject,
-                          struct blob_pair *pairs, struct table **table)
+                          struct blob_pair *pairs, struct fabric *fabric)
 {
     size_t count = 0, kept = 0;
     for (size_t i = 0; i < partitions->n_members; i++) {
@@ -42,14 +58,134 @@ static void store_subject(const struct partitions *partitions, enum subject subj
             pairs[count++] = (struct blob_pair){member->guid, pack(&grant)};
         }
     }
-    qsort(pairs, count, sizeof(*pairs), blob_compare_pairs);
+    bool spreads = subject == SUBJECT_GUID && fabric_format(fabric) >= SECTIONS_FORMAT;
+    qsort(pairs, count, sizeof(*pairs), spreads ? by_bucket : blob_compare_pairs);
     for (size_t i = 0; i < count; i++) {
         if (i + 1 == count || pairs[i + 1].key != pairs[i].key ||
             grants_key_of(pairs[i + 1].value) != grants_key_of(pairs[i].value)) {
             pairs[kept++] = pairs[i];
         }
     }
-    blob_put_pairs(table, subject, pairs, kept);
+    for (size_t i = 0, end = 0; i < kept; i = end) {
+        uint64_t blob = spreads ? bucket_of(pairs[i].key) : subject;
+        while (end < kept && (!spreads || bucket_of(pairs[end].key) == blob)) {
+            end++;
+        }
+        blob_put_pairs(&fabric->grants, blob, pairs + i, end - i);
+    }
+}
+
+void grants_name_port(struct fabric *fabric, uint64_t guid, uint16_t pkey,
+                      enum membership membership, bool indx0)
+{
+    struct blob_pair *pairs = NULL;
+    size_t count = 0, capacity = 0;
+    struct blob_cursor cursor = blob_seek(fabric->grants, bucket_of(guid), 0);
+    for (struct blob_pair pair; blob_next(&cursor, &pair);) {
+        if (pair.key != guid || grants_key_of(pair.value) != pkey) {
+            ARRAY_APPEND(pairs, count, capacity, pair);
+        }
+    }
+    if (membership != MEMBERSHIP_NONE) {
+        struct grant grant = {UINT32_MAX, pkey, membership, SUBJECT_GUID, indx0};
+        ARRAY_APPEND(pairs, count, capacity, (struct blob_pair){guid, pack(&grant)});
+    }
+    sort_array(pairs, count, sizeof(*pairs), blob_compare_pairs);
+    blob_remove(&fabric->grants, bucket_of(guid));
+    blob_put_pairs(&fabric->grants, bucket_of(guid), pairs, count);
+    free(pairs);
+}
+
+static size_t count_pairs(const struct fabric_chunk *chunk)
+{
+    return chunk != NULL ? blob_chunk_size(chunk) / sizeof(struct blob_pair) : 0;
+}
+
+bool grants_next_named(const struct fabric *fabric, struct grants_cursor *cursor,
+                       struct blob_pair *pair)
+{
+    while (cursor->index == count_pairs(cursor->chunk) ||
+           blob_of_chunk(cursor->chunk->id) < SUBJECT_GUID) {
+        cursor->index = 0;
+        if ((cursor->chunk = table_next(fabric->grants, &cursor->at)) == NULL) {
+            return false;
+        }
+    }
+    *pair = blob_pair_at(cursor->chunk, cursor->index++);
+    return true;
+}
+
+struct blob_pair *grants_list_named(const struct fabric *fabric, uint16_t pkey, size_t *count)
+{
+    struct blob_pair *pairs = NULL, pair;
+    size_t capacity = *count = 0;
+    for (struct grants_cursor cursor = {0}; grants_next_named(fabric, &cursor, &pair);) {
+        if (pkey == 0 || grants_key_of(pair.value) == pkey) {
+            ARRAY_APPEND(pairs, *count, capacity, pair);
+        }
+    }
+    sort_array(pairs, *count, sizeof(*pairs), blob_compare_pairs);
+    return pairs;
+}
+
+/* A policy that was stored in format 1 has all GUIDs in one blob. */
+static struct blob_cursor seek(const struct fabric *fabric, enum subject subject, uint64_t guid)
+{
+    struct blob_cursor cursor = blob_seek(fabric->grants, subject, guid);
+    return subject == SUBJECT_GUID && cursor.chunk == NULL
+               ? blob_seek(fabric->grants, bucket_of(guid), guid)
+               : cursor;
+}
+
+bool grants_is_named(const struct fabric *fabric, uint64_t guid)
+{
+    struct blob_cursor cursor = seek(fabric, SUBJECT_GUID, guid);
+    struct blob_pair pair;
+    return blob_next(&cursor, &pair) && pair.key == guid;
+}
+
+struct changes {
+    struct table **guids;
+    bool are_few;
+};
+
+static void note_port(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    struct changes *changes = ctx;
+    (void)old, (void)new;
+    changes->are_few &= table_count(*changes->guids) < MAX_CHANGED_PORTS;
+    if (changes->are_few) {
+        table_mark(changes->guids, guid);
+    }
+}
+
+static void note_chunk(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    static const struct blob_pair past = {UINT64_MAX, UINT64_MAX};
+    struct changes *changes = ctx;
+    size_t n_old = count_pairs(old), n_new = count_pairs(new);
+    changes->are_few &= blob_of_chunk(id) >= SUBJECT_GUID;
+    for (size_t i = 0, j = 0; changes->are_few && (i < n_old || j < n_new);) {
+        struct blob_pair a = i < n_old ? blob_pair_at(old, i) : past;
+        struct blob_pair b = j < n_new ? blob_pair_at(new, j) : past;
+        int order = blob_compare_pairs(&a, &b);
+        if (order != 0) {
+            note_port(changes, order < 0 ? a.key : b.key, NULL, NULL);
+        }
+        i += order <= 0;
+        j += order >= 0;
+    }
+}
+
+bool grants_find_changes(const struct fabric *old, const struct fabric *new, struct table **guids)
+{
+    struct changes changes = {guids, grants_exist(old) && grants_exist(new) &&
+                                         table_equal(old->settings, new->settings) &&
+                                         table_equal(old->members, new->members)};
+    table_diff(old->grants, new->grants, note_chunk, &changes);
+    table_diff(old->tenant_ports, new->tenant_ports, note_port, &changes);
+    table_diff(old->shared_ports, new->shared_ports, note_port, &changes);
+    return changes.are_few;
 }
 
 bool grants_is_ipoib(const uint8_t mgid[MAD_GID_SIZE])
@@ -173,6 +309,31 @@ static int store_groups(const struct partitions *partitions, struct source *sour
     return 0;
 }
 
+static void swap_group(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    (void)old;
+    if (new != NULL) {
+        table_put(ctx, id, row_share(new));
+    } else {
+        table_remove(ctx, id);
+    }
+}
+
+bool grants_swap_groups(struct fabric *fabric, const struct partitions *old,
+                        const struct partitions *new)
+{
+    struct table *before = NULL, *after = NULL;
+    struct error error;
+    struct source source = {.text = span_of(""), .error = &error};
+    store_groups(old, &source, &before);
+    bool is_possible = store_groups(new, &source, &after) == 0 &&
+                       (old->n_mgids + new->n_mgids == 0 || table_equal(before, after));
+    table_diff(before, after, swap_group, &fabric->policy_groups);
+    table_free(before);
+    table_free(after);
+    return is_possible && table_count(fabric->policy_groups) <= MAX_GROUPS;
+}
+
 int grants_store(const struct partitions *partitions, struct source *source, struct fabric *fabric)
 {
     table_free(fabric->partitions);
@@ -188,7 +349,7 @@ int grants_store(const struct partitions *partitions, struct source *source, str
     }
     struct blob_pair *pairs = xcalloc(partitions->n_members + 1, sizeof(*pairs));
     for (enum subject subject = SUBJECT_ALL; subject <= SUBJECT_GUID; subject++) {
-        store_subject(partitions, subject, pairs, &fabric->grants);
+        store_subject(partitions, subject, pairs, fabric);
     }
     free(pairs);
     int rc = store_groups(partitions, source, &fabric->policy_groups);
@@ -240,7 +401,7 @@ static struct grant *obtain(struct grants *grants, uint16_t pkey)
 static void gather(struct grants *grants, const struct fabric *fabric, enum subject subject,
                    uint64_t guid)
 {
-    struct blob_cursor cursor = blob_seek(fabric->grants, subject, guid);
+    struct blob_cursor cursor = seek(fabric, subject, guid);
     for (struct blob_pair pair; blob_next(&cursor, &pair) && pair.key == guid;) {
         struct grant grant = unpack(pair.value, subject);
         struct grant *known = obtain(grants, grant.pkey & MAD_PKEY_DEFAULT);
@@ -347,10 +508,10 @@ bool grants_are_open(const struct fabric *fabric)
         return fabric->pkeys == NULL;
     }
     struct grants grants = {0};
-    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 0);
+    struct grants_cursor cursor = {0};
     grants_for_port(&grants, fabric, 0, MAD_NODE_ADAPTER);
     bool are_open = grants.list[0].membership != MEMBERSHIP_LIMITED;
-    for (struct blob_pair pair; are_open && blob_next(&cursor, &pair);) {
+    for (struct blob_pair pair; are_open && grants_next_named(fabric, &cursor, &pair);) {
         struct grant grant = unpack(pair.value, SUBJECT_GUID);
         are_open = grant.pkey != MAD_PKEY_DEFAULT || grant.membership != MEMBERSHIP_LIMITED ||
                    grant.mention < grants.list[0].mention;

@@ -3,11 +3,13 @@
  *
  * For each kind of subject, a blob lists pairs of a GUID (zero for a keyword) and a grant: the last
  * mention of that subject in one partition, with its place in the file. So a port's keys cost one
- * search, however large the policy.
+ * search, however large the policy. From stored format 2 on, the GUIDs are spread over many small
+ * blobs, so that a change of one port rewrites little.
  */
 #ifndef QSM_POLICY_GRANTS_H
 #define QSM_POLICY_GRANTS_H
 
+#include "fabric/blob.h"
 #include "fabric/registry.h"
 #include "policy/partitions.h"
 
@@ -36,6 +38,32 @@ static inline enum membership grants_membership_of(uint64_t value)
 {
     return value >> 1 & MEMBERSHIP_BOTH;
 }
+
+/* Starts zeroed. */
+struct grants_cursor {
+    struct table_cursor at;
+    const struct fabric_chunk *chunk;
+    size_t index;
+};
+
+/* Gives every pair of a GUID and a grant, in no order. Returns false at the end. */
+bool grants_next_named(const struct fabric *fabric, struct grants_cursor *cursor,
+                       struct blob_pair *pair);
+/* Those of one partition, or with a 'pkey' of zero of all, by GUID. The caller frees them. */
+struct blob_pair *grants_list_named(const struct fabric *fabric, uint16_t pkey, size_t *count);
+bool grants_is_named(const struct fabric *fabric, uint64_t guid);
+
+/* Adds to 'guids' the ports to which the two policies may give different keys. Returns false if
+ * that could be any port, or a great many. */
+bool grants_find_changes(const struct fabric *old, const struct fabric *new, struct table **guids);
+
+/* For policy/amend.h. Stores a mention that outranks all others, or with MEMBERSHIP_NONE drops one.
+ */
+void grants_name_port(struct fabric *fabric, uint64_t guid, uint16_t pkey,
+                      enum membership membership, bool indx0);
+/* Likewise. Returns false if other partitions have a say in the groups. */
+bool grants_swap_groups(struct fabric *fabric, const struct partitions *old,
+                        const struct partitions *new);
 
 /* What the policy gives one port. Starts zeroed, and may be filled again and again. */
 struct grants {
@@ -74,9 +102,9 @@ unsigned grants_node_type(const struct fabric *fabric, const struct fabric_addre
 size_t grants_room(const struct fabric *fabric, const struct fabric_port *port);
 
 /* Refuses a stored policy that a port in the fabric has no room for, unless the policy in 'old'
- * asked as much of it. Warns of likely slips. */
+ * asked as much of it. Warns of likely slips. 'ports' is keyed by the GUIDs of those to look at. */
 int grants_review(const struct partitions *partitions, struct source *source,
-                  const struct fabric *fabric, const struct fabric *old);
+                  const struct fabric *fabric, const struct fabric *old, const struct table *ports);
 
 /* The groups that the policy asks for, with the SL and lifetime that the options give them, keyed
  * by ID and with no MLID. The caller frees the table. */

@@ -1,6 +1,5 @@
 /* Holds a partition policy against the fabric as it is. */
 #include "base/log.h"
-#include "fabric/blob.h"
 #include "fabric/path.h"
 #include "mad/rate.h"
 #include "policy/grants.h"
@@ -17,6 +16,13 @@ struct review {
     uint8_t has_member[BITS_SIZE(MAD_PKEY_DEFAULT + 1)], has_full[BITS_SIZE(MAD_PKEY_DEFAULT + 1)];
 };
 
+/* Where a mention stands. Only a text with a name is told by its lines, and that is a whole file.
+ */
+static const char *place_of(const struct review *review, uint32_t mention)
+{
+    return review->source->name != NULL ? review->partitions->members[mention - 1].at : NULL;
+}
+
 /* A host cannot join a group that is faster than its link, and its interface gets no carrier. */
 static void review_link(struct review *review, const struct fabric_port *port,
                         const struct grant *grant)
@@ -30,7 +36,7 @@ static void review_link(struct review *review, const struct fabric_port *port,
     }
     char description[MAD_SMP_DATA_SIZE + 1];
     bits_set(review->has_slow_member, grant->pkey);
-    source_warn(review->source, review->partitions->members[grant->mention - 1].at,
+    source_warn(review->source, place_of(review, grant->mention),
                 "IPoIB in partition 0x%04x needs %u bytes and %g Gb/s, which shuts out ports such "
                 "as " GUID_FMT " (%s), with %u bytes and %g Gb/s",
                 grant->pkey, mad_mtu_bytes(partition->mtu), mad_rate_mbps(partition->rate) / 1000.0,
@@ -89,7 +95,7 @@ static int review_port(struct review *review, const struct fabric_port *port)
         return 0; /* It came later, and has its alarm. */
     }
     char description[MAD_SMP_DATA_SIZE + 1];
-    const char *at = review->partitions->members[last - 1].at;
+    const char *at = place_of(review, last);
     if (essential > room) {
         return refuse_port(review, port, at, needed);
     }
@@ -101,13 +107,6 @@ static int review_port(struct review *review, const struct fabric_port *port)
                     port->guid, fabric_describe(node, description), room, needed);
     }
     return 0;
-}
-
-static bool names_port(const struct fabric *fabric, uint64_t guid)
-{
-    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, guid);
-    struct blob_pair pair;
-    return blob_next(&cursor, &pair) && pair.key == guid;
 }
 
 static void review_member(struct review *review, const struct partition_member *member)
@@ -123,7 +122,7 @@ static void review_member(struct review *review, const struct partition_member *
         return;
     }
     /* Whoever adds one host need not hear of every other that is switched off. */
-    if (review->source->name == NULL && names_port(review->old, member->guid)) {
+    if (review->source->name == NULL && grants_is_named(review->old, member->guid)) {
         return;
     }
     const struct fabric_node *node = fabric_node(fabric, member->guid);
@@ -162,12 +161,12 @@ static void review_rule(struct review *review, const struct partition_rule *rule
 }
 
 int grants_review(const struct partitions *partitions, struct source *source,
-                  const struct fabric *fabric, const struct fabric *old)
+                  const struct fabric *fabric, const struct fabric *old, const struct table *ports)
 {
     struct review review = {partitions, source, fabric, .old = old};
     int rc = 0;
-    TABLE_FOREACH (struct fabric_address, address, fabric->addresses) {
-        const struct fabric_port *port = fabric_port_at(fabric, address);
+    for (struct table_cursor at = {0}; table_next(ports, &at) != NULL;) {
+        const struct fabric_port *port = fabric_port_of(fabric, at.key);
         rc = rc == 0 && port != NULL ? review_port(&review, port) : rc;
     }
     grants_close(&review.grants);

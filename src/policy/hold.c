@@ -231,8 +231,8 @@ struct table *hold_list_ports(const struct fabric *fabric)
     TABLE_FOREACH (struct fabric_tenant_port, port, fabric->tenant_ports) {
         table_mark(&ports, port->guid);
     }
-    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 1);
-    for (struct blob_pair pair; blob_next(&cursor, &pair);) {
+    struct grants_cursor cursor = {0};
+    for (struct blob_pair pair; grants_next_named(fabric, &cursor, &pair);) {
         if (table_get(ports, pair.key) == NULL) {
             table_mark(&ports, pair.key);
         }

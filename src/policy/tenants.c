@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "fabric/blob.h"
-#include "fabric/inventory.h"
+#include "fabric/removals.h"
 
 enum { KEYS_SIZE = BITS_SIZE(MAD_PKEY_DEFAULT + 1) };
 
@@ -108,6 +108,11 @@ uint16_t tenants_take_key(struct fabric *fabric)
             bits_set(in_use, keys.keys[i] & MAD_PKEY_DEFAULT);
         }
     }
+    TABLE_FOREACH (struct fabric_removal, row, fabric->removals) {
+        for (size_t i = 0; i < removals_keys(row).count; i++) {
+            bits_set(in_use, row->keys[i] & MAD_PKEY_DEFAULT);
+        }
+    }
     const struct fabric_tenancy *old = table_get(fabric->tenancy, 0);
     uint16_t pkey = old != NULL ? old->last_pkey & MAD_PKEY_DEFAULT : 0;
     for (unsigned tries = 1; tries < MAD_PKEY_DEFAULT; tries++) {
@@ -138,6 +143,46 @@ int tenants_restore(const struct partitions *partitions, struct source *source,
     return 0;
 }
 
+static void add_port(struct host_ports *ports, uint64_t guid)
+{
+    bool is_new = guid != 0 && ports->count < INVENTORY_MAX_PORTS;
+    for (size_t i = 0; i < ports->count; i++) {
+        is_new &= ports->guids[i] != guid;
+    }
+    if (is_new) {
+        ports->guids[ports->count++] = guid;
+    }
+}
+
+struct host_ports tenants_host_of(const struct fabric *fabric, uint64_t guid)
+{
+    const char *name = inventory_name_of(fabric, guid);
+    const struct fabric_address *address = fabric_address(fabric, guid);
+    const struct fabric_node *node =
+        address != NULL ? fabric_node(fabric, address->node_guid) : NULL;
+    struct host_ports ports = inventory_ports(fabric, name != NULL ? name : "");
+    add_port(&ports, guid);
+    for (unsigned i = 1; node != NULL && i <= node->n_ports; i++) {
+        add_port(&ports, node->ports[i].guid);
+    }
+    return ports;
+}
+
+bool tenants_host_lingers(const struct fabric *fabric, uint64_t guid)
+{
+    uint16_t own = fabric->removals != NULL ? tenants_key_of(fabric, guid) : 0;
+    struct host_ports ports = own != 0 ? tenants_host_of(fabric, guid) : (struct host_ports){0};
+    for (size_t i = 0; i < ports.count; i++) {
+        struct fabric_keys keys = removals_keys(table_get(fabric->removals, ports.guids[i]));
+        for (size_t j = 0; j < keys.count; j++) {
+            if ((keys.keys[j] & MAD_PKEY_DEFAULT) != own) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 bool tenants_may_reach(const struct fabric *fabric, uint64_t guid)
 {
     return tenants_is_service(fabric, guid) || table_get(fabric->members, guid) != NULL ||
@@ -164,8 +209,8 @@ static void find_exposed(const struct fabric *fabric, uint8_t exposed[KEYS_SIZE]
         }
     }
     grants_close(&grants);
-    struct blob_cursor cursor = blob_seek(fabric->grants, SUBJECT_GUID, 1);
-    for (struct blob_pair pair; blob_next(&cursor, &pair);) {
+    struct grants_cursor cursor = {0};
+    for (struct blob_pair pair; grants_next_named(fabric, &cursor, &pair);) {
         uint16_t pkey = grants_key_of(pair.value) & MAD_PKEY_DEFAULT;
         if (grants_membership_of(pair.value) > MEMBERSHIP_LIMITED && !bits_get(exposed, pkey) &&
             !tenants_may_reach(fabric, pair.key)) {
@@ -216,6 +261,29 @@ static void check_port(void *ctx, uint64_t guid, const void *old, const void *ne
     }
 }
 
+static void check_host(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    struct check *check = ctx;
+    const struct fabric *fabric = check->fabric;
+    struct host_ports ports =
+        new != NULL && check->rc == 0 ? tenants_host_of(fabric, guid) : (struct host_ports){0};
+    const struct fabric_tenant *own = NULL;
+    bool is_shared = false;
+    (void)old;
+    for (size_t i = 0; check->rc == 0 && i < ports.count; i++) {
+        const struct fabric_tenant *other = tenants_of(fabric, ports.guids[i]);
+        own = own != NULL ? own : other;
+        is_shared |= tenants_is_service(fabric, ports.guids[i]);
+        if (own != NULL && (is_shared || (other != NULL && other != own))) {
+            check->rc =
+                error_set(check->error, -EINVAL,
+                          "%s would have ports in both %s and %s, and a host has one tenant",
+                          inventory_label(fabric, guid).text, own->name,
+                          is_shared ? "the shared services" : other->name);
+        }
+    }
+}
+
 int tenants_check(const struct fabric *fabric, const struct fabric *old, struct error *error)
 {
     if (fabric->tenant_ports != NULL &&
@@ -224,12 +292,18 @@ int tenants_check(const struct fabric *fabric, const struct fabric *old, struct 
                          "without part_enforce, a tenant's host could give itself another's key: "
                          "remove the tenants' hosts first");
     }
-    bool is_all = !table_equal(old->grants, fabric->grants) ||
-                  !table_equal(old->shared_ports, fabric->shared_ports);
-    if (fabric->tenant_ports == NULL || (!is_all && old->tenant_ports == fabric->tenant_ports)) {
+    if (fabric->tenant_ports == NULL) {
         return 0;
     }
     struct check check = {fabric, .error = error};
+    table_diff(old->tenant_ports, fabric->tenant_ports, check_host, &check);
+    table_diff(old->shared_ports, fabric->shared_ports, check_host, &check);
+    table_diff(old->named_ports, fabric->named_ports, check_host, &check);
+    bool is_all = !table_equal(old->grants, fabric->grants) ||
+                  !table_equal(old->shared_ports, fabric->shared_ports);
+    if (!is_all && old->tenant_ports == fabric->tenant_ports) {
+        return check.rc;
+    }
     find_exposed(fabric, check.exposed);
     table_diff(is_all ? NULL : old->tenant_ports, fabric->tenant_ports, check_port, &check);
     grants_close(&check.grants);

@@ -8,6 +8,7 @@
 #ifndef QSM_POLICY_TENANTS_H
 #define QSM_POLICY_TENANTS_H
 
+#include "fabric/inventory.h"
 #include "fabric/tenants.h"
 #include "policy/grants.h"
 
@@ -33,12 +34,18 @@ uint16_t tenants_take_key(struct fabric *fabric);
 int tenants_restore(const struct partitions *partitions, struct source *source,
                     struct fabric *fabric);
 
+/* The ports that have this one's name or its adapter, itself among them. */
+struct host_ports tenants_host_of(const struct fabric *fabric, uint64_t guid);
+/* Whether the port is in a tenant, and its host may still use a key that reaches another. */
+bool tenants_host_lingers(const struct fabric *fabric, uint64_t guid);
+
 /* Whether a host that is a full member of a partition breaks no tenant's isolation by that. */
 bool tenants_may_reach(const struct fabric *fabric, uint64_t guid);
 /* Whether the file lets any other host reach the limited members of the default partition. */
 bool tenants_are_exposed(const struct fabric *fabric);
-/* Fails if the file lets a tenant's port reach, or be reached by, more than it may. Only ports that
- * are new since 'old' are looked at, unless the file or the shared services have changed too. */
+/* Fails if a host is in two tenants, or if the file lets a tenant's port reach, or be reached by,
+ * more than it may. Only ports that are new since 'old' are looked at, unless the file or the
+ * shared services have changed too. */
 int tenants_check(const struct fabric *fabric, const struct fabric *old, struct error *error);
 
 /* Appends rules that say the same to OpenSM, between two marks. Nothing if there are no tenants. */

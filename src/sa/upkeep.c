@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "fabric/path.h"
 #include "policy/grants.h"
 #include "sa/policy.h"
 
@@ -17,6 +18,7 @@ void sa_upkeep_end_sweep(struct sa_upkeep *upkeep)
 {
     sa_scan_close(&upkeep->sweep.scan);
     table_free(upkeep->sweep.wanted);
+    table_free(upkeep->sweep.due);
     upkeep->sweep = (struct sa_sweep){0};
 }
 
@@ -24,6 +26,7 @@ void sa_upkeep_close(struct sa_upkeep *upkeep)
 {
     sa_upkeep_end_sweep(upkeep);
     table_free(upkeep->deadlines);
+    table_free(upkeep->changed_groups);
 }
 
 struct lease_clock {
@@ -52,17 +55,52 @@ static void note_removal(void *ctx, uint64_t key, const void *old, const void *n
     ((struct sa_upkeep *)ctx)->has_lost_alias |= old != NULL;
 }
 
+static void note_keys(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    struct fabric_keys had = fabric_keys(old);
+    (void)guid;
+    for (size_t i = 0; i < had.count; i++) {
+        ((struct sa_upkeep *)ctx)->has_lost_keys |=
+            had.keys[i] != 0 && fabric_key_in(fabric_keys(new), had.keys[i]) == 0;
+    }
+}
+
+static void note_group(void *ctx, uint64_t id, const void *old, const void *new)
+{
+    struct sa_upkeep *upkeep = ctx;
+    (void)old;
+    if (new != NULL) {
+        table_put(&upkeep->changed_groups, id, row_share(new));
+    } else {
+        table_remove(&upkeep->changed_groups, id);
+        upkeep->has_lost_keys = true;
+    }
+}
+
+static bool follows_policy(const struct fabric *fabric)
+{
+    return grants_exist(fabric) && fabric->hold == NULL && fabric->inherited_groups == NULL &&
+           fabric_subnet(fabric) != NULL;
+}
+
 void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const struct fabric *new,
                       uint64_t now_us)
 {
     table_diff(old->services, new->services, restart_lease, &(struct lease_clock){upkeep, now_us});
-    upkeep->needs_sweep |=
-        !table_equal(old->addresses, new->addresses) || !table_equal(old->pkeys, new->pkeys) ||
-        !table_equal(old->subnet, new->subnet) || !table_equal(old->revisions, new->revisions) ||
-        !table_equal(old->hold, new->hold);
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
-    if (old->pkeys != new->pkeys || old->subnet != new->subnet ||
-        old->revisions != new->revisions) {
+    bool is_urgent =
+        !table_equal(old->subnet, new->subnet) || !table_equal(old->settings, new->settings);
+    if (follows_policy(old) && follows_policy(new) && !upkeep->lacked_mlids) {
+        table_diff(old->pkeys, new->pkeys, note_keys, upkeep);
+        table_diff(old->policy_groups, new->policy_groups, note_group, upkeep);
+    } else {
+        is_urgent |= !table_equal(old->pkeys, new->pkeys) ||
+                     !table_equal(old->revisions, new->revisions) ||
+                     !table_equal(old->policy_groups, new->policy_groups);
+    }
+    upkeep->needs_sweep |= is_urgent || !table_equal(old->addresses, new->addresses) ||
+                           !table_equal(old->hold, new->hold);
+    if (is_urgent || !table_equal(old->policy_groups, new->policy_groups)) {
         upkeep->next_sweep_us = 0; /* A host that is refused its broadcast group waits long. */
     }
 }
@@ -208,7 +246,7 @@ static void take_group(struct sa_sweep *sweep, struct sa_ledger *ledger,
 {
     bool is_default = group->pkey == (MAD_PKEY_FULL | MAD_PKEY_DEFAULT);
     if (sweep->stage == FOLLOW_BROADCAST) {
-        follow_broadcast_group(ledger, group, sweep->wanted);
+        follow_broadcast_group(ledger, group, sweep->due);
     } else if (is_default == (sweep->stage == PROVIDE_DEFAULT) &&
                (!sweep->lacks_mlids || table_get(ledger->draft.groups, group->id) != NULL)) {
         sweep->lacks_mlids |= !provide_group(ledger, group);
@@ -237,21 +275,39 @@ static bool step_stage(struct sa_sweep *sweep, struct sa_ledger *ledger, size_t 
         return sa_ledger_prune(ledger, prunings[stage].table, prunings[stage].is_stale,
                                sweep->wanted, &sweep->scan, budget);
     }
-    const struct table *groups = stage == FOLLOW_BROADCAST ? ledger->draft.groups : sweep->wanted;
+    const struct table *groups = stage == FOLLOW_BROADCAST ? ledger->draft.groups : sweep->due;
     for (const void *group; (group = sa_scan_next(&sweep->scan, groups, budget)) != NULL;) {
         take_group(sweep, ledger, group);
     }
     return sa_scan_has_ended(&sweep->scan);
 }
 
+static bool is_wanted(const struct sa_upkeep *upkeep)
+{
+    return upkeep->needs_sweep || upkeep->has_lost_alias || upkeep->has_lost_keys ||
+           upkeep->changed_groups != NULL;
+}
+
 static void begin_sweep(struct sa_upkeep *upkeep, struct sa_ledger *ledger)
 {
-    upkeep->sweep = upkeep->needs_sweep
-                        ? (struct sa_sweep){PRUNE_ALIASES, N_STAGES,
-                                            .wanted = sa_policy_groups(&ledger->draft,
-                                                                       sa_ledger_mlids(ledger) / 2)}
-                        : (struct sa_sweep){PRUNE_SUBSCRIPTIONS, .end = PRUNE_MEMBERSHIPS};
-    upkeep->needs_sweep = upkeep->has_lost_alias = false;
+    struct sa_sweep *sweep = &upkeep->sweep;
+    if (upkeep->needs_sweep ||
+        (upkeep->lacked_mlids && (upkeep->has_lost_keys || upkeep->changed_groups != NULL))) {
+        *sweep = (struct sa_sweep){PRUNE_ALIASES, .end = N_STAGES};
+        sweep->wanted = sa_policy_groups(&ledger->draft, sa_ledger_mlids(ledger) / 2);
+        sweep->due = table_share(sweep->wanted);
+    } else if (upkeep->has_lost_keys || upkeep->changed_groups != NULL) {
+        struct fabric changed = ledger->draft;
+        changed.policy_groups = upkeep->changed_groups;
+        bool prunes = upkeep->has_lost_keys || upkeep->has_lost_alias;
+        *sweep = (struct sa_sweep){prunes ? PRUNE_SUBSCRIPTIONS : PROVIDE_DEFAULT, N_STAGES,
+                                   .wanted = table_share(ledger->draft.policy_groups),
+                                   .due = grants_groups(&changed), .edits = ledger->edits};
+    } else {
+        *sweep = (struct sa_sweep){PRUNE_SUBSCRIPTIONS, .end = PRUNE_MEMBERSHIPS};
+    }
+    upkeep->needs_sweep = upkeep->has_lost_alias = upkeep->has_lost_keys = false;
+    table_clear(&upkeep->changed_groups);
     upkeep->next_sweep_us = NEVER;
 }
 
@@ -259,8 +315,7 @@ bool sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t
                     size_t *budget)
 {
     struct sa_sweep *sweep = &upkeep->sweep;
-    if (!sa_upkeep_is_sweeping(upkeep) && (upkeep->needs_sweep || upkeep->has_lost_alias) &&
-        now_us >= upkeep->next_sweep_us) {
+    if (!sa_upkeep_is_sweeping(upkeep) && is_wanted(upkeep) && now_us >= upkeep->next_sweep_us) {
         begin_sweep(upkeep, ledger);
     }
     while (sa_upkeep_is_sweeping(upkeep)) {
@@ -271,6 +326,8 @@ bool sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t
         if (sweep->stage == PRUNE_GROUPS || sweep->stage == PROVIDE_DEFAULT) {
             sweep->edits = ledger->edits;
         } else if (sweep->stage == sweep->end) {
+            upkeep->lacked_mlids =
+                sweep->end == N_STAGES ? sweep->lacks_mlids : upkeep->lacked_mlids;
             sa_upkeep_end_sweep(upkeep);
             upkeep->next_sweep_us = MIN(upkeep->next_sweep_us, now_us + PAUSE_US);
         }
@@ -283,6 +340,5 @@ bool sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t
 
 uint64_t sa_upkeep_due_us(const struct sa_upkeep *upkeep)
 {
-    bool is_wanted = upkeep->needs_sweep || upkeep->has_lost_alias;
-    return MIN(upkeep->expiry_us, is_wanted ? upkeep->next_sweep_us : NEVER);
+    return MIN(upkeep->expiry_us, is_wanted(upkeep) ? upkeep->next_sweep_us : NEVER);
 }

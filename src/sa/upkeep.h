@@ -10,6 +10,7 @@ struct sa_sweep {
     unsigned stage, end; /* Equal between sweeps. */
     struct sa_scan scan;
     struct table *wanted; /* The groups that must exist. */
+    struct table *due;    /* Those of them that may not be as they should. */
     uint64_t edits;       /* The ledger's, as the last change to the groups began. */
     bool lacks_mlids;
 };
@@ -19,7 +20,11 @@ struct sa_upkeep {
     struct table *deadlines; /* The end of each lease on our clock, by the service's ID. */
     uint64_t expiry_us;      /* No lease ends before this. */
     bool needs_sweep;
-    bool has_lost_alias; /* Only services and subscriptions can still name it. */
+    /* Where the policy alone says which groups exist, these spare a sweep most of its work. */
+    bool has_lost_keys;           /* A port has, or the policy has lost a group. */
+    struct table *changed_groups; /* The policy's. */
+    bool lacked_mlids;            /* In the last sweep. */
+    bool has_lost_alias;          /* Only services and subscriptions can still name it. */
     uint64_t next_sweep_us;
     struct sa_sweep sweep;
 };

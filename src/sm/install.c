@@ -2,7 +2,7 @@
 
 #include <infiniband/umad_str.h>
 
-#include "fabric/tenants.h"
+#include "fabric/removals.h"
 #include "sm/adaptive.h"
 #include "sm/breaches.h"
 #include "sm/tuning.h"
@@ -28,6 +28,7 @@ static const struct phase {
     {adaptive_note_tables, REHEARSED},
     {install_start_leases, PERFORMED},
     {install_take_pkeys, BOTH | OF_PORTS},
+    {install_review_removals, PERFORMED | OF_PORTS | EVEN_IF_LOST},
     {install_give_pkeys, BOTH | OF_PORTS},
     {install_addresses, BOTH | OF_PORTS},
     {tuning_read_samples, PERFORMED | OF_PORTS},
@@ -89,7 +90,7 @@ static struct scope find_scope(const struct master *master)
     const struct round *round = &master->round;
     const struct fabric *before = &round->before, *draft = &round->draft;
     struct scope scope = {.draft = draft};
-    scope.is_all = fabric_orders(before)->needs_plan != FABRIC_NEEDS_TENANTS || round->full ||
+    scope.is_all = fabric_orders(before)->needs_plan != FABRIC_NEEDS_KEYS || round->full ||
                    round->check_all || round->findings != NULL || before->work != NULL ||
                    master->taking_over || master->to_reregister != NULL ||
                    master->announcement.to_tell != NULL ||

@@ -28,6 +28,7 @@ void install_index_aliases(struct master *master);
 void install_start_leases(struct device *device);
 void install_end_leases(struct device *device);
 void install_take_pkeys(struct device *device);
+void install_review_removals(struct device *device);
 void install_give_pkeys(struct device *device);
 void install_addresses(struct device *device);
 void install_note_tables(struct device *device);

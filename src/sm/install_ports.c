@@ -242,7 +242,11 @@ void install_addresses(struct device *device)
             fabric_is_end_port(fabric_peer(&round->draft, port))) {
             want_enforcement(&round->draft, port, &wanted);
         }
-        if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) && install_is_sound(master, port)) {
+        /* A host that does not give up a key is the very one to enforce partitions on. */
+        const struct fabric_port *peer = fabric_peer(&round->draft, port);
+        bool is_urgent = peer != NULL && table_get(round->draft.removals, peer->guid) != NULL;
+        if (!bytes_equal(&wanted, &port->info, sizeof(wanted)) &&
+            (is_urgent || install_is_sound(master, port))) {
             install_set(master, &set_plain, port, port_info_modifier(port));
         }
     }

@@ -63,9 +63,7 @@ static void forget_stopped_managers(struct plan *plan)
     }
 }
 
-/* Whether the policy would keep two hosts apart that it does not name. Then the guard does not come
- * and go with the tenants, and the first of them cannot take the fabric before the second comes. */
-static bool closes_to_newcomers(const struct fabric *fabric)
+bool plan_closes_to_newcomers(const struct fabric *fabric)
 {
     struct grants grants = {0};
     bool closes = grants_exist(fabric);
@@ -97,7 +95,7 @@ bool plan_would_isolate(const struct fabric *fabric)
         }
         table_put(&goal.pkeys, address->guid, row);
     }
-    bool isolates = closes_to_newcomers(fabric) || isolation_exists(&goal);
+    bool isolates = plan_closes_to_newcomers(fabric) || isolation_exists(&goal);
     table_free(goal.pkeys);
     grants_close(&grants);
     return isolates;
@@ -112,7 +110,7 @@ static void decide(struct plan *plan)
         !table_equal(before->pkeys, draft->pkeys) ||
         table_count(before->addresses) != table_count(draft->addresses) ||
         table_count(before->nodes) != table_count(draft->nodes)) {
-        isolates = closes_to_newcomers(draft) || isolation_exists(draft);
+        isolates = plan_closes_to_newcomers(draft) || isolation_exists(draft);
     }
     forget_stopped_managers(plan);
     /* The seed is there from the first plan on, so that every member and every backup has it. */

@@ -10,4 +10,8 @@ void plan_removals(struct plan *plan);
 /* Whether the policy would keep two hosts apart, for while no plan is made. */
 bool plan_would_isolate(const struct fabric *fabric);
 
+/* Whether the policy would keep two hosts apart that it does not name. Then the guard does not come
+ * and go with the tenants, and the first of them cannot take the fabric before the second comes. */
+bool plan_closes_to_newcomers(const struct fabric *fabric);
+
 #endif

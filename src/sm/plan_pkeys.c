@@ -259,6 +259,7 @@ static void look_for_partitions(struct plan *plan)
 void plan_pkeys(struct plan *plan)
 {
     const char *doubt = plan_find_doubt(plan);
+    table_clear(&plan->draft.unplanned_ports);
     if (plan->degraded) {
         witness(plan);
     }

@@ -5,15 +5,21 @@
 
 #include "sm/plan.h"
 
+#define ALARM_OUT_OF_REACH "removal_out_of_reach"
+
 /* 'doubt' is NULL, or the reason for a hold that begins now. */
 void plan_policy(struct plan *plan, const char *doubt);
 
-/* The whole plan of a round that has found nothing new, if only tenants have changed. Returns false
+/* The whole plan of a round that has found nothing new, if only the keys of a few ports have
+ * changed. Returns false
  * if that will not do. */
 bool plan_tenants(struct plan *plan);
 
 /* Whether a degraded master has just read a port that it has never found running. */
 bool plan_lacks_witness(const struct plan *plan, const struct fabric_port *port);
+
+/* The part of plan_removals() that is about ports in the fabric. */
+void plan_removals_in_reach(struct plan *plan);
 
 /* plan_hold.c */
 

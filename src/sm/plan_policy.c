@@ -9,9 +9,11 @@
 #include "fabric/alarms.h"
 #include "fabric/guard.h"
 #include "fabric/path.h"
+#include "fabric/removals.h"
 #include "fabric/tenants.h"
 #include "policy/hold.h"
 #include "policy/slots.h"
+#include "sm/plan_guard.h"
 #include "sm/plan_pkeys.h"
 
 #define ALARM_FULL "pkey_table_full"
@@ -271,39 +273,38 @@ void plan_policy(struct plan *plan, const char *doubt)
     plan_settle_hold(plan, planner.n_differing);
 }
 
-/* Whether the table lacks the key of the port's tenant, or has one that is no longer its own. */
-static bool has_changed_tenant(const struct fabric *fabric, const struct fabric_pkeys *row)
+/* Those need the whole plan, which keeps their alarms. */
+static bool has_ports_out_of_reach(const struct fabric *fabric)
 {
-    struct fabric_keys keys = fabric_keys(row);
-    uint16_t tenant = tenants_key_of(fabric, row->guid);
-    for (size_t i = 0; i < keys.count; i++) {
-        uint16_t pkey = keys.keys[i] & MAD_PKEY_DEFAULT;
-        if (pkey != 0 && pkey != MAD_PKEY_DEFAULT && pkey != tenant &&
-            (table_get(fabric->tenants, pkey) != NULL || fabric_partition(fabric, pkey) == NULL)) {
+    TABLE_FOREACH (struct fabric_unplanned_port, row, fabric->unplanned_ports) {
+        const struct fabric_address *address = fabric_address(fabric, row->guid);
+        if (address != NULL &&
+            (address->may_be_running || fabric_has_alarm(fabric, ALARM_OUT_OF_REACH, row->guid))) {
             return true;
         }
     }
-    return tenant != 0 && fabric_key_in(keys, tenant) == 0;
+    return false;
 }
 
 bool plan_tenants(struct plan *plan)
 {
     const struct fabric *before = &plan->before;
-    if (fabric_orders(before)->needs_plan != FABRIC_NEEDS_TENANTS || plan->degraded || plan->full ||
+    if (fabric_orders(before)->needs_plan != FABRIC_NEEDS_KEYS || plan->degraded || plan->full ||
         before->hold != NULL || hold_has_notes(before) || !grants_exist(before) ||
-        !fabric_guard(before)->isolates) {
+        !(fabric_guard(before)->isolates ? plan_closes_to_newcomers(before)
+                                         : grants_are_open(before)) ||
+        has_ports_out_of_reach(before)) {
         return false;
     }
     struct planner planner = {.plan = plan};
-    TABLE_FOREACH (struct fabric_pkeys, row, before->pkeys) {
-        const struct fabric_port *port =
-            has_changed_tenant(before, row)
-                ? fabric_port_at(&plan->draft, fabric_address(&plan->draft, row->guid))
-                : NULL;
+    TABLE_FOREACH (struct fabric_unplanned_port, row, before->unplanned_ports) {
+        const struct fabric_port *port = fabric_port_of(&plan->draft, row->guid);
         if (port != NULL) {
             plan_port(&planner, port);
         }
     }
     grants_close(&planner.grants);
+    table_clear(&plan->draft.unplanned_ports);
+    plan_removals_in_reach(plan);
     return true;
 }

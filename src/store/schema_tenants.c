@@ -1,5 +1,6 @@
-/* The stored form of fabric/inventory.h and fabric/tenants.h. */
+/* The stored form of fabric/inventory.h, removals.h and tenants.h. */
 #include "fabric/inventory.h"
+#include "fabric/removals.h"
 #include "fabric/tenants.h"
 #include "store/schema_lists.h"
 
@@ -32,6 +33,14 @@ static const struct column shared_columns[] = {COLUMN(GUID, guid)};
 static const struct column tenancy_columns[] = {COLUMN(NUMBER, id), COLUMN(NUMBER, last_pkey)};
 #undef ROW
 
+#define ROW fabric_unplanned_port
+static const struct column unplanned_columns[] = {COLUMN(GUID, guid)};
+#undef ROW
+
+#define ROW fabric_removal
+static const struct column removal_columns[] = {COLUMN(GUID, guid), TAIL(TAIL_KEYS, keys)};
+#undef ROW
+
 static const struct record_kind kinds[] = {
     KIND(321, 2, "named_ports", named_ports, fabric_named_port, named_port_columns,
          BY_MASTER | BY_OPERATOR | NEEDS_NO_PLAN),
@@ -43,6 +52,9 @@ static const struct record_kind kinds[] = {
     KIND(325, 2, "shared_ports", shared_ports, fabric_shared_port, shared_columns,
          BY_OPERATOR | IS_CONFIGURATION),
     KIND(326, 2, "tenancy", tenancy, fabric_tenancy, tenancy_columns, BY_OPERATOR | NEEDS_NO_PLAN),
+    KIND(327, 2, "unplanned_ports", unplanned_ports, fabric_unplanned_port, unplanned_columns,
+         BY_MASTER | BY_OPERATOR),
+    KIND(328, 2, "removals", removals, fabric_removal, removal_columns, BY_MASTER | NOT_RESTORED),
 };
 
 const struct record_kinds schema_tenants_kinds = {kinds, ARRAY_SIZE(kinds)};

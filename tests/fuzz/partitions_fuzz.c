@@ -13,7 +13,7 @@ static bool store(struct span text, struct fabric *fabric, struct buffer *tidy)
     bool accepted = partitions_parse(&partitions, &source) == 0 &&
                     grants_store(&partitions, &source, fabric) == 0;
     if (accepted) {
-        assert(grants_review(&partitions, &source, fabric, fabric) == 0);
+        assert(grants_review(&partitions, &source, fabric, fabric, fabric->addresses) == 0);
         partitions_print(&partitions, tidy);
     } else {
         assert(strncmp(error.text, "f:", 2) == 0 && strchr(error.text, '\n') == NULL);

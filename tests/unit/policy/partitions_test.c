@@ -24,7 +24,7 @@ static int load(const char *text)
     table_put(&fabric.members, SELF, row_new(sizeof(struct fabric_member)));
     int rc = partitions_parse(&partitions, &source);
     rc = rc < 0 ? rc : grants_store(&partitions, &source, &fabric);
-    rc = rc < 0 ? rc : grants_review(&partitions, &source, &fabric, &old);
+    rc = rc < 0 ? rc : grants_review(&partitions, &source, &fabric, &old, fabric.addresses);
     partitions_close(&partitions);
     return rc;
 }
