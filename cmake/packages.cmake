@@ -36,7 +36,7 @@ function(qsm_rpm_program name folder)
   add_executable(${name}-rpm src/${folder}/main.c)
   target_link_libraries(${name}-rpm PRIVATE qsm_${folder})
   set_target_properties(${name}-rpm PROPERTIES FOR_RPM ON SKIP_BUILD_RPATH ON
-    EXPORT_COMPILE_COMMANDS OFF OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY rpm/bin)
+    EXPORT_COMPILE_COMMANDS OFF RUNTIME_OUTPUT_DIRECTORY rpm)
   install(TARGETS ${name}-rpm COMPONENT rpm EXCLUDE_FROM_ALL)
 endfunction()
 
