@@ -138,8 +138,7 @@ static void print_step(const json_t *step, bool same)
 static bool record(struct drill *drill, const char *kind, const char *from, const json_t *report)
 {
     const json_t *takeover = json_object_get(drill->status, "last_takeover");
-    double time_ms =
-        json_number_at(takeover, "election_ms") + json_number_at(takeover, "takeover_ms");
+    double time_ms = json_number_at(takeover, "total_ms");
     struct verdict verdict;
     if (!compare(drill, &verdict)) {
         return false;

@@ -50,7 +50,6 @@ static void print_members(const json_t *status)
 static char *describe_takeover(const json_t *takeover)
 {
     const json_t *election = json_object_get(takeover, "election_ms");
-    double takeover_ms = json_number_at(takeover, "takeover_ms");
     char waited[64] = "";
     if (!json_true_at(takeover, "finished")) {
         return xasprintf("%s to %s, under way", text(takeover, "kind"), text(takeover, "master"));
@@ -62,7 +61,7 @@ static char *describe_takeover(const json_t *takeover)
     return xasprintf("%s %s%s%s%s: %.0f ms%s, %lld SMPs (%lld Gets, %lld Sets)%s",
                      text(takeover, "kind"), follows ? "from " : "",
                      follows ? text(takeover, "previous") : "", follows ? " to " : "by ",
-                     text(takeover, "master"), takeover_ms + json_number_value(election), waited,
+                     text(takeover, "master"), json_number_at(takeover, "total_ms"), waited,
                      json_integer_at(takeover, "smps"), json_integer_at(takeover, "gets"),
                      json_integer_at(takeover, "sets"),
                      json_true_at(takeover, "read_everything") ? ", reading the whole fabric" : "");
@@ -152,6 +151,10 @@ static void print_status(const json_t *status)
     putchar('\n');
     if (!json_true_at(status, "quorum")) {
         columns_row(&lines, "Cluster:", "no quorum; what follows may be out of date");
+    }
+    if (json_text_at(status, "master_on_fabric")[0] != '\0') {
+        columns_row(&lines, "On the fabric:", "%s answers as master",
+                    text(status, "master_on_fabric"));
     }
     add_fabric(&lines, json_object_get(status, "fabric"));
     JSON_FOREACH (item, status, "foreign_managers") {

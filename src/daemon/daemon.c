@@ -310,6 +310,8 @@ static int start_member(struct daemon *daemon, const struct peers_keys *keys, st
         .sa_key = daemon->sa_key,
         .m_key = daemon->m_key,
         .restore = restore_state(daemon),
+        .http = daemon->options.http,
+        .api = daemon->options.api,
         .link_lifetime = (uint8_t)daemon->options.link_lifetime,
     };
     struct member_io io = {&daemon->loop.runtime,

@@ -6,7 +6,10 @@
 #include "base/util.h"
 #include "fabric/fabric.h"
 
-enum { FABRIC_MAX_EVENTS = 10000 };
+enum { FABRIC_MAX_EVENTS = 10000, FABRIC_OLD_MASTER_EVENTS = 1000 };
+
+/* The kind of those that say who was master, and when there was no quorum. */
+#define FABRIC_EVENT_MASTER "master"
 
 /* Keyed by 'number', which counts from 1 to the orders' n_events. */
 struct fabric_event {
@@ -16,7 +19,8 @@ struct fabric_event {
     char text[192]; /* Plain ASCII. */
 };
 
-/* Also drops the oldest, once there are FABRIC_MAX_EVENTS. */
+/* Also drops the oldest, once there are FABRIC_MAX_EVENTS. Up to FABRIC_OLD_MASTER_EVENTS of the
+ * kind FABRIC_EVENT_MASTER stay beyond that. */
 const struct fabric_event *fabric_add_event(struct fabric *fabric, uint64_t time_s,
                                             const char *kind, uint64_t guid, const char *format,
                                             ...) PRINTF_LIKE(5, 6);

@@ -28,9 +28,14 @@ void fabric_close(struct fabric *fabric)
     fabric_assign(fabric, &(struct fabric){0});
 }
 
+uint64_t fabric_takeover_ms(const struct fabric_master *master)
+{
+    return (master->election_us + master->takeover_us + US_PER_MS / 2) / US_PER_MS;
+}
+
 const char *fabric_succession_name(unsigned succession)
 {
-    static const char *const names[] = {"start", "failover", "handover", "restart"};
+    static const char *const names[] = {"start", "failover", "handover", "restart", "recovery"};
     return succession < ARRAY_SIZE(names) ? names[succession] : "takeover";
 }
 

@@ -84,7 +84,13 @@ struct fabric_member {
     char name[FABRIC_NAME_SIZE];
 };
 
-enum fabric_succession { FABRIC_START, FABRIC_FAILOVER, FABRIC_HANDOVER, FABRIC_RESTART };
+enum fabric_succession {
+    FABRIC_START,
+    FABRIC_FAILOVER,
+    FABRIC_HANDOVER,
+    FABRIC_RESTART,
+    FABRIC_RECOVERY, /* Of a quorum, while some member kept running. */
+};
 
 const char *fabric_succession_name(unsigned succession);
 
@@ -107,6 +113,9 @@ struct fabric_master {
     /* Hosts that were told that way, by ClientReregister, and for lack of it by MasterSMLID. */
     uint32_t told_by_pkey, told_by_reregister, told_by_address;
 };
+
+/* The one figure for how long it took: the election and the takeover. */
+uint64_t fabric_takeover_ms(const struct fabric_master *master);
 
 /* How the cluster stands toward foreign managers. */
 enum fabric_mode {

@@ -47,24 +47,36 @@ static json_t *health_json(const struct report *report)
         json_array_append_new(digests, json_pack("[I, I]", (json_int_t)report->digests[i].index,
                                                  (json_int_t)report->digests[i].value));
     }
-    return json_pack("{s:b, s:b, s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "met_rival",
-                     report->met_rival, "found_unlocked", report->found_unlocked, "joining",
-                     report->joining, "rejoining", report->rejoining, "disk_full",
-                     report->disk_full, "stale_peers", report->has_stale_peers, "damage",
-                     report->damage_note, "stall", report->stall.text, "digests", digests);
+    json_t *health = json_pack(
+        "{s:b, s:b, s:b, s:b, s:b, s:b, s:s, s:s, s:o}", "met_rival", report->met_rival,
+        "found_unlocked", report->found_unlocked, "joining", report->joining, "rejoining",
+        report->rejoining, "disk_full", report->disk_full, "stale_peers", report->has_stale_peers,
+        "damage", report->damage_note, "stall", report->stall.text, "digests", digests);
+    json_object_update_new(health, json_pack("{s:s, s:s, s:I, s:I}", "http", report->http, "api",
+                                             report->api, "lacked_quorum_ms",
+                                             (json_int_t)report->lacked_quorum_ms, "stood_in_ms",
+                                             (json_int_t)report->stood_in_ms));
+    return health;
+}
+
+static void hear_text(char *text, size_t size, const json_t *message, const char *key)
+{
+    snprintf(text, size, "%s", json_text_at(message, key));
+    text_make_plain(text);
 }
 
 static void hear_health(struct report *report, const json_t *health)
 {
-    const char *note = json_text_at(health, "damage");
     report->joining = json_true_at(health, "joining");
     report->rejoining = json_true_at(health, "rejoining");
     report->disk_full = json_true_at(health, "disk_full");
     report->has_stale_peers = json_true_at(health, "stale_peers");
-    snprintf(report->damage_note, sizeof(report->damage_note), "%s", note);
-    text_make_plain(report->damage_note);
-    error_format(&report->stall, "%s", json_text_at(health, "stall"));
-    text_make_plain(report->stall.text);
+    report->lacked_quorum_ms = json_integer_at(health, "lacked_quorum_ms");
+    report->stood_in_ms = json_integer_at(health, "stood_in_ms");
+    hear_text(report->damage_note, sizeof(report->damage_note), health, "damage");
+    hear_text(report->stall.text, sizeof(report->stall.text), health, "stall");
+    hear_text(report->http, sizeof(report->http), health, "http");
+    hear_text(report->api, sizeof(report->api), health, "api");
     for (size_t i = 0; i < STORE_DIGESTS; i++) {
         const json_t *digest = json_array_get(json_object_get(health, "digests"), i);
         report->digests[i] = (struct store_digest){json_integer_value(json_array_get(digest, 0)),
@@ -125,9 +137,8 @@ static void hear_report(struct member *self, int member, json_t *message)
         .n_nodes = json_integer_at(message, "nodes"),
         .format = (int)json_integer_at(message, "format"),
     };
-    const char *version = json_text_at(message, "version");
-    snprintf(self->reports[member].version, sizeof(self->reports[member].version), "%s", version);
-    text_make_plain(self->reports[member].version);
+    hear_text(self->reports[member].version, sizeof(self->reports[member].version), message,
+              "version");
     hear_health(&self->reports[member], json_object_get(message, "health"));
     if (self->reports[member].disk_full != was_full) {
         log_warn("member", "the disk of %s %s", member_name(self, member),

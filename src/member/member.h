@@ -23,6 +23,7 @@ struct member_config {
     /* Becomes the state, if the cluster has never had one. May be NULL. Borrowed for the member's
      * life. */
     const struct fabric *restore;
+    const char *http, *api; /* Those settings, for the other members to show. Likewise. */
 };
 
 /* Copied by member_new(); what it points to is borrowed for the member's life. */

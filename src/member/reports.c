@@ -29,6 +29,8 @@ struct report gossip_report(const struct member *self, int member)
             .n_nodes = table_count(self->view.nodes),
             .format = STORE_FORMAT,
             .version = QSM_VERSION,
+            .lacked_quorum_ms = quorum_lacked_ms(self),
+            .stood_in_ms = self->quorum.stood_in_ms,
             .applied_index = store_version(self->store)->index,
             .joining = cluster.joining,
             .rejoining = cluster.rejoining,
@@ -37,6 +39,8 @@ struct report gossip_report(const struct member *self, int member)
             .has_stale_peers = !cluster.joining && peers_list_is_stale(member_peers(self)),
         };
         snprintf(own.damage_note, sizeof(own.damage_note), "%s", self->damage_note);
+        snprintf(own.http, sizeof(own.http), "%s", self->config.http ? self->config.http : "");
+        snprintf(own.api, sizeof(own.api), "%s", self->config.api ? self->config.api : "");
         memcpy(own.digests, store_digests(self->store), sizeof(own.digests));
         return own;
     }

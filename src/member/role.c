@@ -223,7 +223,9 @@ static void act_alone(struct member *self)
     fabric_assign(&self->provisional, &self->view);
     self->provisional_changes = self->view_change;
     self->role = states_move(&roles, self->role, ROLE_ALONE);
-    sm_lead(self->sm, &(struct sm_term){.term = self->term, .degraded = true});
+    sm_lead(self->sm, &(struct sm_term){.term = self->term,
+                                        .heard_us = state.established ? 0 : state.heard_us,
+                                        .degraded = true});
 }
 
 uint64_t role_step(struct member *self)
@@ -234,6 +236,7 @@ uint64_t role_step(struct member *self)
         state.leader = CLUSTER_NOBODY;
         state.leading = false;
     }
+    quorum_step(self);
     uint64_t alone_us = alone_from_us(self, &state);
     if (self->role == ROLE_LEADER ? !state.leading || state.term != self->term
                                   : self->role == ROLE_ALONE && alone_us == NEVER) {
@@ -257,6 +260,10 @@ uint64_t role_step(struct member *self)
     if (self->role == ROLE_LEADER && !sm_status(self->sm).settled && anyone_was_degraded(self)) {
         sm_note_degraded_master(self->sm, anyone_met_rival(self));
     }
+    if (self->role == ROLE_FOLLOWER && state.leading &&
+        member_now_us(self) < quorum_informed_us(self)) {
+        return quorum_informed_us(self);
+    }
     /* The manager leads once the replica holds all that any leader has committed. */
     if (self->role == ROLE_FOLLOWER && state.leading && self->proposer.in_flight == 0 &&
         store_caught_up(self->store) && has_begun(self)) {
@@ -264,7 +271,8 @@ uint64_t role_step(struct member *self)
         sm_lead(self->sm, &(struct sm_term){state.term, state.heard_term, state.heard_us, false,
                                             anyone_was_degraded(self), anyone_met_rival(self),
                                             4 * cluster_timers(self->cluster).commit_us +
-                                                cluster_timers(self->cluster).election_us});
+                                                cluster_timers(self->cluster).election_us,
+                                            quorum_interregnum(self)});
     } else if (self->role == ROLE_FOLLOWER && member_now_us(self) >= alone_us) {
         act_alone(self);
         return NEVER;

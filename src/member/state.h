@@ -24,6 +24,8 @@ struct report {
     uint64_t n_nodes;            /* In the fabric, as it sees it. */
     int format;                  /* The newest stored format that it reads. */
     char version[24];
+    char http[64], api[64];                 /* Its settings of those names, or empty. */
+    uint64_t lacked_quorum_ms, stood_in_ms; /* See struct quorum. */
     uint64_t applied_index;
     bool joining, rejoining; /* See struct cluster_state. */
     bool disk_full;
@@ -65,6 +67,14 @@ struct watch {
     bool has_refusals; /* Our own last message had some. */
 };
 
+/* See quorum.c. */
+struct quorum {
+    uint64_t first_us, seen_us;      /* When we first and last saw one. Zero if we never have. */
+    uint64_t lost_s;                 /* By the wall clock. Zero while there is one. */
+    uint64_t regained_us, lacked_us; /* The end and the length of the last time without. */
+    uint64_t stood_in_ms;            /* What our takeover as degraded master then took, or zero. */
+};
+
 struct order {
     member_order_fn *run;
     void *ctx;
@@ -91,6 +101,7 @@ struct member {
     uint64_t backlog_until_us;      /* Until then we take it that queries wait in the device. */
     bool met_rival, found_unlocked; /* As a degraded master. */
     uint64_t degraded_us;           /* When we last were a degraded master, or zero. */
+    struct quorum quorum;
     struct merge merge;
     struct standby standby;
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */
@@ -207,6 +218,16 @@ void membership_step(struct member *self);
 void role_init(struct member *self);
 void role_close(struct member *self);
 uint64_t role_step(struct member *self);
+
+/* quorum.c */
+
+void quorum_step(struct member *self);
+/* For how long we have lacked one, or did until lately. Otherwise zero. */
+uint64_t quorum_lacked_ms(const struct member *self);
+/* Until when a leader that has only just started waits for a member that may have run all along. */
+uint64_t quorum_informed_us(const struct member *self);
+/* What the whole cluster has lacked, by its members' reports. */
+struct sm_interregnum quorum_interregnum(const struct member *self);
 
 /* closing.c */
 

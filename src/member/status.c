@@ -61,6 +61,16 @@ static json_t *member_json(const struct member *self, int member, uint64_t newes
         heard ? json_integer((json_int_t)newest_index - (json_int_t)report.applied_index) : NULL);
 }
 
+/* Of one that is out of reach too, since a browser may still reach it. */
+static void add_listeners(json_t *row, const struct member *self, int member)
+{
+    struct report last =
+        member == member_self(self) ? gossip_report(self, member) : self->reports[member];
+    json_object_update_new(row, json_pack("{s:s?, s:s?}", "http",
+                                          last.http[0] != '\0' ? last.http : NULL, "api",
+                                          last.api[0] != '\0' ? last.api : NULL));
+}
+
 static json_t *members_json(const struct member *self)
 {
     uint64_t newest_index = 0;
@@ -73,6 +83,7 @@ static json_t *members_json(const struct member *self)
         if (member_is_listed(self, i)) {
             json_t *member = member_json(self, i, newest_index);
             json_object_set_new(member, "pace", pace_json(self, i));
+            add_listeners(member, self, i);
             json_array_append_new(members, member);
         }
     }
@@ -100,6 +111,15 @@ static json_t *peers_json(const struct member *self)
     return text;
 }
 
+static void add_isolation(json_t *status, const struct member *self, const struct sm_status *sm)
+{
+    const struct fabric_member *seen = table_get(member_state(self)->members, sm->watched_master);
+    uint64_t lost_s = json_true_at(status, "quorum") ? 0 : self->quorum.lost_s;
+    json_object_update_new(status, json_pack("{s:o?, s:s?}", "no_quorum_since",
+                                             lost_s != 0 ? json_integer((json_int_t)lost_s) : NULL,
+                                             "master_on_fabric", seen != NULL ? seen->name : NULL));
+}
+
 json_t *member_status(const struct member *self)
 {
     struct cluster_state cluster = cluster_state(self->cluster);
@@ -113,6 +133,7 @@ json_t *member_status(const struct member *self)
                   cluster.leader != CLUSTER_NOBODY, "term", (json_int_t)cluster.term, "peers",
                   peers_json(self), "members", members_json(self), "alarms", alarms_list(self),
                   "counters", counters_json(self, &sm));
+    add_isolation(status, self, &sm);
     json_object_set_new(status, "timers", timers_json(self));
     if (self->io.add_status != NULL) {
         self->io.add_status(self->io.ctx, status);

@@ -124,6 +124,22 @@ static bool succeeds_master(const struct sm *sm)
            (last != NULL && last->term == sm->term.heard_term && was_lately(sm, sm->term.heard_us));
 }
 
+/* A gap that is not much longer than an election counts as part of a failover. */
+static bool follows_interregnum(const struct sm *sm)
+{
+    return sm->term.interregnum.length_ms != 0 && fabric_master(sm_state(sm)) != NULL &&
+           !succeeds_master(sm);
+}
+
+/* From the last sign of the master before us until we could begin, or zero if that is unknown. */
+static uint64_t election_us(const struct sm *sm)
+{
+    uint64_t last_us = sm->term.degraded     ? MAX(sm->term.heard_us, sm->watched_us)
+                       : succeeds_master(sm) ? sm->term.heard_us
+                                             : 0;
+    return last_us != 0 && last_us < sm->led_since_us ? sm->led_since_us - last_us : 0;
+}
+
 static enum fabric_succession succession(const struct sm *sm)
 {
     if (was_lately(sm, sm->offered_us)) {
@@ -132,7 +148,14 @@ static enum fabric_succession succession(const struct sm *sm)
     if (fabric_master(sm_state(sm)) == NULL) {
         return FABRIC_START;
     }
-    return succeeds_master(sm) || sm->term.degraded ? FABRIC_FAILOVER : FABRIC_RESTART;
+    if (follows_interregnum(sm)) {
+        return FABRIC_RECOVERY;
+    }
+    /* The same term means that the cluster has run all along, and left the fabric to another. */
+    return succeeds_master(sm) || sm->term.degraded ||
+                   fabric_master(sm_state(sm))->term == sm->term.term
+               ? FABRIC_FAILOVER
+               : FABRIC_RESTART;
 }
 
 static bool is_foreign_lid(const struct sm *sm, unsigned lid)
@@ -163,8 +186,6 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     }
     sm->usurped |= foreign;
     bool scouting = is_shadow(sm) || (!sm->scouted && (sm->usurped || sm->term.degraded));
-    bool heard =
-        succeeds_master(sm) && sm->term.heard_us != 0 && sm->term.heard_us < sm->led_since_us;
     struct takeover takeover = {
         .own = sm->own,
         .standing = sminfo_own(sm),
@@ -178,7 +199,8 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
         .after_rival = sm->met_rival,
         .after_intruder = sm->met_intruder,
         .began_us = sm->led_since_us,
-        .election_us = heard ? sm->led_since_us - sm->term.heard_us : 0,
+        .election_us = election_us(sm),
+        .interregnum = follows_interregnum(sm) ? &sm->term.interregnum : NULL,
     };
     if (scouting) {
         log_debug("sm", "looking for other managers");
@@ -195,6 +217,9 @@ static void accede(struct sm *sm, unsigned sm_lid, bool is_hidden)
     sm->look_due_us = scouting ? NEVER : sm_now_us(sm) + MASTER_LOOK_MS * US_PER_MS;
     sm->stage = states_move(&stages, sm->stage, scouting ? SM_SCOUTING : SM_MASTER);
     sm->master = master_new(&sm->config, &sm->io, sm->queue, &sm->rivals, &sm->members, &takeover);
+    if (!scouting) {
+        sm->term.interregnum.length_ms = 0;
+    }
 }
 
 static uint64_t unfit_look_ms(const struct sm *sm)

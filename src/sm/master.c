@@ -100,6 +100,7 @@ static void record_takeover(struct master *master, const struct takeover *takeov
         !row->after_rival &&
         (takeover->after_intruder || (old != NULL && old->after_intruder && !old->finished));
     row->election_us = takeover->election_us;
+    report_interregnum(&next, row->since_s, takeover->interregnum);
     master->is_first = fabric_orders(&next)->mode == FABRIC_UNDECIDED;
     fabric_edit_orders(&next)->mode = FABRIC_COMPETING;
     table_remove(&next.preview, 0);

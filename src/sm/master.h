@@ -14,6 +14,7 @@ struct takeover {
     bool follows_on; /* The same, though the record may not tell the whole truth. */
     bool scouting, degraded, after_degraded, after_rival, after_intruder; /* See struct master. */
     uint64_t began_us, election_us;
+    const struct sm_interregnum *interregnum; /* NULL unless one has just ended. */
 };
 
 /* Everything but 'takeover' is borrowed for the master's life. */

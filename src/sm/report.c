@@ -34,13 +34,29 @@ void report_plan(struct master *master, const struct plan *plan)
     }
 }
 
+void report_interregnum(struct fabric *next, uint64_t now_s, const struct sm_interregnum *gap)
+{
+    struct error meanwhile = {""};
+    if (gap == NULL) {
+        return;
+    }
+    if (gap->degraded_master[0] != '\0') {
+        error_format(&meanwhile, "; %s took over as degraded master in %" PRIu64 " ms",
+                     gap->degraded_master, gap->takeover_ms);
+    }
+    const struct fabric_event *event = fabric_add_event(
+        next, now_s, FABRIC_EVENT_MASTER, 0, "the cluster had no quorum for %.1f s%s",
+        (double)gap->length_ms / 1000, meanwhile.text);
+    log_warn("sm", "%s", event->text);
+}
+
 void report_takeover(struct master *master)
 {
     struct fabric *draft = &master->round.draft;
     const struct fabric_master *row = fabric_master(draft);
-    fabric_add_event(draft, row->since_s, "master", row->guid,
+    fabric_add_event(draft, round_wall_s(master), FABRIC_EVENT_MASTER, row->guid,
                      "%s has taken over after a %s, in %" PRIu64 " ms, with %" PRIu64
                      " Gets and %" PRIu64 " Sets",
-                     row->name, fabric_succession_name(row->succession),
-                     row->takeover_us / US_PER_MS, row->gets, row->sets);
+                     row->name, fabric_succession_name(row->succession), fabric_takeover_ms(row),
+                     row->gets, row->sets);
 }

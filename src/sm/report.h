@@ -6,6 +6,9 @@
 
 void report_plan(struct master *master, const struct plan *plan);
 
+/* Adds it to the history, unless it is NULL. */
+void report_interregnum(struct fabric *next, uint64_t now_s, const struct sm_interregnum *gap);
+
 /* Adds the takeover that the draft records to its history. */
 void report_takeover(struct master *master);
 

@@ -185,6 +185,7 @@ struct sm_status sm_status(const struct sm *sm)
         .traps = sm->traps,
         .malformed = sm->malformed,
         .degraded = sm->stage != SM_FOLLOWING && sm->term.degraded,
+        .watched_master = watch_master(sm),
         .is_locked_out = sm->is_locked_out,
     };
 }
@@ -196,6 +197,7 @@ void sm_lead(struct sm *sm, const struct sm_term *term)
     sm->scouted = sm->usurped = sm->met_intruder = false;
     sm->met_rival = term->after_rival;
     sm->ticket = 0;
+    sm->watched_us = 0;
     sm->led_since_us = sm_now_us(sm);
 }
 

@@ -46,6 +46,13 @@ struct sm_io {
     void (*trap)(void *ctx, const struct mad_notice *notice);
 };
 
+/* A time without a quorum that has just ended, as the members that ran through it saw it. */
+struct sm_interregnum {
+    uint64_t length_ms;                     /* Zero if there was none. */
+    char degraded_master[FABRIC_NAME_SIZE]; /* The first, or empty. */
+    uint64_t takeover_ms;                   /* Its own. */
+};
+
 /* What the cluster knows as our member begins to lead it. */
 struct sm_term {
     uint64_t term;
@@ -55,6 +62,7 @@ struct sm_term {
     bool after_degraded;  /* Some member has been a degraded master since the last takeover. */
     bool after_rival;     /* And it followed a foreign one. */
     uint64_t slowness_us; /* How much longer than usual an election takes here. */
+    struct sm_interregnum interregnum;
 };
 
 enum sm_stage {
@@ -80,7 +88,8 @@ struct sm_status {
     struct queue_counters smps;
     unsigned window;
     uint64_t traps, malformed;
-    bool is_locked_out; /* Our own port does not answer. */
+    uint64_t watched_master; /* The port that we leave the fabric to, while it answers. */
+    bool is_locked_out;      /* Our own port does not answer. */
 };
 
 struct sm *sm_new(const struct sm_config *config, const struct sm_io *io);

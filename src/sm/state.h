@@ -37,6 +37,7 @@ struct sm {
 
     struct rival watched;
     unsigned silent_polls;
+    uint64_t watched_us;    /* When it last answered as master. */
     uint64_t open_revision; /* Of a policy that was found to keep no hosts apart. */
     uint64_t patience_us;   /* Until then we wait for it to become master. */
 
@@ -85,6 +86,8 @@ void candidacy_note_writer(struct sm *sm, uint64_t port_guid);
 /* Waits while that manager is master, or for a while until it becomes one. */
 void watch_begin(struct sm *sm, const struct rival *rival);
 void watch_poll(struct sm *sm);
+/* See struct sm_status. */
+uint64_t watch_master(const struct sm *sm);
 
 /* inherit.c: takes a foreign master's multicast groups before competing with it. */
 

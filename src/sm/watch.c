@@ -101,6 +101,7 @@ static void got_poll(void *owner, const struct request *request, const struct an
         record(sm, &info);
     }
     sm->silent_polls = answered ? 0 : sm->silent_polls + 1;
+    sm->watched_us = answered && info.state == MAD_SM_MASTER ? now_us : sm->watched_us;
     sm->patience_us = answered && info.state == MAD_SM_MASTER ? 0 : sm->patience_us;
     if (answered ? info.state == MAD_SM_MASTER || now_us < sm->patience_us
                  : sm->silent_polls < MAX_SILENT_POLLS) {
@@ -113,6 +114,12 @@ static void got_poll(void *owner, const struct request *request, const struct an
     sm->scouted = answered && sm->patience_us != 0;
     sm->led_since_us = now_us;
     candidacy_enter(sm, SM_LOOKING, 0);
+}
+
+uint64_t watch_master(const struct sm *sm)
+{
+    bool is_master = sm->stage == SM_WATCHING && sm->silent_polls == 0 && sm->patience_us == 0;
+    return is_master ? sm->watched.info.guid : 0;
 }
 
 void watch_poll(struct sm *sm)

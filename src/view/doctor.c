@@ -58,6 +58,16 @@ static void examine_member(json_t *findings, const json_t *member)
 static json_t *examine_cluster(const json_t *status)
 {
     json_t *findings = json_array();
+    const char *seen = json_text_at(status, "master_on_fabric");
+    if (!json_true_at(status, "quorum") && json_text_at(status, "master")[0] == '\0' &&
+        seen[0] != '\0') {
+        doctor_find(
+            findings, "cut_off",
+            "Check the IP network between the members. Until it is mended, ask that one.",
+            "this member is cut off: %s is master of the fabric, but does not answer over IP",
+            seen);
+        return findings;
+    }
     if (!json_true_at(status, "quorum")) {
         doctor_find(findings, "no_quorum", "Bring a majority of the members back.",
                     "the cluster has no quorum, so nothing can be changed");

@@ -65,7 +65,7 @@ static void write_figures(const json_t *status, FILE *out)
         {"fabric", "inactive_ports", "inactive_ports", 1, "Linked ports that are not Active."},
         {"fabric", "unfinished_nodes", "unfinished_nodes", 1, "Nodes with unconfirmed work."},
         {"last_takeover", "time", "takeover_timestamp_seconds", 1, "When the master took over."},
-        {"last_takeover", "takeover_ms", "takeover_duration_seconds", 1e-3, "How long that took."},
+        {"last_takeover", "total_ms", "takeover_duration_seconds", 1e-3, "How long that took."},
         {"last_takeover", "smps", "takeover_smps", 1, "How many SMPs that took."},
         {"counters", "gets", "smp_gets_total", 1, "Gets sent."},
         {"counters", "sets", "smp_sets_total", 1, "Sets sent."},

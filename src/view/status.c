@@ -45,6 +45,7 @@ static json_t *takeover_json(const struct fabric *state)
         json_of_ms(master->takeover_us), "smps",
         (json_int_t)master->gets + (json_int_t)master->sets, "gets", (json_int_t)master->gets,
         "sets", (json_int_t)master->sets);
+    json_object_set_new(takeover, "total_ms", json_integer((json_int_t)fabric_takeover_ms(master)));
     json_object_set_new(takeover, "floated", json_boolean(master->floated));
     json_object_set_new(takeover, "hosts_told",
                         fabric_format(state) < 2

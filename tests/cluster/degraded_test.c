@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cluster/look.h"
 #include "cluster/registrar.h"
+#include "fabric/events.h"
 
 static struct machine *leave_alone(struct world *world)
 {
@@ -38,6 +39,46 @@ static void the_last_member_reroutes_gives_lids_and_refuses_edits(void **state)
     assert_settles(world, 5);
     assert_false(member_sm_status(world_master(world)->member).degraded);
     assert_int_equal(look_lids(world), lids);
+    world_free(world);
+}
+
+static size_t count_events(const struct machine *machine, const char *words)
+{
+    size_t count = 0;
+    TABLE_FOREACH (struct fabric_event, event, member_state(machine->member)->events) {
+        count += strstr(event->text, words) != NULL;
+    }
+    return count;
+}
+
+static unsigned restart_the_dead(struct world *world)
+{
+    world_start_all(world);
+    world_run(world, US_PER_S);
+    assert_settles(world, 10);
+    return fabric_master(member_state(world_master(world)->member))->succession;
+}
+
+static void a_lost_quorum_is_recorded_once_and_a_restart_of_all_is_none(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct machine *last = leave_alone(world);
+    uint64_t took_ms = fabric_takeover_ms(fabric_master(member_state(last->member)));
+    struct error words;
+    assert_in_range(took_ms, SM_DEGRADE_MS, SM_DEGRADE_MS + 2000);
+    assert_int_equal(restart_the_dead(world), FABRIC_RECOVERY);
+    error_format(&words, "took over as degraded master in %" PRIu64 " ms", took_ms);
+    assert_int_equal(count_events(last, words.text), 1);
+
+    world_crash(world_master(world), true);
+    assert_settles(world, 5);
+    assert_int_equal(restart_the_dead(world), FABRIC_FAILOVER);
+    for (int i = 0; i < world->n_machines; i++) {
+        world_crash(&world->machines[i], true);
+    }
+    assert_int_equal(restart_the_dead(world), FABRIC_RESTART);
+    assert_int_equal(count_events(last, "had no quorum"), 1);
     world_free(world);
 }
 
@@ -295,6 +336,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_last_member_reroutes_gives_lids_and_refuses_edits),
+        cmocka_unit_test(a_lost_quorum_is_recorded_once_and_a_restart_of_all_is_none),
         cmocka_unit_test(what_hosts_register_with_it_is_committed_when_the_quorum_returns),
         cmocka_unit_test(what_hosts_end_with_it_stays_ended_unless_they_register_again),
         cmocka_unit_test(a_provisional_lid_gives_way_to_a_committed_one),
