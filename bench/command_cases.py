@@ -60,6 +60,7 @@ routes what-if SWITCH PORT
 drain SWITCH PORT
 undrain SWITCH PORT
 job start ring HOST OTHER
+job show ring
 job end ring
 routes load routes.dump
 routes roots auto

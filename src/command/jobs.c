@@ -176,9 +176,44 @@ static const struct listing listing_jobs = {
     .add_rows = add_jobs,
 };
 
+static int show(struct command_run *run)
+{
+    const struct fabric *state = &run->state;
+    const char *name = command_text(run, "name");
+    const struct fabric_job *job = fabric_job_named(state, name);
+    if (job == NULL) {
+        return error_set(&run->error, -ENOENT, "no job is called \"%.64s\"", name);
+    }
+    json_t *ports = json_array();
+    uint64_t *guids = table_sorted_keys(state->job_ports);
+    for (size_t i = 0; i < table_count(state->job_ports); i++) {
+        const struct fabric_job_port *port = table_get(state->job_ports, guids[i]);
+        if (port->job == job->id) {
+            json_array_append_new(
+                ports, json_pack("{s:o, s:o, s:o, s:b}", "host",
+                                 json_of_plain(inventory_label(state, port->guid).text), "guid",
+                                 json_of_guid(port->guid), "after",
+                                 json_of_plain(inventory_label(state, port->sender).text), "routed",
+                                 port->is_routed));
+        }
+    }
+    free(guids);
+    run->result = json_pack("{s:o, s:I, s:I, s:o?, s:o}", "name", json_of_plain(job->name), "rings",
+                            (json_int_t)job->n_rings, "since", (json_int_t)job->since_s, "until",
+                            job->until_s != 0 ? json_integer((json_int_t)job->until_s) : NULL,
+                            "ports", ports);
+    return 0;
+}
+
+static const struct listing port_rows = {"ports",
+                                         FIELDS({"host"}, {"guid", "PORT"}, {"after"}, {"routed"})};
+
 const struct command jobs_commands[] = {
     {"job list", "List the jobs that routes follow", NULL, COMMAND_QUERY, RIGHT_READ, NULL,
      COMMAND_DEFAULT | COMMAND_ON_BACKUP, &listing_jobs},
+    {"job show", "List the ports that follow a job, each with the one before it in its ring",
+     ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_QUERY, RIGHT_READ, show,
+     COMMAND_ON_BACKUP, &port_rows},
     {"job start", "Give each step of a job's ring the emptiest way",
      ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}, {"ports", ARG_PORT, ARG_WORDS, "PORT"},
                {"lifetime", ARG_NUMBER, ARG_OPTION, "SECONDS", "End the job after so long",

@@ -47,12 +47,21 @@ static bool is_named(struct row_view row, const char *key, const struct table *n
            table_get(named, guid) != NULL;
 }
 
-static bool passes(struct row_view row, const char *filter, const struct table *named)
+/* The text that a filter looks for in any field, or NULL if it is FIELD=VALUE. */
+static const char *text_sought(const char *filter)
 {
-    const char *equals = strchr(filter, '=');
+    return strncmp(filter, "find=", strlen("find=")) == 0 ? filter + strlen("find=")
+           : strchr(filter, '=') == NULL                  ? filter
+                                                          : NULL;
+}
+
+static bool passes(struct row_view row, const char *whole, const struct table *named)
+{
+    const char *filter = text_sought(whole);
     uint64_t number;
-    if (equals != NULL) {
-        return has_value(value_at(row, filter, equals - filter), equals + 1);
+    if (filter == NULL) {
+        size_t length = strcspn(whole, "=");
+        return has_value(value_at(row, whole, length), whole + length + 1);
     }
     if (is_named(row, "guid", named) || is_named(row, "peer_guid", named)) {
         return true;
@@ -117,7 +126,7 @@ int listing_check(const struct listing *listing, const json_t *filters, struct e
     for (size_t i = 0; i < json_array_size(filters); i++) {
         const char *filter = json_string_value(json_array_get(filters, i));
         size_t length = strcspn(filter, "=");
-        bool is_known = filter[length] == '\0';
+        bool is_known = text_sought(filter) != NULL;
         char known[256] = "";
         for (const struct field *field = listing->fields; field->key != NULL; field++) {
             size_t used = strlen(known);
@@ -125,8 +134,10 @@ int listing_check(const struct listing *listing, const json_t *filters, struct e
             snprintf(known + used, sizeof(known) - used, "%s%s", used > 0 ? ", " : "", field->key);
         }
         if (!is_known) {
-            return error_set(error, -EINVAL, "the rows have no field \"%.*s\", only %s",
-                             (int)MIN(length, 64), filter, known);
+            return error_set(
+                error, -EINVAL,
+                "the rows have no field \"%.*s\", only %s; find=TEXT looks for any text",
+                (int)MIN(length, 64), filter, known);
         }
     }
     return 0;
@@ -151,7 +162,8 @@ void listing_write(struct listing_run run, struct buffer *out)
     size_t n_filters = json_array_size(run.filters);
     run.named = xcalloc(n_filters + 1, sizeof(struct table *));
     for (size_t i = 0; i < n_filters; i++) {
-        run.named[i] = find_named(run.finder, json_string_value(json_array_get(run.filters, i)));
+        const char *text = text_sought(json_string_value(json_array_get(run.filters, i)));
+        run.named[i] = text != NULL ? find_named(run.finder, text) : NULL;
     }
     run.listing->add_rows(&run);
     size_t kept = run.listing->max_rows != 0 ? MIN(run.count, run.listing->max_rows) : run.count;

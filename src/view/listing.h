@@ -31,7 +31,8 @@ struct listing_run {
     const json_t *status; /* The member's, or NULL for a backup. */
     const void *subject;  /* Whatever else the listing wants. */
     /* A row must pass each of these strings. FIELD=VALUE asks for that value. A name finds the rows
-     * of that device, and any text but a number also finds names and texts that contain it. */
+     * of that device, and any text but a number also finds names and texts that contain it.
+     * After "find=", such a text may have = in it. */
     const json_t *filters;
     struct finder *finder; /* Needed with filters. */
     size_t last;           /* Keeps only so many rows, from the end. Zero keeps all. */
