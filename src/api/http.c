@@ -89,11 +89,14 @@ static bool names_another_site(struct MHD_Connection *connection)
 static enum MHD_Result add_argument(void *ctx, enum MHD_ValueKind kind, const char *key,
                                     const char *value)
 {
+    struct http_input *input = ctx;
     char *plain_key = xstrdup(key), *plain_value = xstrdup(value != NULL ? value : "");
     (void)kind;
     text_make_plain(plain_key);
     text_make_plain(plain_value);
-    json_object_set_new(ctx, plain_key, json_string(plain_value));
+    json_object_set_new(input->arguments, plain_key, json_string(plain_value));
+    json_array_append_new(input->query, json_string(plain_key));
+    json_array_append_new(input->query, json_string(plain_value));
     free(plain_key);
     free(plain_value);
     return MHD_YES;
@@ -133,13 +136,15 @@ static struct http_request *begin(struct http *http, struct MHD_Connection *conn
                             .path = path,
                             .authorization = header(connection, MHD_HTTP_HEADER_AUTHORIZATION),
                             .arguments = json_object(),
+                            .query = json_array(),
+                            .is_from_own_page = strcmp(site, "same-origin") == 0,
                             .is_private = http->tls != NULL || is_loopback(client),
                             .is_from_page = *header(connection, MHD_HTTP_HEADER_ORIGIN) != '\0' ||
                                             (*site != '\0' && strcmp(site, "none") != 0)};
     struct http_input *input = &request->input;
     getnameinfo(client, sizeof(struct sockaddr_storage), input->address, sizeof(input->address),
                 NULL, 0, NI_NUMERICHOST);
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, input->arguments);
+    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, input);
     if (http->tls != NULL) {
         tls_client_name(session_of(connection), input->certified_name,
                         sizeof(input->certified_name));
@@ -206,6 +211,7 @@ static void forget(void *ctx, struct MHD_Connection *connection, void **state,
     if (request != NULL) {
         MHD_destroy_response(request->response);
         json_decref(request->input.arguments);
+        json_decref(request->input.query);
         buffer_close(&request->input.body);
         free(request->header_value);
         free(request);

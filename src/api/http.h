@@ -27,11 +27,13 @@ struct http_request;
 struct http_input {
     const char *method, *path;
     const char *authorization; /* Empty if there is none. */
-    json_t *arguments;         /* An object of the query's strings. */
+    json_t *arguments;         /* An object of the query's strings, */
+    json_t *query;             /* and an array of each name and its value in turn. */
     struct buffer body;
-    bool is_too_long;  /* Then the body is incomplete. */
-    bool is_private;   /* It came over TLS or loopback. */
-    bool is_from_page; /* A browser has sent it for some web page. */
+    bool is_too_long;      /* Then the body is incomplete. */
+    bool is_private;       /* It came over TLS or loopback. */
+    bool is_from_page;     /* A browser has sent it for some web page, */
+    bool is_from_own_page; /* and that page is from this server. */
     char address[INET6_ADDRSTRLEN];
     char certified_name[64]; /* See tls_client_name(). */
 };

@@ -58,8 +58,13 @@ static const struct fabric_token *by_header(const struct fabric *state, const ch
 int rest_sign_in(const struct http_input *input, const struct fabric *state, uint64_t now_s,
                  struct caller *caller, struct error *error)
 {
-    if (input->is_from_page) { /* A browser adds a certificate or a password by itself. */
-        return error_set(error, -EACCES, "a web page cannot use the API");
+    if (input->is_from_page && !input->is_from_own_page) {
+        return error_set(error, -EACCES, "a web page of another site cannot use the API");
+    }
+    /* A browser adds a certificate or a password by itself, but never such a token. */
+    if (input->is_from_page &&
+        strncasecmp(input->authorization, "Bearer ", strlen("Bearer ")) != 0) {
+        return error_set(error, -EKEYREJECTED, "the page needs a token");
     }
     if (!input->is_private) {
         return error_set(error, -EACCES,
@@ -74,7 +79,8 @@ int rest_sign_in(const struct http_input *input, const struct fabric *state, uin
         return error_set(error, -EKEYREJECTED, "the token is missing, wrong, expired or revoked");
     }
     snprintf(caller->name, sizeof(caller->name), "%.23s@%.39s", token->name, input->address);
-    caller->right = tokens_right(token);
+    caller->right =
+        input->is_from_page ? MIN(tokens_right(token), RIGHT_READ) : tokens_right(token);
     return 0;
 }
 

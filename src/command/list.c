@@ -9,8 +9,6 @@
 #include "view/reports.h"
 #include "view/routes.h"
 
-enum { TIMELINE_EVENTS = 200 };
-
 static json_t *whole_status(struct command_run *run)
 {
     status_add_state(run->status, &run->state);
@@ -35,29 +33,9 @@ static int examine(struct command_run *run)
     return 0;
 }
 
-static json_t *list(const struct command_run *run, const struct listing *listing, size_t last)
+static json_t *list(const struct command_run *run, const struct listing *listing)
 {
-    return listing_make((struct listing_run){listing, &run->state, .last = last});
-}
-
-/* All that the page shows but the map, which it fetches again when "map_version" changes. */
-static int show_overview(struct command_run *run)
-{
-    /* Each of these only ever rises. */
-    uint64_t map_version =
-        command_number(run, "nodes_version") + fabric_upkeep(&run->state)->n_link_clears;
-    examine(run);
-    return json_object_update_new(run->result,
-                                  json_pack("{s:O, s:o, s:o, s:I}", "status", run->status,
-                                            "partitions", map_partitions(&run->state), "events",
-                                            list(run, &listing_events, TIMELINE_EVENTS),
-                                            "map_version", (json_int_t)map_version));
-}
-
-static int show_map(struct command_run *run)
-{
-    run->result = map_topology(&run->state);
-    return 0;
+    return listing_make((struct listing_run){listing, &run->state});
 }
 
 static int write_metrics(struct command_run *run)
@@ -77,7 +55,7 @@ static int write_topology(struct command_run *run)
         return command_refuse(run, "give only one of --slurm and --json");
     }
     if (command_flag(run, "json")) {
-        json_t *nodes = list(run, &listing_nodes, 0), *links = list(run, &listing_links, 0);
+        json_t *nodes = list(run, &listing_nodes), *links = list(run, &listing_links);
         run->result = json_pack("{s:O, s:O}", "nodes", json_object_get(nodes, "rows"), "links",
                                 json_object_get(links, "rows"));
         json_decref(nodes);
@@ -177,10 +155,5 @@ const struct command list_commands[] = {
      COMMAND_QUERY, RIGHT_READ, find_port, COMMAND_HIDDEN},
     {"metrics", "Print the metrics for Prometheus", NULL, COMMAND_QUERY, RIGHT_PUBLIC,
      write_metrics, COMMAND_HIDDEN | COMMAND_SHOWS_NAMES},
-    {"map", "Give the web page its map", NULL, COMMAND_QUERY, RIGHT_PUBLIC, show_map,
-     COMMAND_HIDDEN | COMMAND_SHOWS_NAMES},
-    {"overview", "Give the web page all else",
-     ARGUMENTS({"nodes_version", ARG_NUMBER, ARG_UNTYPED}), COMMAND_QUERY, RIGHT_PUBLIC,
-     show_overview, COMMAND_HIDDEN | COMMAND_SHOWS_NAMES},
     {0},
 };

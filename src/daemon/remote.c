@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "api/page.h"
 #include "api/rest.h"
 #include "api/tls.h"
 #include "daemon/daemon_state.h"
@@ -68,6 +69,9 @@ static void pass_on(void *arg)
     if (call->failure.rc < 0 || call->rest.request == NULL) {
         reply(call, &call->failure);
     } else {
+        if (http_input(call->http)->is_from_page) {
+            page_give_names(call->rest.request, call->daemon->names);
+        }
         requests_call(call->daemon, call->rest.request, &call->caller, reply, call);
     }
 }
@@ -160,6 +164,14 @@ size_t remote_body_limit(void *ctx, const struct http_input *input)
                                                        : MAX_UNSIGNED_BODY;
 }
 
+/* The page's files hold nothing of the site. All that it then asks for here needs a token. */
+static void answer_with_tls(void *ctx, struct http_request *request)
+{
+    if (!page_serve_file(request)) {
+        remote_answer(ctx, request);
+    }
+}
+
 /* A file that no setting names lies beside the configuration file. The caller frees the path. */
 static char *choose_file(const struct options *options, const char *given, const char *name)
 {
@@ -208,7 +220,7 @@ int remote_prepare(struct daemon *daemon, struct error *error)
 int remote_listen(struct daemon *daemon, struct error *error)
 {
     struct remote *remote = daemon->remote;
-    struct http_hooks hooks = {daemon, remote_answer, remote_body_limit};
+    struct http_hooks hooks = {daemon, answer_with_tls, remote_body_limit};
     struct error cause;
     if (remote->tls != NULL &&
         http_listen(&daemon->loop.uv, &remote->address, daemon_has_run(daemon), remote->tls, &hooks,

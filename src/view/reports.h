@@ -18,12 +18,4 @@ void metrics_write(const struct fabric *fabric, const json_t *status, FILE *out)
 json_t *path_describe(const struct fabric *fabric, const struct fabric_port *from, unsigned slid,
                       const struct fabric_port *to, unsigned dlid);
 
-/* {"nodes": [[GUID, NAME, TYPE, [[LID, PORT GUID]...]]...],
- *  "links": [[NODE, PORT, NODE, PORT, STATE, GB/S]...]}, where NODE is an index. The far end of a
- * failed link may have the TYPE "absent". */
-json_t *map_topology(const struct fabric *fabric);
-
-/* [{"pkey", "full", "limited"}...]: how many present ports have each key. */
-json_t *map_partitions(const struct fabric *fabric);
-
 #endif

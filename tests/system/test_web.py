@@ -1,11 +1,15 @@
-"""The web page, in headless Chromium. With $QSM_SCREENSHOT set, it saves what it sees there."""
+"""The web page, in headless Chromium. With $QSM_SCREENSHOTS set, it saves what it sees there."""
 
+import json
 import os
+import re
 from contextlib import closing
 from pathlib import Path
 
-from harness import Cluster, wait_for
-from harness.web import HOSTILE, Browser, hostile_fabric, serve_http
+from harness import Cluster, eventually, program, run, wait_for
+from harness.api import Client, create_token
+from harness.managers import free_addresses
+from harness.web import DOWN, ENTER, HOSTILE, RIGHT, Browser, fetch, hostile_fabric, serve_http
 
 PIXELS_OF = """(() => {
   const canvas = document.getElementById('map');
@@ -14,52 +18,257 @@ PIXELS_OF = """(() => {
   const rgb = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
   return data.filter((_, i) => i %% 4 == 0 && rgb.every((c, k) => data[i + k] == c)).length;
 })()"""
+LABELS = """import('./fabric.js').then(({ fabric }) =>
+  fabric.nodes.filter((node) => node.inTier).map((node) => node.label))"""
+TIME = r"since \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC"
+# As sites name their switches, or leave them named.
+SITE_NAMES = {"leaf2": "MF0;A09-P1-IBLEAF-01-02:MQM9701/U1", "spine0": "Mellanox   Technologies",
+              "leaf3": "MF0;B09-P1-IBLEAF-01-03:MQM9701/U1", "spine1": "Mellanox   Technologies",
+              "host00001": "host00001 rack=7"}
 
 
-def test_the_page_follows_the_fabric_and_keeps_descriptions_as_text(on_qsm_sim):
-    fabric = on_qsm_sim(hostile_fabric())
-    cluster = Cluster(fabric)
-    url = serve_http(cluster["sm1"])
+def save(browser, name):
+    if "QSM_SCREENSHOTS" in os.environ:
+        browser.save_screenshot(Path(os.environ["QSM_SCREENSHOTS"], f"{name}.png"))
+
+
+def paints(browser, colour):
+    return wait_for(lambda: browser.evaluate(PIXELS_OF % colour) > 30)
+
+
+def sign_in(browser, token):
+    browser.type("token", token + ENTER)
+    browser.shows("tabs", "Sign out")
+
+
+def find(browser, text, name):
+    browser.go("#/jobs")
+    browser.type("search", text + ENTER)
+    browser.shows("name", name)
+
+
+def check_the_search(browser, fabric, survey, url):
+    port, off = survey.port("host00006"), survey.port("host00005")
+    for text in "HOST00006", str(port.lid + 1), f"{port.guid:016x}", f"{port.guid:x}":
+        find(browser, text, "host00006")
+    browser.shows("ports", f"{port.guid:#018x}", f"{port.lid} to {port.lid + 1}")
+
+    fabric.power_off("host00005")
+    wait_for(lambda: "host00005" in fetch(f"{url}/api/lids?state=absent")[1])
+    find(browser, str(off.lid), "host00005")
+    browser.shows("ports", "off since")
+    browser.type("search", "9701" + ENTER)
+    browser.shows("matches", "No port has the LID 9701", "IBLEAF")
+    assert browser.text("name") == "host00005"
+
+    labels = browser.evaluate(LABELS)
+    assert len(set(labels)) == 6 and {"leaf0", "A09…02", "B09…03"} < set(labels)
+    find(browser, "B09…03", SITE_NAMES["leaf3"])
+    browser.follow("Mellanox Technologies …")
+    title = browser.shows("name", "Mellanox Technologies …")
+    find(browser, title, title)
+    browser.type("search", "Mellanox Technologies")
+    wait_for(lambda: browser.text("matches").count("switch, LID") == 2)
+    for name, text in ("host00002", "onerror"), ("host00003", "script"):
+        browser.type("search", text)
+        browser.shows("matches", HOSTILE[name])
+
+    def total(query):
+        return json.loads(fetch(f"{url}/api/nodes?{query}")[1])["total"]
+    assert (total("find=IBLEAF"), total("find=IBLEAF&find=A09")) == (2, 1)
+    assert total("find=A09&find=IBLEAF") == total("find=rack=7") == total("find=rack%3D7") == 1
+
+
+def check_partitions_tenants_and_jobs(browser, node, survey, tmp_path):
+    (tmp_path / "partitions.conf").write_text("Default=0x7fff: ALL=limited, SELF=full;\n" + "".join(
+        f"part{i}={i:#x}: {survey.port('host00006').guid:#x}=full;\n" if i == 250 else
+        f"part{i}={i:#x}: ;\n" for i in range(1, 251)))
+    node.ctl("partition", "apply", tmp_path / "partitions.conf", "--disruptive")
+    node.ctl("tenant", "create", "acme")
+    node.ctl("tenant", "add", "acme", "host00001,host00007")
+    node.ctl("job", "start", "train/7", "host00001,host00007")
+    browser.follow("Partitions")
+    browser.shows("list", "200 of 251")
+    browser.type("filter", "part250")
+    browser.shows("list", "PARTITIONS: 1\n")
+    assert browser.evaluate("location.hash") == "#/partitions?find=part250"
+    browser.follow("part250")
+    browser.type("token", "qsm_wrong" + ENTER)
+    browser.shows("failure", "wrong")
+    token = create_token(node, "page", "admin")
+    sign_in(browser, token)
+    browser.follow("host00006")
+    browser.shows("ports", "part250 full", "Default limited")
+    save(browser, "host")
+
+    browser.go("#/host/host00007?colour=tenant")
+    paints(browser, "tenant-0")
+    browser.follow("acme")
+    browser.shows("ports", "PORTS: 2", "host00001")
+    browser.follow("audit trail")
+    assert "part250" not in browser.shows("audit", "tenant add acme", "done")
+    browser.follow("Jobs")
+    browser.follow("train/7")
+    browser.shows("ports", "PORTS: 2", "host00007")
+    browser.go("#/tenant/nobody")
+    browser.shows("refusal", "nobody")
+
+    client = Client(browser.evaluate("location.host"), f"Bearer {token}")
+    own = {"Sec-Fetch-Site": "same-origin"}
+    assert client.ask("POST", "/api/v1/tenant/delete", {"tenant": "acme"}, **own)[0] == 403
+    assert Client.basic(client.address, "page", token).ask("GET", "/api/v1/audit", **own)[0] == 401
+    node.ctl("token", "revoke", "page")
+    browser.go("#/tenants")
+    browser.shows("session", "needs a token")
+
+
+def check_keyboard_and_phone(browser):
+    browser.go("#/")
+    browser.shows("members", "master")
+    browser.press("map", RIGHT + DOWN + RIGHT)
+    browser.shows("hint", "host00001")
+    browser.press("map", ENTER)
+    browser.shows("name", "host00001")
+    browser.emulate(375, 800, "dark")
+    for address, part in ("#/", "members"), ("#/switch/leaf0", "cables"), ("#/timeline", "kind"):
+        browser.go(address)
+        wait_for(lambda: browser.text(part))
+        assert browser.evaluate("document.documentElement.scrollWidth") == 375
+    assert browser.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 23, 29)"
+    save(browser, "phone")
+    browser.emulate(1280, 900)
+
+
+def check_https(browser, node, address):
+    browser.open(f"https://{address}/#/switch/leaf0")
+    browser.shows("verdict", "Not signed in")
+    assert browser.text("census") == ""
+    sign_in(browser, create_token(node, "remote", "read"))
+    browser.shows("cables", "host00000")
+    browser.shows("verdict", "sm1 is master")
+
+
+def test_the_views_follow_the_fabric_and_keep_descriptions_as_text(on_qsm_sim, tmp_path):
+    text = hostile_fabric()
+    for name, description in SITE_NAMES.items():
+        text = text.replace(f' "{name}"\n', f' "{name}"\t# "{description}"\n')
+    fabric = on_qsm_sim(text)
+    cluster = Cluster(fabric, "--lmc", 1, size=1)
+    node, = cluster
+    url = serve_http(node)
+    secure, = free_addresses(1)
+    run(program("qsmctl"), "init", tmp_path / "site", f"sm1={secure}")
+    node.options += ["--api", secure, "--api-cert", tmp_path / "site/sm1/api.crt",
+                     "--api-key", tmp_path / "site/sm1/api.key"]
     survey = cluster.start().settle()
     with closing(Browser(fabric)) as browser:
-        def shows(element_id, text):
-            wait_for(lambda: text in browser.text(element_id))
-
         browser.open(url)
-        shows("verdict", f"{cluster.master.name} is master")
-        shows("legend", "1 degraded")
-        assert browser.text("members").count("standby") == 2
-        assert browser.text("partitions").split() == ["Default", "0x7fff", "14", "0"]
-        assert "on 1 lane" in browser.text("findings")
-        assert wait_for(lambda: browser.evaluate(PIXELS_OF % "degraded") > 50)
+        browser.shows("legend", "1 degraded")
+        browser.shows("findings", "on 1 lane")
+        paints(browser, "degraded")
         assert browser.evaluate(PIXELS_OF % "failed") == 0
+        check_the_search(browser, fabric, survey, url)
+        check_keyboard_and_phone(browser)
+        assert browser.errors() == []
+        check_partitions_tenants_and_jobs(browser, node, survey, tmp_path)
 
-        port = survey.port("host00006")
-        for words in ("HOST00006", str(port.lid), hex(port.guid), f"{port.place[0]:016x}"):
-            browser.type("search", "nothing like it")
-            shows("matches", "Nothing found")
-            browser.type("search", words)
-            shows("selected", "host00006 (adapter")
-            assert "leaf3" in browser.text("cables")
-        for name, words in (("host00002", "onerror"), ("host00003", "script")):
-            browser.type("search", words)
-            shows("selected", HOSTILE[name])
-
-        fabric.cut("leaf0", 4)
-        heir = cluster.standbys[-1]
-        cluster.ctl("handover", heir.name)
-        shows("verdict", f"{heir.name} is master")
-        shows("legend", "1 failed")
-        shows("events", "(spine1) port 1 is down")
-        assert wait_for(lambda: browser.evaluate(PIXELS_OF % "failed") > 50)
-        if "QSM_SCREENSHOT" in os.environ:
-            browser.save_screenshot(Path(os.environ["QSM_SCREENSHOT"]))
-
-        assert browser.evaluate("document.title") == "qsm"
+        assert all("Failed to load resource" in error for error in browser.errors())
+        assert browser.evaluate("document.title").endswith("qsm")
         assert browser.evaluate("document.body.querySelectorAll('img, script, b').length") == 0
         loaded = browser.evaluate("performance.getEntriesByType('resource').map((e) => e.name)")
         assert loaded and all(name.startswith(url + "/") for name in loaded)
-        assert browser.errors() == []
+        check_https(browser, node, secure)
 
-        cluster["sm1"].terminate()
-        shows("verdict", "does not answer")
+
+def links_in(browser, element_id):
+    return browser.evaluate(f"[...document.querySelectorAll('#{element_id} a')].map((a) => a.href)")
+
+
+def is_green(browser):
+    return browser.evaluate("document.querySelector('.good') !== null")
+
+
+def check_a_paused_member(browser, cluster, urls):
+    cluster["sm1"].pause()
+    browser.shows("verdict", "Out of date")
+    assert re.search(f"sm1 has not answered {TIME}", browser.text("notice"))
+    assert links_in(browser, "notice") == [urls["sm2"] + "/", urls["sm3"] + "/"]
+    assert not is_green(browser)
+    save(browser, "paused")
+    cluster["sm1"].resume()
+    eventually(cluster.at_rest)
+    browser.shows("verdict", f"{cluster.master.name} is master")
+    assert browser.text("notice") == ""
+
+
+def check_a_member_that_is_cut_off(browser, cluster):
+    def cut(is_cut):
+        for other in cluster.nodes[1:]:
+            cluster.cut(cluster["sm1"], other, is_cut)
+            cluster.cut(other, cluster["sm1"], is_cut)
+    cut(True)
+    browser.shows("verdict", "sm1 is cut off")
+    master = cluster["sm2"].status()["master"]
+    notice = browser.shows("notice", "cannot reach sm2 or sm3", f"{master} answers as master",
+                           "sm1's own view")
+    assert re.search(TIME, notice) and browser.evaluate("document.body.className") == "old"
+    assert "no member is master" not in browser.shows("findings", "cut off").lower()
+    save(browser, "cut-off")
+    cut(False)
+    eventually(cluster.at_rest)
+
+
+def check_a_lost_quorum(browser, cluster):
+    if cluster.master.name == "sm1":
+        cluster.ctl("handover", "sm2")
+    browser.shows("verdict", f"{cluster.master.name} is master")
+    cluster["sm2"].kill()
+    cluster["sm3"].kill()
+    assert not re.search("sm[23]", browser.shows("verdict", "No quorum"))
+    browser.shows("verdict", "No quorum: sm1 is degraded master")
+    figure = wait_for(lambda: re.search(r"failover by sm1, (\d+) ms", browser.text("members")))[1]
+    assert int(figure) > 2500  # A degraded master waits for that long.
+    save(browser, "no-quorum")
+    cluster.start()
+    takeover = eventually(cluster.at_rest)["last_takeover"]
+    browser.shows("members", f"recovery by {takeover['master']}, {takeover['total_ms']} ms")
+    browser.shows("events", "the cluster had no quorum for",
+                  f"sm1 took over as degraded master in {figure} ms")
+
+
+def check_the_timeline(browser, cluster):
+    cluster.ctl("handover", cluster.standbys[0].name)
+    takeover = eventually(cluster.at_rest)["last_takeover"]
+    figure = f"{takeover['total_ms']} ms"
+    assert figure in cluster.ctl("status").stdout
+    for i in range(10):
+        cluster.ctl("settings", "set", "subnet_timeout", 10 + i)
+    browser.shows("members", figure)
+    assert "taken over" not in browser.shows("events", "subnet_timeout 19")
+    browser.follow("Takeovers")
+    rows = browser.shows("events", "after a start").splitlines()
+    rows = [row for row in rows if re.match(r"\d{4}-", row)]
+    assert f"after a handover, in {figure}" in rows[0] and "restart" not in "".join(rows)
+    assert [row[:19] for row in rows] == sorted((row[:19] for row in rows), reverse=True)
+    save(browser, "takeovers")
+
+
+def test_the_page_says_how_far_it_can_be_believed(on_qsm_sim):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric).give_trouble()
+    urls = {node.name: serve_http(node) for node in cluster}
+    cluster.start().settle()
+    with closing(Browser(fabric)) as browser:
+        browser.open(urls["sm1"])
+        browser.shows("members", "master", "standby")
+        assert is_green(browser)
+        check_a_paused_member(browser, cluster, urls)
+        check_a_member_that_is_cut_off(browser, cluster)
+        check_a_lost_quorum(browser, cluster)
+        check_the_timeline(browser, cluster)
+
+        cluster["sm1"].kill()
+        browser.shows("verdict", "Out of date")
+        browser.follow("sm3")
+        browser.shows("source", "As seen by sm3")
+        browser.shows("events", "after a start")

@@ -11,10 +11,12 @@ from typing import Any
 
 from .fabric import Fabric
 from .managers import Member, free_addresses
-from .process import PATIENCE_S, wait_for
+from .process import PATIENCE_S, eventually, wait_for
 from .topology import Topology
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+# WebDriver's codes for keys.
+ENTER, RIGHT, DOWN, SELECT_ALL = "\ue007", "\ue014", "\ue015", "\ue009a\ue000"
 HOSTILE = {"host00002": '<img src=x onerror="document.title=1">',
            "host00003": "</td><script>document.title=1</script>",
            "host00004": 'a"} 1 \\ \x1b[2J\x07,b $(id) %n', "leaf1": 'x\\" Nodes=evil\t<b>'}
@@ -64,7 +66,8 @@ class Browser:
                  "--window-size=1280,1090", "--hide-scrollbars",
                  f"--user-data-dir={fabric.directory}/chromium",
                  *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-        wanted = {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
+        wanted = {"acceptInsecureCerts": True,
+                  "goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
                   "goog:loggingPrefs": {"browser": "ALL"}}
         self.url += "/" + self.call("", {"capabilities": {"alwaysMatch": wanted}})["sessionId"]
 
@@ -83,14 +86,43 @@ class Browser:
         return self.call("/execute/sync", {"script": f"return {expression}", "args": []})
 
     def text(self, element_id: str) -> str:
-        return str(self.evaluate(f"document.getElementById('{element_id}').innerText"))
+        """Empty if there is no such element."""
+        return str(self.evaluate(f"document.getElementById('{element_id}')?.innerText ?? ''"))
+
+    def shows(self, element_id: str, *texts: str) -> str:
+        """Waits until the element has all of those, and returns its text."""
+        def check() -> str:
+            shown = self.text(element_id)
+            assert all(text in shown for text in texts), shown or self.text("main")
+            return shown
+        return eventually(check)
+
+    def go(self, address: str) -> None:
+        """To another view of the page that is open."""
+        self.evaluate(f"location.hash = {json.dumps(address)}")
+
+    def element(self, using: str, value: str) -> str:
+        wanted = {"using": using, "value": value}
+        found, = eventually(lambda: self.call("/element", wanted)).values()
+        return f"/element/{found}"
+
+    def follow(self, link_text: str) -> None:
+        self.call(self.element("partial link text", link_text) + "/click", {})
+
+    def press(self, element_id: str, keys: str) -> None:
+        self.call(self.element("css selector", f"#{element_id}") + "/value", {"text": keys})
 
     def type(self, element_id: str, text: str) -> None:
         """Replaces what the field holds."""
-        found = self.call("/element", {"using": "css selector", "value": f"#{element_id}"})
-        element, = found.values()
-        self.call(f"/element/{element}/clear", {})
-        self.call(f"/element/{element}/value", {"text": text})
+        self.press(element_id, SELECT_ALL + text)
+
+    def emulate(self, width: int, height: int, scheme: str = "light") -> None:
+        for command, parameters in (
+                ("setDeviceMetricsOverride",
+                 {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}),
+                ("setEmulatedMedia",
+                 {"features": [{"name": "prefers-color-scheme", "value": scheme}]})):
+            self.call("/goog/cdp/execute", {"cmd": f"Emulation.{command}", "params": parameters})
 
     def errors(self) -> list[str]:
         entries = self.call("/se/log", {"type": "browser"})

@@ -1,0 +1,45 @@
+// The views of what has happened: the timeline, and the audit trail.
+import { ask, askWithToken } from "./api.js";
+import { html } from "./dom.js";
+import { fabric } from "./fabric.js";
+import { deviceLink, filterField, filters, MAX_ROWS, section, styled, table, time } from "./parts.js";
+
+const KINDS = { "": "All events", master: "Takeovers", link: "Links", port: "Ports", alarm: "Alarms" };
+
+// Makes a link of each GUID in a text, and of the name that may follow it in brackets.
+export function withLinks(text) {
+  const parts = text.split(/(0x[\da-f]{16})/);
+  for (let i = 1; i < parts.length; i += 2) {
+    const node = fabric.byGuid.get(parts[i]), named = ` (${node?.name})`;
+    if (!node) continue;
+    parts[i] = deviceLink(parts[i]);
+    if (parts[i + 1].startsWith(named)) parts[i + 1] = parts[i + 1].slice(named.length);
+  }
+  return parts;
+}
+
+export async function eventTable(wanted, last) {
+  const { rows, total } = await ask("events", { filters: wanted, last });
+  return table({ "Time (UTC)": (row) => time(row.time), Kind: (row) => row.kind, Event: (row) => withLinks(row.text) },
+    rows.reverse(), { total });
+}
+
+export async function timelineView({ params }) {
+  const kind = params.get("kind") ?? "";
+  const choice = html("select", { id: "kind", "data-param": "kind", "aria-label": "Kind of event" },
+    Object.entries({ [kind]: kind, ...KINDS }).map(([value, text]) => html("option", { value, selected: value === kind && "" }, text)));
+  return { title: "Timeline", above: section("events", "Timeline", { tools: [choice, filterField("Filter the events")] },
+    await eventTable([...kind === "" ? [] : [`kind=${kind}`], ...filters()], MAX_ROWS)) };
+}
+
+export async function auditView() {
+  const { rows, total } = await askWithToken("audit", { filters: filters(), last: MAX_ROWS });
+  return { title: "Audit trail", above: section("audit", "Audit trail", { tools: filterField("Filter the entries") }, table({
+    "#": (row) => row.number,
+    "Time (UTC)": (row) => time(row.time),
+    Who: (row) => row.who,
+    From: (row) => row.from,
+    What: (row) => row.text,
+    Outcome: (row) => styled(row.outcome === "done" ? "quiet" : "failed", row.outcome),
+  }, rows.reverse(), { total })) };
+}
