@@ -74,6 +74,12 @@ qos apply qos.conf
 qos edit
 qos clear
 qos rollback
+cabling check fabric.net
+cabling apply fabric.net
+cabling check
+cabling enforce on
+cabling clear
+cabling rollback
 token create reader --role read
 token revoke reader
 trace --log off
@@ -116,7 +122,8 @@ def write_files(fabric: QsmSim, cluster: Cluster, ports: list[Any],
     (folder / "changed.conf").write_text(policy(guids, partitions, 1))
     (folder / "closed.conf").write_text(policy(guids, partitions, 1).replace("ALL=full", "ALL"))
     (folder / "settings.conf").write_text("sm_priority 4\n")
-    run("sh", "-c", '"$0" --socket "$1" routes dump >routes.dump', program("qsmctl"),
+    run("sh", "-c", '"$0" --socket "$1" routes dump >routes.dump; '
+        '"$0" --socket "$1" topology >fabric.net', program("qsmctl"),
         cluster.nodes[0].socket, cwd=folder, patience_s=fabric.patience_s)
     (folder / "m.key").touch(0o600)
     (folder / "names.csv").write_text("".join(f"gpu{n},{g}\n" for n, g in enumerate(guids[-9:])))

@@ -1,4 +1,4 @@
-/* What can be done with any of the three documents, and with single settings. */
+/* What can be done with any document, and with single settings. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "command/revision.h"
 #include "policy/tenants.h"
 
-static const char *const names[] = {"partition", "qos", "settings"};
+static const char *const names[] = {"partition", "qos", "settings", "cabling"};
 
 static int apply(struct command_run *run)
 {
@@ -36,7 +36,7 @@ static int apply(struct command_run *run)
 
 static int clear(struct command_run *run)
 {
-    return revision_enact(run, FABRIC_QOS, "", &(struct buffer){0}, "qos clear");
+    return revision_enact(run, run->command->variant, "", &(struct buffer){0}, run->command->name);
 }
 
 /* The document as it stood at the request's revision, or at 'usual' if it names none. */
@@ -193,14 +193,14 @@ static const struct listing history_rows = {"revisions",
 static const struct listing settings_rows = {"settings", FIELDS({"name"}, {"given"}, {"value"})};
 
 #define REVISION ARGUMENTS({"revision", ARG_NUMBER, ARG_OPTIONAL_WORD, "REV"})
-#define DOCUMENT_COMMANDS(word, document, file)                                          \
+#define DOCUMENT_COMMANDS(word, document, file, flags)                                   \
     {word " apply",                                                                      \
      "Replace everything with " file " (- is standard input)",                           \
      ARGUMENTS({"file", ARG_FILE, ARG_WORD, "FILE"}, {"edited", ARG_FLAG, ARG_UNTYPED}), \
      COMMAND_EDIT,                                                                       \
      RIGHT_OPERATE,                                                                      \
      apply,                                                                              \
-     COMMAND_POLICY,                                                                     \
+     (flags),                                                                            \
      .variant = (document)},                                                             \
         {word " export",    "Print the text in force, or that of a revision",            \
          REVISION,          COMMAND_QUERY,                                               \
@@ -217,14 +217,14 @@ static const struct listing settings_rows = {"settings", FIELDS({"name"}, {"give
          .variant = (document)},                                                         \
     {                                                                                    \
         word " rollback", "Go back one revision, or to REV", REVISION, COMMAND_EDIT,     \
-            RIGHT_OPERATE, roll_back, COMMAND_POLICY, .variant = (document)              \
+            RIGHT_OPERATE, roll_back, (flags), .variant = (document)                     \
     }
 
 const struct command documents_commands[] = {
-    DOCUMENT_COMMANDS("partition", FABRIC_PARTITIONS, "partitions.conf"),
-    DOCUMENT_COMMANDS("qos", FABRIC_QOS, "qos-policy.conf"),
+    DOCUMENT_COMMANDS("partition", FABRIC_PARTITIONS, "partitions.conf", COMMAND_POLICY),
+    DOCUMENT_COMMANDS("qos", FABRIC_QOS, "qos-policy.conf", COMMAND_POLICY),
     {"qos clear", "Drop all rules that give paths their SL", NULL, COMMAND_EDIT, RIGHT_OPERATE,
-     clear, COMMAND_POLICY},
+     clear, COMMAND_POLICY, .variant = FABRIC_QOS},
     {"settings show", "List the settings of the whole fabric", NULL, COMMAND_QUERY, RIGHT_READ,
      show_settings, COMMAND_DEFAULT | COMMAND_ON_BACKUP, &settings_rows},
     {"settings set", "Change settings, by their names in opensm.conf",
@@ -233,6 +233,9 @@ const struct command documents_commands[] = {
     {"settings unset", "Go back to the default, or to what the fabric had",
      ARGUMENTS({"name", ARG_TEXT, ARG_WORD, "NAME"}), COMMAND_EDIT, RIGHT_OPERATE, set,
      COMMAND_POLICY},
-    DOCUMENT_COMMANDS("settings", FABRIC_SETTINGS, "a file of settings"),
+    DOCUMENT_COMMANDS("settings", FABRIC_SETTINGS, "a file of settings", COMMAND_POLICY),
+    DOCUMENT_COMMANDS("cabling", FABRIC_CABLING, "a cabling plan", COMMAND_SHOWS_NAMES),
+    {"cabling clear", "Go on without a plan", NULL, COMMAND_EDIT, RIGHT_OPERATE, clear,
+     .variant = FABRIC_CABLING},
     {0},
 };

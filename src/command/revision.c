@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "command/cabling.h"
 #include "fabric/blob.h"
 #include "fabric/floating.h"
 #include "policy/amend.h"
@@ -263,6 +264,7 @@ int revision_enact(struct command_run *run, enum fabric_document document, const
         [FABRIC_PARTITIONS] = enact_partitions,
         [FABRIC_QOS] = enact_qos,
         [FABRIC_SETTINGS] = enact_settings,
+        [FABRIC_CABLING] = cabling_enact,
     };
     struct source source = revision_source(run, name, text);
     struct buffer tidy = {0};

@@ -1,10 +1,11 @@
 #include "exchange/inventory_file.h"
 
 #include "base/util.h"
+#include "exchange/csv.h"
 #include "exchange/node_names.h"
 #include "fabric/find.h"
 
-enum { MAX_LINES = 1000000, MAX_FIELDS = 256 };
+enum { MAX_LINES = 1000000 };
 
 struct reading {
     inventory_entry_fn *take;
@@ -12,42 +13,15 @@ struct reading {
     bool has_begun, is_map, has_heading;
     char separator[2];
     size_t name_column, n_entries;
-    bool has_guids[MAX_FIELDS];
+    bool has_guids[CSV_MAX_FIELDS];
 };
-
-/* Cuts the line up in place. Returns the number of fields, or zero if a quote stays open. */
-static size_t split(char *text, char separator, char *fields[MAX_FIELDS])
-{
-    size_t count = 0;
-    for (bool has_more = true; has_more && count < MAX_FIELDS; text++) {
-        bool is_quoted = false;
-        char *out = fields[count++] = text += strspn(text, " ");
-        for (; *text != '\0' && (is_quoted || *text != separator); text++) {
-            if (*text == '"' && !(is_quoted && text[1] == '"')) {
-                is_quoted = !is_quoted;
-            } else {
-                text += *text == '"';
-                *out++ = *text;
-            }
-        }
-        if (is_quoted) {
-            return 0;
-        }
-        has_more = *text != '\0';
-        while (out > fields[count - 1] && (out[-1] == ' ' || out[-1] == '\t')) {
-            out--;
-        }
-        *out = '\0';
-    }
-    return count;
-}
 
 static int take_heading(struct reading *reading, struct lines *lines, char **fields, size_t count)
 {
     /* The best comes last. */
     static const char *const names[] = {"node", "name", "host name", "hostname", "host"};
     bool has_guids = false;
-    reading->name_column = MAX_FIELDS;
+    reading->name_column = CSV_MAX_FIELDS;
     for (size_t n = 0; n < ARRAY_SIZE(names); n++) {
         for (size_t i = 0; i < count; i++) {
             reading->name_column = strcasecmp(fields[i], names[n]) == 0 ? i : reading->name_column;
@@ -55,7 +29,7 @@ static int take_heading(struct reading *reading, struct lines *lines, char **fie
         }
     }
     reading->has_heading = true;
-    return has_guids && reading->name_column < MAX_FIELDS
+    return has_guids && reading->name_column < CSV_MAX_FIELDS
                ? 0
                : lines_fail(lines, "expected a name and a GUID, or the headings host and guid");
 }
@@ -131,9 +105,9 @@ static int take_line(void *ctx, struct lines *lines, char *text)
     if (reading->is_map) {
         return take_map_line(reading, lines, text);
     }
-    char *fields[MAX_FIELDS];
-    size_t count = split(text, reading->separator[0], fields);
-    if (count == 0 || count == MAX_FIELDS) {
+    char *fields[CSV_MAX_FIELDS];
+    size_t count = csv_split(text, reading->separator[0], fields);
+    if (count == 0 || count == CSV_MAX_FIELDS) {
         return lines_fail(lines, "%s",
                           count == 0 ? "a quote is not closed: a field must stay on one line"
                                      : "a row has at most 255 fields");

@@ -190,6 +190,11 @@ struct fabric {
     struct table *loaded_routes; /* struct fabric_loaded_table */
     struct table *next_routes;   /* struct fabric_routes: where 'routes' are going, step by step. */
 
+    /* The rows of these are in fabric/cable_plan.h. */
+    struct table *cable_plan;       /* One blob. */
+    struct table *cabling_enforced; /* struct fabric_cabling_enforced */
+    struct table *held_cables;      /* struct fabric_held_cable */
+
     /* The rows of these are in fabric/jobs.h. */
     struct table *jobs;      /* struct fabric_job */
     struct table *job_ports; /* struct fabric_job_port */

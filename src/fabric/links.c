@@ -97,6 +97,11 @@ static struct link judge(const struct fabric_port *a, const struct fabric_port *
     return link;
 }
 
+struct link links_judge(const struct fabric_port *a, const struct fabric_port *b)
+{
+    return judge(a, b, fastest_mbps(fabric_node_of(a)));
+}
+
 static int compare_links(const void *a, const void *b)
 {
     const struct link *x = a, *y = b;

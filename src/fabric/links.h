@@ -24,6 +24,9 @@ struct link {
 /* Returns every link, failed ones too, ordered by first end. The caller frees them. */
 struct link *links_list(const struct fabric *fabric, size_t *count);
 
+/* The link between two ports that are cabled together. */
+struct link links_judge(const struct fabric_port *a, const struct fabric_port *b);
+
 const char *links_health_name(enum link_health health);
 
 /* A port's width, and the name of its speed, such as "EDR". Zero and "" if it has no link. */

@@ -1,9 +1,9 @@
 /*
  * Rows of the replicated state (fabric/fabric.h): what operators have configured.
  *
- * Three documents say it: the partitions, the QoS rules and the settings. An edit stores the new
- * text as a revision, and beside it the same in a form that can be looked up (src/policy makes it),
- * so that neither the master nor the administrator ever parses text.
+ * Documents say it: the partitions, the QoS rules, the settings and the cabling. An edit stores the
+ * new text as a revision, and beside it the same in a form that can be looked up (src/policy makes
+ * it), so that neither the master nor the administrator ever parses text.
  */
 #ifndef QSM_FABRIC_POLICY_H
 #define QSM_FABRIC_POLICY_H
@@ -92,9 +92,15 @@ struct fabric_qos_rule {
     uint8_t mtu, rate; /* Zero for no limit. */
 };
 
-enum fabric_document { FABRIC_PARTITIONS, FABRIC_QOS, FABRIC_SETTINGS, FABRIC_DOCUMENTS };
+enum fabric_document {
+    FABRIC_PARTITIONS,
+    FABRIC_QOS,
+    FABRIC_SETTINGS,
+    FABRIC_CABLING,
+    FABRIC_DOCUMENTS
+};
 
-/* One text of one document. Keyed by 'number', which counts from 1 across all three. */
+/* One text of one document. Keyed by 'number', which counts from 1 across them all. */
 struct fabric_revision {
     uint64_t number, time_s, size;
     uint8_t document;

@@ -1,4 +1,5 @@
 /* Everything that is set through PortInfo: addresses, link parameters, and Armed and Active. */
+#include "fabric/cable_plan.h"
 #include "fabric/port_rules.h"
 #include "sm/announce.h"
 #include "sm/install.h"
@@ -366,7 +367,8 @@ static void note_port(struct device *device, const struct fabric_port *port)
     } else if (fabric_is_end_port(port)) {
         want_address(master, port, &wanted);
     } else if (fabric_rule(&round->draft, port->node_guid, port->number) ==
-               FABRIC_RULE_QUARANTINED) {
+                   FABRIC_RULE_QUARANTINED ||
+               cable_plan_holds(&round->draft, port->node_guid, port->number)) {
         return;
     }
     if (wanted.lid != port->info.lid || wanted.sm_lid != port->info.sm_lid ||

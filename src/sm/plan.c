@@ -55,6 +55,7 @@ void plan_make(struct plan *plan)
     } else if (has_news || (recabled && !only_routes)) {
         plan->touches_ports = true;
         plan_prune(plan);
+        plan_cabling(plan);
         plan_settings(plan);
         plan_pkeys(plan);
         plan_lids(plan);

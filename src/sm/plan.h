@@ -57,6 +57,8 @@ void plan_free(struct plan *plan);
 
 /* Drops what is no longer connected to our port, and lists the end ports. */
 void plan_prune(struct plan *plan);
+/* Takes out the cables that an enforced cabling plan lacks. */
+void plan_cabling(struct plan *plan);
 void plan_settings(struct plan *plan);
 void plan_pkeys(struct plan *plan);
 void plan_lids(struct plan *plan);

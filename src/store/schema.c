@@ -16,6 +16,7 @@ extern const struct record_kinds schema_hosts_kinds;
 extern const struct record_kinds schema_jobs_kinds;
 extern const struct record_kinds schema_tenants_kinds;
 extern const struct record_kinds schema_access_kinds;
+extern const struct record_kinds schema_cabling_kinds;
 
 static const struct record_kinds *const groups[] = {
     &schema_core_kinds,    /* From 1. */
@@ -28,6 +29,7 @@ static const struct record_kinds *const groups[] = {
     &schema_jobs_kinds,    /* From 289. */
     &schema_tenants_kinds, /* From 321. */
     &schema_access_kinds,  /* From 417. */
+    &schema_cabling_kinds, /* From 481. */
 };
 
 /* Returns ARRAY_SIZE(groups) if none has that kind. */

@@ -4,9 +4,11 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "fabric/cable_plan.h"
 #include "fabric/floating.h"
 #include "fabric/links.h"
 #include "fabric/outages.h"
+#include "view/cabling.h"
 
 enum {
     MAX_LAG = 100, /* Entries. A busy cluster has some on their way at any moment. */
@@ -169,6 +171,8 @@ static void examine_links(json_t *findings, const struct fabric *fabric)
     struct outages outages = outages_find(fabric);
     for (const struct link *link = links; link < links + count; link++) {
         if (by_health[link->health].kind == NULL || outages_explain(&outages, link->guids) ||
+            cable_plan_holds(fabric, link->guids[0], link->ports[0]) ||
+            cable_plan_holds(fabric, link->guids[1], link->ports[1]) ||
             ++found[link->health] > DOCTOR_MAX_PER_KIND) {
             continue;
         }
@@ -248,6 +252,7 @@ json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64
         examine_foreign(findings, status, manager);
     }
     isolation_examine(findings, fabric);
+    cabling_examine(findings, fabric);
     examine_links(findings, fabric);
     examine_placement(findings, fabric, json_object_get(status, "members"));
     examine_releases(findings, status);
