@@ -1,5 +1,5 @@
 // Says how far the page can be believed: whether its member still answers, and whether that member
-// speaks for the cluster or only for itself.
+// speaks for the cluster or only for itself. The window gets the event "verdict" when that changes.
 import { ask, NeedsToken, repeat } from "./api.js";
 import { byId, fill, html } from "./dom.js";
 import { markMembers } from "./map.js";
@@ -94,10 +94,12 @@ export function memberCards() {
 
 function show() {
   const { verdict, style, notice, isOld } = /** @type {any} */ (judge()), size = status?.fabric;
+  if (verdict !== byId("verdict").textContent) dispatchEvent(new Event("verdict"));
   fill("verdict", verdict);
   byId("verdict").className = style;
   fill("notice", notice && html("p", {}, notice, status && otherPages()));
   document.body.classList.toggle("old", isOld === true);
+  document.body.classList.toggle("silent", isSilent);
   if (status === null) return;
   fill("source", `As seen by ${status.node}, release ${status.version}`);
   fill("census", size === null ? "The fabric is not yet managed" :

@@ -1,5 +1,6 @@
 // The views of hosts that belong together: partitions, tenants and jobs.
 import { ask, askWithToken } from "./api.js";
+import { suspectTable } from "./cables.js";
 import { byName, count, deviceLink, filtered, filterField, filters, guid, link, section, styled, subject, table, time }
   from "./parts.js";
 
@@ -72,10 +73,12 @@ export async function jobsView() {
 
 export async function jobView({ words: [name = ""] }) {
   const job = await askWithToken("job show", { name }), guids = guidsOf(job.ports);
+  const { suspects = [] } = guids.length > 0 ? await askWithToken("suspects", { hosts: guids }) : {};
   return {
     title: job.name,
     map: { guids },
-    above: [subject("Job", job.name, { Rings: job.rings, "Since (UTC)": time(job.since), "Until (UTC)": time(job.until) })],
+    above: [subject("Job", job.name, { Rings: job.rings, "Since (UTC)": time(job.since), "Until (UTC)": time(job.until) }),
+      section("suspects", "Cables that may slow it", {}, suspectTable(suspects))],
     below: portSection("Ports", { "In its ring, after": (row) => row.after, Routed: (row) => yesOrNo(row.routed, "quiet") },
       job.ports.sort((a, b) => byName(a.host, b.host))),
   };

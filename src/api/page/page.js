@@ -119,6 +119,7 @@ addEventListener("hashchange", () => {
   shownPath &&= `${shownPath}?`; // Its fields, too, are to be made anew.
   refreshAll();
 });
+addEventListener("verdict", () => overview && refresh());
 watchSession(refreshAll);
 showTabs(here());
 refreshAll();

@@ -43,12 +43,14 @@ export function subject(kind, name, facts, ...content) {
 
 // 'columns' gives each heading the function that makes its cell from a row.
 export function table(columns, rows, { total = rows.length, empty = "None." } = {}) {
-  const shown = rows.slice(0, MAX_ROWS), cells = Object.values(columns);
+  const shown = rows.slice(0, MAX_ROWS);
+  const cellsOf = (row) => Object.entries(columns).map(([heading, cell]) =>
+    html("td", { "data-heading": heading }, cell(row) ?? "-"));
   if (shown.length === 0) return note(empty);
   return [
     html("div", { class: "scrolls" }, html("table", {},
       html("thead", {}, html("tr", {}, Object.keys(columns).map((heading) => html("th", {}, heading)))),
-      html("tbody", {}, shown.map((row) => html("tr", {}, cells.map((cell) => html("td", {}, cell(row) ?? "-"))))))),
+      html("tbody", {}, shown.map((row) => html("tr", {}, cellsOf(row)))))),
     total > shown.length && note(`${count(shown.length)} of ${count(total)} are shown.`)];
 }
 

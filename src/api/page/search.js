@@ -59,6 +59,8 @@ field.addEventListener("input", () => {
   timer = setTimeout(search, PAUSE_MS);
 });
 byId("finder").addEventListener("keydown", pressKey);
+// Safari gives a link no focus, and would hide the matches before the click.
+matches.addEventListener("mousedown", (event) => event.preventDefault());
 matches.addEventListener("click", (event) => {
   if (!event.target.closest("a")) return;
   byId("main").focus({ preventScroll: true });
