@@ -112,7 +112,8 @@ static void add_rows(struct listing_run *run)
 {
     uint64_t last = count_entries(run->fabric);
     run->last = run->last != 0 ? MIN(run->last, MAX_SHOWN) : MAX_SHOWN;
-    for (uint64_t number = last - MIN(last, FABRIC_MAX_AUDIT_ENTRIES); number++ < last;) {
+    uint64_t kept = MIN(last, FABRIC_MAX_AUDIT_ENTRIES);
+    for (uint64_t number = last - kept + listing_skip(run, kept); number++ < last;) {
         const struct fabric_audit_entry *entry = table_get(run->fabric->audit, number);
         if (entry != NULL) {
             struct span rest = {entry->text, row_size(entry) - sizeof(*entry)};

@@ -93,6 +93,12 @@ static void put_row(struct buffer *out, struct row_view row)
     buffer_put(out, "}", 1);
 }
 
+size_t listing_skip(struct listing_run *run, size_t total)
+{
+    bool is_tail = json_array_size(run->filters) == 0 && run->last != 0 && run->last < total;
+    return run->n_skipped = is_tail ? total - run->last : 0;
+}
+
 void listing_concerns(struct listing_run *run, uint64_t guid)
 {
     for (size_t i = 0; i < MIN(json_array_size(run->filters), 64); i++) {
@@ -169,7 +175,9 @@ void listing_write(struct listing_run run, struct buffer *out)
     size_t kept = run.listing->max_rows != 0 ? MIN(run.count, run.listing->max_rows) : run.count;
     size_t from = run.last != 0 && run.last < kept ? run.starts[kept - run.last] : 0;
     char head[48];
-    buffer_put(out, head, snprintf(head, sizeof(head), "{\"total\":%zu,\"rows\":[", run.count));
+    buffer_put(
+        out, head,
+        snprintf(head, sizeof(head), "{\"total\":%zu,\"rows\":[", run.n_skipped + run.count));
     if (run.count > 0) {
         buffer_put(out, run.text.bytes + from, run.text.size - from);
     }

@@ -40,7 +40,7 @@ struct listing_run {
     struct table **named; /* For each filter, the GUIDs of the devices that it names. */
     uint64_t concerned;   /* A bit for each filter that the next row passes in any case. */
     struct buffer text;
-    size_t *starts, count, capacity;
+    size_t *starts, count, capacity, n_skipped;
 };
 
 /* Fails if a filter names no field. */
@@ -54,6 +54,8 @@ json_t *listing_make(struct listing_run run);
 /* For add_rows(). Takes one new json_t, or NULL, for each field. */
 void listing_add(struct listing_run *run, json_t *const *values);
 #define LISTING_ADD(run, ...) listing_add(run, (json_t *[]){__VA_ARGS__})
+/* Returns how many of the first of 'total' rows need not be added, since they would not be kept. */
+size_t listing_skip(struct listing_run *run, size_t total);
 /* Lets a filter that names this node or port find the next row. */
 void listing_concerns(struct listing_run *run, uint64_t guid);
 

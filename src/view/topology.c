@@ -120,7 +120,8 @@ static void add_neighbours(struct listing_run *run, uint64_t guid)
 static void add_events(struct listing_run *run)
 {
     uint64_t *numbers = table_sorted_keys(run->fabric->events);
-    for (size_t i = 0; i < table_count(run->fabric->events); i++) {
+    size_t count = table_count(run->fabric->events);
+    for (size_t i = listing_skip(run, count); i < count; i++) {
         const struct fabric_event *event = table_get(run->fabric->events, numbers[i]);
         uint64_t guid;
         for (const char *text = event->text; (text = mentions_next(text, &guid)) != NULL;) {

@@ -139,6 +139,18 @@ def check_keyboard_and_phone(browser):
     browser.emulate(1280, 900)
 
 
+def check_a_dead_leaf(browser, fabric):
+    browser.go("#/")
+    fabric.fault("reboot", "leaf2", 600_000)
+    browser.shows("findings", "switch_down")
+    first = browser.evaluate("document.querySelector('#findings li').innerText")
+    assert SITE_NAMES["leaf2"] in first and "has failed" not in browser.text("findings")
+    paints(browser, "failed")
+    save(browser, "dead-leaf")
+    browser.follow(SITE_NAMES["leaf2"])
+    browser.shows("subject", "SWITCH", "off since")
+
+
 def check_https(browser, node, address):
     browser.open(f"https://{address}/#/switch/leaf0")
     browser.shows("verdict", "Not signed in")
@@ -177,6 +189,7 @@ def test_the_views_follow_the_fabric_and_keep_descriptions_as_text(on_qsm_sim, t
         assert browser.evaluate("document.body.querySelectorAll('img, script, b').length") == 0
         loaded = browser.evaluate("performance.getEntriesByType('resource').map((e) => e.name)")
         assert loaded and all(name.startswith(url + "/") for name in loaded)
+        check_a_dead_leaf(browser, fabric)
         check_https(browser, node, secure)
 
 
@@ -244,7 +257,8 @@ def check_the_timeline(browser, cluster):
     for i in range(10):
         cluster.ctl("settings", "set", "subnet_timeout", 10 + i)
     browser.shows("members", figure)
-    assert "taken over" not in browser.shows("events", "subnet_timeout 19")
+    total = json.loads(cluster.ctl("events", "--json").stdout)["total"]
+    assert "taken over" not in browser.shows("events", "subnet_timeout 19", f"8 of {total}")
     browser.follow("Takeovers")
     rows = browser.shows("events", "after a start").splitlines()
     rows = [row for row in rows if re.match(r"\d{4}-", row)]

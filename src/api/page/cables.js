@@ -93,7 +93,7 @@ export async function cableView({ words: [name = "", number], params }) {
       Link: speed(cable),
       ...verdict && { Health: health(verdict), "Errors in a day": count(verdict.errors_day), "Drops in a day": count(verdict.drops_day),
         "Errors since": verdict.errors_since ? `${clock(verdict.errors_since)} UTC` : null },
-    }, verdict?.problem && html("p", { class: "degraded text" }, verdict.problem)),
+    }, verdict?.problem && html("p", { class: "degraded" }, verdict.problem)),
     section("plots", "History", { tools: choice }, plots(ends, Number(hours)))],
     below: section("counters", "Counters", {}, counterTable(ends)),
   };

@@ -1,6 +1,6 @@
 // The views of a host and of a switch. Either address takes any name that qsmctl takes.
 import { ask, askWithToken, isSignedIn } from "./api.js";
-import { eventTable } from "./history.js";
+import { eventTable, hostEventTable } from "./history.js";
 import { findingsSection } from "./overview.js";
 import { byName, clock, deviceLink, guid, link, nameOf, section, styled, subject, table } from "./parts.js";
 import { signInForm } from "./session.js";
@@ -55,17 +55,21 @@ async function portSection({ addresses }) {
 
 export async function deviceView({ words: [name = ""], findings }) {
   const device = await ask("device", { name }), [address] = device.addresses;
-  const guids = [...new Set([device.guid, ...device.addresses.flatMap((each) => [each.node_guid, each.guid])])];
-  const own = findings.filter((finding) => guids.includes(finding.guid) || guids.includes(finding.peer_guid));
+  const nodeGuids = [...new Set([device.guid, ...device.addresses.map((each) => each.node_guid)])];
+  const guids = [...nodeGuids, ...device.addresses.map((each) => each.guid)];
   const isHost = device.kind === "host", title = isHost ? device.name : nameOf(device.guid, device.name);
+  const peerGuids = device.cables.map((cable) => cable.peer_guid);
+  const own = findings.filter((finding) => guids.includes(finding.guid) || guids.includes(finding.peer_guid) ||
+    (isHost && finding.hosts > 0 && peerGuids.includes(finding.guid))); // Its switch is dead or mute.
   const head = isHost ? [subject("Host", title, {}), await portSection(device)] :
     subject("Switch", title, { GUID: guid(device.guid), LID: address && lids(address), State: address && presence(address),
       Ports: device.ports, "With a cable": device.cables.length });
   return {
     title,
-    map: { guids: guids.filter((each) => !device.addresses.some((port) => port.guid === each && port.node_guid !== each)) },
+    map: { guids: nodeGuids },
     above: [head, own.length > 0 && findingsSection(own)],
     below: [cableSection(device), isHost && !isSignedIn() && signInForm("A host's partitions and its tenant need"),
-      section("events", "Timeline", {}, await eventTable([`find=${isHost ? device.name : device.guid}`], LAST_EVENTS))],
+      section("events", "Timeline", {}, await (nodeGuids.length > 1 ? hostEventTable(device.name, guids, peerGuids, LAST_EVENTS) :
+        eventTable([`find=${device.guid}`], LAST_EVENTS)))],
   };
 }

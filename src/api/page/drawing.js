@@ -121,7 +121,7 @@ class Drawing {
   drawLinks() {
     const isTrunk = ({ a, b }) => !a.home && !b.home, { paint, chosenLinks } = this.scene;
     this.stroke(fabric.links.filter((link) => link.state === "up" && isTrunk(link)), "up", true);
-    this.stroke(chosenLinks, "chosen");
+    this.stroke(chosenLinks.filter(({ state }) => state === "up"), "chosen");
     // A host's own box shows the colour of its cable.
     for (const [style, links] of paint.links) this.stroke(links.filter(isTrunk), style);
   }
@@ -132,7 +132,7 @@ class Drawing {
     for (const node of nodes) this.box(node, node.type === "absent" ? "failed" : node.inTier ? "switch" : "up");
     for (const node of nodes) {
       if (paint.nodes.has(node)) this.box(node, paint.nodes.get(node), least);
-      else if (chosen.has(node)) this.box(node, "chosen", chosen.size < 200 ? 6 : 0);
+      else if (chosen.has(node) && node.type !== "absent") this.box(node, "chosen", chosen.size < 200 ? 6 : 0);
       if (node.isLabelled) this.label(node);
     }
     if (chosen.size <= MAX_TAGS) chosen.forEach((node) => this.outline(node, "chosen"));

@@ -18,10 +18,21 @@ export function withLinks(text) {
   return parts;
 }
 
+const eventRows = (rows, total = rows.length) => table(
+  { "Time (UTC)": (row) => time(row.time), Kind: (row) => row.kind, Event: (row) => withLinks(row.text) },
+  rows.reverse(), { total });
+
 export async function eventTable(wanted, last) {
   const { rows, total } = await ask("events", { filters: wanted, last });
-  return table({ "Time (UTC)": (row) => time(row.time), Kind: (row) => row.kind, Event: (row) => withLinks(row.text) },
-    rows.reverse(), { total });
+  return eventRows(rows, total);
+}
+
+// Only its name stands for all of a host's adapters, but the name gpu1 also finds the events of gpu10.
+export async function hostEventTable(name, guids, switchGuids, last) {
+  const { rows } = await ask("events", { filters: [`find=${name}`], last: MAX_ROWS });
+  const isOwn = (row) => guids.some((guid) => row.guid === guid || row.text.includes(guid)) ||
+    (row.kind === "switch" && switchGuids.includes(row.guid));
+  return eventRows(rows.filter(isOwn).slice(-last));
 }
 
 export async function timelineView({ params }) {

@@ -10,7 +10,7 @@ const GRAVE = /^(no_quorum|no_master|cut_off|member_unreachable|link_failed)$/;
 function findingItem(finding) {
   const { kind, severity, guid, name, peer_guid: peer, text, advice } = finding;
   const isGrave = severity ? severity === "critical" : GRAVE.test(kind);
-  return html("li", { class: isGrave ? "failed" : "degraded" }, styled("text", withLinks(text)),
+  return html("li", { class: isGrave ? "failed" : "degraded" }, html("span", {}, withLinks(text)),
     styled("quiet small", advice, " ", guid && (peer ? link(["cable", guid, finding.port], "Open the cable") :
       !text.includes(guid) && deviceLink(guid, name))));
 }

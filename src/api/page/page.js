@@ -31,7 +31,7 @@ const TABS = { "": "Overview", cables: "Cables", partitions: "Partitions", tenan
 
 let overview = null, shownPath = null, typing;
 
-const failure = (text) => ({ above: section("refusal", "Cannot show this", {}, html("p", { class: "text" }, text)) });
+const failure = (text) => ({ above: section("refusal", "Cannot show this", {}, html("p", {}, text)) });
 
 async function fetchOverview() {
   const fresh = await ask("overview");
