@@ -99,6 +99,7 @@ static int check(struct command_run *run)
         rc = read_plan(run, name, &text, &plan);
     }
     if (rc == 0) {
+        plan.is_partial = command_flag(run, "partial");
         run->result = cabling_check(&plan, &run->state);
         json_object_set_new(run->result, "enforced",
                             json_boolean(run->state.cabling_enforced != NULL));
@@ -124,7 +125,10 @@ static int enforce(struct command_run *run)
 
 const struct command cabling_commands[] = {
     {"cabling check", "Name the cables that are missing, extra, swapped or too slow",
-     ARGUMENTS({"file", ARG_FILE, ARG_OPTIONAL_WORD, "FILE"}), COMMAND_QUERY, RIGHT_READ, check,
+     ARGUMENTS({"file", ARG_FILE, ARG_OPTIONAL_WORD, "FILE"},
+               {"partial", ARG_FLAG,
+                .help = "Look only at the ports that the plan names, as for one rack"}),
+     COMMAND_QUERY, RIGHT_READ, check,
      COMMAND_DEFAULT | COMMAND_ON_BACKUP | COMMAND_ON_CABLING | COMMAND_SHOWS_NAMES,
      .details = "It compares the fabric with the plan in force, or with the one in FILE. Without\n"
                 "either, it looks for cables that break a tree's symmetry, and for adapters on\n"

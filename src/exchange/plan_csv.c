@@ -163,6 +163,12 @@ static int read_cable(struct reading *reading, const struct layout *layout, cons
     return rc != 0 ? rc : plan_draft_add(reading->draft, ends, mbps);
 }
 
+/* Whether it could be one, in a file without a heading. */
+static bool is_cable_row(const struct row *row)
+{
+    return row->count >= 4 && strpbrk(row->fields[1], "0123456789") != NULL;
+}
+
 /* Whether the line is a heading or a first cable, if it is split so. */
 static int try_separator(struct reading *reading, const char *text, char separator)
 {
@@ -170,11 +176,15 @@ static int try_separator(struct reading *reading, const char *text, char separat
     struct row row;
     struct layout layout = {.separator = separator};
     snprintf(copy, sizeof(copy), "%s", text);
+    bool is_remark = line_is_comment(copy);
     row.count = csv_split(copy, separator, row.fields);
-    int rc = row.count >= 4 ? read_heading(reading, row.fields, row.count, &layout) : 0;
+    int rc = row.count >= 3 ? read_heading(reading, row.fields, row.count, &layout) : 0;
     reading->has_heading = rc > 0;
-    if (rc == 0 && row.count >= 4 && *line_skip_blanks(copy) != '#' &&
-        strpbrk(row.fields[1], "0123456789") != NULL) {
+    if (rc == 0 && layout.columns[PORT][0] != 0 && !is_remark && !is_cable_row(&row)) {
+        (void)fail(reading,
+                   "the heading needs a name or a GUID, and a port, for each end of a cable");
+        reading->first_fault = *reading->draft->lines.error;
+    } else if (rc == 0 && !is_remark && is_cable_row(&row)) {
         layout = (struct layout){separator, {[NAME] = {1, 3}, [PORT] = {2, 4}, [STATE] = {6}}};
         rc = read_cable(reading, &layout, &row);
         /* What begins with a GUID is no title. */

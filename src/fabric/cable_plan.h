@@ -26,6 +26,7 @@ struct cable_plan {
     struct planned_device *devices;
     struct planned_cable *cables;
     size_t n_devices, n_cables;
+    bool is_partial; /* It says nothing of other ports. Never stored. */
 };
 
 /* While there is this row, with key 0, cables that are not in the plan stay out of service. */

@@ -221,6 +221,10 @@ static void find_extra(struct comparison *all)
                 !is_judged(all, peer)) {
                 continue;
             }
+            if (all->plan->is_partial && table_get(all->wrong_ends, key_of(port)) == NULL &&
+                table_get(all->wrong_ends, key_of(peer)) == NULL) {
+                continue;
+            }
             uintptr_t first = MIN((uintptr_t)port, (uintptr_t)peer);
             if (bsearch(&first, right, count, sizeof(*right), compare_pointers) == NULL) {
                 add(all, CABLING_EXTRA, actual_end(is_adapter(peer) ? peer : port),

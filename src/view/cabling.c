@@ -175,7 +175,7 @@ static json_t *check(const struct cable_plan *plan, const struct fabric *state, 
             add_problem(it->kind == CABLING_REPLACED ? replaced : problems, &fabric, it);
         }
     }
-    if (!report.knows_adapters) {
+    if (!report.knows_adapters && !plan->is_partial) {
         rails_examine(problems, &fabric);
     }
     free(report.problems);

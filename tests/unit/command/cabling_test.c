@@ -262,6 +262,19 @@ static void a_slow_cable_and_swapped_rails_are_named(void **state)
     }
 }
 
+static void a_partial_plan_judges_only_its_own_ports(void **state)
+{
+    (void)state;
+    struct error error;
+    struct cable_plan plan = read_plan("leaf0,1,gpu0,mlx5_0\nleaf0,2,gpu9,mlx5_0\n", &error);
+    struct fabric fabric = make_tree();
+    plan.is_partial = true;
+    assert_problems(&plan, &fabric,
+                    PROBLEMS("gpu1 mlx5_0 port 1 to leaf0 port 2 is not in the plan",
+                             "gpu9 mlx5_0 port 1 to leaf0 port 2 is missing"));
+    cable_plan_close(&plan);
+}
+
 static void follow(struct fabric *fabric, const json_t *problem, bool is_second_pass)
 {
     const char *kind = json_text_at(problem, "problem");
@@ -343,6 +356,7 @@ static void a_bad_plan_is_refused_with_its_line_and_cause(void **state)
         {"hello\n", "CSV needs a heading"},
         {"Name,Port,Peer,Peer port\n", "plan has no cable"},
         {"a,1,b,1\na,1,c,1\n", "plan:2: a port 1 already has a cable, to b port 1"},
+        {"Port,Peer,Peer port,Speed\n1,ib0,1,200\n", "plan:1: the heading needs"},
         {"a,1,a,1\n", "plan:1: a cable has both ends in one port"},
         {"a,300,b,1\nb,2,c,1\n", "plan:1: \"300\" is no port"},
         {"a,1,b,1\na,2,c\n", "plan:2: expected a device"},
@@ -389,6 +403,7 @@ int main(void)
         cmocka_unit_test(every_format_finds_the_same_faults),
         cmocka_unit_test(a_replacement_is_no_miscable_but_another_host_is),
         cmocka_unit_test(a_slow_cable_and_swapped_rails_are_named),
+        cmocka_unit_test(a_partial_plan_judges_only_its_own_ports),
         cmocka_unit_test(following_the_advice_mends_any_tangle),
         cmocka_unit_test(without_a_plan_odd_cables_are_named_and_failed_ones_are_not),
         cmocka_unit_test(a_bad_plan_is_refused_with_its_line_and_cause),
