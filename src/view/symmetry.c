@@ -3,8 +3,8 @@
  *
  * A switch's twins are those that share many of its neighbours, as the leaves of one pod do. Cables
  * between two switches are odd if, seen from each end, hardly any twin has as many to the other.
- * A failed cable counts as if it were there, so it makes nothing odd. Nor does a design in which
- * most switches have some cable of their own, such as a dragonfly.
+ * A failed cable counts as if it were there. Nothing is said of a fabric with many odd cables, such
+ * as a dragonfly: those are its design.
  */
 #include <stdlib.h>
 
@@ -14,6 +14,9 @@
 enum {
     MIN_TWINS = 3,
     RARITY = 8, /* One twin in so many may have made the same mistake. */
+    /* Odd trunks are mistakes if there are only so few, or at most one in so many. */
+    FEW_ODD = 4,
+    MANY_ODD = 25,
 };
 
 /* All the cables from one switch to another. */
@@ -21,6 +24,7 @@ struct trunk {
     uint32_t peer;
     uint8_t count, port;  /* That of its last cable. */
     bool is_rare, is_new; /* Hardly any twin has as many cables there, or any at all. */
+    bool is_in_triangle;
 };
 
 struct hub {
@@ -28,7 +32,7 @@ struct hub {
     struct trunk *trunks;
     size_t n_trunks;
     const struct hub *lacked; /* A switch to which its twins have more cables. */
-    bool has_rare, is_typical;
+    bool has_odd;
 };
 
 struct tree {
@@ -103,6 +107,9 @@ static void find_twins(struct tree *tree, const struct hub *hub)
             n_seen += tree->shared[peer->trunks[j].peer]++ == 0;
         }
     }
+    for (size_t i = 0; i < hub->n_trunks; i++) {
+        hub->trunks[i].is_in_triangle = tree->shared[hub->trunks[i].peer] > 0;
+    }
     tree->n_twins = 0;
     for (size_t i = 0; i < n_seen; i++) {
         const struct hub *other = &tree->hubs[tree->seen[i]];
@@ -142,6 +149,7 @@ static const struct hub *find_lacked(const struct tree *tree, const struct hub *
 
 static void find_rare_trunks(struct tree *tree, struct hub *hub)
 {
+    bool has_rare = false;
     find_twins(tree, hub);
     for (size_t i = 0; i < tree->n_twins; i++) {
         tree->shared[tree->twins[i]] = true;
@@ -151,22 +159,39 @@ static void find_rare_trunks(struct tree *tree, struct hub *hub)
         const struct hub *peer = &tree->hubs[trunk->peer];
         trunk->is_rare = count_twins(tree, peer, trunk->count) <= tree->n_twins / RARITY;
         trunk->is_new = trunk->is_rare && count_twins(tree, peer, 1) <= tree->n_twins / RARITY;
-        hub->has_rare |= trunk->is_rare;
+        has_rare |= trunk->is_rare;
     }
-    hub->lacked = hub->has_rare ? find_lacked(tree, hub) : NULL;
+    hub->lacked = has_rare ? find_lacked(tree, hub) : NULL;
     for (size_t i = 0; i < tree->n_twins; i++) {
         tree->shared[tree->twins[i]] = 0;
     }
 }
 
-static bool has_plain_twins(struct tree *tree, const struct hub *hub)
+static bool is_odd(const struct tree *tree, const struct hub *hub, const struct trunk *trunk)
 {
-    size_t n_odd = 0;
-    find_twins(tree, hub);
-    for (size_t i = 0; i < tree->n_twins; i++) {
-        n_odd += tree->hubs[tree->twins[i]].has_rare;
+    const struct trunk *back =
+        trunk->is_rare ? trunk_to(&tree->hubs[trunk->peer], hub - tree->hubs) : NULL;
+    return back != NULL && back->is_rare;
+}
+
+/* A tree has few odd trunks, and no triangles but those that they make. */
+static bool is_tree(struct tree *tree)
+{
+    size_t n_trunks = 0, n_odd = 0;
+    for (struct hub *hub = tree->hubs; tree->count > 0 && hub < tree->hubs + tree->count; hub++) {
+        n_trunks += hub->n_trunks;
+        for (size_t i = 0; i < hub->n_trunks; i++) {
+            hub->has_odd |= is_odd(tree, hub, &hub->trunks[i]);
+        }
     }
-    return 2 * n_odd <= tree->n_twins;
+    for (struct hub *hub = tree->hubs; tree->count > 0 && hub < tree->hubs + tree->count; hub++) {
+        for (const struct trunk *it = hub->trunks; it < hub->trunks + hub->n_trunks; it++) {
+            n_odd += is_odd(tree, hub, it) ||
+                     (it->is_in_triangle && !hub->has_odd && !tree->hubs[it->peer].has_odd);
+        }
+    }
+    /* Each trunk has been counted from both ends. */
+    return n_odd <= MAX(2 * (size_t)FEW_ODD, n_trunks / MANY_ODD);
 }
 
 /* One more cable beside others harms nothing, unless it was meant for another switch. */
@@ -217,17 +242,12 @@ void symmetry_examine(json_t *findings, const struct fabric *fabric)
     for (size_t i = 0; i < tree.count; i++) {
         find_rare_trunks(&tree, &tree.hubs[i]);
     }
-    for (size_t i = 0; i < tree.count; i++) {
-        tree.hubs[i].is_typical = tree.hubs[i].has_rare && has_plain_twins(&tree, &tree.hubs[i]);
-    }
-    for (size_t i = 0; i < tree.count; i++) {
+    for (size_t i = 0, end = is_tree(&tree) ? tree.count : 0; i < end; i++) {
         const struct hub *hub = &tree.hubs[i];
-        for (size_t j = 0; hub->is_typical && j < hub->n_trunks; j++) {
-            const struct trunk *trunk = &hub->trunks[j];
+        for (const struct trunk *trunk = hub->trunks; trunk < hub->trunks + hub->n_trunks;
+             trunk++) {
             const struct hub *peer = &tree.hubs[trunk->peer];
-            const struct trunk *back = trunk_to(peer, i);
-            if (trunk->is_rare && trunk->port != 0 && back != NULL && back->is_rare &&
-                peer->is_typical && comes_first(hub, peer) &&
+            if (is_odd(&tree, hub, trunk) && trunk->port != 0 && comes_first(hub, peer) &&
                 (hub->lacked != NULL || trunk->is_new)) {
                 report(findings, fabric, hub, trunk, peer);
             }
