@@ -1,6 +1,7 @@
 /* Adds to the history what a round has found to have come and gone. A switch is one event, which
  * stands for its cables and its hosts too. */
 #include "fabric/events.h"
+#include "fabric/mentions.h"
 #include "fabric/outages.h"
 #include "sm/plan.h"
 
@@ -39,10 +40,12 @@ static bool is_told(struct tally *tally, const struct fabric_port *port, bool up
 {
     const uint64_t ends[] = {port->node_guid, port->peer_guid};
     bool told = false;
-    for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
-        told |= table_get(tally->switches, ends[i]) != NULL;
-        if (up && table_get(tally->starting, ends[i]) != NULL &&
-            was_lost(&tally->plan->before, port)) {
+    if (table_get(tally->switches, ends[0]) != NULL ||
+        table_get(tally->switches, ends[1]) != NULL) {
+        return true;
+    }
+    for (size_t i = 0; up && i < ARRAY_SIZE(ends); i++) {
+        if (table_get(tally->starting, ends[i]) != NULL && was_lost(&tally->plan->before, port)) {
             table_mark(&tally->trained, ends[i]);
             told = true;
         }
@@ -119,18 +122,27 @@ static void note_switch(void *ctx, uint64_t guid, const void *old, const void *n
     }
 }
 
+/* A switch that has had a link event since is left out, so that the link gets its other one. */
 static void find_starting(struct tally *tally)
 {
     const struct fabric *before = &tally->plan->before;
     const struct fabric_event *event;
+    struct table *ended = NULL;
+    uint64_t guid;
     for (uint64_t i = before->lost_links != NULL ? fabric_orders(before)->n_events : 0;
          (event = table_get(before->events, i)) != NULL &&
          event->time_s + TRAINING_S >= tally->plan->now_s;
          i--) {
-        if (strcmp(event->kind, "switch") == 0 && strstr(event->text, "has arrived") != NULL) {
+        const char *text = strcmp(event->kind, "link") == 0 ? event->text : "";
+        while ((text = mentions_next(text, &guid)) != NULL) {
+            table_mark(&ended, guid);
+        }
+        if (strcmp(event->kind, "switch") == 0 && strstr(event->text, "has arrived") != NULL &&
+            table_get(ended, event->guid) == NULL) {
             table_mark(&tally->starting, event->guid);
         }
     }
+    table_free(ended);
 }
 
 static void count_changes(struct tally *tally)

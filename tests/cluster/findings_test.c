@@ -74,6 +74,10 @@ static void a_dead_switch_is_one_finding_until_it_is_back_or_forgotten(void **st
     assert_int_equal(count_events(world, "kind=switch", NULL), 3);
     assert_in_range(n_events(world) - before, 4, 7);
 
+    sim_flap(&leaf->ports[8], 2 * US_PER_S, 1);
+    world_run(world, 5 * US_PER_S);
+    assert_int_equal(count_events(world, "kind=link", "leaf6"), 2);
+
     sim_reboot(look_node(world, "spine1"), NEVER);
     world_run(world, 2 * US_PER_S);
     assert_finding(world, "(spine1) is down, and has taken 8 cables with it");
