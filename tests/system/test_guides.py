@@ -95,9 +95,12 @@ def test_service_a_switch(site):
 
 def test_add_a_rack(site):
     guide, lids = Guide("add-rack.md"), site.settle().lids
-    guide.follow(site, until="## 2.")
-    for port in range(5, 9):
-        site.fabric.restore("leaf5", port)
+    guide.follow(site, until="## 3.")
+    for spine, port in zip("2134", range(5, 9)):
+        site.fabric.fault("connect", "leaf5", port, f"spine{spine}", 5)
+    guide.follow(site, until="Mend what")
+    for spine, port in zip("12", range(5, 9)):
+        site.fabric.fault("connect", "leaf5", port, f"spine{spine}", 5)
     site.settle()
     guide.follow(site)
     assert site.settle().lids.items() > lids.items() and talk(site, "gpu01", "gpu12")

@@ -35,7 +35,7 @@ VARYING = re.compile("|".join([
     r"\d{4}-\d\d-\d\dT[\d:]+Z", r"[\d.]+ (ms|s)\b",
     r"^\d+(?= +\d{4}-)", r"\d+ (groups|memberships|events)\b", r"app/jobs/\d+",  # What came before.
     r"LID \d+", r"\d+(?= +up +\d+$)", r"(?<=  switch  )\d+",  # LIDs go by who was master first.
-    r"\d+ entries in \d+ blocks on \d+",
+    r"\d+ entries in \d+ blocks on \d+", r"0\.\d+ before",  # And routes by which cable came first.
 ]))
 
 
