@@ -464,7 +464,9 @@ static void got_near_port(void *owner, const struct request *request, const stru
     if (!fabric_is_switch(fabric_node_of(old))) {
         check_own_port(reading, &reading->near.info);
     }
-    if (old->info.state >= MAD_PORT_ARMED && reading->near.info.state < old->info.state) {
+    /* A link may drop again before a slow plan has let us arm it. */
+    if ((old->info.state >= MAD_PORT_ARMED && reading->near.info.state < old->info.state) ||
+        (old->peer_guid != 0 && reading->near.info.state == MAD_PORT_DOWN)) {
         flaps_note_drop(reading->device->master, old);
     }
     if (reading->near.info.state == MAD_PORT_DOWN ||
