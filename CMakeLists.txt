@@ -30,7 +30,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base mad fabric store routing policy sa sm exchange view command raft transport
+foreach(folder base mad fabric store routing policy sa sm counters exchange view command raft transport
                api member daemon ctl sim)
   add_subdirectory(src/${folder})
 endforeach()

@@ -7,7 +7,8 @@ from typing import Any
 from harness import Cluster, QsmSim, program, run
 
 MAX_IPOIB = 7900  # There are 8,000 MLIDs.
-PAGES = ["/", "/page.css", "/page.js", "/map.js", "/healthz", "/readyz", "/metrics", "/api/map",
+PAGES = ["/", "/page.css", "/page.js", "/map.js", "/healthz", "/readyz", "/metrics",
+         "/metrics/ports", "/api/map",
          "/api/overview"]
 
 # In this order. A word in capitals stands for a value, and after ? the exit status may be 1.
@@ -42,6 +43,9 @@ tenant unshare OTHER
 ?doctor
 ports HOST
 path HOST OTHER
+counters SWITCH PORT
+?suspects HOST OTHER
+mended SWITCH PORT
 topology --json
 topology --slurm
 settings set sm_priority 3

@@ -3,7 +3,7 @@
 
 cmake_minimum_required(VERSION 3.20)
 
-set(rows base mad fabric store "routing,policy" "sm,sa,exchange" view command
+set(rows base mad fabric store "routing,policy" "sm,sa,exchange" counters view command
     "raft,transport,api" member "daemon,ctl")
 
 set(below "")

@@ -14,6 +14,7 @@ void command_run_close(struct command_run *run)
         json_decref(values[i]);
     }
     routing_ledger_free(run->ledger);
+    readings_close(&run->readings);
     fabric_close(&run->state);
     fabric_close(&run->next);
     buffer_close(&run->json);

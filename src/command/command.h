@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "counters/readings.h"
 #include "mad/filter.h"
 #include "routing/routing.h"
 #include "view/listing.h"
@@ -97,6 +98,8 @@ enum command_flags {
     COMMAND_NO_EVENT = 1 << 10,    /* An edit so frequent that it would crowd out other events. */
     /* An edit that is answered only once the fabric enforces it, as any is that is given "wait". */
     COMMAND_ENFORCED = 1 << 11,
+    /* With COMMAND_HERE: the order is first passed to the member that reads the counters. */
+    COMMAND_AT_POLLER = 1 << 12,
 };
 
 /* Which packets to show: see mad/filter.h. */
@@ -147,6 +150,8 @@ struct command_run {
     unsigned priority;             /* That this member shows to other managers. */
     bool has_master;               /* A member of the cluster is master of the fabric. */
     struct routing_ledger *ledger; /* Owned. It makes a trial of routes quick, and may be NULL. */
+    struct readings readings;      /* Of the ports' counters. Empty on a file. */
+    const char *history;           /* The file with their past, or NULL. Borrowed. */
     struct finder finder;
 
     struct fabric next; /* Starts as a copy of 'state'. What an edit leaves here is committed. */

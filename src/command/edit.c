@@ -86,6 +86,8 @@ static bool changes_only_routes(const struct command_run *run)
     rest.jobs = run->state.jobs;
     rest.job_ports = run->state.job_ports;
     rest.drains = run->state.drains;
+    rest.verdicts = run->state.verdicts;
+    rest.alarms = run->state.alarms;
     rest.events = run->state.events;
     rest.orders = run->state.orders;
     return !(table_equal(run->state.jobs, run->next.jobs) &&

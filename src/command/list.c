@@ -5,6 +5,7 @@
 #include "command/command.h"
 #include "exchange/cabling.h"
 #include "fabric/registry.h"
+#include "view/cables.h"
 #include "view/doctor.h"
 #include "view/reports.h"
 #include "view/routes.h"
@@ -106,6 +107,7 @@ static int show_path(struct command_run *run)
         return -ENOENT;
     }
     run->result = path_describe(&run->state, from, source.lid, to, destination.lid);
+    cables_mark_path(&(struct cables){&run->state, &run->readings, run->now_s}, run->result);
     return 0;
 }
 
@@ -117,9 +119,9 @@ static int find_port(struct command_run *run)
     return rc;
 }
 
-static const struct listing path_links = {"links",
-                                          FIELDS({"from"}, {"from_port", "PORT"}, {"to"},
-                                                 {"to_port", "PORT"}, {"mtu"}, {"gbps", "GB/S"})};
+static const struct listing path_links = {"links", FIELDS({"from"}, {"from_port", "PORT"}, {"to"},
+                                                          {"to_port", "PORT"}, {"mtu"},
+                                                          {"gbps", "GB/S"}, {"problem"})};
 
 #define LISTING(name, summary, right)                                                          \
     {                                                                                          \

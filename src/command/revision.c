@@ -165,6 +165,11 @@ static int enact_settings(struct command_run *run, struct source *source, struct
     settings_print(&settings, tidy);
     settings_store(&settings, next);
     const struct fabric_settings *new = fabric_settings(next);
+    if (!bytes_equal(&new->cables, &old.cables, sizeof(old.cables)) &&
+        fabric_require_format(&run->state, 2, "a setting for counters or cables", &run->error) <
+            0) {
+        return -ENOTSUP;
+    }
     int rc = new->floating_lid && !old.floating_lid ? let_lids_float(run) : 0;
     if (rc < 0) {
         return rc;

@@ -7,6 +7,7 @@
 #include "view/routes.h"
 #include "command/edit.h"
 #include "exchange/tables.h"
+#include "fabric/verdicts.h"
 #include "routing/update.h"
 
 static int routes_require(struct command_run *run)
@@ -182,6 +183,13 @@ static int drain(struct command_run *run)
         return -EINVAL;
     }
     const struct fabric_drain *old = find_drain(&run->state, node->guid, port);
+    /* From now on it is the operator's drain, which no clean spell ends. */
+    const struct fabric_verdict *verdict =
+        fabric_verdict(&run->state, fabric_cable_at(&node->ports[port]));
+    if (verdict != NULL && verdict->action == FABRIC_DRAINED) {
+        ((struct fabric_verdict *)table_edit(&run->next.verdicts, verdict->id))->action =
+            FABRIC_DRAINED_BY_OPERATOR;
+    }
     if (old != NULL) {
         return try_drains(run, old->id);
     }
@@ -189,15 +197,7 @@ static int drain(struct command_run *run)
         return command_refuse(run, "there are %d drains already, which is the limit",
                               FABRIC_MAX_DRAINS);
     }
-    struct fabric_drain *new = row_new(sizeof(*new));
-    new->id = fabric_port_key(node->guid, port);
-    new->guid = node->guid;
-    new->port = (uint8_t)port;
-    new->since_s = run->now_s;
-    TABLE_FOREACH (struct fabric_drain, other, run->state.drains) {
-        new->turn = MAX(new->turn, other->turn + 1);
-    }
-    table_put(&run->next.drains, new->id, new);
+    const struct fabric_drain *new = fabric_add_drain(&run->next, node->guid, port, run->now_s);
     record(run, new, "drained");
     return try_drains(run, new->id);
 }

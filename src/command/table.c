@@ -14,14 +14,16 @@ extern const struct command list_commands[], documents_commands[], partitions_co
     shadow_commands[], managers_commands[], upkeep_commands[], orders_commands[];
 extern const struct command tokens_commands[], audit_commands[], ufm_commands[],
     ufm_queries_commands[], neutron_commands[], page_commands[], cabling_commands[];
+extern const struct command counters_commands[];
 
 static const struct command *const lists[] = {
-    list_commands,   hosts_commands,       tenants_commands, partitions_commands,
-    hold_commands,   documents_commands,   cabling_commands, lids_commands,
-    import_commands, opensm_commands,      keys_commands,    ports_commands,
-    routes_commands, jobs_commands,        shadow_commands,  managers_commands,
-    upkeep_commands, orders_commands,      tokens_commands,  audit_commands,
-    ufm_commands,    ufm_queries_commands, neutron_commands, page_commands,
+    list_commands,       counters_commands, hosts_commands,       tenants_commands,
+    partitions_commands, hold_commands,     documents_commands,   cabling_commands,
+    lids_commands,       import_commands,   opensm_commands,      keys_commands,
+    ports_commands,      routes_commands,   jobs_commands,        shadow_commands,
+    managers_commands,   upkeep_commands,   orders_commands,      tokens_commands,
+    audit_commands,      ufm_commands,      ufm_queries_commands, neutron_commands,
+    page_commands,
 };
 
 const struct command *command_at(size_t index)

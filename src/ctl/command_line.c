@@ -12,14 +12,15 @@
 enum { MAX_COMMANDS = 256, MAX_OPTIONS = 64, FIRST_OPTION = 256 };
 
 /* Each is in the file of its name. */
-extern const struct ctl_command status_ctl[], partition_ctl[], tenants_ctl[], documents_ctl[],
-    import_ctl[], opensm_ctl[], keys_ctl[], routes_ctl[], takeover_ctl[], member_ctl[], drill_ctl[],
-    backup_ctl[], init_ctl[], trace_ctl[], decode_ctl[], tokens_ctl[], cabling_ctl[];
+extern const struct ctl_command status_ctl[], counters_ctl[], partition_ctl[], tenants_ctl[],
+    documents_ctl[], import_ctl[], opensm_ctl[], keys_ctl[], routes_ctl[], takeover_ctl[],
+    member_ctl[], drill_ctl[], backup_ctl[], init_ctl[], trace_ctl[], decode_ctl[], tokens_ctl[],
+    cabling_ctl[];
 
 static const struct ctl_command *const lists[] = {
-    status_ctl, partition_ctl, tenants_ctl,  documents_ctl, import_ctl,  opensm_ctl,
-    keys_ctl,   routes_ctl,    takeover_ctl, member_ctl,    drill_ctl,   backup_ctl,
-    init_ctl,   trace_ctl,     decode_ctl,   tokens_ctl,    cabling_ctl,
+    status_ctl, counters_ctl, partition_ctl, tenants_ctl,  documents_ctl, import_ctl,
+    opensm_ctl, keys_ctl,     routes_ctl,    takeover_ctl, member_ctl,    drill_ctl,
+    backup_ctl, init_ctl,     trace_ctl,     decode_ctl,   tokens_ctl,    cabling_ctl,
 };
 
 /* Commands that can be typed: all of them, or those that begin with one word. */

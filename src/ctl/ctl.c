@@ -217,7 +217,7 @@ static void add_cell(struct columns *columns, const char *key, const json_t *val
                      json_string_value(json_array_get(value, i)));
     }
     if (json_is_integer(value) &&
-        (strcmp(key, "time") == 0 || strcmp(key, "since") == 0 || strcmp(key, "until") == 0)) {
+        (strcmp(key, "time") == 0 || strstr(key, "since") != NULL || strcmp(key, "until") == 0)) {
         columns_add(columns, "%s", text_of_time(json_integer_value(value)).text);
     } else if (json_is_number(value)) {
         columns_add(columns, "%.15g", json_number_value(value));

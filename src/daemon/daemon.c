@@ -303,6 +303,7 @@ static int start_member(struct daemon *daemon, const struct peers_keys *keys, st
         .cluster = {.peers = &daemon->peers, .has_history = daemon->peers.cluster_id != 0},
         .cluster.election_floor_ms = (unsigned)daemon->options.min_election_timeout_ms,
         .database = daemon->dir.database,
+        .history = daemon->dir.history,
         .port_guid = port_guid(daemon->port),
         .priority = daemon->options.priority,
         .lmc = daemon->options.lmc,

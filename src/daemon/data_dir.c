@@ -102,6 +102,7 @@ int data_dir_check(struct data_dir *dir, const char *path, const char *name, str
     dir->path = path;
     dir->name = name;
     /* SQLite would take a relative path that begins with "file:" for a URI. */
+    dir->history = xasprintf("%s%s/counters.db", path[0] == '/' ? "" : "./", path);
     dir->database = xasprintf("%s%s/" DATABASE, path[0] == '/' ? "" : "./", path);
     dir->log = xasprintf("%s/" LOG, path);
     int rc = lock(dir, error);
@@ -225,5 +226,6 @@ void data_dir_close(struct data_dir *dir)
         close(dir->lock);
     }
     free(dir->database);
+    free(dir->history);
     free(dir->log);
 }

@@ -7,7 +7,7 @@
 /* Owns its strings and its lock. Starts zeroed. */
 struct data_dir {
     const char *path, *name;
-    char *database, *log;
+    char *database, *log, *history;
     struct member_identity identity; /* As it was found. */
     int lock;                        /* Zero until the directory is locked. */
 };

@@ -12,6 +12,11 @@ static const struct alarm_kind kinds[] = {
      "A switch still routes adaptively or by private tables, although qsm has told it to stop. It "
      "may use paths that qsm has given up.",
      "Reboot the switch."},
+    {"cable_failing", ALARM_WARNING,
+     "A cable keeps having physical errors, or keeps dropping. The alarm says whether qsm has "
+     "drained it, or why not.",
+     "Reseat, clean or replace the cable, and then run \"qsmctl mended\". If it leads to a host, "
+     "keep jobs off that host until then."},
     {"cannot_reregister", ALARM_WARNING,
      "A host may have lost its multicast joins, and its adapter lacks ClientReregister, so qsm "
      "cannot make it join again.",

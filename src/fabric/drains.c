@@ -21,6 +21,22 @@ const struct fabric_drain *fabric_drain(const struct fabric *fabric, uint64_t gu
     return table_get(fabric->drains, fabric_port_key(guid, port));
 }
 
+const struct fabric_drain *fabric_add_drain(struct fabric *fabric, uint64_t guid, unsigned port,
+                                            uint64_t now_s)
+{
+    uint64_t turn = 0;
+    TABLE_FOREACH (struct fabric_drain, other, fabric->drains) {
+        turn = MAX(turn, other->turn + 1);
+    }
+    struct fabric_drain *drain =
+        table_add(&fabric->drains, fabric_port_key(guid, port), sizeof(*drain));
+    drain->guid = guid;
+    drain->port = (uint8_t)port;
+    drain->since_s = now_s;
+    drain->turn = turn;
+    return drain;
+}
+
 static bool is_honoured(const struct fabric *fabric, uint64_t guid, unsigned port)
 {
     const struct fabric_drain *drain = fabric_drain(fabric, guid, port);

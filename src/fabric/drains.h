@@ -45,6 +45,9 @@ const char *fabric_engine_name(unsigned engine);
 
 /* The drain that names just this port, or NULL. */
 const struct fabric_drain *fabric_drain(const struct fabric *fabric, uint64_t guid, unsigned port);
+/* Adds one, which takes its turn after all others. */
+const struct fabric_drain *fabric_add_drain(struct fabric *fabric, uint64_t guid, unsigned port,
+                                            uint64_t now_s);
 /* Whether traffic is kept off the port's cable, for its own sake or that of a switch at its end. */
 bool fabric_is_drained(const struct fabric *fabric, const struct fabric_port *port);
 

@@ -195,6 +195,8 @@ struct fabric {
     struct table *cabling_enforced; /* struct fabric_cabling_enforced */
     struct table *held_cables;      /* struct fabric_held_cable */
 
+    struct table *verdicts; /* struct fabric_verdict, in fabric/verdicts.h */
+
     /* The rows of these are in fabric/jobs.h. */
     struct table *jobs;      /* struct fabric_job */
     struct table *job_ports; /* struct fabric_job_port */

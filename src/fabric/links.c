@@ -102,6 +102,11 @@ struct link links_judge(const struct fabric_port *a, const struct fabric_port *b
     return judge(a, b, fastest_mbps(fabric_node_of(a)));
 }
 
+struct link links_at(const struct fabric *fabric, const struct fabric_port *port)
+{
+    return judge(port, fabric_peer(fabric, port), fastest_mbps(fabric_node_of(port)));
+}
+
 static int compare_links(const void *a, const void *b)
 {
     const struct link *x = a, *y = b;

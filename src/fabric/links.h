@@ -27,6 +27,9 @@ struct link *links_list(const struct fabric *fabric, size_t *count);
 /* The link between two ports that are cabled together. */
 struct link links_judge(const struct fabric_port *a, const struct fabric_port *b);
 
+/* The link at a port that has a peer, with that port as its first end. */
+struct link links_at(const struct fabric *fabric, const struct fabric_port *port);
+
 const char *links_health_name(enum link_health health);
 
 /* A port's width, and the name of its speed, such as "EDR". Zero and "" if it has no link. */

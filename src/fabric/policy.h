@@ -45,7 +45,15 @@ struct fabric_settings {
         uint8_t switch_life; /* SwitchInfo's LifeTimeValue, which goes with port 0. */
     } ports;
     uint8_t max_op_vls; /* As a code of PortInfo's OperationalVLs. */
+    /* OpenSM has none of the rest. */
     uint8_t floating_lid;
+    /* Zero stands for the default: see fabric_cable_settings(). */
+    struct fabric_cable_settings {
+        uint8_t is_off, only_reports;
+        uint32_t traffic_interval;
+        uint32_t errors_10min, errors_day, drops_10min, drops_day;
+        uint32_t drain_limit, clean_minutes;
+    } cables;
 };
 
 enum fabric_port_kind {

@@ -134,6 +134,7 @@ static void prepare(struct call *call)
     call->run.has_master = gossip_master(self) != CLUSTER_NOBODY;
     routing_ledger_free(call->run.ledger);
     call->run.ledger = sm_share_ledger(self->sm);
+    polling_prepare(self->polling, &call->run);
     call->run.priority = sm_status(self->sm).info.priority;
 }
 
@@ -174,6 +175,7 @@ static void run_query(void *arg)
     call->answer = command_answer(&call->run, rc);
     fabric_close(&call->run.state); /* These may be the last to hold an old state. */
     fabric_close(&call->run.next);
+    readings_close(&call->run.readings);
 }
 
 static void query_ran(void *arg)
@@ -373,16 +375,24 @@ static void send_order(struct call *call)
     struct member *self = call->self;
     unsigned flags = call->run.command->flags;
     const char *name = command_text(&call->run, "member");
-    int to = flags & COMMAND_HERE        ? member_self(self)
+    int to = flags & COMMAND_AT_POLLER   ? polling_member(self->polling)
+             : flags & COMMAND_HERE      ? member_self(self)
              : flags & COMMAND_AT_MEMBER ? member_find(self, name)
                                          : RPC_LEADER;
+    if (to == CLUSTER_NOBODY && flags & COMMAND_AT_POLLER) {
+        refuse(call, -EHOSTUNREACH,
+               "no member reads the counters: port_counters is off, or no member's port has a LID");
+        return;
+    }
     if (to == CLUSTER_NOBODY) {
         finish(call, error_set(&call->run.error, -ENOENT, "no member is called \"%.64s\"", name));
         return;
     }
     call->deadline_us =
-        member_now_us(self) +
-        order_patience_ms(self, to == RPC_LEADER ? ORDER_MS : MEMBER_ORDER_MS) * US_PER_MS;
+        member_now_us(self) + order_patience_ms(self, to == RPC_LEADER || flags & COMMAND_AT_POLLER
+                                                          ? ORDER_MS
+                                                          : MEMBER_ORDER_MS) *
+                                  US_PER_MS;
     pack(call);
     forward(call, RPC_ORDER, to);
 }

@@ -175,6 +175,8 @@ void member_hear(struct member *self, int member, const uint8_t *bytes, size_t s
     json_t *message = json_loadb((const char *)bytes, size, 0, NULL);
     if (json_object_get(message, "rpc") != NULL) {
         rpc_hear(self, member, message, body);
+    } else if (json_object_get(message, "readings") != NULL) {
+        polling_hear(self->polling, member, message, body);
     } else {
         hear(self, member, message);
     }

@@ -127,10 +127,16 @@ static void free_member(void *arg)
     }
 }
 
+static void close_polling(void *arg)
+{
+    struct member *self = arg;
+    polling_close(self->polling, free_member, self);
+}
+
 static void close_store(void *arg)
 {
     struct member *self = arg;
-    store_close(self->store, free_member, self);
+    store_close(self->store, close_polling, self);
 }
 
 int member_new(const struct member_config *config, const struct member_io *io,
@@ -190,6 +196,7 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                       .pass_on = standby_pass_on,
                                       .asked = standby_note_request,
                                       .managers = list_managers});
+    self->polling = polling_new(self);
     *result = self;
     return 0;
 }
@@ -203,6 +210,7 @@ void member_close(struct member *self, runtime_fn *closed, void *arg)
     alarms_close(self);
     standby_close(self);
     rpc_close(self);
+    polling_stop(self->polling);
     sm_free(self->sm);
     sa_free(self->sa);
     proposer_drop(&self->proposer);
@@ -247,6 +255,7 @@ uint64_t member_step(struct member *self)
     }
     uint64_t first_change = self->view_change;
     rpc_step(self);
+    sooner(&due_us, polling_step(self->polling));
     /* Calls come both before the manager, which they may let go on, and after it. */
     sooner(&due_us, calls_step(self));
     membership_step(self);
@@ -332,6 +341,8 @@ void member_receive(struct member *self, const struct mad_packet *packet)
     } else if (header.mgmt_class == UMAD_CLASS_SUBN_ADM &&
                header.method != UMAD_SA_METHOD_GET_TABLE_RESP) {
         sa_receive(self->sa, packet);
+    } else if (header.mgmt_class == UMAD_CLASS_PERF_MGMT) {
+        polling_receive(self->polling, packet);
     } else {
         sm_receive(self->sm, packet);
     }

@@ -23,6 +23,7 @@ struct member_config {
     /* Becomes the state, if the cluster has never had one. May be NULL. Borrowed for the member's
      * life. */
     const struct fabric *restore;
+    const char *history;    /* The file for the counters' past, or NULL. Borrowed likewise. */
     const char *http, *api; /* Those settings, for the other members to show. Likewise. */
 };
 

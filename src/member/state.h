@@ -3,6 +3,7 @@
 #define QSM_MEMBER_STATE_H
 
 #include "member/member.h"
+#include "member/polling.h"
 #include "member/proposer.h"
 #include "member/rpc.h"
 #include "member/stalls.h"
@@ -89,6 +90,7 @@ struct member {
     struct replica replica;
     struct sm *sm;
     struct sa *sa;
+    struct polling *polling;
 
     uint64_t term, restore_term;
     enum { ROLE_FOLLOWER, ROLE_LEADER, ROLE_ALONE } role;

@@ -135,6 +135,7 @@ json_t *member_status(const struct member *self)
                   "counters", counters_json(self, &sm));
     add_isolation(status, self, &sm);
     json_object_set_new(status, "timers", timers_json(self));
+    json_object_set_new(status, "polling", polling_status(self->polling));
     if (self->io.add_status != NULL) {
         self->io.add_status(self->io.ctx, status);
     }

@@ -205,7 +205,11 @@ void opensm_print_conf(const struct fabric *fabric, struct buffer *out)
     settings_in_force(fabric, &settings);
     /* The cluster's priority would only make OpenSM its equal. */
     settings.values[settings_find(span_of("sm_priority"))][0] = '\0';
-    settings.values[settings_find(span_of("floating_lid"))][0] = '\0'; /* OpenSM has none. */
+    for (size_t i = 0; i < SETTINGS_COUNT; i++) {
+        if (!settings_is_opensms(i)) {
+            settings.values[i][0] = '\0';
+        }
+    }
     settings_print(&settings, out);
     if (fabric_settings(fabric)->qos == FABRIC_QOS_AS_FOUND) {
         policy_print(out, "qos %s\n", uses_sls(fabric) ? "TRUE" : "FALSE");

@@ -3,16 +3,30 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum type { NUMBER, PREFIX, SWITCH, ENFORCEMENT, VL_LIST, ARBITRATION };
+#include "fabric/verdicts.h"
+
+enum type {
+    NUMBER,
+    COUNT,
+    PREFIX,
+    SWITCH,
+    ENFORCEMENT,
+    ON_OFF,
+    CABLE_ACTION,
+    VL_LIST,
+    ARBITRATION
+};
+
+enum { MAX_COUNT = 1000000000 };
 
 #define OPTION(member) offsetof(struct fabric_settings, member)
 #define LANES(member) offsetof(struct fabric_lanes, member)
 
-/* Each but the prefix and the lists is one byte of its row. */
+/* Each but the prefix, the counts and the lists is one byte of its row. */
 static const struct setting {
     const char *name;
     enum type type;
-    uint8_t min, max;
+    uint32_t min, max;
     size_t offset;
     size_t given; /* The offset of a flag that says that it is given, or zero. */
     const char *fallback;
@@ -52,6 +66,24 @@ static const struct setting {
      "Whether the master's LID moves to its successor. TRUE needs --disruptive"},
     {"qos", SWITCH, 0, 0, OPTION(qos), 0, NULL,
      "Whether qsm writes the lanes' tables (TRUE), or ignores all SLs (FALSE)"},
+    {"port_counters", ON_OFF, 0, 0, OPTION(cables.is_off), 0, NULL,
+     "Whether a member reads the ports' counters: on or off"},
+    {"traffic_interval", COUNT, 0, 3600, OPTION(cables.traffic_interval), 0, NULL,
+     "The seconds in which every counter is read once. 0 means 30, or more above 1,800 nodes"},
+    {"cable_action", CABLE_ACTION, 0, 0, OPTION(cables.only_reports), 0, NULL,
+     "What becomes of a failing cable between switches: drain or report"},
+    {"cable_errors_10min", COUNT, 1, MAX_COUNT, OPTION(cables.errors_10min), 0, NULL,
+     "How many physical errors within 10 minutes make a cable a failing one"},
+    {"cable_errors_day", COUNT, 1, MAX_COUNT, OPTION(cables.errors_day), 0, NULL,
+     "The same within a day"},
+    {"cable_drops_10min", COUNT, 1, MAX_COUNT, OPTION(cables.drops_10min), 0, NULL,
+     "How many drops of its link within 10 minutes make a cable a failing one"},
+    {"cable_drops_day", COUNT, 1, MAX_COUNT, OPTION(cables.drops_day), 0, NULL,
+     "The same within a day"},
+    {"cable_drain_limit", COUNT, 1, 500, OPTION(cables.drain_limit), 0, NULL,
+     "The most failing cables that qsm keeps drained at a time"},
+    {"cable_clean_minutes", COUNT, 1, 10080, OPTION(cables.clean_minutes), 0, NULL,
+     "How long a failing cable must be free of errors and drops to return, the first time"},
 };
 
 /* These come once for all ports, and then once for each kind. The defaults are OpenSM's. */
@@ -70,8 +102,15 @@ static const struct setting per_kind[] = {
 };
 static const char *const kind_prefixes[] = {"qos_", "qos_ca_", "qos_sw0_", "qos_swe_", "qos_rtr_"};
 
-static const char *const switch_words[] = {"FALSE", "TRUE", NULL};
-static const char *const enforcement_words[] = {"off", "in", "out", "both", NULL};
+/* The types whose values are words, which are stored by their place in the list. */
+static const struct {
+    const char *expected, *words[5];
+} choices[] = {
+    [SWITCH] = {"TRUE or FALSE", {"FALSE", "TRUE"}},
+    [ENFORCEMENT] = {"both, in, out or off", {"off", "in", "out", "both"}},
+    [ON_OFF] = {"on or off", {"on", "off"}},
+    [CABLE_ACTION] = {"drain or report", {"drain", "report"}},
+};
 
 enum { N_PLAIN = ARRAY_SIZE(plain), N_PER_KIND = ARRAY_SIZE(per_kind), MAX_VL = 15 };
 _Static_assert(N_PLAIN + N_PER_KIND * (1 + FABRIC_PORT_KINDS) == SETTINGS_COUNT, "miscounted");
@@ -90,6 +129,11 @@ struct setting_name settings_name(size_t index)
     return name;
 }
 
+bool settings_is_opensms(size_t index)
+{
+    return index >= N_PLAIN || plain[index].offset < OPTION(floating_lid);
+}
+
 int settings_find(struct span name)
 {
     int index = SETTINGS_COUNT - 1;
@@ -103,16 +147,15 @@ int settings_find(struct span name)
     return index;
 }
 
-static int read_word(const struct source *source, struct span value, const char *const *words,
-                     uint8_t *field)
+static int read_word(const struct source *source, struct span value, enum type type, uint8_t *field)
 {
+    const char *const *words = choices[type].words;
     for (*field = 0; words[*field] != NULL; ++*field) {
         if (span_is_in_any_case(value, words[*field])) {
             return 0;
         }
     }
-    return source_fail(source, value.at, "expected %s, not %s",
-                       words == switch_words ? "TRUE or FALSE" : "both, in, out or off",
+    return source_fail(source, value.at, "expected %s, not %s", choices[type].expected,
                        span_quote(value).text);
 }
 
@@ -158,15 +201,20 @@ static int read_value(size_t index, const struct source *source, struct span val
                            &number);
         *field = (uint8_t)number;
         return rc;
+    case COUNT:
+        rc = source_number(source, value, setting->name, setting->min, setting->max, &number);
+        memcpy(field, &(uint32_t){(uint32_t)number}, sizeof(uint32_t));
+        return rc;
     case PREFIX:
         /* Above this, a GID would be a multicast one. */
         rc = source_number(source, value, setting->name, 1, (UINT64_C(0xFF) << 56) - 1, &number);
         memcpy(field, &number, sizeof(number));
         return rc;
     case SWITCH:
-        return read_word(source, value, switch_words, field);
     case ENFORCEMENT:
-        return read_word(source, value, enforcement_words, field);
+    case ON_OFF:
+    case CABLE_ACTION:
+        return read_word(source, value, setting->type, field);
     default:
         return read_list(source, value, setting->type == ARBITRATION, field);
     }
@@ -178,19 +226,26 @@ static void print_value(size_t index, const void *row, char text[SETTINGS_VALUE_
     const uint8_t *field = (const uint8_t *)row + setting->offset;
     struct buffer out = {0};
     uint64_t prefix;
+    uint32_t count;
     switch (setting->type) {
     case NUMBER:
         policy_print(&out, "%u", *field);
+        break;
+    case COUNT:
+        memcpy(&count, field, sizeof(count));
+        policy_print(&out, "%" PRIu32, count);
         break;
     case PREFIX:
         memcpy(&prefix, field, sizeof(prefix));
         policy_print(&out, "0x%016" PRIx64, prefix);
         break;
     case SWITCH:
-        policy_print(&out, "%s", *field <= 1 ? switch_words[*field] : "");
+    case ON_OFF:
+    case CABLE_ACTION:
+        policy_print(&out, "%s", *field <= 1 ? choices[setting->type].words[*field] : "");
         break;
     case ENFORCEMENT:
-        policy_print(&out, "%s", enforcement_words[*field]);
+        policy_print(&out, "%s", choices[ENFORCEMENT].words[*field]);
         break;
     case VL_LIST:
         for (size_t sl = 0; sl < FABRIC_SLS; sl++) {
@@ -330,6 +385,7 @@ void settings_in_force(const struct fabric *fabric, struct settings *settings)
         options.priority = found->priority;
         options.has_priority = true;
     }
+    options.cables = fabric_cable_settings(fabric);
     memset(settings, 0, sizeof(*settings));
     for (size_t i = 0; i < N_PLAIN; i++) {
         if (plain[i].given == 0 || ((const uint8_t *)&options)[plain[i].given]) {
@@ -350,14 +406,16 @@ bool settings_describe(size_t index, struct setting_description *description)
     }
     const struct setting *setting = setting_at(index);
     *description = (struct setting_description){.meaning = setting->meaning};
-    if (setting->type == NUMBER) {
+    if (setting->type == NUMBER || setting->type == COUNT) {
         snprintf(description->range, sizeof(description->range), "%u to %u", setting->min,
                  setting->max);
     }
     if (setting->fallback != NULL) {
         snprintf(description->fallback, sizeof(description->fallback), "%s", setting->fallback);
     } else if (setting->given == 0) {
-        print_value(index, fabric_settings(NULL), description->fallback);
+        struct fabric_settings usual = *fabric_settings(NULL);
+        usual.cables = fabric_cable_settings(NULL);
+        print_value(index, &usual, description->fallback);
     }
     return true;
 }

@@ -8,7 +8,7 @@
 #include "fabric/fabric.h"
 #include "policy/scan.h"
 
-enum { SETTINGS_COUNT = 41, SETTINGS_VALUE_SIZE = 512 };
+enum { SETTINGS_COUNT = 50, SETTINGS_VALUE_SIZE = 512 };
 
 /* Starts zeroed. Each value is in its standard spelling, and empty if it is not given. */
 struct settings {
@@ -27,6 +27,9 @@ struct setting_description {
 };
 /* Returns false from the first setting on that only repeats another for one kind of port. */
 bool settings_describe(size_t index, struct setting_description *description);
+
+/* Whether OpenSM has a setting of that name too. */
+bool settings_is_opensms(size_t index);
 
 /* The index of a setting, or -1. */
 int settings_find(struct span name);

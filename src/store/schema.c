@@ -17,19 +17,21 @@ extern const struct record_kinds schema_jobs_kinds;
 extern const struct record_kinds schema_tenants_kinds;
 extern const struct record_kinds schema_access_kinds;
 extern const struct record_kinds schema_cabling_kinds;
+extern const struct record_kinds schema_verdicts_kinds;
 
 static const struct record_kinds *const groups[] = {
-    &schema_core_kinds,    /* From 1. */
-    &schema_policy_kinds,  /* From 33. */
-    &schema_routes_kinds,  /* From 65. */
-    &schema_upkeep_kinds,  /* From 97. */
-    &schema_guard_kinds,   /* From 129. */
-    &schema_survey_kinds,  /* From 193. */
-    &schema_hosts_kinds,   /* From 225. */
-    &schema_jobs_kinds,    /* From 289. */
-    &schema_tenants_kinds, /* From 321. */
-    &schema_access_kinds,  /* From 417. */
-    &schema_cabling_kinds, /* From 481. */
+    &schema_core_kinds,     /* From 1. */
+    &schema_policy_kinds,   /* From 33. */
+    &schema_routes_kinds,   /* From 65. */
+    &schema_upkeep_kinds,   /* From 97. */
+    &schema_guard_kinds,    /* From 129. */
+    &schema_survey_kinds,   /* From 193. */
+    &schema_hosts_kinds,    /* From 225. */
+    &schema_jobs_kinds,     /* From 289. */
+    &schema_tenants_kinds,  /* From 321. */
+    &schema_access_kinds,   /* From 417. */
+    &schema_verdicts_kinds, /* From 449. */
+    &schema_cabling_kinds,  /* From 481. */
 };
 
 /* Returns ARRAY_SIZE(groups) if none has that kind. */

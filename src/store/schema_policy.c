@@ -85,6 +85,15 @@ static const struct column options_columns[] = {
     COLUMN_AS("local_phy_errors", NUMBER, ports.local_phy_errors),
     COLUMN_AS("overrun_errors", NUMBER, ports.overrun_errors),
     COLUMN_SINCE(2, NUMBER, floating_lid),
+    COLUMN_AS_SINCE(2, "counters_off", NUMBER, cables.is_off),
+    COLUMN_AS_SINCE(2, "cables_only_reported", NUMBER, cables.only_reports),
+    COLUMN_AS_SINCE(2, "traffic_interval", NUMBER, cables.traffic_interval),
+    COLUMN_AS_SINCE(2, "cable_errors_10min", NUMBER, cables.errors_10min),
+    COLUMN_AS_SINCE(2, "cable_errors_day", NUMBER, cables.errors_day),
+    COLUMN_AS_SINCE(2, "cable_drops_10min", NUMBER, cables.drops_10min),
+    COLUMN_AS_SINCE(2, "cable_drops_day", NUMBER, cables.drops_day),
+    COLUMN_AS_SINCE(2, "cable_drain_limit", NUMBER, cables.drain_limit),
+    COLUMN_AS_SINCE(2, "cable_clean_minutes", NUMBER, cables.clean_minutes),
 };
 #undef ROW
 

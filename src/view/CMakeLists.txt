@@ -1,3 +1,3 @@
-qsm_library(view qsm_exchange qsm_sa qsm_store)
+qsm_library(view qsm_counters qsm_exchange qsm_sa qsm_store)
 # Entries of tables leave out what they do not need.
 target_compile_options(qsm_view PRIVATE -Wno-missing-field-initializers)

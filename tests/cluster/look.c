@@ -56,6 +56,17 @@ struct sim_port *look_trunk(const struct world *world, const char *name, unsigne
     return &node->ports[i];
 }
 
+size_t look_routes_through(const struct sim_port *port)
+{
+    const struct sim *sim = port->node->sim;
+    size_t count = 0;
+    for (size_t i = 0; i < sim_end_port_count(sim); i++) {
+        const struct sim_port *end = sim_end_port_at(sim, i);
+        count += end->number != 0 && sim_lft_get(port->node, end->info.lid) == port->number;
+    }
+    return count;
+}
+
 struct machine *look_other(struct machine *machine)
 {
     struct machine *other = machine;

@@ -17,6 +17,9 @@ struct sim_port *look_host(const struct world *world, const char *name);
 /* The 'n'th port of that switch that leads to another switch. */
 struct sim_port *look_trunk(const struct world *world, const char *name, unsigned n);
 
+/* How many hosts' LIDs leave a switch by that port. */
+size_t look_routes_through(const struct sim_port *port);
+
 /* A running member other than 'member'. */
 struct machine *look_other(struct machine *machine);
 size_t look_count_masters(const struct world *world);

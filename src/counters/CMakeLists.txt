@@ -1,0 +1,1 @@
+qsm_library(counters qsm_sm qsm_store)

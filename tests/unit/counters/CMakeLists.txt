@@ -1,0 +1,1 @@
+qsm_unit_tests(qsm_counters)
