@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "fabric/table.h"
+
 struct dead_end {
     const struct route_set *routes;
     const struct switch_order *order;
@@ -85,27 +87,28 @@ void bypass_select(struct route_audit *audit, const struct route_set *routes,
 {
     const struct switch_graph *graph = routes->graph;
     uint64_t *keys = xcalloc(graph->n_destinations, sizeof(*keys));
-    uint32_t *sorted = xcalloc(graph->n_destinations, sizeof(*sorted));
     uint32_t *queue = xcalloc(graph->n, sizeof(*queue));
     uint32_t *distance = xcalloc(graph->n, sizeof(*distance));
+    size_t count = 0;
     for (size_t i = 0; i < graph->n_destinations; i++) {
-        keys[i] = ends[i];
+        keys[count] = (uint64_t)ends[i] << 32 | i;
+        count += ends[i] != graph->n;
     }
-    sort_by_key(keys, graph->n_destinations, sorted);
-    for (size_t i = 0; i < graph->n_destinations && ends[sorted[i]] != graph->n; i++) {
-        const struct destination *destination = &graph->destinations[sorted[i]];
-        struct dead_end end = describe(routes, order, destination, ends[sorted[i]]);
+    qsort(keys, count, sizeof(*keys), table_compare_keys);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t index = (uint32_t)keys[i];
+        const struct destination *destination = &graph->destinations[index];
+        struct dead_end end = describe(routes, order, destination, ends[index]);
         if (i == 0 || queue[0] != end.s) {
             queue[0] = end.s;
             switch_graph_search(graph, queue, 1, distance);
         }
         if (!has_bypass(&end, distance[destination->owner])) {
             route_audit_remove(audit, graph, routes->tables, destination);
-            ends[sorted[i]] = graph->n;
+            ends[index] = graph->n;
         }
     }
     free(keys);
-    free(sorted);
     free(queue);
     free(distance);
 }

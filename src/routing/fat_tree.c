@@ -290,13 +290,28 @@ static bool descends_slowly(const struct fat_tree *tree, uint32_t s, uint32_t nu
     return false;
 }
 
+/* One digit of every host's number. Switches of one level mostly read the same, so it is kept. */
+struct digits {
+    uint32_t divisor, width;
+    uint8_t *of;
+};
+
 static void route_up(const struct fat_tree *tree, uint32_t s, const uint32_t *numbers,
-                     uint8_t *table)
+                     struct digits *digits, uint8_t *table)
 {
     const struct switch_graph *graph = tree->graph;
     const struct tree_switch *sw = &tree->switches[s];
-    for (size_t i = 0; sw->width > 0 && i < graph->n_host_lids; i++) {
-        const struct bundle *bundle = &sw->bundles[numbers[i] / sw->divisor % sw->width];
+    if (sw->width == 0) {
+        return;
+    }
+    if (digits->divisor != sw->divisor || digits->width != sw->width) {
+        *digits = (struct digits){sw->divisor, sw->width, digits->of};
+        for (size_t i = 0; i < graph->n_host_lids; i++) {
+            digits->of[i] = numbers[i] / sw->divisor % sw->width;
+        }
+    }
+    for (size_t i = 0; i < graph->n_host_lids; i++) {
+        const struct bundle *bundle = &sw->bundles[digits->of[i]];
         if (bundle->count > 0 && numbers[i] != UNNUMBERED) {
             table[graph->host_lids[i].lid] = pick_cable(tree, s, bundle, numbers[i]);
         }
@@ -335,9 +350,11 @@ static void route_hosts(const struct fat_tree *tree, struct route_set *routes)
         }
     }
     route_set_init_empty(routes, graph);
-    for (uint32_t s = 0; s < graph->n; s++) {
-        route_up(tree, s, numbers, routes->owned[s]);
+    struct digits digits = {.of = xcalloc(graph->n_host_lids, 1)};
+    for (uint32_t i = 0; i < graph->n; i++) {
+        route_up(tree, tree->by_level[i], numbers, &digits, routes->owned[tree->by_level[i]]);
     }
+    free(digits.of);
     for (size_t i = 0; i < graph->n_host_lids; i++) {
         if (numbers[i] != UNNUMBERED) {
             route_down(tree, &graph->host_lids[i], numbers[i], queue, routes);

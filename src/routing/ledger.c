@@ -116,8 +116,11 @@ void routing_ledger_free(struct routing_ledger *ledger)
     }
 }
 
-/* What has become of the column of one LID, unless it is the only switch at which it now ends. */
-enum { KEPT = INT32_MAX - 1, CHANGED };
+/*
+ * What has become of the column of one LID, unless it is the only switch at which it now ends. For
+ * a while it may also be MOVED plus the only switch whose entry differs.
+ */
+enum { MOVED = 1 << 30, KEPT = INT32_MAX - 1, CHANGED };
 
 /* The ledger's table set beside the one in hand. */
 struct comparison {
@@ -173,7 +176,9 @@ static void compare_entries(struct comparison *c, uint32_t s)
     for (size_t from = 0; table != old && from < c->size; from += BLOCK) {
         if (memcmp(old + from, table + from, BLOCK) != 0) {
             for (size_t lid = from; lid < from + BLOCK; lid++) {
-                c->fates[lid] = old[lid] == table[lid] ? c->fates[lid] : CHANGED;
+                if (old[lid] != table[lid]) {
+                    c->fates[lid] = c->fates[lid] == KEPT ? MOVED + s : CHANGED;
+                }
             }
         }
     }
@@ -193,6 +198,21 @@ static void compare_cables(struct comparison *c, uint32_t s)
     }
 }
 
+/* An entry that no data takes adds no load and no turn, so its route only has to deliver. */
+static bool is_idle_move(const struct comparison *c, const struct destination *to, uint32_t s)
+{
+    if (c->recounted != 0 || s == to->owner) {
+        return false;
+    }
+    for (uint32_t at = s; at != to->owner;) {
+        at = switch_graph_peer(c->graph, at, c->tables[at][to->lid]);
+        if (at == s || at == c->graph->n) {
+            return false;
+        }
+    }
+    return column_flow(c->graph, c->tables, to, s) == 0;
+}
+
 /* Fills 'fates'. Returns whether enough has stayed the same to make the ledger worth using. */
 static bool compare(struct comparison *c)
 {
@@ -204,6 +224,13 @@ static bool compare(struct comparison *c)
     for (uint32_t s = 0; s < c->graph->n; s++) {
         compare_entries(c, s);
         compare_cables(c, s);
+    }
+    for (size_t i = 0; i < c->graph->n_destinations; i++) {
+        const struct destination *to = &c->graph->destinations[i];
+        uint32_t *fate = &c->fates[to->lid];
+        if (*fate >= MOVED && *fate < KEPT) {
+            *fate = is_idle_move(c, to, *fate - MOVED) ? KEPT : CHANGED;
+        }
     }
     for (size_t lid = 0; lid < c->size; lid++) {
         kept += c->fates[lid] != CHANGED;

@@ -177,6 +177,7 @@ static size_t count_moved_entries(const struct route_set *routes)
     for (uint32_t s = 0; s < graph->n; s++) {
         const struct routing_switch *sw = &graph->input->switches[s];
         size_t size = sw->old_table != NULL ? MIN(sw->old_size, graph->input->table_size) : 0;
+        size = size > 0 && bytes_equal(sw->old_table, routes->tables[s], size) ? 0 : size;
         for (size_t lid = 0; lid < size; lid++) {
             count += sw->old_table[lid] != routes->tables[s][lid];
         }

@@ -240,7 +240,10 @@ bool transition_hold_back(struct route_set *routes, const struct switch_graph *w
         uint32_t only = moves[to->lid];
         if (only < whole->n && flow_load(to, column_flow(whole, draft.tables, to, only)) != 0) {
             any = true;
-        } else if (only != NOWHERE) {
+        } else if (only < whole->n) {
+            route_set_edit(&draft, only)[to->lid] =
+                old_entry(&whole->input->switches[only], to->lid);
+        } else if (only == SEVERAL) {
             any |= hold_back_column(&draft, to, column, &trace);
         }
     }
