@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "fabric/alarms.h"
 #include "routing/avoid.h"
+#include "routing/check.h"
 #include "routing/job_steps.h"
 #include "routing/stages.h"
 
@@ -330,6 +331,37 @@ int routing_update(struct fabric *fabric, struct routing_update *update, struct 
         update->unfinished = fabric->next_routes != NULL;
     }
     return rc;
+}
+
+static bool check_model(const struct fabric *fabric, struct routing_ledger **ledger)
+{
+    struct routing_view view;
+    struct routing_loads loads = {0};
+    struct error ignored; /* The next update finds it too. */
+    routing_view_init_from(&view, fabric, *ledger);
+    const uint8_t **tables = xcalloc(view.input.n_switches, sizeof(*tables));
+    bool passes = view.input.n_switches > 0;
+    for (size_t s = 0; s < view.input.n_switches; s++) {
+        tables[s] = view.switches[s].old_table;
+        passes &= view.switches[s].old_size == view.input.table_size;
+    }
+    passes = passes && routing_check(&view.input, tables, &loads, &ignored) == 0;
+    if (passes) {
+        routing_ledger_free(*ledger);
+        *ledger = routing_ledger_share(loads.ledger);
+    }
+    routing_loads_close(&loads);
+    routing_view_close(&view);
+    free(tables);
+    return passes;
+}
+
+/* The second check is quick, and adds what a ledger keeps only of a model that is at rest. */
+void routing_prepare(const struct fabric *fabric, struct routing_ledger **ledger)
+{
+    if (check_model(fabric, ledger)) {
+        check_model(fabric, ledger);
+    }
 }
 
 void routing_defer(struct fabric *after, const struct fabric *before)

@@ -30,6 +30,9 @@ struct routing_update {
 /* Fails if the switches are not connected. After a failure, 'fabric' is fit only to be closed. */
 int routing_update(struct fabric *fabric, struct routing_update *update, struct error *error);
 
+/* Leaves a ledger of the model's tables in the place of the one given, if they pass the check. */
+void routing_prepare(const struct fabric *fabric, struct routing_ledger **ledger);
+
 /*
  * 'after' has been routed anew from 'before'. If switches would have to be cleared for that, this
  * takes the new tables back and makes them the goal, which later updates reach stage by stage.

@@ -39,6 +39,9 @@ int plan_tenant_rings(struct plan *plan)
         plan->now_s - last->at_s < STILL_S) {
         return 0;
     }
+    if (last->at_s == 0) {
+        routing_prepare(draft, &plan->ledger); /* Or the first repair pays for a whole check. */
+    }
     struct ring_review now = {0};
     ring_review_assign(
         &now, &(struct ring_review){plan->now_s, draft->tenant_ports, draft->jobs,

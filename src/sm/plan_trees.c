@@ -169,13 +169,41 @@ static void cut_stem(struct vertex *vertex, uint16_t mlid)
     }
 }
 
-void plan_trees(struct plan *plan)
+static bool is_branch(const struct plan *plan, struct vertex *vertices, const struct vertex *vertex,
+                      unsigned number)
+{
+    const struct fabric_port *port = &vertex->node->ports[number];
+    const struct vertex *peer = vertex_behind(plan, vertices, port->peer_guid);
+    return peer == NULL || (vertex->parent == peer && vertex->up_port == number) ||
+           (peer->parent == vertex && peer->up_port == port->peer_port);
+}
+
+/* Whether the tables use only the spanning tree's cables. The same members then need no others. */
+static bool keep_to_span(const struct plan *plan, struct vertex *vertices)
+{
+    for (const struct vertex *vertex = vertices; vertex < vertices + plan->n_switches; vertex++) {
+        const struct fabric_tree *tree = table_get(plan->draft.trees, vertex->node->guid);
+        size_t positions = fabric_tree_positions(vertex->node);
+        size_t size = fabric_tree_size(tree);
+        for (size_t position = 0; position < positions; position++) {
+            unsigned used = 0;
+            for (size_t i = position; i < size; i += positions) {
+                used |= tree->masks[i];
+            }
+            for (unsigned number = position * FABRIC_MASK_PORTS; used != 0; number++, used >>= 1) {
+                if (used & 1 && (number > vertex->node->n_ports ||
+                                 !is_branch(plan, vertices, vertex, number))) {
+                    return false;
+                }
+            }
+        }
+    }
+    return true;
+}
+
+static void make_tables(struct plan *plan, struct vertex *vertices, struct vertex *root)
 {
     struct fabric *draft = &plan->draft;
-    if (plan->n_switches == 0) {
-        return;
-    }
-    struct vertex *vertices = xcalloc(plan->n_switches, sizeof(*vertices));
     struct leaf *leaves = xcalloc(table_count(draft->memberships), sizeof(*leaves));
     size_t n_leaves = find_leaves(plan, vertices, leaves);
     size_t n_mlids =
@@ -184,15 +212,12 @@ void plan_trees(struct plan *plan)
             : ((leaves[n_leaves - 1].mlid - FABRIC_MLID_FIRST) | (FABRIC_MLID_BLOCK_SIZE - 1)) + 1;
     for (size_t i = 0; i < plan->n_switches; i++) {
         struct vertex *vertex = &vertices[i];
-        vertex->node = fabric_node(draft, plan->switches[i]);
-        vertex->rank = fabric_routes(draft, plan->switches[i])->rank;
         /* A table never shrinks, so that a block which is no longer needed gets emptied. */
         size_t size = MAX(n_mlids * fabric_tree_positions(vertex->node),
                           fabric_tree_size(table_get(draft->trees, plan->switches[i])));
         vertex->tree = row_new(offsetof(struct fabric_tree, masks) + size * sizeof(uint16_t));
         vertex->tree->guid = plan->switches[i];
     }
-    struct vertex *root = span(plan, vertices);
     for (size_t i = 0; i < n_leaves; i++) {
         add_leaf(&leaves[i]);
         if (i + 1 == n_leaves || leaves[i + 1].mlid != leaves[i].mlid) {
@@ -209,5 +234,24 @@ void plan_trees(struct plan *plan)
         }
     }
     free(leaves);
+}
+
+void plan_trees(struct plan *plan)
+{
+    if (plan->n_switches == 0) {
+        return;
+    }
+    struct vertex *vertices = xcalloc(plan->n_switches, sizeof(*vertices));
+    for (size_t i = 0; i < plan->n_switches; i++) {
+        vertices[i].node = fabric_node(&plan->draft, plan->switches[i]);
+        vertices[i].rank = fabric_routes(&plan->draft, plan->switches[i])->rank;
+    }
+    struct vertex *root = span(plan, vertices);
+    /* Finding every member costs more than the routes of a job or a drain. */
+    if (plan->touches_ports || plan->memberships_changed ||
+        !table_equal(plan->before.memberships, plan->draft.memberships) ||
+        !keep_to_span(plan, vertices)) {
+        make_tables(plan, vertices, root);
+    }
     free(vertices);
 }
