@@ -113,6 +113,12 @@ static void forget_statements(struct database *db)
     }
 }
 
+static void append_key(sqlite3_str *sql, const struct record_kind *kind)
+{
+    sqlite3_str_appendf(sql, "(%s%s)", kind->columns[0].name,
+                        kind->id == RECORD_PORT ? ", number" : "");
+}
+
 /* Within a transaction, replaces all tables of rows with empty ones of 'format'. */
 static void create_tables(struct database *db, unsigned format)
 {
@@ -131,8 +137,9 @@ static void create_tables(struct database *db, unsigned format)
             sqlite3_str_appendf(sql, "%s %s, ", kind->columns[i].name,
                                 sql_type(kind->columns[i].type));
         }
-        sqlite3_str_appendf(sql, "PRIMARY KEY (%s%s))", kind->columns[0].name,
-                            kind->id == RECORD_PORT ? ", number" : "");
+        sqlite3_str_appendall(sql, "PRIMARY KEY ");
+        append_key(sql, kind);
+        sqlite3_str_appendall(sql, ")");
         run_once(db, sqlite3_str_finish(sql));
     }
     run_once(db, sqlite3_mprintf("PRAGMA user_version = %u", format));
@@ -320,11 +327,18 @@ static void write_put(void *ctx, const struct record_kind *kind, const void *rec
     size_t count = schema_n_columns(kind, db->format);
     if (db->put[kind->id] == NULL) {
         sqlite3_str *sql = sqlite3_str_new(db->sqlite);
-        sqlite3_str_appendf(sql, "INSERT OR REPLACE INTO %s VALUES (?", kind->name);
+        sqlite3_str_appendf(sql, "INSERT INTO %s VALUES (?", kind->name);
         for (size_t i = 1; i < count; i++) {
             sqlite3_str_appendall(sql, ", ?");
         }
-        sqlite3_str_appendall(sql, ")");
+        /* Unlike a replacement, an update of a long row writes only the pages that differ. */
+        sqlite3_str_appendall(sql, ") ON CONFLICT ");
+        append_key(sql, kind);
+        sqlite3_str_appendall(sql, count > 1 ? " DO UPDATE SET " : " DO NOTHING");
+        for (size_t i = 1; i < count; i++) {
+            sqlite3_str_appendf(sql, "%s%s = excluded.%s", i > 1 ? ", " : "", kind->columns[i].name,
+                                kind->columns[i].name);
+        }
         db->put[kind->id] = prepare(db, sqlite3_str_finish(sql));
     }
     sqlite3_stmt *statement = db->put[kind->id];
