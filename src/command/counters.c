@@ -220,8 +220,9 @@ static int show_suspects(struct command_run *run)
 static int show_levels(struct command_run *run)
 {
     const struct cables cables = cables_of(run);
-    run->result = json_pack("{s:o}", "cables", cables_levels(&cables));
-    return 0;
+    run->result = describe_polling(run);
+    return json_object_set_new(run->result, "levels",
+                               cables_levels(&cables, command_flag(run, "load")));
 }
 
 static int write_metrics(struct command_run *run)
@@ -317,8 +318,8 @@ const struct command counters_commands[] = {
     {"read-counters", "Read every port's counters now",
      ARGUMENTS({"errors", ARG_FLAG, .help = "Only look for new errors at switches"}), COMMAND_ORDER,
      RIGHT_OPERATE, .flags = COMMAND_HERE | COMMAND_AT_POLLER},
-    {"cable-levels", "Give the web page every cable's health and load", NULL, COMMAND_QUERY,
-     RIGHT_PUBLIC, show_levels, COMMAND_HIDDEN},
+    {"cable-levels", "Give the web page every cable's health, or its load",
+     ARGUMENTS({"load", ARG_FLAG}), COMMAND_QUERY, RIGHT_PUBLIC, show_levels, COMMAND_HIDDEN},
     {"port-metrics", "Print every port's counters for Prometheus", NULL, COMMAND_QUERY,
      RIGHT_PUBLIC, write_metrics, COMMAND_HIDDEN | COMMAND_SHOWS_NAMES},
     {"review-cables", "Bring the verdicts up to date with the counters", NULL, COMMAND_EDIT,

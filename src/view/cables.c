@@ -225,19 +225,24 @@ void cables_mark_path(const struct cables *cables, json_t *path)
     }
 }
 
-json_t *cables_levels(const struct cables *cables)
+json_t *cables_levels(const struct cables *cables, bool of_load)
 {
     size_t count;
     struct cable *all = cables_list(cables, &count);
-    json_t *levels = json_array();
+    json_t *levels = json_object();
     for (const struct cable *cable = all; cable < all + count; cable++) {
-        int load = (int)(100 * MAX(MAX(cable->load[0], cable->load[1]), 0) + 0.5);
-        if (cable->health != CABLE_SOUND || load > 0 || cable->is_congested) {
-            json_array_append_new(
-                levels, json_pack("[o, i, o, i, i, i, i]", json_of_guid(cable->link.guids[0]),
-                                  cable->link.ports[0], json_of_guid(cable->link.guids[1]),
-                                  cable->link.ports[1], cable->health, load, cable->is_congested));
+        int load = (int)(100 * MIN(MAX(MAX(cable->load[0], cable->load[1]), 0), 1) + 0.5);
+        int level = !of_load ? (int)cable->health : cable->is_congested ? 101 : load;
+        if (level == 0) {
+            continue;
         }
+        char guid[24];
+        snprintf(guid, sizeof(guid), GUID_FMT, cable->link.guids[0]);
+        if (json_object_get(levels, guid) == NULL) {
+            json_object_set_new(levels, guid, json_array());
+        }
+        json_array_append_new(json_object_get(levels, guid), json_integer(cable->link.ports[0]));
+        json_array_append_new(json_object_get(levels, guid), json_integer(level));
     }
     free(all);
     return levels;

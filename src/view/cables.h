@@ -44,9 +44,9 @@ int cable_by_wait(const void *a, const void *b);
 json_t *cable_describe(const struct cables *cables, const struct cable *cable);
 /* Gives each of the "links" of path_describe() its "health", "congested" and "problem". */
 void cables_mark_path(const struct cables *cables, json_t *path);
-/* For the map: [[GUID, PORT, PEER GUID, PEER PORT, HEALTH, LOAD, CONGESTED]...], without the cables
- * that are sound and idle. */
-json_t *cables_levels(const struct cables *cables);
+/* For the map: {GUID: [PORT, LEVEL, ...]} by each cable's first end, unless its level is zero. That
+ * is its enum cable_health, or with 'of_load' its load in percent, and 101 if it is congested. */
+json_t *cables_levels(const struct cables *cables, bool of_load);
 
 /* In suspects.c: of the cables between those end ports, the suspect ones. 'guids' is a set. */
 json_t *suspects_describe(const struct cables *cables, const struct table *guids);

@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 from harness import Cluster, eventually, program, run, wait_for
 from harness.api import Client, create_token
@@ -110,6 +111,7 @@ def check_partitions_tenants_and_jobs(browser, node, survey, tmp_path):
     browser.follow("Jobs")
     browser.follow("train/7")
     browser.shows("ports", "PORTS: 2", "host00007")
+    browser.shows("suspects", "CABLES THAT MAY SLOW IT")
     browser.go("#/tenant/nobody")
     browser.shows("refusal", "nobody")
 
@@ -120,6 +122,35 @@ def check_partitions_tenants_and_jobs(browser, node, survey, tmp_path):
     node.ctl("token", "revoke", "page")
     browser.go("#/tenants")
     browser.shows("session", "needs a token")
+
+
+def check_cables(browser, fabric, node):
+    node.ctl("settings", "set", "cable_action", "report")
+    fabric.fault("worsen", "leaf0", 3, 5000, 0)
+    fabric.fault("traffic", "leaf3", 4, 0.6)
+
+    def is_measured():
+        node.ctl("read-counters")
+        top = json.loads(node.ctl("top", "--json").stdout)
+        return top["busiest"] and [cable["health"] for cable in top["worst"]][:1] == ["failing"]
+    wait_for(is_measured)
+    node.ctl("settings", "set", "traffic_interval", 1)
+    browser.go("#/?colour=load")
+    browser.shows("legend", "1 from 50%")
+    paints(browser, "load-2")
+    browser.press("colour", "e")
+    browser.shows("legend", "1 failing")
+    paints(browser, "failing")
+    browser.follow("Cables")
+    browser.follow("leaf0 port 3")
+    browser.shows("subject", "failing")
+    browser.shows("counters", "symbol_error")
+    assert re.search(r"at leaf0 port 3, peak [1-9]", browser.shows("plots", "Errors a minute"))
+    save(browser, "cable")
+    browser.go("#/cable/B09-P1/4")
+    browser.shows("refusal", "B09-P1")
+    browser.go(f"#/cable/{quote(SITE_NAMES['leaf3'], safe='')}/4")
+    wait_for(lambda: re.search(r"from MF0.* port 4, peak [1-9]", browser.text("plots")))
 
 
 def check_keyboard_and_phone(browser):
@@ -182,6 +213,7 @@ def test_the_views_follow_the_fabric_and_keep_descriptions_as_text(on_qsm_sim, t
         check_the_search(browser, fabric, survey, url)
         check_keyboard_and_phone(browser)
         assert browser.errors() == []
+        check_cables(browser, fabric, node)
         check_partitions_tenants_and_jobs(browser, node, survey, tmp_path)
 
         assert all("Failed to load resource" in error for error in browser.errors())

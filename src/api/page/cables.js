@@ -3,7 +3,7 @@ import { ask, Refusal } from "./api.js";
 import { speed } from "./devices.js";
 import { html } from "./dom.js";
 import { fabric } from "./fabric.js";
-import { cableLink, clock, count, deviceLink, nameOf, note, section, styled, subject, table } from "./parts.js";
+import { cableLink, clock, count, deviceLink, nameOf, note, section, styled, subject, table, unread } from "./parts.js";
 import { plot } from "./plot.js";
 
 const TOP = 10, HOUR_S = 3600;
@@ -13,6 +13,8 @@ const HEALTH_STYLES = { sound: "quiet", errors: "degraded", failing: "failed", d
 const percent = (load) => load === null ? null : `${Math.round(load)}%`;
 const health = (cable) => styled(HEALTH_STYLES[cable.health], cable.health);
 const LOAD = { "Load out": (cable) => percent(cable.load_out), "Load in": (cable) => percent(cable.load_in) };
+const ticks = (rate) => rate === null ? null : count(Math.round(rate));
+const WAIT = { "Wait/s out": (cable) => ticks(cable.wait_out), "Wait/s in": (cable) => ticks(cable.wait_in) };
 
 export const suspectTable = (cables) => table({
   Cable: cableLink,
@@ -24,13 +26,13 @@ export const suspectTable = (cables) => table({
 }, cables);
 
 export async function cablesView() {
-  const { worst, busiest, congested } = await ask("top", { limit: TOP });
+  const top = await ask("top", { limit: TOP }), { worst, busiest, congested } = top;
   const ailing = fabric.links.filter(({ state }) => state !== "up").map(({ a, aPort, b, bPort, state }) =>
     ({ guid: a.guid, port: aPort, peer_guid: b.guid, peer_port: bPort, state }));
   return { title: "Cables", above: [
-    section("worst", "Most errors", {}, suspectTable(worst)),
+    section("worst", "Worst", { tools: unread(top) }, suspectTable(worst)),
     section("busiest", "Busiest", {}, table({ Cable: cableLink, ...LOAD }, busiest)),
-    section("congested", "Most congested", {}, table({ Cable: cableLink, ...LOAD, Problem: (cable) => cable.problem }, congested)),
+    section("congested", "Most congested", {}, table({ Cable: cableLink, ...LOAD, ...WAIT }, congested)),
     section("ailing", `Not up: ${count(ailing.length)}`, {},
       table({ Cable: cableLink, State: (cable) => styled(cable.state, cable.state) }, ailing)),
   ] };
@@ -49,10 +51,11 @@ async function readEnd(guid, name, port) {
 
 function plots(ends, hours) {
   const steps = ends.flatMap((end) => end.history), to = Math.max(...steps.map((step) => step.to));
-  const span = { from: hours > 0 ? to - hours * HOUR_S : Math.min(...steps.map((step) => step.from)), to };
+  const first = hours > 0 ? to - hours * HOUR_S : Math.min(to - 1, ...steps.map((step) => step.from));
+  const span = { from: first, to };
   const series = (name, style, end, field, scale) => ({ name, style, steps: end.history
-    .filter((step) => step.to > Math.max(span.from, step.from) && step[field] !== null)
-    .map((step) => ({ from: step.from, to: step.to, value: step[field] / (step.to - step.from) * scale })) });
+    .filter((step) => step.to >= span.from)
+    .map((step) => ({ from: step.from, to: step.to, value: step[field] / Math.max(step.to - step.from, 1) * scale })) });
   const atBoth = (verb, field, scale) =>
     ends.map((end, i) => series(`${verb} ${end.title}`, ["chosen", "degraded"][i], end, field, scale));
   const [near, far] = ends, read = near.history.length > 0 ? near : far, other = read === near ? far : near;
@@ -68,7 +71,7 @@ function counterTable(ends) {
   const names = [...new Set(ends.flatMap((end) => Object.keys(end.counters ?? {})))];
   const columns = ends.map((end) => [end.title, (name) => end.counters?.[name]?.toLocaleString("en")]);
   return [table({ Counter: (name) => name, ...Object.fromEntries(columns) }, names, { empty: "None has been read." }),
-    ends.map((end) => (end.read_at || end.refusal) && note(`${end.title}: ${end.refusal ?? `read at ${clock(end.read_at)} UTC`}.`))];
+    ends.map((end) => (end.counted_at || end.refusal) && note(`${end.title}: ${end.refusal ?? `read at ${clock(end.counted_at)} UTC`}.`))];
 }
 
 export async function cableView({ words: [name = "", number], params }) {
@@ -94,7 +97,7 @@ export async function cableView({ words: [name = "", number], params }) {
       ...verdict && { Health: health(verdict), "Errors in a day": count(verdict.errors_day), "Drops in a day": count(verdict.drops_day),
         "Errors since": verdict.errors_since ? `${clock(verdict.errors_since)} UTC` : null },
     }, verdict?.problem && html("p", { class: "degraded" }, verdict.problem)),
-    section("plots", "History", { tools: choice }, plots(ends, Number(hours)))],
+    section("plots", "History", { tools: [choice, ends[0].polling && unread(ends[0])] }, plots(ends, Number(hours)))],
     below: section("counters", "Counters", {}, counterTable(ends)),
   };
 }

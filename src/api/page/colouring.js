@@ -2,10 +2,10 @@
 // legend. A style is the name of a colour in page.css.
 import { ask, askWithToken } from "./api.js";
 import { fabric } from "./fabric.js";
-import { byName, count, link, styled } from "./parts.js";
+import { byName, count, link, styled, unread } from "./parts.js";
 
 const TENANT_COLOURS = 12;
-const LOAD_STEPS = [1, 25, 50, 75];
+const LOAD_STEPS = [25, 50, 75, 101]; // The last stands for congestion.
 
 const key = (style, text, mark = "━") => styled("whole", styled(style, mark), " ", text);
 
@@ -31,25 +31,24 @@ function byState() {
   return paint;
 }
 
-// 'rankOf' gives -1 for a cable that is to stay plain.
-async function rankCables(rankOf) {
-  const { cables } = await ask("cable-levels");
-  return cables.map(([guid, port, , , health, load, congested]) => [
-    fabric.byGuid.get(guid)?.cables.find((cable) => cable.port === port)?.link,
-    rankOf({ health, load, congested })]).filter(([each, rank]) => each && rank >= 0);
+// 'rankOf' gives the rank for a cable's level, which is never zero.
+async function byLevel(load, rankOf, styles, captions) {
+  const { levels, polling } = await ask("cable-levels", { load }), ranks = [];
+  for (const [guid, pairs] of Object.entries(levels)) {
+    for (let i = 0; i < pairs.length; i += 2) {
+      const cable = fabric.byGuid.get(guid)?.cables.find(({ port }) => port === pairs[i]);
+      if (cable) ranks.push([cable.link, rankOf(pairs[i + 1])]);
+    }
+  }
+  const paint = byRank(ranks, styles, captions, load);
+  return { ...paint, legend: [paint.legend, unread({ polling })] };
 }
 
-async function byErrors() {
-  return byRank(await rankCables(({ health }) => health - 1), ["degraded", "failing", "inactive"],
-    ["with errors", "failing", "drained"]);
-}
+const byErrors = () => byLevel(false, (health) => health - 1, ["degraded", "failing", "inactive"],
+  ["with errors", "failing", "drained"]);
 
-async function byLoad() {
-  const ranks = await rankCables(({ load, congested }) =>
-    congested ? LOAD_STEPS.length : LOAD_STEPS.filter((step) => load >= step).length - 1);
-  return byRank(ranks, ["load-0", "load-1", "load-2", "load-3", "failing"],
-    ["under 25%", "from 25%", "from 50%", "from 75%", "congested"], true);
-}
+const byLoad = () => byLevel(true, (load) => LOAD_STEPS.filter((step) => load >= step).length,
+  ["load-0", "load-1", "load-2", "load-3", "failing"], ["under 25%", "from 25%", "from 50%", "from 75%", "congested"]);
 
 async function byTenant() {
   const { tenants } = await askWithToken("map-tenants");

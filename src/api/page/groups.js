@@ -1,7 +1,7 @@
 // The views of hosts that belong together: partitions, tenants and jobs.
 import { ask, askWithToken } from "./api.js";
 import { suspectTable } from "./cables.js";
-import { byName, count, deviceLink, filtered, filterField, filters, guid, link, section, styled, subject, table, time }
+import { byName, count, deviceLink, filtered, filterField, filters, guid, link, section, styled, subject, table, time, unread }
   from "./parts.js";
 
 const LISTED = 5000; // Rows that are fetched, of which a table shows the first.
@@ -73,12 +73,12 @@ export async function jobsView() {
 
 export async function jobView({ words: [name = ""] }) {
   const job = await askWithToken("job show", { name }), guids = guidsOf(job.ports);
-  const { suspects = [] } = guids.length > 0 ? await askWithToken("suspects", { hosts: guids }) : {};
+  const found = guids.length > 0 ? await askWithToken("suspects", { hosts: guids }) : null;
   return {
     title: job.name,
     map: { guids },
     above: [subject("Job", job.name, { Rings: job.rings, "Since (UTC)": time(job.since), "Until (UTC)": time(job.until) }),
-      section("suspects", "Cables that may slow it", {}, suspectTable(suspects))],
+      found && section("suspects", "Cables that may slow it", { tools: unread(found) }, suspectTable(found.suspects))],
     below: portSection("Ports", { "In its ring, after": (row) => row.after, Routed: (row) => yesOrNo(row.routed, "quiet") },
       job.ports.sort((a, b) => byName(a.host, b.host))),
   };

@@ -27,6 +27,14 @@ export const cableLink = (cable) => link(["cable", cable.guid, cable.port],
   `${nameOf(cable.guid, cable.name)} port ${cable.port} to ` +
   `${nameOf(cable.peer_guid, cable.peer_name)} port ${cable.peer_port}`);
 
+// So that no errors are not taken for good news while the counters are not being read.
+export function unread({ polling, unread_cables: cables = 0 }) {
+  const text = !polling?.poller ? "No member reads the counters now." :
+    polling.silent_devices > 0 ? `No counters come from ${plural(polling.silent_devices, "device")}.` :
+      cables > 0 && `The traffic of ${plural(cables, "cable")} is not known yet.`;
+  return text && styled("degraded", text);
+}
+
 export function section(id, heading, { wide = true, tools = null }, ...content) {
   return html("section", { id, class: wide && "wide" },
     html("div", { class: "bar" }, html("h2", {}, heading), tools), content);
