@@ -77,6 +77,20 @@ def test_connect_slurm_openstack_and_a_ufm_client(site):
     guide.follow(site)
 
 
+def test_find_a_bad_cable(site):
+    guide = Guide("bad-cable.md")
+    eventually(lambda: site.ctl("read-counters"))  # What they held before that does not count.
+    site.fabric.fault("worsen", "leaf1", 5, 5000, 0)
+    wait_for(lambda: site.ctl("read-counters") and "drained" in site.ctl("verdicts").stdout)
+    guide.follow(site, until="If a job is slow")
+    site.fabric.fault("count", "leaf2", 2, "symbol_error", 12)
+    site.ctl("read-counters")
+    guide.follow(site, until="Reseat or change")
+    site.fabric.fault("mend", "leaf1", 5)
+    guide.follow(site)
+    assert "leaf1" not in site.ctl("verdicts").stdout + site.ctl("routes").stdout
+
+
 def test_service_a_switch(site):
     guide = Guide("service-switch.md")
     guide.follow(site, until="Do the work")

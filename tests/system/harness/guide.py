@@ -34,8 +34,10 @@ VARYING = re.compile("|".join([
     r"\d+ ms +\d+ +\d+ ms +\d+ +\d+",  # A drill's step.
     r"\d{4}-\d\d-\d\dT[\d:]+Z", r"[\d.]+ (ms|s)\b",
     r"^\d+(?= +\d{4}-)", r"\d+ (groups|memberships|events)\b", r"app/jobs/\d+",  # What came before.
+    r"\d{3,} errors", r"(?<=Z  )\d+",  # What a bad cable has counted by now.
     r"LID \d+", r"\d+(?= +up +\d+$)", r"(?<=  switch  )\d+",  # LIDs go by who was master first.
-    r"\d+ entries in \d+ blocks on \d+", r"0\.\d+ before",  # And routes by which cable came first.
+    r"\d+ entries in \d+ blocks on \d+", r"[\d.]+ (before|after)\b",  # Repairs go by LIDs.
+    r"use \d+ cables",
 ]))
 
 
