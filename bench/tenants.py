@@ -1,6 +1,7 @@
 """Measures what a change of a tenant costs, how soon it is enforced, and how many fit a second."""
 
 import argparse
+import base64
 import json
 import signal
 import socket
@@ -10,12 +11,13 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from harness import Cluster, Fabric, Ibsim, Manager, Meter, Member, OpenSM, QsmSim, eventually
 from trial import TUNING, cpu_seconds
 
-CLIENTS, PARTITIONS, REPEATS, QUIET_S = 32, 200, 5, 0.5
+CLIENTS, PARTITIONS, REPEATS, QUIET_S = 32, 200, 9, 0.5
 
 
 def call(node: Member, command: str, **arguments: object) -> Any:
@@ -54,31 +56,70 @@ def guests(fabric: Fabric) -> list[str]:
     return [host for host in fabric.hosts if host not in fabric.spread(3)]
 
 
-def populate(fabric: Fabric, n_tenants: int) -> Cluster:
-    """Deals out all hosts but the last few, which are left for the measurement."""
+def write_rules(members: list[list[str]]) -> str:
+    return ("Default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;\n"
+            + "".join(f"t{n}={n + 1}, ipoib, indx0, defmember=full: " + ",\n".join(guids) + ";\n"
+                      for n, guids in enumerate(members)))
+
+
+def start(fabric: Fabric) -> Cluster:
     cluster = Cluster(fabric).start()
     eventually(cluster.at_rest, fabric.patience_s)
+    return cluster
+
+
+def populate(fabric: Fabric, n_tenants: int) -> Cluster:
+    """Deals out all hosts but the last few, which are left for the measurement."""
+    cluster = start(fabric)
     master, hosts = cluster.master, guests(fabric)[:-REPEATS]
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(lambda n: call(master, "tenant create", tenant=f"t{n}"), range(n_tenants)))
         move(master, 0, hosts[0])
-        list(pool.map(lambda n: move(master, n, *hosts[n::n_tenants]),
-                      range(min(n_tenants, len(hosts)))))
+        for done in [pool.submit(move, master, n, *hosts[n::n_tenants])
+                     for n in range(min(n_tenants, len(hosts)))]:
+            done.result()
     await_rest(master)
     return cluster
 
 
-def measure_cost(shape: str, n_tenants: int) -> None:
+def log_bytes(node: Member) -> int:
+    """The log's files are made long before they are filled."""
+    return sum(len(path.read_bytes().rstrip(b"\0")) for path in node.data.glob("log/*.log"))
+
+
+def report_cost(master: Member, what: str, change: Callable[[str], None],
+                hosts: list[str]) -> None:
+    times, sizes = [], []
+    for host in hosts:
+        await_rest(master)
+        size, seconds = log_bytes(master), cpu_seconds(master)
+        change(host)
+        times.append(cpu_seconds(master) - seconds)
+        sizes.append(log_bytes(master) - size)
+    print(f"{what} takes {statistics.median(times) * 1000:.1f} ms of the leader's processor, and "
+          f"{statistics.median(sizes):,.0f} bytes of log", flush=True)
+
+
+def measure_cost(shape: str, count: int) -> None:
     with running(QsmSim(shape, "--no-hosts")) as fabric:
-        master = populate(fabric, n_tenants).master
-        hosts, costs = guests(fabric)[-REPEATS:], []
-        for host in hosts:
-            before = cpu_seconds(master)
-            move(master, 0, host)
-            costs.append(cpu_seconds(master) - before)
-            await_rest(master)
-        print(f"{shape}, {n_tenants:,} tenants: adding a host takes "
-              f"{statistics.median(costs) * 1000:.1f} ms of the leader's processor", flush=True)
+        master = populate(fabric, count).master
+        report_cost(master, f"{shape}, {count:,} tenants: adding a host",
+                    lambda host: move(master, 0, host), guests(fabric)[-REPEATS:])
+
+
+def measure_partitions(shape: str, count: int) -> None:
+    with running(QsmSim(shape, "--no-hosts")) as fabric:
+        master, hosts = start(fabric).master, guests(fabric)
+        guids = {row["name"]: row["guid"] for row in call(master, "host list")["rows"]}
+        text = write_rules([[guids[host] for host in hosts[:-REPEATS][n::count]]
+                            for n in range(count)])
+        call(master, "partition apply", wait=True,
+             file={"name": "file", "bytes": base64.b64encode(text.encode()).decode()})
+
+        def add(host: str) -> None:
+            call(master, "ufm add", pkey="1", members=[guids[host]], index0=True, wait=True)
+        report_cost(master, f"{shape}, {count:,} partitions: adding a host as UFM's clients do",
+                    add, hosts[-REPEATS:])
 
 
 def time_to_last_set(manager: Manager, change: Callable[[str], None], hosts: list[str]) -> float:
@@ -88,7 +129,7 @@ def time_to_last_set(manager: Manager, change: Callable[[str], None], hosts: lis
     for host in hosts:
         meter = manager.meter()
         change(host)
-        eventually(lambda: has_written(meter), 300)
+        eventually(partial(has_written, meter), 300)
         await_rest(manager)
         times.append(meter.read().seconds)
     return statistics.median(times)
@@ -96,19 +137,17 @@ def time_to_last_set(manager: Manager, change: Callable[[str], None], hosts: lis
 
 def time_opensm(shape: str) -> float:
     with running(Ibsim(shape)) as fabric:
-        opensm = OpenSM(fabric, fabric.spread(3)[0], **TUNING).start()
+        opensm = OpenSM(fabric, fabric.spread(3)[0])
+        opensm.configure(**TUNING)
+        opensm.start()
         guids = {port.name: port.guid for port in opensm.settle().host_ports}
         hosts = guests(fabric)
         members = [hosts[:-REPEATS][n::PARTITIONS] for n in range(PARTITIONS)]
 
         def apply(*added: str) -> None:
             members[0] += added
-            rules = [f"t{n}={n + 1}, ipoib, indx0, defmember=full: "
-                     + ",\n".join(hex(guids[host]) for host in names) + ";\n"
-                     for n, names in enumerate(members)]
             opensm.partitions.write_text(
-                "Default=0x7fff, ipoib: ALL=limited, ALL_SWITCHES=full, SELF=full;\n"
-                + "".join(rules))
+                write_rules([[hex(guids[host]) for host in names] for names in members]))
             opensm.signal(signal.SIGHUP)
         time_to_last_set(opensm, lambda _: apply(), [""])
         return time_to_last_set(opensm, apply, hosts[-REPEATS:])
@@ -144,10 +183,12 @@ def measure_rate(shape: str, seconds: float = 5) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run tenants", description=__doc__)
     parser.add_argument("fabric", nargs="?", default="tree3:24", help="default: %(default)s")
-    parser.add_argument("--only", choices=["cost", "latency", "rate"])
+    parser.add_argument("--only", choices=["cost", "partitions", "latency", "rate"])
     options = parser.parse_args()
     for n_tenants in (10, 10_000) if options.only in (None, "cost") else ():
         measure_cost(options.fabric, n_tenants)
+    for count in (10, 10_000) if options.only in (None, "partitions") else ():
+        measure_partitions(options.fabric, count)
     if options.only in (None, "latency"):
         measure_latency(options.fabric)
     if options.only in (None, "rate"):

@@ -20,6 +20,7 @@ enum {
     /* Of each kind, brief and long. More would take the threads that Raft's writes need. */
     MAX_QUERIES = 2,
     MAX_ORDER_SIZE = 64 << 10,
+    MAX_SMALL_SIZE = 4096, /* Of a request that is packed on the loop. */
     EDIT_MS = 110000,
     ORDER_MS = 25000,
     MEMBER_ORDER_MS = 5000,
@@ -61,6 +62,9 @@ struct call {
     uint64_t seen_change; /* The state that the enforcement was last held against. */
     int rc;
     bool changes, closes;
+    struct call *follower; /* The next edit in the same trip off the loop. */
+    bool has_run;
+    const struct runtime *runtime;
 };
 
 static void free_call(struct call *call)
@@ -122,12 +126,14 @@ static bool is_back(struct call *call)
     return false;
 }
 
-static void prepare(struct call *call)
+/* Takes the reference to 'status'. */
+static void prepare(struct call *call, json_t *status)
 {
     struct member *self = call->self;
     const struct runtime *runtime = self->io.runtime;
     fabric_assign(&call->run.state, &self->view);
-    call->run.status = member_status(self);
+    json_decref(call->run.status);
+    call->run.status = status;
     call->run.change = self->view_change;
     call->run.formats = gossip_common_format(self);
     call->run.now_s = runtime->wall_s(runtime->ctx);
@@ -145,6 +151,21 @@ static void pack(void *arg)
                                "right", call->run.caller.right, "request", call->run.request);
     json_put(&call->text, packed);
     json_decref(packed);
+}
+
+static bool is_small(json_t *request)
+{
+    size_t size = 0;
+    const char *key;
+    json_t *value;
+    json_object_foreach (request, key, value) {
+        size += json_is_object(value) ? MAX_SMALL_SIZE : json_string_length(value);
+        for (size_t i = 0; i < json_array_size(value) && size < MAX_SMALL_SIZE; i++) {
+            const json_t *item = json_array_get(value, i);
+            size += json_is_string(item) ? json_string_length(item) + 1 : MAX_SMALL_SIZE;
+        }
+    }
+    return size < MAX_SMALL_SIZE;
 }
 
 static int unpack(struct call *call, enum command_kind kind)
@@ -189,13 +210,34 @@ static void query_ran(void *arg)
     }
 }
 
-static void run_edit(void *arg)
+static void run_edit(struct call *call)
 {
-    struct call *call = arg;
+    call->has_run = true;
     call->rc = call->asker != NULL ? unpack(call, COMMAND_EDIT) : 0;
     call->rc = call->rc < 0 ? call->rc : command_execute(&call->run);
     call->changes = call->rc == 0 && !fabric_equal(&call->run.state, &call->run.next);
     call->closes = call->changes && closing_is_needed(&call->run.state, &call->run.next);
+}
+
+/* A later edit must find the stored format, and whether the fabric is open, committed. */
+static bool ends_batch(const struct call *call)
+{
+    const struct command_run *run = &call->run;
+    return call->closes || !table_equal(run->state.upkeep, run->next.upkeep) ||
+           !table_equal(run->state.subnet, run->next.subnet);
+}
+
+/* Waking a thread costs more than most edits do, so those that wait go together. */
+static void run_edits(void *arg)
+{
+    struct call *call = arg;
+    uint64_t end_us = runtime_now_us(call->runtime) + BATCH_MS * US_PER_MS;
+    for (run_edit(call); call->follower != NULL && !(call->rc == 0 && ends_batch(call)) &&
+                         runtime_now_us(call->runtime) < end_us;
+         run_edit(call = call->follower)) {
+        fabric_assign(&call->follower->run.state,
+                      call->rc == 0 ? &call->run.next : &call->run.state);
+    }
 }
 
 /* The first and the last of the edits that have run, and are not yet proposed. */
@@ -236,14 +278,9 @@ static void propose_batch(struct member *self)
     }
 }
 
-static void edit_ran(void *arg)
+static void edit_ran(struct call *call)
 {
-    struct call *call = arg;
-    if (!is_back(call)) {
-        return;
-    }
     struct member *self = call->self;
-    const struct command_run *run = &call->run;
     if (call->rc < 0) {
         finish(call, call->rc);
     } else if (call->closes) {
@@ -253,12 +290,40 @@ static void edit_ran(void *arg)
     } else {
         call->stage = BATCHED;
         call->since_us = member_now_us(self);
-        /* A later edit must find the stored format, and whether the fabric is open, committed. */
-        if (!table_equal(run->state.upkeep, run->next.upkeep) ||
-            !table_equal(run->state.subnet, run->next.subnet)) {
+        if (ends_batch(call)) {
             propose_batch(self);
         }
     }
+}
+
+static void edits_ran(void *arg)
+{
+    for (struct call *call = arg, *next; call != NULL; call = next) {
+        next = call->follower;
+        call->follower = NULL;
+        if (is_back(call) && call->has_run) {
+            edit_ran(call);
+        }
+    }
+}
+
+/* 'base' is the batch's last edit, or NULL. */
+static void start_edits(struct call *first, const struct call *base)
+{
+    prepare(first, member_status(first->self));
+    if (base != NULL) {
+        fabric_assign(&first->run.state, &base->run.next);
+    }
+    first->runtime = first->self->io.runtime;
+    for (struct call *call = first->next, *last = first; call != NULL; call = call->next) {
+        if (call->stage == EDITING) {
+            prepare(call, json_incref(first->run.status));
+            call->runtime = first->runtime;
+            call->is_running = true;
+            last = last->follower = call;
+        }
+    }
+    offload(first, run_edits, edits_ran);
 }
 
 static uint64_t enforcing_patience_us(const struct member *self)
@@ -543,8 +608,9 @@ static bool end_edit(struct call *call, const struct cluster_state *cluster)
                call->stage == COMMITTING
                    ? "the members cannot write their logs" COMMAND_OUTCOME_UNKNOWN
                    : STALLED);
-    } else if (!has_lost && (call->stage == BATCHED || member_now_us(self) < call->deadline_us)) {
-        return false; /* Later edits build on one that is in the batch. */
+    } else if (!has_lost && (call->stage == BATCHED || call->is_running ||
+                             member_now_us(self) < call->deadline_us)) {
+        return false; /* Later edits build on one that is in the batch, or is running. */
     } else if (call->stage == COMMITTING) {
         refuse(call, -EIO,
                has_lost ? "the leader has changed" COMMAND_OUTCOME_UNKNOWN
@@ -600,13 +666,9 @@ static uint64_t step_edits(struct member *self, const struct cluster_state *clus
         return member_now_us(self);
     }
     if (sm_pause(self->sm, turn != NULL) && waits && self->role == ROLE_LEADER) {
-        prepare(turn);
-        if (batch.last != NULL) {
-            fabric_assign(&turn->run.state, &batch.last->run.next);
-        }
-        offload(turn, run_edit, edit_ran);
+        start_edits(turn, batch.last);
     }
-    return turn != NULL ? turn->deadline_us : NEVER;
+    return turn != NULL && !turn->is_running ? turn->deadline_us : NEVER;
 }
 
 uint64_t calls_step(struct member *self)
@@ -625,6 +687,9 @@ uint64_t calls_step(struct member *self)
         } else if (call->stage == CLOSING) {
             uint64_t closing_us = step_closing(call);
             due_us = MIN(due_us, closing_us);
+        } else if (call->stage == PACKING && !call->is_running && is_small(call->run.request)) {
+            pack(call);
+            forward(call, RPC_EDIT, RPC_LEADER);
         } else if (call->stage == PACKING) {
             if (!is_packing && !call->is_running) {
                 offload(call, pack, packed);
@@ -633,7 +698,7 @@ uint64_t calls_step(struct member *self)
         } else if (call->stage == QUERYING && !call->is_running &&
                    self->n_queries[is_brief(call)] < MAX_QUERIES) {
             self->n_queries[is_brief(call)]++;
-            prepare(call);
+            prepare(call, member_status(self));
             offload(call, run_query, query_ran);
         } else if (call->stage == CATCHING_UP || call->stage == FORWARDING) {
             bool is_over =

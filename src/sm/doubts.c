@@ -164,17 +164,20 @@ void doubts_gather(struct master *master, uint64_t now_us)
     }
     fabric_close(&master->wishes);
     master->trap_due_us = NEVER;
-    TABLE_FOREACH (struct fabric_routes, row, round->before.routes) {
-        struct device *device = device_obtain(master, row->guid);
-        if (round->full) {
-            doubt_node(master, row->guid, true);
-        } else if (device->suspect && now_us < device->quiet_until_us) {
-            master->trap_due_us = MIN(master->trap_due_us, device->quiet_until_us);
+    TABLE_FOREACH (struct fabric_routes, row, round->full ? round->before.routes : NULL) {
+        doubt_node(master, row->guid, true);
+        device_obtain(master, row->guid)->suspect = false;
+    }
+    for (struct device *device = master->devices; device != NULL; device = device->hh.next) {
+        if (!device->suspect || fabric_routes(&round->before, device->guid) == NULL) {
             continue;
-        } else if (device->suspect) {
-            survey_want_check(device);
         }
-        device->suspect = false;
+        if (now_us < device->quiet_until_us) {
+            master->trap_due_us = MIN(master->trap_due_us, device->quiet_until_us);
+        } else {
+            survey_want_check(device);
+            device->suspect = false;
+        }
     }
     flaps_review(master);
     report_storms(master, now_us);

@@ -5,6 +5,7 @@
 #include "fabric/removals.h"
 #include "sm/adaptive.h"
 #include "sm/breaches.h"
+#include "sm/probe.h"
 #include "sm/tuning.h"
 
 enum {
@@ -55,75 +56,99 @@ static const struct phase {
     {breaches_report_alterations, PERFORMED | EVEN_IF_LOST},
 };
 
-void install_begin(struct master *master, bool rehearsing)
-{
-    master->round.install.rehearsing = rehearsing;
-    master->round.install.phase = master->round.install.next = 0;
-    for (size_t i = 0; rehearsing && i < master->round.n_reached; i++) {
-        memset(master->round.reached[i]->visit.trunks, 0, sizeof(port_set));
-    }
-}
-
-/* The devices whose ports a round has to walk. */
-struct scope {
-    const struct fabric *draft;
-    bool is_all;
-    struct table *guids;
-};
-
-static void add_to_scope(void *ctx, uint64_t guid, const void *old, const void *new)
-{
-    struct scope *scope = ctx;
-    const struct fabric_port *port =
-        fabric_port_at(scope->draft, fabric_address(scope->draft, guid));
-    (void)old;
-    (void)new;
-    if (port != NULL) {
-        table_put(&scope->guids, port->node_guid, row_new(0));
-        table_put(&scope->guids, port->peer_guid, row_new(0));
-    }
-}
-
-/* A round that only tenants have caused walks just the switches of the hosts that have moved. */
-static struct scope find_scope(const struct master *master)
+/* Whether the round has only to change the keys of a few ports, and to carry on with its work. */
+static bool is_narrow(const struct master *master)
 {
     const struct round *round = &master->round;
     const struct fabric *before = &round->before, *draft = &round->draft;
-    struct scope scope = {.draft = draft};
-    scope.is_all = fabric_orders(before)->needs_plan != FABRIC_NEEDS_KEYS || round->full ||
-                   round->check_all || round->findings != NULL || before->work != NULL ||
-                   master->taking_over || master->to_reregister != NULL ||
-                   master->announcement.to_tell != NULL ||
-                   !table_equal(before->nodes, draft->nodes) ||
-                   !table_equal(before->addresses, draft->addresses) ||
-                   !table_equal(before->guard, draft->guard) ||
-                   !table_equal(before->port_m_keys, draft->port_m_keys);
-    if (!scope.is_all) {
-        table_diff(before->pkeys, draft->pkeys, add_to_scope, &scope);
-        table_diff(before->switch_pkeys, draft->switch_pkeys, add_to_scope, &scope);
-    }
-    return scope;
+    return fabric_orders(before)->needs_plan == FABRIC_NEEDS_KEYS && !round->full &&
+           !round->check_all && round->findings == NULL && round->install.alias_ports == NULL &&
+           !master->taking_over && master->to_reregister == NULL &&
+           master->announcement.to_tell == NULL && !probe_is_busy(master) &&
+           table_equal(before->nodes, draft->nodes) &&
+           table_equal(before->addresses, draft->addresses) &&
+           table_equal(before->routes, draft->routes) &&
+           table_equal(before->port_rules, draft->port_rules) &&
+           table_equal(before->guard, draft->guard) &&
+           table_equal(before->port_m_keys, draft->port_m_keys);
 }
 
-static bool is_in_scope(const struct scope *scope, const struct device *device)
+struct scope {
+    const struct fabric *draft;
+    struct table *guids;
+};
+
+/* An adapter is reached through the far ends of its links. */
+static void add_node(struct scope *scope, uint64_t guid)
 {
-    return scope->is_all || table_get(scope->guids, device->guid) != NULL ||
-           bits_used(device->visit.done, sizeof(port_set)) > 0;
+    const struct fabric_node *node = fabric_node(scope->draft, guid);
+    table_mark(&scope->guids, guid);
+    for (unsigned i = 1; node != NULL && !fabric_is_switch(node) && i <= node->n_ports; i++) {
+        table_mark(&scope->guids, node->ports[i].peer_guid);
+    }
 }
 
-static enum install_state step_phases(struct master *master, const struct scope *scope)
+static void add_port(void *ctx, uint64_t guid, const void *old, const void *new)
+{
+    struct scope *scope = ctx;
+    const struct fabric_port *port = fabric_port_of(scope->draft, guid);
+    (void)old, (void)new;
+    if (port != NULL) {
+        add_node(scope, port->node_guid);
+    }
+}
+
+/* Lists the devices that the phases visit, in the order in which they were reached. */
+static void choose_devices(struct master *master)
+{
+    struct round *round = &master->round;
+    struct scope scope = {.draft = &round->draft};
+    bool is_all = !is_narrow(master);
+    if (!is_all) {
+        table_diff(round->before.pkeys, round->draft.pkeys, add_port, &scope);
+        table_diff(round->before.switch_pkeys, round->draft.switch_pkeys, add_port, &scope);
+        TABLE_FOREACH (struct fabric_work, work, round->draft.work) {
+            add_node(&scope, work->guid);
+        }
+    }
+    round->install.first = NULL;
+    for (size_t i = round->n_reached; i-- > 0;) {
+        struct device *device = round->reached[i];
+        if (is_all || device == master->root || device->visit.check != UNWANTED ||
+            table_get(scope.guids, device->guid) != NULL) {
+            device->visit.next_to_install = round->install.first;
+            round->install.first = device;
+        }
+    }
+    table_free(scope.guids);
+}
+
+void install_begin(struct master *master, bool rehearsing)
+{
+    struct install *install = &master->round.install;
+    choose_devices(master);
+    install->rehearsing = rehearsing;
+    install->phase = 0;
+    install->next = install->first;
+    for (struct device *device = install->first; rehearsing && device != NULL;
+         device = device->visit.next_to_install) {
+        memset(device->visit.trunks, 0, sizeof(port_set));
+    }
+}
+
+enum install_state install_step(struct master *master)
 {
     struct round *round = &master->round;
     struct install *install = &round->install;
     size_t budget = DEVICES_PER_STEP;
     uint64_t end_us = runtime_now_us(master->io->runtime) + STEP_US;
-    for (; install->phase < ARRAY_SIZE(phases); install->phase++, install->next = 0) {
+    for (; install->phase < ARRAY_SIZE(phases); install->phase++, install->next = install->first) {
         const struct phase *phase = &phases[install->phase];
         if (!(phase->when & (install->rehearsing ? REHEARSED : PERFORMED)) ||
             (phase->when & OF_PORTS && round->only_routes)) {
             continue;
         }
-        while (install->next < round->n_reached) {
+        while (install->next != NULL) {
             if (queue_length(master->queue) >= MAX_QUEUED) {
                 return INSTALL_WAITING;
             }
@@ -131,9 +156,9 @@ static enum install_state step_phases(struct master *master, const struct scope 
                 (budget % 8 == 0 && runtime_now_us(master->io->runtime) >= end_us)) {
                 return INSTALL_BUSY;
             }
-            struct device *device = round->reached[install->next++];
+            struct device *device = install->next;
+            install->next = device->visit.next_to_install;
             if ((!device->visit.lost || phase->when & EVEN_IF_LOST) &&
-                (!(phase->when & OF_PORTS) || is_in_scope(scope, device)) &&
                 device_node(device) != NULL) {
                 phase->visit(device);
             }
@@ -143,14 +168,6 @@ static enum install_state step_phases(struct master *master, const struct scope 
         }
     }
     return INSTALL_DONE;
-}
-
-enum install_state install_step(struct master *master)
-{
-    struct scope scope = find_scope(master);
-    enum install_state state = step_phases(master, &scope);
-    table_free(scope.guids);
-    return state;
 }
 
 void install_each_end_port(struct device *device,

@@ -151,10 +151,13 @@ struct master *master_new(const struct sm_config *config, const struct sm_io *io
 static void close_round(struct master *master)
 {
     struct round *round = &master->round;
+    bool is_unchanged =
+        master->walked.nodes != NULL && table_equal(master->walked.nodes, committed(master)->nodes);
     for (struct device *device = master->devices, *next; device != NULL; device = next) {
         next = device->hh.next;
         queue_cancel(master->queue, &device->path);
-        if (device != master->root && fabric_node(committed(master), device->guid) == NULL) {
+        if (device != master->root && !(is_unchanged && device_is_reached(device)) &&
+            fabric_node(committed(master), device->guid) == NULL) {
             device_free(device);
         } else {
             row_free(device->visit.tree);
@@ -191,6 +194,7 @@ void master_free(struct master *master)
         device_free(master->devices);
     }
     fabric_close(&master->wishes);
+    fabric_close(&master->walked);
     table_free(master->to_reregister);
     announce_close(master);
     probe_close(master);

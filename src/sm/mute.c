@@ -94,7 +94,9 @@ void mute_keep(struct master *master)
     for (size_t i = 0; round->n_locked > 0 && i < round->n_reached; i++) {
         blame_links(master, round->reached[i]);
     }
-    TABLE_FOREACH (struct fabric_routes, routes, round->before.routes) {
+    size_t n_switches = round->n_reached - (master->own.type != MAD_NODE_SWITCH);
+    bool has_all = master->walked.nodes != NULL && n_switches == table_count(round->before.routes);
+    TABLE_FOREACH (struct fabric_routes, routes, has_all ? NULL : round->before.routes) {
         const struct device *device = device_obtain(master, routes->guid);
         const struct fabric_node *node = device_is_reached(device) ? NULL : device_node(device);
         if (node != NULL && fabric_is_switch(node) && !device->visit.is_in_the_way &&

@@ -50,6 +50,7 @@ struct visit {
     unsigned failures;  /* Walks in which it failed while the way to it was sound. */
     bool is_in_the_way; /* It is mute, and its old tables would harm others. */
 
+    struct device *next_to_install;
     port_set failed;
     port_set trunks; /* Found in this install to lead to switches, which spares many look-ups. */
     uint8_t verify_blocks[BITS_SIZE(FABRIC_LFT_BLOCKS)];
@@ -79,6 +80,10 @@ struct device {
     bool ignores_enforcement;   /* It acknowledged partition enforcement, and did not keep it. */
     bool refuses_multicast_top; /* Although it claims the capability. */
     unsigned failed_clearings;  /* Rounds in a row in which its old routes could not be cleared. */
+    struct step {               /* Of the last walk. */
+        struct device *parent, *next;
+        uint8_t parent_port;
+    } step;
     struct visit visit;
     UT_hash_handle hh;
 };
@@ -151,7 +156,8 @@ struct round {
 
     struct install {
         bool rehearsing; /* Nothing is sent; nodes that would get a Set are marked as work. */
-        size_t phase, next;
+        size_t phase;
+        struct device *first, *next;             /* Of those that it visits. */
         size_t port_sets, pkey_sets, other_sets; /* That the rehearsal found. */
         bool trees_stuck; /* A branch could not be cut, so none may be added. */
         /* Whether old routes were cleared, so that new ones may be written. */
@@ -220,6 +226,7 @@ struct master {
     uint64_t ticket;
 
     struct device *devices, *root;
+    struct fabric walked; /* Only the 'nodes' and 'alarms' for which the last walk holds, if any. */
     struct table
         *to_reregister; /* End ports that have yet to hear that they must register again. */
     /* While degraded: the struct fabric_pkeys that each end port had when last found running. */

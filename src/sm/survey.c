@@ -330,11 +330,56 @@ static void begin_walk(struct master *master)
             round->reached[i]->visit.lost = false;
         }
     }
+    fabric_close(&master->walked);
     round->n_reached = 0;
     round->survey.next = 0;
     round->survey.walk++;
     round->survey.again = round->survey.lenient = round->survey.one_sided = false;
     reach(master->root, NULL, 0);
+}
+
+/* Keeps a walk that has met nothing unexpected. The devices keep their paths anyway. */
+static void keep_walk(struct master *master)
+{
+    const struct round *round = &master->round;
+    if (master->walked.nodes != NULL || round->survey.walk != 1 || round->survey.lenient ||
+        round->n_locked > 0 || !table_equal(round->before.nodes, round->draft.nodes)) {
+        return;
+    }
+    for (size_t i = 0; i < round->n_reached; i++) {
+        struct device *device = round->reached[i];
+        device->step = (struct step){device->visit.parent,
+                                     i + 1 < round->n_reached ? round->reached[i + 1] : NULL,
+                                     device->visit.parent_port};
+    }
+    master->walked.nodes = table_share(round->before.nodes);
+    master->walked.alarms = table_share(round->before.alarms);
+}
+
+/* With nothing in doubt but our own port, a walk would only follow every link again. */
+static bool repeat_walk(struct master *master)
+{
+    struct round *round = &master->round;
+    if (master->walked.nodes == NULL || round->full || round->check_all || master->taking_over ||
+        !table_equal(master->walked.nodes, round->draft.nodes) ||
+        !table_equal(master->walked.alarms, round->before.alarms)) {
+        return false;
+    }
+    for (const struct device *device = master->devices; device != NULL; device = device->hh.next) {
+        if (device != master->root && device->visit.check != UNWANTED) {
+            return false;
+        }
+    }
+    round->survey.walk++;
+    for (struct device *device = master->root; device != NULL; device = device->step.next) {
+        device->visit.walk = round->survey.walk;
+        device->visit.parent = device->step.parent;
+        device->visit.parent_port = device->step.parent_port;
+        ARRAY_APPEND(round->reached, round->n_reached, round->reached_capacity, device);
+    }
+    round->survey.next = round->n_reached;
+    survey_examine(master->root);
+    return true;
 }
 
 void survey_begin(struct master *master)
@@ -343,7 +388,9 @@ void survey_begin(struct master *master)
     /* Our own port shows whether we still have a link, and whether another manager is at work. */
     bool on_switch = master->own.type == MAD_NODE_SWITCH;
     survey_want_edge(master->root, on_switch ? 0 : master->own.local_port, master->round.full);
-    begin_walk(master);
+    if (!repeat_walk(master)) {
+        begin_walk(master);
+    }
 }
 
 /* Commits the marks that switches wait for, many in one change. Returns whether any is pending. */
@@ -411,6 +458,7 @@ enum survey_state survey_step(struct master *master)
         survey->lenient = true;
         survey->next = 0;
     } else if (!edge_settle_deferred(master)) {
+        keep_walk(master);
         return obstacles_step(master) ? SURVEY_DONE : SURVEY_BUSY;
     }
     return SURVEY_BUSY;
