@@ -224,9 +224,22 @@ static int import_port(struct import *import, struct lines *lines, uint64_t guid
     size_t size = is_switch ? strlen(given) : strcspn(given, " ");
     snprintf(name.text, sizeof(name.text), "%.*s", (int)size, given);
     text_make_plain(name.text);
-    if (size > MAD_SMP_DATA_SIZE ||
+    /* One that was never seen may be a switch, whose name need only not pass for a LID or a GUID.
+     */
+    bool is_number =
+        name.text[strspn(name.text, "0123456789")] == '\0' || finder_read_guid(name.text) != 0;
+    if (size > MAD_SMP_DATA_SIZE || is_number ||
         (!is_switch && address != NULL && !inventory_is_host_name(name.text))) {
         return lines_fail(lines, "\"%.40s\" will not do: a host's name " NAME_RULE, given);
+    }
+    const char *last = strrchr(given, ' ');
+    if (!is_switch && address != NULL && last != NULL && last[1] != '\0' &&
+        last[1 + strspn(last + 1, "0123456789")] == '\0' &&
+        strpbrk(name.text, "0123456789") == NULL) {
+        return lines_fail(
+            lines,
+            "\"%.40s\" would join all hosts that begin with %.40s: write its name as one word",
+            given, name.text);
     }
     const struct plain_name *earlier = table_get(import->names, guid);
     if (earlier != NULL && strcmp(earlier->text, name.text) != 0) {

@@ -257,6 +257,32 @@ static int close_default(struct command_run *run)
     return rc;
 }
 
+/* A port that was put in a tenant by its GUID may since have said which host it is part of. If that
+ * is true, the host must not leave it behind. */
+static int check_claims(struct command_run *run)
+{
+    const struct fabric *next = &run->next;
+    TABLE_FOREACH (struct fabric_named_port, claim, next->named_ports) {
+        const struct fabric_tenant *tenant =
+            claim->source == INVENTORY_UNCONFIRMED ? tenants_of(next, claim->guid) : NULL;
+        if (tenant == NULL) {
+            continue;
+        }
+        struct host_ports host = inventory_ports(next, claim->name);
+        for (size_t i = 0; i < host.count; i++) {
+            uint16_t pkey = tenants_key_of(next, host.guids[i]);
+            if (pkey != tenant->pkey && pkey != tenants_key_of(&run->state, host.guids[i])) {
+                return command_refuse(run,
+                                      GUID_FMT " would stay in tenant %s, and says that it belongs "
+                                               "to %s: give it its host with qsmctl host confirm, "
+                                               "or host add",
+                                      claim->guid, tenant->name, claim->name);
+            }
+        }
+    }
+    return 0;
+}
+
 static void warn_of_limits(struct command_run *run, const struct found_ports *ports)
 {
     size_t n_unknown = 0, n_unenforced = 0;
@@ -314,6 +340,7 @@ static int change_hosts(struct command_run *run)
     for (size_t i = 0; rc == 0 && i < ports.count; i++) {
         rc = change_port(run, &tenant, ports.list[i].guid);
     }
+    rc = rc < 0 ? rc : check_claims(run);
     if (rc == 0 && joins && run->state.tenant_ports == NULL && tenants_are_exposed(&run->next)) {
         rc = close_default(run);
     }

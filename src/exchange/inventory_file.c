@@ -5,33 +5,37 @@
 #include "exchange/node_names.h"
 #include "fabric/find.h"
 
-enum { MAX_LINES = 1000000 };
+enum { MAX_LINES = 1000000, MAX_TITLES = 10 };
+
+#define NO_HEADING "expected a name and a GUID, or the headings host and guid"
 
 struct reading {
     inventory_entry_fn *take;
     void *ctx;
     bool has_begun, is_map, has_heading;
     char separator[2];
-    size_t name_column, n_entries;
+    size_t name_column, n_entries, n_titles;
     bool has_guids[CSV_MAX_FIELDS];
 };
 
+/* A row that is none may be a title above them. */
 static int take_heading(struct reading *reading, struct lines *lines, char **fields, size_t count)
 {
     /* The best comes last. */
     static const char *const names[] = {"node", "name", "host name", "hostname", "host"};
     bool has_guids = false;
     reading->name_column = CSV_MAX_FIELDS;
+    memset(reading->has_guids, 0, sizeof(reading->has_guids));
     for (size_t n = 0; n < ARRAY_SIZE(names); n++) {
         for (size_t i = 0; i < count; i++) {
             reading->name_column = strcasecmp(fields[i], names[n]) == 0 ? i : reading->name_column;
             has_guids |= reading->has_guids[i] = strcasestr(fields[i], "guid") != NULL;
         }
     }
-    reading->has_heading = true;
-    return has_guids && reading->name_column < CSV_MAX_FIELDS
+    reading->has_begun = reading->has_heading = has_guids && reading->name_column < CSV_MAX_FIELDS;
+    return reading->has_heading || ++reading->n_titles <= MAX_TITLES
                ? 0
-               : lines_fail(lines, "expected a name and a GUID, or the headings host and guid");
+               : lines_fail(lines, NO_HEADING);
 }
 
 static int take_row(struct reading *reading, struct lines *lines, char **fields, size_t count)
@@ -99,7 +103,7 @@ static int take_line(void *ctx, struct lines *lines, char *text)
     if (is_first) {
         const char *separator = strpbrk(text, ",;\t");
         reading->has_begun = true;
-        reading->is_map = looks_like_map(line_skip_blanks(text));
+        reading->is_map = reading->n_titles == 0 && looks_like_map(line_skip_blanks(text));
         reading->separator[0] = *(separator != NULL ? separator : ",");
     }
     if (reading->is_map) {
@@ -116,6 +120,9 @@ static int take_line(void *ctx, struct lines *lines, char *text)
     for (size_t i = 0; i < count; i++) {
         has_guid |= finder_read_guid(fields[i]) != 0 || strncasecmp(fields[i], "0x", 2) == 0;
     }
+    if (is_first && has_guid && reading->n_titles > 0) { /* They may have been rows of data. */
+        return lines_fail(lines, NO_HEADING ", in the rows above");
+    }
     return (is_first && !has_guid ? take_heading : take_row)(reading, lines, fields, count);
 }
 
@@ -129,6 +136,8 @@ int inventory_file_read(const char *file, const struct buffer *text, inventory_e
     if (lines.file != NULL) {
         fclose(lines.file);
     }
-    return rc == 0 && reading.n_entries == 0 ? error_set(error, -EINVAL, "%s names nothing", file)
-                                             : rc;
+    return rc == 0 && reading.n_entries == 0
+               ? error_set(error, -EINVAL, "%s names nothing%s", file,
+                           reading.n_titles > 0 && !reading.has_heading ? ": " NO_HEADING : "")
+               : rc;
 }

@@ -81,6 +81,10 @@ static const struct alarm_kind kinds[] = {
      "whatever that manager has written.",
      "Stop it on the host that the alarm names, or cut that host off with \"qsmctl port "
      "disable\"."},
+    {"member_in_tenant", ALARM_CRITICAL,
+     "A member of the cluster runs on a tenant's host. Its port is a full member of the default "
+     "partition, so that host reaches every tenant.",
+     "Take the host out of the tenant with \"qsmctl tenant remove\", or replace the member."},
     {"mute_switch", ALARM_CRITICAL,
      "A switch has its links up, and answers no management packet. If it has hosts, it keeps "
      "forwarding with its old tables for as long as that harms nobody else. Otherwise qsm routes "

@@ -183,6 +183,20 @@ static bool needs_operator(const struct fabric *fabric, uint64_t guid, const cha
     return needs;
 }
 
+/* A host numbers its adapters, so two that say just the same are in machines with one image. */
+static bool has_twin(const struct fabric *fabric, const struct fabric_node *node, const char *name)
+{
+    struct host_ports ports = inventory_ports(fabric, name);
+    char own[MAD_SMP_DATA_SIZE + 1], other[MAD_SMP_DATA_SIZE + 1];
+    bool names_adapter = strchr(fabric_describe(node, own), ' ') != NULL, found = false;
+    for (size_t i = 0; names_adapter && i < ports.count; i++) {
+        const struct fabric_port *port = fabric_port_of(fabric, ports.guids[i]);
+        found |= port != NULL && port->node_guid != node->guid &&
+                 strcmp(fabric_describe(fabric_node_of(port), other), own) == 0;
+    }
+    return found;
+}
+
 void inventory_learn(struct fabric *fabric, const struct fabric_port *port, uint64_t now_s)
 {
     const struct fabric_node *node = fabric_node_of(port);
@@ -202,8 +216,9 @@ void inventory_learn(struct fabric *fabric, const struct fabric_port *port, uint
     if (name.text[0] == '\0') {
         return;
     }
-    bool waits =
-        is_given ? has_access(fabric, node->guid) : needs_operator(fabric, port->guid, name.text);
+    bool waits = is_given ? has_access(fabric, node->guid)
+                          : needs_operator(fabric, port->guid, name.text) ||
+                                has_twin(fabric, node, name.text);
     if (waits || !inventory_put(fabric, port->guid, name.text,
                                 is_given ? INVENTORY_GIVEN : INVENTORY_DESCRIBED)) {
         inventory_put(fabric, port->guid, name.text, INVENTORY_UNCONFIRMED);

@@ -8,6 +8,7 @@
 #include "fabric/links.h"
 #include "fabric/mentions.h"
 #include "fabric/outages.h"
+#include "fabric/tenants.h"
 
 struct description {
     const struct fabric *fabric;
@@ -99,6 +100,15 @@ json_t *alarms_describe(const struct fabric *fabric, const json_t *status)
     }
     TABLE_FOREACH (struct fabric_alarm, alarm, status == NULL ? fabric->alarms : NULL) {
         add_raised(&all, alarm->kind, alarm->guid, alarm->since_s, alarm->text);
+    }
+    /* A member's port is known only once it runs, so nothing could refuse this. */
+    TABLE_FOREACH (struct fabric_member, member, fabric->members) {
+        struct error text;
+        if (tenants_key_of(fabric, member->guid) != 0) {
+            error_format(&text, "member %s runs on " GUID_FMT ", which is in a tenant",
+                         member->name, member->guid);
+            add(&all, "member_in_tenant", member->guid, 0, text.text);
+        }
     }
     sort_array(all.alarms, all.count, sizeof(json_t *), compare_alarms);
     json_t *alarms = json_array();

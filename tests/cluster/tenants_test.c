@@ -7,6 +7,7 @@
 #include "policy/tenants.h"
 #include "store/backup.h"
 #include "store/change.h"
+#include "view/alarms.h"
 
 enum { N_TENANTS = 5, N_CLIENTS = 12, N_CHANGES = 10000 };
 
@@ -115,6 +116,33 @@ static void test_tenants_reach_only_themselves_and_the_services(void **state)
     order(world, named("tenant delete", "tenant", "blue"));
     assert_false(talk(world, RED, STORE) || talk(world, BLUE, MOVED));
     order(world, named("tenant delete", "tenant", "blue"));
+    finish(world);
+}
+
+static void test_a_tenants_group_follows_its_terms(void **state)
+{
+    (void)state;
+    struct world *world = boot_with_hosts();
+    order(world, json_pack("{s:s, s:s, s:s, s:b}", "command", "tenant create", "tenant", "red",
+                           "mtu", "3", "disruptive", true));
+    world_run(world, US_PER_S);
+    const struct fabric *fabric = state_of(world);
+    assert_int_equal(grants_find_broadcast(fabric->groups, tenants_named(fabric, "red")->pkey)->mtu,
+                     3);
+    finish(world);
+}
+
+static void test_a_member_that_starts_on_a_tenants_host_is_named(void **state)
+{
+    (void)state;
+    struct world *world = boot_with_hosts();
+    struct fabric fabric = {0};
+    fabric_assign(&fabric, state_of(world));
+    table_add(&fabric.members, look_host(world, RED)->guid, sizeof(struct fabric_member));
+    json_t *alarms = alarms_describe(&fabric, NULL);
+    assert_string_equal(json_text_at(json_array_get(alarms, 0), "kind"), "member_in_tenant");
+    json_decref(alarms);
+    fabric_close(&fabric);
     finish(world);
 }
 
@@ -342,6 +370,26 @@ static void test_nobody_joins_a_tenant_by_renaming_an_adapter(void **state)
     look_order(machine, json_pack("{s:s, s:[o]}", "command", "host confirm", "ports",
                                   json_of_guid(nameless->guid)));
     assert_int_equal(nameless->pkeys[0], key);
+
+    /* A port that is in the tenant by its GUID is not left behind once it names its host. */
+    struct sim_port *fresh = look_host(world, "MT4129 ConnectX7   Mellanox Technologies");
+    look_order(machine, json_pack("{s:s, s:s, s:[o]}", "command", "tenant add", "tenant", "red",
+                                  "hosts", json_of_guid(fresh->guid)));
+    rename_node(world, fresh->node, "gpu mlx5_3");
+    assert_null(world_call(machine, change("remove", "red", "gpu"), &error));
+    assert_non_null(strstr(error.text, "would stay in tenant red"));
+    finish(world);
+}
+
+static void test_machines_with_one_description_are_not_one_host(void **state)
+{
+    (void)state;
+    struct world *world = world_new(&(struct world_options){1, TWO_ADAPTERS, .n_machines = 1});
+    struct sim_node *clone = look_host(world, "localhost mlx5_0")->node;
+    snprintf(clone->description, sizeof(clone->description), "gpu mlx5_0");
+    world_start_all(world);
+    assert_settles(world, 30);
+    assert_int_equal(inventory_ports(state_of(world), "gpu").count, 2);
     finish(world);
 }
 
@@ -351,6 +399,7 @@ static void test_an_inventory_names_hosts_and_switches(void **state)
         "0x11 \"new mlx5_0\"\n0x12 \"new mlx5_1\" # A map\n",
         "\xEF\xBB\xBFRack;Host;\"Port GUID\";GUID 2\r\n\"a;b\";new;0x11;0x12\r\n;;;\r\n",
         "new,0000000000000011\n0000:0000:0000:0012,\"new\"\n",
+        "Our hosts\nAs of May, by Ann\n\nhost;guid\nnew;0x11,0x12\n",
         "guid\tname\n0x11 0x12\tnew\n",
     };
     (void)state;
@@ -362,7 +411,11 @@ static void test_an_inventory_names_hosts_and_switches(void **state)
     }
     assert_refused(world, with_file("host import", "host,guid\nnew,2.9E+15\n"), "file:2: ");
     assert_refused(world, with_file("host import", "a,0x11\nb,0x11\n"), "on an earlier line");
+    assert_refused(world, with_file("host import", "a,2.9E+15\nb,0x11\n"), "the rows above");
+    assert_refused(world, with_file("host import", "4,0x11\n"), "will not do");
     char line[64];
+    snprintf(line, sizeof(line), "gpu 7," GUID_FMT, look_host(world, RED)->guid);
+    assert_refused(world, with_file("host import", line), "as one word");
     snprintf(line, sizeof(line), GUID_FMT " \"rack 3\"",
              look_host(world, RED)->peer->node->ports[0].guid);
     order(world, with_file("host import", line));
@@ -523,6 +576,8 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_tenants_reach_only_themselves_and_the_services),
+        cmocka_unit_test(test_a_tenants_group_follows_its_terms),
+        cmocka_unit_test(test_a_member_that_starts_on_a_tenants_host_is_named),
         cmocka_unit_test(test_the_other_hosts_can_be_kept_together),
         cmocka_unit_test(test_no_other_edit_undoes_the_isolation),
         cmocka_unit_test(test_comments_outlast_edits_and_flags_can_change),
@@ -530,6 +585,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_a_silent_host_never_counts_as_removed_while_it_can_talk),
         cmocka_unit_test(test_an_old_backup_moves_no_host_back),
         cmocka_unit_test(test_nobody_joins_a_tenant_by_renaming_an_adapter),
+        cmocka_unit_test(test_machines_with_one_description_are_not_one_host),
         cmocka_unit_test(test_an_inventory_names_hosts_and_switches),
         cmocka_unit_test(test_a_change_is_small_however_many_tenants_there_are),
         cmocka_unit_test(test_changes_hold_while_masters_are_killed),
