@@ -83,7 +83,13 @@ static void expect_renewals(void *ctx, uint64_t port_guid)
 
 static void forward_trap(void *ctx, const struct mad_notice *notice)
 {
+    member_count_trap(ctx, notice);
     sa_forward_trap(((struct member *)ctx)->sa, notice);
+}
+
+static void count_drop(void *ctx)
+{
+    ((struct member *)ctx)->port_drops++;
 }
 
 static bool has_standby(void *ctx)
@@ -185,7 +191,8 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                       .congested = is_congested,
                                       .reregisters = expect_renewals,
                                       .has_standby = has_standby,
-                                      .trap = forward_trap});
+                                      .trap = forward_trap,
+                                      .dropped = count_drop});
     self->sa = sa_new(&(struct sa_io){.runtime = io->runtime,
                                       .replica = &self->replica,
                                       .port_guid = config->port_guid,

@@ -12,6 +12,7 @@
 #include "store/store.h"
 
 enum { REPORT_MS = 500 }; /* The longest time between two of a member's reports. */
+enum { TRAP_KINDS = 11 };
 
 /* What a member last said of itself. */
 struct report {
@@ -107,7 +108,7 @@ struct member {
     struct merge merge;
     struct standby standby;
     struct table *read_backs; /* Nodes that a master may have written to after its lease. */
-    uint64_t malformed;
+    uint64_t malformed, port_drops, traps[TRAP_KINDS];
 
     struct report reports[PEERS_MAX]; /* Our own is the one that we sent last. */
     struct handover handover;
@@ -194,6 +195,10 @@ bool gossip_is_fit(const struct member *self, int member);
 unsigned gossip_common_format(const struct member *self);
 /* The member that says it is master, the leader first, or CLUSTER_NOBODY. */
 int gossip_master(const struct member *self);
+
+/* status.c */
+
+void member_count_trap(struct member *self, const struct mad_notice *notice);
 
 /* alarms.c */
 

@@ -90,16 +90,52 @@ static json_t *members_json(const struct member *self)
     return members;
 }
 
+static const struct {
+    uint16_t number;
+    const char *name;
+} trap_kinds[TRAP_KINDS] = {
+    {0, "other"},
+    {UMAD_SM_LINK_STATE_CHANGED_TRAP, "link_state"},
+    {UMAD_SM_LINK_INTEGRITY_THRESHOLD_TRAP, "link_integrity"},
+    {UMAD_SM_BUFFER_OVERRUN_THRESHOLD_TRAP, "buffer_overrun"},
+    {UMAD_SM_WATCHDOG_TIMER_EXPIRED_TRAP, "flow_control"},
+    {UMAD_SM_LOCAL_CHANGES_TRAP, "local_change"},
+    {UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP, "system_guid"},
+    {UMAD_SM_BAD_MKEY_TRAP, "bad_m_key"},
+    {UMAD_SM_BAD_PKEY_TRAP, "bad_p_key"},
+    {UMAD_SM_BAD_QKEY_TRAP, "bad_q_key"},
+    {UMAD_SM_BAD_SWITCH_PKEY_TRAP, "bad_p_key_at_switch"},
+};
+
+void member_count_trap(struct member *self, const struct mad_notice *notice)
+{
+    size_t kind = TRAP_KINDS - 1;
+    while (kind > 0 && !(notice->is_generic && notice->trap == trap_kinds[kind].number)) {
+        kind--;
+    }
+    self->traps[kind]++;
+}
+
+static json_t *traps_json(const struct member *self)
+{
+    json_t *traps = json_object();
+    for (size_t i = 0; i < TRAP_KINDS; i++) {
+        json_object_set_new(traps, trap_kinds[i].name, json_integer((json_int_t)self->traps[i]));
+    }
+    return traps;
+}
+
 static json_t *counters_json(const struct member *self, const struct sm_status *sm)
 {
     struct sa_counters sa = sa_counters(self->sa);
     uint64_t malformed = self->malformed + sm->malformed + sa.malformed;
-    return json_pack("{s:I, s:I, s:I, s:I, s:i, s:I, s:I, s:I, s:I}", "gets",
+    return json_pack("{s:I, s:I, s:I, s:I, s:i, s:I, s:I, s:I, s:I, s:I, s:I, s:o}", "gets",
                      (json_int_t)sm->smps.gets, "sets", (json_int_t)sm->smps.sets, "retries",
                      (json_int_t)sm->smps.retries, "unanswered", (json_int_t)sm->smps.unanswered,
                      "window", sm->window, "traps", (json_int_t)sm->traps, "sa_requests",
                      (json_int_t)sa.requests, "sa_dropped", (json_int_t)sa.dropped, "malformed",
-                     (json_int_t)malformed);
+                     (json_int_t)malformed, "refused_joins", (json_int_t)sa.refused_joins,
+                     "port_drops", (json_int_t)self->port_drops, "traps_by_kind", traps_json(self));
 }
 
 static json_t *peers_json(const struct member *self)

@@ -60,6 +60,9 @@ static void quarantine(struct master *master, uint64_t node_guid, unsigned numbe
 void flaps_note_drop(struct master *master, const struct fabric_port *port)
 {
     const struct fabric_port *peer = fabric_peer(&master->round.draft, port);
+    if (!fabric_is_end_port(port) && !master->scouting) {
+        master->io->dropped(master->io->ctx);
+    }
     /* A member needs its link to be master. */
     if (fabric_is_end_port(port) ||
         (peer != NULL && table_get(master->round.draft.members, peer->guid) != NULL)) {

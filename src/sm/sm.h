@@ -44,6 +44,8 @@ struct sm_io {
     /* Whether another member that is running last said that it stands by. */
     bool (*has_standby)(void *ctx);
     void (*trap)(void *ctx, const struct mad_notice *notice);
+    /* A switch's port has lost its link. */
+    void (*dropped)(void *ctx);
 };
 
 /* A time without a quorum that has just ended, as the members that ran through it saw it. */

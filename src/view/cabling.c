@@ -6,6 +6,9 @@
 #include "policy/cabling.h"
 #include "view/doctor.h"
 
+static const char *const problem_names[] = {"swapped", "moved", "extra",   "missing",
+                                            "missing", "slow",  "replaced"};
+
 /* What unmanaged switches and adapters are called as they leave the factory. */
 static bool is_common(const char *name)
 {
@@ -118,14 +121,12 @@ static bool is_held(const struct fabric *fabric, const struct cabling_problem *p
 static void add_problem(json_t *findings, const struct fabric *fabric,
                         const struct cabling_problem *problem)
 {
-    static const char *const names[] = {"swapped", "moved", "extra",   "missing",
-                                        "missing", "slow",  "replaced"};
     struct error text, advice;
     bool held = is_held(fabric, problem);
     put_in_words(fabric, problem, &text, &advice);
     json_t *finding = doctor_find(findings, "miscabled", advice.text, "%s%s", text.text,
                                   held ? ", and out of service" : "");
-    json_object_set_new(finding, "problem", json_string(names[problem->kind]));
+    json_object_set_new(finding, "problem", json_string(problem_names[problem->kind]));
     json_object_set_new(finding, "held", json_boolean(held));
     add_end(finding, "", fabric, &problem->cable[0]);
     if (problem->kind != CABLING_ABSENT && problem->kind != CABLING_REPLACED) {
@@ -152,60 +153,105 @@ static bool is_told(const struct fabric *fabric, const struct table *lost,
             table_get(lost, fabric_port_key(b->guid, b->port)) != NULL);
 }
 
-static json_t *check(const struct cable_plan *plan, const struct fabric *state, bool only_news)
+static void count_problem(json_t *counts, const char *name)
+{
+    json_object_set_new(counts, name, json_integer(json_integer_at(counts, name) + 1));
+}
+
+/* Counts every problem, and lists at most 'limit' that the plan shows. */
+static json_t *check(const struct cable_plan *plan, const struct fabric *state, size_t limit,
+                     bool only_news)
 {
     struct fabric fabric = {0};
     struct table *lost = NULL;
     struct cabling_report report = {0};
-    json_t *problems = json_array(), *replaced = json_array();
+    json_t *problems = json_array(), *replaced = json_array(), *unplanned = json_array(), *finding;
+    json_t *counts =
+        json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "swapped", 0, "moved", 0, "extra", 0,
+                  "missing", 0, "slow", 0, "asymmetric_cable", 0, "wrong_rail", 0);
+    size_t index;
     fabric_assign(&fabric, state);
     cable_plan_show_held(&fabric);
     if (plan->n_cables > 0) {
         report = cabling_compare(plan, &fabric);
     } else {
-        symmetry_examine(problems, &fabric);
+        symmetry_examine(unplanned, &fabric);
+    }
+    if (!report.knows_adapters && !plan->is_partial) {
+        rails_examine(unplanned, &fabric);
     }
     TABLE_FOREACH (struct fabric_lost_link, link, only_news ? fabric.lost_links : NULL) {
         table_mark(&lost, fabric_port_key(link->node_guid, link->port));
         table_mark(&lost, fabric_port_key(link->peer_guid, link->peer_port));
     }
-    for (const struct cabling_problem *it = report.problems;
-         report.count > 0 && it < report.problems + report.count; it++) {
-        if (!only_news || !is_told(&fabric, lost, it)) {
-            add_problem(it->kind == CABLING_REPLACED ? replaced : problems, &fabric, it);
+    for (size_t i = 0; i < report.count; i++) {
+        const struct cabling_problem *problem = &report.problems[i];
+        json_t *list = problem->kind == CABLING_REPLACED ? replaced : problems;
+        if (only_news && is_told(&fabric, lost, problem)) {
+            continue;
+        }
+        if (list == problems) {
+            count_problem(counts, problem_names[problem->kind]);
+        }
+        if (json_array_size(list) < limit) {
+            add_problem(list, &fabric, problem);
         }
     }
-    if (!report.knows_adapters && !plan->is_partial) {
-        rails_examine(problems, &fabric);
+    json_array_foreach (unplanned, index, finding) {
+        json_object_set(finding, "problem", json_object_get(finding, "kind"));
+        count_problem(counts, json_text_at(finding, "kind"));
+        json_array_append(problems, finding);
     }
+    json_decref(unplanned);
     free(report.problems);
     table_free(lost);
     fabric_close(&fabric);
-    return json_pack("{s:I, s:I, s:o, s:o}", "planned", (json_int_t)plan->n_cables, "right",
-                     (json_int_t)report.n_right, "problems", problems, "replaced", replaced);
+    return json_pack("{s:I, s:I, s:o, s:o, s:o}", "planned", (json_int_t)plan->n_cables, "right",
+                     (json_int_t)report.n_right, "counts", counts, "problems", problems, "replaced",
+                     replaced);
 }
 
 json_t *cabling_check(const struct cable_plan *plan, const struct fabric *fabric)
 {
-    return check(plan, fabric, false);
+    return check(plan, fabric, SIZE_MAX, false);
+}
+
+static json_t *check_in_force(const struct fabric *fabric, size_t limit, bool only_news)
+{
+    /* Until the fabric has been seen, nothing is missing from it. */
+    struct cable_plan plan =
+        fabric->nodes != NULL ? cable_plan_load(fabric) : (struct cable_plan){0};
+    json_t *result = check(&plan, fabric, limit, only_news);
+    cable_plan_close(&plan);
+    return result;
+}
+
+json_t *cabling_count(const struct fabric *fabric)
+{
+    json_t *result = check_in_force(fabric, 0, false);
+    json_t *counts = json_incref(json_object_get(result, "counts"));
+    json_decref(result);
+    return counts;
 }
 
 void cabling_examine(json_t *findings, const struct fabric *fabric)
 {
-    if (fabric->nodes == NULL) {
-        return;
+    json_t *result = check_in_force(fabric, DOCTOR_MAX_PER_KIND, true), *count;
+    json_int_t n_more = 0;
+    const char *name, *kind = "";
+    json_object_foreach (json_object_get(result, "counts"), name, count) {
+        n_more += json_integer_value(count);
     }
-    struct cable_plan plan = cable_plan_load(fabric);
-    json_t *result = check(&plan, fabric, true), *problems = json_object_get(result, "problems");
-    size_t count = json_array_size(problems);
-    for (size_t i = 0; i < MIN(count, DOCTOR_MAX_PER_KIND); i++) {
-        json_array_append(findings, json_array_get(problems, i));
+    JSON_FOREACH (problem, result, "problems") {
+        if (problem_at < DOCTOR_MAX_PER_KIND) {
+            json_array_append(findings, (json_t *)problem);
+            kind = json_text_at(problem, "kind");
+            n_more--;
+        }
     }
-    if (count > DOCTOR_MAX_PER_KIND) {
-        doctor_find(findings, json_text_at(json_array_get(problems, DOCTOR_MAX_PER_KIND), "kind"),
-                    "\"qsmctl cabling check\" lists them all.", "the cabling has %zu more faults",
-                    count - DOCTOR_MAX_PER_KIND);
+    if (n_more > 0) {
+        doctor_find(findings, kind, "\"qsmctl cabling check\" lists them all.",
+                    "the cabling has %lld more fault%s", n_more, n_more == 1 ? "" : "s");
     }
     json_decref(result);
-    cable_plan_close(&plan);
 }

@@ -6,11 +6,15 @@
 #include "base/json.h"
 #include "fabric/cable_plan.h"
 
-/* Returns {"planned", "right", "problems", "replaced"}: two counts of cables, and two lists of
- * findings. What the plan does not cover, which may be everything, is judged without it. */
+/* Returns {"planned", "right", "counts", "problems", "replaced"}: two numbers of cables, that of
+ * each problem, and two lists of findings. What the plan does not cover, which may be everything,
+ * is judged without it. */
 json_t *cabling_check(const struct cable_plan *plan, const struct fabric *fabric);
 
-/* The same for the doctor, by the plan in force, and without what other findings tell. */
+/* Only the "counts", by the plan in force. */
+json_t *cabling_count(const struct fabric *fabric);
+
+/* The findings for the doctor, by the plan in force, and without what other findings tell. */
 void cabling_examine(json_t *findings, const struct fabric *fabric);
 
 /* A device for people to find: its description, and its GUID if others are described alike. */

@@ -56,6 +56,21 @@ static void examine_member(json_t *findings, const json_t *member)
     }
 }
 
+/* In shadow mode. A manager may run on a device that could not be read. */
+static void examine_incumbent(json_t *findings, const json_t *status)
+{
+    const json_t *shadow = json_object_get(status, "shadow");
+    bool may_run =
+        json_true_at(shadow, "reading") || json_integer_at(shadow, "unreadable_nodes") > 0;
+    JSON_FOREACH (manager, status, "foreign_managers") {
+        may_run |= strcmp(json_text_at(manager, "state"), mad_sm_state_name(MAD_SM_MASTER)) == 0;
+    }
+    if (!may_run) {
+        doctor_find(findings, "no_master", "Start the other manager, or run \"qsmctl takeover\".",
+                    "no manager was master of the fabric when shadow mode last read it");
+    }
+}
+
 /* Only what leaves the cluster short of a master with every member ready to take over. */
 static json_t *examine_cluster(const json_t *status)
 {
@@ -75,6 +90,7 @@ static json_t *examine_cluster(const json_t *status)
                     "the cluster has no quorum, so nothing can be changed");
     }
     if (json_is_object(json_object_get(status, "shadow"))) {
+        examine_incumbent(findings, status);
         doctor_find(findings, "shadow",
                     "When it should manage the fabric, run \"qsmctl takeover\".",
                     "the cluster is in shadow mode: it reads the fabric, and writes nothing");

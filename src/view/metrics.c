@@ -5,8 +5,13 @@
 
 #include "base/json.h"
 #include "fabric/links.h"
+#include "fabric/outages.h"
+#include "fabric/port_rules.h"
+#include "fabric/tenants.h"
+#include "fabric/verdicts.h"
+#include "view/cabling.h"
 
-enum { MAX_NAMED_LINKS = 100 }; /* Each is a time series. */
+enum { MAX_NAMED_LINKS = 100, MAX_NAMED_SWITCHES = 100 }; /* Each is a time series. */
 
 static void declare(FILE *out, const char *name, const char *help)
 {
@@ -72,6 +77,8 @@ static void write_figures(const json_t *status, FILE *out)
         {"counters", "retries", "smp_retries_total", 1, "SMPs sent again."},
         {"counters", "unanswered", "smp_unanswered_total", 1, "SMPs given up."},
         {"counters", "traps", "traps_total", 1, "Traps received."},
+        {"counters", "port_drops", "port_drops_total", 1, "Links that switches' ports have lost."},
+        {"counters", "refused_joins", "refused_joins_total", 1, "Multicast joins refused."},
         {"counters", "sa_requests", "sa_requests_total", 1, "SA requests received."},
         {"counters", "sa_dropped", "sa_dropped_total", 1, "SA requests dropped."},
         {"counters", "port_dropped", "port_dropped_total", 1, "Packets dropped at the port."},
@@ -133,21 +140,89 @@ static void write_paces(const json_t *members, FILE *out)
     }
 }
 
-static void write_alarms(const json_t *alarms, FILE *out)
+/* One series for each key of 'counts', whose reference it takes. */
+static void write_counts(FILE *out, const char *name, const char *help, const char *label,
+                         json_t *counts)
 {
-    json_t *counts = json_object(), *item;
-    size_t index;
-    const char *kind;
-    json_array_foreach (alarms, index, item) {
-        kind = json_text_at(item, "kind");
-        json_object_set_new(counts, kind, json_integer(json_integer_at(counts, kind) + 1));
-    }
-    single(out, "alarms", "Alarms that stand.", (double)json_array_size(alarms));
-    declare(out, "alarms_by_kind", "The same, for each kind that has any.");
-    json_object_foreach (counts, kind, item) {
-        sample(out, "alarms_by_kind", LABELS("kind", kind), value_of(item));
+    const char *key;
+    const json_t *count;
+    declare(out, name, help);
+    json_object_foreach (counts, key, count) {
+        sample(out, name, LABELS(label, key), value_of(count));
     }
     json_decref(counts);
+}
+
+static void write_alarms(const json_t *status, FILE *out)
+{
+    json_t *all = json_object(), *critical = json_object();
+    JSON_FOREACH (alarm, status, "alarms") {
+        const char *kind = json_text_at(alarm, "kind");
+        json_object_set_new(all, kind, json_integer(json_integer_at(all, kind) + 1));
+        if (strcmp(json_text_at(alarm, "severity"), "critical") == 0) {
+            json_object_set(critical, kind, json_object_get(all, kind));
+        }
+    }
+    single(out, "alarms", "Alarms that stand.",
+           (double)json_array_size(json_object_get(status, "alarms")));
+    single(out, "unconfirmed_removals", "Devices that may still use a P_Key that they have lost.",
+           (double)(json_integer_at(all, ALARM_UNCONFIRMED) +
+                    json_integer_at(all, "removal_out_of_reach")));
+    write_counts(out, "alarms_by_kind", "Alarms, for each kind that has any.", "kind", all);
+    write_counts(out, "critical_alarms", "The same, for the critical kinds.", "kind", critical);
+}
+
+static void write_switches(const struct fabric *fabric, const json_t *status, FILE *out)
+{
+    static const char *const states[][2] = {
+        {"switch_down", "down"}, {"mute_switch", "mute"}, {"drained_switch_down", "drained"}};
+    struct outages outages = outages_find(fabric);
+    single(out, "switches_down", "Switches that have left the fabric, and are not replaced.",
+           (double)table_count(outages.causes));
+    outages_close(&outages);
+    declare(out, "switch_impaired", "A switch that is down or mute; at most 100 in each state.");
+    for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
+        size_t count = 0;
+        JSON_FOREACH (alarm, status, "alarms") {
+            if (strcmp(json_text_at(alarm, "kind"), states[i][0]) == 0 &&
+                ++count <= MAX_NAMED_SWITCHES) {
+                sample(out, "switch_impaired",
+                       LABELS("state", states[i][1], "guid", json_text_at(alarm, "guid"), "name",
+                              json_text_at(alarm, "name")),
+                       1);
+            }
+        }
+    }
+}
+
+static void write_cables(const struct fabric *fabric, FILE *out)
+{
+    struct fabric_verdict_counts verdicts = fabric_count_verdicts(fabric);
+    int n_quarantined = 0, n_drains[2] = {0};
+    TABLE_FOREACH (struct fabric_port_rule, rule, fabric->port_rules) {
+        n_quarantined += rule->state == FABRIC_RULE_QUARANTINED;
+    }
+    TABLE_FOREACH (struct fabric_drain, drain, fabric->drains) {
+        n_drains[drain->port == 0]++;
+    }
+    single(out, "quarantined_ports", "Ports whose link keeps dropping.", n_quarantined);
+    single(out, "cables_failing", "Cables that their counters condemn.", (double)verdicts.failing);
+    single(out, "cables_failing_drained", "Those that qsm has drained.", (double)verdicts.drained);
+    write_counts(out, "drains", "Drained cables and switches.", "kind",
+                 json_pack("{s:i, s:i}", "cable", n_drains[0], "switch", n_drains[1]));
+    write_counts(out, "cabling_faults", "What a check of the cabling finds.", "problem",
+                 cabling_count(fabric));
+}
+
+static void write_foreign(const json_t *status, FILE *out)
+{
+    int n_masters = 0;
+    JSON_FOREACH (manager, status, "foreign_managers") {
+        n_masters += strcmp(json_text_at(manager, "state"), mad_sm_state_name(MAD_SM_MASTER)) == 0;
+    }
+    single(out, "foreign_managers", "Managers outside the cluster, as the leader sees them.",
+           (double)json_array_size(json_object_get(status, "foreign_managers")));
+    single(out, "foreign_masters", "Those of them that are master.", n_masters);
 }
 
 static void write_links(const struct fabric *fabric, FILE *out)
@@ -186,14 +261,21 @@ void metrics_write(const struct fabric *fabric, const json_t *status, FILE *out)
     single(out, "has_master", "Whether this member knows of a master.", master[0] != '\0');
     single(out, "shadow", "Whether the cluster is in shadow mode.",
            json_is_object(json_object_get(status, "shadow")));
-    write_alarms(json_object_get(status, "alarms"), out);
-    single(out, "foreign_managers", "Managers outside the cluster, as the leader sees them.",
-           (double)json_array_size(json_object_get(status, "foreign_managers")));
+    write_alarms(status, out);
+    write_foreign(status, out);
+    single(out, "tenants", "Tenants.", (double)table_count(fabric->tenants));
+    single(out, "tenant_ports", "Ports that belong to a tenant.",
+           (double)table_count(fabric->tenant_ports));
     single(out, "multicast_groups", "Multicast groups.", (double)table_count(fabric->groups));
     single(out, "backup_timestamp_seconds", "When the last backup was taken, or 0.",
            (double)fabric_upkeep(fabric)->backup_s);
     write_figures(status, out);
     write_members(json_object_get(status, "members"), out);
     write_paces(json_object_get(status, "members"), out);
+    write_counts(
+        out, "traps_by_kind_total", "Traps received, by kind.", "kind",
+        json_incref(json_object_get(json_object_get(status, "counters"), "traps_by_kind")));
+    write_switches(fabric, status, out);
     write_links(fabric, out);
+    write_cables(fabric, out);
 }

@@ -111,8 +111,11 @@ def test_exports_describe_the_same_fabric(on_qsm_sim, tmp_path):
 def test_shadow_mode_shows_the_fabric_as_it_was_last_read(on_qsm_sim):
     fabric = on_qsm_sim("tree2:4")
     policy = "Default=0x7fff, ipoib: ALL=full;\nred=0x10: ALL_CAS=full;\n"
-    before = OpenSM(fabric, "host00006", policy).start().settle()
-    cluster = Cluster(fabric, size=1).start()
+    opensm = OpenSM(fabric, "host00006", policy).start()
+    before = opensm.settle()
+    cluster = Cluster(fabric, size=1)
+    url = serve_http(cluster.nodes[0])
+    cluster.start()
     wait_for(lambda: "leaf3" in cluster.ctl("nodes", check=False).stdout)
     lids = json.loads(cluster.ctl("lids", "--json").stdout)
     assert sorted(row["lid"] for row in lids["rows"]) == sorted(before.lids.values())
@@ -127,6 +130,12 @@ def test_shadow_mode_shows_the_fabric_as_it_was_last_read(on_qsm_sim):
     fabric.cut("host00003")
     cluster.ctl("rescan")
     wait_for(lambda: "host00003" not in cluster.ctl("nodes").stdout)
+    assert "qsm_foreign_masters 1\n" in fetch(url + "/metrics")[1]
+    assert "no_master" not in findings(cluster)
+    opensm.kill()
+    cluster.ctl("rescan")
+    wait_for(lambda: "no_master" in findings(cluster))
+    assert "qsm_foreign_masters 0\n" in fetch(url + "/metrics")[1]
 
 
 def test_descriptions_stay_plain_text_everywhere(on_qsm_sim):
@@ -179,6 +188,43 @@ def test_every_alarm_in_the_source_is_explained():
     raised = set(re.findall(r'(?:#define (?:ALARM|OBSTACLE)_\w+|add_alarm\(\w+,) "(\w+)"', source))
     explained = json.loads(run(program("qsmctl"), "explain", "--json").stdout)["rows"]
     assert len(raised) > 30 and raised <= {row["alarm"] for row in explained}
+
+
+def test_the_alert_rules_fire_when_they_should():
+    run("promtool", "test", "rules", Path(__file__).with_name("alerts_test.yml"))
+
+
+def test_the_metrics_show_the_fabric_and_the_dashboard_can_use_them(on_qsm_sim, tmp_path):
+    fabric = on_qsm_sim("tree2:4")
+    cluster = Cluster(fabric, size=1)
+    url = serve_http(cluster.nodes[0])
+    cluster.start().settle()
+    cluster.ctl("cabling", "apply", "-", stdin=cluster.ctl("topology").stdout)
+    cluster.ctl("tenant", "create", "red")
+    cluster.ctl("tenant", "add", "red", "host00002", "host00003", "--disruptive")
+    cluster.ctl("drain", "leaf1", 3)
+    fabric.fault("reboot", "leaf3", 600000)
+
+    def check():
+        metrics = fetch(url + "/metrics")[1]
+        assert re.search(r'^qsm_switch_impaired{state="down",guid=.*"leaf3"} 1$', metrics, re.M)
+        assert re.search(r'^qsm_traps_by_kind_total{kind="link_state"} [1-9]', metrics, re.M)
+        assert {"qsm_switches 5", "qsm_switches_down 1", "qsm_port_drops_total 2", "qsm_tenants 1",
+                'qsm_critical_alarms{kind="switch_down"} 1', 'qsm_drains{kind="cable"} 1',
+                'qsm_cabling_faults{problem="missing"} 1', "qsm_tenant_ports 2",
+                "qsm_unconfirmed_removals 0"} - set(metrics.splitlines()) == set()
+    eventually(check)
+    assert "leaf3 is missing" in cluster.ctl("cabling", "check", check=False).stdout
+
+    panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+    queries = [target["expr"].replace("$__rate_interval", "5m")
+               for panel in panels for target in panel.get("targets", [])]
+    rules = [{"record": f"panel{n}", "expr": query} for n, query in enumerate(queries)]
+    (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    run("promtool", "check", "rules", tmp_path / "rules")
+    used = set(re.findall(r"infiniband_\w+", " ".join(queries)))
+    served = set(re.findall(r"^# TYPE (\w+)", fetch(url + "/metrics/ports")[1], re.M))
+    assert used and used <= served
 
 
 def test_http_is_read_only_and_tells_health(on_qsm_sim):
