@@ -151,7 +151,15 @@ static void tell_refusals(struct member *self, uint64_t now_us)
                   wall_s(self) - (now_us - it->since_us) / US_PER_S, json_of_plain(text.text));
     }
     self->watch.has_refusals = count > 0;
-    gossip_tell_all(self, json_pack("{s:s, s:o}", "type", "refusals", "alarms", alarms));
+    json_t *message = json_pack("{s:s, s:o}", "type", "refusals", "alarms", alarms);
+    for (int i = 0; i < member_peers(self)->count; i++) {
+        if (i == member_self(self)) {
+            alarms_hear_refusals(self, i, message);
+        } else if (member_is_listed(self, i)) {
+            gossip_tell(self, i, json_incref(message));
+        }
+    }
+    json_decref(message);
 }
 
 void alarms_step(struct member *self)

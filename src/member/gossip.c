@@ -15,7 +15,7 @@ enum {
 
 static void hear(struct member *self, int member, json_t *message);
 
-void gossip_tell_all(struct member *self, json_t *message)
+static void tell_all(struct member *self, json_t *message)
 {
     for (int i = 0; i < member_peers(self)->count; i++) {
         if (i == member_self(self)) {
@@ -29,7 +29,7 @@ void gossip_tell_all(struct member *self, json_t *message)
 
 void gossip_ask_read_back(struct member *self, uint64_t guid)
 {
-    gossip_tell_all(self, json_pack("{s:s, s:I}", "type", "read_back", "guid", (json_int_t)guid));
+    tell_all(self, json_pack("{s:s, s:I}", "type", "read_back", "guid", (json_int_t)guid));
 }
 
 static void hear_read_back(struct member *self, int member, json_t *message)
@@ -199,13 +199,12 @@ uint64_t gossip_step(struct member *self)
     if (sent->heard_us != 0 && !is_news && now.heard_us < sent->heard_us + wait_ms * US_PER_MS) {
         return sent->heard_us + wait_ms * US_PER_MS;
     }
-    gossip_tell_all(self,
-                    json_pack("{s:s, s:s, s:i, s:b, s:b, s:b, s:I, s:I, s:i, s:i, s:b, s:I, s:o}",
-                              "type", "report", "version", now.version, "format", now.format,
-                              "degraded", now.degraded, "was_degraded", now.was_degraded,
-                              "has_backup", now.has_backup, "nodes", (json_int_t)now.n_nodes,
-                              "guid", (json_int_t)now.info.guid, "state", now.info.state,
-                              "priority", now.info.priority, "link_up", now.link_up, "applied",
-                              (json_int_t)now.applied_index, "health", health_json(&now)));
+    tell_all(self,
+             json_pack("{s:s, s:s, s:i, s:b, s:b, s:b, s:I, s:I, s:i, s:i, s:b, s:I, s:o}", "type",
+                       "report", "version", now.version, "format", now.format, "degraded",
+                       now.degraded, "was_degraded", now.was_degraded, "has_backup", now.has_backup,
+                       "nodes", (json_int_t)now.n_nodes, "guid", (json_int_t)now.info.guid, "state",
+                       now.info.state, "priority", now.info.priority, "link_up", now.link_up,
+                       "applied", (json_int_t)now.applied_index, "health", health_json(&now)));
     return now.heard_us + REPORT_MS * US_PER_MS;
 }

@@ -178,8 +178,6 @@ static inline int member_find(const struct member *self, const char *name)
 
 /* gossip.c: what members tell each other outside the log. Messages are JSON objects. */
 
-/* To every member, ourselves too. Takes the reference to 'message'. */
-void gossip_tell_all(struct member *self, json_t *message);
 void gossip_ask_read_back(struct member *self, uint64_t guid);
 uint64_t gossip_step(struct member *self);
 
