@@ -134,7 +134,6 @@ def check_cables(browser, fabric, node):
         top = json.loads(node.ctl("top", "--json").stdout)
         return top["busiest"] and [cable["health"] for cable in top["worst"]][:1] == ["failing"]
     wait_for(is_measured)
-    node.ctl("settings", "set", "traffic_interval", 1)
     browser.go("#/?colour=load")
     browser.shows("legend", "1 from 50%")
     paints(browser, "load-2")
@@ -239,6 +238,10 @@ def check_a_paused_member(browser, cluster, urls):
     assert re.search(f"sm1 has not answered {TIME}", browser.text("notice"))
     assert links_in(browser, "notice") == [urls["sm2"] + "/", urls["sm3"] + "/"]
     assert not is_green(browser)
+    for setting, page in ("0.0.0.0:9583", "http://10.0.0.2:9583/"), ("9583", None):
+        member = json.dumps({"address": "10.0.0.2:9582", "http": setting})
+        assert page == browser.evaluate(
+            f"import('./cluster.js').then(({{ pageOf }}) => pageOf({member}, 'http:'))")
     save(browser, "paused")
     cluster["sm1"].resume()
     eventually(cluster.at_rest)

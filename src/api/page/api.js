@@ -2,6 +2,7 @@
 // the API once there is a token. The token stays in this tab, and is gone when that is closed.
 
 const PATIENCE_MS = 15000, TOKEN = "qsm-token";
+const UNCHANGED_MS = 10000, LOOK_MS = 200, REST_FACTOR = 10;
 
 // The member has answered, and said no. Any other error means that it has not answered.
 export class Refusal extends Error {}
@@ -60,19 +61,25 @@ export async function askWithToken(command, args = {}) {
   throw new NeedsToken();
 }
 
-// Runs 'work' again and again while the page is in sight. What is slow is repeated more seldom, so
-// that an open page never keeps a member busy. Returns a function that runs it now.
-export function repeat(work, periodMs, restFactor = 10) {
-  let timer, turn = 0;
+// Runs 'work' again and again while the page is in sight, and returns a function that runs it now.
+// With 'markOf', an open page keeps no member busy: the work is repeated more seldom if it is slow,
+// and while that function gives the same as before.
+export function repeat(work, periodMs, markOf = null) {
+  let timer, turn = 0, began = 0, mark;
+  function runIfDue() {
+    if (markOf && markOf() === mark && performance.now() - began < UNCHANGED_MS) timer = setTimeout(runIfDue, LOOK_MS);
+    else run();
+  }
   async function run() {
-    const mine = ++turn, began = performance.now();
+    const mine = ++turn;
     clearTimeout(timer);
     if (document.hidden) return;
+    [began, mark] = [performance.now(), markOf?.()];
     try {
       await work(() => mine === turn);
     } finally {
-      const restMs = Math.min((performance.now() - began) * restFactor, PATIENCE_MS);
-      if (mine === turn) timer = setTimeout(run, Math.max(periodMs, restMs));
+      const restMs = markOf ? Math.min((performance.now() - began) * REST_FACTOR, UNCHANGED_MS) : 0;
+      if (mine === turn) timer = setTimeout(runIfDue, Math.max(periodMs, restMs));
     }
   }
   document.addEventListener("visibilitychange", run);

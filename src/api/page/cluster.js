@@ -24,6 +24,11 @@ export function pageOf(member, scheme) {
 }
 
 export const ownMember = () => status?.members.find(({ name }) => name === status.node);
+
+// Changes with whatever the views show, but for the counters. A member that acts alone logs nothing.
+export const stateMark = () => status === null || !status.quorum || status.degraded ? heardMs :
+  JSON.stringify([ownMember()?.applied_index, status.members.map(({ role, link_up: up }) => [role, up]), status.alarms.length]);
+
 const others = () => status.members.filter(({ name }) => name !== status.node);
 
 function otherPages() {
@@ -118,7 +123,7 @@ export const takePulse = repeat(async () => {
     isSilent = !needsToken;
   }
   show();
-}, PULSE_MS, 0);
+}, PULSE_MS);
 
 // A member that is paused refuses no request: it only leaves them waiting.
 setInterval(() => {

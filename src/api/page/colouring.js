@@ -48,7 +48,7 @@ const byErrors = () => byLevel(false, (health) => health - 1, ["degraded", "fail
   ["with errors", "failing", "drained"]);
 
 const byLoad = () => byLevel(true, (load) => LOAD_STEPS.filter((step) => load >= step).length,
-  ["load-0", "load-1", "load-2", "load-3", "failing"], ["under 25%", "from 25%", "from 50%", "from 75%", "congested"]);
+  ["load-0", "load-1", "load-2", "load-3", "congested"], ["under 25%", "from 25%", "from 50%", "from 75%", "congested"]);
 
 async function byTenant() {
   const { tenants } = await askWithToken("map-tenants");

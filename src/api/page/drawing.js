@@ -155,7 +155,7 @@ class Drawing {
     for (const [style, links] of [...paint.links].reverse()) {
       for (const { a, b } of links.length <= MAX_TAGS / 2 ? links : []) {
         for (const node of a.home ? [a] : b.home ? [b] : [a, b]) {
-          if (!node.isLabelled) this.tag(node, node.label, style);
+          if (!node.isLabelled && node.home?.type !== "absent") this.tag(node, node.label, style);
         }
       }
     }

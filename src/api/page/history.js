@@ -2,18 +2,20 @@
 import { ask, askWithToken } from "./api.js";
 import { html } from "./dom.js";
 import { fabric } from "./fabric.js";
-import { deviceLink, filterField, filters, MAX_ROWS, section, styled, table, time } from "./parts.js";
+import { deviceLink, filterField, filters, link, MAX_ROWS, section, styled, table, time } from "./parts.js";
 
 const KINDS = { "": "All events", master: "Takeovers", link: "Links", port: "Ports", alarm: "Alarms" };
 
-// Makes a link of each GUID in a text, and of the name that may follow it in brackets.
+// Makes a link of each GUID in a text, and of the name and the port that may follow it.
 export function withLinks(text) {
   const parts = text.split(/(0x[\da-f]{16})/);
   for (let i = 1; i < parts.length; i += 2) {
     const node = fabric.byGuid.get(parts[i]), named = ` (${node?.name})`;
     if (!node) continue;
-    parts[i] = deviceLink(parts[i]);
-    if (parts[i + 1].startsWith(named)) parts[i + 1] = parts[i + 1].slice(named.length);
+    const rest = parts[i + 1].startsWith(named) ? parts[i + 1].slice(named.length) : parts[i + 1];
+    const [words = "", port] = /^ port (\d+)/.exec(rest) ?? [];
+    parts[i] = port ? link(["cable", parts[i], port], node.title + words) : deviceLink(parts[i]);
+    parts[i + 1] = rest.slice(words.length);
   }
   return parts;
 }

@@ -6,7 +6,7 @@
 import { addressOf, here, setParam } from "./address.js";
 import { ask, isSignedIn, NeedsToken, Refusal, repeat } from "./api.js";
 import { cablesView, cableView } from "./cables.js";
-import { takePulse } from "./cluster.js";
+import { stateMark, takePulse } from "./cluster.js";
 import { colourBy } from "./colouring.js";
 import { deviceView } from "./devices.js";
 import { byId, fill, html } from "./dom.js";
@@ -19,7 +19,7 @@ import { link, section } from "./parts.js";
 import "./search.js";
 import { sessionView, signInForm, watchSession } from "./session.js";
 
-const REFRESH_MS = 2000, COLOURS_MS = 5000, TYPING_MS = 150;
+const REFRESH_MS = 1000, TYPING_MS = 150;
 /** @type {Map<string, Function>} */
 const VIEWS = new Map(Object.entries({
   "": overviewView, findings: findingsView, host: deviceView, switch: deviceView, cables: cablesView, cable: cableView,
@@ -29,23 +29,23 @@ const VIEWS = new Map(Object.entries({
 const TABS = { "": "Overview", cables: "Cables", partitions: "Partitions", tenants: "Tenants", jobs: "Jobs",
   timeline: "Timeline", audit: "Audit" };
 
-let overview = null, shownPath = null, typing;
+let overview = null, overviewMark, shownPath = null, typing;
 
 const failure = (text) => ({ above: section("refusal", "Cannot show this", {}, html("p", {}, text)) });
 
 async function fetchOverview() {
-  const fresh = await ask("overview");
+  const mark = stateMark(), fresh = await ask("overview");
   if (fresh.map_version !== overview?.map_version) {
     loadFabric(await ask("map"));
     recolour();
   }
-  overview = fresh;
+  [overview, overviewMark] = [fresh, mark];
 }
 
 async function makeView(address, isTimely) {
   const view = VIEWS.get(address.view);
   try {
-    if (overview === null || isTimely) await fetchOverview();
+    if (overview === null || isTimely || overviewMark !== stateMark()) await fetchOverview();
     return view ? await view({ ...address, findings: overview.findings }) : failure("The page has no such view.");
   } catch (error) {
     if (error instanceof NeedsToken) return { title: "Sign in", above: signInForm("This view needs") };
@@ -82,11 +82,11 @@ function show(address, { title, above, below, map }) {
 let lastHash = null;
 
 const refresh = repeat(async (isLatest) => {
-  const address = here(), isTimely = location.hash === lastHash; // A new address waits for nothing else.
+  const address = here(), isTimely = location.hash === lastHash; // A new address needs no new findings.
   lastHash = location.hash;
   const view = await makeView(address, isTimely);
   if (view && isLatest()) show(address, view);
-}, REFRESH_MS);
+}, REFRESH_MS, stateMark);
 
 const recolour = repeat(async (isLatest) => {
   if (byId("fabric").hidden) return;
@@ -99,7 +99,7 @@ const recolour = repeat(async (isLatest) => {
   if (!isLatest()) return;
   paintMap(paint);
   fill("legend", paint.legend);
-}, COLOURS_MS);
+}, REFRESH_MS, stateMark);
 
 function refreshAll() {
   takePulse();
