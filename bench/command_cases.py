@@ -9,7 +9,8 @@ from harness import Cluster, QsmSim, program, run
 MAX_IPOIB = 7900  # There are 8,000 MLIDs.
 PAGES = ["/", "/page.css", "/page.js", "/map.js", "/healthz", "/readyz", "/metrics",
          "/metrics/ports", "/api/map",
-         "/api/overview"]
+         "/api/overview", "/api/cable-levels?load=true", "/api/search?text=host0",
+         "/api/device?name=1"]
 
 # In this order. A word in capitals stands for a value, and after ? the exit status may be 1.
 CASES = """\

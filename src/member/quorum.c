@@ -4,10 +4,8 @@
  */
 #include "member/state.h"
 
-enum {
-    LATELY_MS = 3000,
-    REDIALLED_MS = 600, /* By then, a member that runs has connected to one that has started. */
-};
+/* By then, a member that runs has connected to one that has started. */
+enum { REDIALLED_MS = 600 };
 
 void quorum_step(struct member *self)
 {
@@ -29,17 +27,6 @@ void quorum_step(struct member *self)
                master != fabric_master(&self->fork) && master->finished) {
         quorum->stood_in_ms = MAX(fabric_takeover_ms(master), 1);
     }
-}
-
-uint64_t quorum_lacked_ms(const struct member *self)
-{
-    const struct quorum *quorum = &self->quorum;
-    uint64_t now_us = member_now_us(self);
-    bool is_lately = now_us < quorum->regained_us + member_patience_us(self, LATELY_MS, 4);
-    return (quorum->lost_s != 0 && quorum->seen_us != 0 ? now_us - quorum->seen_us
-            : is_lately                                 ? quorum->lacked_us
-                                                        : 0) /
-           US_PER_MS;
 }
 
 uint64_t quorum_informed_us(const struct member *self)

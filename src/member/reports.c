@@ -10,6 +10,18 @@ enum {
     LATELY_MS = 3000,
 };
 
+/* For how long we have lacked a quorum, or did until lately. Otherwise zero. */
+static uint64_t lacked_quorum_ms(const struct member *self)
+{
+    const struct quorum *quorum = &self->quorum;
+    uint64_t now_us = member_now_us(self);
+    bool is_lately = now_us < quorum->regained_us + member_patience_us(self, LATELY_MS, 4);
+    return (quorum->lost_s != 0 && quorum->seen_us != 0 ? now_us - quorum->seen_us
+            : is_lately                                 ? quorum->lacked_us
+                                                        : 0) /
+           US_PER_MS;
+}
+
 struct report gossip_report(const struct member *self, int member)
 {
     uint64_t now_us = member_now_us(self);
@@ -29,7 +41,7 @@ struct report gossip_report(const struct member *self, int member)
             .n_nodes = table_count(self->view.nodes),
             .format = STORE_FORMAT,
             .version = QSM_VERSION,
-            .lacked_quorum_ms = quorum_lacked_ms(self),
+            .lacked_quorum_ms = lacked_quorum_ms(self),
             .stood_in_ms = self->quorum.stood_in_ms,
             .applied_index = store_version(self->store)->index,
             .joining = cluster.joining,

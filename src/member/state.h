@@ -227,8 +227,6 @@ uint64_t role_step(struct member *self);
 /* quorum.c */
 
 void quorum_step(struct member *self);
-/* For how long we have lacked one, or did until lately. Otherwise zero. */
-uint64_t quorum_lacked_ms(const struct member *self);
 /* Until when a leader that has only just started waits for a member that may have run all along. */
 uint64_t quorum_informed_us(const struct member *self);
 /* What the whole cluster has lacked, by its members' reports. */
