@@ -17,7 +17,7 @@ def start(fabric: Fabric) -> Cluster:
     fabric.start()
     cluster = Cluster(fabric).start()
     eventually(cluster.at_rest, fabric.patience_s)
-    wait_for(lambda: cluster.ctl("read-counters", check=False).returncode == 0, fabric.patience_s)
+    wait_for(lambda: cluster.status()["polling"]["gets"], fabric.patience_s)
     return cluster
 
 
@@ -32,6 +32,7 @@ def compare(shape: str, repeats: int) -> None:
     with closing(Ibsim(shape)) as fabric:
         cluster = start(fabric)
         cluster.ctl("settings", "set", "traffic_interval", 3600)  # To leave ibsim to ibqueryerrors.
+        cluster.ctl("read-counters")
 
         def add_waits(count: int) -> None:
             fabric.console("\n".join(f'PerformanceSet "{name}"[1] PortCounters.PortXmitWait={count}'

@@ -26,7 +26,6 @@ struct poller {
     struct visits visits;
     struct pass errors, traffic;
     uint64_t tick_us;
-    bool is_hurried;
 };
 
 static bool may_set(void *ctx, const struct request *request)
@@ -126,7 +125,7 @@ static void tick(struct poller *poller, uint64_t now_us)
     uint64_t soon_us = now_us + TICK_MS * US_PER_MS / 2;
     poller->tick_us = now_us + TICK_MS * US_PER_MS;
     share(&poller->visits);
-    if (poller->is_hurried) {
+    if (poller->visits.is_hurried) {
         return;
     }
     if (poller->errors.nodes == NULL && soon_us >= poller->errors.due_us) {
@@ -149,9 +148,10 @@ uint64_t poller_step(struct poller *poller)
     continue_pass(poller, &poller->traffic);
     size_t n_busy = visits->n_busy;
     uint64_t due_us = queue_step(visits->queue);
-    bool has_hurried = poller->is_hurried && visits->n_busy == 0 && poller->errors.nodes == NULL &&
+    bool has_hurried = poller->visits.is_hurried && visits->n_busy == 0 &&
+                       poller->errors.nodes == NULL &&
                        (poller->traffic.nodes == NULL || poller->traffic.spread_us != 0);
-    poller->is_hurried &= !has_hurried;
+    poller->visits.is_hurried &= !has_hurried;
     if (has_hurried || visits->news.size >= MAX_NEWS ||
         (visits->has_trouble && visits->n_busy == 0)) {
         share(visits);
@@ -163,12 +163,12 @@ uint64_t poller_step(struct poller *poller)
 void poller_hurry(struct poller *poller, bool only_errors)
 {
     begin_pass(poller, only_errors ? &poller->errors : &poller->traffic, false);
-    poller->is_hurried = true;
+    poller->visits.is_hurried = true;
 }
 
 bool poller_is_hurried(const struct poller *poller)
 {
-    return poller->is_hurried;
+    return poller->visits.is_hurried;
 }
 
 struct poller_counts poller_counts(const struct poller *poller)

@@ -4,7 +4,11 @@
 
 #include "base/util.h"
 
-enum { MAX_SILENCES = 5, CLEAR_TIMEOUT_MS = 500 };
+enum {
+    MAX_SILENCES = 5,
+    BLIND_RESTS = 2, /* Passes that leave out a switch whose sums tell nothing. */
+    CLEAR_TIMEOUT_MS = 500,
+};
 
 #define PHYSICAL                                                                               \
     (MAD_COUNTER(SYMBOL_ERRORS) | MAD_COUNTER(LINK_RECOVERIES) | MAD_COUNTER(RECEIVE_ERRORS) | \
@@ -266,6 +270,7 @@ static void take_sums(struct agent *agent, enum mad_pm_attribute attribute, cons
     agent->sums_stand = agent->has_sums && (changed | stuck) == 0;
     /* Reboots fill the sum of drops on any old switch, and the slow pass still finds those. */
     bool has_news = changed & WATCHED || stuck & PHYSICAL;
+    agent->rests = stuck & PHYSICAL ? BLIND_RESTS : 0;
     agent->began_clean |= !agent->has_sums && !has_news;
     if (has_news || agent->errand == ERRAND_EVERYTHING) {
         read_ports_from(agent, agent->first);
@@ -357,6 +362,7 @@ static void start(struct agent *agent)
     } else if (agent->is_switch && agent->capabilities & MAD_PM_CAN_SUM) {
         ask(agent, get_of_errors(agent), MAD_PM_ALL_PORTS);
     } else {
+        agent->rests = agent->is_switch ? BLIND_RESTS : 0;
         read_ports_from(agent, agent->first);
     }
 }
@@ -397,6 +403,8 @@ static struct agent *visit(struct visits *visits, const struct fabric_port *end_
     }
     if (agent->errand != ERRAND_NONE) {
         agent->next_errand = MAX(agent->next_errand, errand);
+    } else if (errand == ERRAND_ERRORS && agent->rests > 0 && !visits->is_hurried) {
+        agent->rests--;
     } else if (errand == ERRAND_EVERYTHING || agent->silences < MAX_SILENCES) {
         agent->errand = errand;
         visits->n_busy++;

@@ -16,6 +16,7 @@ struct visits {
     struct queue *queue;
     struct agent *agents; /* A hash, by 'id'. */
     size_t n_busy;
+    bool is_hurried; /* An operator waits for this pass. */
     struct buffer news;
     bool has_trouble; /* Among the news. */
     struct poller_counts counts;
@@ -32,6 +33,7 @@ struct agent {
     uint16_t lid;
     struct smp_path path;
     unsigned silences; /* In a row. */
+    unsigned rests;    /* Passes for errors that are to leave it out. */
 
     bool knows_capabilities;
     uint32_t capabilities;

@@ -2,39 +2,64 @@
 
 #include "base/util.h"
 
-/* Zero where an attribute lacks the counter. */
+/* The counter, its two names, its first bit and bits in PortCounters, its byte in
+ * PortCountersExtended, and its byte in the Reed-Solomon form of PortExtendedSpeedsCounters. Zero
+ * where an attribute lacks it. */
+#define PLACES(X)                                                                                  \
+    X(SYMBOL_ERRORS, "symbol_error", "SymbolErrorCounter", 32, 16, 72, 0)                          \
+    X(LINK_RECOVERIES, "link_error_recovery", "LinkErrorRecoveryCounter", 48, 8, 80, 0)            \
+    X(LINK_DOWNED, "link_downed", "LinkDownedCounter", 56, 8, 88, 0)                               \
+    X(RECEIVE_ERRORS, "receive_errors", "PortRcvErrors", 64, 16, 96, 0)                            \
+    X(REMOTE_ERRORS, "receive_remote_physical_errors", "PortRcvRemotePhysicalErrors", 80, 16, 104, \
+      0)                                                                                           \
+    X(RELAY_ERRORS, "receive_switch_relay_errors", "PortRcvSwitchRelayErrors", 96, 16, 112, 0)     \
+    X(TRANSMIT_DISCARDS, "transmit_discards", "PortXmitDiscards", 112, 16, 120, 0)                 \
+    X(TRANSMIT_CONSTRAINTS, "transmit_constraint_errors", "PortXmitConstraintErrors", 128, 8, 128, \
+      0)                                                                                           \
+    X(RECEIVE_CONSTRAINTS, "receive_constraint_errors", "PortRcvConstraintErrors", 136, 8, 136, 0) \
+    X(INTEGRITY_ERRORS, "local_link_integrity_errors", "LocalLinkIntegrityErrors", 152, 4, 144, 0) \
+    X(BUFFER_OVERRUNS, "excessive_buffer_overrun_errors", "ExcessiveBufferOverrunErrors", 156, 4,  \
+      152, 0)                                                                                      \
+    X(VL15_DROPPED, "vl15_dropped", "VL15Dropped", 176, 16, 160, 0)                                \
+    X(TRANSMIT_DATA, "transmit_data", "PortXmitData", 192, 32, 8, 0)                               \
+    X(RECEIVE_DATA, "receive_data", "PortRcvData", 224, 32, 16, 0)                                 \
+    X(TRANSMIT_PACKETS, "transmit_packets", "PortXmitPkts", 256, 32, 24, 0)                        \
+    X(RECEIVE_PACKETS, "receive_packets", "PortRcvPkts", 288, 32, 32, 0)                           \
+    X(TRANSMIT_WAIT, "transmit_wait", "PortXmitWait", 320, 32, 168, 0)                             \
+    X(QP1_DROPPED, "qp1_dropped", "QP1Dropped", 160, 16, 176, 0)                                   \
+    X(UNICAST_TRANSMITTED, "unicast_transmit_packets", "PortUnicastXmitPkts", 0, 0, 40, 0)         \
+    X(UNICAST_RECEIVED, "unicast_receive_packets", "PortUnicastRcvPkts", 0, 0, 48, 0)              \
+    X(MULTICAST_TRANSMITTED, "multicast_transmit_packets", "PortMulticastXmitPkts", 0, 0, 56, 0)   \
+    X(MULTICAST_RECEIVED, "multicast_receive_packets", "PortMulticastRcvPkts", 0, 0, 64, 0)        \
+    X(CORRECTED_BLOCKS, "fec_correctable_blocks", "PortFECCorrectableBlockCtr", 0, 0, 0, 140)      \
+    X(UNCORRECTABLE_BLOCKS, "fec_uncorrectable_blocks", "PortFECUncorrectableBlockCtr", 0, 0, 0,   \
+      144)                                                                                         \
+    X(CORRECTED_SYMBOLS, "fec_corrected_symbols", "PortFECCorrectedSymbolCtr", 0, 0, 0, 148)
+
+#define PLACE(counter, name, field, ...) [MAD_##counter] = {name, __VA_ARGS__},
 static const struct {
     const char *name;
-    uint16_t first_bit, bits; /* In PortCounters. */
-    uint8_t extended_byte;    /* Each has 64 bits there, */
-    uint8_t speeds_byte;      /* and 32 in the Reed-Solomon form of PortExtendedSpeedsCounters. */
-} places[MAD_COUNTERS] = {
-    [MAD_SYMBOL_ERRORS] = {"symbol_error", 32, 16, 72, 0},
-    [MAD_LINK_RECOVERIES] = {"link_error_recovery", 48, 8, 80, 0},
-    [MAD_LINK_DOWNED] = {"link_downed", 56, 8, 88, 0},
-    [MAD_RECEIVE_ERRORS] = {"receive_errors", 64, 16, 96, 0},
-    [MAD_REMOTE_ERRORS] = {"receive_remote_physical_errors", 80, 16, 104, 0},
-    [MAD_RELAY_ERRORS] = {"receive_switch_relay_errors", 96, 16, 112, 0},
-    [MAD_TRANSMIT_DISCARDS] = {"transmit_discards", 112, 16, 120, 0},
-    [MAD_TRANSMIT_CONSTRAINTS] = {"transmit_constraint_errors", 128, 8, 128, 0},
-    [MAD_RECEIVE_CONSTRAINTS] = {"receive_constraint_errors", 136, 8, 136, 0},
-    [MAD_INTEGRITY_ERRORS] = {"local_link_integrity_errors", 152, 4, 144, 0},
-    [MAD_BUFFER_OVERRUNS] = {"excessive_buffer_overrun_errors", 156, 4, 152, 0},
-    [MAD_VL15_DROPPED] = {"vl15_dropped", 176, 16, 160, 0},
-    [MAD_TRANSMIT_DATA] = {"transmit_data", 192, 32, 8, 0},
-    [MAD_RECEIVE_DATA] = {"receive_data", 224, 32, 16, 0},
-    [MAD_TRANSMIT_PACKETS] = {"transmit_packets", 256, 32, 24, 0},
-    [MAD_RECEIVE_PACKETS] = {"receive_packets", 288, 32, 32, 0},
-    [MAD_TRANSMIT_WAIT] = {"transmit_wait", 320, 32, 168, 0},
-    [MAD_QP1_DROPPED] = {"qp1_dropped", 160, 16, 176, 0},
-    [MAD_UNICAST_TRANSMITTED] = {"unicast_transmit_packets", 0, 0, 40, 0},
-    [MAD_UNICAST_RECEIVED] = {"unicast_receive_packets", 0, 0, 48, 0},
-    [MAD_MULTICAST_TRANSMITTED] = {"multicast_transmit_packets", 0, 0, 56, 0},
-    [MAD_MULTICAST_RECEIVED] = {"multicast_receive_packets", 0, 0, 64, 0},
-    [MAD_CORRECTED_BLOCKS] = {"fec_correctable_blocks", 0, 0, 0, 140},
-    [MAD_UNCORRECTABLE_BLOCKS] = {"fec_uncorrectable_blocks", 0, 0, 0, 144},
-    [MAD_CORRECTED_SYMBOLS] = {"fec_corrected_symbols", 0, 0, 0, 148},
-};
+    uint16_t first_bit, bits;
+    uint8_t extended_byte, speeds_byte;
+} places[MAD_COUNTERS] = {PLACES(PLACE)};
+
+#define FIELD(field, first_bit, bits) \
+    {field, first_bit, bits, false, (first_bit) != 0 ? MAD_DEC : MAD_RESERVED},
+#define NARROW(counter, name, field, first_bit, bits, ...) FIELD(field, first_bit, bits)
+#define WIDE(counter, name, field, first_bit, bits, byte, ...) FIELD(field, (byte)*8, 64)
+#define SPEEDS(counter, name, field, first_bit, bits, extended_byte, byte) \
+    FIELD(field, (byte)*8, 32)
+#define PORT_SELECT FIELD("PortSelect", MAD_PM_PORT_BYTE * 8, 8)
+
+static const struct mad_field narrow[] = {PORT_SELECT PLACES(NARROW)};
+static const struct mad_field wide[] = {PORT_SELECT PLACES(WIDE)};
+static const struct mad_field speeds[] = {PORT_SELECT PLACES(SPEEDS)};
+
+const struct mad_layout mad_counters_layout = {"PortCounters", 44, ARRAY_SIZE(narrow), narrow};
+const struct mad_layout mad_extended_counters_layout = {"PortCountersExtended", 184,
+                                                        ARRAY_SIZE(wide), wide};
+const struct mad_layout mad_speeds_counters_layout = {"PortExtendedSpeedsCounters", 152,
+                                                      ARRAY_SIZE(speeds), speeds};
 
 const char *mad_counter_name(enum mad_counter counter)
 {

@@ -66,6 +66,10 @@ enum mad_counter {
 /* Sets of counters have a bit for each. */
 #define MAD_COUNTER(name) (UINT32_C(1) << MAD_##name)
 
+/* For the printer. */
+extern const struct mad_layout mad_counters_layout, mad_extended_counters_layout,
+    mad_speeds_counters_layout;
+
 /* As infiniband_exporter spells it, such as "symbol_error". */
 const char *mad_counter_name(enum mad_counter counter);
 

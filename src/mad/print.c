@@ -6,6 +6,7 @@
 
 #include "base/bits.h"
 #include "base/log.h"
+#include "mad/performance.h"
 #include "mad/print_fields.h"
 #include "mad/print_parts.h"
 
@@ -32,6 +33,9 @@ static const struct {
     {&mad_path_record_layout, {"DGID", "SGID", "DLID", "SLID"}},
     {&mad_member_record_layout, {"MGID", "MLID", "JoinState"}},
     {&mad_service_record_layout, {"ServiceID", "ServiceName"}},
+    {&mad_counters_layout, {"PortSelect"}},
+    {&mad_extended_counters_layout, {"PortSelect"}},
+    {&mad_speeds_counters_layout, {"PortSelect"}},
 };
 
 struct printer {

@@ -3,6 +3,7 @@
 #include <infiniband/umad_str.h>
 
 #include "base/util.h"
+#include "mad/performance.h"
 
 /* Layouts that only the printer needs, so they have no struct. */
 #define NUMBER(name, first_bit, bits, style) \
@@ -131,22 +132,23 @@ const struct mad_layout *mad_attribute_layout(uint8_t mgmt_class, uint16_t attri
     if (mgmt_class == UMAD_CLASS_SUBN_ADM && attribute < ARRAY_SIZE(sa_layouts)) {
         return sa_layouts[attribute];
     }
+    if (mgmt_class == UMAD_CLASS_PERF_MGMT) {
+        return attribute == MAD_PM_COUNTERS          ? &mad_counters_layout
+               : attribute == MAD_PM_EXTENDED        ? &mad_extended_counters_layout
+               : attribute == MAD_PM_EXTENDED_SPEEDS ? &mad_speeds_counters_layout
+                                                     : NULL;
+    }
     return NULL;
 }
 
 const char *mad_attribute_name(uint8_t mgmt_class, uint16_t attribute)
 {
-    enum { PORT_COUNTERS = 0x12, PORT_COUNTERS_EXTENDED = 0x1D };
     const struct mad_layout *layout = mad_attribute_layout(mgmt_class, attribute);
     if (layout != NULL) {
         return layout->name;
     }
     if (is_smp_class(mgmt_class) && attribute == UMAD_SM_ATTR_MLNX_EXT_PORT_INFO) {
         return "MlnxExtPortInfo";
-    }
-    if (mgmt_class == UMAD_CLASS_PERF_MGMT &&
-        (attribute == PORT_COUNTERS || attribute == PORT_COUNTERS_EXTENDED)) {
-        return attribute == PORT_COUNTERS ? "PortCounters" : "PortCountersExtended";
     }
     const char *name = umad_attribute_str(mgmt_class, htobe16(attribute));
     return name[0] != '<' ? name : NULL; /* libibumad says "<unknown>". */

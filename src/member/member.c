@@ -5,6 +5,7 @@
 
 #include "fabric/managers.h"
 #include "mad/sa.h"
+#include "member/reviews.h"
 #include "member/state.h"
 
 enum {
@@ -204,6 +205,7 @@ int member_new(const struct member_config *config, const struct member_io *io,
                                       .asked = standby_note_request,
                                       .managers = list_managers});
     self->polling = polling_new(self);
+    member_take_order(self, "read-counters", polling_order, self->polling);
     *result = self;
     return 0;
 }
@@ -263,6 +265,7 @@ uint64_t member_step(struct member *self)
     uint64_t first_change = self->view_change;
     rpc_step(self);
     sooner(&due_us, polling_step(self->polling));
+    reviews_step(self);
     /* Calls come both before the manager, which they may let go on, and after it. */
     sooner(&due_us, calls_step(self));
     membership_step(self);

@@ -11,8 +11,6 @@ enum {
      * has the fabric to itself. */
     SETTLE_MS = 2500,
     CHOICE_MS = 500,
-    REVIEW_MS = 10000,
-    MIN_REVIEW_MS = 1000,
 };
 
 /* Loads or saves the history, and finds the rows that are no longer needed, off the loop. */
@@ -36,9 +34,7 @@ struct polling {
 
     uint64_t order_serial, order_us, order_gets;
 
-    struct table *reviewed; /* The troubles, as they were at the last review. */
-    uint64_t reviewed_us;
-    bool is_reviewing;
+    struct review review;
 
     struct chore chore;
     uint64_t save_us;
@@ -100,7 +96,7 @@ static void end_chore(void *arg)
         runtime_fn *closed = polling->closed;
         void *closed_arg = polling->closed_arg;
         readings_close(&polling->readings);
-        table_free(polling->reviewed);
+        table_free(polling->review.troubles);
         free(polling);
         closed(closed_arg);
     } else if (polling->closed != NULL) {
@@ -243,61 +239,16 @@ static uint64_t step_poller(struct polling *polling)
     return MIN(due_us, polling->choice_us);
 }
 
-static void ask_review(struct polling *polling, bool is_trial, member_call_fn *done)
-{
-    json_t *request = json_pack("{s:s, s:b}", "command", "review-cables", "dry_run", is_trial);
-    member_call(polling->self, request, &(struct caller){"qsmd", RIGHT_DAEMON}, done, polling);
-    json_decref(request);
-}
-
-static void reviewed(void *arg, struct command_answer *answer)
-{
-    (void)answer; /* After a failure, the next review finds the same. */
-    ((struct polling *)arg)->is_reviewing = false;
-}
-
-/* An edit holds up the master's rounds, so a dry run finds out whether one is needed. */
-static void tried_review(void *arg, struct command_answer *answer)
-{
-    struct polling *polling = arg;
-    json_t *result = answer->rc == 0 ? json_of_text(&answer->json) : NULL;
-    polling->is_reviewing = json_true_at(result, "changed") && polling->self->role == ROLE_LEADER;
-    json_decref(result);
-    if (polling->is_reviewing) {
-        ask_review(polling, false, reviewed);
-    }
-}
-
-/* Returns whether one has begun. */
-static bool begin_review(struct polling *polling)
-{
-    const struct member *self = polling->self;
-    struct table *troubles = polling->readings.troubles;
-    uint64_t wait_ms = troubles != polling->reviewed ? MIN_REVIEW_MS : REVIEW_MS;
-    if (self->role != ROLE_LEADER || polling->is_reviewing ||
-        (troubles == NULL && self->view.verdicts == NULL) ||
-        member_now_us(self) < polling->reviewed_us + wait_ms * US_PER_MS ||
-        fabric_format(&self->view) < 2) {
-        return false;
-    }
-    table_free(polling->reviewed);
-    polling->reviewed = table_share(troubles);
-    polling->reviewed_us = member_now_us(self);
-    polling->is_reviewing = true;
-    ask_review(polling, true, tried_review);
-    return true;
-}
-
 uint64_t polling_step(struct polling *polling)
 {
     uint64_t due_us = step_poller(polling);
     if (polling->chore.kind == CHORE_NONE && member_now_us(polling->self) >= polling->save_us) {
         begin_chore(polling, CHORE_SAVE);
     }
-    return begin_review(polling) ? member_now_us(polling->self) : due_us;
+    return due_us;
 }
 
-static int order_reading(void *ctx, struct command_run *run)
+int polling_order(void *ctx, struct command_run *run)
 {
     struct polling *polling = ctx;
     const struct member *self = polling->self;
@@ -330,7 +281,6 @@ struct polling *polling_new(struct member *self)
 {
     struct polling *polling = xcalloc(1, sizeof(*polling));
     polling->self = self;
-    member_take_order(self, "read-counters", order_reading, polling);
     polling->save_us = member_now_us(self) + HISTORY_STEP_S * US_PER_S;
     if (self->config.history != NULL) {
         begin_chore(polling, CHORE_LOAD);
@@ -368,6 +318,16 @@ json_t *polling_status(const struct polling *polling)
                   (json_int_t)poller_traffic_period_s(&self->view), "history_error",
                   polling->failure.text[0] != '\0' ? json_of_plain(polling->failure.text) : NULL));
     return status;
+}
+
+const struct readings *polling_readings(const struct polling *polling)
+{
+    return &polling->readings;
+}
+
+struct review *polling_review(struct polling *polling)
+{
+    return &polling->review;
 }
 
 void polling_prepare(const struct polling *polling, struct command_run *run)

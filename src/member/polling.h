@@ -1,7 +1,7 @@
 /*
  * A member's part in reading the ports' counters (src/counters). One standby polls, or the master
  * if there is none, and sends what it reads to the others. Each member keeps the readings and a
- * history of its own, and the leader has cables judged by them.
+ * history of its own.
  */
 #ifndef QSM_MEMBER_POLLING_H
 #define QSM_MEMBER_POLLING_H
@@ -13,6 +13,14 @@
 struct command_run;
 struct member;
 struct polling;
+struct readings;
+
+/* The last time that cables were judged: see reviews.h. */
+struct review {
+    struct table *troubles; /* As they were then. */
+    uint64_t began_us;
+    bool is_running;
+};
 
 struct polling *polling_new(struct member *self);
 /* Sends nothing more. */
@@ -28,6 +36,11 @@ void polling_hear(struct polling *polling, int member, const json_t *head,
 /* The member that polls or is about to, or CLUSTER_NOBODY. */
 int polling_member(const struct polling *polling);
 json_t *polling_status(const struct polling *polling);
+/* The order "read-counters". 'ctx' is the polling. */
+int polling_order(void *ctx, struct command_run *run);
+
+const struct readings *polling_readings(const struct polling *polling);
+struct review *polling_review(struct polling *polling);
 /* Gives a command the readings. */
 void polling_prepare(const struct polling *polling, struct command_run *run);
 

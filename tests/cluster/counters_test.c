@@ -159,12 +159,12 @@ static void only_a_full_counter_is_cleared_and_others_clears_add_nothing(void **
     start(world);
     assert_int_equal(sim_counters(world->sim)->counter_sets, 0);
     sim_count(port, MAD_SYMBOL_ERRORS, 1);
-    run_s(world, 2 * PASS_S);
+    run_s(world, 10);
     assert_int_equal(sim_counters(world->sim)->counter_sets, 1);
     assert_int_equal(figure(machine, port, "counters", "symbol_error"), 0);
     assert_int_equal(figure(machine, port, "counters", "receive_errors"), 900);
     sim_clear_counters(port);
-    run_s(world, 2 * PASS_S);
+    run_s(world, 10);
     assert_int_equal(figure(machine, port, "counters", "receive_errors"), 0);
     assert_int_equal(figure(machine, port, "cable", "errors_day"), 1);
     world_free(world);
@@ -181,7 +181,7 @@ static void a_full_sum_hides_no_errors(void **state)
     set(start(world), "traffic_interval", "3600");
     run_s(world, TRAFFIC_S);
     sim_count(port, MAD_SYMBOL_ERRORS, 5);
-    run_s(world, PASS_S + 1);
+    run_s(world, 10);
     assert_int_equal(figure(&world->machines[0], port, "cable", "errors_10min"), 5);
     world_free(world);
 }

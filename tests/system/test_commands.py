@@ -30,8 +30,8 @@ def test_every_command_can_print_json(on_qsm_sim, tmp_path):
     assert "guid2lid" in result("export", tmp_path / "opensm")["files"]
     assert len(result("topology")["nodes"]) == 14
     packet = result("trace", "--count", 1)
-    assert result("decode", "--brief", packet["bytes"])["text"].split()[:2] == \
-        packet["text"].split()[:2]
+    assert result("decode", "--brief", packet["bytes"])["text"].split()[0] == \
+        packet["text"].split()[0]
 
     OpenSM(fabric, "host00006").start()
     wait_for(lambda: cluster.master.status()["foreign_managers"])

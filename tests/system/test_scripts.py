@@ -44,6 +44,7 @@ def test_the_demo_shows_a_takeover_on_a_sites_own_file(tmp_path):
     assert "9 switches, 18 adapters" in output
     assert re.search(rf"{master} +unreachable", output)
     assert re.search(r"failover from sm\d to sm\d: \d+ ms.*, \d+ SMPs", output)
+    assert re.search(r"errors within 10 minutes, and is drained", output)
     assert "All 18 are in their multicast groups" in output and "audit passes" in output
 
 
