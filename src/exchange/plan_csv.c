@@ -38,8 +38,8 @@ static bool fits(const char *patterns, const char *word)
 static enum role find_role(const char *heading, bool *is_far)
 {
     static const char *const patterns[ROLES] = {
-        [NAME] = "@(*@(device|name|node|host|switch|system|description)?([ab12])|"
-                 "from|to|source|src|destination|dest|dst|peer|local|remote|?(end|side)[abz])",
+        [NAME] = ("@(*@(device|name|node|host|switch|system|description)?([ab12])|"
+                  "from|to|source|src|destination|dest|dst|peer|local|remote|?(end|side)[abz])"),
         [GUID] = "*guid*",
         [PORT] = "*@(port|interface)?(number|num|no|name)?([ab12])",
         [ADAPTER] = "*@(hca|adapter)?(name)?([ab12])",

@@ -145,6 +145,18 @@ int plan_draft_read_speed(struct plan_draft *draft, const char *text, uint32_t *
     return 0;
 }
 
+/* With its name as an export will give it back. */
+static struct planned_device tidy(const struct planned_device *given)
+{
+    struct planned_device device = {.guid = given->guid};
+    snprintf(device.name, sizeof(device.name), "%s", given->name + strspn(given->name, " "));
+    text_make_plain(device.name);
+    for (size_t size = strlen(device.name); size > 0 && device.name[size - 1] == ' ';) {
+        device.name[--size] = '\0';
+    }
+    return device;
+}
+
 /* One row may give a device's GUID, and another only its name. */
 static uint32_t obtain_device(struct plan_draft *draft, const struct planned_device *given)
 {
@@ -165,12 +177,7 @@ static uint32_t obtain_device(struct plan_draft *draft, const struct planned_dev
     }
     struct planned_device *device = &plan->devices[index];
     if (device->name[0] == '\0' && given->name[0] != '\0') {
-        /* As CSV will give it back. */
-        snprintf(device->name, sizeof(device->name), "%s", given->name + strspn(given->name, " "));
-        text_make_plain(device->name);
-        for (size_t size = strlen(device->name); size > 0 && device->name[size - 1] == ' ';) {
-            device->name[--size] = '\0';
-        }
+        memcpy(device->name, given->name, sizeof(device->name));
         *(uint32_t *)table_obtain(&draft->by_name, key, sizeof(index)) = index;
     }
     if (given->guid != 0) {
@@ -198,7 +205,11 @@ int plan_draft_add(struct plan_draft *draft, const struct draft_end ends[2], uin
     struct planned_cable cable = {.mbps = mbps};
     uint64_t keys[2];
     for (size_t i = 0; i < 2; i++) {
-        cable.devices[i] = obtain_device(draft, &ends[i].device);
+        struct planned_device device = tidy(&ends[i].device);
+        if (device.guid == 0 && device.name[0] == '\0') {
+            return fail(draft, "a device has neither a name nor a GUID");
+        }
+        cable.devices[i] = obtain_device(draft, &device);
         cable.ports[i] = (uint8_t)ends[i].port;
         keys[i] = (uint64_t)cable.devices[i] << 8 | cable.ports[i];
     }
