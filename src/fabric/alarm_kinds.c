@@ -146,8 +146,8 @@ static const struct alarm_kind kinds[] = {
      "A switch has left the fabric, and all its cables have lost their signal. The alarm counts "
      "those cables, and the hosts and switches that are cut off with it. It ends when the switch "
      "is back or has been replaced.",
-     "Check the switch's power, and then its cables. If it is gone for good, run \"qsmctl "
-     "forget-links\"."},
+     "Check the switch's power, and then its cables. If you have replaced it, plug in what "
+     "\"qsmctl links state=failed\" lists. If it is gone for good, run \"qsmctl forget-links\"."},
     {"tokens_suspended", ALARM_WARNING,
      "The cluster was restored from a backup, which cannot know what tokens were revoked after it. "
      "The API refuses all of its tokens.",

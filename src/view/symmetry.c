@@ -61,7 +61,7 @@ static struct trunk *trunk_to(const struct hub *hub, size_t peer)
 static struct hub *find_hub(const struct tree *tree, const struct fabric *fabric, uint64_t guid)
 {
     const struct hub key = {.node = fabric_node(fabric, guid)};
-    return key.node != NULL && fabric_is_switch(key.node)
+    return tree->count > 0 && key.node != NULL && fabric_is_switch(key.node)
                ? bsearch(&key, tree->hubs, tree->count, sizeof(key), compare_hubs)
                : NULL;
 }

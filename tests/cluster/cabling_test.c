@@ -1,7 +1,7 @@
 /* A cabling plan on a running cluster: its history, and cables that it keeps out of service. */
 #include "cluster/look.h"
 #include "exchange/cabling.h"
-#include "fabric/cable_plan.h"
+#include "fabric/events.h"
 
 static const struct fabric *state_of(struct world *world)
 {
@@ -121,6 +121,31 @@ static void swapped_trunks_stay_out_of_service_unless_a_member_needs_them(void *
     world_free(world);
 }
 
+static void enforcement_never_holds_a_planned_cable(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree3:4");
+    struct error what;
+    plan_as_it_is(world);
+    order(world, "cabling enforce", "on");
+    for (int round = 0; round < 8; round++) {
+        for (int i = 0; i < 4; i++) {
+            sim_random_fault(world->sim,
+                             SIM_FAULT_CUT | SIM_FAULT_RESTORE | SIM_FAULT_REBOOT_SWITCH |
+                                 SIM_FAULT_REBOOT_HOST | SIM_FAULT_NOISE,
+                             &what);
+            world_run(world, US_PER_S);
+        }
+        sim_heal(world->sim);
+        world_run(world, 31 * US_PER_S); /* So that no link counts as flapping. */
+        assert_settles(world, 30);
+    }
+    TABLE_FOREACH (struct fabric_event, event, state_of(world)->events) {
+        assert_string_not_equal(event->kind, "cabling");
+    }
+    world_free(world);
+}
+
 static void a_dead_switch_is_still_one_finding_with_a_plan(void **state)
 {
     (void)state;
@@ -141,6 +166,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(swapped_hosts_stay_out_of_service_until_they_or_the_plan_change),
         cmocka_unit_test(swapped_trunks_stay_out_of_service_unless_a_member_needs_them),
+        cmocka_unit_test(enforcement_never_holds_a_planned_cable),
         cmocka_unit_test(a_dead_switch_is_still_one_finding_with_a_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
