@@ -371,9 +371,11 @@ static void take_greeting(struct inbound *inbound, const uint8_t *head, size_t s
         send_answer(inbound, refusal);
         drop(inbound);
     } else if (greeting.cluster_id != 0 && cluster_id(links) == 0) {
-        /* Any cluster with the key could call. It calls again when our own call reaches it. */
+        /* Any cluster with the key could call. It calls again when our own call reaches it. Calls
+         * that are open were answered before the cluster had an ID, so one is made anew. */
         drop(inbound);
         for (int member = 0; member < links->peers->count; member++) {
+            hang_up(&links->members[member].out[STREAM_SNAPSHOT], NULL);
             dial(&links->members[member]);
         }
     } else {

@@ -366,6 +366,23 @@ static void a_port_in_use_is_named(void **state)
     assert_non_null(strstr(world.error.text, "cannot listen for the cluster on 127.0.0.1:"));
 }
 
+static void a_member_that_called_before_the_cluster_formed_takes_its_calls(void **state)
+{
+    (void)state;
+    struct node *early = &world.nodes[2], *founder = &world.nodes[0];
+    assert_int_equal(open_backend(0, world.list), 0);
+    assert_int_equal(open_backend(2, world.list), 0);
+    AWAIT(count_logged("link to a is up") == 1 && count_logged("link to c is up") == 1 &&
+          backend_connected(early->backend, 0));
+
+    /* Another spelling of the address makes the founder call anew, now with the cluster's ID. */
+    founder->peers.cluster_id = 7;
+    snprintf(founder->peers.all[2].address, PEERS_ADDRESS_SIZE, "127.1:%u", world.ports[2]);
+    founder->peers.revision++;
+    assert_int_equal(backend_update(founder->backend, &world.error), 0);
+    AWAIT(count_logged("link to c is up") == 2);
+}
+
 static void messages_arrive_whole_with_their_sender(void **state)
 {
     (void)state;
@@ -552,6 +569,7 @@ int main(void)
         TEST(a_wiped_member_installs_a_snapshot_and_restarts_from_it),
         TEST(a_damaged_segment_is_refused_and_left_alone),
         TEST(a_port_in_use_is_named),
+        TEST(a_member_that_called_before_the_cluster_formed_takes_its_calls),
         TEST(messages_arrive_whole_with_their_sender),
         TEST(a_wrong_key_is_refused),
         TEST(another_member_list_is_refused),
