@@ -87,7 +87,7 @@ def test_saquery_is_told_what_opensm_tells_it(on_qsm_sim):
     register(fabric, opensm.settle())
     # qsm-sim leaves EDR out of its answers to OpenSM's Sets, so OpenSM must read the ports again.
     opensm.signal(signal.SIGHUP)
-    wait_for(lambda: "No Extended" not in "".join(records(fabric, "PortInfoRecord")))
+    wait_for(lambda: "No Extended Speed\n" not in "".join(records(fabric, "PortInfoRecord")))
     eventually(fabric.served)
     theirs = {query: records(fabric, query) for query in QUERIES}
     opensm.kill()

@@ -23,7 +23,7 @@ static void expect(const char *text, const char *packets)
     struct error error = {""};
     hex_read(text, strlen(text), keep, &found, &error);
     buffer_put(&found, error.text, strlen(error.text) + 1);
-    assert_string_equal(found.bytes, packets);
+    assert_string_equal((char *)found.bytes, packets);
     buffer_close(&found);
 }
 

@@ -196,7 +196,7 @@ static void old_revisions_keep_only_what_differs_and_read_back_whole(void **stat
         fabric_revision_text(&fabric, fabric_revision(&fabric, FABRIC_PARTITIONS, 2 * i + 1),
                              &text);
         buffer_put(&text, "", 1);
-        assert_string_equal(text.bytes, texts[i]);
+        assert_string_equal((char *)text.bytes, texts[i]);
         buffer_close(&text);
     }
     assert_int_equal(table_count(fabric.texts), 4);
