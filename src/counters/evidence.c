@@ -58,9 +58,8 @@ static void take_rates(struct port_reading *reading, struct witness *witness, ui
     memcpy(witness->traffic_totals, reading->totals, sizeof(reading->totals));
 }
 
-/* Returns whether it has taken a burst back. */
-static bool excuse(struct readings *readings, struct fabric_cable cable, struct witness *witness,
-                   uint64_t now_s)
+bool evidence_excuse(struct readings *readings, struct fabric_cable cable, struct witness *witness,
+                     uint64_t now_s)
 {
     bool had_burst = witness->burst_errors > 0 && now_s - witness->burst_s <= EXCUSED_S;
     if (had_burst) {
@@ -113,8 +112,8 @@ bool evidence_take(struct readings *readings, const struct fabric *fabric,
     struct cable_tally blame = {.drops = match_drops(near, far, added[MEASURE_DROPS])};
     bool has_changed = false;
     if (added[MEASURE_DROPS] > 0) {
-        has_changed |= excuse(readings, cable, near, sample->now_s);
-        has_changed |= excuse(readings, cable, far, sample->now_s);
+        has_changed |= evidence_excuse(readings, cable, near, sample->now_s);
+        has_changed |= evidence_excuse(readings, cable, far, sample->now_s);
     } else if (added[MEASURE_ERRORS] > 0 && !near->expects_burst && !was_cleared) {
         blame.errors = near->burst_errors = added[MEASURE_ERRORS];
         blame.bursts = 1;

@@ -39,4 +39,8 @@ bool evidence_take(struct readings *readings, const struct fabric *fabric,
                    const struct sample *sample, struct witness *near, struct witness *far,
                    struct buffer *news);
 
+/* The link has gone down or come up. Returns whether a burst was taken back from the cable. */
+bool evidence_excuse(struct readings *readings, struct fabric_cable cable, struct witness *witness,
+                     uint64_t now_s);
+
 #endif

@@ -47,6 +47,7 @@ struct poller *poller_new(const struct poller_io *io)
     poller->visits.queue = queue_new(
         io->runtime, QUEUE_COUNTERS,
         &(struct queue_hooks){.ctx = &poller->visits.io, .may_set = may_set, .send = send_request});
+    poller->visits.nodes = table_share(io->state->nodes);
     poller->errors.errand = ERRAND_ERRORS;
     poller->traffic.errand = ERRAND_EVERYTHING;
     return poller;
@@ -58,6 +59,7 @@ void poller_free(struct poller *poller)
         visits_forget(&poller->visits, true);
         queue_free(poller->visits.queue);
         buffer_close(&poller->visits.news);
+        table_free(poller->visits.nodes);
         table_free(poller->errors.nodes);
         table_free(poller->traffic.nodes);
         free(poller);
@@ -141,6 +143,7 @@ uint64_t poller_step(struct poller *poller)
 {
     struct visits *visits = &poller->visits;
     uint64_t now_us = runtime_now_us(visits->io.runtime);
+    visits_note_links(visits);
     if (now_us >= poller->tick_us) {
         tick(poller, now_us);
     }

@@ -88,11 +88,15 @@ static struct agent *find_agent(struct visits *visits, uint64_t guid, unsigned n
     return agent;
 }
 
+static struct witness *find_witness(struct visits *visits, uint64_t guid, unsigned number)
+{
+    struct agent *agent = find_agent(visits, guid, 0);
+    return witness_of(agent != NULL ? agent : find_agent(visits, guid, number), number);
+}
+
 static struct witness *far_witness(struct agent *agent, const struct witness *near)
 {
-    struct agent *other = find_agent(agent->visits, near->peer_guid, 0);
-    other = other != NULL ? other : find_agent(agent->visits, near->peer_guid, near->peer_port);
-    struct witness *far = witness_of(other, near->peer_port);
+    struct witness *far = find_witness(agent->visits, near->peer_guid, near->peer_port);
     return far != NULL && far->peer_guid == agent->guid ? far : NULL;
 }
 
@@ -172,7 +176,6 @@ static bool begin_port(struct agent *agent, unsigned number)
     struct witness *witness = witness_of(agent, number);
     if (port != NULL && port->peer_guid != 0 &&
         (port->peer_guid != witness->peer_guid || port->peer_port != witness->peer_port)) {
-        witness->expects_burst = witness->peer_guid != 0;
         witness->peer_guid = port->peer_guid;
         witness->peer_port = port->peer_port;
         witness->unmatched_drops = witness->burst_errors = 0;
@@ -438,6 +441,38 @@ void visit_node(struct visits *visits, const struct fabric_node *node, enum erra
         if (can_be_asked(peer)) {
             visit(visits, peer, ERRAND_ERRORS);
         }
+    }
+}
+
+static void note_node(void *ctx, uint64_t guid, const void *old_row, const void *new_row)
+{
+    struct visits *visits = ctx;
+    const struct fabric_node *old = old_row, *new = new_row;
+    for (unsigned i = 1; old != NULL && i <= old->n_ports; i++) {
+        bool is_same =
+            new != NULL &&i <= new->n_ports &&new->ports[i].info.state == old->ports[i].info.state;
+        struct witness *witness = is_same ? NULL : find_witness(visits, guid, i);
+        if (witness == NULL) {
+            continue;
+        }
+        struct fabric_cable cable = fabric_cable(guid, i, witness->peer_guid, witness->peer_port);
+        const struct runtime *runtime = visits->io.runtime;
+        if (evidence_excuse(visits->io.readings, cable, witness, runtime->wall_s(runtime->ctx))) {
+            const struct trouble *trouble =
+                table_get(visits->io.readings->troubles, fabric_cable_key(cable));
+            if (trouble != NULL) {
+                readings_put_trouble(&visits->news, trouble);
+            }
+        }
+    }
+}
+
+void visits_note_links(struct visits *visits)
+{
+    if (visits->nodes != visits->io.state->nodes) {
+        table_diff(visits->nodes, visits->io.state->nodes, note_node, visits);
+        table_free(visits->nodes);
+        visits->nodes = table_share(visits->io.state->nodes);
     }
 }
 

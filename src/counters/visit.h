@@ -15,6 +15,7 @@ struct visits {
     struct poller_io io;
     struct queue *queue;
     struct agent *agents; /* A hash, by 'id'. */
+    struct table *nodes;  /* As the state had them at the last look. */
     size_t n_busy;
     bool is_hurried; /* An operator waits for this pass. */
     struct buffer news;
@@ -52,6 +53,10 @@ struct agent {
 /* Visits the node's agents, now or after the visit that is under way. One that has been silent for
  * a while is left out of passes for errors. */
 void visit_node(struct visits *visits, const struct fabric_node *node, enum errand errand);
+
+/* Excuses the errors of links that the manager has seen come or go. If the devices at both ends
+ * have rebooted, neither has counted the drop. */
+void visits_note_links(struct visits *visits);
 
 /* Forgets the devices that the fabric has forgotten, or all. */
 void visits_forget(struct visits *visits, bool all);

@@ -310,6 +310,24 @@ static void one_burst_condemns_nothing(void **state)
     world_free(world);
 }
 
+static void power_cuts_that_leave_no_end_to_count_the_drop_condemn_nothing(void **state)
+{
+    (void)state;
+    struct world *world = start(prepare("tree2:4", 1));
+    struct sim_port *port = look_trunk(world, "leaf1", 0);
+    run_s(world, TRAFFIC_S);
+    for (unsigned i = 0; i < 4; i++) {
+        sim_reboot(port->node, US_PER_S);
+        sim_reboot(port->peer->node, US_PER_S);
+        run_s(world, 1);
+        sim_count(port, MAD_SYMBOL_ERRORS, UINT64_C(100) * i);
+        run_s(world, 40);
+    }
+    assert_int_equal(figure(&world->machines[0], port, "cable", "errors_day"), 0);
+    assert_null(state_of(world)->verdicts);
+    world_free(world);
+}
+
 static json_t *suspects_among(struct world *world, const char *from, const char *to)
 {
     return ask(&world->machines[0],
@@ -424,6 +442,7 @@ int main(void)
         cmocka_unit_test(an_operator_has_the_last_word_on_a_drain),
         cmocka_unit_test(slow_errors_and_drops_that_are_hours_apart_add_up_over_a_day),
         cmocka_unit_test(one_burst_condemns_nothing),
+        cmocka_unit_test(power_cuts_that_leave_no_end_to_count_the_drop_condemn_nothing),
         cmocka_unit_test(answers_name_the_sick_the_busy_and_the_congested),
         cmocka_unit_test(the_history_and_a_days_trouble_outlast_a_restart),
         cmocka_unit_test(a_link_that_drops_before_it_is_armed_is_still_quarantined),
