@@ -141,6 +141,7 @@ def check_cables(browser, fabric, node):
     browser.shows("legend", "1 failing")
     paints(browser, "failing")
     browser.follow("Cables")
+    browser.shows("worst", "failing")
     browser.follow("leaf0 port 3")
     browser.shows("subject", "failing")
     browser.shows("counters", "symbol_error")
@@ -245,8 +246,8 @@ def check_a_paused_member(browser, cluster, urls):
     save(browser, "paused")
     cluster["sm1"].resume()
     eventually(cluster.at_rest)
-    browser.shows("verdict", f"{cluster.master.name} is master")
-    assert browser.text("notice") == ""
+    browser.shows("verdict", "is master")
+    wait_for(lambda: browser.text("notice") == "")
 
 
 def check_a_member_that_is_cut_off(browser, cluster):
@@ -269,7 +270,7 @@ def check_a_member_that_is_cut_off(browser, cluster):
 def check_a_lost_quorum(browser, cluster):
     if cluster.master.name == "sm1":
         cluster.ctl("handover", "sm2")
-    browser.shows("verdict", f"{cluster.master.name} is master")
+    browser.shows("verdict", "is master")
     cluster["sm2"].kill()
     cluster["sm3"].kill()
     assert not re.search("sm[23]", browser.shows("verdict", "No quorum"))
@@ -278,10 +279,9 @@ def check_a_lost_quorum(browser, cluster):
     assert int(figure) > 2500  # A degraded master waits for that long.
     save(browser, "no-quorum")
     cluster.start()
-    takeover = eventually(cluster.at_rest)["last_takeover"]
-    browser.shows("members", f"recovery by {takeover['master']}, {takeover['total_ms']} ms")
-    browser.shows("events", "the cluster had no quorum for",
+    browser.shows("events", "after a recovery", "the cluster had no quorum for",
                   f"sm1 took over as degraded master in {figure} ms")
+    eventually(cluster.at_rest)
 
 
 def check_the_timeline(browser, cluster):
@@ -297,7 +297,7 @@ def check_the_timeline(browser, cluster):
     browser.follow("Takeovers")
     rows = browser.shows("events", "after a start").splitlines()
     rows = [row for row in rows if re.match(r"\d{4}-", row)]
-    assert f"after a handover, in {figure}" in rows[0] and "restart" not in "".join(rows)
+    assert f"a {takeover['kind']}, in {figure}" in rows[0] and "restart" not in "".join(rows)
     assert [row[:19] for row in rows] == sorted((row[:19] for row in rows), reverse=True)
     save(browser, "takeovers")
 

@@ -79,7 +79,7 @@ export async function cableView({ words: [name = "", number], params }) {
   const fitting = device.cables.filter(({ port }) => number === undefined || port === Number(number));
   const cable = fitting.length === 1 ? fitting[0] : fitting.find(({ guid, name: described }) => [guid, described].includes(name));
   if (!cable || (number === undefined && fitting.length > 1)) {
-    throw new Refusal(`${device.name} has ${fitting.length > 1 ? "several cables: name the adapter and its port" : "no cable there"}`);
+    throw new Refusal(`${device.name} has ${fitting.length > 1 ? "several cables: give the GUID and the port of one" : "no cable there"}`);
   }
   const ends = [await readEnd(cable.guid, cable.name, cable.port), await readEnd(cable.peer_guid, cable.peer_name, cable.peer_port)];
   const verdict = ends[0].cable ?? ends[1].cable, hours = params.get("hours") ?? "";

@@ -101,16 +101,18 @@ class Browser:
         """To another view of the page that is open."""
         self.evaluate(f"location.hash = {json.dumps(address)}")
 
-    def element(self, using: str, value: str) -> str:
-        wanted = {"using": using, "value": value}
-        found, = eventually(lambda: self.call("/element", wanted)).values()
-        return f"/element/{found}"
+    def act(self, using: str, value: str, action: str, body: object) -> None:
+        """Tries again if the page replaces the element meanwhile."""
+        def attempt() -> None:
+            element, = self.call("/element", {"using": using, "value": value}).values()
+            self.call(f"/element/{element}/{action}", body)
+        eventually(attempt)
 
     def follow(self, link_text: str) -> None:
-        self.call(self.element("partial link text", link_text) + "/click", {})
+        self.act("partial link text", link_text, "click", {})
 
     def press(self, element_id: str, keys: str) -> None:
-        self.call(self.element("css selector", f"#{element_id}") + "/value", {"text": keys})
+        self.act("css selector", f"#{element_id}", "value", {"text": keys})
 
     def type(self, element_id: str, text: str) -> None:
         """Replaces what the field holds."""
