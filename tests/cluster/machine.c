@@ -344,6 +344,9 @@ void world_crash(struct machine *machine, bool hang_up)
 
 void world_pause(struct machine *machine, uint64_t duration_us)
 {
+    if (machine->paused_until_us > world_now_us(machine->world)) {
+        return; /* A late packet would leave after the word of it. */
+    }
     log_info("world", "%s pauses for %" PRIu64 " ms", world_name(machine->number),
              duration_us / US_PER_MS);
     machine->paused_until_us =
