@@ -106,6 +106,24 @@ static void hear_removal(struct member *self, int leader, json_t *message)
     }
 }
 
+static bool has_yielded(const struct report *report)
+{
+    return report->was_degraded && !report->degraded;
+}
+
+/* As a split heals, a degraded master writes beside ours for a moment. It may have cleared the
+ * PortStateChange that would have shown us the way to its side. */
+static void doubt_every_switch(struct member *self)
+{
+    const struct fabric_master *master = fabric_master(&self->view);
+    if (self->role == ROLE_LEADER && master != NULL && master->term == self->term &&
+        !master->needs_full_read) {
+        TABLE_FOREACH (struct fabric_routes, routes, self->view.routes) {
+            table_mark(&self->read_backs, routes->guid);
+        }
+    }
+}
+
 static void hear_report(struct member *self, int member, json_t *message)
 {
     json_int_t guid;
@@ -123,6 +141,7 @@ static void hear_report(struct member *self, int member, json_t *message)
         return;
     }
     bool was_full = self->reports[member].disk_full;
+    bool had_yielded = has_yielded(&self->reports[member]);
     bool is_news = gossip_report(self, member).heard_us == 0;
     self->reports[member] = (struct report){
         .heard_us = member_now_us(self),
@@ -143,6 +162,9 @@ static void hear_report(struct member *self, int member, json_t *message)
     if (self->reports[member].disk_full != was_full) {
         log_warn("member", "the disk of %s %s", member_name(self, member),
                  was_full ? "has room again" : "is full");
+    }
+    if (has_yielded(&self->reports[member]) && !had_yielded) {
+        doubt_every_switch(self);
     }
     digests_compare(self);
     sm_set_member(self->sm, member_name(self, member), guid);

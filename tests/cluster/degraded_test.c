@@ -298,6 +298,21 @@ static void each_side_of_a_split_is_managed_and_the_leader_ends_on_the_larger(vo
     world_free(world);
 }
 
+static void what_a_degraded_master_hides_as_a_split_heals_is_found_at_once(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:4");
+    struct machine *apart = look_other(world_master(world));
+    struct sim_node *leaf = apart->port->peer->node;
+    sim_split(leaf, 1);
+    world_run(world, 5 * US_PER_S);
+    assert_true(member_sm_status(apart->member).degraded);
+    world_pause(world_master(world), 50 * US_PER_MS);
+    sim_heal(world->sim);
+    assert_settles(world, 5);
+    world_free(world);
+}
+
 static void a_new_cluster_without_a_quorum_never_writes(void **state)
 {
     (void)state;
@@ -346,6 +361,7 @@ int main(void)
         cmocka_unit_test(a_port_that_is_down_is_logged_once),
         cmocka_unit_test(a_master_whose_cable_is_cut_hands_over),
         cmocka_unit_test(each_side_of_a_split_is_managed_and_the_leader_ends_on_the_larger),
+        cmocka_unit_test(what_a_degraded_master_hides_as_a_split_heals_is_found_at_once),
         cmocka_unit_test(a_new_cluster_without_a_quorum_never_writes),
         cmocka_unit_test(a_host_without_client_reregister_joins_again_once_its_link_is_reset),
     };
