@@ -78,8 +78,9 @@ static void check(struct storm *storm, void *own)
     struct world *world = storm->world;
     struct sim_port *trunk = pick_trunk(storm);
     struct stutter stutter = {storm_below(storm, 2) * (200 + storm_below(storm, 600)), 2000, 0};
+    bool has_spare = peers_count(&world_master(world)->peers, PEER_VOTER) > 2;
     slow_down(storm);
-    if (storm_below(storm, 3) == 0) {
+    if (has_spare && storm_below(storm, 3) == 0) {
         world_crash(storm_pick_machine(storm), storm_below(storm, 2));
     }
     /* It comes back, since it may be the only way to a switch. Its ports then wait in Init. */
@@ -87,8 +88,8 @@ static void check(struct storm *storm, void *own)
     world_run(world, 10 * US_PER_MS);
     sim_restore(trunk);
     if (slowness_await_repair(world, &stutter, REPAIR_S * US_PER_S) == NEVER &&
-        member_state(world->machines[world->machines[0].member == NULL].member)->port_rules ==
-            NULL) {
+        (world_master(world) == NULL ||
+         member_state(world_master(world)->member)->port_rules == NULL)) {
         world_fail(world, "progress: a majority lives and is only slow, but a repair does not end");
     }
 }
