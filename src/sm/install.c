@@ -56,18 +56,18 @@ static const struct phase {
     {breaches_report_alterations, PERFORMED | EVEN_IF_LOST},
 };
 
-/* Whether the round has only to change the keys of a few ports, and to carry on with its work. */
+/* Whether the round has only to change a few ports' keys or some routes, and to do its work. */
 static bool is_narrow(const struct master *master)
 {
     const struct round *round = &master->round;
     const struct fabric *before = &round->before, *draft = &round->draft;
-    return fabric_orders(before)->needs_plan == FABRIC_NEEDS_KEYS && !round->full &&
-           !round->check_all && round->findings == NULL && round->install.alias_ports == NULL &&
-           !master->taking_over && master->to_reregister == NULL &&
-           master->announcement.to_tell == NULL && !probe_is_busy(master) &&
-           table_equal(before->nodes, draft->nodes) &&
+    bool only_keys = fabric_orders(before)->needs_plan == FABRIC_NEEDS_KEYS &&
+                     table_equal(before->routes, draft->routes);
+    return (only_keys || round->only_routes) && !round->full && !round->check_all &&
+           round->findings == NULL && round->install.alias_ports == NULL && !master->taking_over &&
+           master->to_reregister == NULL && master->announcement.to_tell == NULL &&
+           !probe_is_busy(master) && table_equal(before->nodes, draft->nodes) &&
            table_equal(before->addresses, draft->addresses) &&
-           table_equal(before->routes, draft->routes) &&
            table_equal(before->port_rules, draft->port_rules) &&
            table_equal(before->guard, draft->guard) &&
            table_equal(before->port_m_keys, draft->port_m_keys);

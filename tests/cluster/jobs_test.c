@@ -1,6 +1,7 @@
 /* Jobs and rebalancing on a running fabric. The world looks for a credit loop after every Set. */
 #include "base/json.h"
 #include "cluster/look.h"
+#include "fabric/registry.h"
 
 enum { LEAF_HOSTS = 4, RING = 8, SWITCHES = 12 };
 
@@ -141,6 +142,36 @@ static void tenants_that_are_still_count_as_jobs(void **state)
     world_free(world);
 }
 
+static bool carries_groups(struct world *world, const struct sim_port *trunk)
+{
+    const struct fabric *state = member_state(world_master(world)->member);
+    const struct fabric_tree *tree = table_get(state->trees, trunk->node->info.node_guid);
+    unsigned used = 0;
+    for (size_t i = 0; i < fabric_tree_size(tree); i++) {
+        used |= tree->masks[i]; /* These switches have one mask for each MLID. */
+    }
+    return used >> trunk->number & 1;
+}
+
+static void multicast_leaves_each_cable_that_is_drained(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree2:8");
+    world_run(world, 5 * US_PER_S);
+    for (unsigned drained = 0; drained < LEAF_HOSTS - 1; drained++) {
+        unsigned n = 0;
+        while (!carries_groups(world, look_trunk(world, "leaf5", n))) {
+            assert_in_range(++n, 1, LEAF_HOSTS - 1);
+        }
+        const struct sim_port *trunk = look_trunk(world, "leaf5", n);
+        look_order(world_master(world), json_pack("{s:s, s:s, s:i}", "command", "drain", "switch",
+                                                  "leaf5", "port", trunk->number));
+        assert_settles(world, 20);
+        assert_false(carries_groups(world, trunk));
+    }
+    world_free(world);
+}
+
 static void a_successor_finishes_a_rebalancing_that_was_under_way(void **state)
 {
     (void)state;
@@ -172,6 +203,7 @@ int main(void)
         cmocka_unit_test(jobs_survive_a_failover_and_a_cable_and_end_with_their_lifetime),
         cmocka_unit_test(jobs_come_and_go_while_cables_fail_on_random_fabrics),
         cmocka_unit_test(tenants_that_are_still_count_as_jobs),
+        cmocka_unit_test(multicast_leaves_each_cable_that_is_drained),
         cmocka_unit_test(a_successor_finishes_a_rebalancing_that_was_under_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
