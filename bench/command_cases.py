@@ -1,5 +1,6 @@
 """What commands.py runs: one use of each command that needs arguments, and the files for them."""
 
+import random
 import shutil
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ port enable SWITCH PORT
 routes what-if SWITCH PORT
 drain SWITCH PORT
 undrain SWITCH PORT
-job start ring HOST OTHER
+job start ring 256_HOSTS
 job show ring
 job end ring
 routes load routes.dump
@@ -135,6 +136,8 @@ def write_files(fabric: QsmSim, cluster: Cluster, ports: list[Any],
     (folder / "m.key").write_text("0x1234\n")
     shutil.copy(Path(__file__).resolve().parents[1] / "config/qos-policy.conf", folder / "qos.conf")
     switch, port = fabric.topology.trunks[0]
-    return {"HOST": guids[7], "OTHER": guids[-1], "ABSENT": "0x2c9ff00000001",
+    scattered = random.Random(1).sample(guids, min(256, len(guids)))
+    return {"256_HOSTS": ",".join(scattered),
+            "HOST": guids[7], "OTHER": guids[-1], "ABSENT": "0x2c9ff00000001",
             "SPARE": "0x2c9ff00000002", "LID": str(ports[-1]["lid"] + 1), "SWITCH": switch,
             "PORT": str(port), "HEX": "018101010000000000000000000000010011".ljust(512, "0")}
