@@ -73,7 +73,9 @@ def populate(fabric: Fabric, n_tenants: int) -> Cluster:
     cluster = start(fabric)
     master, hosts = cluster.master, guests(fabric)[:-REPEATS]
     with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(lambda n: call(master, "tenant create", tenant=f"t{n}"), range(n_tenants)))
+        for done in [pool.submit(call, master, "tenant create", tenant=f"t{n}")
+                     for n in range(n_tenants)]:
+            done.result()
         move(master, 0, hosts[0])
         for done in [pool.submit(move, master, n, *hosts[n::n_tenants])
                      for n in range(min(n_tenants, len(hosts)))]:
@@ -166,7 +168,7 @@ def measure_latency(shape: str) -> None:
 def measure_rate(shape: str, seconds: float = 5) -> None:
     with running(QsmSim(shape, "--no-hosts")) as fabric:
         cluster, hosts = populate(fabric, PARTITIONS), guests(fabric)
-        began = time.monotonic()
+        began, worked = time.monotonic(), sum(map(cpu_seconds, cluster))
 
         def client(number: int) -> int:
             count = 0
@@ -177,7 +179,8 @@ def measure_rate(shape: str, seconds: float = 5) -> None:
         with ThreadPoolExecutor(CLIENTS) as pool:
             total = sum(pool.map(client, range(CLIENTS)))
         print(f"{shape}, {CLIENTS} clients: {total / (time.monotonic() - began):,.0f} enforced "
-              "changes a second", flush=True)
+              f"changes a second, at {(sum(map(cpu_seconds, cluster)) - worked) / total * 1000:.2f}"
+              " ms of all three members' processors each", flush=True)
 
 
 def main() -> None:

@@ -24,6 +24,9 @@ void edit_add_event(struct command_run *run, const char *kind, uint64_t guid, co
  * Returns how many ports lose something. */
 size_t preview_policy(struct command_run *run);
 
+/* Warns if the switches have too few MLIDs for the groups in 'next'. */
+void preview_room_for_groups(struct command_run *run);
+
 /* A port as JSON: its "guid" and "description", which is empty while it is away. */
 json_t *preview_port(const struct fabric *fabric, uint64_t guid);
 

@@ -163,9 +163,9 @@ static void compare_group(struct command_run *run, const struct fabric_group *ol
     }
 }
 
-static void check_room_for_groups(struct command_run *run, size_t count)
+void preview_room_for_groups(struct command_run *run)
 {
-    size_t room = SA_MAX_MLIDS;
+    size_t count = table_count(run->next.policy_groups), room = SA_MAX_MLIDS;
     TABLE_FOREACH (struct fabric_node, node, run->state.nodes) {
         size_t cap = node->switch_info.multicast_cap;
         room = cap > 0 ? MIN(room, cap) : room;
@@ -225,7 +225,7 @@ static void compare_groups(struct command_run *run, bool is_small)
         }
     }
     if (!is_small || table_count(run->next.policy_groups) > table_count(state->policy_groups)) {
-        check_room_for_groups(run, table_count(run->next.policy_groups));
+        preview_room_for_groups(run);
     }
     table_free(changes.live);
     table_free(changes.stored);

@@ -8,7 +8,6 @@
 #include "command/revision.h"
 #include "fabric/inventory.h"
 #include "policy/tenants.h"
-#include "sa/limits.h"
 
 enum { MAX_LISTED = 8, MAX_SL = 15 };
 
@@ -303,9 +302,8 @@ static void warn_of_limits(struct command_run *run, const struct found_ports *po
         command_say(run->warnings, "no switch port holds %zu of these ports to their keys",
                     n_unenforced);
     }
-    if (table_count(run->next.policy_groups) > SA_MAX_MLIDS) {
-        command_say(run->warnings,
-                    "a subnet has too few multicast groups for IPoIB in every tenant");
+    if (table_count(run->next.policy_groups) > table_count(run->state.policy_groups)) {
+        preview_room_for_groups(run);
     }
 }
 

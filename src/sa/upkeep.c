@@ -90,7 +90,7 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
     table_diff(old->aliases, new->aliases, note_removal, upkeep);
     bool is_urgent =
         !table_equal(old->subnet, new->subnet) || !table_equal(old->settings, new->settings);
-    if (follows_policy(old) && follows_policy(new) && !upkeep->lacked_mlids) {
+    if (follows_policy(old) && follows_policy(new)) {
         table_diff(old->pkeys, new->pkeys, note_keys, upkeep);
         table_diff(old->policy_groups, new->policy_groups, note_group, upkeep);
     } else {
@@ -100,6 +100,8 @@ void sa_upkeep_notice(struct sa_upkeep *upkeep, const struct fabric *old, const 
     }
     upkeep->needs_sweep |= is_urgent || !table_equal(old->addresses, new->addresses) ||
                            !table_equal(old->hold, new->hold);
+    upkeep->needs_sweep |=
+        upkeep->lacked_mlids && table_count(new->groups) < table_count(old->groups);
     if (is_urgent || !table_equal(old->policy_groups, new->policy_groups)) {
         upkeep->next_sweep_us = 0; /* A host that is refused its broadcast group waits long. */
     }
@@ -291,8 +293,8 @@ static bool is_wanted(const struct sa_upkeep *upkeep)
 static void begin_sweep(struct sa_upkeep *upkeep, struct sa_ledger *ledger)
 {
     struct sa_sweep *sweep = &upkeep->sweep;
-    if (upkeep->needs_sweep ||
-        (upkeep->lacked_mlids && (upkeep->has_lost_keys || upkeep->changed_groups != NULL))) {
+    if (upkeep->needs_sweep) {
+        upkeep->lacked_mlids = false;
         *sweep = (struct sa_sweep){PRUNE_ALIASES, .end = N_STAGES};
         sweep->wanted = sa_policy_groups(&ledger->draft, sa_ledger_mlids(ledger) / 2);
         sweep->due = table_share(sweep->wanted);
@@ -326,8 +328,7 @@ bool sa_upkeep_step(struct sa_upkeep *upkeep, struct sa_ledger *ledger, uint64_t
         if (sweep->stage == PRUNE_GROUPS || sweep->stage == PROVIDE_DEFAULT) {
             sweep->edits = ledger->edits;
         } else if (sweep->stage == sweep->end) {
-            upkeep->lacked_mlids =
-                sweep->end == N_STAGES ? sweep->lacks_mlids : upkeep->lacked_mlids;
+            upkeep->lacked_mlids |= sweep->lacks_mlids;
             sa_upkeep_end_sweep(upkeep);
             upkeep->next_sweep_us = MIN(upkeep->next_sweep_us, now_us + PAUSE_US);
         }

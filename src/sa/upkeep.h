@@ -23,7 +23,7 @@ struct sa_upkeep {
     /* Where the policy alone says which groups exist, these spare a sweep most of its work. */
     bool has_lost_keys;           /* A port has, or the policy has lost a group. */
     struct table *changed_groups; /* The policy's. */
-    bool lacked_mlids;            /* In the last sweep. */
+    bool lacked_mlids;            /* Since the last whole sweep began. */
     bool has_lost_alias;          /* Only services and subscriptions can still name it. */
     uint64_t next_sweep_us;
     struct sa_sweep sweep;

@@ -68,12 +68,32 @@ static void a_source_gid_must_belong_to_the_lid(void **state)
     assert_int_equal(join(w, 4, BROADCAST, 1), SA_OK);
 }
 
+static void a_tenant_gets_its_group_once_an_mlid_is_free(void **state)
+{
+    enum { N_TENANTS = WORLD_MLIDS + 5, N_LEAVING = 10 };
+    struct world *w = *state;
+    table_add(&w->fabric->partitions, MAD_PKEY_DEFAULT, sizeof(struct fabric_partition));
+    world_wait(w, 200);
+    for (uint16_t pkey = 1; pkey <= N_TENANTS; pkey++) {
+        tenants_put(w->fabric, &(struct fabric_tenant){.pkey = pkey, .mtu = 4, .rate = 3});
+        tenants_assign(w->fabric, pkey, pkey);
+        world_wait(w, 200);
+    }
+    assert_null(grants_find_broadcast(w->fabric->groups, N_TENANTS));
+    for (uint16_t pkey = 1; pkey <= N_LEAVING; pkey++) {
+        tenants_assign(w->fabric, pkey, 0);
+    }
+    world_wait(w, 400);
+    assert_int_equal(table_count(w->fabric->groups), N_TENANTS - N_LEAVING);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(another_tenants_group_is_hidden_until_it_is_joined),
         TEST(a_tenants_host_acts_only_for_itself),
         TEST(routes_to_other_tenants_are_hidden),
+        TEST(a_tenant_gets_its_group_once_an_mlid_is_free),
         TEST(a_source_gid_must_belong_to_the_lid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
