@@ -14,9 +14,8 @@ static int apply(struct command_run *run)
     struct buffer text = {0};
     const char *name;
     int rc = command_file(run, "file", &name, &text);
-    if (rc == 0 && document == FABRIC_PARTITIONS && !tenants_strip(&run->state, &text)) {
-        command_say(run->warnings, "the file's tenants differ from the cluster's, and are ignored: "
-                                   "only qsmctl tenant changes those");
+    if (rc == 0 && document == FABRIC_PARTITIONS) {
+        revision_skip_tenants(run, &text);
     }
     if (rc == 0) {
         struct source source = revision_source(run, name, &text);

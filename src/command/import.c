@@ -170,6 +170,7 @@ static int import_partitions(struct import *import, struct source *source, const
         return 0;
     }
     struct buffer text = {.bytes = (uint8_t *)source->text.at, .size = source->text.size};
+    revision_skip_tenants(run, &text);
     int rc = revision_enact(run, FABRIC_PARTITIONS, source->name, &text, what);
     uint64_t gainer = rc == 0 && command_flag(run, "partitions_guessed") ? find_gainer(run) : 0;
     if (gainer != 0) {

@@ -1,6 +1,7 @@
 /* Writes the files that OpenSM needs to take the fabric back. */
 #include "policy/opensm.h"
 #include "command/revision.h"
+#include "policy/tenants.h"
 
 enum { CONF, LIDS, M_KEYS, NEIGHBORS, PARTITIONS, QOS };
 const char *const opensm_files[OPENSM_FILES] = {
@@ -14,6 +15,7 @@ static int export_files(struct command_run *run)
     opensm_print_m_keys(&run->state, &texts[M_KEYS]);
     opensm_print_neighbors(&run->state, &texts[NEIGHBORS]);
     revision_text(&run->state, FABRIC_PARTITIONS, &texts[PARTITIONS]);
+    tenants_print(&run->state, &texts[PARTITIONS]);
     revision_text(&run->state, FABRIC_QOS, &texts[QOS]);
     run->result = json_object();
     for (size_t file = 0; file < OPENSM_FILES; file++) {

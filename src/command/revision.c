@@ -10,6 +10,7 @@
 #include "fabric/floating.h"
 #include "policy/amend.h"
 #include "policy/qos.h"
+#include "policy/tenants.h"
 
 /* So that an export fits the control socket. */
 enum { MAX_TIDY_SIZE = 90 << 20 };
@@ -197,6 +198,14 @@ void revision_text(const struct fabric *fabric, enum fabric_document document, s
         fabric_revision_text(fabric, revision, text);
     } else if (document == FABRIC_PARTITIONS) {
         partitions_print_tables(fabric, text);
+    }
+}
+
+void revision_skip_tenants(struct command_run *run, struct buffer *text)
+{
+    if (!tenants_strip(&run->state, text)) {
+        command_say(run->warnings, "the file's tenants differ from the cluster's, and are ignored: "
+                                   "only qsmctl tenant changes those");
     }
 }
 

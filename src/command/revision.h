@@ -19,6 +19,10 @@ int revision_enact(struct command_run *run, enum fabric_document document, const
 /* Appends the document's text in force, or what stands for it if none was ever given. */
 void revision_text(const struct fabric *fabric, enum fabric_document document, struct buffer *text);
 
+/* Blanks out the tenants in an operator's partition file, and warns if they are not the cluster's.
+ */
+void revision_skip_tenants(struct command_run *run, struct buffer *text);
+
 /* Fails if the document has changed since the revision that the request expects. */
 int revision_check_expectation(struct command_run *run, enum fabric_document document);
 

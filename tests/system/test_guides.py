@@ -67,6 +67,29 @@ def test_onboard_and_remove_a_tenant(site):
     assert not talk(site, "gpu01", "gpu03")
 
 
+def test_tenants_outlast_going_back_to_opensm_and_returning(site):
+    def tenants_stand():
+        assert talk(site, "gpu01", "gpu03") and talk(site, "gpu01", "oss1")
+        assert not talk(site, "gpu01", "gpu05")
+
+    for command in "share oss1", "create red", "add red gpu[01-04] --disruptive":
+        site.ctl("tenant", *command.split())
+    for command in ("qsmctl export back", "scp back/*.conf mgmt1:/etc/opensm/",
+                    "scp back/guid2* mgmt1:/var/cache/opensm/"):
+        site.shell("sm1", command)
+    site.opensm.start()
+    eventually(lambda: site.ctl("release", "--to", "mgmt1"))
+    wait_for(lambda: not talk(site, "gpu01", "sm1"))  # SELF has moved, so OpenSM has written keys.
+    eventually(tenants_stand)
+
+    report = site.shell("sm1", "qsmctl import back")
+    assert "Committed" in report and "tenants differ" not in report
+    eventually(lambda: site.ctl("takeover"))
+    wait_for(lambda: talk(site, "gpu01", "sm1"))
+    tenants_stand()
+    assert site.ctl("partition", "export").stdout.count("red=") == 1
+
+
 def test_connect_slurm_openstack_and_a_ufm_client(site):
     guide = Guide("connect.md")
     guide.follow(site, until="Do the same on")
