@@ -69,6 +69,9 @@ json_t *ctl_named(const char *command)
     return json_pack("{s:s}", "command", command);
 }
 
+#define NO_SENSE "qsmd has given an answer that makes no sense"
+#define NO_COMMAND "qsmd has no command"
+
 static int load_state(const struct ctl *ctl, struct command_run *run)
 {
     struct backup backup = {0};
@@ -116,7 +119,7 @@ static int take_piece(void *ctx, json_t *item, struct error *error)
     size_t total = json_integer_at(item, "total");
     if (output->size > BACKUP_MAX_SIZE ||
         !json_take_bytes(json_object_get(item, "bytes"), output)) {
-        return error_set(error, -EBADMSG, "the member's answer makes no sense");
+        return error_set(error, -EBADMSG, NO_SENSE);
     }
     has_waited = true;
     progress_show("Receiving: %zu%%", 100 * output->size / MAX(total, 1));
@@ -143,6 +146,13 @@ int ctl_request(const struct ctl *ctl, json_t *request, json_t **result, struct 
         (command->kind == COMMAND_EDIT || command->kind == COMMAND_ORDER)) {
         struct error cause = *error;
         error_format(error, "%.300s" COMMAND_OUTCOME_UNKNOWN, cause.text);
+    }
+    /* Installing the package leaves the old qsmd running, whose refusal cannot say so. */
+    if (rc < 0 &&
+        (strcmp(error->text, NO_SENSE) == 0 || strstr(error->text, NO_COMMAND) == error->text)) {
+        struct error cause = *error;
+        error_format(error, "%.300s: if it runs an older release than qsmctl, restart it",
+                     cause.text);
     }
     buffer_close(&unwanted);
     json_decref(request);

@@ -3,6 +3,7 @@
 #include <gnutls/crypto.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "api/tls.h"
 #include "base/file.h"
@@ -181,12 +182,20 @@ static int run(struct ctl *ctl)
     }
     char *list = join_members(json_object_get(ctl->request, "members"));
     json_t *members = json_array(), *result = json_pack("{s:o}", "members", members);
+    char *authority = xasprintf("%s/api-ca.key", directory);
+    bool had_authority = access(authority, F_OK) == 0;
     int rc = write_cluster(directory, list, is_new, members, &error);
     for (size_t i = 0; rc == 0 && !ctl->json && i < json_array_size(members); i++) {
         const char *name = json_string_value(json_array_get(members, i));
         printf("Wrote %s/%s: copy its %s to /etc/qsm on member %s.\n", directory, name,
-               is_new ? "files" : "api.crt and api.key", name);
+               is_new ? "files" : "api.crt, api.key and api-ca.crt", name);
     }
+    if (rc == 0 && !is_new && !had_authority && !ctl->json) {
+        printf("Made a new authority, as there was no %s. Clients need its api-ca.crt, and every "
+               "member a certificate from it.\n",
+               authority);
+    }
+    free(authority);
     if (rc == 0 && ctl->json) {
         ctl_print_json(result);
     }

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "api/rest.h"
 #include "base/file.h"
@@ -62,6 +63,9 @@ static size_t take_header(char *bytes, size_t size, size_t count, void *arg)
 
 static int prepare(struct remote_client *client, struct error *error)
 {
+    if (client->ca_file != NULL && access(client->ca_file, R_OK) < 0) {
+        return error_set(error, -EIO, "cannot read %s: %m", client->ca_file);
+    }
     int rc = add_token(client, error);
     CURL *curl = client->curl = rc == 0 ? curl_easy_init() : NULL;
     if (curl == NULL) {
@@ -121,6 +125,13 @@ static int ask(CURL *curl, const char *url, json_t **result, struct buffer *outp
     int rc = code == CURLE_OK ? take_answer(curl, url, &body, file_result, result, output, error)
                               : error_set(error, sent == 0 ? -EHOSTUNREACH : -ECONNRESET, "%s: %s",
                                           url, *cause != '\0' ? cause : curl_easy_strerror(code));
+    if (code == CURLE_PEER_FAILED_VERIFICATION) {
+        struct error failure = *error;
+        error_format(error,
+                     "%.300s (--ca-file must name the cluster's api-ca.crt, and the URL the "
+                     "address that the certificate is for)",
+                     failure.text);
+    }
     json_decref(file_result);
     buffer_close(&body);
     return rc;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "api/page.h"
 #include "api/rest.h"
@@ -186,6 +187,10 @@ static int load(const struct options *options, struct tls **tls, struct error *e
     char *certificate = choose_file(options, options->api_cert, "api.crt");
     char *key = choose_file(options, options->api_key, "api.key");
     int rc = tls_load(certificate, key, options->api_client_ca, tls, error);
+    if (rc < 0 && options->api_cert == NULL && access(certificate, F_OK) < 0) {
+        error_format(error, "the setting api needs %.300s, which \"qsmctl certify\" writes",
+                     certificate);
+    }
     free(certificate);
     free(key);
     return rc;

@@ -103,7 +103,8 @@ def test_qsmctl_learns_the_other_members_from_one(on_qsm_sim, tmp_path):
     cluster, files = Cluster(on_qsm_sim("tree2:4")), tmp_path / "certificates"
     addresses = free_addresses(3)
     for node, address in zip(cluster, addresses):  # The first call makes the authority.
-        run(program("qsmctl"), "certify", files, f"{node.name}={address}")
+        said = run(program("qsmctl"), "certify", files, f"{node.name}={address}").stdout
+        assert ("new authority" in said) == (node is cluster.nodes[0])
         node.options += ["--api", address, "--api-cert", files / node.name / "api.crt",
                          "--api-key", files / node.name / "api.key"]
     cluster.start().settle()
@@ -151,7 +152,9 @@ def test_qsmctl_works_over_tls_with_a_token_or_a_certificate(on_qsm_sim, tmp_pat
     context = ssl.create_default_context(cafile=files / "api-ca.crt")
     assert Client(address, tls=context).ask("GET", "/api/status")[0] == 401
 
-    assert ctl("--token-file", token, "status", trusted="second").returncode == 1
+    untrusted = ctl("--token-file", token, "status", trusted="second", url=f"https://{address}")
+    assert untrusted.returncode == 1 and "--ca-file must name" in untrusted.stderr
+    assert "cannot read" in ctl("--token-file", token, "status", trusted="absent").stderr
     (files / "api.crt").write_text("cut short")
     node.signal(signal.SIGHUP)
     wait_for(lambda: "keeping the old" in node.output)

@@ -174,7 +174,9 @@ static void bad_usage_gets_one_line_and_status_2(void **state)
 static void a_failure_gets_one_line_and_status_1(void **state)
 {
     (void)state;
-    expect_failure("status", 1, "qsmctl: qsmd has no command \"status\"\n");
+    expect_failure("status", 1,
+                   "qsmctl: qsmd has no command \"status\": if it runs an older release than "
+                   "qsmctl, restart it\n");
     expect_failure("--socket absent trace --write file", 1,
                    "qsmctl: no qsmd is listening on absent\n");
     expect_failure("decode file", 1, "qsmctl: cannot open file: No such file or directory\n");
