@@ -105,8 +105,18 @@ static int choose_heir(struct command_run *run, uint64_t *heir)
 static int check_heir(struct command_run *run, uint64_t heir)
 {
     const struct fabric_manager *manager = table_get(run->state.managers, heir);
-    if (!run->has_master || command_flag(run, "force") ||
-        (manager != NULL && manager->has_our_key && manager->state != MAD_SM_NOT_ACTIVE)) {
+    if (!run->has_master || command_flag(run, "force")) {
+        return 0;
+    }
+    /* It would get no HANDOVER, and would stand by for a minute until it missed its master. */
+    if (manager != NULL && manager->state == MAD_SM_DISCOVERING) {
+        return error_set(
+            &run->error, -EPERM,
+            "the manager on " GUID_FMT
+            " is still reading the fabric: try again once \"qsmctl managers\" shows it as Standby",
+            heir);
+    }
+    if (manager != NULL && manager->has_our_key && manager->state != MAD_SM_NOT_ACTIVE) {
         return 0;
     }
     if (heir != 0) {

@@ -282,9 +282,12 @@ static void a_release_needs_to_know_its_heir_and_a_takeover_waits_for_it_to_stop
     struct world *world = boot(TENANTS);
     struct rogue heir = {0}, other = {0};
     rogue_start(&other, world, look_host(world, "host00001"), MAD_SM_STANDBY);
-    rogue_start(&heir, world, look_host(world, TENANT), MAD_SM_STANDBY);
+    rogue_start(&heir, world, look_host(world, TENANT), MAD_SM_DISCOVERING);
     heir.info.priority = 0;
     world_run(world, US_PER_S);
+    assert_refused(world, "release", json_pack("{s:s}", "to", TENANT), "still reading");
+    heir.info.state = MAD_SM_STANDBY;
+    world_run(world, 15 * US_PER_S);
     assert_refused(world, "release", json_object(), "--to");
     order(world, "release", json_pack("{s:s}", "to", TENANT));
     for (int steps = 0; heir.n_handovers == 0 && steps < 10000; steps++) {
