@@ -14,16 +14,34 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "system"))
 
-from harness import Cluster, Member, QsmSim, eventually  # noqa: E402
+from harness import Cluster, Member, QsmSim, eventually, wait_for  # noqa: E402
 
 PARTITIONS = "Default=0x7fff, ipoib : ALL=full ;\nBlue=0x12, ipoib : ALL=limited ;\n"
+QOS = "qos-ulps\n  default: 0\n  any, pkey 0x12: 1\nend-qos-ulps\n"
 
 
 def fill(fabric: QsmSim, cluster: Cluster) -> None:
-    """Gives the state a history, with a policy, joins, rules and an absent port."""
+    """Gives the state a history, with a policy, tenants, joins, rules and an absent port."""
     cluster.settle()
+    cluster.ctl("cabling", "apply", "-", stdin=cluster.ctl("topology").stdout)
+    cluster.ctl("cabling", "enforce", "on")
     cluster.ctl("partition", "apply", "-", stdin=PARTITIONS)
     cluster.ctl("partition", "add", "Blue", "host00002=full")
+    cluster.ctl("partition", "remove", "Blue", "ALL")
+    cluster.ctl("tenant", "create", "acme")
+    cluster.ctl("tenant", "add", "acme", "host0000[4-7]", "--disruptive")
+    cluster.ctl("tenant", "share", "host00001")
+    cluster.ctl("job", "start", "training", "host00004", "host00006", "host00007")
+    cluster.ctl("token", "create", "portal", "--role", "tenants")
+    cluster.ctl("managers", "allow", "host00003")
+    cluster.ctl("lid", "pin", "host00002")
+    cluster.ctl("settings", "set", "qos", "TRUE")
+    cluster.ctl("qos", "apply", "-", stdin=QOS)
+    while not any((cluster.master.data / "log").glob("snapshot*")):
+        cluster.ctl("job", "start", "brief", "host00002", "host00005")
+        cluster.ctl("job", "end", "brief")
+    fabric.fault("worsen", "leaf2", 4, 5000, 0)
+    wait_for(lambda: "leaf2" in cluster.ctl("verdicts").stdout)
     cluster.ctl("drain", "spine1")
     cluster.ctl("port", "disable", "leaf1", 4)
     fabric.cut("host00005")

@@ -336,14 +336,17 @@ def test_every_stored_format_opens_whole(on_qsm_sim, tmp_path, fixture, source):
         (node.data / "state.db").unlink()
     expected = json.loads((fixture / "tables.json").read_text())
     if source == "backup":  # A restore leaves these behind, or marks them.
-        for table in ("master", "members", "work", "alarms", "events", "orders", "upkeep"):
-            del expected[table]
+        for table in ("master", "members", "work", "alarms", "events", "orders", "upkeep", "jobs",
+                      "job_ports"):
+            expected.pop(table, None)
+        for token in expected.get("tokens", []):
+            del token["is_suspended"]
     node.start()
 
     def check():
         node.status()
         for table, rows in expected.items():
-            for row in rows:
-                columns = ", ".join(f"quote({column})" for column in row)
-                assert tuple(row.values()) in node.query(f"SELECT {columns} FROM {table}"), table
+            columns = ", ".join(f"quote({column})" for column in rows[0]) if rows else "1"
+            found = set(node.query(f"SELECT {columns} FROM {table}"))
+            assert {tuple(row.values()) for row in rows} <= found, table
     eventually(check)
