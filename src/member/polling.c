@@ -11,6 +11,9 @@ enum {
      * has the fabric to itself. */
     SETTLE_MS = 2500,
     CHOICE_MS = 500,
+    /* One that polls already rests for this long after an election, but not again and again. */
+    REST_MS = 1000,
+    REST_AGAIN_MS = 5000,
 };
 
 /* Loads or saves the history, and finds the rows that are no longer needed, off the loop. */
@@ -29,6 +32,7 @@ struct polling {
     struct poller *poller; /* NULL unless we poll. */
     uint64_t choice_us;    /* When to look again who should. */
     uint64_t chosen_us;    /* Since when we should, or zero. */
+    uint64_t term, rest_until_us;
     uint64_t heard_us[PEERS_MAX];
     struct poller_counts counts; /* As the poller last told them. */
 
@@ -235,7 +239,14 @@ static uint64_t step_poller(struct polling *polling)
                                                polling, send_packet, may_clear, share});
         }
     }
-    uint64_t due_us = polling->poller != NULL ? poller_step(polling->poller) : NEVER;
+    if (polling->term != self->term &&
+        now_us >= polling->rest_until_us + REST_AGAIN_MS * US_PER_MS) {
+        polling->rest_until_us = now_us + REST_MS * US_PER_MS;
+    }
+    polling->term = self->term;
+    uint64_t due_us = polling->poller != NULL && now_us >= polling->rest_until_us
+                          ? poller_step(polling->poller)
+                          : NEVER;
     return MIN(due_us, polling->choice_us);
 }
 
