@@ -49,7 +49,7 @@ void plan_make(struct plan *plan)
                     plan->n_switches != table_count(plan->before.routes) ||
                     !table_equal(plan->before.nodes, plan->draft.nodes) ||
                     !table_equal(plan->before.members, plan->draft.members);
-    if (!has_news && plan_tenants(plan)) {
+    if (!has_news && plan_unplanned_ports(plan)) {
         plan->touches_ports = true;
         recabled = false;
     } else if (has_news || (recabled && !only_routes)) {

@@ -13,7 +13,7 @@ void plan_policy(struct plan *plan, const char *doubt);
 /* The whole plan of a round that has found nothing new, if only the keys of a few ports have
  * changed. Returns false
  * if that will not do. */
-bool plan_tenants(struct plan *plan);
+bool plan_unplanned_ports(struct plan *plan);
 
 /* Whether a degraded master has just read a port that it has never found running. */
 bool plan_lacks_witness(const struct plan *plan, const struct fabric_port *port);

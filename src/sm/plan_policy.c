@@ -286,7 +286,7 @@ static bool has_ports_out_of_reach(const struct fabric *fabric)
     return false;
 }
 
-bool plan_tenants(struct plan *plan)
+bool plan_unplanned_ports(struct plan *plan)
 {
     const struct fabric *before = &plan->before;
     if (fabric_orders(before)->needs_plan != FABRIC_NEEDS_KEYS || plan->degraded || plan->full ||

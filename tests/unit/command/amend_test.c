@@ -140,8 +140,7 @@ static void an_edit_is_small_however_many_partitions_there_are(void **unused)
         "{\"command\": \"ufm add\", \"pkey\": \"0x7000\", \"members\": [\"0x90001\"]}",
         "{\"command\": \"ufm remove\", \"pkey\": \"0x7000\", \"members\": [\"0x90001\"]}",
         "{\"command\": \"neutron network\", \"id\": \"a\", \"pkey\": \"0x7001\"}",
-        "{\"command\": \"neutron port\", \"id\": \"b\", \"network\": \"a\", \"members\": "
-        "[\"0x90002\"]}",
+        "{\"command\":\"neutron port\",\"id\":\"b\",\"network\":\"a\",\"members\":[\"0x90002\"]}",
     };
     struct buffer file = {0};
     (void)unused;

@@ -74,13 +74,13 @@ static void a_tenant_gets_its_group_once_an_mlid_is_free(void **state)
     struct world *w = *state;
     table_add(&w->fabric->partitions, MAD_PKEY_DEFAULT, sizeof(struct fabric_partition));
     world_wait(w, 200);
-    for (uint16_t pkey = 1; pkey <= N_TENANTS; pkey++) {
+    for (unsigned pkey = 1; pkey <= N_TENANTS; pkey++) {
         tenants_put(w->fabric, &(struct fabric_tenant){.pkey = pkey, .mtu = 4, .rate = 3});
         tenants_assign(w->fabric, pkey, pkey);
         world_wait(w, 200);
     }
     assert_null(grants_find_broadcast(w->fabric->groups, N_TENANTS));
-    for (uint16_t pkey = 1; pkey <= N_LEAVING; pkey++) {
+    for (unsigned pkey = 1; pkey <= N_LEAVING; pkey++) {
         tenants_assign(w->fabric, pkey, 0);
     }
     world_wait(w, 400);
