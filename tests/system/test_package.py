@@ -158,10 +158,14 @@ def test_the_ansible_role_is_valid_and_writes_valid_settings(tmp_path):
 
     run(program("qsmctl"), "init", tmp_path / "new", "sm2")
     keys, config = tmp_path / "new" / "sm2", tmp_path / "qsmd.conf"
+    defaults = (source / "roles/qsm/defaults/main.yml").read_text()
+    variables = tmp_path / "variables.yml"
+    variables.write_text(defaults.replace("\nqsm_settings:\n", "\nqsm_settings:\n  api: 9584\n"))
     run(*ansible, "ansible", "sm2", *inventory, "--connection=local", "--module-name=template",
         f"--args=src={source}/roles/qsm/templates/qsmd.conf.j2 dest={config}",
-        f"--extra-vars=@{source}/roles/qsm/defaults/main.yml",
-        "--extra-vars=ansible_python_interpreter=/usr/bin/python3")
-    assert 'peers = "sm1=10.0.0.1:9582,sm2=10.0.0.2:9582,sm3=10.0.0.3:9582"' in config.read_text()
-    run(program("qsmd"), "--check", "--config", config, "--cluster-key", keys / "cluster.key",
-        "--sa-key", keys / "sa.key")
+        f"--extra-vars=@{variables}", "--extra-vars=ansible_python_interpreter=/usr/bin/python3")
+    settings = config.read_text()
+    assert 'peers = "sm1=10.0.0.1:9582,sm2=10.0.0.2:9582,sm3=10.0.0.3:9582"' in settings
+    assert 'api = "9584"' in settings
+    config.write_text(settings.replace("/etc/qsm", str(keys)))
+    run(program("qsmd"), "--check", "--config", config)

@@ -43,14 +43,6 @@
   loop: [cluster.key, sa.key]
   diff: false
 
-- name: Copy the member's certificate for the API, if there is one
-  ansible.builtin.copy:
-    src: "{{ item }}"
-    dest: /etc/qsm/
-    mode: "0600"
-  with_fileglob: "{{ qsm_keys }}/../{{ inventory_hostname_short }}/api*"
-  diff: false
-
 - name: Copy the API's certificate
   ansible.builtin.copy:
     src: "{{ qsm_certificates }}/{{ inventory_hostname_short }}/{{ item }}"
