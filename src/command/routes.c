@@ -148,8 +148,10 @@ static int load(struct command_run *run)
 /* A drain takes two steps with an install between, so here it is only tried: the master routes. */
 static int try_drains(struct command_run *run, uint64_t strict_drain)
 {
-    struct routing_update update = {
-        .now_s = run->now_s, .strict_drain = strict_drain, .ledger = &run->ledger};
+    struct routing_update update = {.now_s = run->now_s,
+                                    .is_unhurt = true,
+                                    .strict_drain = strict_drain,
+                                    .ledger = &run->ledger};
     return routes_report_change(&run->state, &run->next, update, &run->result, &run->error);
 }
 

@@ -306,11 +306,31 @@ static void take_stage(struct fabric *fabric, struct table *now, struct routing_
     free(none);
 }
 
+static int update_gently(struct fabric *fabric, struct routing_update *update, struct error *error)
+{
+    struct fabric before = {0};
+    fabric_assign(&before, fabric);
+    int rc = update_tables(fabric, update, error);
+    if (rc == 0) {
+        routing_defer(fabric, &before);
+    }
+    if (rc == 0 && table_count(fabric->next_routes) > 0) {
+        struct table *now = fabric->routes;
+        fabric->routes = fabric->next_routes;
+        fabric->next_routes = NULL;
+        take_stage(fabric, now, update);
+    }
+    fabric_close(&before);
+    return rc;
+}
+
 int routing_update(struct fabric *fabric, struct routing_update *update, struct error *error)
 {
     update->interrupted = 0;
     if (table_count(fabric->next_routes) == 0) {
-        return update_tables(fabric, update, error);
+        return update->is_unhurt && table_count(fabric->work) == 0
+                   ? update_gently(fabric, update, error)
+                   : update_tables(fabric, update, error);
     }
     /* Whatever has changed meanwhile changes the goal. */
     struct table *now = fabric->routes;

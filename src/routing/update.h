@@ -14,6 +14,7 @@ struct routing_update {
     uint64_t now_s;
     const char *anew; /* For both, see struct routing_input. */
     bool is_hurried;
+    bool is_unhurt; /* The old routes still work, so it can go in stages where it would clear. */
     /* Fail, with -EINVAL, where a choice would otherwise give way and raise an alarm. */
     bool strict_tables, strict_engine;
     uint64_t strict_drain; /* The ID of a drain, or 0. */

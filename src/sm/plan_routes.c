@@ -5,9 +5,19 @@
 
 enum { STILL_S = 9 }; /* Just under the time between two periodic checks. */
 
+/* Then only a choice, such as a drain, can move routes. */
+static bool is_unhurt(const struct plan *plan)
+{
+    return !plan->full && !plan->degraded && !plan->after_rival &&
+           table_equal(plan->before.nodes, plan->draft.nodes) &&
+           table_equal(plan->before.addresses, plan->draft.addresses) &&
+           table_equal(plan->before.routes, plan->draft.routes);
+}
+
 int plan_routes(struct plan *plan)
 {
-    struct routing_update update = {.now_s = plan->now_s, .ledger = &plan->ledger};
+    struct routing_update update = {
+        .now_s = plan->now_s, .is_unhurt = is_unhurt(plan), .ledger = &plan->ledger};
     int rc = routing_update(&plan->draft, &update, &plan->error);
     if (rc == 0 && update.unfinished) {
         fabric_order_part(&plan->draft, FABRIC_NEEDS_ROUTES);

@@ -222,6 +222,7 @@ static int route_to_the_end(struct fabric *trial, struct routing_update *update,
     do {
         table_clear(&trial->work);
         rc = routing_update(trial, update, error);
+        is_staged |= table_count(trial->next_routes) > 0;
         if (++*steps == 1 || is_staged) {
             table_free(kept);
             kept = table_share(trial->work);
@@ -250,7 +251,7 @@ int routes_report_change(const struct fabric *before, const struct fabric *after
         *report = compare_tables(before, &trial);
         json_object_update_new(*report, compare_figures(old, measure(&trial, update.ledger)));
         json_object_set_new(*report, "steps", json_integer(steps));
-        if (table_count(after->next_routes) > 0) {
+        if (table_count(after->next_routes) > 0 || update.interrupted > 0) {
             json_object_set_new(*report, "interrupted_routes",
                                 json_integer((json_int_t)update.interrupted));
         }

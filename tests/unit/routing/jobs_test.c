@@ -455,6 +455,24 @@ static void a_rebalancing_that_pauses_hosts_says_so(void **state)
     assert_in_range(rebalance_at_random(false), 1, SEEDS / 2);
 }
 
+static void a_drain_and_its_end_pause_no_host(void **state)
+{
+    (void)state;
+    for (last_seed = 1; last_seed <= SEEDS; last_seed++) {
+        struct rng rng = {last_seed};
+        struct fabric fabric = random_fabric(&rng);
+        model_route(&fabric, NULL);
+        const struct fabric_node *node =
+            fabric_node(&fabric, MODEL_GUID(rng_below(&rng, table_count(fabric.routes))));
+        unsigned port = last_seed % 3 == 0 ? 0 : 1 + rng_below(&rng, node->n_ports);
+        model_drain(&fabric, node->guid, port);
+        assert_int_equal(model_route_gently(&fabric).paused, 0);
+        table_clear(&fabric.drains);
+        assert_int_equal(model_route_gently(&fabric).paused, 0);
+        fabric_close(&fabric);
+    }
+}
+
 static void waypoints_keep_off_a_drained_cable(void **state)
 {
     (void)state;
@@ -500,6 +518,7 @@ int main(void)
         cmocka_unit_test_teardown(routes_stay_sound_through_any_jobs_failures_and_stages,
                                   name_the_seed),
         cmocka_unit_test_teardown(a_rebalancing_pauses_no_host, name_the_seed),
+        cmocka_unit_test_teardown(a_drain_and_its_end_pause_no_host, name_the_seed),
         cmocka_unit_test(waypoints_keep_off_a_drained_cable),
         cmocka_unit_test_teardown(tenants_rings_get_emptier_ways_at_no_cost_to_anybody,
                                   name_the_seed),

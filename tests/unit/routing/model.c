@@ -5,6 +5,7 @@
 #include "check.h"
 #include "fabric/alarms.h"
 #include "fabric/jobs.h"
+#include "fabric/upkeep.h"
 #include "routing/check.h"
 #include "routing/view.h"
 #include "witness.h"
@@ -188,7 +189,7 @@ static struct installed route(struct fabric *fabric, struct routing_update updat
     struct installed installed = {0};
     struct fabric before = {0};
     struct error error;
-    unsigned most_steps = fabric->next_routes != NULL ? 64 : 2;
+    unsigned most_steps = fabric->next_routes != NULL || update.is_unhurt ? 64 : 2;
     do {
         assert_in_range(++installed.steps, 1, most_steps);
         fabric_assign(&before, fabric);
@@ -206,6 +207,12 @@ static struct installed route(struct fabric *fabric, struct routing_update updat
 struct installed model_route(struct fabric *fabric, const char *anew)
 {
     return route(fabric, (struct routing_update){.anew = anew});
+}
+
+struct installed model_route_gently(struct fabric *fabric)
+{
+    fabric_edit_upkeep(fabric)->format = 2;
+    return route(fabric, (struct routing_update){.is_unhurt = true});
 }
 
 struct installed model_follow_tenants(struct fabric *fabric, const struct table *earlier)

@@ -34,6 +34,8 @@ struct installed {
 
 /* Routes and installs until nothing is unfinished, and has the witness verify every step. */
 struct installed model_route(struct fabric *fabric, const char *anew);
+/* The same, where only drains have changed. */
+struct installed model_route_gently(struct fabric *fabric);
 /* The same, and tenants count as jobs if their ports are as in 'earlier'. */
 struct installed model_follow_tenants(struct fabric *fabric, const struct table *earlier);
 
