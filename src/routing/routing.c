@@ -168,6 +168,7 @@ static void hand_over(struct route_plan *plan, bool adopted, struct routing_outp
             output->clear_first[s] |= everywhere && sw->old_table != NULL;
         }
     }
+    output->pauses_data = transition_pauses_data(&plan->routes, output->clear_first);
 }
 
 static size_t count_moved_entries(const struct route_set *routes)

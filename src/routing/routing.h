@@ -123,8 +123,9 @@ struct routing_output {
      * entries that change are cleared on the switches marked in 'clear_first', or on all.
      */
     bool *clear_first;
-    bool unfinished; /* Traffic has left the drained cables. Run again once this is installed. */
-    bool anew;       /* No old route was kept on purpose. */
+    bool pauses_data; /* That clearing interrupts routes between hosts. */
+    bool unfinished;  /* Traffic has left the drained cables. Run again once this is installed. */
+    bool anew;        /* No old route was kept on purpose. */
     const char *unheeded; /* If 'anew', why the chosen engine or roots were not used; or NULL. */
     struct error misfit;  /* Why the loaded tables were not used; or empty. */
     char method[96]; /* What was done and why, for people; empty if the routes were only mended. */

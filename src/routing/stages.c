@@ -212,6 +212,20 @@ static uint64_t count_interrupted(const struct mixture *m, struct column_trace *
     return count;
 }
 
+/* By LID: whether any entry differs. Reading tables is far cheaper than reading columns. */
+static bool *find_differences(const struct route_set *routes, const uint8_t *const *goal)
+{
+    size_t size = routes->graph->input->table_size;
+    bool *differs = xcalloc(size, sizeof(*differs));
+    for (uint32_t s = 0; s < routes->graph->n; s++) {
+        size_t end = bytes_equal(routes->tables[s], goal[s], size) ? 0 : size;
+        for (size_t lid = 0; lid < end; lid++) {
+            differs[lid] |= routes->tables[s][lid] != goal[s][lid];
+        }
+    }
+    return differs;
+}
+
 /* Without 'numbers' it moves nothing. Returns whether any entry moved. */
 static bool advance(struct routing_stage *stage, struct route_set *routes,
                     const uint8_t *const *goal, const uint32_t *numbers, struct column_trace *trace)
@@ -229,12 +243,13 @@ static bool advance(struct routing_stage *stage, struct route_set *routes,
         .queue = xcalloc(n, sizeof(uint32_t)),
     };
     bool moved = false;
+    bool *differs = find_differences(routes, goal);
     for (m.to = graph->destinations; m.to < graph->destinations + graph->n_destinations; m.to++) {
-        column_read(routes->tables, n, m.to->lid, m.ports[0]);
-        column_read(goal, n, m.to->lid, m.goal);
-        if (bytes_equal(m.ports[0], m.goal, n)) {
+        if (!differs[m.to->lid]) {
             continue;
         }
+        column_read(routes->tables, n, m.to->lid, m.ports[0]);
+        column_read(goal, n, m.to->lid, m.goal);
         memcpy(m.ports[1], m.ports[0], n);
         if (numbers != NULL) {
             advance_column(&m, trace);
@@ -247,6 +262,7 @@ static bool advance(struct routing_stage *stage, struct route_set *routes,
             stage->interrupted += count_interrupted(&m, trace);
         }
     }
+    free(differs);
     free(m.ports[0]);
     free(m.ports[1]);
     free(m.goal);

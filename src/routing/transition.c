@@ -71,59 +71,75 @@ static enum course course_from(const struct route_set *routes, const struct swit
     return course;
 }
 
-/* The switches that packets for one LID can get to while each entry is old or new. */
+/* Searches the ways that packets for one LID can take while each entry is old or new. */
 struct mixture {
     const struct route_set *routes;
     uint16_t lid;
-    uint16_t data_lid; /* The one that 'has_data' is about. */
-    bool *has_data, *is_seen;
-    uint32_t *queue;
+    bool *is_seen;
+    uint32_t *queue, count;
 };
 
-/* Marks all that can be reached from the 'count' switches in the queue, which are marked. */
-static uint32_t spread(struct mixture *m, uint32_t count, bool *marks)
+static void mixture_init(struct mixture *m, const struct route_set *routes)
 {
-    const struct routing_switch *switches = m->routes->graph->input->switches;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct routing_switch *sw = &switches[m->queue[i]];
-        uint32_t nexts[] = {leads_to(sw, old_entry(sw, m->lid)),
-                            leads_to(sw, m->routes->tables[m->queue[i]][m->lid])};
-        for (size_t j = 0; j < ARRAY_SIZE(nexts); j++) {
-            if (nexts[j] != ROUTING_NO_SWITCH && !marks[nexts[j]]) {
-                marks[nexts[j]] = true;
-                m->queue[count++] = nexts[j];
-            }
-        }
+    *m = (struct mixture){
+        .routes = routes,
+        .is_seen = xcalloc(routes->graph->n, sizeof(bool)),
+        .queue = xcalloc(routes->graph->n, sizeof(uint32_t)),
+    };
+}
+
+static void mixture_close(struct mixture *m)
+{
+    free(m->is_seen);
+    free(m->queue);
+}
+
+static void visit(struct mixture *m, uint32_t s)
+{
+    if (s != ROUTING_NO_SWITCH && !m->is_seen[s]) {
+        m->is_seen[s] = true;
+        m->queue[m->count++] = s;
     }
-    return count;
+}
+
+static void begin_search(struct mixture *m, uint32_t s)
+{
+    while (m->count > 0) {
+        m->is_seen[m->queue[--m->count]] = false;
+    }
+    visit(m, s);
 }
 
 static bool meets_data(struct mixture *m, const struct destination *destination, uint32_t s)
 {
-    const struct switch_graph *graph = m->routes->graph;
-    if (destination->port != 0 && m->data_lid != m->lid) {
-        uint32_t count = 0;
-        for (uint32_t from = 0; from < graph->n; from++) {
-            m->has_data[from] = graph->senders[from] != 0;
-            m->queue[count] = from;
-            count += m->has_data[from];
+    const struct routing_switch *switches = m->routes->graph->input->switches;
+    begin_search(m, s);
+    for (uint32_t i = 0; i < m->count && destination->port != 0; i++) {
+        const struct routing_switch *sw = &switches[m->queue[i]];
+        if (m->routes->graph->senders[m->queue[i]] != 0) {
+            return true;
         }
-        spread(m, count, m->has_data);
-        m->data_lid = m->lid;
+        for (const struct routing_link *link = sw->links + 1; link <= sw->links + sw->n_ports;
+             link++) {
+            if (link->peer != ROUTING_NO_SWITCH &&
+                (old_entry(&switches[link->peer], m->lid) == link->peer_port ||
+                 m->routes->tables[link->peer][m->lid] == link->peer_port)) {
+                visit(m, link->peer);
+            }
+        }
     }
-    return destination->port != 0 && m->has_data[s];
+    return false;
 }
 
 static bool leads_back(struct mixture *m, uint32_t next, uint32_t s)
 {
-    m->queue[0] = next;
-    m->is_seen[next] = true;
-    uint32_t count = spread(m, 1, m->is_seen);
-    bool is_back = m->is_seen[s];
-    for (uint32_t i = 0; i < count; i++) {
-        m->is_seen[m->queue[i]] = false;
+    begin_search(m, next);
+    for (uint32_t i = 0; i < m->count; i++) {
+        const struct routing_switch *sw = &m->routes->graph->input->switches[m->queue[i]];
+        visit(m, leads_to(sw, old_entry(sw, m->lid)));
+        visit(m, leads_to(sw, m->routes->tables[m->queue[i]][m->lid]));
     }
-    return is_back;
+    return m->is_seen[s];
 }
 
 void transition_find_conflicts(const struct route_set *routes, const struct switch_order *order,
@@ -134,12 +150,8 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
     uint8_t *column = xmalloc(graph->n);
     uint8_t *courses = xmalloc(graph->n + 1);
     struct column_trace trace;
-    struct mixture m = {
-        .routes = routes,
-        .has_data = xcalloc(graph->n, sizeof(bool)),
-        .is_seen = xcalloc(graph->n, sizeof(bool)),
-        .queue = xcalloc(graph->n + 1, sizeof(uint32_t)),
-    };
+    struct mixture m;
+    mixture_init(&m, routes);
     column_trace_init(&trace, graph);
     for (size_t i = 0; i < graph->n_destinations; i++) {
         const struct destination *destination = &graph->destinations[i];
@@ -172,12 +184,27 @@ void transition_find_conflicts(const struct route_set *routes, const struct swit
         }
     }
     column_trace_close(&trace);
-    free(m.has_data);
-    free(m.is_seen);
-    free(m.queue);
+    mixture_close(&m);
     free(moves);
     free(column);
     free(courses);
+}
+
+bool transition_pauses_data(const struct route_set *routes, const bool *clear_first)
+{
+    const struct switch_graph *graph = routes->graph;
+    struct mixture m;
+    bool pauses = false;
+    mixture_init(&m, routes);
+    for (uint32_t s = 0; s < graph->n; s++) {
+        for (size_t i = 0; clear_first[s] && i < graph->n_destinations && !pauses; i++) {
+            m.lid = graph->destinations[i].lid;
+            pauses = old_entry(&graph->input->switches[s], m.lid) != routes->tables[s][m.lid] &&
+                     meets_data(&m, &graph->destinations[i], s);
+        }
+    }
+    mixture_close(&m);
+    return pauses;
 }
 
 /* Returns whether an entry that carries traffic differs from the old one. */

@@ -12,6 +12,9 @@
 void transition_find_conflicts(const struct route_set *routes, const struct switch_order *order,
                                bool *clear_first);
 
+/* Whether data may meet an entry that is cleared for that. */
+bool transition_pauses_data(const struct route_set *routes, const bool *clear_first);
+
 /*
  * Lets traffic leave drained cables without a pause. Puts the old entry back wherever no host's
  * route passes, since those entries, which go round the cable, are the ones that conflict with old

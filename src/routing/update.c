@@ -247,6 +247,7 @@ static int update_tables(struct fabric *fabric, struct routing_update *update, s
         take_output(&u, &output);
         job_steps_record(fabric, &u.view, output.steps);
         update->unfinished = output.unfinished;
+        update->pauses_data = output.pauses_data;
     }
     if (rc == 0 && update->ledger != NULL) {
         routing_ledger_free(*update->ledger);
@@ -311,7 +312,7 @@ static int update_gently(struct fabric *fabric, struct routing_update *update, s
     struct fabric before = {0};
     fabric_assign(&before, fabric);
     int rc = update_tables(fabric, update, error);
-    if (rc == 0) {
+    if (rc == 0 && update->pauses_data) {
         routing_defer(fabric, &before);
     }
     if (rc == 0 && table_count(fabric->next_routes) > 0) {

@@ -25,6 +25,7 @@ struct routing_update {
 
     /* Results. */
     bool unfinished;      /* Call again once the tables are installed. */
+    bool pauses_data;     /* Clearing for the new tables would interrupt routes. */
     uint64_t interrupted; /* Routes between hosts that pause, for want of a safe stage. */
 };
 
