@@ -38,6 +38,7 @@ VARYING = re.compile("|".join([
     r"LID \d+", r"\d+(?= +up +\d+$)", r"(?<=  switch  )\d+",  # LIDs go by who was master first.
     r"\d+ entries in \d+ blocks on \d+", r"[\d.]+ (before|after)\b",  # Repairs go by LIDs.
     r"use \d+ cables",
+    r"^sm\d is master", r"(master|standby)(?= +0x)",  # Who has won an election.
 ]))
 
 
