@@ -462,7 +462,8 @@ static int listen_on_own_address(const struct peers *peers, struct error *error)
          address = address->ai_next) {
         fd = listener_open(address->ai_addr, false);
     }
-    if (fd == -EADDRNOTAVAIL && peers->cluster_id != 0) { /* It has worked before. */
+    bool has_run = peers->cluster_id != 0;
+    if (fd == -EADDRNOTAVAIL && has_run && addresses != NULL) {
         fd = listener_open(addresses->ai_addr, true);
     }
     freeaddrinfo(addresses);
