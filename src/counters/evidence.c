@@ -70,9 +70,13 @@ bool evidence_excuse(struct readings *readings, struct fabric_cable cable, struc
     return had_burst;
 }
 
-/* The far end's drops that this reading does not confirm were caused by a reboot of this end. */
+/* The far end's drops that this reading does not confirm were caused by a reboot of this end,
+ * or by an operator who has switched it off. */
 static uint64_t match_drops(struct witness *near, struct witness *far, uint64_t drops)
 {
+    uint64_t ordered = MIN(drops, near->ordered_drops);
+    near->ordered_drops -= ordered;
+    drops -= ordered;
     uint64_t matched = MIN(drops, far->unmatched_drops);
     near->unmatched_drops += drops - matched;
     far->unmatched_drops = 0;
@@ -91,6 +95,7 @@ bool evidence_take(struct readings *readings, const struct fabric *fabric,
     }
     uint64_t added[MEASURES];
     bool was_cleared = take_counts(reading, sample, near->baseline, added);
+    near->ordered_drops = near->baseline != 0 ? near->ordered_drops : 0;
     near->baseline |= sample->known;
     near->read_us = sample->now_us;
     reading->guid = sample->guid;

@@ -20,6 +20,7 @@ struct witness {
     uint32_t baseline; /* The counters of its reading that this poller has seen itself. */
     uint64_t read_us;
     uint64_t unmatched_drops;
+    uint64_t ordered_drops; /* By an operator who has disabled the port, and not yet counted. */
     uint64_t burst_s, burst_errors; /* The last that was blamed on the cable. */
     uint64_t traffic_us, traffic_totals[MEASURES];
 };

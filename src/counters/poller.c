@@ -10,6 +10,8 @@ enum {
     MIN_TRAFFIC_PERIOD_S = 30,
     NODES_PER_S = 60, /* In the slow pass of a large fabric: about 300 ports. */
     MAX_BUSY = 256,
+    /* However many hosts keep silent, the rest of the queue's slots are left to switches. */
+    MAX_BUSY_ADAPTERS = QUEUE_SLOTS / 2,
     MAX_NEWS = 32 << 10,
 };
 
@@ -48,6 +50,7 @@ struct poller *poller_new(const struct poller_io *io)
         io->runtime, QUEUE_COUNTERS,
         &(struct queue_hooks){.ctx = &poller->visits.io, .may_set = may_set, .send = send_request});
     poller->visits.nodes = table_share(io->state->nodes);
+    poller->visits.rules = table_share(io->state->port_rules);
     poller->errors.errand = ERRAND_ERRORS;
     poller->traffic.errand = ERRAND_EVERYTHING;
     return poller;
@@ -60,6 +63,7 @@ void poller_free(struct poller *poller)
         queue_free(poller->visits.queue);
         buffer_close(&poller->visits.news);
         table_free(poller->visits.nodes);
+        table_free(poller->visits.rules);
         table_free(poller->errors.nodes);
         table_free(poller->traffic.nodes);
         free(poller);
@@ -101,7 +105,8 @@ static void continue_pass(struct poller *poller, struct pass *pass)
         pass->spread_us != 0
             ? table_count(pass->nodes) * (poller->tick_us - pass->began_us) / pass->spread_us + 1
             : SIZE_MAX;
-    while (pass->nodes != NULL && pass->n_begun < due && visits->n_busy < MAX_BUSY) {
+    while (pass->nodes != NULL && pass->n_begun < due && visits->n_busy < MAX_BUSY &&
+           (pass->errand == ERRAND_ERRORS || visits->n_busy_adapters < MAX_BUSY_ADAPTERS)) {
         const struct fabric_node *old = table_next(pass->nodes, &pass->at);
         pass->n_begun++;
         if (old == NULL) {

@@ -3,11 +3,14 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "fabric/port_rules.h"
 
 enum {
     MAX_SILENCES = 5,
     BLIND_RESTS = 2, /* Passes that leave out a switch whose sums tell nothing. */
     CLEAR_TIMEOUT_MS = 500,
+    ADAPTER_TRIES = 4,
+    ADAPTER_TIMEOUT_MS = 200,
 };
 
 #define PHYSICAL                                                                               \
@@ -48,16 +51,23 @@ static void ask(struct agent *agent, const struct operation *operation, unsigned
     bool is_clear = operation->method == UMAD_METHOD_SET;
     agent->visits->counts.gets += !is_clear;
     agent->visits->counts.clears += is_clear;
-    /* A second copy of a clear would wipe out what has been counted since the first. */
-    queue_push(agent->visits->queue, &(struct request){.operation = operation,
-                                                       .owner = agent,
-                                                       .path = &agent->path,
-                                                       .port = (uint8_t)port,
-                                                       .guid = agent->guid,
-                                                       .mgmt_class = UMAD_CLASS_PERF_MGMT,
-                                                       .lid = agent->lid,
-                                                       .tries = is_clear,
-                                                       .timeout_ms = CLEAR_TIMEOUT_MS});
+    struct request request = {.operation = operation,
+                              .owner = agent,
+                              .path = &agent->path,
+                              .port = (uint8_t)port,
+                              .guid = agent->guid,
+                              .mgmt_class = UMAD_CLASS_PERF_MGMT,
+                              .lid = agent->lid};
+    if (is_clear) {
+        /* A second copy would wipe out what has been counted since the first. */
+        request.tries = 1;
+        request.timeout_ms = CLEAR_TIMEOUT_MS;
+    } else if (!agent->is_switch && agent->visits->counts.silent_devices > 0) {
+        /* Hosts that keep silent must neither fill nor shrink the window that switches need. */
+        request.tries = ADAPTER_TRIES;
+        request.timeout_ms = ADAPTER_TIMEOUT_MS;
+    }
+    queue_push(agent->visits->queue, &request);
 }
 
 /* The counters that we take from an attribute. Those with 64 bits come first. */
@@ -114,6 +124,7 @@ static void end(struct agent *agent, bool was_answered)
         start(agent);
     } else {
         visits->n_busy--;
+        visits->n_busy_adapters -= !agent->is_switch;
     }
 }
 
@@ -250,15 +261,40 @@ static void read_ports_from(struct agent *agent, unsigned number)
     end(agent, true);
 }
 
-/* If the answer is lost, the next reading has fallen, and that adds nothing. */
-static void got_clear(void *owner, const struct request *request, const struct answer *answer)
+/* NULL unless the answer has the counters of the port that was asked for. */
+static const uint8_t *counters_in(const struct request *request, const struct answer *answer)
+{
+    return answer->outcome == ANSWER_OK && answer->size >= MAD_SIZE &&
+                   answer->data[MAD_PM_DATA_BYTE + MAD_PM_PORT_BYTE] == request->port
+               ? answer->data + MAD_PM_DATA_BYTE
+               : NULL;
+}
+
+/* If the answer is lost, the next reading has fallen or is still full, and that adds nothing. */
+static void got_check(void *owner, const struct request *request, const struct answer *answer)
 {
     struct agent *agent = owner;
-    if (answer->outcome == ANSWER_OK) {
-        set_to_zero(agent, agent->sample.stuck);
+    const uint8_t *data = counters_in(request, answer);
+    uint32_t cleared = 0;
+    for (unsigned i = 0; data != NULL && i < MAD_COUNTERS; i++) {
+        if (agent->sample.stuck >> i & 1 &&
+            mad_counter_get(data, MAD_PM_COUNTERS, i) < mad_counter_max(MAD_PM_COUNTERS, i)) {
+            cleared |= UINT32_C(1) << i;
+        }
+    }
+    if (cleared != 0) {
+        set_to_zero(agent, cleared);
         readings_put_port(&agent->visits->news, last_reading(agent));
     }
     read_ports_from(agent, request->port + 1);
+}
+
+/* A device may accept a clear and keep its counts, which would then seem new at every reading. */
+static void got_clear(void *owner, const struct request *request, const struct answer *answer)
+{
+    static const struct operation check = {UMAD_METHOD_GET, MAD_PM_COUNTERS, fill, got_check};
+    (void)answer;
+    ask(owner, &check, request->port);
 }
 
 static void take_sums(struct agent *agent, enum mad_pm_attribute attribute, const uint8_t *data)
@@ -304,10 +340,7 @@ static void got_counters(void *owner, const struct request *request, const struc
 {
     struct agent *agent = owner;
     enum mad_pm_attribute attribute = request->operation->attribute;
-    const uint8_t *data = answer->outcome == ANSWER_OK && answer->size >= MAD_SIZE &&
-                                  answer->data[MAD_PM_DATA_BYTE + MAD_PM_PORT_BYTE] == request->port
-                              ? answer->data + MAD_PM_DATA_BYTE
-                              : NULL;
+    const uint8_t *data = counters_in(request, answer);
     if (answer->outcome == ANSWER_SILENT) {
         end(agent, false);
         return;
@@ -375,6 +408,7 @@ static void forget(struct agent *agent)
     struct visits *visits = agent->visits;
     queue_cancel(visits->queue, &agent->path);
     visits->n_busy -= agent->errand != ERRAND_NONE;
+    visits->n_busy_adapters -= agent->errand != ERRAND_NONE && !agent->is_switch;
     visits->counts.silent_devices -= agent->silences > 0;
     HASH_DEL(visits->agents, agent);
     free(agent);
@@ -411,6 +445,7 @@ static struct agent *visit(struct visits *visits, const struct fabric_port *end_
     } else if (errand == ERRAND_EVERYTHING || agent->silences < MAX_SILENCES) {
         agent->errand = errand;
         visits->n_busy++;
+        visits->n_busy_adapters += !is_switch;
         start(agent);
     }
     return agent;
@@ -467,8 +502,27 @@ static void note_node(void *ctx, uint64_t guid, const void *old_row, const void 
     }
 }
 
+static void note_rule(void *ctx, uint64_t key, const void *old_row, const void *new_row)
+{
+    struct visits *visits = ctx;
+    const struct fabric_port_rule *old = old_row, *new = new_row;
+    (void)key;
+    if (new != NULL &&new->state == FABRIC_RULE_DISABLED &&
+        (old == NULL || old->state != FABRIC_RULE_DISABLED)) {
+        struct witness *witness = find_witness(visits, new->node_guid, new->number);
+        if (witness != NULL) {
+            witness->ordered_drops++;
+        }
+    }
+}
+
 void visits_note_links(struct visits *visits)
 {
+    if (visits->rules != visits->io.state->port_rules) {
+        table_diff(visits->rules, visits->io.state->port_rules, note_rule, visits);
+        table_free(visits->rules);
+        visits->rules = table_share(visits->io.state->port_rules);
+    }
     if (visits->nodes != visits->io.state->nodes) {
         table_diff(visits->nodes, visits->io.state->nodes, note_node, visits);
         table_free(visits->nodes);

@@ -16,7 +16,8 @@ struct visits {
     struct queue *queue;
     struct agent *agents; /* A hash, by 'id'. */
     struct table *nodes;  /* As the state had them at the last look. */
-    size_t n_busy;
+    struct table *rules;  /* Likewise its rules for ports. */
+    size_t n_busy, n_busy_adapters;
     bool is_hurried; /* An operator waits for this pass. */
     struct buffer news;
     bool has_trouble; /* Among the news. */
@@ -55,7 +56,7 @@ struct agent {
 void visit_node(struct visits *visits, const struct fabric_node *node, enum errand errand);
 
 /* Excuses the errors of links that the manager has seen come or go. If the devices at both ends
- * have rebooted, neither has counted the drop. */
+ * have rebooted, neither has counted the drop. Also excuses the drop of a port that is disabled. */
 void visits_note_links(struct visits *visits);
 
 /* Forgets the devices that the fabric has forgotten, or all. */

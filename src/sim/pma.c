@@ -30,7 +30,8 @@ static uint16_t serve_counters(struct sim_port *end, const struct mad_header *he
 {
     struct sim_node *node = end->node;
     uint32_t counters = mad_counters_in(header->attribute, node->counter_capabilities);
-    uint32_t cleared = header->method == UMAD_METHOD_SET ? selected(data, header->attribute) : 0;
+    bool clears = header->method == UMAD_METHOD_SET && !node->ignores_clears;
+    uint32_t cleared = clears ? selected(data, header->attribute) : 0;
     unsigned number = data[MAD_PM_PORT_BYTE], first = number, last = number;
     if (counters == 0) {
         return UMAD_STATUS_ATTR_NOT_SUPPORTED;
@@ -93,6 +94,9 @@ void pma_receive(struct sim_port *port, struct packet *packet)
     mad_header_decode(packet->bytes, &header);
     port->node->sim->counters.counter_gets += header.method == UMAD_METHOD_GET;
     port->node->sim->counters.counter_sets += header.method == UMAD_METHOD_SET;
+    if (port->node->hides_counters) {
+        return;
+    }
     header.status = serve(port, &header, packet->bytes + MAD_PM_DATA_BYTE);
     header.method = UMAD_METHOD_GET_RESP;
     mad_header_encode(&header, packet->bytes);

@@ -66,6 +66,8 @@ struct sim_node {
     bool hides_speeds;      /* Tunable: a Get too needs modifier bit 31 to see extended speeds. */
     bool hides_pkey_change; /* Tunable: its firmware raises no event when a P_Key table changes. */
     bool refuses_multicast_top; /* Tunable: it claims MulticastFDBTop, and refuses to change it. */
+    bool hides_counters;        /* Tunable: it does not answer for its counters. */
+    bool ignores_clears;        /* Tunable: it accepts a Set of its counters, and clears none. */
 
     struct sim_device *device; /* Private. */
 };

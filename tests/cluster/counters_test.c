@@ -47,8 +47,8 @@ static json_t *ask(struct machine *machine, json_t *request)
 
 static json_t *about(const char *command, const struct sim_port *port)
 {
-    bool is_drain = strstr(command, "drain") != NULL;
-    return json_pack("{s:s, s:s, s:i}", "command", command, is_drain ? "switch" : "device",
+    bool of_switch = strstr(command, "drain") != NULL || strstr(command, "port ") != NULL;
+    return json_pack("{s:s, s:s, s:i}", "command", command, of_switch ? "switch" : "device",
                      port->node->name, "port", port->number);
 }
 
@@ -167,6 +167,75 @@ static void only_a_full_counter_is_cleared_and_others_clears_add_nothing(void **
     run_s(world, 10);
     assert_int_equal(figure(machine, port, "counters", "receive_errors"), 0);
     assert_int_equal(figure(machine, port, "cable", "errors_day"), 1);
+    world_free(world);
+}
+
+static void a_counter_that_stays_full_after_a_clear_condemns_nothing(void **state)
+{
+    (void)state;
+    struct world *world = prepare("tree2:4", 1);
+    struct sim_port *port = look_trunk(world, "leaf1", 0);
+    port->node->counter_capabilities = NARROW;
+    port->node->ignores_clears = true;
+    sim_count(port, MAD_SYMBOL_ERRORS, UINT16_MAX);
+    run_s(start(world), 2 * TRAFFIC_S);
+    assert_true(sim_counters(world->sim)->counter_sets >= 3);
+    assert_int_equal(figure(&world->machines[0], port, "cable", "errors_day"), 0);
+    assert_null(state_of(world)->verdicts);
+    world_free(world);
+}
+
+/* A cable that fills a counter between any two readings, with or without the switch's sums. */
+static void a_switch_with_the_barest_counters_has_its_failing_cable_drained(void **state)
+{
+    (void)state;
+    struct world *world = prepare("tree2:8", 1);
+    struct sim_port *bare = look_trunk(world, "leaf1", 0), *narrow = look_trunk(world, "leaf2", 1);
+    bare->node->counter_capabilities = bare->peer->node->counter_capabilities = 0;
+    narrow->node->counter_capabilities = narrow->peer->node->counter_capabilities = NARROW;
+    start(world);
+    sim_worsen(bare, 1e6, 0);
+    sim_worsen(narrow, 1e6, 0);
+    run_s(world, 40);
+    assert_int_equal(action_on(world, bare), FABRIC_DRAINED);
+    assert_int_equal(action_on(world, narrow), FABRIC_DRAINED);
+    assert_int_equal(table_count(state_of(world)->verdicts), 2);
+    world_free(world);
+}
+
+static void hosts_that_keep_silent_do_not_delay_the_errors_of_switches(void **state)
+{
+    (void)state;
+    struct world *world = prepare("tree2:32", 1);
+    struct sim_port *port = look_trunk(world, "leaf1", 7);
+    for (size_t i = 0; i < sim_node_count(world->sim); i++) {
+        struct sim_node *node = sim_node_at(world->sim, i);
+        node->hides_counters = !sim_is_switch(node);
+    }
+    start(world);
+    set(world, "traffic_interval", "10");
+    for (unsigned count = 1; count <= 8; count++) {
+        sim_count(port, MAD_SYMBOL_ERRORS, 1);
+        run_s(world, 10);
+        assert_int_equal(figure(&world->machines[0], port, "counters", "symbol_error"), count);
+    }
+    world_free(world);
+}
+
+static void a_port_that_an_operator_switches_off_and_on_has_not_dropped(void **state)
+{
+    (void)state;
+    struct world *world = start(prepare("tree2:8", 1));
+    struct sim_port *port = look_trunk(world, "leaf1", 0);
+    for (unsigned i = 0; i < 8; i++) {
+        look_order(&world->machines[0], about(i % 2 == 0 ? "port disable" : "port enable", port));
+        run_s(world, i < 4 ? 1 + 10 * (i % 2) : 20);
+    }
+    assert_int_equal(figure(&world->machines[0], port, "counters", "link_downed"), 4);
+    assert_null(state_of(world)->verdicts);
+    sim_flap(port, US_PER_S, 1);
+    run_s(world, 15);
+    assert_int_equal(figure(&world->machines[0], port, "cable", "drops_day"), 1);
     world_free(world);
 }
 
@@ -436,6 +505,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_standby_polls_cheaply_and_every_member_answers),
         cmocka_unit_test(only_a_full_counter_is_cleared_and_others_clears_add_nothing),
+        cmocka_unit_test(a_counter_that_stays_full_after_a_clear_condemns_nothing),
+        cmocka_unit_test(a_switch_with_the_barest_counters_has_its_failing_cable_drained),
+        cmocka_unit_test(hosts_that_keep_silent_do_not_delay_the_errors_of_switches),
+        cmocka_unit_test(a_port_that_an_operator_switches_off_and_on_has_not_dropped),
         cmocka_unit_test(a_full_sum_hides_no_errors),
         cmocka_unit_test(a_failing_cable_is_drained_and_returns_later_each_time),
         cmocka_unit_test(a_cable_is_left_in_service_where_a_drain_would_do_harm),
