@@ -328,7 +328,7 @@ const struct command hosts_commands[] = {
      ARGUMENTS({"host", ARG_PORT, ARG_WORD, "NAME"}), COMMAND_QUERY, RIGHT_READ, show,
      COMMAND_DEFAULT | COMMAND_ON_BACKUP, &port_rows},
     {"host list", "List the ports that have names", NULL, COMMAND_QUERY, RIGHT_READ, NULL,
-     COMMAND_ON_BACKUP, &host_rows},
+     COMMAND_ON_BACKUP, &host_rows, .variant = 2},
     {"host import", "Name hosts and switches as a node-name map or a CSV file does",
      ARGUMENTS({"file", ARG_FILE, ARG_WORD, "FILE"}), COMMAND_EDIT, RIGHT_OPERATE, import_file},
     {"host add", "Give ports to a host, and to its tenant",

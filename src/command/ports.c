@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "command/edit.h"
+#include "fabric/links.h"
 #include "fabric/port_rules.h"
 
 static int list_ports(struct command_run *run)
@@ -65,6 +66,22 @@ static int check_disabling(struct command_run *run, const struct fabric_port *po
     return 0;
 }
 
+static void tell_of_disabling(struct command_run *run, const struct fabric_port *port)
+{
+    const struct fabric_port *peer = fabric_peer(&run->state, port);
+    struct plain_name name = links_node_name(&run->state, port->node_guid);
+    if (peer == NULL || !will_stay(&run->state, port)) {
+        return;
+    }
+    struct plain_name peer_name = links_node_name(&run->state, peer->node_guid);
+    command_say(run->notes, "This switches off the link from %s port %u to %s port %u.", name.text,
+                port->number, peer_name.text, peer->number);
+    if (fabric_is_end_port(peer)) {
+        command_say(run->warnings, "%s port %u is cut off from the fabric until \"port enable\"",
+                    peer_name.text, peer->number);
+    }
+}
+
 /* The command's variant is the rule to set, or the one to end. */
 static int rule_port(struct command_run *run)
 {
@@ -78,6 +95,9 @@ static int rule_port(struct command_run *run)
     }
     if (rule == FABRIC_RULE_QUARANTINED && fabric_rule(&run->state, node->guid, number) != rule) {
         return command_refuse(run, "that port is not in quarantine");
+    }
+    if (rule == FABRIC_RULE_DISABLED) {
+        tell_of_disabling(run, &node->ports[number]);
     }
     fabric_set_rule(&run->next, node->guid, number,
                     rule == FABRIC_RULE_DISABLED ? rule : FABRIC_RULE_ENABLING);

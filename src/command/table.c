@@ -73,9 +73,15 @@ static void take_names(const json_t *map, struct table **names)
     }
 }
 
+/* A listing's variant is the stored format without which it could only be empty. */
 static int list(struct command_run *run)
 {
-    listing_write((struct listing_run){.listing = run->command->rows,
+    const struct command *command = run->command;
+    int rc = fabric_require_format(&run->state, command->variant, command->name, &run->error);
+    if (rc < 0) {
+        return rc;
+    }
+    listing_write((struct listing_run){.listing = command->rows,
                                        .fabric = &run->state,
                                        .status = run->status,
                                        .filters = command_value(run, "filters"),

@@ -124,8 +124,10 @@ static void print_counters(const json_t *result)
         columns_row(&lines, "Cable", "from %s port %lld to %s port %lld",
                     json_text_at(cable, "name"), json_integer_at(cable, "port"),
                     json_text_at(cable, "peer_name"), json_integer_at(cable, "peer_port"));
-        columns_row(&lines, "Health", "%s%s%s", json_text_at(cable, "health"),
-                    *problem != '\0' ? ": " : "", problem);
+        const char *health = json_text_at(cable, "health");
+        health = strstr(problem, health) == NULL ? health : "";
+        columns_row(&lines, "Health", "%s%s%s", health,
+                    *health != '\0' && *problem != '\0' ? ": " : "", problem);
     }
     json_int_t read_s = json_integer_at(result, "counted_at");
     columns_row(&lines, "Read", "%s", read_s != 0 ? text_of_time(read_s).text : "not yet");

@@ -149,12 +149,10 @@ static int configure(const char *directory, const char *name, const char *list,
 static int write_cluster(const char *parent, const char *list, bool is_new, json_t *members,
                          struct error *error)
 {
-    char *first = xasprintf("%.*s", (int)strcspn(list, "="), list);
     struct peers peers;
     struct secrets secrets = {0};
     struct tls_pair authority = {0};
-    int rc = peers_parse(list, first, &peers, error);
-    free(first);
+    int rc = peers_parse_list(list, "the command line", &peers, error);
     rc = rc == 0 && is_new ? make_secrets(&secrets, error) : rc;
     rc = rc < 0 ? rc : make_directory(parent, is_new, error); /* So that no key is ever replaced. */
     rc = rc < 0 ? rc : provide_authority(parent, &authority, error);

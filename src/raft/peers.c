@@ -69,19 +69,21 @@ static struct peer make_peer(const char *name, enum peer_role role)
     return peer;
 }
 
-static int insert(struct peers *peers, const struct peer *new, struct error *error)
+static int insert(struct peers *peers, const struct peer *new, const char *source,
+                  struct error *error)
 {
     for (const struct peer *peer = peers->all; peer < peers->all + peers->count; peer++) {
         if (strcmp(peer->name, new->name) == 0) {
-            return error_set(error, -EINVAL, "--peers lists '%s' twice", new->name);
+            return error_set(error, -EINVAL, "%s lists '%s' twice", source, new->name);
         }
         if (strcasecmp(peer->address, new->address) == 0) {
-            return error_set(error, -EINVAL, "--peers gives '%s' and '%s' the same address",
+            return error_set(error, -EINVAL, "%s gives '%s' and '%s' the same address", source,
                              peer->name, new->name);
         }
     }
     if (peers->count == CLUSTER_MAX_MEMBERS) {
-        return error_set(error, -EINVAL, "--peers lists more than %d members", CLUSTER_MAX_MEMBERS);
+        return error_set(error, -EINVAL, "%s lists more than %d members", source,
+                         CLUSTER_MAX_MEMBERS);
     }
     int at = peers->count++;
     for (; at > 0 && strcmp(peers->all[at - 1].name, new->name) > 0; at--) {
@@ -133,8 +135,9 @@ int peers_parse_one(const char *text, struct peer *peer, struct error *error)
     return status;
 }
 
-static int parse_list(const char *list, struct peers *peers, struct error *error)
+int peers_parse_list(const char *list, const char *source, struct peers *peers, struct error *error)
 {
+    *peers = (struct peers){.self = CLUSTER_NOBODY};
     char *copy = xstrdup(list);
     int status = 0;
     for (char *rest = copy; status == 0 && rest != NULL;) {
@@ -143,9 +146,12 @@ static int parse_list(const char *list, struct peers *peers, struct error *error
         struct error cause;
         if (*text != '\0') {
             status = parse_member(text, &peer, &cause) == 0
-                         ? insert(peers, &peer, error)
-                         : error_set(error, -EINVAL, "--peers: %.400s", cause.text);
+                         ? insert(peers, &peer, source, error)
+                         : error_set(error, -EINVAL, "%s: %.400s", source, cause.text);
         }
+    }
+    if (status != 0) {
+        text_make_plain(error->text);
     }
     free(copy);
     return status;
@@ -158,7 +164,7 @@ int peers_parse(const char *list, const char *name, struct peers *peers, struct 
     if (status == 0 && list == NULL) {
         peers->all[peers->count++] = make_peer(name, PEER_VOTER);
     } else if (status == 0) {
-        status = parse_list(list, peers, error);
+        status = peers_parse_list(list, "--peers", peers, error);
     }
     peers->self = peers_find(peers, name);
     if (status == 0 && peers->self == CLUSTER_NOBODY) {

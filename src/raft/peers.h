@@ -56,6 +56,10 @@ struct peers_keys {
  * the order of their names. A NULL 'list' is a cluster of one. Both are checked. */
 int peers_parse(const char *list, const char *name, struct peers *peers, struct error *error);
 
+/* The same for somebody who is no member. Errors say that the list came from 'source'. */
+int peers_parse_list(const char *list, const char *source, struct peers *peers,
+                     struct error *error);
+
 /* Reads one NAME=HOST:PORT. */
 int peers_parse_one(const char *text, struct peer *peer, struct error *error);
 

@@ -259,8 +259,10 @@ static void examine_releases(json_t *findings, const json_t *status)
 
 json_t *doctor_examine(const struct fabric *fabric, const json_t *status, uint64_t now_s)
 {
-    static const char backup_advice[] =
-        "Run \"qsmctl backup FILE\", and set backup-dir in qsmd.conf.";
+    const char *backup_advice =
+        fabric_master(fabric) != NULL
+            ? "Run \"qsmctl backup FILE\", and set backup-dir in qsmd.conf."
+            : "Run \"qsmctl backup FILE\". Scheduled backups begin once a member has been master.";
     json_t *findings = examine_cluster(status);
     uint64_t backup_s = fabric_upkeep(fabric)->backup_s;
     examine_alarms(findings, status);

@@ -117,6 +117,8 @@ def test_qsmctl_learns_the_other_members_from_one(on_qsm_sim, tmp_path):
     assert "red" in run(*ctl, "list").stdout
     (files / "api-ca.key").unlink()
     assert "api-ca.key" in run(program("qsmctl"), "certify", files, "sm4", check=False).stderr
+    said = run(program("qsmctl"), "certify", files, "a=vip", "b=vip", check=False).stderr
+    assert "the command line gives 'a' and 'b' the same address" in said
 
 
 def test_qsmctl_works_over_tls_with_a_token_or_a_certificate(on_qsm_sim, tmp_path):

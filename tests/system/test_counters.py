@@ -92,6 +92,8 @@ def test_shadow_mode_finds_a_failing_cable_and_neither_clears_nor_drains(on_ibsi
     assert {verdict["name"], verdict["peer_name"]} == {"leaf1", "spine1"}
     assert "shadow mode" in verdict["action"] and verdict["errors_10min"] == 150
     assert not ask(cluster, "routes", "show")["drains"]
+    assert "backups begin once a member has been master" in \
+        cluster.ctl("doctor", check=False).stdout
     assert "65535 (full)" in cluster.ctl("counters", "leaf2", 3).stdout
     assert perfquery(fabric, survey.lids["leaf2", 0], 3)["symbol_error"] == 65535
 
@@ -116,6 +118,11 @@ def test_an_operator_follows_a_failing_cable_from_the_finding_to_the_repair(on_q
     done = cluster.ctl("suspects", "host[00006-00009]", check=False)
     assert done.returncode == 1 and re.search(r"leaf2 +2 +host00007 +1", done.stdout)
     assert cluster.ctl("suspects", "host[00012-00014]").returncode == 0
+    assert cluster.ctl("counters", "leaf1", 5).stdout.count("drained") == 1
+    said = cluster.ctl("port", "disable", "leaf2", 2, "--dry-run").stdout
+    assert "from leaf2 port 2 to host00007 port 1" in said and "host00007 port 1 is cut off" in said
+    said = cluster.ctl("port", "disable", "leaf2", 5, "--dry-run").stdout
+    assert "from leaf2 port 5 to spine1" in said and "cut off" not in said
     assert "give the number of one" in cluster.ctl("counters", "leaf1", check=False).stderr
     assert "has only 6 ports" in cluster.ctl("mended", "leaf1", 9, check=False).stderr
 

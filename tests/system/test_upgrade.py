@@ -164,6 +164,7 @@ def test_0_1_0_carries_on_from_held_keys_on_format_1(on_qsm_sim, release):
     cluster.start().settle()
     node.ctl("partition", "add", "Red", "host00005=full")
     assert formats(cluster) == {(1, 1)} and "keys_held" in node.ctl("alarms", check=False).stdout
+    assert "needs stored format 2" in node.ctl("host", "list", check=False).stderr
     assert talk(fabric, "host00001", "host00003") and talk(fabric, "host00001", "host00005")
     policy = node.ctl("partition", "export").stdout
 
