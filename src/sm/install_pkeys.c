@@ -276,6 +276,13 @@ static void review_removal(struct device *device, const struct fabric_port *port
     }
 }
 
+static bool lacks_tenants_key(const struct master *master, const struct fabric_port *port)
+{
+    struct change change = change_of(master, port);
+    return change.capacity > 0 && (change.is_unknown || change.is_doubtful ||
+                                   fabric_key_in(change.installed, change.tenant) == 0);
+}
+
 /* Whether the port is to get its tenant's key, and its host may still reach others. */
 static bool must_wait(const struct master *master, const struct fabric_port *port)
 {
@@ -283,10 +290,11 @@ static bool must_wait(const struct master *master, const struct fabric_port *por
     if (round->install.rehearsing || !tenants_host_lingers(&round->draft, port->guid)) {
         return false;
     }
-    struct change change = change_of(master, port);
+    const struct fabric_port *facing = switch_port_of(round, port);
     bool was_read =
         table_get(round->findings, fabric_port_key(port->node_guid, port->number)) != NULL;
-    return fabric_key_in(change.installed, change.tenant) == 0 ||
+    return lacks_tenants_key(master, port) ||
+           (facing != NULL && lacks_tenants_key(master, facing)) ||
            (!was_read && table_get(round->before.work, port->node_guid) != NULL);
 }
 

@@ -130,6 +130,21 @@ static void test_a_move_gives_nothing_while_one_adapter_keeps_the_old_key(void *
     finish(&site);
 }
 
+static void test_a_key_that_a_silent_adapter_has_kept_does_not_open_its_switch_port(void **state)
+{
+    struct site site;
+    (void)state;
+    boot(&site, 1);
+    sim_mute(site.ports[0][1]->node, true);
+    assert_false(change(&site, "tenant move", 1, 0));
+    sim_mute(site.ports[0][0]->peer->node, true);
+    assert_false(change(&site, "tenant move", 0, 0));
+    sim_mute(site.ports[0][1]->node, false);
+    world_run(site.world, 25 * US_PER_S);
+    assert_int_equal(reach_of(&site, site.ports[0][1]), 0);
+    finish(&site);
+}
+
 static void test_a_silent_host_is_removed_at_its_switch_port(void **state)
 {
     struct site site;
@@ -247,6 +262,7 @@ int main(int argc, char **argv)
     uint64_t n_seeds = argc > 1 ? strtoull(argv[1], NULL, 10) : N_SEEDS;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_move_gives_nothing_while_one_adapter_keeps_the_old_key),
+        cmocka_unit_test(test_a_key_that_a_silent_adapter_has_kept_does_not_open_its_switch_port),
         cmocka_unit_test(test_a_silent_host_is_removed_at_its_switch_port),
         cmocka_unit_test(test_no_repeat_succeeds_while_a_host_out_of_reach_has_the_key),
         cmocka_unit_test(test_one_port_of_a_tenants_host_cannot_be_shared_or_moved),
