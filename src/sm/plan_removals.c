@@ -23,18 +23,21 @@ static bool is_surplus(const struct grants *wanted, uint16_t key)
                                          grants_membership(wanted, key);
 }
 
-/* The port's removal becomes what it and 'had' hold beyond 'wanted'. */
+/* The port's removal becomes what it and 'had' hold beyond 'wanted'. An absent port's table does
+ * not follow the policy, so only its removal can remember a key that is given back and taken again.
+ */
 static void note_removal(struct fabric *draft, uint64_t guid, struct fabric_keys had,
                          const struct grants *wanted)
 {
     struct fabric_keys lists[] = {removals_keys(table_get(draft->removals, guid)), had};
     uint16_t keys[lists[0].count + lists[1].count + 1];
     size_t count = 0;
+    bool is_absent = fabric_port_of(draft, guid) == NULL;
     for (const struct fabric_keys *list = lists; list < lists + ARRAY_SIZE(lists); list++) {
         for (const uint16_t *key = list->keys; list->count > 0 && key < list->keys + list->count;
              key++) {
             keys[count] = *key;
-            count += is_surplus(wanted, *key) &&
+            count += (is_surplus(wanted, *key) || (is_absent && list == lists)) &&
                      fabric_key_in((struct fabric_keys){keys, count}, *key) < *key;
         }
     }

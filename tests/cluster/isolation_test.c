@@ -175,6 +175,20 @@ static void test_no_repeat_succeeds_while_a_host_out_of_reach_has_the_key(void *
     finish(&site);
 }
 
+static void test_a_key_out_of_reach_is_remembered_through_a_move_back_and_forth(void **state)
+{
+    struct site site;
+    (void)state;
+    boot(&site, 1);
+    sim_mute(site.ports[0][1]->peer->node, true);
+    assert_false(change(&site, "tenant move", 1, 0));
+    cut_trunks(site.ports[0][1]->peer->node);
+    assert_false(change(&site, "tenant move", 0, 0));
+    assert_false(change(&site, "tenant move", 1, 0));
+    assert_int_equal(reach_of(&site, site.ports[0][0]), 0);
+    finish(&site);
+}
+
 static void test_one_port_of_a_tenants_host_cannot_be_shared_or_moved(void **state)
 {
     struct site site;
@@ -265,6 +279,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_a_key_that_a_silent_adapter_has_kept_does_not_open_its_switch_port),
         cmocka_unit_test(test_a_silent_host_is_removed_at_its_switch_port),
         cmocka_unit_test(test_no_repeat_succeeds_while_a_host_out_of_reach_has_the_key),
+        cmocka_unit_test(test_a_key_out_of_reach_is_remembered_through_a_move_back_and_forth),
         cmocka_unit_test(test_one_port_of_a_tenants_host_cannot_be_shared_or_moved),
         cmocka_unit_test_prestate(test_no_fault_lets_a_host_reach_two_tenants, &n_seeds),
     };
