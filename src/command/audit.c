@@ -7,7 +7,7 @@
 #include "fabric/access.h"
 #include "policy/scan.h"
 
-enum { MAX_SHOWN = 100000, MAX_FAILURE = 200 };
+enum { MAX_SHOWN = 100000, MAX_FAILURE = 200, N_TEXTS = 4 };
 
 bool audit_concerns(const struct command_run *run)
 {
@@ -37,7 +37,7 @@ char *audit_describe(const struct command_run *run, const char *failure)
 {
     const char *name = run->caller.name, *at = strrchr(name, '@');
     const char *claim = command_text(run, "who");
-    struct error fields[4];
+    struct error fields[N_TEXTS];
     error_format(&fields[0], "%.*s%s%.32s%s", at != NULL ? (int)(at - name) : (int)strlen(name),
                  name, claim != NULL ? " (claims " : "", claim != NULL ? claim : "",
                  claim != NULL ? ")" : "");
@@ -108,21 +108,36 @@ static json_t *take_field(struct span *rest)
     return json_of_plain(text.text);
 }
 
+static bool is_sought(const struct listing_run *run, const struct fabric_audit_entry *entry)
+{
+    char texts[N_TEXTS * sizeof(struct error)];
+    size_t size = MIN(row_size(entry) - sizeof(*entry), sizeof(texts) - 1);
+    memcpy(texts, entry->text, size);
+    texts[size] = '\0';
+    return listing_sift(run, texts);
+}
+
 static void add_rows(struct listing_run *run)
 {
     uint64_t last = count_entries(run->fabric);
     run->last = run->last != 0 ? MIN(run->last, MAX_SHOWN) : MAX_SHOWN;
     uint64_t kept = MIN(last, FABRIC_MAX_AUDIT_ENTRIES);
+    uint64_t *numbers = NULL;
+    size_t count = 0, capacity = 0;
     for (uint64_t number = last - kept + listing_skip(run, kept); number++ < last;) {
         const struct fabric_audit_entry *entry = table_get(run->fabric->audit, number);
-        if (entry != NULL) {
-            struct span rest = {entry->text, row_size(entry) - sizeof(*entry)};
-            json_t *who = take_field(&rest), *from = take_field(&rest), *what = take_field(&rest);
-            LISTING_ADD(run, json_integer((json_int_t)number),
-                        json_integer((json_int_t)entry->time_s), who, from, what,
-                        take_field(&rest));
+        if (entry != NULL && is_sought(run, entry)) {
+            ARRAY_APPEND(numbers, count, capacity, number);
         }
     }
+    for (size_t i = listing_skip_sifted(run, count); i < count; i++) {
+        const struct fabric_audit_entry *entry = table_get(run->fabric->audit, numbers[i]);
+        struct span rest = {entry->text, row_size(entry) - sizeof(*entry)};
+        json_t *who = take_field(&rest), *from = take_field(&rest), *what = take_field(&rest);
+        LISTING_ADD(run, json_integer((json_int_t)numbers[i]),
+                    json_integer((json_int_t)entry->time_s), who, from, what, take_field(&rest));
+    }
+    free(numbers);
 }
 
 static const struct listing rows = {

@@ -55,6 +55,19 @@ static const char *text_sought(const char *filter)
                                                           : NULL;
 }
 
+static bool is_address(const char *field)
+{
+    return strstr(field, "guid") != NULL || strstr(field, "lid") != NULL;
+}
+
+static bool has_addresses(const struct field *fields)
+{
+    while (fields->key != NULL && !is_address(fields->key)) {
+        fields++;
+    }
+    return fields->key != NULL;
+}
+
 static bool passes(struct row_view row, const char *whole, const struct table *named)
 {
     const char *filter = text_sought(whole);
@@ -66,14 +79,13 @@ static bool passes(struct row_view row, const char *whole, const struct table *n
     if (is_named(row, "guid", named) || is_named(row, "peer_guid", named)) {
         return true;
     }
-    bool is_number = text_to_number(filter, UINT64_MAX, &number) == 0;
+    bool is_number = text_to_number(filter, UINT64_MAX, &number) == 0 && has_addresses(row.fields);
     for (size_t i = 0; row.fields[i].key != NULL; i++) {
         const char *field = row.fields[i].key;
         const json_t *value = row.values[i];
-        bool is_address = strstr(field, "guid") != NULL || strstr(field, "lid") != NULL;
         bool is_prose = strstr(field, "name") != NULL || strcmp(field, "text") == 0;
         bool is_searched = !is_number || (is_prose && strncmp(filter, "0x", 2) == 0);
-        if ((is_number && is_address && has_value(value, filter)) ||
+        if ((is_number && is_address(field) && has_value(value, filter)) ||
             (is_searched && json_is_string(value) &&
              strcasestr(json_string_value(value), filter) != NULL)) {
             return true;
@@ -97,6 +109,28 @@ size_t listing_skip(struct listing_run *run, size_t total)
 {
     bool is_tail = json_array_size(run->filters) == 0 && run->last != 0 && run->last < total;
     return run->n_skipped = is_tail ? total - run->last : 0;
+}
+
+bool listing_sift(const struct listing_run *run, const char *texts)
+{
+    for (size_t i = 0; i < json_array_size(run->filters); i++) {
+        const char *text = text_sought(json_string_value(json_array_get(run->filters, i)));
+        if (text != NULL && (strcasestr(texts, text) == NULL || strchr(text, '\t') != NULL)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+size_t listing_skip_sifted(struct listing_run *run, size_t total)
+{
+    bool is_tail = run->last != 0 && run->last < total;
+    for (size_t i = 0; i < json_array_size(run->filters); i++) {
+        is_tail &= text_sought(json_string_value(json_array_get(run->filters, i))) != NULL;
+    }
+    size_t count = is_tail ? total - run->last : 0;
+    run->n_skipped += count;
+    return count;
 }
 
 void listing_concerns(struct listing_run *run, uint64_t guid)

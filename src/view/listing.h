@@ -31,8 +31,8 @@ struct listing_run {
     const json_t *status; /* The member's, or NULL for a backup. */
     const void *subject;  /* Whatever else the listing wants. */
     /* A row must pass each of these strings. FIELD=VALUE asks for that value. A name finds the rows
-     * of that device, and any text but a number also finds names and texts that contain it.
-     * After "find=", such a text may have = in it. */
+     * of that device, and any text also finds names and texts that contain it. A number is such a
+     * text only where the rows have no GUID or LID. After "find=", a text may have = in it. */
     const json_t *filters;
     struct finder *finder; /* Needed with filters. */
     size_t last;           /* Keeps only so many rows, from the end. Zero keeps all. */
@@ -56,6 +56,11 @@ void listing_add(struct listing_run *run, json_t *const *values);
 #define LISTING_ADD(run, ...) listing_add(run, (json_t *[]){__VA_ARGS__})
 /* Returns how many of the first of 'total' rows need not be added, since they would not be kept. */
 size_t listing_skip(struct listing_run *run, size_t total);
+/* Spare a long listing without GUIDs or LIDs the cost of making rows that are not shown. The first
+ * says whether a row's 'texts', with tabs between them, pass every filter but FIELD=VALUE. The
+ * second is listing_skip() for the 'total' rows that did. */
+bool listing_sift(const struct listing_run *run, const char *texts);
+size_t listing_skip_sifted(struct listing_run *run, size_t total);
 /* Lets a filter that names this node or port find the next row. */
 void listing_concerns(struct listing_run *run, uint64_t guid);
 

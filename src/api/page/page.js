@@ -29,7 +29,7 @@ const VIEWS = new Map(Object.entries({
 const TABS = { "": "Overview", cables: "Cables", partitions: "Partitions", tenants: "Tenants", jobs: "Jobs",
   timeline: "Timeline", audit: "Audit" };
 
-let overview = null, overviewMark, shownPath = null, typing;
+let overview = null, overviewMark, shownPath = null, typing, filtering = Promise.resolve();
 
 const failure = (text) => ({ above: section("refusal", "Cannot show this", {}, html("p", {}, text)) });
 
@@ -112,7 +112,10 @@ document.addEventListener("input", ({ target }) => {
   if (!dataset.param) return;
   setParam(dataset.param, value);
   clearTimeout(typing);
-  typing = setTimeout(refresh, TYPING_MS);
+  // One question at a time, so that typing does not queue up searches of a long audit trail.
+  const mine = typing = setTimeout(() => {
+    filtering = filtering.finally(() => mine === typing && refresh());
+  }, TYPING_MS);
   if (dataset.param === "colour") recolour();
 });
 addEventListener("hashchange", () => {
