@@ -4,6 +4,7 @@ import json
 import os
 import re
 from contextlib import closing
+from itertools import cycle
 from pathlib import Path
 from urllib.parse import quote
 
@@ -90,8 +91,9 @@ def check_partitions_tenants_and_jobs(browser, node, survey, tmp_path):
     node.ctl("job", "start", "train/7", "host00001,host00007")
     browser.follow("Partitions")
     browser.shows("list", "200 of 251")
-    browser.type("filter", "part250")
-    browser.shows("list", "PARTITIONS: 1\n")
+    for text in "0x00fa", "249", "part250":
+        browser.type("filter", text)
+        browser.shows("list", "PARTITIONS: 1\n", "part249" if text == "249" else "part250")
     assert browser.evaluate("location.hash") == "#/partitions?find=part250"
     browser.follow("part250")
     browser.type("token", "qsm_wrong" + ENTER)
@@ -108,6 +110,11 @@ def check_partitions_tenants_and_jobs(browser, node, survey, tmp_path):
     browser.shows("ports", "PORTS: 2", "host00001")
     browser.follow("audit trail")
     assert "part250" not in browser.shows("audit", "tenant add acme", "done")
+    browser.type("filter", "7")
+    browser.shows("audit", "job start train/7")
+    assert "tenant create" not in browser.text("audit")
+    trail = json.loads(node.ctl("audit", "ACME", "--last", 1, "--json").stdout)
+    assert (trail["total"], len(trail["rows"])) == (2, 1) and "add acme" in trail["rows"][0]["text"]
     browser.follow("Jobs")
     browser.follow("train/7")
     browser.shows("ports", "PORTS: 2", "host00007")
@@ -189,6 +196,9 @@ def check_https(browser, node, address):
     sign_in(browser, create_token(node, "remote", "read"))
     browser.shows("cables", "host00000")
     browser.shows("verdict", "sm1 is master")
+    node.ctl("token", "revoke", "remote")
+    browser.shows("verdict", "Not signed in")
+    assert browser.text("census") == ""
 
 
 def test_the_views_follow_the_fabric_and_keep_descriptions_as_text(on_qsm_sim, tmp_path):
@@ -267,6 +277,24 @@ def check_a_member_that_is_cut_off(browser, cluster):
     eventually(cluster.at_rest)
 
 
+def check_a_member_that_is_behind(browser, cluster):
+    if cluster.master.name == "sm1":
+        cluster.ctl("handover", "sm2")
+    cluster["sm1"].fill_disk(True)
+    timeouts = cycle((16, 17))
+
+    def is_behind():
+        cluster["sm2"].ctl("settings", "set", "subnet_timeout", next(timeouts))
+        return cluster["sm1"].status()["members"][0]["lag"] > 10
+    wait_for(is_behind)
+    browser.shows("verdict", "sm1 is behind")
+    browser.shows("notice", "sm1 has yet to apply", "Ask another member")
+    assert browser.evaluate("document.body.className") == "old"
+    cluster["sm1"].fill_disk(False)
+    eventually(cluster.at_rest)
+    browser.shows("verdict", "is master")
+
+
 def check_a_lost_quorum(browser, cluster):
     if cluster.master.name == "sm1":
         cluster.ctl("handover", "sm2")
@@ -313,6 +341,7 @@ def test_the_page_says_how_far_it_can_be_believed(on_qsm_sim):
         assert is_green(browser)
         check_a_paused_member(browser, cluster, urls)
         check_a_member_that_is_cut_off(browser, cluster)
+        check_a_member_that_is_behind(browser, cluster)
         check_a_lost_quorum(browser, cluster)
         check_the_timeline(browser, cluster)
 

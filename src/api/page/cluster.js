@@ -1,4 +1,4 @@
-// Says how far the page can be believed: whether its member still answers, and whether that member
+// Says how far the page can be believed: whether its member still answers, keeps up with the log, and
 // speaks for the cluster or only for itself. The window gets the event "verdict" when that changes.
 import { ask, NeedsToken, repeat } from "./api.js";
 import { byId, fill, html } from "./dom.js";
@@ -9,10 +9,12 @@ const PULSE_MS = 800, SILENCE_MS = 2300, WATCH_MS = 200;
 
 let status = null, isSilent = false, needsToken = false;
 let heardAt = Date.now(), heardMs = performance.now();
+let arrears = []; // The indices that others have applied and this member has not, each with when that was seen.
 
 const hostOf = (address) => address?.replace(/:\d+$/, "");
 const isLoopback = (host) => /^(127\.|\[::1\]$|localhost$)/.test(host);
 const utc = (seconds) => `${clock(seconds)} UTC`;
+const frozenAt = (node) => `This is ${node}'s own view, and the fabric may have changed.`;
 
 // Where this browser can open a member's page, as far as can be told, or null.
 export function pageOf(member, scheme) {
@@ -45,7 +47,7 @@ function withoutQuorum() {
   const lost = others().filter(({ role }) => role === "unreachable").map(({ name }) => name);
   const since = status.no_quorum_since ? ` since ${utc(status.no_quorum_since)}` : "";
   const lack = `${node} has had no quorum${since}${lost.length > 0 ? `, and cannot reach ${lost.join(" or ")}` : ""}.`;
-  const frozen = `This is ${node}'s own view, and the fabric may have changed.`;
+  const frozen = frozenAt(node);
   if (status.degraded) {
     return { verdict: `No quorum: ${master} is degraded master`, style: "degraded", isOld: master !== node,
       notice: `${lack} ${master} manages the fabric provisionally. ${master === node ? `This is ${node}'s own view.` : frozen}` };
@@ -54,6 +56,19 @@ function withoutQuorum() {
     { verdict: `${node} is cut off`, style: "failed", isOld: true,
       notice: `${lack} On the fabric, ${seen} answers as master. ${frozen}` } :
     { verdict: "No quorum", style: "failed", isOld: true, notice: `${lack} ${frozen}` };
+}
+
+// A member whose disk is full or stalls still hears the leader, and so has a quorum.
+function noteArrears() {
+  const { applied_index: applied = 0, lag = 0 } = ownMember() ?? {};
+  arrears = lag > 0 ? arrears.filter(({ index }) => index > applied) : [];
+  if (lag > 0 && arrears.at(-1)?.index !== applied + lag) arrears.push({ index: applied + lag, seenMs: heardMs });
+}
+
+function behind() {
+  const { node } = status, { lag } = ownMember();
+  return { verdict: `${node} is behind`, style: "failed", isOld: true,
+    notice: `${node} has yet to apply ${plural(lag, "change")} that other members have. ${frozenAt(node)}` };
 }
 
 function judge() {
@@ -65,6 +80,7 @@ function judge() {
   }
   if (status === null) return { verdict: "Loading", style: "quiet" };
   if (!status.quorum) return withoutQuorum();
+  if (arrears.length > 0 && heardMs - arrears[0].seenMs > SILENCE_MS) return behind();
   if (status.shadow) {
     return { verdict: `Shadow mode: ${status.shadow.time ? `as read at ${utc(status.shadow.time)}` : "reading"}`,
       style: "degraded" };
@@ -105,7 +121,10 @@ function show() {
   fill("notice", notice && html("p", {}, notice, status && otherPages()));
   document.body.classList.toggle("old", isOld === true);
   document.body.classList.toggle("silent", isSilent);
-  if (status === null) return;
+  if (status === null) {
+    ["source", "census"].forEach((id) => fill(id));
+    return;
+  }
   fill("source", `As seen by ${status.node}, release ${status.version}`);
   fill("census", size === null ? "The fabric is not yet managed" :
     `${plural(size.switches, "switch", "es")}, ${plural(size.adapters, "adapter")}, ${plural(size.links, "link")}`);
@@ -118,9 +137,11 @@ export const takePulse = repeat(async () => {
   try {
     status = await ask("status");
     [heardAt, heardMs, isSilent, needsToken] = [Date.now(), performance.now(), false, false];
+    noteArrears();
   } catch (error) {
     needsToken = error instanceof NeedsToken;
     isSilent = !needsToken;
+    if (needsToken) status = null; // Nothing would keep it fresh.
   }
   show();
 }, PULSE_MS);
