@@ -100,7 +100,7 @@ def test_the_rpm_has_the_debs_files_and_needs_libraries_by_rockys_names(deb, tmp
         text = query("--queryformat", f"%{{{script}}}").replace("/run/systemd/system", "/")
         return run("env", f"PATH={tmp_path}", "/bin/sh", "-c", text, "sh", versions_left).stdout
     assert [calls("postin", 1), calls("postin", 2), calls("postun", 0)] == ["daemon-reload\n"] * 3
-    assert [calls("preun", 1), calls("preun", 0)] == ["", "stop\n"]
+    assert [calls("preun", 1), calls("preun", 0)] == ["", "stop\ndisable\n"]
 
 
 def test_the_deb_installs_and_its_programs_fail_over(deb, on_qsm_sim, monkeypatch, tmp_path):
