@@ -74,7 +74,7 @@ static const struct setting settings[] = {
      "Serve the API that takes changes, with TLS (default: off)"},
     {"api-cert", "FILE", PATH, AT(api_cert), 0, 0,
      "Its certificate (default: api.crt beside qsmd.conf).\n"
-     "SIGHUP has this and the next two read again"},
+     "SIGHUP reloads all of the API's certificates"},
     {"api-key", "FILE", PATH, AT(api_key), 0, 0, "That certificate's key (default: api.key)"},
     {"api-client-ca", "FILE", PATH, AT(api_client_ca), 0, 0,
      "Trust client certificates from these authorities"},
