@@ -142,7 +142,8 @@ class Bench:
                 self.fetch(self.members[0], path)
                 yield path
             except urllib.error.HTTPError as error:
-                assert error.code == 404, f"{path} gives {error.code}"
+                # A path that needs arguments is measured as a command.
+                assert error.code in (400, 404), f"{path} gives {error.code}"
 
     def run(self, partitions: int, only: str) -> Iterator[tuple[str, Cost | None]]:
         self.cluster.ctl("partition", "apply", "-", stdin="Default=0x7fff, ipoib : ALL=full ;")
