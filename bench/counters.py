@@ -11,13 +11,20 @@ from contextlib import closing
 from harness import Cluster, Fabric, Ibsim, QsmSim, eventually, wait_for
 from trial import cpu_seconds, memory_mb
 
+# The options of read-counters and of ibqueryerrors, and whether the switches' sums keep changing.
+CASES: list[tuple[str, list[str], list[str], bool]] = [
+    ("Errors at switches", ["--errors"], ["--switch"], False),
+    ("All counters, idle fabric", [], [], False),
+    ("All counters, every switch has waited", [], [], True),
+    ("All counters, every switch has waited", [], ["--counters"], True)]
+
 
 def start(fabric: Fabric) -> Cluster:
     fabric.patience_s = 300
     fabric.start()
     cluster = Cluster(fabric).start()
     eventually(cluster.at_rest, fabric.patience_s)
-    wait_for(lambda: cluster.status()["polling"]["gets"], fabric.patience_s)
+    wait_for(lambda: bool(cluster.status()["polling"]["gets"]), fabric.patience_s)
     return cluster
 
 
@@ -39,14 +46,9 @@ def compare(shape: str, repeats: int) -> None:
                                      for name in fabric.topology.switches))
 
         print("| Pass | Gets | qsm | Peer | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
-        for title, ours, theirs, is_busy in (
-                ("Errors at switches", ["--errors"], ["--switch"], False),
-                ("Errors at switches", ["--errors"], [], False),
-                ("All counters, idle fabric", [], [], False),
-                ("All counters, idle fabric", [], ["--counters"], False),
-                ("All counters, every switch has waited", [], [], True),
-                ("All counters, every switch has waited", [], ["--counters"], True)):
-            own, peer, answers = [], [], []
+        for title, ours, theirs, is_busy in CASES:
+            own, peer = [], []
+            answers: list[str] = []
             for i in range(repeats):
                 if is_busy:
                     add_waits(int(time.monotonic()) + i)

@@ -75,10 +75,11 @@ static void mark_cables(struct map *map, const struct fabric *fabric, const stru
             bits_set(leaf->used, port->peer_port);
         }
     }
-    for (struct table_cursor at = {0}; table_next(guids, &at) != NULL;) {
-        const struct fabric_port *port = fabric_port_of(fabric, at.key);
-        for (unsigned i = 0; port != NULL && port->info.lid != 0 && i < 1U << port->info.lmc; i++) {
-            walk_to(map, port->info.lid + i);
+    /* In the order of the tables, which the processor's cache then holds. */
+    for (unsigned lid = 1; lid <= MAD_LID_UNICAST_MAX; lid++) {
+        const struct fabric_address *address = fabric_address_of_lid(fabric, lid);
+        if (fabric_port_at(fabric, address) != NULL && table_get(guids, address->guid) != NULL) {
+            walk_to(map, lid);
         }
     }
 }

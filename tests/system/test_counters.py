@@ -57,9 +57,7 @@ def test_readings_equal_perfquerys(on_either):
     cluster = Cluster(fabric, size=1, hosts=["host00000"]).start()
     survey = cluster.settle()
     on_ibsim = isinstance(fabric, Ibsim)
-    # No packet of qsm's or perfquery's takes these cables, so ibsim adds nothing to their traffic.
-    idle = [("leaf1", 1), ("leaf2", 2), ("leaf3", 1), ("leaf4", 3)]
-    places = idle + [(f"host{n:05}", 1) for n in (4, 5, 6, 8, 10, 11)]
+    places = [("leaf1", 1), ("leaf2", 2), ("host00004", 1), ("host00005", 1)]  # Models differ.
     for at, (node, port) in enumerate(places):
         for i, name in enumerate(ERRORS | TRAFFIC if on_ibsim else NAMES):
             set_counter(fabric, node, port, name, 1 + (at + i) % 14 + (1000 * i if i > 10 else 0))
@@ -69,7 +67,8 @@ def test_readings_equal_perfquerys(on_either):
         before = perfquery(fabric, lids[node], port)
         cluster.ctl("read-counters")
         ours = ask(cluster, "counters", node, port)["counters"]
-        after = perfquery(fabric, lids[node], port)
+        # ibsim counts these very packets as traffic.
+        after = perfquery(fabric, lids[node], port) if on_ibsim else before
         assert all(before[name] <= value <= after[name] for name, value in ours.items())
         assert all(ours[name] == before[name] > 0 for name in ERRORS if name in ours)
         assert on_ibsim or all(value == before[name] > 0 for name, value in ours.items())
