@@ -95,12 +95,14 @@ bool evidence_take(struct readings *readings, const struct fabric *fabric,
     }
     uint64_t added[MEASURES];
     bool was_cleared = take_counts(reading, sample, near->baseline, added);
-    near->ordered_drops = near->baseline != 0 ? near->ordered_drops : 0;
+    /* A baseline says nothing of the time before it, so it cannot end a clean spell. */
+    bool is_baseline = near->baseline == 0;
+    reading->read_s = is_baseline && reading->read_s != 0 ? reading->read_s : sample->now_s;
+    near->ordered_drops = is_baseline ? 0 : near->ordered_drops;
     near->baseline |= sample->known;
     near->read_us = sample->now_us;
     reading->guid = sample->guid;
     reading->number = sample->number;
-    reading->read_s = sample->now_s;
     reading->began_s = reading->began_s != 0 ? reading->began_s : sample->now_s;
     for (unsigned i = 0; i < MEASURES; i++) {
         reading->totals[i] += added[i];

@@ -281,6 +281,27 @@ static void a_failing_cable_is_drained_and_returns_later_each_time(void **state)
     world_free(world);
 }
 
+static void a_time_in_which_nobody_read_the_counters_is_no_clean_spell(void **state)
+{
+    (void)state;
+    struct world *world = start(prepare("tree2:8", 1));
+    struct sim_port *port = look_trunk(world, "leaf1", 0);
+    sim_worsen(port->peer, 50, 0);
+    spoil(world, port);
+    /* Each pause has another length, so that some review falls between the first two readings. */
+    for (unsigned pause_s = 2; pause_s < 12; pause_s += 2) {
+        set(world, "port_counters", "off");
+        run_s(world, pause_s);
+        world->wall_offset_s += 2 * HOUR_S;
+        set(world, "port_counters", "on");
+        for (unsigned i = 0; i < 12; i++) {
+            assert_int_equal(action_on(world, port), FABRIC_DRAINED);
+            run_s(world, 1);
+        }
+    }
+    world_free(world);
+}
+
 static void a_cable_is_left_in_service_where_a_drain_would_do_harm(void **state)
 {
     (void)state;
@@ -511,6 +532,7 @@ int main(void)
         cmocka_unit_test(a_port_that_an_operator_switches_off_and_on_has_not_dropped),
         cmocka_unit_test(a_full_sum_hides_no_errors),
         cmocka_unit_test(a_failing_cable_is_drained_and_returns_later_each_time),
+        cmocka_unit_test(a_time_in_which_nobody_read_the_counters_is_no_clean_spell),
         cmocka_unit_test(a_cable_is_left_in_service_where_a_drain_would_do_harm),
         cmocka_unit_test(an_operator_has_the_last_word_on_a_drain),
         cmocka_unit_test(slow_errors_and_drops_that_are_hours_apart_add_up_over_a_day),
