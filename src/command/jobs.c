@@ -17,6 +17,7 @@ struct places {
     struct table *seen; /* By GUID. */
     uint64_t job;
     size_t shared; /* Ports that stay with an earlier job. */
+    size_t alone;  /* Ports that are the only ones of their rails. */
 };
 
 /* Ports that only describe themselves as a known host's are not its own. */
@@ -68,6 +69,8 @@ static void add_ring(void *ctx, const uint64_t *ports, size_t count)
     struct places *places = ctx;
     if (count > 1) {
         places->shared += fabric_add_ring(&places->run->next, places->job, ports, count);
+    } else {
+        places->alone++;
     }
 }
 
@@ -118,6 +121,10 @@ static int add_job(struct command_run *run, const char *name, struct places *pla
     const struct fabric_job *added = table_get(run->next.jobs, places->job);
     command_say(run->notes, "Job %s has %u ports in %u ring%s", name, added->n_ports,
                 added->n_rings, added->n_rings == 1 ? "" : "s");
+    if (places->alone > 0 && places->rings.has_rails) {
+        command_say(run->warnings, "%zu ports are in no ring: no other host has their rails",
+                    places->alone);
+    }
     if (shared > 0) {
         command_say(run->warnings, "%zu of its ports keep the routes of an earlier job", shared);
     }
