@@ -5,7 +5,7 @@
 
 #include "cluster/storm_part.h"
 
-enum { MAX_FAULTS = 12, MAX_TAKEOVERS = 60, ANSWER_S = 60 };
+enum { MAX_FAULTS = 12, MAX_TAKEOVERS = 60, ANSWER_S = 60, PROMPT_S = 60 };
 
 extern const struct storm_part storm_cluster;
 extern const struct storm_part storm_registrations;
@@ -193,7 +193,11 @@ static void calm(struct run *run)
         }
     }
     end_shadow_mode(storm);
-    world_settle(storm->world, STORM_CALM_S * US_PER_S);
+    /* Only drift and quarantines may wait for minutes. */
+    const struct machine *master = world_master(storm->world);
+    bool may_wait = storm->may_drift || storm->world->promises->routes_may_loop || master == NULL ||
+                    member_state(master->member)->port_rules != NULL;
+    world_settle(storm->world, (may_wait ? STORM_CALM_S : PROMPT_S) * US_PER_S);
     CALL_PARTS(run, check);
 }
 
