@@ -55,7 +55,7 @@ def all_cases() -> list[str]:
 class Bench:
     def __init__(self, fabric: QsmSim) -> None:
         self.fabric, self.cluster = fabric, Cluster(fabric)
-        self.addresses = dict(zip(self.cluster, free_addresses(6)[3:]))
+        self.addresses = dict(zip(self.cluster, free_addresses(3)))
         for node, address in self.addresses.items():
             node.options += ["--http", address]
         self.released_by: Member | None = None  # In shadow mode there is no master.

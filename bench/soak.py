@@ -25,7 +25,7 @@ QUESTIONS = [["doctor"], ["topology"], ["groups"], ["routes", "check"], ["partit
 class Soak:
     def __init__(self, fabric: QsmSim) -> None:
         self.fabric, self.rng, self.cluster = fabric, random.Random(1), Cluster(fabric)
-        self.addresses = dict(zip(self.cluster, free_addresses(6)[3:]))
+        self.addresses = dict(zip(self.cluster, free_addresses(3)))
         for node, address in self.addresses.items():
             node.options += ["--http", address]
         self.cluster.start().settle()

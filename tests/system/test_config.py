@@ -81,7 +81,7 @@ def test_init_makes_a_cluster_that_runs_and_never_replaces_keys(on_qsm_sim, tmp_
     assert not any(path.stat().st_mode & 0o077 for path in first.rglob("*"))
     assert "File exists" in run(program("qsmctl"), "init", first, *members, check=False).stderr
 
-    for node, http in zip(cluster, free_addresses(6)[3:]):
+    for node, http in zip(cluster, free_addresses(3)):
         node.options = ["--config", first / node.name / "qsmd.conf", "--http", http,
                         "--backup-dir", tmp_path]
     cluster.start().settle()

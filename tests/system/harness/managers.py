@@ -8,7 +8,8 @@ import socket
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, suppress
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from .fabric import Fabric, Ibsim
 from .process import Done, Process, eventually, program, run
 from .survey import Survey
 from .traffic import Meter, Tap
+
+PORTS = cycle(range(20000, 32768))  # Below those that the kernel picks for other programs.
 
 
 def write_key(path: Path) -> Path:
@@ -25,12 +28,16 @@ def write_key(path: Path) -> Path:
 
 
 def free_addresses(count: int) -> list[str]:
-    """On a loopback address of this process's own, so that parallel tests cannot collide."""
+    """On a loopback address of this process's own, so that parallel tests cannot collide. Ports go
+    in turn, because one that was given out earlier may have no listener yet."""
     host = socket.inet_ntoa((0x7F400000 + os.getpid()).to_bytes(4, "big"))
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server((host, 0))) for _ in range(count)]
-        ports = [listener.getsockname()[1] for listener in listeners]
-    return [f"{host}:{port}" for port in ports]
+    addresses: list[str] = []
+    for port in islice(PORTS, 1000):
+        with suppress(OSError), socket.create_server((host, port)):
+            addresses.append(f"{host}:{port}")
+        if len(addresses) == count:
+            return addresses
+    raise OSError(f"{host} has no free port")
 
 
 class Manager(Process, ABC):
@@ -136,8 +143,7 @@ class Cluster:
         return ["--peers", peers, "--cluster-key", self.key]
 
     def unused_address(self) -> str:
-        taken = self.addresses.values()
-        return next(address for address in free_addresses(len(taken) + 1) if address not in taken)
+        return free_addresses(1)[0]
 
     def readdress(self, node: Member) -> str:
         self.addresses[node.name] = self.unused_address()
