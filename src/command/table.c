@@ -6,6 +6,7 @@
 #include "exchange/node_names.h"
 #include "fabric/managers.h"
 #include "policy/scan.h"
+#include "view/discretion.h"
 
 /* Each is in the file of its name, and ends with a command that has none. */
 extern const struct command list_commands[], documents_commands[], partitions_commands[],
@@ -110,6 +111,9 @@ int command_execute(struct command_run *run)
 {
     const json_t *map = command_value(run, "node_name_map");
     bool is_edit = run->command->kind == COMMAND_EDIT;
+    if (run->caller.right < RIGHT_READ) {
+        discretion_apply(&run->state, run->status);
+    }
     fabric_assign(&run->finder.fabric, &run->state);
     take_names(map != NULL ? map : command_value(run, "member_name_map"), &run->finder.names);
     if (map != NULL && !is_edit) {

@@ -145,7 +145,7 @@ static void tell_refusals(struct member *self, uint64_t now_us)
         if (it->n_ports > 1) {
             error_format(&others, " and %zu more keep", it->n_ports - 1);
         }
-        error_format(&text, "port " GUID_FMT "%s being refused the IPoIB group of 0x%04x: %s",
+        error_format(&text, "port " GUID_FMT "%s being refused the IPoIB group of P_Key 0x%04x: %s",
                      it->port_guid, others.text, it->pkey, it->reason);
         add_alarm(alarms, "ipoib_refused", it->port_guid,
                   wall_s(self) - (now_us - it->since_us) / US_PER_S, json_of_plain(text.text));

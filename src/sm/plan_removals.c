@@ -143,7 +143,7 @@ void plan_removals(struct plan *plan)
         if (pkey != 0) {
             fabric_raise_alarm(draft, plan->now_s, ALARM_OUT_OF_REACH, address->guid,
                                GUID_FMT " (%s) is out of reach with its switch, and has not "
-                                        "confirmed a removal from partition 0x%04x",
+                                        "confirmed the removal of P_Key 0x%04x",
                                address->guid, links_node_name(draft, address->node_guid).text,
                                pkey);
         }

@@ -157,7 +157,8 @@ static void hosts_that_keep_being_refused_their_group_are_one_finding(void **sta
     apply_partitions(world, "Default=0x7fff, ipoib, rate=21: ALL=full;");
     sim_hosts_start(world->sim, NEVER);
     world_run(world, 60 * US_PER_S);
-    assert_finding(world, "and 7 more keep being refused the IPoIB group of 0x7fff: the port has");
+    assert_finding(world,
+                   "and 7 more keep being refused the IPoIB group of P_Key 0x7fff: the port has");
     apply_partitions(world, "Default=0x7fff, ipoib: ALL=full;");
     world_run(world, 30 * US_PER_S);
     assert_finding(world, NULL);

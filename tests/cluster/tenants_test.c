@@ -274,6 +274,41 @@ static void test_a_change_that_is_not_enforced_fails_and_names_the_port(void **s
     finish(world);
 }
 
+static bool is_told(struct world *world, enum right right, const char *command, const char *words)
+{
+    const struct member *member = world_master(world)->member;
+    struct command_run run = {.request = json_pack("{s:s}", "command", command),
+                              .caller = {"anybody", right},
+                              .status = member_status(member)};
+    fabric_assign(&run.state, member_state(member));
+    assert_int_equal(command_admit(&run), 0);
+    struct command_answer answer = command_answer(&run, command_execute(&run));
+    bool found = memmem(answer.json.bytes, answer.json.size, words, strlen(words)) != NULL;
+    command_answer_close(&answer);
+    command_run_close(&run);
+    return found;
+}
+
+static void test_alarms_and_events_tell_a_hosts_key_only_to_a_reader(void **state)
+{
+    static const char *const commands[] = {"status", "doctor", "overview", "alarms", "events"};
+    (void)state;
+    struct world *world = boot_with_hosts();
+    struct sim_port *port = look_host(world, MOVED);
+    struct error key;
+    error_format(&key, "0x%04x", port->pkeys[0]);
+    sim_mute(port->node, true);
+    sim_mute(port->peer->node, true);
+    assert_refused(world, change("remove", "red", MOVED), "is not enforced yet at 1 port");
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        assert_true(is_told(world, RIGHT_PUBLIC, commands[i], "removal of P_Key ..."));
+        assert_false(is_told(world, RIGHT_PUBLIC, commands[i], key.text));
+        assert_true(is_told(world, RIGHT_READ, commands[i], key.text));
+    }
+    sim_heal(world->sim);
+    finish(world);
+}
+
 /* Its renter may have silenced it, to keep the key. */
 static void test_a_silent_host_never_counts_as_removed_while_it_can_talk(void **state)
 {
@@ -582,6 +617,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_no_other_edit_undoes_the_isolation),
         cmocka_unit_test(test_comments_outlast_edits_and_flags_can_change),
         cmocka_unit_test(test_a_change_that_is_not_enforced_fails_and_names_the_port),
+        cmocka_unit_test(test_alarms_and_events_tell_a_hosts_key_only_to_a_reader),
         cmocka_unit_test(test_a_silent_host_never_counts_as_removed_while_it_can_talk),
         cmocka_unit_test(test_an_old_backup_moves_no_host_back),
         cmocka_unit_test(test_nobody_joins_a_tenant_by_renaming_an_adapter),
