@@ -59,9 +59,10 @@ static struct bypass follow(const struct dead_end *end, uint32_t channel, const 
     return way;
 }
 
+/* No data goes to a switch's own LID, so the routes that pass through can bear any course. */
 static bool will_do(const struct dead_end *end, const struct bypass *way)
 {
-    return way->course != COURSE_OPEN && way->course <= end->worst;
+    return way->course != COURSE_OPEN && (way->course <= end->worst || end->destination->port == 0);
 }
 
 /* The balancer does better where data comes from other switches, or would go a long way round. */
@@ -143,7 +144,7 @@ static uint32_t shortest(const struct dead_end *end)
     uint32_t least = UINT32_MAX;
     for (uint32_t channel = graph->first[end->s]; channel < graph->first[end->s + 1]; channel++) {
         struct bypass way = follow(end, channel, NULL);
-        uint32_t length = way.hops + (way.course == COURSE_DETOUR ? graph->n : 0);
+        uint32_t length = way.hops + (way.course > MIN(end->worst, COURSE_UP) ? graph->n : 0);
         if (will_do(end, &way) && length <= least) {
             count = length < least ? 0 : count;
             channels[count++] = channel;
