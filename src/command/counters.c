@@ -236,6 +236,10 @@ static int write_metrics(struct command_run *run)
 static int list_verdicts(struct command_run *run)
 {
     const struct cables cables = cables_of(run);
+    int rc = fabric_require_format(&run->state, 2, "a verdict", &run->error);
+    if (rc < 0) {
+        return rc;
+    }
     json_t *rows = json_array();
     uint64_t *ids = table_sorted_keys(run->state.verdicts);
     for (size_t i = 0; i < table_count(run->state.verdicts); i++) {

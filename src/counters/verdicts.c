@@ -90,7 +90,7 @@ uint64_t verdicts_return_s(const struct fabric *fabric, const struct readings *r
 }
 
 /* One switch can have several, so the alarm is keyed by the cable. */
-static void update_alarm(struct fabric *fabric, const struct fabric_verdict *verdict)
+static struct fabric_alarm *make_alarm(const struct fabric_verdict *verdict, const char *action)
 {
     struct fabric_alarm *alarm = row_new(sizeof(*alarm));
     alarm->id = verdict->id;
@@ -98,8 +98,13 @@ static void update_alarm(struct fabric *fabric, const struct fabric_verdict *ver
     alarm->since_s = verdict->since_s;
     snprintf(alarm->kind, sizeof(alarm->kind), ALARM_CABLE_FAILING);
     snprintf(alarm->text, sizeof(alarm->text), CABLE_FMT " had %.70s, and is %s",
-             CABLE_ARGS(verdict->cable), verdicts_describe_evidence(verdict).text,
-             verdicts_describe_action(verdict));
+             CABLE_ARGS(verdict->cable), verdicts_describe_evidence(verdict).text, action);
+    return alarm;
+}
+
+static void update_alarm(struct fabric *fabric, const struct fabric_verdict *verdict)
+{
+    struct fabric_alarm *alarm = make_alarm(verdict, verdicts_describe_action(verdict));
     if (row_equal(alarm, table_get(fabric->alarms, alarm->id))) {
         row_free(alarm);
         return;
@@ -335,4 +340,23 @@ void verdicts_review(struct fabric *fabric, const struct readings *readings, uin
         }
     }
     free(suspects);
+}
+
+struct table *verdicts_unstored_alarms(const struct fabric *fabric, const struct readings *readings,
+                                       uint64_t now_s)
+{
+    struct table *alarms = NULL;
+    TABLE_FOREACH (struct trouble, trouble, fabric_format(fabric) < 2 ? readings->troubles : NULL) {
+        struct fabric_verdict found = {
+            .id = trouble_at.key, .cable = trouble_cable(trouble), .since_s = trouble->began_s};
+        if (table_count(alarms) < MAX_VERDICTS && !is_recabled(fabric, found.cable) &&
+            now_s < verdicts_return_s(fabric, readings, &found) &&
+            verdicts_condemn(fabric, trouble, now_s, &found)) {
+            table_put(&alarms, found.id,
+                      make_alarm(&found, fabric_cable_drain(fabric, found.cable) != NULL
+                                             ? "drained by an operator"
+                                             : "left in service: verdicts need stored format 2"));
+        }
+    }
+    return alarms;
 }

@@ -15,6 +15,11 @@ bool verdicts_condemn(const struct fabric *fabric, const struct trouble *trouble
 /* Brings the verdicts up to date, with their drains, alarms and events. */
 void verdicts_review(struct fabric *fabric, const struct readings *readings, uint64_t now_s);
 
+/* Stored format 1 has no verdicts, so there the failing cables get only these alarms, which the
+ * caller frees. Each lasts until a clean spell. */
+struct table *verdicts_unstored_alarms(const struct fabric *fabric, const struct readings *readings,
+                                       uint64_t now_s);
+
 /* The cable has been mended: its drain ends, and its past is forgotten. */
 void verdicts_mend(struct fabric *fabric, struct fabric_cable cable, uint64_t now_s);
 

@@ -4,6 +4,7 @@
  */
 #include "fabric/alarms.h"
 #include "base/json.h"
+#include "counters/verdicts.h"
 #include "fabric/port_rules.h"
 #include "member/state.h"
 
@@ -107,14 +108,23 @@ static json_t *unreplicated_alarms(const struct member *self)
     return alarms;
 }
 
+static void add_rows(json_t *alarms, const struct table *rows)
+{
+    TABLE_FOREACH (struct fabric_alarm, alarm, rows) {
+        add_alarm(alarms, alarm->kind, alarm->guid, alarm->since_s, json_of_plain(alarm->text));
+    }
+}
+
 json_t *alarms_list(const struct member *self)
 {
     /* The status leaves the loop, so it shares nothing with what we keep. */
     json_t *own = unreplicated_alarms(self), *alarms = json_deep_copy(own);
     json_decref(own);
-    TABLE_FOREACH (struct fabric_alarm, alarm, self->view.alarms) {
-        add_alarm(alarms, alarm->kind, alarm->guid, alarm->since_s, json_of_plain(alarm->text));
-    }
+    add_rows(alarms, self->view.alarms);
+    struct table *cables =
+        verdicts_unstored_alarms(&self->view, polling_readings(self->polling), wall_s(self));
+    add_rows(alarms, cables);
+    table_free(cables);
     if (member_now_us(self) < self->watch.refusals_until_us) {
         JSON_FOREACH (alarm, self->watch.refusals, "alarms") {
             add_alarm(alarms, "ipoib_refused", json_guid_at(alarm, "guid"),

@@ -132,7 +132,7 @@ static void enforcement_never_holds_a_planned_cable(void **state)
         for (int i = 0; i < 4; i++) {
             sim_random_fault(world->sim,
                              SIM_FAULT_CUT | SIM_FAULT_RESTORE | SIM_FAULT_REBOOT_SWITCH |
-                                 SIM_FAULT_REBOOT_HOST | SIM_FAULT_NOISE,
+                                 SIM_FAULT_REBOOT_HOST | SIM_FAULT_SPLIT | SIM_FAULT_NOISE,
                              &what);
             world_run(world, US_PER_S);
         }

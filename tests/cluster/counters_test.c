@@ -281,6 +281,32 @@ static void a_failing_cable_is_drained_and_returns_later_each_time(void **state)
     world_free(world);
 }
 
+static void on_stored_format_1_a_failing_cable_has_an_alarm_and_keeps_its_routes(void **state)
+{
+    (void)state;
+    struct world *world = prepare("tree2:8", 1);
+    struct machine *machine = &world->machines[0];
+    struct sim_port *port = look_trunk(world, "leaf1", 0);
+    struct fabric backup = {0};
+    struct error error;
+    fabric_edit_upkeep(&backup)->format = 1;
+    fabric_edit_subnet(&backup);
+    machine->config.restore = &backup;
+    spoil(start(world), port);
+    assert_true(look_has_alarm(machine, ALARM_CABLE_FAILING, "need stored format 2"));
+    assert_true(look_routes_through(port) > 0);
+    assert_null(world_call(machine, json_pack("{s:s}", "command", "verdicts"), &error));
+    assert_non_null(strstr(error.text, "needs stored format 2"));
+    look_order(machine, about("drain", port));
+    assert_true(look_has_alarm(machine, ALARM_CABLE_FAILING, "drained by an operator"));
+    sim_mend(port);
+    run_s(world, 2 * PASS_S);
+    jump(world, HOUR_S);
+    assert_false(look_has_alarm(machine, ALARM_CABLE_FAILING, ""));
+    world_free(world);
+    fabric_close(&backup);
+}
+
 static void a_time_in_which_nobody_read_the_counters_is_no_clean_spell(void **state)
 {
     (void)state;
@@ -532,6 +558,7 @@ int main(void)
         cmocka_unit_test(a_port_that_an_operator_switches_off_and_on_has_not_dropped),
         cmocka_unit_test(a_full_sum_hides_no_errors),
         cmocka_unit_test(a_failing_cable_is_drained_and_returns_later_each_time),
+        cmocka_unit_test(on_stored_format_1_a_failing_cable_has_an_alarm_and_keeps_its_routes),
         cmocka_unit_test(a_time_in_which_nobody_read_the_counters_is_no_clean_spell),
         cmocka_unit_test(a_cable_is_left_in_service_where_a_drain_would_do_harm),
         cmocka_unit_test(an_operator_has_the_last_word_on_a_drain),
