@@ -14,10 +14,19 @@ static bool is_unhurt(const struct plan *plan)
            table_equal(plan->before.routes, plan->draft.routes);
 }
 
+/* Every host then has other LIDs, so no old route is worth keeping. */
+static bool has_set_lmc(const struct plan *plan)
+{
+    return !plan->full && plan->before.routes != NULL && plan->before.next_routes == NULL &&
+           fabric_subnet(&plan->before)->lmc != fabric_subnet(&plan->draft)->lmc;
+}
+
 int plan_routes(struct plan *plan)
 {
-    struct routing_update update = {
-        .now_s = plan->now_s, .is_unhurt = is_unhurt(plan), .ledger = &plan->ledger};
+    struct routing_update update = {.now_s = plan->now_s,
+                                    .anew = has_set_lmc(plan) ? "the LMC has changed" : NULL,
+                                    .is_unhurt = is_unhurt(plan),
+                                    .ledger = &plan->ledger};
     int rc = routing_update(&plan->draft, &update, &plan->error);
     if (rc == 0 && update.unfinished) {
         fabric_order_part(&plan->draft, FABRIC_NEEDS_ROUTES);

@@ -96,6 +96,22 @@ static void the_lids_of_a_port_leave_a_leaf_by_different_cables(void **state)
     world_free(world);
 }
 
+static void a_change_of_the_lmc_leaves_nothing_to_rebalance(void **state)
+{
+    (void)state;
+    struct world *world = look_boot("tree3:4");
+    world->promises->lids_may_move = true;
+    look_order(world_master(world), json_pack("{s:s, s:[s, s], s:b}", "command", "settings set",
+                                              "settings", "lmc", "2", "disruptive", true));
+    assert_settles(world, 20);
+    assert_int_equal(look_host(world, "host00009")->info.lmc, 2);
+    uint64_t routes = look_routes(world);
+    look_order(world_master(world), json_pack("{s:s}", "command", "routes rebalance"));
+    assert_settles(world, 20);
+    assert_int_equal(look_routes(world), routes);
+    world_free(world);
+}
+
 /* Plugs in the cables of a leaf one by one. No entry that any switch had may move. */
 static void cable_rack(struct world *world, const char *name)
 {
@@ -145,6 +161,7 @@ int main(void)
         cmocka_unit_test(a_port_that_is_only_out_of_reach_keeps_its_lids_for_ten_minutes),
         cmocka_unit_test(an_absent_switch_keeps_a_lid_that_would_help_no_host),
         cmocka_unit_test(the_lids_of_a_port_leave_a_leaf_by_different_cables),
+        cmocka_unit_test(a_change_of_the_lmc_leaves_nothing_to_rebalance),
         cmocka_unit_test(racks_that_are_cabled_link_by_link_move_nobody_elses_route),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
