@@ -77,6 +77,9 @@ void decisions_note_ports(struct command_run *run, const struct found_ports *por
     struct hold_notes notes = {0};
     for (size_t i = 0; may_be_held(run) && i < ports->count; i++) {
         hold_note_tenant(&notes, ports->list[i].guid);
+        if (tenants_is_service(&run->next, ports->list[i].guid)) {
+            hold_note_decision(&notes, ports->list[i].guid, MAD_PKEY_DEFAULT);
+        }
     }
     add_notes(run, &notes);
 }
@@ -91,6 +94,41 @@ static void policy_grants(struct grants *grants, const struct fabric *fabric, ui
     grants_of_table(grants, fabric_keys(table_get(fabric->pkeys, guid)));
     if (table_get(fabric->members, guid) != NULL) {
         grants_put(grants, MAD_PKEY_DEFAULT, MEMBERSHIP_FULL, false);
+    }
+}
+
+/* The default key also marks the shared services, and an unknown key may be a newer tenant's. */
+static bool is_in_file(const struct command_run *run, uint16_t pkey)
+{
+    return pkey != MAD_PKEY_DEFAULT && table_get(run->next.tenants, pkey) == NULL &&
+           (fabric_partition(&run->state, pkey) != NULL ||
+            fabric_partition(&run->next, pkey) != NULL);
+}
+
+void decisions_note_file(struct command_run *run)
+{
+    if (run->next.tenants == NULL && run->next.shared_ports == NULL) {
+        decisions_note_all(run);
+        return;
+    }
+    struct hold_notes notes = {0};
+    struct grants grants = {0};
+    struct table *ports = may_be_held(run) ? hold_list_ports(&run->next) : NULL;
+    for (struct table_cursor at = {0}; table_next(ports, &at) != NULL;) {
+        policy_grants(&grants, &run->next, at.key);
+        grants_add_table(&grants, fabric_keys(table_get(run->state.pkeys, at.key)));
+        for (const struct grant *one = grants.list; one < grants.list + grants.count; one++) {
+            if (is_in_file(run, one->pkey)) {
+                hold_note_decision(&notes, at.key, one->pkey);
+            }
+        }
+    }
+    table_free(ports);
+    grants_close(&grants);
+    add_notes(run, &notes);
+    if (run->next.hold != NULL) {
+        command_say(run->warnings, "a file does not decide on the tenants' held keys: see qsmctl "
+                                   "partition diff");
     }
 }
 
@@ -123,7 +161,8 @@ void decisions_note_changes(struct command_run *run)
                 policy_grants(&new, &run->next, at.key);
                 note_differences(&notes, at.key, &old, &new);
                 note_differences(&notes, at.key, &new, &old);
-                if (tenants_key_of(&run->state, at.key) != tenants_key_of(&run->next, at.key)) {
+                uint16_t tenant = tenants_key_of(&run->next, at.key);
+                if (tenant != 0 && tenant != tenants_key_of(&run->state, at.key)) {
                     hold_note_tenant(&notes, at.key);
                 }
             }

@@ -8,12 +8,16 @@
 /* The operator has given the whole policy, or vouched for it. */
 void decisions_note_all(struct command_run *run);
 
+/* The operator has given a partition file. That is the whole policy, unless there are tenants. */
+void decisions_note_file(struct command_run *run);
+
 /* The operator has named these members of a partition, so the policy counts for them even if it
  * has not changed. */
 void decisions_note_members(struct command_run *run, uint16_t pkey,
                             const struct partition_member *members, size_t count);
 
-/* The operator has said which tenant these ports have, even if that has not changed. */
+/* The operator has said which tenant these ports have, or that they are shared services, even if
+ * that has not changed. */
 void decisions_note_ports(struct command_run *run, const struct found_ports *ports);
 
 /* For edit_run(): notes every membership that the edit has changed. */

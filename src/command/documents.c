@@ -26,8 +26,8 @@ static int apply(struct command_run *run)
                  ? revision_enact(run, document, name, &text, what.text)
                  : source_fail(&source, source.text.at, "the file is empty, but for any comments");
     }
-    if (document == FABRIC_PARTITIONS && !command_flag(run, "edited")) {
-        decisions_note_all(run);
+    if (rc == 0 && document == FABRIC_PARTITIONS && !command_flag(run, "edited")) {
+        decisions_note_file(run);
     }
     buffer_close(&text);
     return rc;

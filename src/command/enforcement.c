@@ -197,8 +197,9 @@ int enforcement_describe(const struct enforcement *enforcement, const struct fab
         error_format(error, START " at %zu %s%s: %.*s%s. %s", count,
                      open == state->work ? "node" : "port", count == 1 ? "" : "s", (int)list.size,
                      (const char *)list.bytes, count > MAX_LISTED ? " and more" : "",
-                     is_managed(state) ? "The master keeps trying"
-                                       : "No master is acting on it: see the status");
+                     !is_managed(state)    ? "No master is acting on it: see the status"
+                     : state->hold != NULL ? "Some keys are held: see qsmctl partition diff"
+                                           : "The master keeps trying");
     }
     text_make_plain(error->text);
     buffer_close(&list);

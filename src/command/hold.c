@@ -165,7 +165,7 @@ static int append_rule(struct command_run *run, struct partitions *partitions, u
     struct buffer text = {0};
     int rc = 0;
     if (known == NULL && pkey != MAD_PKEY_DEFAULT) {
-        partitions_print_found_head(&run->state, pkey, &text);
+        partitions_print_found_head(&run->state, pkey, false, &text);
         policy_print(&text, ";");
     }
     if (last != NULL ? last->indx0 != indx0 : indx0 || text.size == 0) {
@@ -264,6 +264,27 @@ static int adopt_tenants(struct command_run *run)
     return rc;
 }
 
+/* A host that runs with the full default key is one that every tenant reaches. */
+static void adopt_services(struct command_run *run)
+{
+    struct grants actual = {0}, scratch = {0};
+    struct table *ports = run->next.tenant_ports != NULL ? hold_list_ports(&run->state) : NULL;
+    for (struct table_cursor at = {0}; table_next(ports, &at) != NULL;) {
+        grants_for_port(&scratch, &run->state, at.key, MAD_NODE_ADAPTER);
+        find_actual(&actual, &scratch, &run->state, at.key);
+        if (grants_membership(&actual, MAD_PKEY_DEFAULT) >= MEMBERSHIP_FULL &&
+            tenants_key_of(&run->next, at.key) == 0 && !tenants_may_reach(&run->next, at.key)) {
+            tenants_share(&run->next, at.key, true);
+            command_say(run->warnings,
+                        "%s (" GUID_FMT ") reaches every tenant, and becomes a shared service",
+                        inventory_label(&run->state, at.key).text, at.key);
+        }
+    }
+    table_free(ports);
+    grants_close(&actual);
+    grants_close(&scratch);
+}
+
 /* Changes no more of the policy than it must, so that names, flags and keywords stay. */
 static int adopt(struct command_run *run)
 {
@@ -279,6 +300,7 @@ static int adopt(struct command_run *run)
     struct source source = {.text = span_of(""), .error = &run->error};
     int rc = revision_read_partitions(run, &text, &partitions);
     rc = rc < 0 ? rc : adopt_tenants(run);
+    adopt_services(run);
     enum { BY_NAME, BY_KEYWORD, AFTER_KEYWORDS, PASSES };
     for (int pass = BY_NAME; rc == 0 && pass < PASSES && grants_exist(&run->state); pass++) {
         struct differences found = find_differences(run, true);

@@ -180,7 +180,7 @@ static int import_partitions(struct import *import, struct source *source, const
             "not it: " GUID_FMT " would gain access. Give the file with --partitions",
             source->name, gainer);
     }
-    decisions_note_all(run);
+    decisions_note_file(run);
     return rc;
 }
 

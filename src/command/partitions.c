@@ -60,7 +60,7 @@ static int add_found_partitions(struct command_run *run, struct partitions *part
                 table_get(partitions->by_key, pkey) == NULL &&
                 table_get(run->state.tenants, pkey) == NULL) {
                 bits_set(seen, pkey);
-                partitions_print_found_head(&run->state, pkey, &text);
+                partitions_print_found_head(&run->state, pkey, false, &text);
                 policy_print(&text, ";\n");
             }
         }

@@ -7,6 +7,7 @@
 #include "command/enforcement.h"
 #include "command/revision.h"
 #include "fabric/inventory.h"
+#include "fabric/path.h"
 #include "policy/tenants.h"
 
 enum { MAX_LISTED = 8, MAX_SL = 15 };
@@ -365,6 +366,14 @@ static int delete_tenant(struct command_run *run)
             tenants_place_port(run, port->guid, 0);
         }
     }
+    /* While keys are held, other ports may be running with its key. */
+    TABLE_FOREACH (struct fabric_pkeys, row, run->state.hold != NULL ? run->state.pkeys : NULL) {
+        if (fabric_key_in(fabric_keys(row), tenant->pkey) != 0) {
+            enforcement_await_port(run, row->guid);
+        }
+    }
+    decisions_note_members(run, tenant->pkey, &(struct partition_member){.subject = SUBJECT_ALL},
+                           1);
     tenants_delete(&run->next, tenant->pkey);
     return 0;
 }
@@ -388,6 +397,9 @@ static int share(struct command_run *run)
     /* The file may name it as a full member too. */
     if (rc == 0 && run->next.tenant_ports != NULL && tenants_are_exposed(&run->next)) {
         rc = rewrite_default(run);
+    }
+    if (rc == 0) {
+        decisions_note_ports(run, &ports);
     }
     free(ports.list);
     return rc;

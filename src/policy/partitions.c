@@ -122,8 +122,10 @@ void partitions_drop_descriptions(struct partitions *partitions, const struct fa
     }
 }
 
-/* Pairs of a P_Key without its membership bit, shifted left by two and with a membership added, and
- * a GUID. Limited membership of the default partition goes without saying. */
+enum { MEMBERSHIP_BITS = 3, AT_INDEX_0 = 4, KEY_SHIFT = 3 };
+
+/* Pairs of a P_Key without its membership bit, shifted left and with a membership and AT_INDEX_0
+ * added, and a GUID. Limited membership of the default partition goes without saying. */
 static size_t list_tables(const struct fabric *fabric, struct blob_pair **pairs)
 {
     size_t count = 0, capacity = 0;
@@ -132,17 +134,21 @@ static size_t list_tables(const struct fabric *fabric, struct blob_pair **pairs)
         for (size_t i = 0; address->node_guid != 0 && i < keys.count; i++) {
             unsigned pkey = keys.keys[i] & MAD_PKEY_DEFAULT;
             bool is_full = keys.keys[i] & MAD_PKEY_FULL;
+            bool is_first = pkey != MAD_PKEY_DEFAULT && pkey == (keys.keys[0] & MAD_PKEY_DEFAULT);
             if (pkey != 0 && keys.keys[i] != MAD_PKEY_DEFAULT) {
                 *pairs = xgrow(*pairs, count, &capacity, sizeof(**pairs));
-                (*pairs)[count++] = (struct blob_pair){
-                    pkey << 2 | (is_full ? MEMBERSHIP_FULL : MEMBERSHIP_LIMITED), address->guid};
+                (*pairs)[count++] =
+                    (struct blob_pair){pkey << KEY_SHIFT | (is_first ? AT_INDEX_0 : 0) |
+                                           (is_full ? MEMBERSHIP_FULL : MEMBERSHIP_LIMITED),
+                                       address->guid};
             }
         }
     }
     return count;
 }
 
-void partitions_print_found_head(const struct fabric *fabric, uint16_t pkey, struct buffer *out)
+void partitions_print_found_head(const struct fabric *fabric, uint16_t pkey, bool indx0,
+                                 struct buffer *out)
 {
     const struct fabric_group *group = grants_find_broadcast(fabric->inherited_groups, pkey);
     group =
@@ -161,13 +167,13 @@ void partitions_print_found_head(const struct fabric *fabric, uint16_t pkey, str
                                     .traffic_class = group->traffic_class};
         print_flags(&flags, &partitions_default_flags, out);
     }
-    policy_print(out, ":");
+    policy_print(out, "%s:", indx0 ? ", indx0" : "");
 }
 
 void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
 {
     const struct fabric_subnet *settings = fabric_subnet(fabric);
-    partitions_print_found_head(fabric, MAD_PKEY_DEFAULT, out);
+    partitions_print_found_head(fabric, MAD_PKEY_DEFAULT, false, out);
     if (settings == NULL || !settings->partitioned) {
         policy_print(out, "\n\tALL=full;\n");
         return;
@@ -178,23 +184,23 @@ void partitions_print_tables(const struct fabric *fabric, struct buffer *out)
         qsort(pairs, count, sizeof(*pairs), blob_compare_pairs);
     }
     policy_print(out, "\n\tALL,\n\tSELF=full");
-    unsigned open = MAD_PKEY_DEFAULT;
+    unsigned open = MAD_PKEY_DEFAULT << KEY_SHIFT;
     for (size_t n = 0, i = count; n < count; n++, i++) {
         /* The default partition sorts last, and is written first. */
-        while (n == 0 && i > 0 && pairs[i - 1].key >> 2 == MAD_PKEY_DEFAULT) {
+        while (n == 0 && i > 0 && pairs[i - 1].key >> KEY_SHIFT == MAD_PKEY_DEFAULT) {
             i--;
         }
         const struct blob_pair *pair = &pairs[i % count];
-        unsigned pkey = pair->key >> 2;
-        if (pkey != open) {
+        unsigned rule = pair->key & ~MEMBERSHIP_BITS;
+        if (rule != open) {
             policy_print(out, ";\n");
-            partitions_print_found_head(fabric, pkey, out);
+            partitions_print_found_head(fabric, rule >> KEY_SHIFT, rule & AT_INDEX_0, out);
         }
-        policy_print(out, pkey == open ? ",\n" : "\n");
-        open = pkey;
+        policy_print(out, rule == open ? ",\n" : "\n");
+        open = rule;
         print_member(&(struct partition_member){.guid = pair->value,
                                                 .subject = SUBJECT_GUID,
-                                                .membership = pair->key & 3},
+                                                .membership = pair->key & MEMBERSHIP_BITS},
                      MEMBERSHIP_LIMITED, out);
     }
     policy_print(out, ";\n");

@@ -80,7 +80,8 @@ void partitions_print_tables(const struct fabric *fabric, struct buffer *out);
 
 /* Appends the head of a rule for a partition that was found in the ports' tables, with the flags of
  * the broadcast group that its hosts are using. */
-void partitions_print_found_head(const struct fabric *fabric, uint16_t pkey, struct buffer *out);
+void partitions_print_found_head(const struct fabric *fabric, uint16_t pkey, bool indx0,
+                                 struct buffer *out);
 
 /* Reads a keyword or a GUID. Returns false if it is neither. */
 bool partitions_read_subject(struct span word, struct partition_member *member);

@@ -10,8 +10,9 @@ static struct world *boot_partitioned(void)
     for (size_t i = 0; i < sim_end_port_count(world->sim); i++) {
         sim_end_port_at(world->sim, i)->pkeys[0] = LIMITED;
     }
-    look_host(world, "host00001")->pkeys[SLOT] = look_host(world, "host00003")->pkeys[SLOT] =
-        SECRET;
+    look_host(world, "host00001")->pkeys[SLOT] = SECRET;
+    look_host(world, "host00003")->pkeys[0] = SECRET;
+    look_host(world, "host00003")->pkeys[SLOT] = LIMITED;
     look_host(world, "host00007")->pkeys[0] = FULL;
     sim_cut(look_host(world, "host00007"));
     world_start_all(world);
@@ -44,6 +45,21 @@ static void a_new_port_is_a_limited_member_of_the_default_partition_only(void **
     assert_int_equal(new->pkeys[0], LIMITED);
     assert_int_equal(new->pkeys[1], 0);
     assert_true(new->peer->info.enforce_inbound &&new->peer->info.enforce_outbound);
+    world_free(world);
+}
+
+/* A host's first IPoIB interface has the key at index 0. */
+static void a_key_at_index_0_outlasts_the_first_edit_and_a_reboot(void **state)
+{
+    (void)state;
+    struct world *world = boot_partitioned();
+    look_order(world_master(world),
+               json_pack("{s:s, s:s}", "command", "partition create", "partition", "other"));
+    sim_reboot(look_node(world, "host00003"), US_PER_S);
+    world_run(world, 3 * US_PER_S);
+    assert_settles(world, 5);
+    assert_int_equal(look_host(world, "host00003")->pkeys[0], SECRET);
+    assert_int_equal(look_host(world, "host00001")->pkeys[SLOT], SECRET);
     world_free(world);
 }
 
@@ -96,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_are_kept_and_only_members_become_full),
         cmocka_unit_test(a_new_port_is_a_limited_member_of_the_default_partition_only),
+        cmocka_unit_test(a_key_at_index_0_outlasts_the_first_edit_and_a_reboot),
         cmocka_unit_test(a_host_that_reboots_at_any_moment_gets_its_table_back_before_it_is_active),
         cmocka_unit_test(keys_that_a_degraded_master_kept_from_a_port_return_with_the_quorum),
     };

@@ -331,15 +331,13 @@ static void test_a_silent_host_never_counts_as_removed_while_it_can_talk(void **
     }
 }
 
-static void test_an_old_backup_moves_no_host_back(void **state)
+/* Takes a backup, makes a change, and restores the backup. */
+static void restore_from_before(struct world *world, json_t *request)
 {
-    (void)state;
-    struct world *world = boot_with_hosts();
     struct backup backup = {0};
-    order(world, change("add", "red", OTHER));
     assert_settles(world, 15);
     fabric_assign(&backup.fabric, state_of(world));
-    order(world, change("move", "blue", MOVED "," OTHER));
+    order(world, request);
     backup_make_fit(&backup, 0);
     for (int i = 0; i < world->n_machines; i++) {
         world_crash(&world->machines[i], true);
@@ -349,6 +347,19 @@ static void test_an_old_backup_moves_no_host_back(void **state)
     world->promises->newest_term = 0;
     world_start_all(world);
     assert_settles(world, 30);
+    for (int i = 0; i < world->n_machines; i++) {
+        world->machines[i].config.restore = NULL;
+    }
+    fabric_close(&backup.fabric);
+    assert_true(look_has_alarm(world_master(world), "keys_held", ""));
+}
+
+static void test_an_old_backup_moves_no_host_back(void **state)
+{
+    (void)state;
+    struct world *world = boot_with_hosts();
+    order(world, change("add", "red", OTHER));
+    restore_from_before(world, change("move", "blue", MOVED "," OTHER));
     assert_true(talk(world, MOVED, BLUE) && !talk(world, MOVED, RED));
 
     /* The policy has it in red already, and the other host still reaches blue. */
@@ -360,7 +371,67 @@ static void test_an_old_backup_moves_no_host_back(void **state)
     assert_true(talk(world, MOVED, BLUE) && talk(world, OTHER, RED) && !talk(world, MOVED, RED));
     order(world, change("move", "red", MOVED));
     finish(world);
-    fabric_close(&backup.fabric);
+}
+
+static void test_a_partition_file_does_not_vouch_for_stale_tenants(void **state)
+{
+    (void)state;
+    struct world *world = boot_with_hosts();
+    restore_from_before(world, change("move", "blue", MOVED));
+    order(world,
+          with_file("partition apply", "Default=0x7fff, ipoib: ALL, ALL_SWITCHES=full, SELF=full;\n"
+                                       "spare=0x123: ALL_SWITCHES=full;"));
+    assert_settles(world, 15);
+    assert_true(talk(world, MOVED, BLUE) && !talk(world, MOVED, RED));
+    order(world, json_pack("{s:s}", "command", "partition confirm"));
+    assert_settles(world, 15);
+    assert_true(!talk(world, MOVED, BLUE) && talk(world, MOVED, RED));
+    finish(world);
+}
+
+static void test_deleting_a_tenant_during_a_hold_takes_away_its_key_and_no_other(void **state)
+{
+    (void)state;
+    for (int is_its_own = 0; is_its_own < 2; is_its_own++) {
+        struct world *world = boot_with_hosts();
+        uint16_t blue = tenants_named(state_of(world), "blue")->pkey;
+        restore_from_before(world, change("move", "blue", MOVED));
+        json_decref(world_call(world_master(world),
+                               named("tenant delete", "tenant", is_its_own ? "blue" : "red"),
+                               &error));
+        assert_settles(world, 15);
+        assert_int_equal(fabric_key_in(keys_of(look_host(world, MOVED)), blue),
+                         is_its_own ? 0 : blue | MAD_PKEY_FULL);
+        finish(world);
+    }
+}
+
+static void test_a_hold_lets_a_host_be_shared_and_unshared(void **state)
+{
+    (void)state;
+    for (int is_shared = 0; is_shared < 2; is_shared++) {
+        const char *wish = is_shared ? "tenant share" : "tenant unshare";
+        struct world *world = boot_with_hosts();
+        order(world, listed(wish, "hosts", STORE));
+        restore_from_before(world,
+                            listed(is_shared ? "tenant unshare" : "tenant share", "hosts", STORE));
+        assert_int_equal(talk(world, RED, STORE), !is_shared);
+        order(world, listed(wish, "hosts", STORE)); /* The stale policy says so already. */
+        assert_int_equal(talk(world, RED, STORE), is_shared);
+        finish(world);
+    }
+}
+
+static void test_adopting_keeps_a_newer_shared_service(void **state)
+{
+    (void)state;
+    struct world *world = boot_with_hosts();
+    restore_from_before(world, listed("tenant share", "hosts", STORE));
+    order(world, json_pack("{s:s}", "command", "partition adopt"));
+    assert_settles(world, 15);
+    assert_true(tenants_is_service(state_of(world), look_host(world, STORE)->guid));
+    assert_true(talk(world, RED, STORE) && !talk(world, RED, BLUE));
+    finish(world);
 }
 
 #define TWO_ADAPTERS                                                                     \
@@ -620,6 +691,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(test_alarms_and_events_tell_a_hosts_key_only_to_a_reader),
         cmocka_unit_test(test_a_silent_host_never_counts_as_removed_while_it_can_talk),
         cmocka_unit_test(test_an_old_backup_moves_no_host_back),
+        cmocka_unit_test(test_a_partition_file_does_not_vouch_for_stale_tenants),
+        cmocka_unit_test(test_deleting_a_tenant_during_a_hold_takes_away_its_key_and_no_other),
+        cmocka_unit_test(test_a_hold_lets_a_host_be_shared_and_unshared),
+        cmocka_unit_test(test_adopting_keeps_a_newer_shared_service),
         cmocka_unit_test(test_nobody_joins_a_tenant_by_renaming_an_adapter),
         cmocka_unit_test(test_machines_with_one_description_are_not_one_host),
         cmocka_unit_test(test_an_inventory_names_hosts_and_switches),
