@@ -43,8 +43,8 @@ static bool report_table(struct master *master, const struct fabric_port *port, 
     }
     if (gained != 0 || lost != 0) {
         fabric_add_event(draft, round_wall_s(master), "altered", port->guid,
-                         "the P_Key table of %s" GUID_FMT " (%s) was altered: it %s P_Key 0x%04x", whose,
-                         port->guid, links_node_name(draft, port->node_guid).text,
+                         "the P_Key table of %s" GUID_FMT " (%s) was altered: it %s P_Key 0x%04x",
+                         whose, port->guid, links_node_name(draft, port->node_guid).text,
                          gained != 0 ? "held" : "lacked", gained != 0 ? gained : lost);
     }
     return gained != 0 || lost != 0;

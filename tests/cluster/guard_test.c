@@ -333,7 +333,7 @@ static void what_an_intruder_wrote_is_undone_at_once(void **state)
     assert_true(victim->pkeys[0] == MAD_PKEY_DEFAULT &&
                 victim->pkeys[1] == (RED & MAD_PKEY_DEFAULT));
     assert_int_equal(look_lids(world), lids);
-    assert_true(has_event(world, victim, "it held 0xffff"));
+    assert_true(has_event(world, victim, "it held P_Key 0xffff"));
     world_free(world);
 }
 
