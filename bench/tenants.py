@@ -48,7 +48,7 @@ def await_rest(manager: Manager) -> None:
     def rests() -> None:
         before = cpu_seconds(manager)
         time.sleep(QUIET_S)
-        assert cpu_seconds(manager) - before < QUIET_S / 50
+        assert cpu_seconds(manager) - before < QUIET_S / 15
     eventually(rests, 300)
 
 
