@@ -87,10 +87,12 @@ cabling enforce on
 cabling clear
 cabling rollback
 token create reader --role read
+token resume reader
 token revoke reader
 trace --log off
 decode HEX
 init cluster sm1 sm2 sm3
+certify cluster sm4
 log-level info
 ?upgrade confirm
 handover STANDBY

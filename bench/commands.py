@@ -22,7 +22,7 @@ from harness.managers import free_addresses
 from table import describe_machine
 from trial import cpu_seconds, memory_mb
 
-QUIET_S, QUIET_CPU_S = 0.3, 0.004  # The database is written after a pause of 0.25 s.
+QUIET_S, QUIET_CPU_S = 0.3, 0.012  # The database is written after a pause of 0.25 s.
 USAGE_ERROR = 2
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
