@@ -65,8 +65,9 @@ void loop_init(struct loop *loop)
     mallopt(M_ARENA_MAX, 2);
     /* Or one malloc() on the loop has to merge all the small blocks that a worker has freed. */
     mallopt(M_MXFAST, 0);
-    /* Left alone, these rise with the largest block, and then its memory is never given back. */
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    /* Left alone, these rise with the largest block, and then its memory is never given back. A
+     * listing or a snapshot that grew in the heap would leave holes there of its own size. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
     *loop = (struct loop){.runtime = {loop, now_us, wall_s, offload}};
     uv_loop_init(&loop->uv);
