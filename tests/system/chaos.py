@@ -49,11 +49,13 @@ class Operator:
             time.sleep(0.1)
             return
         result = json.loads(done.stdout)
+        # After an unknown outcome the edit may find itself in force. It then makes no revision,
+        # though during a takeover it counts as a change: the decision is noted.
         assert result["changed"] or was_in is None, f"the last edit of {host} was lost"
-        if result["changed"]:
-            assert result["revision"] > self.revision, f"revision {self.revision} was lost"
-            self.revision = result["revision"]
-            self.confirmed += 1
+        least = self.revision + (was_in is not None)
+        assert result["revision"] >= least, f"revision {self.revision} was lost: {result}"
+        self.confirmed += result["revision"] > self.revision
+        self.revision = result["revision"]
         self.is_in[host] = not was_in
 
     @contextmanager
