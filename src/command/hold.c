@@ -232,11 +232,24 @@ static void drop_keywords(struct command_run *run, struct partitions *partitions
     }
 }
 
+/* A host that runs with the full default key is one that every tenant reaches. */
+static void adopt_service(struct command_run *run, uint64_t guid)
+{
+    if (run->next.tenant_ports != NULL && !tenants_may_reach(&run->next, guid)) {
+        tenants_share(&run->next, guid, true);
+        command_say(run->warnings,
+                    "%s (" GUID_FMT ") reaches every tenant, and becomes a shared service",
+                    inventory_label(&run->state, guid).text, guid);
+    }
+}
+
 /* A port stays in, or joins, the tenant whose key it runs with, and leaves any other. */
 static int adopt_tenants(struct command_run *run)
 {
     struct grants actual = {0}, scratch = {0};
     struct table *ports = run->state.tenants != NULL ? hold_list_ports(&run->state) : NULL;
+    uint64_t *open = NULL;
+    size_t n_open = 0, capacity = 0;
     int rc = 0;
     for (struct table_cursor at = {0}; rc == 0 && table_next(ports, &at) != NULL;) {
         uint16_t pkey = 0;
@@ -256,33 +269,19 @@ static int adopt_tenants(struct command_run *run)
         tenants_assign(&run->next, at.key, pkey);
         if (pkey != 0 || grants_membership(&actual, MAD_PKEY_DEFAULT) < MEMBERSHIP_FULL) {
             tenants_share(&run->next, at.key, false);
+        } else {
+            ARRAY_APPEND(open, n_open, capacity, at.key);
         }
     }
+    /* Only now is it known whether any tenant has a port. */
+    for (size_t i = 0; i < n_open; i++) {
+        adopt_service(run, open[i]);
+    }
+    free(open);
     table_free(ports);
     grants_close(&actual);
     grants_close(&scratch);
     return rc;
-}
-
-/* A host that runs with the full default key is one that every tenant reaches. */
-static void adopt_services(struct command_run *run)
-{
-    struct grants actual = {0}, scratch = {0};
-    struct table *ports = run->next.tenant_ports != NULL ? hold_list_ports(&run->state) : NULL;
-    for (struct table_cursor at = {0}; table_next(ports, &at) != NULL;) {
-        grants_for_port(&scratch, &run->state, at.key, MAD_NODE_ADAPTER);
-        find_actual(&actual, &scratch, &run->state, at.key);
-        if (grants_membership(&actual, MAD_PKEY_DEFAULT) >= MEMBERSHIP_FULL &&
-            tenants_key_of(&run->next, at.key) == 0 && !tenants_may_reach(&run->next, at.key)) {
-            tenants_share(&run->next, at.key, true);
-            command_say(run->warnings,
-                        "%s (" GUID_FMT ") reaches every tenant, and becomes a shared service",
-                        inventory_label(&run->state, at.key).text, at.key);
-        }
-    }
-    table_free(ports);
-    grants_close(&actual);
-    grants_close(&scratch);
 }
 
 /* Changes no more of the policy than it must, so that names, flags and keywords stay. */
@@ -300,7 +299,6 @@ static int adopt(struct command_run *run)
     struct source source = {.text = span_of(""), .error = &run->error};
     int rc = revision_read_partitions(run, &text, &partitions);
     rc = rc < 0 ? rc : adopt_tenants(run);
-    adopt_services(run);
     enum { BY_NAME, BY_KEYWORD, AFTER_KEYWORDS, PASSES };
     for (int pass = BY_NAME; rc == 0 && pass < PASSES && grants_exist(&run->state); pass++) {
         struct differences found = find_differences(run, true);
